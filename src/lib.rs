@@ -1,0 +1,1 @@
+//! A packed informer cache across many namespaces, for Kubernetes controllers.
