@@ -1,0 +1,12 @@
+//! Finds one's way in JSON text without decoding it.
+//!
+//! Nothing here validates: the text is trusted only as far as brackets and quotes go, and whatever
+//! else is wrong with it shows when it is decoded. No input makes these functions panic.
+
+mod decode;
+mod scan;
+mod walk;
+
+pub(crate) use decode::{Misfit, decode};
+pub(crate) use scan::Scanner;
+pub(crate) use walk::{Malformed, Member, children, member, scalar, text};

@@ -1,0 +1,95 @@
+//! The names of kinds, as users give them and as the server has them.
+
+use std::fmt;
+
+use kube::{Resource, core::ApiResource};
+
+/// A kind as a user names it.
+///
+/// A text is read as kubectl reads it: `configmaps`, `ConfigMap`, `cm`, `deployments.apps` or
+/// `deployments.v1.apps`. A type or an [`ApiResource`] fixes the version too.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct KindName(pub(crate) Naming);
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(crate) enum Naming {
+    Exact(ApiResource),
+    /// In lower case.
+    Text(String),
+}
+
+/// A kind as discovery describes it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct ServedKind {
+    pub(crate) resource: ApiResource,
+    pub(crate) namespaced: bool,
+    /// Its singular and short names.
+    pub(crate) aliases: Vec<String>,
+}
+
+impl KindName {
+    /// The kind of a Rust type.
+    pub fn of<K: Resource<DynamicType = ()>>() -> Self {
+        Self(Naming::Exact(ApiResource::erase::<K>(&())))
+    }
+
+    /// Whether this is a name of `resource`, which also goes by `aliases`.
+    pub(crate) fn names(&self, resource: &ApiResource, aliases: &[String]) -> bool {
+        let text = match &self.0 {
+            Naming::Exact(exact) => {
+                return exact.api_version == resource.api_version && exact.kind == resource.kind;
+            }
+            Naming::Text(text) => text,
+        };
+        let (name, qualifier) = text.split_once('.').unzip();
+        let name = name.unwrap_or(text);
+        let in_group = qualifier.is_none_or(|qualifier| {
+            qualifier == resource.group
+                || qualifier.split_once('.') == Some((&resource.version, &resource.group))
+        });
+        in_group
+            && (name == resource.plural
+                || name.eq_ignore_ascii_case(&resource.kind)
+                || aliases.iter().any(|alias| alias == name))
+    }
+}
+
+impl From<&str> for KindName {
+    fn from(text: &str) -> Self {
+        Self(Naming::Text(text.trim().to_ascii_lowercase()))
+    }
+}
+
+impl From<String> for KindName {
+    fn from(text: String) -> Self {
+        text.as_str().into()
+    }
+}
+
+impl From<&String> for KindName {
+    fn from(text: &String) -> Self {
+        text.as_str().into()
+    }
+}
+
+impl From<&ApiResource> for KindName {
+    fn from(resource: &ApiResource) -> Self {
+        Self(Naming::Exact(resource.clone()))
+    }
+}
+
+impl fmt::Display for KindName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0 {
+            Naming::Text(text) => f.write_str(text),
+            Naming::Exact(resource) if resource.group.is_empty() => f.write_str(&resource.plural),
+            Naming::Exact(resource) => write!(f, "{}.{}", resource.plural, resource.group),
+        }
+    }
+}
+
+impl fmt::Display for ServedKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        KindName::from(&self.resource).fmt(f)
+    }
+}

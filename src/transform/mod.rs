@@ -1,0 +1,202 @@
+//! Changes objects on their way into the cache.
+
+mod function;
+mod prune;
+
+use std::{borrow::Cow, fmt};
+
+use kube::{Resource, core::ApiResource};
+use serde::{Serialize, de::DeserializeOwned};
+
+use self::{function::Function, prune::Prune};
+use crate::path::{Path, PathError, Step};
+
+/// A chain of changes that an object goes through before it is stored.
+///
+/// No step can change an object's identity: its API version, kind, name, namespace, uid and
+/// resource version. Selectors go by the labels that the server sent, whatever a step does to them.
+///
+/// ```
+/// # use k8s_openapi::api::core::v1::Secret;
+/// # use kube_cache::Transform;
+/// let no_helm_releases = Transform::strip_managed_fields().then(Transform::filter_map(
+///     |secret: Secret| (secret.type_.as_deref() != Some("helm.sh/release.v1")).then_some(secret),
+/// ));
+/// ```
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Transform {
+    stages: Vec<Stage>,
+    mistakes: Vec<PathError>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+enum Stage {
+    Prune(Prune, Vec<Path>),
+    Function(Function),
+}
+
+impl Transform {
+    /// Removes what the [`Path`]s lead to. A path that does not parse is reported with the plan.
+    pub fn strip(paths: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        Self::parsed(paths, Self::strip_paths)
+    }
+
+    /// Removes all but what the [`Path`]s lead to. An empty list removes nothing.
+    pub fn keep(paths: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        Self::parsed(paths, Self::keep_paths)
+    }
+
+    /// Removes `metadata.managedFields`.
+    ///
+    /// That saves little in the packed store, but makes decoded objects less than half the size.
+    /// Apply-if-changed cannot tell from the cache what changed without them.
+    pub fn strip_managed_fields() -> Self {
+        Self::strip(["/metadata/managedFields"])
+    }
+
+    /// Removes the copy of the object that `kubectl apply` leaves in an annotation.
+    pub fn strip_last_applied() -> Self {
+        Self::strip(["/metadata/annotations/kubectl.kubernetes.io~1last-applied-configuration"])
+    }
+
+    /// Passes each object through a function; see [`filter_map`](Self::filter_map).
+    pub fn map<K>(function: impl Fn(K) -> K + Send + Sync + 'static) -> Self
+    where
+        K: Resource + DeserializeOwned + Serialize + 'static,
+    {
+        Self::filter_map(move |object| Some(function(object)))
+    }
+
+    /// Passes each object through a function, and filters it out if that returns `None`.
+    ///
+    /// The function sees only objects of its own kind, or of every kind if it takes a
+    /// [`DynamicObject`](kube::core::DynamicObject). Fields that `K` does not know are lost. If an
+    /// object does not decode as `K`, or the function panics, reads of that object fail.
+    pub fn filter_map<K>(function: impl Fn(K) -> Option<K> + Send + Sync + 'static) -> Self
+    where
+        K: Resource + DeserializeOwned + Serialize + 'static,
+    {
+        Self {
+            stages: vec![Stage::Function(Function::new(function))],
+            mistakes: Vec::new(),
+        }
+    }
+
+    /// This chain, and `next` after it.
+    #[must_use]
+    pub fn then(mut self, next: Self) -> Self {
+        self.stages.extend(next.stages);
+        self.mistakes.extend(next.mistakes);
+        self
+    }
+
+    /// Whether the chain has no steps.
+    pub fn is_empty(&self) -> bool {
+        self.stages.is_empty()
+    }
+
+    fn parsed(
+        texts: impl IntoIterator<Item = impl AsRef<str>>,
+        build: fn(Vec<Path>) -> Self,
+    ) -> Self {
+        let (mut paths, mut mistakes) = (Vec::new(), Vec::new());
+        for text in texts {
+            match text.as_ref().parse() {
+                Ok(path) => paths.push(path),
+                Err(mistake) => mistakes.push(mistake),
+            }
+        }
+        Self {
+            mistakes,
+            ..build(paths)
+        }
+    }
+
+    pub(crate) fn strip_paths(paths: Vec<Path>) -> Self {
+        Self::prune(Prune::Strip, paths)
+    }
+
+    pub(crate) fn keep_paths(paths: Vec<Path>) -> Self {
+        Self::prune(Prune::Keep, paths)
+    }
+
+    fn prune(prune: Prune, paths: Vec<Path>) -> Self {
+        let stage = (!paths.is_empty()).then_some(Stage::Prune(prune, paths));
+        Self {
+            stages: stage.into_iter().collect(),
+            mistakes: Vec::new(),
+        }
+    }
+
+    /// The paths that did not parse.
+    pub(crate) fn mistakes(&self) -> &[PathError] {
+        &self.mistakes
+    }
+
+    /// The chain without the functions for other kinds.
+    pub(crate) fn for_kind(&self, resource: &ApiResource) -> Self {
+        let mut chain = self.clone();
+        chain.stages.retain(|stage| match stage {
+            Stage::Function(function) => function.takes(resource),
+            Stage::Prune(..) => true,
+        });
+        chain
+    }
+
+    /// Whether a step may filter an object out.
+    pub(crate) fn may_drop(&self) -> bool {
+        self.stages
+            .iter()
+            .any(|stage| matches!(stage, Stage::Function(_)))
+    }
+
+    /// Whether no step can change anything at or under `path`.
+    pub(crate) fn spares(&self, path: &[Step]) -> bool {
+        self.stages.iter().all(|stage| match stage {
+            Stage::Function(_) => false,
+            Stage::Prune(prune, paths) => prune.spares(paths, path),
+        })
+    }
+
+    /// The changed object, `None` if it is filtered out, or why the chain failed on it.
+    pub(crate) fn apply<'a>(&self, json: &'a [u8]) -> Result<Option<Cow<'a, [u8]>>, String> {
+        let mut json = Cow::Borrowed(json);
+        for stage in &self.stages {
+            json = Cow::Owned(match stage {
+                Stage::Prune(prune, paths) => prune
+                    .apply(paths, &json)
+                    .map_err(|_| "it is not valid JSON")?,
+                Stage::Function(function) => match function.apply(&json)? {
+                    Some(changed) => changed,
+                    None => return Ok(None),
+                },
+            });
+        }
+        Ok(Some(json))
+    }
+}
+
+impl fmt::Display for Transform {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.is_empty() {
+            return f.write_str("none");
+        }
+        for (index, stage) in self.stages.iter().enumerate() {
+            if index > 0 {
+                f.write_str(", then ")?;
+            }
+            match stage {
+                Stage::Function(function) => write!(f, "{function:?}")?,
+                Stage::Prune(prune, paths) => {
+                    f.write_str(if *prune == Prune::Keep {
+                        "keep"
+                    } else {
+                        "strip"
+                    })?;
+                    paths.iter().try_for_each(|path| write!(f, " {path}"))?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
