@@ -8,3 +8,7 @@ mod transform;
 pub use kind::KindName;
 pub use path::{Path, PathError};
 pub use transform::Transform;
+#[allow(dead_code)]
+mod selector;
+
+pub use selector::{FieldSelector, IntoLabelSelector, LabelSelector, SelectorError};
