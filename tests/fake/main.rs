@@ -1,0 +1,4 @@
+//! Tests on the in-process API server.
+
+#[path = "../support/mod.rs"]
+mod support;

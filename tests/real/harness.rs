@@ -1,0 +1,62 @@
+//! The harness itself: a check built on it is only as good as it is.
+
+use k8s_openapi::api::core::v1::{ConfigMap, Namespace};
+use kube::Api;
+use kube::api::ListParams;
+
+use crate::support::{Options, RealServer, crd, eventually, unique};
+
+#[tokio::test]
+async fn a_user_has_only_granted_rights_and_is_audited() {
+    let server = RealServer::shared().await;
+    let (user, namespace) = (server.user(), server.namespace("harness").await);
+    let config_maps = Api::<ConfigMap>::namespaced(server.client(&user), &namespace);
+    let labelled = ListParams::default().labels("a=b");
+
+    assert!(config_maps.list(&labelled).await.is_err());
+    server
+        .grant_watch(&user, Some(&namespace), &["configmaps"])
+        .await;
+    config_maps.list(&labelled).await.unwrap();
+
+    eventually("both answers are logged", || {
+        let codes = server.audit(&user).into_iter().map(|event| event.code);
+        codes.eq([Some(403), Some(200)])
+    })
+    .await;
+    let list = &server.audit(&user)[1];
+    assert_eq!((&*list.verb, &list.namespace), ("list", &namespace));
+    assert_eq!(list.parameter("labelSelector").as_deref(), Some("a=b"));
+}
+
+#[tokio::test]
+async fn a_custom_resource_comes_and_goes() {
+    let server = RealServer::shared().await;
+    let group = format!("{}.example.com", unique("harness"));
+    let widgets = server.install_crd(&crd(&group, "Widget", true)).await;
+    let get = || {
+        server
+            .kubectl()
+            .args(["get", &format!("widgets.{group}")])
+            .output()
+    };
+    assert!(get().unwrap().status.success());
+    server.remove_crd(&widgets).await;
+    eventually("the kind is gone", || !get().unwrap().status.success()).await;
+}
+
+#[tokio::test]
+async fn a_restore_takes_the_server_back_and_a_drop_ends_it() {
+    let server = RealServer::start(Options::default()).await;
+    let before = server.namespace("before").await;
+    let snapshot = server.snapshot().await;
+    let after = server.namespace("after").await;
+    server.restore(&snapshot).await;
+
+    let namespaces = Api::<Namespace>::all(server.admin());
+    assert!(namespaces.get_opt(&before).await.unwrap().is_some());
+    assert!(namespaces.get_opt(&after).await.unwrap().is_none());
+
+    drop(server);
+    assert!(namespaces.get_opt(&before).await.is_err());
+}

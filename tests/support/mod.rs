@@ -1,0 +1,19 @@
+//! What the test binaries and the benchmarks share.
+// Each binary that includes this module uses only a part of it.
+#![allow(dead_code, unused_imports)]
+
+mod audit;
+pub mod binaries;
+mod cluster;
+pub mod envtest;
+mod example;
+mod process;
+mod real_server;
+mod wait;
+
+pub use audit::AuditEvent;
+pub use cluster::{crd, policy_rule, unique};
+pub use example::example;
+pub use process::Process;
+pub use real_server::{EtcdSnapshot, Options, RealServer, User};
+pub use wait::{eventually, eventually_async, within};

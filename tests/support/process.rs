@@ -1,0 +1,113 @@
+//! Child processes and folders that cannot outlive the test process.
+//!
+//! `Drop` is not enough: it runs neither for a static nor when the tests are killed. So a shell
+//! waits on a pipe whose other end only this process holds, and cleans up when the pipe closes.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::Write;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+
+/// Runs its arguments, and sends them the signal named on standard input, or KILL at its end.
+const WATCHDOG: &str = r#"
+exec 3<&0
+"$@" </dev/null 3<&- &
+child=$!
+{ read -r signal <&3; kill -s "${signal:-KILL}" "$child"; } &
+reader=$!
+wait "$child"
+kill "$reader" 2>/dev/null
+"#;
+
+/// The second try is for files that a dying server wrote during the first.
+const JANITOR: &str = r#"read -r _; rm -rf "$1"; sleep 1; rm -rf "$1""#;
+
+/// A shell in its own process group, so that Ctrl-C does not end it before it has cleaned up.
+fn shell(script: &str) -> Command {
+    let mut command = Command::new("/bin/sh");
+    command.args(["-c", script, "sh"]);
+    command.stdin(Stdio::piped()).process_group(0);
+    command
+}
+
+/// A program that is killed when this value is dropped or the test process ends.
+pub struct Process {
+    watchdog: Child,
+    log: PathBuf,
+}
+
+impl Process {
+    /// Starts `program`, with its output appended to `log`.
+    pub fn spawn(program: &Path, args: &[impl AsRef<OsStr>], log: &Path) -> Self {
+        let output = File::options().create(true).append(true).open(log);
+        let output = output.expect("open the log");
+        let watchdog = shell(WATCHDOG)
+            .arg(program)
+            .args(args)
+            .stdout(output.try_clone().expect("share the log"))
+            .stderr(output)
+            .spawn()
+            .expect("start /bin/sh");
+        let log = log.to_owned();
+        Self { watchdog, log }
+    }
+
+    /// Whether the program has ended.
+    pub fn has_ended(&mut self) -> bool {
+        !matches!(self.watchdog.try_wait(), Ok(None))
+    }
+
+    /// The end of the program's output.
+    pub fn last_words(&self) -> String {
+        let log = std::fs::read(&self.log).unwrap_or_default();
+        String::from_utf8_lossy(&log[log.len().saturating_sub(3000)..]).into_owned()
+    }
+
+    /// Asks the program to end, and waits until it has.
+    pub async fn terminate(mut self) {
+        if let Some(pipe) = &mut self.watchdog.stdin {
+            // A broken pipe means that it has ended already.
+            let _ = pipe.write_all(b"TERM\n");
+        }
+        super::eventually("a process ends on SIGTERM", || self.has_ended()).await;
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        // `wait` closes the pipe first.
+        let _ = self.watchdog.wait();
+    }
+}
+
+/// A temporary folder that is removed when this value is dropped or the test process ends.
+pub struct Scratch {
+    folder: tempfile::TempDir,
+    janitor: Child,
+}
+
+impl Scratch {
+    pub fn new() -> Self {
+        let folder = tempfile::tempdir().expect("create a temporary folder");
+        let janitor = shell(JANITOR)
+            .arg(folder.path())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .expect("start /bin/sh");
+        Self { folder, janitor }
+    }
+
+    pub fn join(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        let _ = self.janitor.kill();
+        let _ = self.janitor.wait();
+    }
+}
