@@ -3,12 +3,19 @@
 mod json;
 mod kind;
 mod path;
+mod period;
+#[allow(dead_code, unused_imports)]
+mod plan;
+#[allow(dead_code)]
+mod selector;
 mod transform;
 
 pub use kind::KindName;
 pub use path::{Path, PathError};
-pub use transform::Transform;
-#[allow(dead_code)]
-mod selector;
-
+pub use period::{Period, PeriodError};
+pub use plan::{
+    Config, ConfigError, Grantee, Kind, Mistake, Namespaces, Plan, Problem, Rbac, Right, Rule,
+    Storage,
+};
 pub use selector::{FieldSelector, IntoLabelSelector, LabelSelector, SelectorError};
+pub use transform::Transform;

@@ -1,0 +1,237 @@
+//! Everything that a user says about what to cache.
+
+use std::{
+    collections::{BTreeSet, HashSet},
+    sync::Arc,
+};
+
+use super::{
+    ConfigError, Kind, KindConfig, Level, Mistake, Namespaces, Problem, Rule,
+    namespaces::check_name,
+};
+use crate::{IntoLabelSelector, KindName, Period};
+
+const DEFAULT_BUDGET: usize = 16 << 20;
+const WATCH_NAMESPACE: &str = "WATCH_NAMESPACE";
+const RESYNC: &str = "KUBE_CACHE_RESYNC";
+
+/// What to cache: a plain value that does nothing by itself.
+///
+/// With no word about namespaces, it covers them all. Once it names or selects one, it covers only
+/// those, unless [`other_namespaces`](Self::other_namespaces) takes in the rest.
+///
+/// ```
+/// # use k8s_openapi::api::core::v1::{ConfigMap, Node};
+/// # use kube_cache::{Config, Kind, Rule};
+/// let config = Config::new()
+///     .defaults(Rule::new().labels("managed-by=my-controller"))
+///     .namespace("my-system", Rule::new().all_labels())
+///     .other_namespaces(Rule::new())
+///     .kind(Kind::<ConfigMap>::new())
+///     .kind(Kind::<Node>::new().rule(Rule::new().all_labels().metadata_only()));
+/// config.check()?;
+/// # Ok::<(), kube_cache::ConfigError>(())
+/// ```
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Config {
+    pub(super) defaults: Rule,
+    pub(super) cluster_scoped: Rule,
+    pub(crate) level: Level,
+    pub(super) narrow_to: Option<BTreeSet<Arc<str>>>,
+    pub(super) kinds: Vec<KindConfig>,
+    budget: Option<usize>,
+    /// Kept beside the defaults, so that it wins whichever is set first.
+    resync: Option<Period>,
+    /// Exclusions that are lifted for as long as the namespace is named.
+    lifted: BTreeSet<Arc<str>>,
+    env_mistakes: Vec<Mistake>,
+}
+
+impl Config {
+    /// No kinds yet, in all namespaces.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The rule for every setting that no other rule gives.
+    #[must_use]
+    pub fn defaults(mut self, rule: Rule) -> Self {
+        self.defaults = rule;
+        self
+    }
+
+    /// The rule for cluster-scoped kinds, in the place of a namespace's rule.
+    #[must_use]
+    pub fn cluster_scoped(mut self, rule: Rule) -> Self {
+        self.cluster_scoped = rule;
+        self
+    }
+
+    /// Covers a namespace, with watches that need rights only there. A second rule for the same
+    /// namespace replaces the first.
+    #[must_use]
+    pub fn namespace(mut self, name: impl AsRef<str>, rule: Rule) -> Self {
+        self.level.name(name.as_ref(), rule);
+        self
+    }
+
+    /// Covers these namespaces. One that has a rule already keeps it.
+    #[must_use]
+    pub fn namespaces(mut self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        self.level.name_all(names);
+        self
+    }
+
+    /// Covers namespaces for as long as their labels match. The first selection to match counts.
+    #[must_use]
+    pub fn selected_namespaces(mut self, selector: impl IntoLabelSelector, rule: Rule) -> Self {
+        self.level.select(selector, rule);
+        self
+    }
+
+    /// Covers every namespace that is neither named nor selected, with one cluster-wide watch.
+    #[must_use]
+    pub fn other_namespaces(mut self, rule: Rule) -> Self {
+        self.level.catch_all(rule);
+        self
+    }
+
+    /// Leaves these namespaces out, except for a kind that names them.
+    #[must_use]
+    pub fn exclude_namespaces(mut self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        self.level.exclude(names);
+        self
+    }
+
+    /// Cuts every catch-all, every selection and "all namespaces" down to these, so that no
+    /// namespaced kind is watched cluster-wide. Namespaces that are covered by name stay, and none
+    /// is added. A second call replaces the first.
+    #[must_use]
+    pub fn narrow_to(mut self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        self.narrow_to = Some(names.into_iter().map(|name| name.as_ref().into()).collect());
+        self.env_mistakes
+            .retain(|mistake| mistake.place != WATCH_NAMESPACE);
+        self
+    }
+
+    /// Caches a kind.
+    #[must_use]
+    pub fn kind<K>(mut self, kind: Kind<K>) -> Self {
+        self.kinds.push(kind.0);
+        self
+    }
+
+    /// How many bytes of decoded objects the whole cache keeps for repeated reads. Default: 16 MiB.
+    #[must_use]
+    pub fn decoded_budget(mut self, bytes: usize) -> Self {
+        self.budget = Some(bytes);
+        self
+    }
+
+    /// Replaces the [`resync`](Rule::resync) of the defaults, and leaves their other settings.
+    #[must_use]
+    pub fn default_resync(mut self, period: impl Into<Period>) -> Self {
+        self.resync = Some(period.into());
+        self.env_mistakes.retain(|mistake| mistake.place != RESYNC);
+        self
+    }
+
+    /// Passes `WATCH_NAMESPACE` to [`narrow_to`](Self::narrow_to) and `KUBE_CACHE_RESYNC` to
+    /// [`default_resync`](Self::default_resync). One that is unset or empty changes nothing, and one
+    /// that does not parse is a mistake.
+    #[must_use]
+    pub fn with_env(self) -> Self {
+        self.with_variables(|name| Some(std::env::var_os(name)?.to_string_lossy().into_owned()))
+    }
+
+    pub(super) fn with_variables(mut self, get: impl Fn(&str) -> Option<String>) -> Self {
+        let get = |name| get(name).filter(|text| !text.trim().is_empty());
+        match get(WATCH_NAMESPACE).map(|text| text.parse::<Namespaces>()) {
+            Some(Ok(names)) => self = self.narrow_to(names),
+            Some(Err(error)) => {
+                let mistakes = error.mistakes().iter();
+                self.env_mistakes
+                    .extend(mistakes.map(|mistake| mistake.under(WATCH_NAMESPACE)));
+            }
+            None => {}
+        }
+        match get(RESYNC).map(|text| text.parse::<Period>()) {
+            Some(Ok(period)) => self = self.default_resync(period),
+            Some(Err(error)) => self.env_mistakes.push(Mistake::new(RESYNC, error)),
+            None => {}
+        }
+        self
+    }
+
+    /// Reports every mistake that can be found without a server.
+    pub fn check(&self) -> Result<(), ConfigError> {
+        ConfigError::unless_empty(self.mistakes())
+    }
+
+    pub(crate) fn mistakes(&self) -> Vec<Mistake> {
+        let mut all = self.env_mistakes.clone();
+        self.defaults.report("defaults.", &mut all);
+        self.cluster_scoped.report("clusterScoped.", &mut all);
+        self.level.report("", &mut all);
+        if let Some(names) = &self.narrow_to {
+            let invalid = names.iter().filter_map(|name| check_name(name).err());
+            let problems = invalid.chain(names.is_empty().then_some(Problem::EmptyList));
+            all.extend(problems.map(|problem| Mistake::new("narrowTo", problem)));
+        }
+        let mut seen = HashSet::new();
+        for kind in &self.kinds {
+            let name = kind.name.to_string();
+            kind.rule.report(format_args!("kinds.{name}."), &mut all);
+            kind.level.report(format_args!("kinds.{name}."), &mut all);
+            if !seen.insert(name.clone()) {
+                all.push(kind.mistake(Problem::KindTwice(name)));
+            }
+        }
+        all
+    }
+
+    pub(super) fn effective_defaults(&self) -> Rule {
+        self.resync
+            .into_iter()
+            .fold(self.defaults.clone(), Rule::resync)
+    }
+
+    pub(crate) fn kind_names(&self) -> Vec<KindName> {
+        self.kinds.iter().map(|kind| kind.name.clone()).collect()
+    }
+
+    pub(crate) fn budget(&self) -> usize {
+        self.budget.unwrap_or(DEFAULT_BUDGET)
+    }
+
+    /// Whether the plan goes by the labels of Namespaces.
+    pub(crate) fn selects_namespaces(&self) -> bool {
+        let mut levels = self
+            .kinds
+            .iter()
+            .map(|kind| &kind.level)
+            .chain([&self.level]);
+        levels.any(|level| !level.selected.is_empty())
+    }
+
+    /// Names a namespace in a running cache. What was covered stays covered.
+    pub(crate) fn set_namespace(&mut self, name: &str, rule: Rule) {
+        if !self.level.covers {
+            self.level.catch_all(Rule::new());
+        }
+        self.lifted.extend(self.level.excluded.take(name));
+        self.level.name(name, rule);
+    }
+
+    /// Stops naming a namespace, and tells whether it was named. A selection or the catch-all may
+    /// still cover it, unless it was excluded before it was named.
+    pub(crate) fn remove_namespace(&mut self, name: &str) -> bool {
+        self.level.excluded.extend(self.lifted.take(name));
+        self.level.named.remove(name).is_some()
+    }
+
+    /// Removes the kind at this index of [`kind_names`](Self::kind_names).
+    pub(crate) fn remove_kind(&mut self, index: usize) {
+        self.kinds.remove(index);
+    }
+}

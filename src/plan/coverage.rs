@@ -1,0 +1,145 @@
+//! Which namespaces a kind is cached in, and which rules hold in each.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use super::{Config, KindConfig, Labels, Rule, level::Slot, settings::Rules};
+
+/// One kind under one config.
+pub(super) struct Coverage<'a> {
+    pub(super) config: &'a Config,
+    pub(super) kind: &'a KindConfig,
+    pub(super) namespaced: bool,
+    defaults: Rule,
+}
+
+/// A namespace and the rules that it gets. Without a name it stands for any namespace that the
+/// config does not mention, or for the cluster scope.
+#[derive(Clone, Copy)]
+pub(super) struct Scope<'a> {
+    pub(super) namespace: Option<&'a str>,
+    pub(super) slots: Slots,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) struct Slots {
+    pub(super) kind: Slot,
+    pub(super) cache: Slot,
+}
+
+impl Slots {
+    pub(super) fn selected(self) -> bool {
+        [self.kind, self.cache]
+            .iter()
+            .any(|slot| matches!(slot, Slot::Selected(_)))
+    }
+}
+
+impl<'a> Coverage<'a> {
+    pub(super) fn new(config: &'a Config, kind: &'a KindConfig, namespaced: bool) -> Self {
+        let defaults = config.effective_defaults();
+        Self {
+            config,
+            kind,
+            namespaced,
+            defaults,
+        }
+    }
+
+    pub(super) fn single_watch(&self) -> bool {
+        self.namespaced && self.kind.single_watch && self.config.narrow_to.is_none()
+    }
+
+    pub(super) fn has_selections(&self) -> bool {
+        self.namespaced
+            && !(self.kind.level.selected.is_empty() && self.config.level.selected.is_empty())
+    }
+
+    /// The namespaces that have a branch of their own wherever they are covered.
+    pub(super) fn listed(&self) -> BTreeSet<&'a Arc<str>> {
+        let named = self
+            .kind
+            .level
+            .named
+            .keys()
+            .chain(self.config.level.named.keys());
+        let listed = named.chain(self.config.narrow_to.iter().flatten());
+        listed.filter(|_| self.namespaced).collect()
+    }
+
+    pub(super) fn excluded(&self) -> impl Iterator<Item = &'a Arc<str>> {
+        let excluded = self.kind.level.excluded.union(&self.config.level.excluded);
+        excluded.filter(|_| self.namespaced)
+    }
+
+    /// The scope of a namespace with these labels, if it is covered.
+    pub(super) fn scope<'n>(
+        &self,
+        namespace: Option<&'n str>,
+        labels: Option<&Labels>,
+    ) -> Option<Scope<'n>> {
+        let kind = self.kind.level.slot(namespace, labels);
+        let cache = self.config.level.slot(namespace, labels);
+        self.covered(namespace, Slots { kind, cache })
+    }
+
+    /// Every covered scope that some labels could give the namespace.
+    fn possible_scopes<'n>(&self, namespace: Option<&'n str>) -> impl Iterator<Item = Scope<'n>> {
+        let slots = self
+            .kind
+            .level
+            .possible_slots(namespace)
+            .flat_map(move |kind| {
+                let cache = self.config.level.possible_slots(namespace);
+                cache.map(move |cache| Slots { kind, cache })
+            });
+        slots.filter_map(move |slots| self.covered(namespace, slots))
+    }
+
+    /// Every scope that the kind has, or could come to have as Namespaces are labelled.
+    pub(super) fn all_possible_scopes(&self) -> impl Iterator<Item = Scope<'a>> {
+        let namespaces = self
+            .listed()
+            .into_iter()
+            .map(|name| Some(&**name))
+            .chain([None]);
+        namespaces.flat_map(|namespace| self.possible_scopes(namespace))
+    }
+
+    pub(super) fn depends_on_labels(&self, namespace: Option<&str>) -> bool {
+        self.has_selections()
+            && self
+                .possible_scopes(namespace)
+                .any(|scope| scope.slots.selected())
+    }
+
+    fn covered<'n>(&self, namespace: Option<&'n str>, slots: Slots) -> Option<Scope<'n>> {
+        let scope = Scope { namespace, slots };
+        if !self.namespaced {
+            return Some(scope);
+        }
+        let (kind, cache) = (&self.kind.level, &self.config.level);
+        let (level, slot) = if kind.covers {
+            (kind, slots.kind)
+        } else {
+            (cache, slots.cache)
+        };
+        let among = |names: &BTreeSet<Arc<str>>| namespace.is_some_and(|name| names.contains(name));
+
+        let reached = slot != Slot::NoRule || !level.covers;
+        let in_narrowing = slot == Slot::Named || self.config.narrow_to.as_ref().is_none_or(among);
+        let excluded =
+            among(&kind.excluded) || (among(&cache.excluded) && slots.kind != Slot::Named);
+        (reached && in_narrowing && !excluded).then_some(scope)
+    }
+
+    pub(super) fn rules(&self, Scope { namespace, slots }: Scope<'_>) -> Rules<'_> {
+        let cache = if self.namespaced {
+            self.config.level.rule(slots.cache, namespace)
+        } else {
+            Some(&self.config.cluster_scoped)
+        };
+        let kind = self.kind.level.rule(slots.kind, namespace);
+        let rules = [kind, Some(&self.kind.rule), cache, Some(&self.defaults)];
+        Rules(rules.map(|rule| rule.map(|rule| &*rule.0)))
+    }
+}

@@ -1,0 +1,275 @@
+//! The plan in words.
+
+use std::fmt::{self, Display};
+
+use super::{
+    Branch, Config, KindPlan, Level, Plan, WatchSpec,
+    coverage::{Coverage, Scope},
+    level::Slot,
+    rule::Values,
+    settings::Rules,
+};
+use crate::{FieldSelector, LabelSelector, Path, Period, Transform};
+
+pub(super) fn warnings(config: &Config, kinds: &[KindPlan]) -> Vec<String> {
+    let mut warnings = Vec::new();
+    for name in config.narrow_to.iter().flatten() {
+        let may_cover = |(plan, kind): (&KindPlan, _)| match plan.served {
+            Some(_) if !plan.undecided => plan.named.contains_key(name),
+            _ => {
+                let coverage = Coverage::new(config, kind, true);
+                coverage.scope(Some(name), None).is_some() || coverage.depends_on_labels(Some(name))
+            }
+        };
+        if !kinds.iter().zip(&config.kinds).any(may_cover) {
+            warnings.push(format!(
+                "narrowTo lists the namespace {name}, which nothing covers, so it is not cached"
+            ));
+        }
+    }
+    for (plan, kind) in kinds.iter().zip(&config.kinds) {
+        let name = &kind.name;
+        let coverage = Coverage::new(config, kind, true);
+        match &plan.served {
+            None => warnings.push(format!(
+                "{name} is not installed; its rights assume a namespaced kind that is named as plural.group"
+            )),
+            Some(served) if !served.namespaced => {}
+            Some(_) if plan.branches().next().is_none() && coverage.all_possible_scopes().next().is_none() => {
+                warnings.push(format!("{name} is cached in no namespace"));
+            }
+            Some(_) if kind.single_watch && !coverage.single_watch() => {
+                warnings.push(format!("narrowTo turns singleWatch off for {name}"));
+            }
+            Some(_) => {}
+        }
+    }
+    warnings
+}
+
+impl Display for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (plan, coverage, resource) in self.coverages() {
+            if plan.served.is_none() {
+                writeln!(f, "{}: optional, and not installed", plan.name)?;
+                continue;
+            }
+            let single = if coverage.single_watch() {
+                ", single watch"
+            } else {
+                ""
+            };
+            writeln!(
+                f,
+                "{} ({} {}{single})",
+                plan.name, resource.api_version, resource.kind
+            )?;
+            for (namespace, branch) in plan.branches() {
+                let namespace = namespace.map(|name| &**name);
+                writeln!(f, "  {}", title(plan, &coverage, namespace))?;
+                write_branch(f, &coverage, namespace, branch)?;
+            }
+            if coverage.has_selections() {
+                let selections = coverage
+                    .kind
+                    .level
+                    .selected
+                    .iter()
+                    .chain(&self.config.level.selected);
+                let selections = join(
+                    selections.map(|(selector, _)| format!("[{selector}]")),
+                    ", ",
+                );
+                let known = if plan.undecided {
+                    ", which are not known yet"
+                } else {
+                    ""
+                };
+                writeln!(
+                    f,
+                    "  branches follow the labels of Namespaces{known}: {selections}"
+                )?;
+            }
+        }
+        self.warnings
+            .iter()
+            .try_for_each(|warning| writeln!(f, "warning: {warning}"))
+    }
+}
+
+fn title(plan: &KindPlan, coverage: &Coverage<'_>, namespace: Option<&str>) -> String {
+    if let Some(name) = namespace {
+        return format!("namespace {name}");
+    } else if !coverage.namespaced {
+        return "cluster-scoped".into();
+    }
+    let excluded = plan.named.iter().filter(|(_, branch)| branch.is_none());
+    let excluded = join(excluded.map(|(name, _)| name), ", ");
+    let which = if plan.branches().nth(1).is_some() {
+        "other"
+    } else {
+        "all"
+    };
+    let except = if excluded.is_empty() { "" } else { ", except " };
+    format!("{which} namespaces{except}{excluded}")
+}
+
+fn write_branch(
+    f: &mut fmt::Formatter<'_>,
+    coverage: &Coverage<'_>,
+    namespace: Option<&str>,
+    branch: &Branch,
+) -> fmt::Result {
+    let slots = branch.slots;
+    let cache = if coverage.namespaced {
+        slot_name(&coverage.config.level, slots.cache)
+    } else {
+        "cluster-scoped rule".into()
+    };
+    let levels = [
+        format!("the kind's {}", slot_name(&coverage.kind.level, slots.kind)),
+        "the kind's rule".into(),
+        format!("the cache's {cache}"),
+        "the defaults".into(),
+    ];
+    let rules = coverage.rules(Scope { namespace, slots });
+    let mut table = Table {
+        rules,
+        rows: Vec::new(),
+        unset: Vec::new(),
+    };
+
+    let paths = |paths: &Vec<Path>| or(join(paths, " "), "nothing");
+    table.setting("labels", |r| &r.labels, |any| any_of(any));
+    table.additions("andLabels", |r| &r.labels, |r| r.and_labels.to_string());
+    table.setting(
+        "excludeLabels",
+        |r| &r.exclude_labels,
+        |s| or(s.to_string(), "nothing"),
+    );
+    table.setting(
+        "fields",
+        |r| &r.fields,
+        |s: &FieldSelector| or(s.to_string(), "everything"),
+    );
+    table.additions("andFields", |r| &r.fields, |r| r.and_fields.to_string());
+    table.setting("names", |r| &r.names, |names| join(names, ", "));
+    table.setting(
+        "keep",
+        |r| &r.keep,
+        |paths| or(join(paths, " "), "everything"),
+    );
+    table.setting("strip", |r| &r.strip, paths);
+    table.additions("andStrip", |r| &r.strip, |r| join(&r.and_strip, " "));
+    table.setting("transform", |r| &r.transform, Transform::to_string);
+    table.additions(
+        "andTransform",
+        |r| &r.transform,
+        |r| join(Some(&r.and_transform).filter(|t| !t.is_empty()), ""),
+    );
+    table.setting("metadataOnly", |r| &r.metadata_only, bool::to_string);
+    table.setting("storage", |r| &r.storage, ToString::to_string);
+    table.setting(
+        "resync",
+        |r| &r.resync,
+        |&p| {
+            if p == Period::OFF {
+                "off".into()
+            } else {
+                p.to_string()
+            }
+        },
+    );
+
+    for (key, value, level) in table.rows {
+        writeln!(f, "    {key:<14}{value}  (from {})", levels[level])?;
+    }
+    if !table.unset.is_empty() {
+        writeln!(f, "    {:<14}{}", "not set", table.unset.join(", "))?;
+    }
+    writeln!(f, "    {:<14}{}", "server sends", request(&branch.watch))
+}
+
+struct Table<'a> {
+    rules: Rules<'a>,
+    /// A key, its value and its level.
+    rows: Vec<(&'static str, String, usize)>,
+    unset: Vec<&'static str>,
+}
+
+impl<'a> Table<'a> {
+    fn setting<T: 'a>(
+        &mut self,
+        key: &'static str,
+        get: fn(&Values) -> &Option<T>,
+        show: impl Fn(&T) -> String,
+    ) {
+        match self.rules.winner(get) {
+            Some((level, value)) => self.rows.push((key, show(value), level)),
+            None => self.unset.push(key),
+        }
+    }
+
+    fn additions<T: 'a>(
+        &mut self,
+        key: &'static str,
+        to: fn(&Values) -> &Option<T>,
+        show: fn(&Values) -> String,
+    ) {
+        let rows = self
+            .rules
+            .adding(to)
+            .map(|(level, rule)| (key, show(rule), level));
+        self.rows
+            .extend(rows.filter(|(_, value, _)| !value.is_empty()));
+    }
+}
+
+fn slot_name(level: &Level, slot: Slot) -> String {
+    match slot {
+        Slot::Selected(index) => format!("rule for namespaces where [{}]", level.selected[index].0),
+        Slot::Other => "rule for other namespaces".into(),
+        Slot::Named | Slot::NoRule => "rule for this namespace".into(),
+    }
+}
+
+fn request(watch: &WatchSpec) -> String {
+    let form = if watch.metadata_only {
+        "metadata"
+    } else {
+        "full objects"
+    };
+    let labelled = watch.labels.iter().any(|selector| !selector.is_empty());
+    let parts = [
+        Some(form.to_owned()),
+        watch.cluster_wide.then(|| "cluster-wide".to_owned()),
+        labelled.then(|| format!("labels {}", any_of(&watch.labels))),
+        (!watch.fields.is_empty()).then(|| format!("fields {}", watch.fields)),
+        watch
+            .names
+            .as_ref()
+            .map(|names| format!("names {}", join(names, ", "))),
+    ];
+    join(parts.iter().flatten(), "; ")
+}
+
+fn any_of(selectors: &[LabelSelector]) -> String {
+    join(
+        selectors
+            .iter()
+            .map(|selector| or(selector.to_string(), "everything")),
+        " or ",
+    )
+}
+
+fn or(text: String, if_empty: &str) -> String {
+    if text.is_empty() {
+        if_empty.to_owned()
+    } else {
+        text
+    }
+}
+
+fn join(items: impl IntoIterator<Item = impl Display>, between: &str) -> String {
+    Vec::from_iter(items.into_iter().map(|item| item.to_string())).join(between)
+}

@@ -1,0 +1,142 @@
+//! What one level, the cache or a kind, says about namespaces.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+    sync::Arc,
+};
+
+use super::{Labels, Mistake, Problem, Rule, namespaces::check_name};
+use crate::{IntoLabelSelector, LabelSelector};
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) struct Level {
+    pub(super) named: BTreeMap<Arc<str>, Rule>,
+    pub(super) selected: Vec<(LabelSelector, Rule)>,
+    pub(super) other: Option<Rule>,
+    pub(super) excluded: BTreeSet<Arc<str>>,
+    /// Whether it has a coverage of its own. That stays so when its last namespace is removed.
+    pub(super) covers: bool,
+    mistakes: Vec<Mistake>,
+}
+
+/// Which of a level's rules a namespace gets.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Slot {
+    Named,
+    Selected(usize),
+    Other,
+    NoRule,
+}
+
+impl Level {
+    pub(crate) fn name(&mut self, name: &str, rule: Rule) {
+        self.covers = true;
+        self.named.insert(name.into(), rule);
+    }
+
+    pub(super) fn name_all(&mut self, names: impl IntoIterator<Item = impl AsRef<str>>) {
+        self.covers = true;
+        for name in self.filled("namespaces", names) {
+            self.named.entry(name).or_default();
+        }
+    }
+
+    pub(crate) fn select(&mut self, selector: impl IntoLabelSelector, rule: Rule) {
+        self.covers = true;
+        let selector = selector.into_label_selector().unwrap_or_else(|error| {
+            let place = format!("selectedNamespaces[{}].where", self.selected.len());
+            self.mistakes.push(Mistake::new(place, error));
+            LabelSelector::default()
+        });
+        self.selected.push((selector, rule));
+    }
+
+    pub(crate) fn catch_all(&mut self, rule: Rule) {
+        self.covers = true;
+        self.other = Some(rule);
+    }
+
+    pub(crate) fn exclude(&mut self, names: impl IntoIterator<Item = impl AsRef<str>>) {
+        let names = self.filled("excludeNamespaces", names);
+        self.excluded.extend(names);
+    }
+
+    fn filled(
+        &mut self,
+        key: &str,
+        names: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Vec<Arc<str>> {
+        let names: Vec<_> = names.into_iter().map(|name| name.as_ref().into()).collect();
+        if names.is_empty() {
+            self.mistakes.push(Mistake::new(key, Problem::EmptyList));
+        }
+        names
+    }
+
+    /// Adds its mistakes to `all`. `prefix` is its place, and ends in a dot unless it is empty.
+    pub(super) fn report(&self, prefix: impl fmt::Display, all: &mut Vec<Mistake>) {
+        all.extend(self.mistakes.iter().map(|mistake| mistake.under(&prefix)));
+        for (name, rule) in &self.named {
+            if let Err(problem) = check_name(name) {
+                all.push(Mistake::new(format_args!("{prefix}namespaces"), problem));
+            }
+            rule.report(format_args!("{prefix}namespaces.{name}."), all);
+        }
+        for (index, (_, rule)) in self.selected.iter().enumerate() {
+            rule.report(format_args!("{prefix}selectedNamespaces[{index}]."), all);
+        }
+        if let Some(rule) = &self.other {
+            rule.report(format_args!("{prefix}otherNamespaces."), all);
+        }
+        for name in &self.excluded {
+            let named = self
+                .named
+                .contains_key(name)
+                .then(|| Problem::NamedAndExcluded(name.to_string()));
+            if let Some(problem) = check_name(name).err().or(named) {
+                all.push(Mistake::new(
+                    format_args!("{prefix}excludeNamespaces"),
+                    problem,
+                ));
+            }
+        }
+    }
+
+    /// The slot of a namespace. One that has not been seen has no labels, and nothing selects it.
+    pub(super) fn slot(&self, name: Option<&str>, labels: Option<&Labels>) -> Slot {
+        if name.is_some_and(|name| self.named.contains_key(name)) {
+            return Slot::Named;
+        }
+        let first = labels.and_then(|labels| {
+            self.selected
+                .iter()
+                .position(|(selector, _)| selector.matches(labels))
+        });
+        match first {
+            Some(index) => Slot::Selected(index),
+            None if self.other.is_some() => Slot::Other,
+            None => Slot::NoRule,
+        }
+    }
+
+    /// Every slot that some labels could give the namespace.
+    pub(super) fn possible_slots(&self, name: Option<&str>) -> impl Iterator<Item = Slot> + use<> {
+        let unselected = self.slot(name, None);
+        let selections = if unselected == Slot::Named {
+            0
+        } else {
+            self.selected.len()
+        };
+        (0..selections).map(Slot::Selected).chain([unselected])
+    }
+
+    pub(super) fn rule(&self, slot: Slot, name: Option<&str>) -> Option<&Rule> {
+        match slot {
+            Slot::Named => self.named.get(name?),
+            Slot::Selected(index) => self.selected.get(index).map(|(_, rule)| rule),
+            Slot::Other => self.other.as_ref(),
+            Slot::NoRule => None,
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! What can be wrong with a configuration.
+
+use std::fmt;
+
+use crate::{PathError, PeriodError, SelectorError};
+
+/// Every mistake in a configuration. It prints them one to a line.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ConfigError(Vec<Mistake>);
+
+/// One thing that is wrong with a configuration, and where.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Mistake {
+    pub(crate) place: String,
+    pub(crate) line: Option<usize>,
+    pub(crate) problem: Problem,
+}
+
+/// The cause of a [`Mistake`].
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Problem {
+    /// A selector does not parse.
+    #[error(transparent)]
+    Selector(#[from] SelectorError),
+    /// A path does not parse.
+    #[error(transparent)]
+    Path(#[from] PathError),
+    /// A period does not parse.
+    #[error(transparent)]
+    Period(#[from] PeriodError),
+    /// No namespace can have this name.
+    #[error(
+        "{0:?} is not a namespace name: use up to 63 lower-case letters, digits or '-', with no \
+         '-' at either end"
+    )]
+    InvalidNamespace(String),
+    /// No object can have this name.
+    #[error("{0:?} is not the name of an object")]
+    InvalidName(String),
+    /// A list of namespaces, names or selectors is empty.
+    #[error("the list is empty, which could mean all or none: fill it or leave it out")]
+    EmptyList,
+    /// One level both names and excludes this namespace.
+    #[error("the namespace {0:?} is both named and excluded")]
+    NamedAndExcluded(String),
+    /// A cluster-scoped kind was given namespaces.
+    #[error("the kind is cluster-scoped, so it takes no namespaces")]
+    ClusterScoped,
+    /// The kind was given before, under this name.
+    #[error("the kind is given twice, first as {0:?}")]
+    KindTwice(String),
+    /// The server lacks a kind that is not optional.
+    #[error("the server has no such kind: check the name, or make it optional if it comes later")]
+    UnknownKind,
+    /// A single watch would have to select by a field that only the server can evaluate.
+    #[error(
+        "only the server can select by the field {0:?}: give every namespace the same terms on \
+         it, or turn singleWatch off"
+    )]
+    ServerOnlyField(String),
+}
+
+impl ConfigError {
+    pub(crate) fn unless_empty(mistakes: Vec<Mistake>) -> Result<(), Self> {
+        if mistakes.is_empty() {
+            Ok(())
+        } else {
+            Err(Self(mistakes))
+        }
+    }
+
+    /// The mistakes; there is at least one.
+    pub fn mistakes(&self) -> &[Mistake] {
+        &self.0
+    }
+}
+
+impl Mistake {
+    pub(crate) fn new(place: impl fmt::Display, problem: impl Into<Problem>) -> Self {
+        Self {
+            place: place.to_string(),
+            line: None,
+            problem: problem.into(),
+        }
+    }
+
+    pub(super) fn under(&self, prefix: impl fmt::Display) -> Self {
+        Self {
+            place: format!("{prefix}{}", self.place),
+            ..self.clone()
+        }
+    }
+
+    /// The setting as a config file spells it, such as `kinds.secrets.labels`, or the name of an
+    /// environment variable. It is empty for a mistake in the whole.
+    pub fn place(&self) -> &str {
+        &self.place
+    }
+
+    /// The line of the file, from 1, if the mistake was found while reading one.
+    pub fn line(&self) -> Option<usize> {
+        self.line
+    }
+
+    /// What is wrong.
+    pub fn problem(&self) -> &Problem {
+        &self.problem
+    }
+}
+
+impl From<Mistake> for ConfigError {
+    fn from(mistake: Mistake) -> Self {
+        Self(vec![mistake])
+    }
+}
+
+impl fmt::Display for Mistake {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(line) = self.line {
+            write!(f, "line {line}: ")?;
+        }
+        if !self.place.is_empty() {
+            write!(f, "{}: ", self.place)?;
+        }
+        self.problem.fmt(f)
+    }
+}
+
+impl fmt::Display for ConfigError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let [mistake] = self.mistakes() {
+            return mistake.fmt(f);
+        }
+        write!(f, "{} mistakes:", self.0.len())?;
+        self.0
+            .iter()
+            .try_for_each(|mistake| write!(f, "\n  {mistake}"))
+    }
+}
+
+impl std::error::Error for ConfigError {}

@@ -1,0 +1,119 @@
+//! The least rights that a plan needs.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
+
+use super::{Plan, watch::SingleWatch};
+
+/// The right to list and watch one resource, in one namespace or in the whole cluster.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Right {
+    namespace: Option<String>,
+    group: String,
+    resource: String,
+    names: Vec<String>,
+}
+
+impl Right {
+    /// The API group; empty for the core group.
+    pub fn group(&self) -> &str {
+        &self.group
+    }
+
+    /// The plural name of the resource.
+    pub fn resource(&self) -> &str {
+        &self.resource
+    }
+
+    /// The namespace, or `None` for the whole cluster.
+    pub fn namespace(&self) -> Option<&str> {
+        self.namespace.as_deref()
+    }
+
+    /// The objects that it may be limited to. Empty stands for all, as in `resourceNames`.
+    pub fn names(&self) -> &[String] {
+        &self.names
+    }
+
+    /// The verbs.
+    pub fn verbs(&self) -> &[&str] {
+        &["list", "watch"]
+    }
+}
+
+impl fmt::Display for Right {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.verbs().join(" and "), self.resource)?;
+        if !self.group.is_empty() {
+            write!(f, ".{}", self.group)?;
+        }
+        if !self.names.is_empty() {
+            write!(f, " named {}", self.names.join(", "))?;
+        }
+        match &self.namespace {
+            Some(namespace) => write!(f, " in the namespace {namespace}"),
+            None => f.write_str(" cluster-wide"),
+        }
+    }
+}
+
+/// `None` is every name.
+type Names = Option<BTreeSet<String>>;
+
+impl Plan {
+    /// The rights that the cache needs, and none that another of them includes. Cluster-wide ones
+    /// come first, and the rest by namespace.
+    ///
+    /// They hold however Namespaces are labelled later, so a selection needs cluster-wide rights
+    /// unless the config is narrowed. Optional kinds that are not installed yet are included.
+    pub fn rights(&self) -> Vec<Right> {
+        let mut needed = BTreeMap::<(Option<&str>, String, String), Names>::new();
+        let mut need = |namespace, group: &str, resource: &str, names: Names| {
+            let known = needed.entry((namespace, group.into(), resource.into()));
+            let known = known.or_insert(Some(BTreeSet::new()));
+            match (known.as_mut(), names) {
+                (Some(known), Some(names)) => known.extend(names),
+                _ => *known = None,
+            }
+        };
+        if self.config.selects_namespaces() {
+            need(None, "", "namespaces", None);
+        }
+        for (plan, coverage, resource) in self.coverages() {
+            // Kinds that come later always have a group. Without one, the name says too little.
+            if plan.served.is_none() && resource.group.is_empty() {
+                continue;
+            }
+            if let Some(single) = SingleWatch::new(&coverage, &resource) {
+                need(None, &resource.group, &resource.plural, single.spec.names);
+                continue;
+            }
+            for scope in coverage.all_possible_scopes() {
+                let names = coverage.rules(scope).filter().names;
+                need(scope.namespace, &resource.group, &resource.plural, names);
+            }
+        }
+
+        let not_included =
+            |((namespace, group, resource), names): (&(Option<&str>, String, String), &Names)| {
+                let wider =
+                    namespace.and_then(|_| needed.get(&(None, group.clone(), resource.clone())));
+                let names = match (names, wider) {
+                    (_, Some(None)) => return None,
+                    (Some(names), Some(Some(wider))) if names.is_subset(wider) => return None,
+                    (Some(names), Some(Some(wider))) => names.difference(wider).cloned().collect(),
+                    (names, _) => names.iter().flatten().cloned().collect(),
+                };
+                let namespace = namespace.map(str::to_owned);
+                Some(Right {
+                    namespace,
+                    group: group.clone(),
+                    resource: resource.clone(),
+                    names,
+                })
+            };
+        needed.iter().filter_map(not_included).collect()
+    }
+}

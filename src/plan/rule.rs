@@ -1,0 +1,265 @@
+//! The settings that one level gives.
+
+use std::{
+    collections::BTreeSet,
+    fmt,
+    sync::{Arc, LazyLock},
+};
+
+use super::{Mistake, Problem};
+use crate::{
+    FieldSelector, IntoLabelSelector, LabelSelector, Path, Period, Transform,
+    selector::syntax::excerpt,
+};
+
+/// How a branch holds its objects.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Storage {
+    /// Compressed, and decoded on demand into a set of bounded size.
+    #[default]
+    Packed,
+    /// Decoded objects stay in memory, outside the budget: for kinds that are scanned all the time.
+    Decoded,
+}
+
+/// Which objects to cache, and in what form.
+///
+/// For a kind in a namespace, each setting is resolved on its own. The first of these to set it
+/// wins: the kind's rule for the namespace, the kind's rule, the cache's rule for the namespace,
+/// the defaults. An `and_` setting adds to the result, unless a more specific level wins.
+///
+/// A second call of a method replaces the first, except that `and_` methods add up. No method
+/// fails: what does not parse is reported with all other mistakes, before any watch starts.
+///
+/// ```
+/// # use kube_cache::Rule;
+/// let rule = Rule::new().labels("tier=web").strip(["/metadata/managedFields"]);
+/// ```
+#[derive(Debug, Clone, PartialEq)]
+pub struct Rule(pub(super) Arc<Values>);
+
+/// `None` inherits.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(super) struct Values {
+    pub(super) labels: Option<Vec<LabelSelector>>,
+    pub(super) and_labels: LabelSelector,
+    pub(super) exclude_labels: Option<LabelSelector>,
+    pub(super) fields: Option<FieldSelector>,
+    pub(super) and_fields: FieldSelector,
+    pub(super) names: Option<BTreeSet<String>>,
+    pub(super) keep: Option<Vec<Path>>,
+    pub(super) strip: Option<Vec<Path>>,
+    pub(super) and_strip: Vec<Path>,
+    pub(super) transform: Option<Transform>,
+    pub(super) and_transform: Transform,
+    pub(super) metadata_only: Option<bool>,
+    pub(super) storage: Option<Storage>,
+    pub(super) resync: Option<Period>,
+    pub(super) mistakes: Vec<Mistake>,
+}
+
+impl Default for Rule {
+    fn default() -> Self {
+        // Most namespaces have an empty rule. Sharing it lets the plan resolve them all at once.
+        static EMPTY: LazyLock<Arc<Values>> = LazyLock::new(Arc::default);
+        Self(Arc::clone(&EMPTY))
+    }
+}
+
+impl Rule {
+    /// A rule that inherits every setting.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Caches only objects that match. Default: all.
+    #[must_use]
+    pub fn labels(self, selector: impl IntoLabelSelector) -> Self {
+        self.any_labels([selector])
+    }
+
+    /// Caches objects that match any of the selectors, with one watch for each.
+    #[must_use]
+    pub fn any_labels(self, selectors: impl IntoIterator<Item = impl IntoLabelSelector>) -> Self {
+        self.edit(|rule| {
+            let parsed = selectors
+                .into_iter()
+                .map(IntoLabelSelector::into_label_selector);
+            rule.labels = Some(rule.filled("labels", parsed));
+        })
+    }
+
+    /// Opts out of inherited [`labels`](Self::labels) and [`and_labels`](Self::and_labels).
+    #[must_use]
+    pub fn all_labels(self) -> Self {
+        self.labels(LabelSelector::default())
+    }
+
+    /// Requires a match with this selector too, on top of what is inherited.
+    #[must_use]
+    pub fn and_labels(self, selector: impl IntoLabelSelector) -> Self {
+        self.edit(|rule| {
+            let selector = rule.checked("andLabels", selector.into_label_selector());
+            rule.and_labels = selector.unwrap_or_default().and(&rule.and_labels);
+        })
+    }
+
+    /// Leaves out objects that match. An empty selector, the default, leaves out none.
+    #[must_use]
+    pub fn exclude_labels(self, selector: impl IntoLabelSelector) -> Self {
+        self.edit(|rule| {
+            rule.exclude_labels = rule.checked("excludeLabels", selector.into_label_selector())
+        })
+    }
+
+    /// Caches only objects that match a [`FieldSelector`], or its text. Default: all.
+    #[must_use]
+    pub fn fields(self, selector: impl ToString) -> Self {
+        self.edit(|rule| rule.fields = rule.checked("fields", selector.to_string().parse()))
+    }
+
+    /// Opts out of inherited [`fields`](Self::fields) and [`and_fields`](Self::and_fields).
+    #[must_use]
+    pub fn all_fields(self) -> Self {
+        self.fields("")
+    }
+
+    /// Requires a match with this field selector too, on top of what is inherited.
+    #[must_use]
+    pub fn and_fields(self, selector: impl ToString) -> Self {
+        self.edit(|rule| {
+            let selector = rule.checked("andFields", selector.to_string().parse::<FieldSelector>());
+            rule.and_fields = selector.unwrap_or_default().and(&rule.and_fields);
+        })
+    }
+
+    /// Caches only objects with these names. Each has its own watch, so rights that are limited by
+    /// `resourceNames` are enough. Default: any name.
+    #[must_use]
+    pub fn names(self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        // Kinds differ in the names that they allow. These can never be a segment of a URL.
+        let check = |name: &str| {
+            if matches!(name, "" | "." | "..") || name.contains(['/', '%']) {
+                return Err(Problem::InvalidName(excerpt(name)));
+            }
+            Ok(name.to_owned())
+        };
+        self.edit(|rule| {
+            let names = rule.filled("names", names.into_iter().map(|name| check(name.as_ref())));
+            rule.names = Some(names.into_iter().collect());
+        })
+    }
+
+    /// Removes all but what the [`Path`]s lead to. An empty list, the default, removes nothing.
+    #[must_use]
+    pub fn keep(self, paths: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        self.edit(|rule| rule.keep = Some(rule.paths("keep", paths)))
+    }
+
+    /// Removes what the [`Path`]s lead to, after [`keep`](Self::keep). Default: nothing.
+    #[must_use]
+    pub fn strip(self, paths: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        self.edit(|rule| rule.strip = Some(rule.paths("strip", paths)))
+    }
+
+    /// Removes these paths too, on top of what is inherited.
+    #[must_use]
+    pub fn and_strip(self, paths: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        self.edit(|rule| {
+            let paths = rule.paths("andStrip", paths);
+            rule.and_strip.extend(paths);
+        })
+    }
+
+    /// Changes each object, after [`keep`](Self::keep) and [`strip`](Self::strip). An empty
+    /// transform, the default, opts out of an inherited one.
+    #[must_use]
+    pub fn transform(self, transform: Transform) -> Self {
+        self.edit(|rule| rule.transform = Some(rule.checked_transform("transform", transform)))
+    }
+
+    /// Runs this transform too, after what is inherited.
+    #[must_use]
+    pub fn and_transform(self, transform: Transform) -> Self {
+        self.edit(|rule| {
+            let transform = rule.checked_transform("andTransform", transform);
+            rule.and_transform = std::mem::take(&mut rule.and_transform).then(transform);
+        })
+    }
+
+    /// Has the server send only metadata. A read of a full object then fails.
+    #[must_use]
+    pub fn metadata_only(self) -> Self {
+        self.edit(|rule| rule.metadata_only = Some(true))
+    }
+
+    /// Opts out of an inherited [`metadata_only`](Self::metadata_only). This is the default.
+    #[must_use]
+    pub fn full_objects(self) -> Self {
+        self.edit(|rule| rule.metadata_only = Some(false))
+    }
+
+    /// How the objects are held. Default: [`Storage::Packed`].
+    #[must_use]
+    pub fn storage(self, storage: Storage) -> Self {
+        self.edit(|rule| rule.storage = Some(storage))
+    }
+
+    /// Announces every cached object again after each [`Period`] or `Duration`. Default: off.
+    #[must_use]
+    pub fn resync(self, period: impl Into<Period>) -> Self {
+        self.edit(|rule| rule.resync = Some(period.into()))
+    }
+
+    /// Adds its mistakes to `all`. `prefix` is its place, and ends in a dot.
+    pub(crate) fn report(&self, prefix: impl fmt::Display, all: &mut Vec<Mistake>) {
+        all.extend(self.0.mistakes.iter().map(|mistake| mistake.under(&prefix)));
+    }
+
+    fn edit(mut self, change: impl FnOnce(&mut Values)) -> Self {
+        change(Arc::make_mut(&mut self.0));
+        self
+    }
+}
+
+impl Values {
+    fn checked<T>(&mut self, key: &str, parsed: Result<T, impl Into<Problem>>) -> Option<T> {
+        parsed
+            .map_err(|problem| self.mistakes.push(Mistake::new(key, problem)))
+            .ok()
+    }
+
+    fn filled<T, E: Into<Problem>>(
+        &mut self,
+        key: &str,
+        parsed: impl Iterator<Item = Result<T, E>>,
+    ) -> Vec<T> {
+        let mut parsed = parsed.peekable();
+        if parsed.peek().is_none() {
+            self.mistakes.push(Mistake::new(key, Problem::EmptyList));
+        }
+        parsed.filter_map(|item| self.checked(key, item)).collect()
+    }
+
+    fn paths(&mut self, key: &str, texts: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<Path> {
+        let parsed = texts.into_iter().map(|text| text.as_ref().parse::<Path>());
+        parsed.filter_map(|path| self.checked(key, path)).collect()
+    }
+
+    fn checked_transform(&mut self, key: &str, transform: Transform) -> Transform {
+        let mistakes = transform.mistakes().iter();
+        self.mistakes
+            .extend(mistakes.map(|error| Mistake::new(key, error.clone())));
+        transform
+    }
+}
+
+impl fmt::Display for Storage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Packed => "packed",
+            Self::Decoded => "decoded",
+        })
+    }
+}

@@ -1,0 +1,130 @@
+//! From the rules of four levels to the settings of a branch.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use kube::core::ApiResource;
+
+use super::{Storage, rule::Values};
+use crate::{FieldSelector, LabelSelector, Period, Transform};
+
+/// What a branch holds, and in what form.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) struct Settings {
+    pub(crate) filter: Filter,
+    pub(crate) transform: Transform,
+    pub(crate) metadata_only: bool,
+    pub(crate) storage: Storage,
+    pub(crate) resync: Option<Duration>,
+}
+
+/// All that an object must satisfy to be in a branch, whichever side evaluates it.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Filter {
+    /// Any of these; never empty.
+    pub(crate) labels: Vec<LabelSelector>,
+    /// Never the empty selector.
+    pub(crate) exclude: Option<LabelSelector>,
+    pub(crate) fields: FieldSelector,
+    pub(crate) names: Option<BTreeSet<String>>,
+}
+
+impl Default for Filter {
+    fn default() -> Self {
+        Self {
+            labels: vec![LabelSelector::default()],
+            exclude: None,
+            fields: FieldSelector::default(),
+            names: None,
+        }
+    }
+}
+
+/// The rules that hold in one scope, the most specific first and the defaults last.
+#[derive(Clone, Copy)]
+pub(super) struct Rules<'a>(pub(super) [Option<&'a Values>; 4]);
+
+const DEFAULTS: usize = 3;
+
+impl<'a> Rules<'a> {
+    /// The first level that gives a setting, and the setting.
+    pub(super) fn winner<T>(self, get: fn(&Values) -> &Option<T>) -> Option<(usize, &'a T)> {
+        let mut levels = self.0.into_iter().enumerate();
+        levels.find_map(|(level, rule)| Some((level, get(rule?).as_ref()?)))
+    }
+
+    /// The levels whose additions to a setting count, the least specific first.
+    pub(super) fn adding<T: 'a>(
+        self,
+        get: fn(&Values) -> &Option<T>,
+    ) -> impl Iterator<Item = (usize, &'a Values)> {
+        let last = self.winner(get).map_or(DEFAULTS, |(level, _)| level);
+        (0..=last)
+            .rev()
+            .filter_map(move |level| Some((level, self.0[level]?)))
+    }
+
+    fn value<T: Clone + 'a>(self, get: fn(&Values) -> &Option<T>) -> Option<T> {
+        self.winner(get).map(|(_, value)| value.clone())
+    }
+
+    pub(super) fn filter(self) -> Filter {
+        let added = self.adding(|rule| &rule.labels);
+        let added = added.fold(LabelSelector::default(), |all, (_, rule)| {
+            all.and(&rule.and_labels)
+        });
+        let labels = self
+            .winner(|rule| &rule.labels)
+            .map_or(&[][..], |(_, any)| any);
+        let fields = self.value(|rule| &rule.fields).unwrap_or_default();
+        Filter {
+            labels: each_and(labels, &added),
+            exclude: self
+                .value(|rule| &rule.exclude_labels)
+                .filter(|selector| !selector.is_empty()),
+            fields: self
+                .adding(|rule| &rule.fields)
+                .fold(fields, |all, (_, rule)| all.and(&rule.and_fields)),
+            names: self.value(|rule| &rule.names),
+        }
+    }
+
+    pub(super) fn metadata_only(self) -> bool {
+        self.value(|rule| &rule.metadata_only).unwrap_or_default()
+    }
+
+    pub(super) fn settings(self, resource: &ApiResource) -> Settings {
+        let mut strip = self.value(|rule| &rule.strip).unwrap_or_default();
+        for (_, rule) in self.adding(|rule| &rule.strip) {
+            strip.extend_from_slice(&rule.and_strip);
+        }
+        let mut transform =
+            Transform::keep_paths(self.value(|rule| &rule.keep).unwrap_or_default())
+                .then(Transform::strip_paths(strip))
+                .then(self.value(|rule| &rule.transform).unwrap_or_default());
+        for (_, rule) in self.adding(|rule| &rule.transform) {
+            transform = transform.then(rule.and_transform.clone());
+        }
+        Settings {
+            filter: self.filter(),
+            transform: transform.for_kind(resource),
+            metadata_only: self.metadata_only(),
+            storage: self.value(|rule| &rule.storage).unwrap_or_default(),
+            resync: self.value(|rule| &rule.resync).and_then(Period::duration),
+        }
+    }
+
+    /// Whether no level but the defaults has a word about labels.
+    pub(super) fn labels_are_inherited(self) -> bool {
+        let mut specific = self.0[..DEFAULTS].iter().flatten();
+        specific.all(|rule| rule.labels.is_none() && rule.and_labels.is_empty())
+    }
+}
+
+/// Narrows each of some alternatives, and leaves out those that are then the same or needless.
+pub(super) fn each_and(any: &[LabelSelector], added: &LabelSelector) -> Vec<LabelSelector> {
+    let any: BTreeSet<_> = any.iter().map(|selector| selector.and(added)).collect();
+    if any.is_empty() || any.contains(added) {
+        return vec![added.clone()];
+    }
+    any.into_iter().collect()
+}
