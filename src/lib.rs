@@ -19,3 +19,6 @@ pub use plan::{
 };
 pub use selector::{FieldSelector, IntoLabelSelector, LabelSelector, SelectorError};
 pub use transform::Transform;
+
+#[cfg(feature = "testing")]
+pub mod testing;

@@ -1,0 +1,347 @@
+//! An API server in your own process, for tests.
+//!
+//! [`ApiServer`] hands out a [`kube::Client`] and opens no socket. It has no randomness and takes
+//! its time from tokio, so a test on a paused clock runs hours in a moment, the same way each time.
+//!
+//! ```
+//! use k8s_openapi::api::core::v1::ConfigMap;
+//! use kube::Api;
+//! use kube_cache::testing::{ApiServer, Fault};
+//! use serde_json::json;
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), kube::Error> {
+//! let server = ApiServer::new();
+//! server.put(&json!({
+//!     "apiVersion": "v1",
+//!     "kind": "ConfigMap",
+//!     "metadata": {"namespace": "team-a", "name": "settings"},
+//! }));
+//! server.intercept_next(1, Fault::status(500), |request| request.verb() == "get");
+//!
+//! let config_maps = Api::<ConfigMap>::namespaced(server.client(), "team-a");
+//! assert!(config_maps.get("settings").await.is_err());
+//! assert!(config_maps.get("settings").await.is_ok());
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! It has discovery, the common built-in kinds, custom resources, selectors, paging, watches,
+//! streaming lists, finalizers and the status subresource. It has no schemas: it fills in no
+//! defaults, keeps no `managedFields`, and refuses server-side apply and strategic merge patches
+//! with status 415. No controller runs.
+
+mod admission;
+mod discovery;
+mod fault;
+mod filter;
+mod kinds;
+mod list;
+mod request;
+mod response;
+mod route;
+mod storage;
+mod watch;
+mod write;
+
+use std::{collections::BTreeSet, fmt, sync::Arc};
+
+use bytes::Bytes;
+use parking_lot::Mutex;
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::{Value, json};
+use tokio::{sync::watch::Sender, time::Instant};
+
+pub use self::{fault::Fault, request::Request};
+use self::{
+    kinds::{Kinds, Served},
+    storage::Storage,
+    watch::{Item, Watchers},
+};
+use crate::KindName;
+
+/// An in-process API server. Clones share it.
+///
+/// Methods that name a kind take it as kubectl does, or as a [`KindName`]. They panic on a kind
+/// that the server lacks, since that is a mistake in the test. A cluster-scoped object has the
+/// namespace `""`.
+#[derive(Clone)]
+pub struct ApiServer(Arc<Shared>);
+
+/// The objects and history of an [`ApiServer`] at one moment.
+#[derive(Clone)]
+pub struct Snapshot(Storage);
+
+type Interceptor = Box<dyn FnMut(&Request) -> Option<Fault> + Send>;
+
+struct Shared {
+    state: Mutex<State>,
+    /// Apart from the state, so that an interceptor may write to the server.
+    interceptors: Mutex<Vec<Interceptor>>,
+    /// Each send breaks the connections that are open.
+    disconnects: Sender<()>,
+    paused: Sender<bool>,
+}
+
+struct State {
+    kinds: Kinds,
+    storage: Storage,
+    watchers: Watchers,
+    requests: Vec<Request>,
+    forbidden_namespaces: BTreeSet<String>,
+    forbidden_kinds: BTreeSet<String>,
+    /// Custom resources that no request has touched yet.
+    cold: BTreeSet<String>,
+    streaming_lists: bool,
+    /// Outside the storage, so that no uid is used again after a restore.
+    serial: u64,
+    started: Instant,
+}
+
+impl ApiServer {
+    /// A server with the namespace `default` and nothing else.
+    pub fn new() -> Self {
+        let state = State {
+            kinds: Kinds::built_in(),
+            storage: Storage::default(),
+            watchers: Watchers::default(),
+            requests: Vec::new(),
+            forbidden_namespaces: BTreeSet::new(),
+            forbidden_kinds: BTreeSet::new(),
+            cold: BTreeSet::new(),
+            streaming_lists: true,
+            serial: 0,
+            started: Instant::now(),
+        };
+        let server = Self(Arc::new(Shared {
+            state: Mutex::new(state),
+            interceptors: Mutex::default(),
+            disconnects: Sender::new(()),
+            paused: Sender::new(false),
+        }));
+        server.put(&json!({
+            "apiVersion": "v1",
+            "kind": "Namespace",
+            "metadata": {"name": "default"},
+        }));
+        server
+    }
+
+    /// A client of this server. Call it inside a tokio runtime.
+    pub fn client(&self) -> kube::Client {
+        let server = self.clone();
+        let service = tower::service_fn(move |request| server.clone().serve(request));
+        kube::Client::new(service, "default")
+    }
+
+    /// Creates or replaces an object as it is given, status included, and returns what is stored.
+    ///
+    /// The resource version that it carries is ignored, and another uid makes it a new object. A
+    /// missing namespace is created. Putting a `CustomResourceDefinition` installs its kind.
+    ///
+    /// # Panics
+    ///
+    /// If the object lacks `apiVersion`, `kind` or a name, or its kind is not installed.
+    #[track_caller]
+    pub fn put<K: Serialize + DeserializeOwned>(&self, object: &K) -> K {
+        let object = serde_json::to_value(object).expect("the object serializes");
+        let stored = self.0.state.lock().put(object);
+        match stored {
+            Ok(stored) => serde_json::from_str(&stored).expect("the stored object fits its type"),
+            Err(refusal) => panic!("cannot put the object: {}", refusal.message),
+        }
+    }
+
+    /// Deletes an object at once, whatever its finalizers, and tells whether it was there.
+    ///
+    /// A Namespace or a `CustomResourceDefinition` takes its objects with it.
+    #[track_caller]
+    pub fn remove(&self, kind: impl Into<KindName>, namespace: &str, name: &str) -> bool {
+        let kind = self.kind(kind);
+        self.0.state.lock().remove(&kind, namespace, name)
+    }
+
+    /// An object as it is now.
+    #[track_caller]
+    pub fn get(&self, kind: impl Into<KindName>, namespace: &str, name: &str) -> Option<Value> {
+        let kind = self.kind(kind);
+        let object = self.0.state.lock().storage.get(&kind, namespace, name)?;
+        Some(object.to_value(&kind))
+    }
+
+    /// All objects of a kind as they are now, by namespace and name.
+    #[track_caller]
+    pub fn objects(&self, kind: impl Into<KindName>) -> Vec<Value> {
+        let kind = self.kind(kind);
+        let mut objects = self.0.state.lock().storage.all(&kind);
+        objects.sort_by(|a, b| (&a.namespace, &a.name).cmp(&(&b.namespace, &b.name)));
+        objects.iter().map(|o| o.to_value(&kind)).collect()
+    }
+
+    /// The version of the latest write, to any kind.
+    pub fn resource_version(&self) -> u64 {
+        self.0.state.lock().storage.version()
+    }
+
+    /// The requests that have arrived, oldest first.
+    pub fn requests(&self) -> Vec<Request> {
+        self.0.state.lock().requests.clone()
+    }
+
+    /// Like [`requests`](Self::requests), and empties the log.
+    pub fn take_requests(&self) -> Vec<Request> {
+        std::mem::take(&mut self.0.state.lock().requests)
+    }
+
+    /// How many watches are open.
+    pub fn open_watches(&self) -> usize {
+        self.0.state.lock().watchers.len()
+    }
+
+    /// Whether `sendInitialEvents` works, as it does by default. If not, such a watch gets an
+    /// `ERROR` event with code 500, as on a server whose etcd is too old for it.
+    pub fn set_streaming_lists(&self, enabled: bool) {
+        self.0.state.lock().streaming_lists = enabled;
+    }
+
+    #[track_caller]
+    fn kind(&self, name: impl Into<KindName>) -> Arc<Served> {
+        let name = name.into();
+        let found = self.0.state.lock().kinds.named(&name);
+        let Some(kind) = found else {
+            panic!("the test server has no kind {name}")
+        };
+        kind
+    }
+}
+
+/// Faults. None of them touches the methods above.
+impl ApiServer {
+    /// Answers 403 to requests in this namespace. Open watches and cluster-wide requests go on.
+    pub fn forbid_namespace(&self, namespace: &str) {
+        let mut state = self.0.state.lock();
+        state.forbidden_namespaces.insert(namespace.to_owned());
+    }
+
+    /// Undoes [`forbid_namespace`](Self::forbid_namespace).
+    pub fn allow_namespace(&self, namespace: &str) {
+        self.0.state.lock().forbidden_namespaces.remove(namespace);
+    }
+
+    /// Answers 403 to requests for this kind. Open watches go on.
+    #[track_caller]
+    pub fn forbid_kind(&self, kind: impl Into<KindName>) {
+        let id = self.kind(kind).id.clone();
+        self.0.state.lock().forbidden_kinds.insert(id);
+    }
+
+    /// Undoes [`forbid_kind`](Self::forbid_kind).
+    #[track_caller]
+    pub fn allow_kind(&self, kind: impl Into<KindName>) {
+        let kind = self.kind(kind);
+        self.0.state.lock().forbidden_kinds.remove(&kind.id);
+    }
+
+    /// Shows each later request to `choose` before it is answered, and applies the fault that it
+    /// returns. Of several interceptors, the oldest that returns one wins.
+    ///
+    /// `choose` may call the server, say to write between two pages of a list, but must not add or
+    /// clear interceptors.
+    pub fn intercept(&self, choose: impl FnMut(&Request) -> Option<Fault> + Send + 'static) {
+        self.0.interceptors.lock().push(Box::new(choose));
+    }
+
+    /// Applies `fault` to the next `count` requests for which `when` holds.
+    pub fn intercept_next(
+        &self,
+        mut count: usize,
+        fault: Fault,
+        when: impl Fn(&Request) -> bool + Send + 'static,
+    ) {
+        self.intercept(move |request| {
+            (count > 0 && when(request)).then(|| {
+                count -= 1;
+                fault.clone()
+            })
+        });
+    }
+
+    /// Removes all interceptors. What hangs already goes on hanging.
+    pub fn clear_interceptors(&self) {
+        self.0.interceptors.lock().clear();
+    }
+
+    /// Breaks every open connection. What a client has not read yet is lost.
+    pub fn disconnect(&self) {
+        self.0.disconnects.send_replace(());
+        self.close_watches();
+    }
+
+    /// Ends every watch in good order, as its time-out would.
+    pub fn close_watches(&self) {
+        self.0.state.lock().watchers.close_all();
+    }
+
+    /// Holds back the events of all watches while `paused`, so that clients fall behind.
+    pub fn pause_watches(&self, paused: bool) {
+        self.0.paused.send_replace(paused);
+    }
+
+    /// Sends a bookmark now to each watch that asked for them. They also come once a minute.
+    pub fn send_bookmarks(&self) {
+        let state = self.0.state.lock();
+        let version = state.storage.version();
+        state.watchers.all().for_each(|w| w.bookmark(version));
+    }
+
+    /// Sends these bytes, with no line end added, to each open watch of a kind.
+    #[track_caller]
+    pub fn send_to_watches(&self, kind: impl Into<KindName>, bytes: impl Into<Bytes>) {
+        let (kind, bytes) = (self.kind(kind), bytes.into());
+        for watcher in self.0.state.lock().watchers.of(&kind) {
+            watcher.send(Item::Raw(bytes.clone()));
+        }
+    }
+
+    /// Forgets all history. A watch or a `continue` token from an older version then gets 410.
+    ///
+    /// Until then the server keeps every version of every object.
+    pub fn compact(&self) {
+        self.0.state.lock().storage.compact();
+    }
+
+    /// A backup for [`restore`](Self::restore).
+    pub fn snapshot(&self) -> Snapshot {
+        Snapshot(self.0.state.lock().storage.clone())
+    }
+
+    /// Goes back to a backup, resource versions included, and breaks every connection.
+    ///
+    /// As after a restore of etcd, a watch that resumes from a later version gets no error. It is
+    /// silent until the server has passed that version.
+    pub fn restore(&self, snapshot: &Snapshot) {
+        let mut state = self.0.state.lock();
+        state.storage = snapshot.0.clone();
+        state.reinstall_kinds();
+        self.0.disconnects.send_replace(());
+        state.watchers.close_all();
+    }
+}
+
+impl Default for ApiServer {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for ApiServer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ApiServer").finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for Snapshot {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Snapshot(at version {})", self.0.version())
+    }
+}

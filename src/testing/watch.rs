@@ -1,0 +1,250 @@
+//! Watches: who gets which change, and the stream that carries it.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use futures::{Stream, StreamExt};
+use serde_json::json;
+use tokio::{
+    sync::{mpsc, watch},
+    time::{Instant, sleep_until},
+};
+
+use super::{
+    ApiServer, Request, State,
+    filter::Filter,
+    kinds::Served,
+    request::Form,
+    response::{self, Refusal, Response},
+    storage::{Change, Object, type_members},
+};
+
+const BOOKMARK_EVERY: Duration = Duration::from_secs(60);
+/// A real server picks between 30 and 60 minutes.
+const DEFAULT_TIMEOUT: u64 = 30 * 60;
+
+/// What waits to be sent. It is written out only when the client reads it.
+pub(super) enum Item {
+    Event(&'static str, Arc<Object>),
+    Deleted(Arc<Object>, u64),
+    Bookmark { version: u64, ends_list: bool },
+    Raw(Bytes),
+}
+
+pub(super) struct Watcher {
+    filter: Filter,
+    /// Nothing up to this version is sent. It lies ahead of the server after a restore.
+    after: u64,
+    wants_bookmarks: bool,
+    queue: mpsc::UnboundedSender<Item>,
+}
+
+impl Watcher {
+    pub(super) fn send(&self, item: Item) {
+        // The client may have gone just now.
+        let _ = self.queue.send(item);
+    }
+
+    pub(super) fn bookmark(&self, version: u64) {
+        if self.wants_bookmarks && version >= self.after {
+            let ends_list = false;
+            self.send(Item::Bookmark { version, ends_list });
+        }
+    }
+
+    fn notify(&self, change: &Change) {
+        let selected = |side: &Option<Arc<Object>>| side.clone().filter(|o| self.filter.selects(o));
+        match (selected(&change.old), selected(&change.new)) {
+            _ if change.version <= self.after => {}
+            (None, None) => {}
+            (None, Some(new)) => self.send(Item::Event("ADDED", new)),
+            (Some(_), Some(new)) => self.send(Item::Event("MODIFIED", new)),
+            (Some(old), None) => self.send(Item::Deleted(old, change.version)),
+        }
+    }
+}
+
+/// Kind, namespace and name, the last two empty for any; then a serial number.
+type Place = (String, String, String, u64);
+
+/// Ordered so that a write visits only the watches that it can concern.
+#[derive(Default)]
+pub(super) struct Watchers(BTreeMap<Place, Watcher>);
+
+impl Watchers {
+    pub(super) fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub(super) fn all(&self) -> impl Iterator<Item = &Watcher> {
+        self.0.values()
+    }
+
+    pub(super) fn of(&self, kind: &Served) -> impl Iterator<Item = &Watcher> {
+        let watchers = self.0.iter().filter(|(place, _)| place.0 == kind.id);
+        watchers.map(|(_, watcher)| watcher)
+    }
+
+    pub(super) fn close_all(&mut self) {
+        self.0.clear();
+    }
+
+    pub(super) fn close(&mut self, kind: &str) {
+        self.0.retain(|place, _| place.0 != kind);
+    }
+
+    pub(super) fn notify(&self, kind: &Served, change: &Change) {
+        let object = change.object();
+        for namespace in std::iter::once("").chain(kind.namespaced.then_some(&*object.namespace)) {
+            for name in ["", &object.name] {
+                let place = |serial| (kind.id.clone(), namespace.into(), name.into(), serial);
+                for (_, watcher) in self.0.range(place(0)..place(u64::MAX)) {
+                    watcher.notify(change);
+                }
+            }
+        }
+    }
+}
+
+impl State {
+    pub(super) fn watch(
+        &mut self,
+        server: &ApiServer,
+        kind: Arc<Served>,
+        request: &Request,
+    ) -> Result<Response, Refusal> {
+        let filter = Filter::new(&kind, request)?;
+        let from = request.number("resourceVersion")?.filter(|from| *from > 0);
+        let timeout = request.number("timeoutSeconds")?.filter(|time| *time > 0);
+        let timeout = timeout.unwrap_or(DEFAULT_TIMEOUT).min(u32::MAX.into());
+        let chose_initial = request.parameter("sendInitialEvents").is_some();
+        let matching = request.parameter("resourceVersionMatch");
+        if matching.as_deref() != chose_initial.then_some("NotOlderThan") {
+            let message = "sendInitialEvents and resourceVersionMatch=NotOlderThan go together";
+            return Err(Refusal::new(422, message));
+        }
+        if request.form == Form::MetadataList {
+            return Ok(response::streamed(200, futures::stream::empty()));
+        }
+
+        let (current, oldest) = (self.storage.version(), self.storage.oldest());
+        let is_list = request.flag("sendInitialEvents");
+        let failure = match from {
+            _ if is_list && !self.streaming_lists => Some(Refusal::new(
+                500,
+                "this server's storage cannot stream a list",
+            )),
+            Some(from) if is_list && from > current => Some(Refusal::too_new(from, current)),
+            Some(from) if !is_list && from < oldest => Some(Refusal::expired(from, oldest)),
+            _ => None,
+        };
+        if let Some(failure) = failure {
+            let event = event("ERROR", &failure.to_status().to_string());
+            return Ok(response::whole(200, event));
+        }
+
+        let (queue, items) = mpsc::unbounded_channel();
+        let watcher = Watcher {
+            filter,
+            after: from.filter(|_| !is_list).unwrap_or(current),
+            wants_bookmarks: request.flag("allowWatchBookmarks"),
+            queue,
+        };
+        if is_list || from.is_none() && !chose_initial {
+            for object in watcher.filter.scan(&self.storage, &kind, "", current) {
+                watcher.send(Item::Event("ADDED", object));
+            }
+        }
+        if is_list && watcher.wants_bookmarks {
+            let (version, ends_list) = (current, true);
+            watcher.send(Item::Bookmark { version, ends_list });
+        }
+        let Filter {
+            namespace, name, ..
+        } = &watcher.filter;
+        for change in self.storage.since(&kind, namespace, watcher.after) {
+            watcher.notify(change);
+        }
+
+        self.serial += 1;
+        let place = (
+            kind.id.clone(),
+            namespace.clone(),
+            name.clone(),
+            self.serial,
+        );
+        self.watchers.0.insert(place.clone(), watcher);
+        let open = OpenWatch {
+            server: server.clone(),
+            place,
+            items,
+            paused: server.0.paused.subscribe(),
+            next_bookmark: Instant::now() + BOOKMARK_EVERY,
+        };
+        let body = open.into_stream(kind, request.form);
+        let timeout = tokio::time::sleep(Duration::from_secs(timeout));
+        Ok(response::streamed(200, body.take_until(timeout)))
+    }
+}
+
+/// The client's end of a [`Watcher`].
+struct OpenWatch {
+    server: ApiServer,
+    place: Place,
+    items: mpsc::UnboundedReceiver<Item>,
+    paused: watch::Receiver<bool>,
+    next_bookmark: Instant,
+}
+
+impl OpenWatch {
+    fn into_stream(self, kind: Arc<Served>, form: Form) -> impl Stream<Item = Bytes> {
+        let next = |mut open: Self| async move { Some((open.next().await?, open)) };
+        futures::stream::unfold(self, next).map(move |item| match item {
+            Item::Event(name, object) => event(name, &object.to_json(&kind, form)),
+            Item::Deleted(object, version) => {
+                let object = object.at_version(&kind, version);
+                event("DELETED", &object.to_json(&kind, form))
+            }
+            Item::Bookmark { version, ends_list } => {
+                let mut metadata = json!({"resourceVersion": version.to_string()});
+                if ends_list {
+                    metadata["annotations"] = json!({"k8s.io/initial-events-end": "true"});
+                }
+                let head = type_members(&kind, form);
+                event("BOOKMARK", &format!(r#"{{{head},"metadata":{metadata}}}"#))
+            }
+            Item::Raw(bytes) => bytes,
+        })
+    }
+
+    async fn next(&mut self) -> Option<Item> {
+        let item = loop {
+            tokio::select! {
+                biased;
+                item = self.items.recv() => break item?,
+                () = sleep_until(self.next_bookmark) => self.queue_bookmark(),
+            }
+        };
+        self.paused.wait_for(|paused| !paused).await.ok()?;
+        Some(item)
+    }
+
+    /// Through the queue and under the lock, so that it cannot overtake an event.
+    fn queue_bookmark(&mut self) {
+        self.next_bookmark = Instant::now() + BOOKMARK_EVERY;
+        let state = self.server.0.state.lock();
+        if let Some(watcher) = state.watchers.0.get(&self.place) {
+            watcher.bookmark(state.storage.version());
+        }
+    }
+}
+
+impl Drop for OpenWatch {
+    fn drop(&mut self) {
+        self.server.0.state.lock().watchers.0.remove(&self.place);
+    }
+}
+
+fn event(name: &str, object: &str) -> Bytes {
+    format!("{{\"type\":\"{name}\",\"object\":{object}}}\n").into()
+}
