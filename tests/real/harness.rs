@@ -1,10 +1,12 @@
 //! The harness itself: a check built on it is only as good as it is.
 
+use std::process::{Command, Stdio};
+
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace};
 use kube::Api;
 use kube::api::ListParams;
 
-use crate::support::{Options, RealServer, crd, eventually, unique};
+use crate::support::{Options, Process, RealServer, crd, eventually, unique};
 
 #[tokio::test]
 async fn a_user_has_only_granted_rights_and_is_audited() {
@@ -59,4 +61,39 @@ async fn a_restore_takes_the_server_back_and_a_drop_ends_it() {
 
     drop(server);
     assert!(namespaces.get_opt(&before).await.is_err());
+}
+
+/// Runs itself as a second process, which starts a child and is killed.
+#[tokio::test]
+async fn children_die_with_a_killed_test() {
+    if let Some(log) = std::env::var_os("HELD_CHILD_LOG") {
+        let script = ["-c", "echo $$; exec sleep 600"];
+        let _child = Process::spawn("/bin/sh".as_ref(), &script, log.as_ref());
+        std::io::stdin().read_line(&mut String::new()).unwrap();
+        return;
+    }
+    let log = tempfile::NamedTempFile::new().unwrap();
+    let mut test = Command::new(std::env::current_exe().unwrap())
+        .args(["--exact", "harness::children_die_with_a_killed_test"])
+        .env("HELD_CHILD_LOG", log.path())
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .spawn()
+        .unwrap();
+    let pid = || std::fs::read_to_string(log.path()).unwrap();
+    eventually("the child runs", || pid().ends_with('\n')).await;
+    let pid = pid();
+    let is_alive = || {
+        let probe = ["-c", r#"kill -0 "$0""#, pid.trim()];
+        Command::new("/bin/sh")
+            .args(probe)
+            .output()
+            .unwrap()
+            .status
+            .success()
+    };
+    assert!(is_alive());
+    test.kill().unwrap();
+    test.wait().unwrap();
+    eventually("the child is gone", || !is_alive()).await;
 }

@@ -258,6 +258,11 @@ impl RealServer {
         minor.and_then(|minor| minor.parse().ok()).unwrap()
     }
 
+    /// Whether this version takes `sendInitialEvents`. 1.32 turned it on, 1.33 off, 1.34 on again.
+    pub fn streams_lists(&self) -> bool {
+        matches!(self.minor_version(), 32 | 34..)
+    }
+
     /// The server's port on 127.0.0.1.
     pub fn port(&self) -> u16 {
         self.port

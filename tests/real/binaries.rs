@@ -1,0 +1,115 @@
+//! The search for kube-apiserver and etcd, with stand-in programs and a loopback download server.
+
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::net::TcpListener;
+
+use crate::support::binaries::{Binaries, Search};
+use crate::support::envtest::{archive_name, sha512};
+
+/// Fills `folder` with programs that only tell their version.
+fn stand_ins(folder: PathBuf, version: &str) -> PathBuf {
+    std::fs::create_dir_all(&folder).unwrap();
+    for name in ["kube-apiserver", "etcd"] {
+        // A file that this process has open for writing cannot be run while another thread forks,
+        // so a child writes it.
+        let script = format!("#!/bin/sh\necho Kubernetes v{version}\n");
+        let mut write = Command::new("/bin/sh");
+        write.args(["-c", r#"printf %s "$0" >"$1""#, &script]);
+        assert!(write.arg(folder.join(name)).status().unwrap().success());
+        std::fs::set_permissions(folder.join(name), PermissionsExt::from_mode(0o755)).unwrap();
+    }
+    folder
+}
+
+/// A search that finds nothing but an index of envtest archives, which `tamper` may alter.
+async fn search(root: &Path, tamper: fn(&mut Vec<u8>)) -> Search {
+    stand_ins(root.join("controller-tools/envtest"), "1.31.10");
+    let mut tar = Command::new("tar");
+    tar.current_dir(root)
+        .args(["-czf", "-", "controller-tools"]);
+    let mut archive = tar.output().unwrap().stdout;
+
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let base = format!("http://{}", listener.local_addr().unwrap());
+    let mut index = String::from("releases:\n");
+    for version in ["1.31.9", "1.31.10", "1.31.11-beta.0", "1.32.0"] {
+        let (name, hash) = (archive_name(version), sha512(&archive));
+        index += &format!("  v{version}:\n    {name}:\n      hash: {hash}\n");
+        index += &format!("      selfLink: {base}/{version}\n");
+    }
+    tamper(&mut archive);
+    tokio::spawn(async move {
+        while let Ok((stream, _)) = listener.accept().await {
+            let (mut stream, mut head) = (BufReader::new(stream), String::new());
+            while stream.read_line(&mut head).await.unwrap() > 2 {}
+            let (code, body) = match head.split(' ').nth(1) {
+                Some("/index") => (200, index.as_bytes()),
+                Some("/1.31.10") => (200, &archive[..]),
+                _ => (404, &[][..]),
+            };
+            let head = format!(
+                "HTTP/1.0 {code} -\r\nContent-Length: {}\r\n\r\n",
+                body.len()
+            );
+            stream
+                .write_all(&[head.as_bytes(), body].concat())
+                .await
+                .unwrap();
+        }
+    });
+    Search {
+        version: Some("1.31".into()),
+        assets: None,
+        path: Vec::new(),
+        installs: root.join("installs"),
+        envtest_index: format!("{base}/index"),
+    }
+}
+
+async fn run(search: Search) -> anyhow::Result<Binaries> {
+    tokio::task::spawn_blocking(move || search.run())
+        .await
+        .unwrap()
+}
+
+#[tokio::test]
+async fn assets_come_before_the_path_if_their_version_fits() {
+    let root = tempfile::tempdir().unwrap();
+    for (in_assets, found) in [("1.31.1", "1.31.1"), ("1.310.0", "1.31.2")] {
+        let search = Search {
+            assets: Some(stand_ins(root.path().join("assets"), in_assets)),
+            path: vec![stand_ins(root.path().join("path"), "1.31.2")],
+            ..search(root.path(), |_| {}).await
+        };
+        assert_eq!(run(search).await.unwrap().version, found);
+    }
+}
+
+#[tokio::test]
+async fn the_newest_fitting_archive_is_installed_once() {
+    let root = tempfile::tempdir().unwrap();
+    let found = run(search(root.path(), |_| {}).await).await.unwrap();
+    assert_eq!(found.version, "1.31.10");
+    assert!(found.etcd.starts_with(root.path().join("installs")));
+    let again = run(search(root.path(), Vec::clear).await).await.unwrap();
+    assert_eq!(again.etcd, found.etcd);
+}
+
+#[tokio::test]
+async fn an_altered_archive_is_not_unpacked_and_the_error_says_what_to_do() {
+    let root = tempfile::tempdir().unwrap();
+    let error = run(search(root.path(), |archive| archive.push(0)).await).await;
+    let error = error.unwrap_err().to_string();
+    for part in [
+        "KUBEBUILDER_ASSETS: not set",
+        "SHA-512",
+        "Install micromamba",
+    ] {
+        assert!(error.contains(part), "{error}");
+    }
+    assert!(!root.path().join("installs/envtest-1.31").exists());
+}

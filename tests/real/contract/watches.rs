@@ -1,0 +1,137 @@
+//! Watches and streaming lists.
+
+use serde_json::{Value, json};
+
+use super::{METADATA, METADATA_LIST, Server, Subject, on_both, version};
+
+const STREAMING: &str =
+    "watch=true&sendInitialEvents=true&resourceVersionMatch=NotOlderThan&allowWatchBookmarks=true";
+
+on_both!(shared:
+    a_watch_resumes_after_its_version,
+    leaving_a_selector_looks_like_a_deletion,
+    a_watch_from_the_future_is_silent_until_its_timeout,
+    a_metadata_watch_needs_the_single_form,
+    removing_a_definition_deletes_and_ends,
+);
+on_both!(shared_uncached:
+    a_watch_without_a_version_starts_with_what_is_there,
+    a_streaming_list_ends_in_a_bookmark,
+    a_watch_from_too_long_ago_gets_an_error_event,
+);
+
+async fn a_watch_resumes_after_its_version(s: Subject) {
+    let from = version(&s.config_map("a", json!({})).await);
+    let changed = s
+        .merge(&s.path("configmaps/a"), json!({"data": {"k": "new"}}))
+        .await
+        .ok();
+    let mut watch = s
+        .watch(&s.path(&format!("configmaps?watch=true&resourceVersion={from}")))
+        .await;
+    assert_eq!(watch.expect("MODIFIED").await, changed);
+
+    let added = s.config_map("b", json!({})).await;
+    assert_eq!(watch.expect("ADDED").await, added);
+    s.delete(&s.path("configmaps/a")).await.ok();
+    let deleted = watch.expect("DELETED").await;
+    assert_eq!(deleted["data"]["k"], "new");
+    assert!(version(&deleted) > version(&added));
+}
+
+async fn a_watch_without_a_version_starts_with_what_is_there(s: Subject) {
+    s.config_map("a", json!({})).await;
+    let changed = s
+        .merge(&s.path("configmaps/a"), json!({"data": {"k": "new"}}))
+        .await
+        .ok();
+    let mut watch = s.watch(&s.path("configmaps?watch=true")).await;
+    assert_eq!(watch.expect("ADDED").await, changed);
+}
+
+async fn leaving_a_selector_looks_like_a_deletion(s: Subject) {
+    let from = version(&s.config_map("a", json!({})).await);
+    let query = format!("configmaps?watch=true&labelSelector=app&resourceVersion={from}");
+    let mut watch = s.watch(&s.path(&query)).await;
+    let label = async |app: Value| {
+        let patch = json!({"metadata": {"labels": {"app": app}}});
+        s.merge(&s.path("configmaps/a"), patch).await.ok()
+    };
+    let entered = label("web".into()).await;
+    assert_eq!(watch.expect("ADDED").await, entered);
+    let left = label(Value::Null).await;
+    let deleted = watch.expect("DELETED").await;
+    assert_eq!(deleted["metadata"]["labels"]["app"], "web");
+    assert_eq!(version(&deleted), version(&left));
+}
+
+async fn a_watch_from_the_future_is_silent_until_its_timeout(s: Subject) {
+    let query = "configmaps?watch=true&resourceVersion=99999999999&timeoutSeconds=2";
+    let mut watch = s.watch(&s.path(query)).await;
+    s.config_map("a", json!({})).await;
+    assert_eq!(watch.next().await, None);
+}
+
+async fn a_watch_from_too_long_ago_gets_an_error_event(s: Subject) {
+    let from = version(&s.config_map("a", json!({})).await);
+    s.outlive(version(&s.config_map("b", json!({})).await))
+        .await;
+    let mut watch = s
+        .watch(&s.path(&format!("configmaps?watch=true&resourceVersion={from}")))
+        .await;
+    let status = watch.expect("ERROR").await;
+    assert_eq!(
+        (&status["code"], &status["reason"]),
+        (&json!(410), &json!("Expired"))
+    );
+    assert_eq!(watch.next().await, None);
+}
+
+async fn a_metadata_watch_needs_the_single_form(s: Subject) {
+    let from = version(&s.config_map("a", json!({})).await);
+    s.config_map("b", json!({})).await;
+    let path = s.path(&format!("configmaps?watch=true&resourceVersion={from}"));
+    let object = s.watch_as(&path, METADATA).await.expect("ADDED").await;
+    assert_eq!(object["kind"], "PartialObjectMetadata");
+    assert_eq!(
+        (&object["metadata"]["name"], &object["data"]),
+        (&json!("b"), &Value::Null)
+    );
+
+    let answer = s.get_as(&path, METADATA_LIST).await;
+    assert_eq!((answer.code, &*answer.text), (200, ""));
+}
+
+async fn a_streaming_list_ends_in_a_bookmark(s: Subject) {
+    let there = s.config_map("a", json!({})).await;
+    let path = s.path(&format!("configmaps?{STREAMING}"));
+    if matches!(s.server, Server::Real(real) if !real.streams_lists()) {
+        assert_eq!(s.get(&path).await.refusal(), (422, "Invalid"));
+        return;
+    }
+    let mut watch = s.watch(&path).await;
+    assert_eq!(watch.expect("ADDED").await, there);
+    let end = watch.expect("BOOKMARK").await;
+    assert_eq!(
+        end["metadata"]["annotations"]["k8s.io/initial-events-end"],
+        "true"
+    );
+    assert!(version(&end) >= version(&there));
+    let later = s.config_map("b", json!({})).await;
+    assert_eq!(watch.expect("ADDED").await, later);
+}
+
+async fn removing_a_definition_deletes_and_ends(s: Subject) {
+    let (group, path) = s.widgets(&["a"]).await;
+    let from = version(&s.get(&path).await.ok());
+    let mut watch = s
+        .watch(&format!("{path}?watch=true&resourceVersion={from}"))
+        .await;
+    let definitions = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
+    s.delete(&format!("{definitions}/widgets.{group}"))
+        .await
+        .ok();
+    assert_eq!(watch.expect("DELETED").await["metadata"]["name"], "a");
+    assert_eq!(watch.next().await, None);
+    assert_eq!(s.get(&path).await.code, 404);
+}
