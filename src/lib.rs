@@ -1,7 +1,11 @@
 //! A packed informer cache across many namespaces, for Kubernetes controllers.
 
+#[cfg(feature = "config")]
+mod config;
 mod json;
 mod kind;
+#[cfg(test)]
+mod mutation;
 mod path;
 mod period;
 #[allow(dead_code, unused_imports)]
@@ -10,6 +14,8 @@ mod plan;
 mod selector;
 mod transform;
 
+#[cfg(feature = "config")]
+pub use config::read_manifests;
 pub use kind::KindName;
 pub use path::{Path, PathError};
 pub use period::{Period, PeriodError};
@@ -26,3 +32,7 @@ pub mod testing;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/testing.md")]
 struct TestingPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/rules.md")]
+struct RulesPage;

@@ -148,4 +148,14 @@ mod tests {
             assert!(text.parse::<Period>().is_err(), "{text:?}");
         }
     }
+
+    #[test]
+    fn what_parses_after_mutation_prints_as_itself() {
+        let mutants = crate::mutation::mutants(&["1h30m", "2.5s", "999ms"], 5_000);
+        let periods: Vec<Period> = mutants.filter_map(|text| text.parse().ok()).collect();
+        assert!(periods.len() > 100);
+        for period in periods {
+            assert_eq!(period.to_string().parse(), Ok(period));
+        }
+    }
 }

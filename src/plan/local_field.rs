@@ -12,7 +12,8 @@ pub(crate) struct LocalField {
 }
 
 /// `None` for a field that the kind lacks, that a custom resource declares, or that the server
-/// computes from several (an Event's `source`).
+/// computes from several (an Event's `source`). A cluster-scoped kind has one scope, whose every
+/// term goes to the server, so only namespaced kinds are listed.
 pub(crate) fn local_field(resource: &ApiResource, field: &str) -> Option<LocalField> {
     let (pointer, missing) = match (&*resource.group, &*resource.plural, field) {
         (_, _, "metadata.name") => ("/metadata/name", ""),
@@ -24,15 +25,11 @@ pub(crate) fn local_field(resource: &ApiResource, field: &str) -> Option<LocalFi
         ("", "pods", "spec.hostNetwork") => ("/spec/hostNetwork", "false"),
         ("", "pods", "status.podIP") => ("/status/podIP", ""),
         ("", "pods", "status.nominatedNodeName") => ("/status/nominatedNodeName", ""),
-        ("", "pods" | "namespaces", "status.phase") => ("/status/phase", ""),
+        ("", "pods", "status.phase") => ("/status/phase", ""),
         ("", "services", "spec.clusterIP") => ("/spec/clusterIP", ""),
         ("", "services", "spec.type") => ("/spec/type", ""),
-        ("", "nodes", "spec.unschedulable") => ("/spec/unschedulable", "false"),
         ("", "replicationcontrollers", "status.replicas") => ("/status/replicas", "0"),
         ("batch", "jobs", "status.successful") => ("/status/succeeded", "0"),
-        ("certificates.k8s.io", "certificatesigningrequests", "spec.signerName") => {
-            ("/spec/signerName", "")
-        }
         ("", "secrets", "type") | ("" | "events.k8s.io", "events", "type") => ("/type", ""),
         ("" | "events.k8s.io", "events", "reason") => ("/reason", ""),
         ("", "events", _) => (dotted(CORE_EVENT, field)?, ""),

@@ -4,7 +4,9 @@ use std::fmt;
 
 use crate::{PathError, PeriodError, SelectorError};
 
-/// Every mistake in a configuration. It prints them one to a line.
+const MAX_PRINTED: usize = 100;
+
+/// Every mistake in a configuration. It prints the first hundred, one to a line.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ConfigError(Vec<Mistake>);
 
@@ -59,6 +61,39 @@ pub enum Problem {
          it, or turn singleWatch off"
     )]
     ServerOnlyField(String),
+    /// The file cannot be read, for this reason.
+    #[error("cannot be read: {0}")]
+    Unreadable(String),
+    /// The file is not YAML or JSON, for this reason.
+    #[error("{0}")]
+    Syntax(String),
+    /// The file is past a limit on its size, its nesting or what its aliases expand to.
+    #[error("{0}")]
+    TooLarge(String),
+    /// A key has no meaning where it stands.
+    #[error("unknown key {key:?}; the nearest known key is {nearest:?}")]
+    #[non_exhaustive]
+    UnknownKey {
+        /// The key as written.
+        key: String,
+        /// The key that is most like it among those allowed there.
+        nearest: &'static str,
+    },
+    /// A map has this key twice.
+    #[error("duplicate key {0:?}: keep one of the two")]
+    DuplicateKey(String),
+    /// A map lacks this key.
+    #[error("the key {0:?} is missing")]
+    MissingKey(&'static str),
+    /// A value is missing, or is not of the sort that its key takes.
+    #[error("expected {expected}, found {found}")]
+    #[non_exhaustive]
+    WrongValue {
+        /// What the key takes.
+        expected: &'static str,
+        /// What it has.
+        found: String,
+    },
 }
 
 impl ConfigError {
@@ -133,9 +168,13 @@ impl fmt::Display for ConfigError {
             return mistake.fmt(f);
         }
         write!(f, "{} mistakes:", self.0.len())?;
-        self.0
-            .iter()
-            .try_for_each(|mistake| write!(f, "\n  {mistake}"))
+        for mistake in self.0.iter().take(MAX_PRINTED) {
+            write!(f, "\n  {mistake}")?;
+        }
+        if self.0.len() > MAX_PRINTED {
+            write!(f, "\n  and {} more", self.0.len() - MAX_PRINTED)?;
+        }
+        Ok(())
     }
 }
 

@@ -140,3 +140,8 @@ fn cover<'a>(
     let namespaced = served.is_none_or(|served| served.namespaced);
     (Coverage::new(config, kind, namespaced), resource)
 }
+
+#[cfg(test)]
+mod model_test;
+#[cfg(test)]
+mod tests;

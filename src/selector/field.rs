@@ -9,8 +9,8 @@ const ESCAPED: [char; 3] = ['\\', ',', '='];
 /// Terms on an object's fields, all of which must hold.
 ///
 /// It parses what `kubectl --field-selector` takes: `f=v`, `f==v` and `f!=v`, with commas between.
-/// In a value, a backslash goes before `\`, `,` and `=`. Spaces count, as they do on the server,
-/// which also decides which fields a kind offers. The default is empty and matches everything.
+/// In a value, a backslash goes before `\`, `,` and `=`. Spaces are not trimmed. The server
+/// decides which fields a kind offers. The default is empty and matches everything.
 ///
 /// ```
 /// use kube_cache::FieldSelector;
@@ -59,7 +59,8 @@ impl FieldSelector {
         self
     }
 
-    pub(crate) fn matches_with(&self, get: impl Fn(&str) -> String) -> bool {
+    /// Whether an object is selected, given a function from a field to its value as text.
+    pub fn matches_with(&self, get: impl Fn(&str) -> String) -> bool {
         self.0
             .iter()
             .all(|term| (get(&term.field) == term.value) == term.equal)
@@ -136,6 +137,10 @@ impl Term {
         };
         if field.is_empty() {
             return Err((0, "a field"));
+        }
+        // The server does not trim, and no kind has such a field.
+        if let Some(at) = field.find(char::is_whitespace) {
+            return Err((at, "a field with no space in or around it"));
         }
         let mut value = String::with_capacity(raw.len());
         let mut chars = raw.char_indices();

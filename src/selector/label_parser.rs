@@ -91,6 +91,15 @@ impl<'a> Parser<'a> {
         while self.take(",") {
             values.push(self.word().to_owned());
         }
+        // The server reads commas in pairs, and refuses a pair just before the bracket.
+        let trailing = values[1..]
+            .iter()
+            .rev()
+            .take_while(|value| value.is_empty())
+            .count();
+        if trailing > 0 && trailing % 2 == 0 {
+            return Err(self.expected("a value"));
+        }
         self.expect(")", "',' or ')'")?;
         Ok(values)
     }

@@ -45,6 +45,7 @@ fn bad_label_selectors_are_refused() {
         "a in",
         "a in (b",
         "a in (b c)",
+        "a in (b,,)",
         "a>",
         "a>-1",
         "a>+1",
@@ -168,4 +169,25 @@ fn length_is_limited() {
         Err(SelectorError::TooLong { .. })
     ));
     assert_eq!(labels(&text[4..]), labels("a=b,c=d"));
+}
+
+#[test]
+fn what_parses_after_mutation_prints_as_itself() {
+    let samples = [
+        "a.b/c in (d, e,),!f",
+        "g!=h,i>10,j notin (k)",
+        r"l.m==n\,o,p!=\\\=",
+    ];
+    let mut accepted = [0, 0];
+    for text in crate::mutation::mutants(&samples, 10_000) {
+        if let Ok(selector) = text.parse::<LabelSelector>() {
+            assert_eq!(labels(&selector.to_string()), selector, "{text:?}");
+            accepted[0] += 1;
+        }
+        if let Ok(selector) = text.parse::<FieldSelector>() {
+            assert_eq!(fields(&selector.to_string()), selector, "{text:?}");
+            accepted[1] += 1;
+        }
+    }
+    assert!(accepted.iter().all(|count| *count > 100), "{accepted:?}");
 }

@@ -6,3 +6,5 @@ mod support;
 mod binaries;
 mod contract;
 mod harness;
+mod nested_config;
+mod selectors;

@@ -1,0 +1,171 @@
+//! Kubernetes objects from a file.
+
+use serde_json::{Number, Value as Json};
+
+use super::{
+    at, encoding,
+    node::{Node, Style, Value, boolean},
+    yaml,
+};
+use crate::{ConfigError, Mistake, Problem};
+
+const MAX_BYTES: usize = 64 << 20;
+
+/// The objects in a YAML or JSON manifest of up to 64 MiB, read as tolerantly as a config file.
+///
+/// Empty documents are skipped, and a `List` gives its items. Unquoted scalars get the types that
+/// kubectl gives them, except where only text can stand: names, labels, annotations, selectors and
+/// the data of ConfigMaps and Secrets are taken as written. No error quotes a value.
+///
+/// ```
+/// let objects = kube_cache::read_manifests(b"kind: Pod\nmetadata: {labels: {version: 1.10}}")?;
+/// assert_eq!(objects[0]["metadata"]["labels"]["version"], "1.10");
+/// # Ok::<(), kube_cache::ConfigError>(())
+/// ```
+pub fn read_manifests(bytes: &[u8]) -> Result<Vec<Json>, ConfigError> {
+    let mut objects = Vec::new();
+    for document in yaml::documents(&encoding::decode(bytes, MAX_BYTES)?)? {
+        collect(&document, &mut objects)?;
+    }
+    Ok(objects)
+}
+
+fn collect(node: &Node, objects: &mut Vec<Json>) -> Result<(), Mistake> {
+    let kind = node.get("kind").and_then(Node::text).unwrap_or_default();
+    // A custom kind may end in `List` too, but then it has a name.
+    let unnamed = node
+        .get("metadata")
+        .and_then(|metadata| metadata.get("name"))
+        .is_none();
+    let items = node
+        .get("items")
+        .filter(|_| kind.ends_with("List") && unnamed);
+    match (&node.value, items) {
+        (Value::List(items), _) => items.iter().try_for_each(|item| collect(item, objects)),
+        (_, Some(items)) if items.is_null() => Ok(()),
+        (_, Some(items)) => collect(items, objects),
+        (Value::Map(_), None) => {
+            let core = node.get("apiVersion").and_then(Node::text) == Some("v1");
+            objects.push(convert(
+                node,
+                Context::Object(if core { kind } else { "" }),
+            )?);
+            Ok(())
+        }
+        _ => Err(at(
+            node.line,
+            Problem::Syntax("a document must be an object, with a kind and metadata".into()),
+        )),
+    }
+}
+
+/// What is known of the type of a node, from the keys that lead to it.
+#[derive(Clone, Copy, PartialEq)]
+enum Context<'a> {
+    /// The top of an object, with its kind if that is in the core group.
+    Object(&'a str),
+    /// The spec of a kind whose selector is a plain map of labels.
+    SelectingSpec,
+    Metadata,
+    Expressions,
+    /// Text, or a map or list of texts.
+    Text,
+    /// Inside a schema, where a key such as `matchLabels` names a property and holds no labels.
+    Schema,
+    Unknown,
+}
+
+impl Context<'_> {
+    fn enter(self, key: &str) -> Self {
+        match (self, key) {
+            (Self::Schema, _) | (_, "openAPIV3Schema") => Self::Schema,
+            (Self::Text, _)
+            | (Self::Object("ConfigMap" | "Secret"), "data" | "stringData" | "binaryData")
+            | (Self::Object(_), "subjects" | "roleRef")
+            | (Self::SelectingSpec, "selector")
+            | (
+                Self::Metadata,
+                "name" | "generateName" | "namespace" | "labels" | "annotations"
+                | "resourceVersion",
+            )
+            | (Self::Expressions, "key" | "values")
+            | (_, "matchLabels" | "nodeSelector") => Self::Text,
+            (Self::Object("Service" | "ReplicationController"), "spec") => Self::SelectingSpec,
+            (_, "metadata") => Self::Metadata,
+            (_, "matchExpressions") => Self::Expressions,
+            _ => Self::Unknown,
+        }
+    }
+}
+
+fn convert(node: &Node, context: Context<'_>) -> Result<Json, Mistake> {
+    Ok(match &node.value {
+        _ if node.is_null() => Json::Null,
+        Value::Nothing => Json::Null,
+        Value::Scalar(text, Style::Plain) if context != Context::Text => {
+            let infinite = || {
+                at(
+                    node.line,
+                    Problem::Syntax("JSON has no such number: put it in quotes".into()),
+                )
+            };
+            plain(text).ok_or_else(infinite)?
+        }
+        Value::Scalar(text, _) => Json::from(&**text),
+        Value::List(items) => items
+            .iter()
+            .map(|item| convert(item, context))
+            .collect::<Result<_, _>>()?,
+        Value::Map(entries) => {
+            let entries = entries.iter().map(|entry| {
+                Ok((
+                    &*entry.key,
+                    convert(&entry.node, context.enter(&entry.key))?,
+                ))
+            });
+            entries.collect::<Result<_, Mistake>>()?
+        }
+    })
+}
+
+/// By YAML 1.1, in which a file mode such as `0644` is octal. `None` for infinity and NaN.
+fn plain(text: &str) -> Option<Json> {
+    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
+    if let Some(boolean) = boolean(text) {
+        return Some(boolean.into());
+    } else if matches!(
+        unsigned,
+        ".inf" | ".Inf" | ".INF" | ".nan" | ".NaN" | ".NAN"
+    ) {
+        return None;
+    } else if !unsigned.starts_with(|c: char| c.is_ascii_digit() || c == '.') {
+        return Some(text.into());
+    }
+    let digits = unsigned.replace('_', "");
+    let sign: i8 = if text.starts_with('-') { -1 } else { 1 };
+    let prefixes = [
+        ("0x", 16),
+        ("0X", 16),
+        ("0o", 8),
+        ("0b", 2),
+        ("0", 8),
+        ("", 10),
+    ];
+    let whole = prefixes.into_iter().find_map(|(prefix, radix)| {
+        let digits = digits
+            .strip_prefix(prefix)
+            .filter(|digits| !digits.starts_with('+'))?;
+        Number::from_i128(i128::from(u64::from_str_radix(digits, radix).ok()?) * i128::from(sign))
+    });
+    let number = whole.or_else(|| {
+        let float = digits.parse::<f64>().ok()? * f64::from(sign);
+        // The server takes `1e3` for an integer only if it is sent as one.
+        let exact = float.fract() == 0.0 && float.abs() < 2_f64.powi(53);
+        if exact {
+            Some((float as i64).into())
+        } else {
+            Number::from_f64(float)
+        }
+    });
+    Some(number.map_or_else(|| text.into(), Json::Number))
+}
