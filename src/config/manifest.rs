@@ -13,9 +13,11 @@ const MAX_BYTES: usize = 64 << 20;
 
 /// The objects in a YAML or JSON manifest of up to 64 MiB, read as tolerantly as a config file.
 ///
-/// Empty documents are skipped, and a `List` gives its items. Unquoted scalars get the types that
-/// kubectl gives them, except where only text can stand: names, labels, annotations, selectors and
-/// the data of ConfigMaps and Secrets are taken as written. No error quotes a value.
+/// Empty documents are skipped, but a file with no other is an error. A `List` gives its items.
+///
+/// Unquoted scalars get the types that kubectl gives them, except where only text can stand: names,
+/// labels, annotations, selectors and the data of ConfigMaps and Secrets are taken as written. No
+/// error quotes a value.
 ///
 /// ```
 /// let objects = kube_cache::read_manifests(b"kind: Pod\nmetadata: {labels: {version: 1.10}}")?;
@@ -24,7 +26,11 @@ const MAX_BYTES: usize = 64 << 20;
 /// ```
 pub fn read_manifests(bytes: &[u8]) -> Result<Vec<Json>, ConfigError> {
     let mut objects = Vec::new();
-    for document in yaml::documents(&encoding::decode(bytes, MAX_BYTES)?)? {
+    let documents = yaml::documents(&encoding::decode(bytes, MAX_BYTES)?)?;
+    if documents.is_empty() {
+        return Err(at(None, Problem::Syntax("the manifest is empty".into())).into());
+    }
+    for document in documents {
         collect(&document, &mut objects)?;
     }
     Ok(objects)

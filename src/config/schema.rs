@@ -229,7 +229,12 @@ fn size(text: &str) -> Option<usize> {
             .unwrap_or(text.len()),
     );
     let scale = match suffix {
-        "" if !number.contains('.') => 1,
+        "" if number
+            .split_once('.')
+            .is_none_or(|(_, fraction)| fraction.bytes().all(|b| b == b'0')) =>
+        {
+            1
+        }
         "k" => 1_000,
         "M" => 1_000_000,
         "G" => 1_000_000_000,

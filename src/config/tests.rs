@@ -85,6 +85,10 @@ fn refusal(text: &str) -> String {
 #[test]
 fn every_key_is_its_builder_call() {
     assert_eq!(FULL.parse(), Ok(full()));
+    assert_eq!(
+        "decodedBudget: 100.0".parse(),
+        Ok(Config::new().decoded_budget(100))
+    );
 }
 
 #[test]
@@ -216,6 +220,14 @@ fn nothing_unclear_widens_the_cache() {
         ("defaults: {resync: 10}", "\"10\" is not a period"),
         ("defaults: {namespaces: [a]}", "unknown key \"namespaces\""),
         ("defaults:", "expected a rule"),
+        ("```yaml\nkinds: {}\n```", "Markdown fence"),
+        ("defaults:\n  labels:\u{a0}a\n  resync: 0", "no-break space"),
+        ("{\n// all\n\"kinds\": {}}", "a comment starts with '#'"),
+        (
+            "{\"defaults\": {\"strip\": [ // big\n\"/data\"]}}",
+            "a comment starts with '#'",
+        ),
+        ("decodedBudget: 1.5", "expected a size"),
         ("otherNamespaces:", "expected a rule"),
         ("namespaces:", "found nothing"),
         ("namespaces: {}", "the list is empty"),
@@ -401,6 +413,12 @@ fn json_manifests_may_follow_each_other() {
     assert_eq!(objects, [json!({"a": "😀\\ud83d/é"}), json!({"b": null})]);
     let error = read_manifests(b"{}\n{} {\"a\": 1,\n\"a\": 2}").unwrap_err();
     assert_eq!(error.mistakes()[0].line(), Some(3));
+}
+
+#[test]
+fn an_empty_manifest_is_an_error_and_an_empty_list_is_not() {
+    assert!(read_manifests(b"# nothing\n---\n").is_err());
+    assert_eq!(read_manifests(b"kind: List\nitems: []"), Ok(Vec::new()));
 }
 
 #[test]

@@ -17,13 +17,16 @@ use crate::{Mistake, Problem};
 const MAX_ALIASED: usize = 16 << 20;
 const NODE_WEIGHT: usize = 32;
 
+const SLASH_COMMENT: &str = "a comment starts with '#', not '//'";
+
 /// The documents that have any content.
 pub(super) fn documents(text: &str) -> Result<Vec<Node>, Mistake> {
     let text = text.trim_start_matches('\u{feff}');
     let json = json_as_yaml(text);
     let mut loader = Loader {
+        text,
         parser: Parser::new_from_str(json.as_ref().map_or(text, |json| &json.0)),
-        json_starts: json.as_ref().map(|json| &*json.1),
+        json_breaks: json.as_ref().map(|json| &*json.1),
         anchors: HashMap::new(),
         aliased: 0,
     };
@@ -90,9 +93,10 @@ fn surrogate_pair(text: &str) -> Option<char> {
 }
 
 struct Loader<'a> {
+    text: &'a str,
     parser: Parser<'a, StrInput<'a>>,
     /// For JSON, the lines that were added between its values.
-    json_starts: Option<&'a [usize]>,
+    json_breaks: Option<&'a [usize]>,
     anchors: HashMap<usize, Tree>,
     aliased: usize,
 }
@@ -107,14 +111,18 @@ struct Tree {
 
 impl<'a> Loader<'a> {
     fn next(&mut self) -> Result<(Event<'a>, Option<usize>), Mistake> {
-        let added = self.json_starts.unwrap_or_default();
+        let added = self.json_breaks.unwrap_or_default();
         let original = |line| Some(line - added.partition_point(|start| *start <= line));
         match self.parser.next_event() {
             Some(Ok((event, span))) => Ok((event, original(span.start.line()))),
-            Some(Err(error)) => Err(syntax(
-                original(error.marker().line()),
-                &format!("not YAML or JSON: {}", error.info()),
-            )),
+            Some(Err(error)) => {
+                let line = error.marker().line();
+                let cause = pasted_debris(self.text, line).unwrap_or(error.info());
+                Err(syntax(
+                    original(line),
+                    &format!("not YAML or JSON: {cause}"),
+                ))
+            }
             None => Ok((Event::StreamEnd, None)),
         }
     }
@@ -131,7 +139,9 @@ impl<'a> Loader<'a> {
                 let value = match &*text {
                     text if quoted => Value::Scalar(text.into(), Style::Quoted),
                     "" => Value::Nothing,
-                    "null" if self.json_starts.is_some() => Value::Nothing,
+                    // In a list, YAML would join the comment and the next item into one text.
+                    text if text.starts_with("// ") => return Err(syntax(line, SLASH_COMMENT)),
+                    "null" if self.json_breaks.is_some() => Value::Nothing,
                     text => Value::Scalar(text.into(), Style::Plain),
                 };
                 (value, anchor)
@@ -186,6 +196,19 @@ impl<'a> Loader<'a> {
         tree.node.line = line;
         Ok(tree)
     }
+}
+
+/// A cause that the parser's own message would not point to, on the line of a fault or just before.
+fn pasted_debris(text: &str, line: usize) -> Option<&'static str> {
+    let mut nearby = text.lines().take(line).skip(line.saturating_sub(2));
+    nearby.find_map(|line| match line.trim_start_matches([' ', '\t']) {
+        line if line.starts_with("```") => Some("remove the Markdown fence"),
+        line if line.starts_with("//") => Some(SLASH_COMMENT),
+        line if line.starts_with('\u{a0}') || line.contains(":\u{a0}") => {
+            Some("a no-break space on this line or the one before stands where a plain space must")
+        }
+        _ => None,
+    })
 }
 
 /// Refuses all but YAML's own tags: an unquoted selector such as `!canary` reads as one.

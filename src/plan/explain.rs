@@ -31,11 +31,17 @@ pub(super) fn warnings(config: &Config, kinds: &[KindPlan]) -> Vec<String> {
         let name = &kind.name;
         let coverage = Coverage::new(config, kind, true);
         match &plan.served {
+            None if name.to_string().contains('.') => {
+                warnings.push(format!("{name} is not installed; its rights assume that this is the plural of a namespaced kind"));
+            }
             None => warnings.push(format!(
-                "{name} is not installed; its rights assume a namespaced kind that is named as plural.group"
+                "{name} is not installed; name it as plural.group to have its rights listed"
             )),
             Some(served) if !served.namespaced => {}
-            Some(_) if plan.branches().next().is_none() && coverage.all_possible_scopes().next().is_none() => {
+            Some(_)
+                if plan.branches().next().is_none()
+                    && coverage.all_possible_scopes().next().is_none() =>
+            {
                 warnings.push(format!("{name} is cached in no namespace"));
             }
             Some(_) if kind.single_watch && !coverage.single_watch() => {
