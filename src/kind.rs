@@ -33,6 +33,24 @@ impl KindName {
         Self(Naming::Exact(ApiResource::erase::<K>(&())))
     }
 
+    pub(crate) fn api_version(&self) -> Option<&str> {
+        match &self.0 {
+            Naming::Exact(resource) => Some(&resource.api_version),
+            Naming::Text(_) => None,
+        }
+    }
+
+    /// Whether `other` means the same kind as this name, which the server has as `served`.
+    pub(crate) fn is_same(&self, served: Option<&ServedKind>, other: &Self) -> bool {
+        match (served, &self.0, &other.0) {
+            _ if self == other => true,
+            (Some(kind), ..) => other.names(&kind.resource, &kind.aliases),
+            (None, Naming::Exact(resource), _) => other.names(resource, &[]),
+            (None, _, Naming::Exact(resource)) => self.names(resource, &[]),
+            (None, ..) => false,
+        }
+    }
+
     /// Whether this is a name of `resource`, which also goes by `aliases`.
     pub(crate) fn names(&self, resource: &ApiResource, aliases: &[String]) -> bool {
         let text = match &self.0 {

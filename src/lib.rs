@@ -1,21 +1,29 @@
 //! A packed informer cache across many namespaces, for Kubernetes controllers.
 
+mod branch;
+mod cache;
 #[cfg(feature = "config")]
 mod config;
+mod error;
+mod health;
 mod json;
 mod kind;
 #[cfg(test)]
 mod mutation;
 mod path;
 mod period;
-#[allow(dead_code, unused_imports)]
 mod plan;
-#[allow(dead_code)]
+mod read;
 mod selector;
+mod source;
+mod store;
 mod transform;
 
+pub use cache::{Builder, Cache};
 #[cfg(feature = "config")]
 pub use config::read_manifests;
+pub use error::{Error, ObjectName, Result};
+pub use health::{BranchHealth, Health, KindHealth, Scope, State};
 pub use kind::KindName;
 pub use path::{Path, PathError};
 pub use period::{Period, PeriodError};
@@ -23,7 +31,13 @@ pub use plan::{
     Config, ConfigError, Grantee, Kind, Mistake, Namespaces, Plan, Problem, Rbac, Right, Rule,
     Storage,
 };
+pub use read::{
+    AsNamespace, Event, Events, Index, Lookup, Object, Partial, Query, Reader, StoreView,
+};
 pub use selector::{FieldSelector, IntoLabelSelector, LabelSelector, SelectorError};
+pub use source::{
+    Failure, Limits, Source, SourceEvent, SourceRequest, SourceStream, Target, WatcherSource,
+};
 pub use transform::Transform;
 
 #[cfg(feature = "testing")]

@@ -45,6 +45,21 @@ impl Path {
         &self.0
     }
 
+    pub(crate) fn is_in_metadata(&self) -> bool {
+        matches!(self.0.first(), Some(Step::Key(key)) if key == "metadata")
+    }
+
+    /// The path to the uids of an object's owners.
+    pub(crate) fn owner_uids() -> Self {
+        let key = |key: &str| Step::Key(key.to_owned());
+        Self(vec![
+            key("metadata"),
+            key("ownerReferences"),
+            Step::Any,
+            key("uid"),
+        ])
+    }
+
     /// The strings, numbers and booleans that the path leads to, as text. A list of them counts as
     /// its elements.
     pub(crate) fn values<'a>(&self, json: &'a [u8]) -> Vec<Cow<'a, str>> {

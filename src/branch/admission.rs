@@ -1,0 +1,188 @@
+//! Decides whether a branch takes an object, and in what form.
+
+use std::{
+    borrow::Cow,
+    sync::{Arc, atomic::AtomicBool},
+};
+
+use crate::{
+    FieldSelector, Storage, json,
+    kind::ServedKind,
+    plan::{Settings, local_field},
+    source::Raw,
+    store::{Entry, Form, Gauge, Header, TypePrefix},
+};
+
+/// A kind that the server has.
+pub(crate) struct KindInfo {
+    pub(crate) served: ServedKind,
+    pub(crate) prefix: TypePrefix,
+    pub(super) is_secret: bool,
+    /// Set once a streaming list has shown that this server cannot do them for this kind.
+    pub(super) cannot_stream: AtomicBool,
+}
+
+impl KindInfo {
+    pub(super) fn new(served: &ServedKind) -> Self {
+        Self {
+            served: served.clone(),
+            prefix: TypePrefix::new(&served.resource),
+            is_secret: served.resource.group.is_empty() && served.resource.plural == "secrets",
+            cannot_stream: AtomicBool::new(false),
+        }
+    }
+}
+
+/// The rule of a branch, ready to apply.
+pub(super) struct Admission {
+    pub(super) kind: Arc<KindInfo>,
+    pub(super) settings: Arc<Settings>,
+    pub(super) form: Arc<Form>,
+    /// The terms that no server has evaluated.
+    local_fields: FieldSelector,
+}
+
+/// An object's text as it is stored, or why there is none.
+pub(super) type Shaped = Result<Vec<u8>, String>;
+
+impl Admission {
+    pub(super) fn new(
+        kind: &Arc<KindInfo>,
+        settings: &Arc<Settings>,
+        local_fields: FieldSelector,
+        gauge: &Arc<Gauge>,
+    ) -> Self {
+        let form = Arc::new(Form {
+            api_version: kind.served.resource.api_version.clone(),
+            transform: settings.transform.clone(),
+            metadata_only: settings.metadata_only,
+            pinned: settings.storage == Storage::Decoded,
+            gauge: gauge.clone(),
+        });
+        Self {
+            kind: kind.clone(),
+            settings: settings.clone(),
+            form,
+            local_fields,
+        }
+    }
+
+    /// Whether it would store the same as one made from these. The resync period has no part in it.
+    pub(super) fn is(&self, settings: &Settings, local_fields: &FieldSelector) -> bool {
+        let Settings {
+            filter,
+            transform,
+            metadata_only,
+            storage,
+            resync: _,
+        } = &*self.settings;
+        (
+            filter,
+            transform,
+            metadata_only,
+            storage,
+            &self.local_fields,
+        ) == (
+            &settings.filter,
+            &settings.transform,
+            &settings.metadata_only,
+            &settings.storage,
+            local_fields,
+        )
+    }
+
+    /// Whether a name and labels pass.
+    pub(super) fn selects<'a>(&self, name: &str, label: impl Fn(&str) -> Option<&'a str>) -> bool {
+        let filter = &self.settings.filter;
+        filter
+            .names
+            .as_ref()
+            .is_none_or(|names| names.contains(name))
+            && filter
+                .labels
+                .iter()
+                .any(|selector| selector.matches_with(&label))
+            && !filter
+                .exclude
+                .as_ref()
+                .is_some_and(|selector| selector.matches_with(&label))
+    }
+
+    /// Whether an entry that `earlier` took is certain to pass this rule's selectors too.
+    pub(super) fn would_select(&self, entry: &Entry, earlier: &Self) -> bool {
+        earlier
+            .settings
+            .filter
+            .fields
+            .implies(&self.settings.filter.fields)
+            && self.selects(entry.name(), |key| entry.label(key))
+    }
+
+    pub(super) fn fields_match(&self, fields: &FieldSelector, object: &[u8]) -> bool {
+        fields.matches_with(|field| {
+            // A custom resource's selectable fields are plain paths.
+            let known = local_field(&self.kind.served.resource, field);
+            let (path, separator, missing) = match &known {
+                Some(known) => (&known.pointer[1..], '/', known.missing),
+                None => (field, '.', ""),
+            };
+            let value = path.split(separator).try_fold(object, json::member);
+            value
+                .and_then(json::scalar)
+                .as_deref()
+                .unwrap_or(missing)
+                .to_owned()
+        })
+    }
+
+    /// Whether the cache holds every object that the server has under this name.
+    pub(super) fn is_exhaustive(&self, name: &str) -> bool {
+        let filter = &self.settings.filter;
+        filter
+            .names
+            .as_ref()
+            .is_none_or(|names| names.contains(name))
+            && filter.labels.iter().any(|selector| selector.is_empty())
+            && filter.exclude.is_none()
+            && filter.fields.is_empty()
+            && !self.settings.transform.may_drop()
+    }
+
+    /// `None` if the object is filtered out.
+    pub(super) fn admit(&self, header: &Header<'_>, raw: &Raw) -> Option<Shaped> {
+        // What cannot be read in full may match, so it is kept, as an error.
+        let passes = self.selects(&header.name, |key| header.label(key))
+            && (header.damaged || self.fields_match(&self.local_fields, &raw.json));
+        passes.then(|| self.shape(header, raw))?
+    }
+
+    /// `None` if a transform drops the object.
+    pub(super) fn shape(&self, header: &Header<'_>, raw: &Raw) -> Option<Shaped> {
+        let Settings {
+            transform,
+            metadata_only,
+            ..
+        } = &*self.settings;
+        if raw.truncated && !metadata_only {
+            return Some(Err(
+                "it is larger than the limit on the size of an object".to_owned()
+            ));
+        }
+        if header.damaged && !raw.truncated {
+            return Some(Err(
+                "it is not valid JSON, or its labels are not text".to_owned()
+            ));
+        }
+        let json = header.canonical(&self.kind.prefix, *metadata_only);
+        let changed = match transform.apply(&json) {
+            Ok(Some(Cow::Owned(changed))) => changed,
+            Ok(Some(Cow::Borrowed(_))) => return Some(Ok(json)),
+            Ok(None) => return None,
+            Err(reason) => return Some(Err(reason)),
+        };
+        // A function of the full type adds empty fields, which would pass for the real ones.
+        let cut = metadata_only.then(|| Header::read(&changed)).flatten();
+        let cut = cut.map(|header| header.canonical(&self.kind.prefix, true));
+        Some(Ok(cut.unwrap_or(changed)))
+    }
+}

@@ -1,0 +1,169 @@
+//! Writes to the table: the one way in, and the change that one event makes.
+
+use std::sync::Arc;
+
+use parking_lot::RwLockUpgradableReadGuard;
+
+use super::{
+    Shelf, ShelfState,
+    admission::{Admission, Shaped},
+    feed::Feed,
+};
+use crate::{
+    Failure,
+    source::Raw,
+    store::{Edit, Entry, Exit, Header, Version, uid_hash},
+};
+
+/// Work on more objects than this moves off the async workers.
+const INLINE_OBJECTS: usize = 256;
+
+/// One object, as a source reports it.
+pub(super) struct Report<'a> {
+    pub(super) header: Header<'a>,
+    pub(super) raw: &'a Raw,
+    pub(super) deleted: bool,
+    /// For a feed of several watches, which are not in step: the version that this is true as of.
+    pub(super) as_of: Option<Version>,
+}
+
+impl<'a> Report<'a> {
+    pub(super) fn read(raw: &'a Raw, deleted: bool) -> Result<Self, Failure> {
+        let header =
+            Header::read(&raw.json).ok_or_else(|| Failure::malformed("an object has no name"))?;
+        Ok(Self {
+            header,
+            raw,
+            deleted,
+            as_of: None,
+        })
+    }
+}
+
+impl Shelf {
+    /// Makes the edits, and whatever `also` does, visible at once.
+    pub(super) fn write(
+        &self,
+        state: RwLockUpgradableReadGuard<'_, ShelfState>,
+        edits: Vec<Edit>,
+        also: impl FnOnce(&mut ShelfState),
+    ) {
+        let prepared = state.table.prepare(edits);
+        let mut state = RwLockUpgradableReadGuard::upgrade(state);
+        let edits = state.table.commit(prepared);
+        also(&mut state);
+        let (shrunk, none_left) = (state.table.shrink(), state.table.objects().len() == 0);
+        drop(state);
+        for edit in edits {
+            if let Edit::Put { new, .. } = edit {
+                self.views.warm(&new);
+            }
+        }
+        if shrunk {
+            self.packer.sweep(none_left);
+        }
+    }
+
+    /// Runs work on so many objects while no feed writes. `None` if the runtime is shutting down.
+    pub(super) async fn exclusively<T: Send + 'static>(
+        self: &Arc<Self>,
+        objects: usize,
+        work: impl FnOnce(&Arc<Self>) -> T + Send + 'static,
+    ) -> Option<T> {
+        let turn = self.gate.clone().lock_owned().await;
+        if objects <= INLINE_OBJECTS {
+            return Some(work(self));
+        }
+        let shelf = self.clone();
+        let work = move || {
+            let _turn = turn;
+            work(&shelf)
+        };
+        tokio::task::spawn_blocking(work).await.ok()
+    }
+
+    /// The entry for an object: `current` if that is the same, which saves packing it again.
+    pub(super) fn pack(
+        &self,
+        rule: &Admission,
+        header: &Header<'_>,
+        shaped: &Shaped,
+        current: Option<Arc<Entry>>,
+    ) -> Arc<Entry> {
+        let content = shaped.as_deref().map_err(String::as_str);
+        current.filter(|current| current.is(header, content, &rule.form)).unwrap_or_else(|| {
+            if let Err(reason) = content {
+                let (namespace, name) = (&*header.namespace, &*header.name);
+                tracing::warn!(kind = %rule.kind.served, namespace, name, reason, "reads of an object will fail");
+            }
+            self.packer.pack(header, content, &rule.form, rule.kind.is_secret)
+        })
+    }
+
+    /// Applies one event of a feed.
+    pub(super) async fn observe(&self, feed: &Feed, report: &Report<'_>) -> Result<(), Failure> {
+        let Report {
+            header,
+            raw,
+            deleted,
+            as_of,
+        } = report;
+        let (namespace, name) = (&*header.namespace, &*header.name);
+        let version = Version::parse(&header.version).filter(|_| feed.is_ordered());
+        let (rule, current) = {
+            let state = self.state.read();
+            let place = state.routes.place(namespace);
+            match place.served_by(feed) {
+                Some(_) if version.is_some() && version <= place.listed_at => return Ok(()),
+                Some(route) => (
+                    route.rule.clone(),
+                    state.table.objects().get(namespace, name).cloned(),
+                ),
+                None => return Ok(()),
+            }
+        };
+        let is_new = current.is_none();
+        let shaped = match deleted {
+            false => rule.admit(header, raw),
+            true if is_new => None,
+            true => rule.shape(header, raw).filter(Result::is_ok),
+        };
+        let entry = shaped.map(|shaped| self.pack(&rule, header, &shaped, current));
+        if is_new && entry.is_some() {
+            self.context.check_memory()?;
+        }
+
+        let _turn = self.gate.lock().await;
+        let state = self.state.upgradable_read();
+        let place = state.routes.place(namespace);
+        if place.served_by(feed).is_none() {
+            return Ok(());
+        }
+        {
+            let marks = &mut feed.state.lock().marks;
+            let outlived = !deleted
+                && !header.terminating
+                && marks.is_deleted(namespace, name, uid_hash(&header.uid));
+            if outlived || marks.is_past(namespace, name, as_of.or(version)) {
+                return Ok(());
+            }
+            as_of.inspect(|as_of| marks.raise(namespace, name, as_of.next()));
+        }
+        if let (Some(next), Some(version)) = (place.successor(), version)
+            && next.shares_versions_with(feed)
+        {
+            next.state.lock().marks.raise(namespace, name, version);
+        }
+        let edit = match (state.table.objects().get(namespace, name).cloned(), entry) {
+            (Some(old), Some(new)) if !deleted && Arc::ptr_eq(&old, &new) => return Ok(()),
+            (old, Some(new)) if !deleted => Edit::Put { old, new },
+            (Some(old), last) => Edit::Remove {
+                old,
+                exit: Exit::Deleted(last),
+            },
+            (None, _) => return Ok(()),
+        };
+        self.write(state, vec![edit], |_| {});
+        Ok(())
+    }
+}

@@ -1,0 +1,199 @@
+//! One list-and-watch loop, as the rest of the cache sees it.
+
+use std::{
+    sync::{Arc, atomic::Ordering},
+    time::{Duration, SystemTime},
+};
+
+use parking_lot::Mutex;
+use tokio::{
+    sync::{Notify, oneshot},
+    task::AbortHandle,
+    time::Instant,
+};
+
+use super::{KindInfo, Shelf, backoff::Backoff, marks::Marks};
+use crate::{Failure, plan::WatchSpec, source::Origin, store::Version};
+
+/// Two branches with the same key share a feed.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct FeedKey {
+    /// `None` for a cluster-wide feed.
+    pub(super) namespace: Option<Arc<str>>,
+    pub(super) spec: Arc<WatchSpec>,
+    pub(super) origin: usize,
+}
+
+pub(super) struct Feed {
+    pub(super) key: FeedKey,
+    pub(super) kind: Arc<KindInfo>,
+    pub(super) origin: Origin,
+    /// Its routes changed, or a refresh was asked for.
+    pub(super) wake: Notify,
+    pub(super) state: Mutex<FeedState>,
+}
+
+pub(super) struct FeedState {
+    /// Why the last attempt failed, and since when none has succeeded.
+    pub(super) trouble: Option<(Failure, Instant)>,
+    /// When it last came into trouble or out of it.
+    pub(super) since: SystemTime,
+    /// Every change up to this version has been applied.
+    pub(super) progress: Option<Version>,
+    pub(super) marks: Marks,
+    /// The feed that it takes over from has relisted, so its own list under way may be older.
+    pub(super) overtaken: bool,
+    pub(super) refreshes: Vec<Refresh>,
+    pub(super) unidentified: usize,
+    pub(super) lists: u64,
+    pub(super) events: u64,
+    pub(super) task: Option<AbortHandle>,
+    /// It counts in [`Shelf::doubtful`].
+    doubtful: bool,
+    retired: bool,
+}
+
+pub(super) struct Refresh {
+    /// `None` for all that the feed covers.
+    pub(super) namespace: Option<Arc<str>>,
+    pub(super) done: oneshot::Sender<Result<(), Failure>>,
+}
+
+impl Refresh {
+    pub(super) fn answer(all: impl IntoIterator<Item = Self>, outcome: &Result<(), Failure>) {
+        for refresh in all {
+            // The caller may have stopped waiting.
+            let _ = refresh.done.send(outcome.clone());
+        }
+    }
+}
+
+impl Feed {
+    pub(super) fn start(
+        shelf: &Arc<Shelf>,
+        key: FeedKey,
+        kind: &Arc<KindInfo>,
+        origin: Origin,
+    ) -> Arc<Self> {
+        let state = Mutex::new(FeedState {
+            trouble: None,
+            since: SystemTime::now(),
+            progress: None,
+            marks: Marks::default(),
+            overtaken: false,
+            refreshes: Vec::new(),
+            unidentified: 0,
+            lists: 0,
+            events: 0,
+            task: None,
+            doubtful: false,
+            retired: false,
+        });
+        let feed = Arc::new(Self {
+            key,
+            kind: kind.clone(),
+            origin,
+            wake: Notify::new(),
+            state,
+        });
+        let (runtime, args) = (&shelf.context.runtime, (shelf.clone(), feed.clone()));
+        let task = match &feed.origin {
+            Origin::Client(client) => {
+                runtime.spawn(super::api_driver::run(args.0, args.1, client.clone()))
+            }
+            Origin::Custom(source) => {
+                runtime.spawn(super::source_driver::run(args.0, args.1, source.clone()))
+            }
+        };
+        feed.state.lock().task = Some(task.abort_handle());
+        shelf.context.feeds.fetch_add(1, Ordering::Relaxed);
+        feed
+    }
+
+    /// Ends its task, and with that its connections.
+    pub(super) fn retire(&self, shelf: &Shelf) {
+        self.update(shelf, |state| {
+            state.retired = true;
+            state.refreshes.clear();
+            state.task.take().inspect(|task| task.abort());
+        });
+        shelf.context.feeds.fetch_sub(1, Ordering::Relaxed);
+    }
+
+    /// Whether the versions that it brings are in the order of its server.
+    pub(super) fn is_ordered(&self) -> bool {
+        matches!(self.origin, Origin::Client(_))
+    }
+
+    pub(super) fn shares_versions_with(&self, other: &Self) -> bool {
+        self.is_ordered() && self.key.origin == other.key.origin
+    }
+
+    /// Changes what health reports, and tells those who follow it.
+    pub(super) fn update(&self, shelf: &Shelf, change: impl FnOnce(&mut FeedState)) {
+        let mut state = self.state.lock();
+        change(&mut state);
+        let may_expire = state.trouble.is_some() && shelf.context.limits.staleness.is_some();
+        let doubtful = !state.retired && (may_expire || state.unidentified > 0);
+        match (std::mem::replace(&mut state.doubtful, doubtful), doubtful) {
+            (false, true) => shelf.doubtful.fetch_add(1, Ordering::SeqCst),
+            (true, false) => shelf.doubtful.fetch_sub(1, Ordering::SeqCst),
+            _ => 0,
+        };
+        drop(state);
+        shelf.context.health_changed.send_replace(());
+    }
+
+    pub(super) fn recover(&self, shelf: &Shelf) {
+        if self.state.lock().trouble.is_some() {
+            self.update(shelf, |state| {
+                (state.trouble, state.since) = (None, SystemTime::now())
+            });
+            tracing::info!(kind = %self.kind.served, namespace = self.key.namespace.as_deref(), "back in touch");
+        }
+    }
+
+    /// `unnoticed` is how long it may have been out of touch already.
+    pub(super) fn fail(&self, shelf: &Shelf, failure: &Failure, unnoticed: Duration) {
+        let mut is_news = true;
+        self.update(shelf, |state| match &mut state.trouble {
+            Some((earlier, _)) => is_news = std::mem::replace(earlier, failure.clone()) != *failure,
+            None => {
+                let (now, wall) = (Instant::now(), SystemTime::now());
+                state.trouble = Some((failure.clone(), now.checked_sub(unnoticed).unwrap_or(now)));
+                state.since = wall.checked_sub(unnoticed).unwrap_or(wall);
+            }
+        });
+        let (kind, namespace) = (&self.kind.served, self.key.namespace.as_deref());
+        if is_news && failure.code() != Some(410) {
+            tracing::warn!(%kind, namespace, %failure, "cannot follow the server; will try again");
+        } else {
+            tracing::debug!(%kind, namespace, %failure, "will try again");
+        }
+        if failure.code() == Some(404) {
+            shelf.context.kind_missing.notify_one();
+        }
+    }
+
+    /// Waits out the back-off, unless a refresh is asked for.
+    pub(super) async fn pause(&self, shelf: &Shelf, backoff: &mut Backoff, failure: &Failure) {
+        let feeds = shelf.context.feeds.load(Ordering::Relaxed);
+        let refresh_asked = async {
+            while self.state.lock().refreshes.is_empty() {
+                self.wake.notified().await;
+            }
+        };
+        let _ =
+            tokio::time::timeout(backoff.next(failure.retry_after(), feeds), refresh_asked).await;
+    }
+
+    /// Notes that all up to `progress` has been applied.
+    pub(super) fn advance(&self, shelf: &Shelf, progress: Option<Version>, is_event: bool) {
+        let mut state = self.state.lock();
+        state.progress = progress;
+        state.events += u64::from(is_event);
+        state.marks.sweep(progress, !is_event);
+        drop(state);
+        shelf.changed.notify_waiters();
+    }
+}

@@ -1,0 +1,186 @@
+//! Which feed writes which namespace of a kind, now and as the plan wants it.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use super::{admission::Admission, feed::Feed};
+use crate::store::Version;
+
+#[derive(Clone)]
+pub(super) struct Route {
+    pub(super) feed: Arc<Feed>,
+    pub(super) rule: Arc<Admission>,
+}
+
+impl PartialEq for Route {
+    fn eq(&self, other: &Self) -> bool {
+        self.is_of(&other.feed) && Arc::ptr_eq(&self.rule, &other.rule)
+    }
+}
+
+impl Route {
+    pub(super) fn is_of(&self, feed: &Feed) -> bool {
+        std::ptr::eq(&*self.feed, feed)
+    }
+}
+
+/// One namespace, or all that have no place of their own.
+#[derive(Clone, Default)]
+pub(super) struct Place {
+    /// What the plan says. `None` is out of scope.
+    pub(super) wanted: Option<Route>,
+    /// What the table holds. It becomes `wanted` when that route's feed has listed the place.
+    pub(super) served: Option<Route>,
+    /// The place was listed apart from the rest of its feed, at this version.
+    pub(super) listed_at: Option<Version>,
+    /// Its feed has skipped ahead without it, and must list it again.
+    pub(super) lapsed: bool,
+    /// The plan names it. If not, it is here only until it is like all other namespaces again.
+    pub(super) planned: bool,
+    pub(super) resync: Option<Duration>,
+}
+
+impl Place {
+    /// The route under which `feed` is to list this place. A feed that is being replaced keeps its
+    /// place up to date until then.
+    pub(super) fn route_of(&self, feed: &Feed) -> Option<&Route> {
+        self.wanted
+            .iter()
+            .chain(&self.served)
+            .find(|route| route.is_of(feed))
+    }
+
+    pub(super) fn served_by(&self, feed: &Feed) -> Option<&Route> {
+        self.served.as_ref().filter(|route| route.is_of(feed))
+    }
+
+    /// The feed that will take over from the one that serves.
+    pub(super) fn successor(&self) -> Option<&Arc<Feed>> {
+        let (wanted, served) = (self.wanted.as_ref()?, self.served.as_ref()?);
+        (!wanted.is_of(&served.feed)).then_some(&wanted.feed)
+    }
+
+    pub(super) fn is_settled(&self) -> bool {
+        self.wanted == self.served
+    }
+
+    pub(super) fn is_unserved(&self) -> bool {
+        self.wanted.is_some() && self.served.is_none()
+    }
+
+    fn is_due(&self, feed: &Feed) -> bool {
+        self.route_of(feed).is_some_and(|route| {
+            self.lapsed && self.served_by(feed).is_some() || Some(route) != self.served.as_ref()
+        })
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Routes {
+    pub(super) named: BTreeMap<Arc<str>, Place>,
+    pub(super) other: Place,
+    /// How many places are [unserved](Place::is_unserved).
+    pub(super) unserved: usize,
+}
+
+/// What one feed is to do, as of one moment.
+#[derive(Default)]
+pub(super) struct Assignment {
+    pub(super) named: BTreeMap<Arc<str>, Option<Arc<Admission>>>,
+    pub(super) other: Option<Arc<Admission>>,
+    /// Namespaces that it has to list.
+    pub(super) due: Vec<Arc<str>>,
+    pub(super) all_due: bool,
+}
+
+impl Assignment {
+    pub(super) fn rule(&self, namespace: &str) -> Option<&Arc<Admission>> {
+        self.named.get(namespace).unwrap_or(&self.other).as_ref()
+    }
+
+    pub(super) fn has_work(&self) -> bool {
+        self.all_due || !self.due.is_empty()
+    }
+
+    /// The namespaces that a catch-all leaves out.
+    pub(super) fn exclusions(&self) -> impl Iterator<Item = &Arc<str>> {
+        let left_out = self
+            .named
+            .iter()
+            .filter(|(_, rule)| rule.is_none() && self.other.is_some());
+        left_out.map(|(namespace, _)| namespace)
+    }
+}
+
+impl Routes {
+    pub(super) fn place(&self, namespace: &str) -> &Place {
+        self.named.get(namespace).unwrap_or(&self.other)
+    }
+
+    /// Gives a namespace a place of its own, if it has none.
+    pub(super) fn own_place(&mut self, namespace: &Arc<str>) -> &mut Place {
+        self.named.entry(namespace.clone()).or_insert_with(|| {
+            self.unserved += usize::from(self.other.is_unserved());
+            Place {
+                planned: false,
+                ..self.other.clone()
+            }
+        })
+    }
+
+    /// Each place with its namespace, and last the one for all others.
+    pub(super) fn all(&self) -> impl Iterator<Item = (Option<&Arc<str>>, &Place)> {
+        self.named
+            .iter()
+            .map(|(name, place)| (Some(name), place))
+            .chain([(None, &self.other)])
+    }
+
+    pub(super) fn assignment(&self, feed: &Feed) -> Assignment {
+        let mut assignment = Assignment::default();
+        let mut add = |(namespace, place): (Option<&Arc<str>>, &Place)| {
+            let rule = place.route_of(feed).map(|route| route.rule.clone());
+            match namespace {
+                Some(namespace) => {
+                    assignment.named.insert(namespace.clone(), rule);
+                    assignment
+                        .due
+                        .extend(place.is_due(feed).then(|| namespace.clone()));
+                }
+                None => (assignment.other, assignment.all_due) = (rule, place.is_due(feed)),
+            }
+        };
+        match &feed.key.namespace {
+            Some(namespace) => add((Some(namespace), self.place(namespace))),
+            None => self.all().for_each(add),
+        }
+        assignment
+    }
+
+    pub(super) fn uses(&self, feed: &Feed) -> bool {
+        match &feed.key.namespace {
+            Some(namespace) => self.place(namespace).route_of(feed).is_some(),
+            None => {
+                self.other.route_of(feed).is_some()
+                    || self
+                        .named
+                        .values()
+                        .any(|place| place.route_of(feed).is_some())
+            }
+        }
+    }
+
+    /// Removes the places that have become like all other namespaces.
+    pub(super) fn prune(&mut self) {
+        let other = &self.other;
+        let progress = other
+            .served
+            .as_ref()
+            .and_then(|route| route.feed.state.lock().progress);
+        self.named.retain(|_, place| {
+            place.planned
+                || place.lapsed
+                || place.listed_at > progress
+                || !(other.is_settled() && place.is_settled() && place.served == other.served)
+        });
+    }
+}

@@ -1,0 +1,376 @@
+//! Keeps the shelves in line with the config, the server's kinds and the labels of Namespaces.
+
+use std::{
+    collections::HashSet,
+    sync::{Arc, Weak},
+    time::Duration,
+};
+
+use kube::Client;
+use parking_lot::{Mutex, RwLock};
+use tokio::task::AbortHandle;
+
+use super::selection::Selection;
+use crate::{
+    Config, Error, Health, KindName, Limits, Plan, Result,
+    branch::{Context, Presence, Shelf},
+    kind::ServedKind,
+    plan::KindPlan,
+    source::discover,
+};
+
+/// How often the server is asked for an optional kind that it does not have.
+const SEARCH_INTERVAL: Duration = Duration::from_secs(5);
+
+pub(super) struct Supervisor {
+    pub(super) context: Arc<Context>,
+    pub(super) uses_env: bool,
+    /// Held through a change of the config, which may wait for the server.
+    changing: tokio::sync::Mutex<()>,
+    /// Held while a plan is made and installed. `None` before the start and after the end.
+    inputs: Mutex<Option<Inputs>>,
+    /// Never held for long, and never while a user's function runs.
+    installed: RwLock<Installed>,
+}
+
+/// What a plan is made from.
+struct Inputs {
+    config: Config,
+    served: Vec<Option<ServedKind>>,
+    selection: Option<Selection>,
+    search: AbortHandle,
+}
+
+struct Installed {
+    plan: Arc<Plan>,
+    /// One for each kind of the plan.
+    shelves: Vec<Arc<Shelf>>,
+    namespaces: Option<Arc<Shelf>>,
+    /// Of kinds that were removed, for as long as a reader has them.
+    removed: Vec<Weak<Shelf>>,
+}
+
+/// Discovers the kinds that are not `known`, and makes the plan without any Namespace's labels.
+pub(super) async fn plan_for(
+    client: &Client,
+    limits: &Limits,
+    config: &Config,
+    known: &[KindPlan],
+) -> Result<(Vec<Option<ServedKind>>, Plan)> {
+    let recall = |name: &KindName| known.iter().find(|kind| kind.name == *name)?.served.clone();
+    let names = config.kind_names();
+    let unknown: Vec<_> = names
+        .iter()
+        .filter(|name| recall(name).is_none())
+        .cloned()
+        .collect();
+    let mut found = match discover(client, limits, &unknown).await {
+        Ok(found) => found.into_iter(),
+        Err((kind, failure)) => {
+            config.check()?;
+            return Err(Error::Request {
+                action: format!("discover {kind}"),
+                failure,
+            });
+        }
+    };
+    let served: Vec<_> = names
+        .iter()
+        .map(|name| recall(name).or_else(|| found.next()?))
+        .collect();
+    let plan = Plan::new(config, &served, None)?;
+    Ok((served, plan))
+}
+
+impl KindPlan {
+    fn answers_to(&self, name: &KindName) -> bool {
+        self.name.is_same(self.served.as_ref(), name)
+    }
+}
+
+/// The kind that a name means. Like kubectl, it prefers the core group where two would do.
+fn position(plan: &Plan, name: &KindName) -> Option<usize> {
+    let answering = plan
+        .kinds()
+        .iter()
+        .enumerate()
+        .filter(|(_, kind)| kind.answers_to(name));
+    let in_a_group = |kind: &KindPlan| {
+        kind.served
+            .as_ref()
+            .is_none_or(|k| !k.resource.group.is_empty())
+    };
+    answering
+        .min_by_key(|(_, kind)| (kind.name != *name, in_a_group(kind)))
+        .map(|(index, _)| index)
+}
+
+fn kind_not_cached(plan: &Plan, name: &KindName) -> Error {
+    let describe = |name: &KindName| match name.api_version() {
+        Some(version) => format!("{name} ({version})"),
+        None => name.to_string(),
+    };
+    let cached = plan.kinds().iter().map(|kind| match &kind.served {
+        Some(served) => describe(&(&served.resource).into()),
+        None => describe(&kind.name),
+    });
+    Error::KindNotCached {
+        kind: describe(name),
+        cached: cached.collect(),
+    }
+}
+
+impl Supervisor {
+    /// With a shelf for each kind of the plan, and nothing running.
+    pub(super) fn new(context: Arc<Context>, plan: Plan, uses_env: bool) -> Arc<Self> {
+        let shelves = plan
+            .kinds()
+            .iter()
+            .map(|kind| Shelf::new(&context, kind))
+            .collect();
+        let installed = Installed {
+            plan: Arc::new(plan),
+            shelves,
+            namespaces: None,
+            removed: Vec::new(),
+        };
+        Arc::new(Self {
+            context,
+            uses_env,
+            changing: tokio::sync::Mutex::new(()),
+            inputs: Mutex::new(None),
+            installed: RwLock::new(installed),
+        })
+    }
+
+    pub(super) fn start(
+        self: &Arc<Self>,
+        config: Config,
+        served: Vec<Option<ServedKind>>,
+    ) -> Result<()> {
+        let mut inputs = self.inputs.lock();
+        let selection = config
+            .selects_namespaces()
+            .then(|| Selection::start(self))
+            .transpose()?;
+        let search = self
+            .context
+            .runtime
+            .spawn(self.clone().search())
+            .abort_handle();
+        let inputs = inputs.insert(Inputs {
+            config,
+            served,
+            selection,
+            search,
+        });
+        self.install(inputs, Plan::new(&inputs.config, &inputs.served, None)?);
+        self.warn_of_oddities();
+        Ok(())
+    }
+
+    fn warn_of_oddities(&self) {
+        for warning in self.plan().warnings() {
+            tracing::warn!("{warning}");
+        }
+        let mut used = HashSet::new();
+        self.shelves()
+            .iter()
+            .for_each(|shelf| used.extend(shelf.state.read().origins_in_use()));
+        for (_, target) in self
+            .context
+            .origins
+            .targets()
+            .filter(|(number, _)| !used.contains(number))
+        {
+            tracing::warn!(?target, "no branch uses this client or source so far");
+        }
+    }
+
+    pub(super) fn close(&self) {
+        if let Some(inputs) = self.inputs.lock().take() {
+            inputs.search.abort();
+        }
+        let removed: Vec<_> = self
+            .installed
+            .read()
+            .removed
+            .iter()
+            .filter_map(Weak::upgrade)
+            .collect();
+        self.shelves()
+            .iter()
+            .chain(&removed)
+            .for_each(|shelf| shelf.empty(Presence::Closed));
+        self.context.health_changed.send_replace(());
+    }
+
+    pub(super) fn plan(&self) -> Arc<Plan> {
+        self.installed.read().plan.clone()
+    }
+
+    /// Those of the plan's kinds, and that of the Namespaces which selections go by.
+    pub(super) fn shelves(&self) -> Vec<Arc<Shelf>> {
+        let installed = self.installed.read();
+        installed
+            .shelves
+            .iter()
+            .chain(&installed.namespaces)
+            .cloned()
+            .collect()
+    }
+
+    pub(super) fn position(&self, name: &KindName) -> Option<usize> {
+        position(&self.installed.read().plan, name)
+    }
+
+    pub(super) fn shelf(&self, name: &KindName) -> Result<Arc<Shelf>> {
+        let Installed { plan, shelves, .. } = &*self.installed.read();
+        position(plan, name)
+            .map(|index| shelves[index].clone())
+            .ok_or_else(|| kind_not_cached(plan, name))
+    }
+
+    pub(super) fn kind_labels(&self) -> Vec<String> {
+        self.shelves()
+            .iter()
+            .map(|shelf| shelf.state.read().label())
+            .collect()
+    }
+
+    pub(super) fn health(&self) -> Health {
+        let shelves = self.shelves();
+        Health {
+            branches: shelves.iter().flat_map(|shelf| shelf.branches()).collect(),
+            kinds: shelves.iter().map(|shelf| shelf.kind_health()).collect(),
+            decoded_bytes: self.context.budget.used(),
+        }
+    }
+
+    /// Follows the config that `edit` makes of the current one; `false` if it makes none.
+    pub(super) async fn change(
+        self: &Arc<Self>,
+        edit: impl FnOnce(Config) -> Option<Config>,
+    ) -> Result<bool> {
+        let _changing = self.changing.lock().await;
+        let (config, selecting) =
+            self.with_inputs(|inputs| Ok((inputs.config.clone(), inputs.selection.is_some())))?;
+        let Some(config) = edit(config) else {
+            return Ok(false);
+        };
+        let Context { client, limits, .. } = &*self.context;
+        let (served, plan) = plan_for(client, limits, &config, self.plan().kinds()).await?;
+
+        // Without the labels, the plan would take out of scope what it is about to select again.
+        let mut selection = None;
+        if config.selects_namespaces() && !selecting {
+            let shelf = selection.insert(Selection::start(self)?).shelf.clone();
+            super::ready(&self.context, || Ok(vec![shelf.clone()])).await?;
+        }
+        self.with_inputs(|inputs| {
+            let plan = match selection.as_ref().or(inputs.selection.as_ref()) {
+                Some(selection) => Plan::new(&config, &served, selection.labels().as_ref())?,
+                None => plan,
+            };
+            inputs.selection = selection
+                .or(inputs.selection.take())
+                .filter(|_| config.selects_namespaces());
+            (inputs.config, inputs.served) = (config, served);
+            self.install(inputs, plan);
+            Ok(true)
+        })
+    }
+
+    fn with_inputs<T>(&self, action: impl FnOnce(&mut Inputs) -> Result<T>) -> Result<T> {
+        action(self.inputs.lock().as_mut().ok_or(Error::Closed)?)
+    }
+
+    /// Plans anew, with the same config, after a change in the cluster.
+    pub(super) fn replan(&self, served: Option<Vec<Option<ServedKind>>>) {
+        let replanned = self.with_inputs(|inputs| {
+            let labels = inputs.selection.as_ref().and_then(Selection::labels);
+            let served = served.unwrap_or_else(|| inputs.served.clone());
+            let plan = Plan::new(&inputs.config, &served, labels.as_ref())?;
+            inputs.served = served;
+            self.install(inputs, plan);
+            Ok(())
+        });
+        if let Err(Error::Config(error)) = replanned {
+            tracing::error!(%error, "the config does not fit a kind that was installed");
+        }
+    }
+
+    fn install(&self, inputs: &Inputs, plan: Plan) {
+        let mut spare: Vec<_> = {
+            let Installed {
+                shelves, removed, ..
+            } = &*self.installed.read();
+            let removed = removed.iter().filter_map(Weak::upgrade);
+            shelves.iter().cloned().chain(removed).collect()
+        };
+        let namespaces = inputs
+            .selection
+            .as_ref()
+            .map(|selection| selection.shelf.clone());
+        let mut shelves = Vec::with_capacity(plan.kinds().len());
+        for kind in plan.kinds() {
+            let known = spare
+                .iter()
+                .position(|shelf| shelf.state.read().is_for(kind));
+            let shelf =
+                known.map_or_else(|| Shelf::new(&self.context, kind), |at| spare.remove(at));
+            shelf.follow(kind, namespaces.as_ref());
+            shelves.push(shelf);
+        }
+        spare
+            .iter()
+            .for_each(|shelf| shelf.empty(Presence::Removed));
+        self.context.budget.set_limit(inputs.config.budget());
+        let labels: Arc<[String]> = plan
+            .kinds()
+            .iter()
+            .map(|kind| kind.name.to_string())
+            .collect();
+        spare
+            .iter()
+            .for_each(|shelf| shelf.state.write().cached_instead = labels.clone());
+        let removed = spare.iter().map(Arc::downgrade).collect();
+        *self.installed.write() = Installed {
+            plan: Arc::new(plan),
+            shelves,
+            namespaces,
+            removed,
+        };
+        self.context.health_changed.send_replace(());
+    }
+
+    /// Looks for optional kinds that are missing, and checks on those that seem to have gone.
+    async fn search(self: Arc<Self>) {
+        loop {
+            let interval = SEARCH_INTERVAL.mul_f64(1.0 + fastrand::f64() / 4.0);
+            let _ = tokio::time::timeout(interval, self.context.kind_missing.notified()).await;
+            let _changing = self.changing.lock().await;
+            let (plan, shelves) = (self.plan(), self.shelves());
+            let mut served: Vec<_> = plan
+                .kinds()
+                .iter()
+                .map(|kind| kind.served.clone())
+                .collect();
+            let mut changed = false;
+            for ((kind, shelf), served) in plan.kinds().iter().zip(&shelves).zip(&mut served) {
+                if !kind.optional || (served.is_some() && !shelf.state.read().may_be_gone()) {
+                    continue;
+                }
+                let Context { client, limits, .. } = &*self.context;
+                match discover(client, limits, std::slice::from_ref(&kind.name)).await {
+                    Ok(mut found) => *served = found.pop().flatten(),
+                    Err((kind, failure)) => tracing::debug!(%kind, %failure, "discovery failed"),
+                }
+                changed |= *served != kind.served;
+            }
+            if changed {
+                self.replan(Some(served));
+            }
+        }
+    }
+}

@@ -1,0 +1,196 @@
+//! Why the cache cannot answer.
+
+use std::fmt;
+
+use crate::{BranchHealth, ConfigError, Failure, PathError, SelectorError};
+
+/// The result of a call to the cache.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why the cache cannot answer. No error quotes the content of an object.
+#[derive(Debug, Clone, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The config has mistakes. Nothing was started or changed.
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+    /// A query's selector does not parse.
+    #[error(transparent)]
+    Selector(#[from] SelectorError),
+    /// A query's or an index's path does not parse.
+    #[error(transparent)]
+    Path(#[from] PathError),
+    /// A request to the server failed.
+    #[error("could not {action}: {failure}")]
+    #[non_exhaustive]
+    Request {
+        /// What it was for.
+        action: String,
+        /// Why it failed.
+        failure: Failure,
+    },
+    /// The config does not have this kind, or has another version of it.
+    #[error("{kind} is not cached; the cache has {}", Listed(cached))]
+    #[non_exhaustive]
+    KindNotCached {
+        /// The kind that was asked for.
+        kind: String,
+        /// The kinds that are cached.
+        cached: Vec<String>,
+    },
+    /// No branch of the kind covers this namespace.
+    #[error("{kind} is not cached in the namespace {namespace:?}; it is cached in {cached}")]
+    #[non_exhaustive]
+    NamespaceNotCached {
+        /// The kind.
+        kind: String,
+        /// The namespace that was asked for.
+        namespace: String,
+        /// Where the kind is cached, in words.
+        cached: String,
+    },
+    /// An object of a namespaced kind was asked for without a namespace.
+    #[error("{kind} is namespaced, so the call needs a namespace")]
+    #[non_exhaustive]
+    NamespaceRequired {
+        /// The kind.
+        kind: String,
+    },
+    /// The kind is optional, and the server does not have it now.
+    #[error("{kind} is not installed; the cache will start it when it is")]
+    #[non_exhaustive]
+    NotInstalled {
+        /// The kind.
+        kind: String,
+    },
+    /// The answer needs branches that have not synced. They keep trying.
+    #[error("not synced: {}", Branches(branches))]
+    #[non_exhaustive]
+    NotSynced {
+        /// Each of them, with its cause.
+        branches: Vec<BranchHealth>,
+    },
+    /// The answer needs branches that are past [`Limits::staleness`](crate::Limits::staleness).
+    #[error("out of touch for too long: {}", Branches(branches))]
+    #[non_exhaustive]
+    TooStale {
+        /// Each of them, with its cause.
+        branches: Vec<BranchHealth>,
+    },
+    /// The server listed items that have no name, so a list may lack something.
+    #[error("the list may be incomplete: {}", Branches(branches))]
+    #[non_exhaustive]
+    Unidentified {
+        /// The branches that got such items.
+        branches: Vec<BranchHealth>,
+    },
+    /// Only the object's metadata is cached, and the read needs more.
+    #[error(
+        "only the metadata of {object} is cached; read it as PartialObjectMeta, or use get_live"
+    )]
+    #[non_exhaustive]
+    MetadataOnly {
+        /// The object.
+        object: ObjectName,
+    },
+    /// The object does not fit the type that it was read as.
+    #[error("{object} does not decode at {field:?}: {reason}")]
+    #[non_exhaustive]
+    Decode {
+        /// The object.
+        object: ObjectName,
+        /// A JSON Pointer to where it does not fit.
+        field: String,
+        /// What the type expected there.
+        reason: String,
+    },
+    /// The object exists, but is too large or malformed, or a transform or an index failed on it.
+    #[error("{object} cannot be read: {reason}")]
+    #[non_exhaustive]
+    Unusable {
+        /// The object.
+        object: ObjectName,
+        /// What went wrong.
+        reason: String,
+    },
+    /// A query names an index that was not added to the kind.
+    #[error("the index was not added to {kind}; call add_index first")]
+    #[non_exhaustive]
+    NoSuchIndex {
+        /// The kind.
+        kind: String,
+    },
+    /// The cache did not reflect a write in time. The write itself stands.
+    #[error("timed out waiting for the cache to reflect the write to {object}")]
+    #[non_exhaustive]
+    Timeout {
+        /// The object.
+        object: ObjectName,
+    },
+    /// The [`Cache`](crate::Cache) was dropped. Readers do not keep it running.
+    #[error("the cache was dropped; keep a clone of it for as long as it is read")]
+    Closed,
+}
+
+/// The object that an [`Error`] is about.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct ObjectName(Box<(String, String, String)>);
+
+impl ObjectName {
+    pub(crate) fn new(kind: String, namespace: &str, name: &str) -> Self {
+        Self(Box::new((kind, namespace.to_owned(), name.to_owned())))
+    }
+
+    /// Its kind, as kubectl names it.
+    pub fn kind(&self) -> &str {
+        &self.0.0
+    }
+
+    /// Its namespace, unless it is cluster-scoped.
+    pub fn namespace(&self) -> Option<&str> {
+        Some(&*self.0.1).filter(|namespace| !namespace.is_empty())
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.0.2
+    }
+}
+
+impl fmt::Display for ObjectName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ", self.kind())?;
+        self.namespace()
+            .iter()
+            .try_for_each(|namespace| write!(f, "{namespace}/"))?;
+        f.write_str(self.name())
+    }
+}
+
+/// Names with commas between, cut short if there are many.
+pub(crate) struct Listed<'a, T>(pub(crate) &'a [T]);
+
+impl<T: fmt::Display> fmt::Display for Listed<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const SHOWN: usize = 20;
+        for (index, name) in self.0.iter().take(SHOWN).enumerate() {
+            write!(f, "{}{name}", if index == 0 { "" } else { ", " })?;
+        }
+        match self.0.len() {
+            0 => f.write_str("none"),
+            len if len > SHOWN => write!(f, " and {} more", len - SHOWN),
+            _ => Ok(()),
+        }
+    }
+}
+
+struct Branches<'a>(&'a [BranchHealth]);
+
+impl fmt::Display for Branches<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let separator = if self.0.len() > 1 { "\n  " } else { "" };
+        self.0
+            .iter()
+            .try_for_each(|branch| write!(f, "{separator}{branch}"))
+    }
+}

@@ -1,0 +1,149 @@
+//! What a cache says about itself.
+
+use std::{fmt, time::SystemTime};
+
+use crate::{Error, Failure};
+
+/// The state of a whole cache at one moment.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Health {
+    /// By kind, and then by namespace with the cluster-wide branch last.
+    pub branches: Vec<BranchHealth>,
+    /// In the order of the config.
+    pub kinds: Vec<KindHealth>,
+    /// The estimated size of the decoded set, which the decoded budget bounds.
+    pub decoded_bytes: usize,
+}
+
+/// The state of one kind in one scope.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct BranchHealth {
+    /// As kubectl names it: `configmaps`, `deployments.apps`.
+    pub kind: String,
+    /// The namespaces that it covers.
+    pub scope: Scope,
+    /// Whether it can be read, and how far it can be trusted.
+    pub state: State,
+    /// When it came into that state; for a stale one, when it was last known to be in touch.
+    pub since: SystemTime,
+    /// The latest reason why it is stale or has failed.
+    pub failure: Option<Failure>,
+    /// Whether it is past [`Limits::staleness`](crate::Limits::staleness), so that reads fail.
+    pub too_stale: bool,
+    /// How many objects it holds.
+    pub objects: usize,
+    /// The memory that they take, with their part of what the kind's branches share.
+    pub bytes: usize,
+    /// Their size as JSON.
+    pub json_bytes: usize,
+    /// Items in its last list that did not even have a name. Lists fail while there are any.
+    pub unidentified: usize,
+    /// How many full lists its watch has made after the first. Branches that share a single watch
+    /// show the same number.
+    pub relists: u64,
+    /// How many events its watch has received, counted in the same way.
+    pub events: u64,
+}
+
+/// What all the branches of a kind share.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct KindHealth {
+    /// As kubectl names it.
+    pub kind: String,
+    /// Objects that were read from the decoded set.
+    pub hits: u64,
+    /// Objects that had to be decoded.
+    pub misses: u64,
+    /// How often a [`StoreView`](crate::StoreView) left something out of an answer.
+    pub left_out: u64,
+    /// Why it last did.
+    pub last_left_out: Option<Error>,
+}
+
+/// The namespaces of a branch.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Scope {
+    /// One namespace.
+    Namespace(String),
+    /// All that have no branch of their own and are not excluded.
+    OtherNamespaces,
+    /// The kind has no namespaces.
+    Cluster,
+    /// Not known yet: the kind is not installed, or the Namespaces to select from have not synced.
+    Undecided,
+}
+
+/// Whether a branch can be read.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum State {
+    /// Its first list is under way.
+    Syncing,
+    /// It has synced, and follows the server.
+    Ready,
+    /// It synced and then lost touch. Reads give the last state, and it keeps trying.
+    Stale,
+    /// It has never synced. It keeps trying.
+    Failed,
+    /// Its kind is optional and not installed.
+    Waiting,
+}
+
+impl Health {
+    /// The answer for a readiness probe: whether every branch can be read, or waits for an
+    /// optional kind.
+    pub fn is_ready(&self) -> bool {
+        let unready =
+            |b: &BranchHealth| b.too_stale || matches!(b.state, State::Syncing | State::Failed);
+        !self.branches.iter().any(unready)
+    }
+}
+
+impl Scope {
+    /// The namespace, if the scope is one.
+    pub fn namespace(&self) -> Option<&str> {
+        match self {
+            Self::Namespace(name) => Some(name),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for Scope {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Namespace(name) => write!(f, "namespace {name}"),
+            Self::OtherNamespaces => f.write_str("across namespaces"),
+            Self::Cluster => f.write_str("cluster-scoped"),
+            Self::Undecided => f.write_str("namespaces not known yet"),
+        }
+    }
+}
+
+impl fmt::Display for State {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Syncing => "syncing",
+            Self::Ready => "ready",
+            Self::Stale => "stale",
+            Self::Failed => "failed",
+            Self::Waiting => "waiting",
+        })
+    }
+}
+
+impl fmt::Display for BranchHealth {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({}): {}", self.kind, self.scope, self.state)?;
+        if self.unidentified > 0 {
+            write!(f, ", with {} items that have no name", self.unidentified)?;
+        }
+        self.failure
+            .iter()
+            .try_for_each(|failure| write!(f, ": {failure}"))
+    }
+}

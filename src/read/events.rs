@@ -1,0 +1,175 @@
+//! The changes to a kind, as a stream.
+
+use std::{
+    fmt,
+    pin::Pin,
+    sync::Arc,
+    task::{Context, Poll},
+};
+
+use futures::{Stream, StreamExt};
+use kube_runtime::watcher;
+use serde::de::DeserializeOwned;
+
+use super::{Object, Reader};
+use crate::{
+    Result,
+    store::{Change, Queue},
+};
+
+/// A change to a kind. Its objects are packed until you [decode](Object::decode) them.
+#[non_exhaustive]
+pub enum Event<K> {
+    /// The object is new to the subscriber.
+    Added(Object<K>),
+    /// The object changed.
+    Updated {
+        /// The version that the subscriber last saw.
+        old: Object<K>,
+        /// The version now.
+        new: Object<K>,
+    },
+    /// The server says that the object is gone or no longer matches. This is its last state.
+    Deleted(Object<K>),
+    /// The cache's own scope changed, and left the object out. It may well still exist.
+    Dropped(Object<K>),
+    /// Nothing changed: the resync period has passed.
+    Resync(Object<K>),
+    /// Every branch has synced, and the events so far add up to the whole kind. It comes once.
+    Synced,
+}
+
+/// The [`Event`]s of a kind, across all its branches.
+///
+/// - It begins with `Added` for all that is cached, and goes on from there with no gap or repeat.
+/// - When an event arrives, a read is at least as new.
+/// - A relist yields only what changed. A name reused with a new uid is `Deleted` and then `Added`.
+/// - A slow subscriber holds back nobody. Once it is over a thousand events behind, its further
+///   events merge by object: it misses versions in between, and still ends at the true state.
+/// - It ends when the cache is dropped.
+#[must_use = "streams do nothing unless polled"]
+pub struct Events<K> {
+    reader: Reader<K>,
+    queue: Arc<Queue>,
+}
+
+impl<K> Reader<K> {
+    /// Follows the kind's changes, on the watches that the cache has anyway.
+    pub fn subscribe(&self) -> Events<K> {
+        Events {
+            reader: self.clone(),
+            queue: self.shelf.subscribe(),
+        }
+    }
+}
+
+impl<K> Event<K> {
+    /// The object that it is about, in its latest version.
+    pub fn object(&self) -> Option<&Object<K>> {
+        use Event::{Added, Deleted, Dropped, Resync, Synced, Updated};
+        match self {
+            Added(o) | Updated { new: o, .. } | Deleted(o) | Dropped(o) | Resync(o) => Some(o),
+            Synced => None,
+        }
+    }
+}
+
+impl<K> Events<K> {
+    /// How many objects came and went while this subscriber was behind, and so gave it no event.
+    pub fn unseen(&self) -> u64 {
+        self.queue.unseen()
+    }
+
+    /// The same changes as kube-runtime's `watcher` would give them: `Init`, `InitApply`s,
+    /// `InitDone` once every branch has synced, and then `Apply` and `Delete`. `Dropped` becomes
+    /// `Delete`. An object that cannot be read gives an error, and the stream goes on.
+    pub fn into_watcher_events(self) -> impl Stream<Item = Result<watcher::Event<K>>> + Send + Unpin
+    where
+        K: DeserializeOwned + Clone + Send + Sync + 'static,
+    {
+        let mut synced = false;
+        let mut initial = std::collections::BTreeMap::new();
+        let owned = |object: Object<K>| object.decode().map(Arc::unwrap_or_clone);
+        let events = self.flat_map(move |event| {
+            let (object, exists) = match event {
+                Event::Added(o) | Event::Updated { new: o, .. } | Event::Resync(o) => (o, true),
+                Event::Deleted(o) | Event::Dropped(o) => (o, false),
+                Event::Synced => {
+                    synced = true;
+                    let all = std::mem::take(&mut initial).into_values();
+                    let all = all.map(move |object| owned(object).map(watcher::Event::InitApply));
+                    return futures::stream::iter(all.chain([Ok(watcher::Event::InitDone)]))
+                        .boxed();
+                }
+            };
+            // An initial list cannot take an object back, so it is held until it is whole.
+            let converted = match (synced, exists) {
+                (true, true) => Some(owned(object).map(watcher::Event::Apply)),
+                (true, false) => Some(owned(object).map(watcher::Event::Delete)),
+                (false, true) => initial.insert(object.entry.key(), object).and(None),
+                (false, false) => initial.remove(&object.entry.key()).and(None),
+            };
+            futures::stream::iter(converted).boxed()
+        });
+        futures::stream::iter([Ok(watcher::Event::Init)])
+            .chain(events)
+            .boxed()
+    }
+}
+
+impl<K> Stream for Events<K> {
+    type Item = Event<K>;
+
+    fn poll_next(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Event<K>>> {
+        // A long backlog must not keep its task from ever yielding.
+        let turn = std::task::ready!(tokio::task::coop::poll_proceed(context));
+        let change = std::task::ready!(self.queue.poll(context));
+        turn.made_progress();
+        let object = |entry| self.reader.object(entry);
+        Poll::Ready(change.map(|change| match change {
+            Change::Added(entry) => Event::Added(object(entry)),
+            Change::Updated(old, new) => Event::Updated {
+                old: object(old),
+                new: object(new),
+            },
+            Change::Deleted(entry) => Event::Deleted(object(entry)),
+            Change::Dropped(entry) => Event::Dropped(object(entry)),
+            Change::Resync(entry) => Event::Resync(object(entry)),
+            Change::Synced => Event::Synced,
+        }))
+    }
+}
+
+impl<K> Events<K> {
+    /// The next event, if one is waiting.
+    pub fn next_waiting(&mut self) -> Option<Event<K>> {
+        use futures::FutureExt;
+        tokio::task::coop::unconstrained(self.next())
+            .now_or_never()
+            .flatten()
+    }
+}
+
+impl<K> fmt::Debug for Event<K> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Added(_) => "Added",
+            Self::Updated { .. } => "Updated",
+            Self::Deleted(_) => "Deleted",
+            Self::Dropped(_) => "Dropped",
+            Self::Resync(_) => "Resync",
+            Self::Synced => "Synced",
+        })?;
+        self.object()
+            .iter()
+            .try_for_each(|object| write!(f, "({object:?})"))
+    }
+}
+
+impl<K> fmt::Debug for Events<K> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Events")
+            .field("reader", &self.reader)
+            .finish_non_exhaustive()
+    }
+}

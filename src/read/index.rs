@@ -1,0 +1,73 @@
+//! Says what an index goes by.
+
+use std::{
+    fmt,
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::Arc,
+};
+
+use kube::Resource;
+use serde::de::DeserializeOwned;
+
+use crate::{
+    Path, Result, json,
+    store::{Extractor, Unreadable},
+};
+
+/// What to index a kind by.
+///
+/// Add it with [`Builder::index`](crate::Builder::index) or
+/// [`Reader::add_index`](crate::Reader::add_index), and query it with
+/// [`Query::by`](crate::Query::by). It sees objects as they are cached, after transforms.
+#[derive(Clone)]
+pub struct Index(pub(crate) Extractor);
+
+impl Index {
+    /// By the uids of an object's owners. [`Query::owned_by`](crate::Query::owned_by) uses it.
+    pub fn owner() -> Self {
+        Self(Extractor::Path(Path::owner_uids()))
+    }
+
+    /// By the strings, numbers and booleans that a [`Path`] leads to.
+    /// [`Query::at`](crate::Query::at) uses it for the same path.
+    pub fn path(path: &str) -> Result<Self> {
+        Ok(Self(Extractor::Path(path.parse()?)))
+    }
+
+    /// By the values that a function gives. Each version of each object is decoded for it once, and
+    /// the copy is not kept.
+    ///
+    /// If an object does not decode or the function panics, queries that might have found it fail.
+    /// The function may read the cache, but must not subscribe to its own kind or add an index to it.
+    pub fn function<K, I>(function: impl Fn(&K) -> I + Send + Sync + 'static) -> Self
+    where
+        K: Resource + DeserializeOwned,
+        I: IntoIterator<Item: Into<String>>,
+    {
+        let call = move |json: &[u8]| {
+            let values = || {
+                let object = json::decode(json).map_err(Unreadable::Misfit)?;
+                Ok(function(&object).into_iter().map(Into::into).collect())
+            };
+            let panicked = |_| {
+                Err(Unreadable::Broken(
+                    "the index's function panicked".to_owned(),
+                ))
+            };
+            catch_unwind(AssertUnwindSafe(values)).unwrap_or_else(panicked)
+        };
+        Self(Extractor::Function {
+            call: Arc::new(call),
+            needs_body: !K::metadata_api(),
+        })
+    }
+}
+
+impl fmt::Debug for Index {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0 {
+            Extractor::Path(path) => write!(f, "Index({path})"),
+            _ => f.write_str("Index(..)"),
+        }
+    }
+}

@@ -1,0 +1,300 @@
+//! The read API: one kind, across all its branches, as one type.
+
+mod events;
+mod index;
+mod live;
+mod object;
+mod query;
+mod store_view;
+mod thrash;
+mod writes;
+
+use std::{fmt, sync::Arc};
+
+use kube::core::ApiResource;
+use serde::de::DeserializeOwned;
+
+pub use self::{
+    events::{Event, Events},
+    index::Index,
+    object::Object,
+    query::{Partial, Query},
+    store_view::StoreView,
+};
+pub(crate) use self::{live::Flights, thrash::Thrash};
+use crate::{
+    Error, Result,
+    branch::{Shelf, ShelfState},
+    store::{Access, Entry, Unreadable, View, ViewKey},
+};
+
+/// Reads one kind as the type `K`.
+///
+/// Reads are synchronous and never wait for the server. Where the cache cannot answer they give an
+/// [`Error`] that says why, and never an empty or partial result. Clones are cheap.
+pub struct Reader<K> {
+    shelf: Arc<Shelf>,
+    view: Arc<View<K>>,
+}
+
+/// What the cache knows of one name.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Lookup<K> {
+    /// The object is cached.
+    Found(Object<K>),
+    /// The server does not have it, as far as the branch has heard.
+    Absent,
+    /// It is absent, or else a selector or a transform has filtered it out.
+    Unknown,
+}
+
+/// The namespace of a read: `"team-a"`, an object's `&meta.namespace`, or `None` for a
+/// cluster-scoped kind.
+pub trait AsNamespace {
+    /// The namespace, if there is one.
+    fn as_namespace(&self) -> Option<&str>;
+}
+
+macro_rules! as_namespace {
+    ($($type:ty: |$this:ident| $namespace:expr;)*) => {$(
+        impl AsNamespace for $type {
+            #[inline]
+            fn as_namespace(&self) -> Option<&str> {
+                let $this = self;
+                $namespace
+            }
+        }
+    )*};
+}
+
+as_namespace! {
+    &str: |name| Some(name);
+    &String: |name| Some(name);
+    String: |name| Some(name);
+    Option<&str>: |name| *name;
+    &Option<String>: |name| name.as_deref();
+}
+
+impl<K> Clone for Reader<K> {
+    fn clone(&self) -> Self {
+        Self {
+            shelf: self.shelf.clone(),
+            view: self.view.clone(),
+        }
+    }
+}
+
+impl<K> fmt::Debug for Reader<K> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Reader")
+            .field("kind", &self.shelf.state.read().label())
+            .finish_non_exhaustive()
+    }
+}
+
+impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
+    pub(crate) fn new(shelf: Arc<Shelf>, needs_body: bool, api_version: Option<String>) -> Self {
+        Self {
+            view: shelf.views.view(ViewKey {
+                needs_body,
+                api_version,
+            }),
+            shelf,
+        }
+    }
+
+    /// A reader whose type is the one to decode as under `storage: decoded`, unless one is set.
+    pub(crate) fn primary(shelf: Arc<Shelf>, needs_body: bool, api_version: String) -> Self {
+        let reader = Self::new(shelf, needs_body, Some(api_version));
+        reader.shelf.views.prefer(&reader.view);
+        reader
+    }
+
+    /// One object, or `None` if it is absent or filtered out; [`lookup`](Self::lookup) tells which.
+    ///
+    /// A cluster-scoped kind ignores the namespace.
+    #[inline]
+    pub fn get(&self, namespace: impl AsNamespace, name: &str) -> Result<Option<Arc<K>>> {
+        let namespace = namespace.as_namespace().unwrap_or_default();
+        if self.shelf.is_trusted()
+            && let Some(object) = self.view.get(namespace, name)
+        {
+            return Ok(Some(object));
+        }
+        self.get_packed(namespace, name)
+    }
+
+    fn get_packed(&self, namespace: &str, name: &str) -> Result<Option<Arc<K>>> {
+        let entry = self.with_entry(namespace, name, |_, _, entry| entry.cloned())?;
+        entry.map(|entry| self.decode(&entry)).transpose()
+    }
+
+    /// Whether an object is cached, absent, or possibly filtered out. It decodes nothing.
+    pub fn lookup(&self, namespace: impl AsNamespace, name: &str) -> Result<Lookup<K>> {
+        let namespace = namespace.as_namespace().unwrap_or_default();
+        self.with_entry(namespace, name, |state, namespace, entry| match entry {
+            Some(entry) => Lookup::Found(self.object(entry.clone())),
+            None if state.is_exhaustive(namespace, name) => Lookup::Absent,
+            None => Lookup::Unknown,
+        })
+    }
+
+    /// All objects of the kind, by namespace and name.
+    pub fn list(&self) -> Result<Vec<Arc<K>>> {
+        self.query().list()
+    }
+
+    fn decode(&self, entry: &Arc<Entry>) -> Result<Arc<K>> {
+        self.view
+            .read(entry, Access::Single)
+            .map_err(|why| self.unreadable(entry, why))
+    }
+}
+
+impl<K> Reader<K> {
+    /// Starts a list, a count or a list of keys, of some of the objects.
+    pub fn query(&self) -> Query<'_, K> {
+        Query::new(self)
+    }
+
+    /// The same objects as another type, such as a struct with only the fields that you read. It
+    /// costs no watch and no second packed copy.
+    pub fn view<V: DeserializeOwned + Send + Sync + 'static>(&self) -> Reader<V> {
+        Reader::new(self.shelf.clone(), true, self.view.key.api_version.clone())
+    }
+
+    /// As [`view`](Self::view), for a type that can do with `apiVersion`, `kind` and `metadata`
+    /// alone. It also reads metadata-only branches.
+    pub fn metadata_view<V: DeserializeOwned + Send + Sync + 'static>(&self) -> Reader<V> {
+        Reader::new(self.shelf.clone(), false, self.view.key.api_version.clone())
+    }
+
+    /// Keeps an index, for [`Query::by`]. Adding it again changes nothing.
+    ///
+    /// It indexes what is cached before it returns. Meanwhile reads go on, and changes wait.
+    pub fn add_index(&self, index: &Index) {
+        self.shelf.add_index(&index.0);
+    }
+
+    /// The kind as the server has it; `None` for an optional kind that was never installed.
+    pub fn resource(&self) -> Option<ApiResource> {
+        Some(
+            self.shelf
+                .state
+                .read()
+                .kind
+                .as_ref()?
+                .served
+                .resource
+                .clone(),
+        )
+    }
+
+    /// Whether the kind's objects have namespaces. Until an optional kind is installed, `true`.
+    pub fn is_namespaced(&self) -> bool {
+        self.shelf.state.read().is_namespaced()
+    }
+
+    /// As [`Cache::ready`](crate::Cache::ready), for this kind alone.
+    pub async fn ready(&self) -> Result<()> {
+        let shelves = || match self.shelf.state.read().check_presence() {
+            Ok(()) | Err(Error::NotInstalled { .. }) => Ok(vec![self.shelf.clone()]),
+            Err(error) => Err(error),
+        };
+        crate::cache::ready(&self.shelf.context, shelves).await
+    }
+
+    /// Fails as a `get` in this namespace would, if the namespace cannot be read.
+    pub fn check(&self, namespace: impl AsNamespace) -> Result<()> {
+        self.with_entry(
+            namespace.as_namespace().unwrap_or_default(),
+            "",
+            |_, _, _| (),
+        )
+    }
+
+    /// Whether the namespace has synced and is not stale.
+    pub fn is_fresh(&self, namespace: impl AsNamespace) -> bool {
+        let namespace = namespace.as_namespace().unwrap_or_default();
+        self.with_entry(namespace, "", |state, namespace, _| {
+            state.is_fresh(namespace)
+        })
+        .unwrap_or(false)
+    }
+
+    /// Relists one namespace, or with `None` the whole kind, and returns when reads see the result.
+    /// Subscribers get only what differs.
+    pub async fn refresh(&self, namespace: impl AsNamespace) -> Result<()> {
+        self.shelf.refresh(namespace.as_namespace()).await
+    }
+
+    /// Fails unless the kind is cached, in the version that `K` is for.
+    fn check_kind(&self, state: &ShelfState) -> Result<()> {
+        state.check_presence()?;
+        match (&self.view.key.api_version, &state.kind) {
+            (Some(wanted), Some(kind)) if *wanted != kind.served.resource.api_version => {
+                let describe = |version: &str| format!("{} ({version})", state.label());
+                let cached = vec![describe(&kind.served.resource.api_version)];
+                Err(Error::KindNotCached {
+                    kind: describe(wanted),
+                    cached,
+                })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The namespace that an object is stored under.
+    fn stored_namespace<'a>(&self, state: &ShelfState, namespace: &'a str) -> Result<&'a str> {
+        self.check_kind(state)?;
+        match (state.is_namespaced(), namespace) {
+            (true, "") => Err(Error::NamespaceRequired {
+                kind: state.label(),
+            }),
+            (true, namespace) => Ok(namespace),
+            (false, _) => Ok(""),
+        }
+    }
+
+    fn with_entry<T>(
+        &self,
+        namespace: &str,
+        name: &str,
+        read: impl FnOnce(&ShelfState, &str, Option<&Arc<Entry>>) -> T,
+    ) -> Result<T> {
+        let state = self.shelf.state.read();
+        let namespace = self.stored_namespace(&state, namespace)?;
+        self.shelf.check_object(&state, namespace)?;
+        Ok(read(
+            &state,
+            namespace,
+            state.table.objects().get(namespace, name),
+        ))
+    }
+
+    fn object(&self, entry: Arc<Entry>) -> Object<K> {
+        Object {
+            reader: self.clone(),
+            entry,
+        }
+    }
+
+    fn unreadable(&self, entry: &Entry, why: Unreadable) -> Error {
+        why.about(self.shelf.object_name(entry.namespace(), entry.name()))
+    }
+}
+
+impl Unreadable {
+    fn about(self, object: crate::ObjectName) -> Error {
+        match self {
+            Self::MetadataOnly => Error::MetadataOnly { object },
+            Self::Misfit(misfit) => Error::Decode {
+                object,
+                field: misfit.field,
+                reason: misfit.reason,
+            },
+            Self::Broken(reason) => Error::Unusable { object, reason },
+        }
+    }
+}

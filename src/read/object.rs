@@ -1,0 +1,93 @@
+//! A handle on one version of one object.
+
+use std::{fmt, sync::Arc};
+
+use kube::Resource;
+use kube_runtime::reflector::ObjectRef;
+use serde::de::DeserializeOwned;
+
+use super::Reader;
+use crate::{Path, Result, store::Entry};
+
+/// One version of one object, still packed.
+///
+/// Its name, namespace, version and labels cost nothing to read. It never changes, and it stays
+/// readable after the cache has moved on.
+pub struct Object<K> {
+    pub(super) reader: Reader<K>,
+    pub(super) entry: Arc<Entry>,
+}
+
+impl<K> Object<K> {
+    /// Its name.
+    pub fn name(&self) -> &str {
+        self.entry.name()
+    }
+
+    /// Its namespace, unless it is cluster-scoped.
+    pub fn namespace(&self) -> Option<&str> {
+        Some(self.entry.namespace()).filter(|namespace| !namespace.is_empty())
+    }
+
+    /// Its resource version.
+    pub fn resource_version(&self) -> &str {
+        self.entry.resource_version()
+    }
+
+    /// Its labels as the server sent them, whatever a transform did.
+    pub fn labels(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.entry.labels()
+    }
+
+    /// Whether only its metadata is cached.
+    pub fn is_metadata_only(&self) -> bool {
+        self.entry.form().metadata_only
+    }
+
+    /// Whether all at and under `path` is certain to be as the server sent it.
+    pub fn is_intact(&self, path: &Path) -> bool {
+        (!self.is_metadata_only() || path.is_in_metadata())
+            && self.entry.form().transform.spares(path.steps())
+    }
+
+    /// What is cached of it, as JSON, with `apiVersion` and `kind`. This unpacks it, which takes
+    /// about a tenth of the time of a decode.
+    pub fn json(&self) -> Result<Vec<u8>> {
+        let json = crate::store::Unreadable::unpack(&self.entry, false);
+        json.map_err(|why| self.reader.unreadable(&self.entry, why))
+    }
+
+    /// Its key, as kube-runtime has it.
+    pub fn to_ref(&self) -> ObjectRef<K>
+    where
+        K: Resource<DynamicType: Default>,
+    {
+        let mut reference = ObjectRef::new(self.name());
+        reference.namespace = self.namespace().map(str::to_owned);
+        reference
+    }
+}
+
+impl<K: DeserializeOwned + Send + Sync + 'static> Object<K> {
+    /// The object. While this is its current version, all readers of `K` share one decoded copy.
+    pub fn decode(&self) -> Result<Arc<K>> {
+        self.reader.decode(&self.entry)
+    }
+}
+
+impl<K> Clone for Object<K> {
+    fn clone(&self) -> Self {
+        self.reader.object(self.entry.clone())
+    }
+}
+
+/// Shows no content, which may be a Secret's.
+impl<K> fmt::Debug for Object<K> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Object")
+            .field("namespace", &self.namespace())
+            .field("name", &self.name())
+            .field("resource_version", &self.resource_version())
+            .finish_non_exhaustive()
+    }
+}

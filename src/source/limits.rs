@@ -1,0 +1,102 @@
+//! Bounds on time and size.
+
+use std::time::Duration;
+
+/// How long the cache waits for a server, and how much it takes from it.
+///
+/// The defaults suit real clusters.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct Limits {
+    pub(crate) response_timeout: Duration,
+    pub(crate) list_timeout: Duration,
+    pub(crate) watch_silence: Duration,
+    pub(crate) lists_in_flight: usize,
+    pub(crate) page_size: u32,
+    pub(crate) streaming_lists: bool,
+    pub(crate) object_size: usize,
+    pub(crate) memory: Option<usize>,
+    pub(crate) staleness: Option<Duration>,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            response_timeout: Duration::from_secs(30),
+            list_timeout: Duration::from_secs(30 * 60),
+            watch_silence: Duration::from_secs(90),
+            lists_in_flight: 16,
+            page_size: 500,
+            streaming_lists: true,
+            object_size: 16 << 20,
+            memory: None,
+            staleness: None,
+        }
+    }
+}
+
+impl Limits {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The longest wait for the start of a response, or for more of a list. Default: 30 s.
+    pub fn response_timeout(mut self, timeout: Duration) -> Self {
+        self.response_timeout = timeout;
+        self
+    }
+
+    /// The longest that a whole list may take, all pages together. Default: 30 minutes.
+    pub fn list_timeout(mut self, timeout: Duration) -> Self {
+        self.list_timeout = timeout;
+        self
+    }
+
+    /// How long a watch may be silent before it is checked and opened anew. Default: 90 s, as
+    /// servers send a bookmark about once a minute.
+    pub fn watch_silence(mut self, silence: Duration) -> Self {
+        self.watch_silence = silence;
+        self
+    }
+
+    /// How many lists the whole cache runs at once; at least 1. Default: 16.
+    pub fn lists_in_flight(mut self, lists: usize) -> Self {
+        self.lists_in_flight = lists.clamp(1, 1 << 20);
+        self
+    }
+
+    /// How many objects to ask for in one page of a list; at least 1. Default: 500.
+    pub fn page_size(mut self, objects: u32) -> Self {
+        self.page_size = objects.max(1);
+        self
+    }
+
+    /// Whether to try a streaming list before a paged one. Default: `true`.
+    pub fn streaming_lists(mut self, enabled: bool) -> Self {
+        self.streaming_lists = enabled;
+        self
+    }
+
+    /// The most bytes of JSON in one object. Reads of a larger one fail, and its branch goes on.
+    /// Default: 16 MiB; etcd takes 1.5 MiB unless it is told otherwise.
+    pub fn object_size(mut self, bytes: usize) -> Self {
+        self.object_size = bytes.min(1 << 30);
+        self
+    }
+
+    /// The most bytes of objects that the whole cache holds, not counting the decoded budget. A
+    /// branch that would grow past it fails with [`Failure::MemoryLimit`](crate::Failure::MemoryLimit),
+    /// and tries again later. Default: no limit.
+    pub fn memory(mut self, bytes: usize) -> Self {
+        self.memory = Some(bytes);
+        self
+    }
+
+    /// How long a branch may be stale before reads of it fail with
+    /// [`Error::TooStale`](crate::Error::TooStale). Default: no limit.
+    pub fn staleness(mut self, limit: Duration) -> Self {
+        self.staleness = Some(limit);
+        self
+    }
+}

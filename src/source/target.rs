@@ -1,0 +1,97 @@
+//! Which client or source feeds which branch.
+
+use std::sync::Arc;
+
+use kube::Client;
+
+use super::Source;
+use crate::kind::{KindName, ServedKind};
+
+/// The branches that get a client or a [`Source`] of their own.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Target {
+    place: Place,
+    kind: Option<KindName>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+enum Place {
+    Namespace(String),
+    Other,
+    Cluster,
+}
+
+impl Target {
+    /// The branches of a namespace, whenever it has its own: named, selected or narrowed to.
+    pub fn namespace(name: impl Into<String>) -> Self {
+        Self {
+            place: Place::Namespace(name.into()),
+            kind: None,
+        }
+    }
+
+    /// The catch-all or "all namespaces" branches, and single watches.
+    pub fn other_namespaces() -> Self {
+        Self {
+            place: Place::Other,
+            kind: None,
+        }
+    }
+
+    /// The branches of cluster-scoped kinds.
+    pub fn cluster_scoped() -> Self {
+        Self {
+            place: Place::Cluster,
+            kind: None,
+        }
+    }
+
+    /// Only that of one kind. This beats a target for all kinds.
+    #[must_use]
+    pub fn kind(mut self, kind: impl Into<KindName>) -> Self {
+        self.kind = Some(kind.into());
+        self
+    }
+}
+
+#[derive(Clone)]
+pub(crate) enum Origin {
+    Client(Client),
+    Custom(Arc<dyn Source>),
+}
+
+/// Origins are told apart by number, since only versions from one origin can be compared. Number 0
+/// is the cache's own client.
+#[derive(Clone, Default)]
+pub(crate) struct Origins(Vec<(Target, Origin)>);
+
+impl Origins {
+    pub(crate) fn add(&mut self, target: Target, origin: Origin) {
+        self.0.push((target, origin));
+    }
+
+    /// `namespace` is `None` for the cluster-wide branch. Of equal targets the last one counts.
+    pub(crate) fn find(
+        &self,
+        kind: &ServedKind,
+        namespace: Option<&str>,
+    ) -> Option<(usize, &Origin)> {
+        let fitting = (1..).zip(&self.0).filter(|(_, (target, _))| {
+            target
+                .kind
+                .as_ref()
+                .is_none_or(|name| name.names(&kind.resource, &kind.aliases))
+                && match &target.place {
+                    Place::Namespace(name) => namespace == Some(name),
+                    Place::Other => kind.namespaced && namespace.is_none(),
+                    Place::Cluster => !kind.namespaced,
+                }
+        });
+        let (number, (_, origin)) = fitting.max_by_key(|(_, (target, _))| target.kind.is_some())?;
+        Some((number, origin))
+    }
+
+    pub(crate) fn targets(&self) -> impl Iterator<Item = (usize, &Target)> {
+        (1..).zip(self.0.iter().map(|(target, _)| target))
+    }
+}

@@ -1,0 +1,278 @@
+//! One stored version of one object.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicU8, AtomicUsize, Ordering},
+};
+
+use parking_lot::Mutex;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::{
+    Header, Version,
+    pack::{Compressor, Reference},
+    tags::{Interner, Tags},
+};
+use crate::transform::Transform;
+
+/// A namespace (empty if cluster-scoped) and a name.
+pub(crate) type Key = (Box<str>, Box<str>);
+
+/// Counts the bytes that a kind holds, and adds them to those of the whole cache.
+#[derive(Debug, Default)]
+pub(crate) struct Gauge {
+    kind: AtomicUsize,
+    cache: Arc<AtomicUsize>,
+}
+
+impl Gauge {
+    pub(crate) fn within(cache: Arc<AtomicUsize>) -> Self {
+        Self {
+            kind: AtomicUsize::new(0),
+            cache,
+        }
+    }
+
+    pub(crate) fn get(&self) -> usize {
+        self.kind.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn add(&self, bytes: usize) {
+        self.kind.fetch_add(bytes, Ordering::Relaxed);
+        self.cache.fetch_add(bytes, Ordering::Relaxed);
+    }
+
+    pub(super) fn sub(&self, bytes: usize) {
+        self.kind.fetch_sub(bytes, Ordering::Relaxed);
+        self.cache.fetch_sub(bytes, Ordering::Relaxed);
+    }
+}
+
+/// The size of the allocation behind an `Arc<T>`.
+pub(super) const fn arc_size<T>() -> usize {
+    2 * size_of::<usize>() + size_of::<T>()
+}
+
+/// What was done to an object on its way in. It stays with the entry, since the rule of its
+/// namespace may have changed by the time that it is read.
+#[derive(Default)]
+pub(crate) struct Form {
+    pub(crate) api_version: String,
+    pub(crate) transform: Transform,
+    pub(crate) metadata_only: bool,
+    /// Decoded copies stay, outside the budget.
+    pub(crate) pinned: bool,
+    pub(crate) gauge: Arc<Gauge>,
+}
+
+/// An object's text, or why there is none to be had.
+pub(crate) type Content<'a> = Result<&'a [u8], &'a str>;
+
+pub(crate) struct Entry {
+    tags: Arc<Tags>,
+    reference: Option<Arc<Reference>>,
+    /// The name, the resource version, and then the packed text or the reason for its absence.
+    blob: Box<[u8]>,
+    digest: u64,
+    uid: u64,
+    /// Of the text; 0 if there is none.
+    len: u32,
+    name_len: u16,
+    version_len: u16,
+    flags: AtomicU8,
+}
+
+/// Some view has decoded the entry, and may still hold the result.
+const DECODED: u8 = 1;
+/// The entry is no longer in the table.
+const RETIRED: u8 = 2;
+
+/// Uids are only ever compared, between objects of one name.
+pub(crate) fn uid_hash(uid: &str) -> u64 {
+    xxh3_64(uid.as_bytes())
+}
+
+fn digest(content: Content<'_>) -> u64 {
+    xxh3_64(content.unwrap_or_else(str::as_bytes))
+}
+
+impl Entry {
+    #[inline]
+    pub(crate) fn namespace(&self) -> &str {
+        self.tags.namespace()
+    }
+
+    #[inline]
+    pub(super) fn name_bytes(&self) -> &[u8] {
+        &self.blob[..self.name_len.into()]
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        std::str::from_utf8(self.name_bytes()).unwrap_or_default()
+    }
+
+    /// What objects are sorted by.
+    #[inline]
+    pub(crate) fn order(&self) -> (&str, &[u8]) {
+        (self.namespace(), self.name_bytes())
+    }
+
+    pub(crate) fn key(&self) -> Key {
+        (self.namespace().into(), self.name().into())
+    }
+
+    fn payload_start(&self) -> usize {
+        usize::from(self.name_len) + usize::from(self.version_len)
+    }
+
+    pub(crate) fn resource_version(&self) -> &str {
+        let bytes = &self.blob[self.name_len.into()..self.payload_start()];
+        std::str::from_utf8(bytes).unwrap_or_default()
+    }
+
+    pub(crate) fn version(&self) -> Option<Version> {
+        Version::parse(self.resource_version())
+    }
+
+    pub(crate) fn uid(&self) -> u64 {
+        self.uid
+    }
+
+    pub(crate) fn labels(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.tags.labels()
+    }
+
+    pub(crate) fn label(&self, key: &str) -> Option<&str> {
+        self.labels()
+            .find(|label| label.0 == key)
+            .map(|label| label.1)
+    }
+
+    pub(crate) fn form(&self) -> &Form {
+        &self.tags.form
+    }
+
+    /// The bytes that this entry does not share with others.
+    pub(crate) fn size(&self) -> usize {
+        /// A pointer, in a B-tree whose nodes are about half full.
+        const TABLE_SLOT: usize = 16;
+        arc_size::<Self>() + self.blob.len() + TABLE_SLOT
+    }
+
+    pub(crate) fn json_len(&self) -> usize {
+        self.len as usize
+    }
+
+    pub(crate) fn unpack(&self) -> Result<Vec<u8>, String> {
+        let payload = &self.blob[self.payload_start()..];
+        if self.len == 0 {
+            return Err(String::from_utf8_lossy(payload).into_owned());
+        }
+        super::pack::unpack(payload, self.reference.as_deref(), self.json_len())
+            .ok_or_else(|| "it could not be unpacked".to_owned())
+    }
+
+    pub(crate) fn is_terminating(&self) -> bool {
+        self.unpack()
+            .is_ok_and(|json| Header::read(&json).is_some_and(|header| header.terminating))
+    }
+
+    /// Whether packing these would give this entry again.
+    pub(crate) fn is(&self, header: &Header<'_>, content: Content<'_>, form: &Arc<Form>) -> bool {
+        self.resource_version() == header.version
+            && self.digest == digest(content)
+            && self.uid == uid_hash(&header.uid)
+            && self.tags.describes(header, form)
+    }
+
+    /// Whether a reader could not tell the two apart.
+    pub(super) fn reads_as(&self, other: &Self) -> bool {
+        // Two transforms may write one object with its keys in different orders.
+        let value =
+            |entry: &Self| serde_json::from_slice::<serde_json::Value>(&entry.unpack().ok()?).ok();
+        self.resource_version() == other.resource_version()
+            && self.form().metadata_only == other.form().metadata_only
+            && (self.digest == other.digest || value(self).is_some_and(|v| Some(v) == value(other)))
+    }
+
+    /// Notes that a view is about to keep a decoded copy; `false` if it must not, since the entry
+    /// has left the table and nothing would remove the copy.
+    pub(super) fn mark_decoded(&self) -> bool {
+        self.flags.fetch_or(DECODED, Ordering::SeqCst) & RETIRED == 0
+    }
+
+    pub(super) fn was_decoded(&self) -> bool {
+        self.flags.load(Ordering::Relaxed) & DECODED != 0
+    }
+
+    /// Notes that the entry leaves the table; `true` if a view may hold a decoded copy.
+    pub(super) fn retire(&self) -> bool {
+        self.flags.fetch_or(RETIRED, Ordering::SeqCst) & DECODED != 0
+    }
+
+    pub(super) fn enlist(&self) {
+        self.flags.fetch_and(!RETIRED, Ordering::SeqCst);
+    }
+}
+
+impl Drop for Entry {
+    fn drop(&mut self) {
+        self.form().gauge.sub(self.size());
+    }
+}
+
+/// Makes the entries of one kind, for all its branches.
+pub(crate) struct Packer {
+    interner: Mutex<Interner>,
+    compressor: Compressor,
+}
+
+impl Packer {
+    pub(crate) fn new(gauge: Arc<Gauge>) -> Self {
+        Self {
+            interner: Mutex::default(),
+            compressor: Compressor::new(gauge),
+        }
+    }
+
+    /// `secret` keeps all but the object's outline out of what objects share.
+    pub(crate) fn pack(
+        &self,
+        header: &Header<'_>,
+        content: Content<'_>,
+        form: &Arc<Form>,
+        secret: bool,
+    ) -> Arc<Entry> {
+        let packed = content.and_then(|json| {
+            let len = u32::try_from(json.len()).map_err(|_| "it is too large")?;
+            let packed = self.compressor.pack(json, header.family, secret);
+            Ok((packed.ok_or("it could not be packed")?, len))
+        });
+        let (payload, reference, len) = match &packed {
+            Ok(((payload, reference), len)) => (&payload[..], reference.clone(), *len),
+            Err(reason) => (reason.as_bytes(), None, 0),
+        };
+        let entry = Entry {
+            tags: self.interner.lock().intern(header, form),
+            reference,
+            blob: [header.name.as_bytes(), header.version.as_bytes(), payload]
+                .concat()
+                .into(),
+            digest: digest(content),
+            uid: uid_hash(&header.uid),
+            len,
+            name_len: header.name.len() as u16,
+            version_len: header.version.len() as u16,
+            // Until it is in the table, no view may keep it.
+            flags: AtomicU8::new(RETIRED),
+        };
+        form.gauge.add(entry.size());
+        Arc::new(entry)
+    }
+
+    /// Frees the bookkeeping of objects that are gone.
+    pub(crate) fn sweep(&self, none_left: bool) {
+        self.interner.lock().known.sweep();
+        self.compressor.sweep(none_left);
+    }
+}

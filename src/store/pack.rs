@@ -1,0 +1,328 @@
+//! Compresses an object against the most similar text at hand.
+//!
+//! ```text
+//! dictionary   a few whole objects of the kind, as plain text
+//!   ├─ object    one that belongs to no family
+//!   └─ template  the first object seen of a family, such as the Pods of a ReplicaSet
+//!        └─ object
+//! ```
+//!
+//! An object keeps alive what it was compressed against, so nothing is ever repacked, and a
+//! dictionary or template is freed with its last user.
+
+use std::{
+    cell::RefCell,
+    sync::{
+        Arc, Weak,
+        atomic::{AtomicU64, Ordering},
+    },
+};
+
+use parking_lot::Mutex;
+use zstd_safe::{CCtx, CDict, DCtx};
+
+use super::{Gauge, entry::arc_size, tags::WeakTable};
+use crate::json;
+
+/// Higher levels save a few percent, for twice the time.
+const LEVEL: i32 = 1;
+const DICTIONARY_SIZE: usize = 32 << 10;
+const DICTIONARY_SAMPLES: usize = 8;
+/// Bounds the waste when long-lived objects each hold on to an old dictionary.
+const MAX_DICTIONARIES: usize = 8;
+/// After a better dictionary was tried at 1, 16 and 256 objects, it is tried this often.
+const DICTIONARY_INTERVAL: u64 = 4096;
+/// Larger objects are not worth a template, and not worth a thread keeping scratch space for.
+const LARGE: usize = 128 << 10;
+
+/// A text that objects are compressed against.
+pub(super) struct Reference {
+    text: Text,
+    gauge: Arc<Gauge>,
+}
+
+enum Text {
+    Dictionary(Box<[u8]>),
+    Template {
+        id: u64,
+        packed: Box<[u8]>,
+        len: u32,
+        dictionary: Option<Arc<Reference>>,
+    },
+}
+
+impl Reference {
+    fn new(text: Text, gauge: &Arc<Gauge>) -> Arc<Self> {
+        let reference = Self {
+            text,
+            gauge: gauge.clone(),
+        };
+        gauge.add(arc_size::<Self>() + reference.stored().len());
+        Arc::new(reference)
+    }
+
+    fn stored(&self) -> &[u8] {
+        match &self.text {
+            Text::Dictionary(stored) | Text::Template { packed: stored, .. } => stored,
+        }
+    }
+}
+
+impl Drop for Reference {
+    fn drop(&mut self) {
+        self.gauge.sub(arc_size::<Self>() + self.stored().len());
+    }
+}
+
+/// What a thread reuses from one object to the next.
+#[derive(Default)]
+struct Scratch {
+    encoder: Option<CCtx<'static>>,
+    decoder: Option<DCtx<'static>>,
+    /// The last template unpacked, and its id. Lists and scans meet a family's members in a row.
+    template: (u64, Vec<u8>),
+}
+
+thread_local! {
+    static SCRATCH: RefCell<Scratch> = RefCell::default();
+}
+
+fn inflate(
+    decoder: &mut Option<DCtx<'static>>,
+    packed: &[u8],
+    against: &[u8],
+    len: usize,
+) -> Option<Vec<u8>> {
+    let mut json = Vec::with_capacity(len);
+    let decoder = decoder.get_or_insert_with(DCtx::create);
+    decoder
+        .decompress_using_dict(&mut json, packed, against)
+        .ok()?;
+    Some(json)
+}
+
+impl Scratch {
+    /// Makes `self.template` the text of `reference`, if that is a template.
+    fn load(&mut self, reference: &Reference) -> Option<()> {
+        if let Text::Template {
+            id,
+            packed,
+            len,
+            dictionary,
+        } = &reference.text
+            && self.template.0 != *id
+        {
+            let against = dictionary
+                .as_deref()
+                .map(Reference::stored)
+                .unwrap_or_default();
+            self.template = (
+                *id,
+                inflate(&mut self.decoder, packed, against, *len as usize)?,
+            );
+        }
+        Some(())
+    }
+
+    fn deflate(&mut self, json: &[u8], against: Against<'_>) -> Option<Vec<u8>> {
+        let mut packed = Vec::with_capacity(zstd_safe::compress_bound(json.len()));
+        let encoder = self.encoder.get_or_insert_with(CCtx::create);
+        let result = match against {
+            Against::Dictionary(Some(dictionary)) => {
+                encoder.compress_using_cdict(&mut packed, json, &dictionary.digested)
+            }
+            Against::Dictionary(None) => encoder.compress(&mut packed, json, LEVEL),
+            Against::Template => {
+                encoder.compress_using_dict(&mut packed, json, &self.template.1, LEVEL)
+            }
+        };
+        if json.len() > LARGE {
+            self.encoder = None;
+        }
+        result.ok().map(|_| packed)
+    }
+}
+
+enum Against<'a> {
+    Dictionary(Option<&'a Dictionary>),
+    /// The one that is loaded.
+    Template,
+}
+
+/// An empty `packed` stands for the template itself.
+pub(super) fn unpack(packed: &[u8], reference: Option<&Reference>, len: usize) -> Option<Vec<u8>> {
+    SCRATCH.with_borrow_mut(|scratch| {
+        let against = match reference {
+            None => &[][..],
+            Some(Reference {
+                text: Text::Dictionary(text),
+                ..
+            }) => text,
+            Some(template) => {
+                scratch.load(template)?;
+                if packed.is_empty() {
+                    return Some(scratch.template.1.clone());
+                }
+                &scratch.template.1
+            }
+        };
+        inflate(&mut scratch.decoder, packed, against, len)
+    })
+}
+
+/// The dictionary in use, with the tables that make compressing against it quick.
+struct Dictionary {
+    reference: Arc<Reference>,
+    digested: CDict<'static>,
+}
+
+pub(super) struct Compressor {
+    state: Mutex<State>,
+    gauge: Arc<Gauge>,
+}
+
+#[derive(Default)]
+struct State {
+    templates: WeakTable<Reference>,
+    dictionary: Option<Arc<Dictionary>>,
+    /// All that were ever in use and may still be.
+    dictionaries: Vec<Weak<Reference>>,
+    /// Objects compressed against a dictionary so far.
+    count: u64,
+    /// The text of the next dictionary to try.
+    samples: Vec<u8>,
+}
+
+type Packed = (Vec<u8>, Option<Arc<Reference>>);
+
+impl Compressor {
+    pub(super) fn new(gauge: Arc<Gauge>) -> Self {
+        Self {
+            state: Mutex::default(),
+            gauge,
+        }
+    }
+
+    pub(super) fn pack(&self, json: &[u8], family: Option<u64>, secret: bool) -> Option<Packed> {
+        SCRATCH.with_borrow_mut(|scratch| {
+            let Some(family) = family.filter(|_| !secret && json.len() <= LARGE) else {
+                return self.against_dictionary(scratch, json, secret);
+            };
+            let template = self.state.lock().templates.get(family);
+            if let Some(template) = template {
+                scratch.load(&template)?;
+                let packed = scratch.deflate(json, Against::Template)?;
+                // A template that has drifted from its family, such as a Pod that had not started
+                // yet, gives way to the new member.
+                if packed.len() <= template.stored().len() / 2 + 64 {
+                    return Some((packed, Some(template)));
+                }
+            }
+            static IDS: AtomicU64 = AtomicU64::new(1);
+            let (packed, dictionary) = self.against_dictionary(scratch, json, false)?;
+            let (id, len) = (IDS.fetch_add(1, Ordering::Relaxed), json.len() as u32);
+            let text = Text::Template {
+                id,
+                packed: packed[..].into(),
+                len,
+                dictionary,
+            };
+            let template = Reference::new(text, &self.gauge);
+            self.state.lock().templates.set(family, &template);
+            scratch.template = (id, json.to_vec());
+            Some((Vec::new(), Some(template)))
+        })
+    }
+
+    fn against_dictionary(
+        &self,
+        scratch: &mut Scratch,
+        json: &[u8],
+        secret: bool,
+    ) -> Option<Packed> {
+        let (mut dictionary, samples) = {
+            let mut state = self.state.lock();
+            (state.dictionary.clone(), state.sample(json, secret))
+        };
+        let mut packed = scratch.deflate(json, Against::Dictionary(dictionary.as_deref()))?;
+        if let Some(samples) = samples
+            && let Some(digested) = CDict::try_create(&samples, LEVEL)
+        {
+            let reference = Reference::new(Text::Dictionary(samples.into()), &self.gauge);
+            let candidate = Arc::new(Dictionary {
+                reference,
+                digested,
+            });
+            let better = scratch.deflate(json, Against::Dictionary(Some(&candidate)))?;
+            if dictionary.is_none() || better.len() * 100 < packed.len() * 95 {
+                let mut state = self.state.lock();
+                state
+                    .dictionaries
+                    .push(Arc::downgrade(&candidate.reference));
+                state.dictionary = Some(candidate.clone());
+                (dictionary, packed) = (Some(candidate), better);
+            }
+        }
+        Some((
+            packed,
+            dictionary.map(|dictionary| dictionary.reference.clone()),
+        ))
+    }
+
+    pub(super) fn sweep(&self, none_left: bool) {
+        let mut state = self.state.lock();
+        state.templates.sweep();
+        if none_left {
+            (state.dictionary, state.count, state.samples) = (None, 0, Vec::new());
+        }
+    }
+}
+
+impl State {
+    /// Collects the objects just before each trial, and returns them when it is due. The object
+    /// that the trial is made on is not among them.
+    fn sample(&mut self, json: &[u8], secret: bool) -> Option<Vec<u8>> {
+        let trial = [1, 16, 256].into_iter().find(|&trial| trial >= self.count);
+        let until_trial =
+            trial.unwrap_or(self.count.next_multiple_of(DICTIONARY_INTERVAL)) - self.count;
+        self.count += 1;
+        if until_trial == 0 {
+            self.dictionaries
+                .retain(|dictionary| dictionary.strong_count() > 0);
+            let samples = std::mem::take(&mut self.samples);
+            return (self.dictionaries.len() < MAX_DICTIONARIES).then_some(samples);
+        }
+        if until_trial <= DICTIONARY_SAMPLES as u64 {
+            let outline = secret.then(|| outline(json));
+            let sample = outline.as_deref().unwrap_or(json);
+            let room = (DICTIONARY_SIZE - self.samples.len()).min(DICTIONARY_SIZE / 2);
+            self.samples
+                .extend_from_slice(&sample[..sample.len().min(room)]);
+        }
+        None
+    }
+}
+
+/// A Secret without its data, and without its annotations, which may hold a copy of the data.
+fn outline(secret: &[u8]) -> Vec<u8> {
+    const SAFE: [&str; 8] = [
+        "name",
+        "namespace",
+        "uid",
+        "resourceVersion",
+        "creationTimestamp",
+        "labels",
+        "ownerReferences",
+        "managedFields",
+    ];
+    let mut outline = br#"{"apiVersion":"v1","kind":"Secret","metadata":{"#.to_vec();
+    let metadata = json::member(secret, "metadata").unwrap_or_default();
+    for member in json::children(metadata).map_while(Result::ok) {
+        if member.name().is_some_and(|name| SAFE.contains(&&*name)) {
+            outline.extend([member.key, b":", member.value, b","].concat());
+        }
+    }
+    outline.pop();
+    outline.extend_from_slice(br#"},"data":{""},"type":"Opaque"}"#);
+    outline
+}
