@@ -1,0 +1,160 @@
+//! A Rust contender's process: it carries out commands, and answers each with what it cost.
+
+mod holds;
+mod meter;
+mod reads;
+
+use std::hint::black_box;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use k8s_openapi::api::core::v1::{ConfigMap, Pod, Secret};
+use kube::config::Kubeconfig;
+use kube::{Client, Config};
+use tokio::runtime::{Builder, Runtime};
+
+use crate::held::{Cached, Held, Object, Stores};
+use crate::protocol::{Command, Contender, Figures, Job, Kind};
+use crate::widget::Widget;
+use holds::Holds;
+use meter::Meter;
+
+pub fn main(job: &Job) -> Result<()> {
+    match job.kind {
+        Kind::Pods => of_kind::<Pod>(job),
+        Kind::ConfigMaps => of_kind::<ConfigMap>(job),
+        Kind::Secrets => of_kind::<Secret>(job),
+        Kind::Widgets => of_kind::<Widget>(job),
+    }
+}
+
+fn of_kind<K: Object>(job: &Job) -> Result<()> {
+    match job.contender {
+        Contender::KubeCache | Contender::KubeCacheDecoded => converse::<K, Cached<K>>(job),
+        Contender::KubeRuntime | Contender::KubeRuntimeTuned => converse::<K, Stores<K>>(job),
+        other => bail!("{} is another program", other.title()),
+    }
+}
+
+fn converse<K: Object, H: Held<K>>(job: &Job) -> Result<()> {
+    if !job.uncounted {
+        crate::heap::start_counting();
+    }
+    let runtime = if job.holds {
+        Holds::runtime()?
+    } else {
+        Builder::new_multi_thread().enable_all().build()?
+    };
+    let client = runtime.block_on(async {
+        let kubeconfig = Kubeconfig::read_from(&job.kubeconfig)?;
+        let config = Config::from_custom_kubeconfig(kubeconfig, &Default::default()).await?;
+        anyhow::Ok(Client::try_from(config)?)
+    })?;
+    let holds = job.holds.then(|| Holds::watch(&runtime));
+    let mut session = Session::<K, H> {
+        job,
+        runtime: &runtime,
+        client,
+        held: None,
+        widgets: None,
+    };
+    let lines = std::io::stdin().lines();
+    let mut meter = Meter::new(!job.uncounted);
+    for line in lines {
+        let command = serde_json::from_str(&line?)?;
+        let is_busy = matches!(command, Command::TimeBusyGets(_) | Command::Count);
+        let mut figures = meter.measure(!is_busy, || session.carry_out(command))?;
+        figures.extend(holds.iter().flat_map(Holds::take));
+        figures.insert("tasks".into(), runtime.metrics().num_alive_tasks() as f64);
+        figures.insert("pid".into(), std::process::id().into());
+        println!("{}", serde_json::to_string(&figures)?);
+    }
+    // Freeing gigabytes object by object would only lengthen the run and blur a profile.
+    std::process::exit(0)
+}
+
+struct Session<'a, K: Object, H: Held<K>> {
+    job: &'a Job,
+    runtime: &'a Runtime,
+    client: Client,
+    held: Option<H>,
+    widgets: Option<H::Widgets>,
+}
+
+impl<K: Object, H: Held<K>> Session<'_, K, H> {
+    fn held(&self) -> Result<&H> {
+        self.held.as_ref().context("nothing is cached yet")
+    }
+
+    fn carry_out(&mut self, command: Command) -> Result<Figures> {
+        let (client, job) = (self.client.clone(), self.job);
+        match command {
+            Command::Hello => {}
+            Command::Sync => {
+                let (held, widgets) = self.runtime.block_on(H::sync(client, job))?;
+                (self.held, self.widgets) = (Some(held), widgets);
+            }
+            Command::Control(objects) => {
+                let reconciled = Arc::new(AtomicUsize::new(0));
+                self.held = Some(self.runtime.block_on(H::control(
+                    client,
+                    job,
+                    reconciled.clone(),
+                ))?);
+                wait_until(|| reconciled.load(Ordering::Relaxed) >= objects);
+            }
+            Command::Count => {
+                let names = self.held()?.names();
+                let loaded = names
+                    .iter()
+                    .filter(|(namespace, _)| namespace != "kube-system");
+                return Ok([("objects".into(), loaded.count() as f64)].into());
+            }
+            Command::Read => {
+                let held = self.held()?;
+                for (namespace, name) in held.names() {
+                    black_box(
+                        held.get(&namespace, &name)
+                            .context("a listed object is missing")?,
+                    );
+                }
+            }
+            Command::Scan => drop(black_box(self.held()?.all())),
+            Command::Follow {
+                namespace,
+                name,
+                version,
+            } => {
+                let (held, version) = (self.held()?, Some(version));
+                wait_until(|| {
+                    held.get(&namespace, &name)
+                        .is_some_and(|seen| seen.meta().resource_version == version)
+                });
+            }
+            Command::Cover(namespaces) => {
+                self.runtime.block_on(self.held()?.cover(&Job {
+                    namespaces,
+                    ..job.clone()
+                }))?;
+            }
+            Command::TimeReads(pods) => {
+                return reads::quiet(
+                    self.held()?,
+                    self.widgets.as_ref().context("no Widgets")?,
+                    pods,
+                );
+            }
+            Command::TimeBusyGets(pods) => return reads::busy(self.held()?, pods),
+        }
+        Ok(Figures::new())
+    }
+}
+
+/// Polls, since a subscription would add work that is not the same for all contenders.
+fn wait_until(done: impl Fn() -> bool) {
+    while !done() {
+        std::thread::sleep(Duration::from_millis(20));
+    }
+}

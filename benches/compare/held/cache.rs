@@ -1,0 +1,113 @@
+//! kube-cache as a contender.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+
+use anyhow::Result;
+use kube::Client;
+use kube_cache::{Builder, Cache, Config, Kind, LabelSelector, Reader, Rule, Storage};
+
+use super::{Held, Object};
+use crate::protocol::{Contender, Job};
+use crate::widget::Widget;
+
+pub struct Cached<K: Object> {
+    cache: Cache,
+    pub reader: Reader<K>,
+}
+
+fn config<K: Object>(job: &Job) -> Config {
+    let mut config = Config::new();
+    if job.contender == Contender::KubeCacheDecoded {
+        config = config.defaults(Rule::new().storage(Storage::Decoded));
+    }
+    if !job.namespaces.is_empty() {
+        config = config.namespaces(&job.namespaces);
+    }
+    if let Some(labels) = &job.elsewhere {
+        config = config.other_namespaces(Rule::new().labels(labels.as_str()));
+    }
+    if job.widgets {
+        config = config.kind(Kind::<Widget>::new());
+    }
+    let kind = Kind::<K>::new();
+    config.kind(if job.single_watch {
+        kind.single_watch()
+    } else {
+        kind
+    })
+}
+
+impl<K: Object> Cached<K> {
+    fn new(cache: &Cache) -> Result<Self> {
+        Ok(Self {
+            reader: cache.reader()?,
+            cache: cache.clone(),
+        })
+    }
+}
+
+const SYNCED: &str = "the cache has synced";
+
+impl<K: Object> Held<K> for Cached<K> {
+    type Key = (String, String);
+    type Selector = LabelSelector;
+    type Widgets = Cached<Widget>;
+
+    async fn sync(client: Client, job: &Job) -> Result<(Self, Option<Self::Widgets>)> {
+        let cache = Builder::from(config::<K>(job)).start(client).await?;
+        cache.ready().await?;
+        Ok((
+            Self::new(&cache)?,
+            job.widgets.then(|| Cached::new(&cache)).transpose()?,
+        ))
+    }
+
+    async fn control(_: Client, _: &Job, _: Arc<AtomicUsize>) -> Result<Self> {
+        anyhow::bail!("CONTROL")
+    }
+
+    async fn cover(&self, job: &Job) -> Result<()> {
+        self.cache.reconfigure(config::<K>(job)).await?;
+        Ok(self.cache.ready().await?)
+    }
+
+    fn key(namespace: &str, name: &str) -> Self::Key {
+        (namespace.into(), name.into())
+    }
+
+    fn selector(label: &str, value: &str) -> LabelSelector {
+        format!("{label}={value}").parse().expect("a selector")
+    }
+
+    fn names(&self) -> Vec<(String, String)> {
+        let keys = self.reader.query().keys().expect(SYNCED);
+        keys.into_iter()
+            .map(|(namespace, name)| (namespace.unwrap_or_default(), name))
+            .collect()
+    }
+
+    fn get(&self, namespace: &str, name: &str) -> Option<Arc<K>> {
+        self.reader.get(namespace, name).expect(SYNCED)
+    }
+
+    fn get_by_key(&self, (namespace, name): &Self::Key) -> Option<Arc<K>> {
+        self.get(namespace, name)
+    }
+
+    fn all(&self) -> Vec<Arc<K>> {
+        self.reader.list().expect(SYNCED)
+    }
+
+    fn in_namespace(&self, namespace: &str) -> Vec<Arc<K>> {
+        self.reader
+            .query()
+            .namespace(namespace)
+            .list()
+            .expect(SYNCED)
+    }
+
+    fn matching(&self, selector: &LabelSelector) -> Vec<Arc<K>> {
+        self.reader.query().labels(selector).list().expect(SYNCED)
+    }
+}

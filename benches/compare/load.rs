@@ -1,0 +1,165 @@
+//! Starts a real kube-apiserver and fills it with a workload.
+
+use std::io::IsTerminal;
+
+use anyhow::{Context, Result};
+use futures::{StreamExt, TryStreamExt, stream};
+use http::{Method, Request, header};
+use kube::Client;
+use serde_json::{Value, json};
+
+use crate::support::{Options, RealServer, crd};
+use crate::workload::{self, PER_NAMESPACE, Pods};
+
+/// What a real server is filled with.
+#[derive(Clone, Copy, Debug)]
+pub enum Load {
+    Pods,
+    UnrelatedPods,
+    ConfigMaps,
+    Secrets,
+    Widgets,
+    /// Namespaces that hold one tiny ConfigMap each.
+    Namespaces,
+}
+
+/// The names of the first `count` generated namespaces.
+pub fn namespaces(count: usize) -> Vec<String> {
+    (0..count)
+        .map(|number| workload::namespace_of(number * PER_NAMESPACE))
+        .collect()
+}
+
+pub async fn start(load: Load, size: usize, streaming: bool) -> Result<RealServer> {
+    // Fairness would slow the loading, and turn away some of 1,000 lists at once.
+    let mut options = Options::default()
+        .without_audit()
+        .flag("--enable-priority-and-fairness=false")
+        .flag("--max-requests-inflight=0");
+    if streaming {
+        options = options.without_watch_cache();
+    }
+    let server = RealServer::start(options).await;
+    let client = server.admin();
+    let names = namespaces(match load {
+        Load::Namespaces => size,
+        _ => size.div_ceil(PER_NAMESPACE),
+    });
+    let named = |name| json!({"metadata": {"name": name}});
+    create_all(&client, "api/v1", "namespaces", names.iter().map(named)).await?;
+    let parsed = |pods: Pods| {
+        pods.iter()
+            .map(|pod| serde_json::from_str(&pod.json()).expect("a Pod is JSON"))
+    };
+    match load {
+        Load::Pods => create_all(&client, "api/v1", "pods", parsed(Pods::new(size))).await?,
+        Load::UnrelatedPods => {
+            create_all(&client, "api/v1", "pods", parsed(Pods::unrelated(size))).await?
+        }
+        Load::ConfigMaps => {
+            create_all(&client, "api/v1", "configmaps", workload::config_maps(size)).await?
+        }
+        Load::Secrets => create_all(&client, "api/v1", "secrets", workload::secrets(size)).await?,
+        Load::Widgets => {
+            server
+                .install_crd(&crd("example.com", "Widget", true))
+                .await;
+            create_all(
+                &client,
+                "apis/example.com/v1",
+                "widgets",
+                workload::widgets(size),
+            )
+            .await?;
+        }
+        Load::Namespaces => {
+            let tiny = |name| json!({"metadata": {"namespace": name, "name": "settings"}, "data": {"tenant": name}});
+            create_all(&client, "api/v1", "configmaps", names.iter().map(tiny)).await?;
+        }
+    }
+    Ok(server)
+}
+
+async fn create_all(
+    client: &Client,
+    api: &str,
+    plural: &str,
+    objects: impl Iterator<Item = Value>,
+) -> Result<()> {
+    let shows_progress = std::io::stderr().is_terminal();
+    stream::iter(objects.enumerate())
+        .map(Ok)
+        .try_for_each_concurrent(16, |(done, object)| {
+            if shows_progress && done % 100 == 0 {
+                eprint!("  {done} {plural}\x1b[K\r");
+            }
+            create(client, api, plural, object)
+        })
+        .await
+        .with_context(|| format!("loading {plural}"))
+}
+
+/// Writes an object as its owners would, so that the server makes up its managedFields.
+async fn create(client: &Client, api: &str, plural: &str, mut object: Value) -> Result<()> {
+    let status = object
+        .as_object_mut()
+        .and_then(|object| object.remove("status"));
+    let metadata = object["metadata"].as_object_mut().context("no metadata")?;
+    let manager = metadata
+        .get("managedFields")
+        .and_then(|fields| fields[0]["manager"].as_str());
+    let manager = manager.unwrap_or("bench").to_owned();
+    for set_by_server in [
+        "uid",
+        "resourceVersion",
+        "creationTimestamp",
+        "managedFields",
+    ] {
+        metadata.remove(set_by_server);
+    }
+    let path = match metadata.get("namespace").and_then(Value::as_str) {
+        Some(namespace) => format!("/{api}/namespaces/{namespace}/{plural}"),
+        None => format!("/{api}/{plural}"),
+    };
+    send(
+        client,
+        Method::POST,
+        format!("{path}?fieldManager={manager}"),
+        &object,
+    )
+    .await?;
+    if let Some(status) = status {
+        object["status"] = status;
+        let name = object["metadata"]["name"].as_str().context("no name")?;
+        send(
+            client,
+            Method::PUT,
+            format!("{path}/{name}/status?fieldManager=kubelet"),
+            &object,
+        )
+        .await?;
+    }
+    Ok(())
+}
+
+async fn send(client: &Client, method: Method, url: String, object: &Value) -> Result<()> {
+    let request = Request::builder()
+        .method(method)
+        .uri(url + "&fieldValidation=Ignore")
+        .header(header::CONTENT_TYPE, "application/json")
+        // The answer is not read, and the server writes protobuf fastest.
+        .header(
+            header::ACCEPT,
+            "application/vnd.kubernetes.protobuf, application/json",
+        )
+        .body(serde_json::to_vec(object)?.into())?;
+    let response = client.send(request).await?;
+    let status = response.status();
+    let body = response.into_body().collect_bytes().await?;
+    anyhow::ensure!(
+        status.is_success(),
+        "{status}: {}",
+        String::from_utf8_lossy(&body)
+    );
+    Ok(())
+}

@@ -1,0 +1,107 @@
+//! What the benchmark says to a contender's process: a [`Job`] as an argument, then one
+//! [`Command`] a line, each answered by a line of [`Figures`].
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use clap::ValueEnum;
+use serde::{Deserialize, Serialize};
+
+/// Named measurements, in bytes and seconds.
+pub type Figures = BTreeMap<String, f64>;
+
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ValueEnum,
+)]
+#[serde(rename_all = "kebab-case")]
+pub enum Contender {
+    /// As it comes
+    #[default]
+    KubeCache,
+    /// With `storage: decoded`
+    KubeCacheDecoded,
+    /// A reflector as it comes
+    KubeRuntime,
+    /// A reflector with managedFields cleared
+    KubeRuntimeTuned,
+    /// A cache as it comes
+    ControllerRuntime,
+    /// A cache with managedFields stripped and no deep copy
+    ControllerRuntimeTuned,
+}
+
+impl Contender {
+    pub fn is_go(self) -> bool {
+        matches!(self, Self::ControllerRuntime | Self::ControllerRuntimeTuned)
+    }
+
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::KubeCache => "kube-cache",
+            Self::KubeCacheDecoded => "kube-cache, decoded",
+            Self::KubeRuntime => "kube-runtime",
+            Self::KubeRuntimeTuned => "kube-runtime, tuned",
+            Self::ControllerRuntime => "controller-runtime",
+            Self::ControllerRuntimeTuned => "controller-runtime, tuned",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    #[default]
+    Pods,
+    ConfigMaps,
+    Secrets,
+    Widgets,
+}
+
+/// What one process caches.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Job {
+    pub contender: Contender,
+    pub kubeconfig: PathBuf,
+    pub kind: Kind,
+    /// The namespaces to cache in full. None means all.
+    pub namespaces: Vec<String>,
+    /// A label selector for the other namespaces, if they are cached too.
+    pub elsewhere: Option<String>,
+    /// Caches Widgets beside the kind.
+    pub widgets: bool,
+    /// Tells kube-runtime that the server has streaming lists. The others find out.
+    pub streaming: bool,
+    pub single_watch: bool,
+    /// Runs on one tokio worker, and measures how long tasks hold it.
+    pub holds: bool,
+    pub uncounted: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Command {
+    /// Does nothing, and so measures the process before it caches.
+    Hello,
+    /// Starts the cache and waits until it is ready.
+    Sync,
+    /// Starts a controller with its cache, and waits until it has reconciled this many objects.
+    Control(usize),
+    /// Says how many objects are held, apart from the server's own in kube-system.
+    Count,
+    /// Gets every object by name, one at a time.
+    Read,
+    /// Lists all objects at once.
+    Scan,
+    /// Waits until reads show an object at a version.
+    Follow {
+        namespace: String,
+        name: String,
+        version: String,
+    },
+    /// Changes the job's namespaces in place, and waits until they are ready.
+    Cover(Vec<String>),
+    /// Times reads of this many generated Pods.
+    TimeReads(usize),
+    /// Times gets while the server streams updates.
+    TimeBusyGets(usize),
+}

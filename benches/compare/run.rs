@@ -1,0 +1,258 @@
+//! Runs a section: each case with each contender, round after round.
+
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use kube::config::Kubeconfig;
+
+use crate::Arguments;
+use crate::feed::Feed;
+use crate::load;
+use crate::loopback::Loopback;
+use crate::process::{Process, build_go};
+use crate::protocol::{Command, Contender, Figures, Job};
+use crate::results::{CaseResult, SectionResult, machine};
+use crate::sections::{Case, MAPPED_WIDGETS, Section, Step};
+use crate::support::RealServer;
+use crate::support::binaries::binaries;
+use crate::workload::Pods;
+
+pub struct Runner<'a> {
+    arguments: &'a Arguments,
+    go_program: Option<PathBuf>,
+}
+
+impl<'a> Runner<'a> {
+    /// Builds the Go contender now if it will be needed, so that a missing Go wastes no run.
+    pub fn new(arguments: &'a Arguments) -> Result<Self> {
+        let mut runner = Self {
+            arguments,
+            go_program: None,
+        };
+        let cases = arguments
+            .sections()
+            .flat_map(|section| runner.cases(section));
+        if !arguments.serve
+            && cases
+                .flat_map(|(_, contenders)| contenders)
+                .any(Contender::is_go)
+        {
+            runner.go_program = Some(build_go(&arguments.out)?);
+        }
+        Ok(runner)
+    }
+
+    fn size(&self, section: &Section) -> usize {
+        self.arguments
+            .size
+            .map_or(section.size, |size| size as usize)
+    }
+
+    /// The cases that were asked for, and who runs each.
+    fn cases(&self, section: &Section) -> Vec<(Case, Vec<Contender>)> {
+        let Arguments {
+            case: names,
+            contender: chosen,
+            ..
+        } = self.arguments;
+        (section.cases)(self.size(section))
+            .into_iter()
+            .filter(|case| names.is_empty() || names.iter().any(|name| name == case.name))
+            .map(|case| {
+                let mut contenders = if chosen.is_empty() {
+                    case.contenders
+                } else {
+                    chosen
+                }
+                .to_vec();
+                contenders.retain(|contender| case.able.contains(contender));
+                (case, contenders)
+            })
+            .filter(|(_, contenders)| !contenders.is_empty())
+            .collect()
+    }
+
+    /// Where `--serve` leaves the way to a section's server.
+    fn served_kubeconfig(&self, section: &Section) -> PathBuf {
+        self.arguments.out.join(format!(
+            "{}-{}.kubeconfig",
+            section.name,
+            self.size(section)
+        ))
+    }
+
+    async fn start_server(&self, section: &Section) -> Result<Option<(RealServer, PathBuf)>> {
+        let Some(load) = section.load else {
+            return Ok(None);
+        };
+        let (began, size) = (Instant::now(), self.size(section));
+        let streaming = (section.cases)(size).iter().any(|case| case.job.streaming);
+        eprintln!("{}: loading a real server", section.name);
+        let server = load::start(load, size, streaming).await?;
+        eprintln!("{}: loaded in {:.0?}", section.name, began.elapsed());
+        let kubeconfig = server.kubeconfig(&server.superuser());
+        Ok(Some((server, kubeconfig)))
+    }
+
+    /// Loads the real servers, and keeps them until interrupted.
+    pub async fn serve(&self) -> Result<()> {
+        let mut servers = Vec::new();
+        for section in self.arguments.sections() {
+            if let Some((server, kubeconfig)) = self.start_server(section).await? {
+                let link = self.served_kubeconfig(section);
+                std::fs::copy(kubeconfig, &link)?;
+                servers.push((server, tempfile::TempPath::try_from_path(link)?));
+            }
+        }
+        ensure!(
+            !servers.is_empty(),
+            "none of these sections uses a real server"
+        );
+        eprintln!("Serving until interrupted. Run the benchmark with --attach.");
+        std::future::pending().await
+    }
+
+    fn attach(&self, section: &Section) -> Result<PathBuf> {
+        let file = self.served_kubeconfig(section);
+        let kubeconfig = Kubeconfig::read_from(&file)
+            .context("no --serve is running for this section and size")?;
+        let mut servers = kubeconfig
+            .clusters
+            .iter()
+            .filter_map(|named| named.cluster.as_ref()?.server.as_ref());
+        ensure!(
+            servers.all(|url| url.starts_with("https://127.0.0.1:")),
+            "{} is not from --serve",
+            file.display()
+        );
+        Ok(file)
+    }
+
+    /// `None` if nothing of this section was asked for.
+    pub async fn section(&self, section: &Section) -> Result<Option<SectionResult>> {
+        let cases = self.cases(section);
+        if cases.is_empty() {
+            return Ok(None);
+        }
+        let began = Instant::now();
+        let (_server, kubeconfig) = if self.arguments.attach && section.load.is_some() {
+            (None, Some(self.attach(section)?))
+        } else {
+            self.start_server(section).await?.unzip()
+        };
+        let mut results = Vec::new();
+        for (case, mut contenders) in cases {
+            let mut result = CaseResult::new(&case, kubeconfig.is_some());
+            for round in 1..=self.arguments.rounds {
+                for &contender in &contenders {
+                    let run = format!("{}, round {round}: {}", case.name, contender.title());
+                    eprintln!("{run}");
+                    let figures = self
+                        .run(&case, contender, kubeconfig.as_deref())
+                        .await
+                        .context(run)?;
+                    result.rounds.entry(contender).or_default().push(figures);
+                }
+                // Nobody always goes first, or always follows the same contender's garbage.
+                contenders.rotate_left(1);
+            }
+            results.push(result);
+        }
+        eprintln!("{}: done in {:.0?}", section.name, began.elapsed());
+        let mut machine = machine(self.go_program.as_deref());
+        if kubeconfig.is_some() {
+            machine.push(format!("kube-apiserver {}", binaries().version));
+        }
+        Ok(Some(SectionResult {
+            machine,
+            as_specified: self.size(section) == section.size
+                && self.arguments.rounds >= 3
+                && self.arguments.under.is_none()
+                && !cfg!(debug_assertions),
+            cases: results,
+        }))
+    }
+
+    async fn start(&self, job: &Job) -> Result<Process> {
+        let program = match &self.go_program {
+            Some(program) if job.contender.is_go() => program.clone(),
+            _ => std::env::current_exe()?,
+        };
+        let under: Vec<_> = self
+            .arguments
+            .under
+            .iter()
+            .flat_map(|under| under.split_whitespace())
+            .collect();
+        Process::start(&program, &under, job).await
+    }
+
+    async fn run(&self, case: &Case, contender: Contender, real: Option<&Path>) -> Result<Figures> {
+        let feed = Feed::new(Pods::new(case.objects), MAPPED_WIDGETS, case.job.streaming);
+        let loopback;
+        let kubeconfig = match real {
+            Some(kubeconfig) => kubeconfig,
+            None => {
+                loopback = Loopback::start(feed.clone()).await?;
+                loopback.kubeconfig.path()
+            }
+        };
+        let job = Job {
+            contender,
+            kubeconfig: kubeconfig.into(),
+            uncounted: self.arguments.uncounted,
+            ..case.job.clone()
+        };
+        let follow = || {
+            let (pod, version) = feed.last_pod();
+            Command::Follow {
+                namespace: pod.namespace,
+                name: pod.name,
+                version: version.to_string(),
+            }
+        };
+        let mut process = self.start(&job).await?;
+        let mut all = Figures::new();
+        for (name, step) in &case.steps {
+            let figures = match *step {
+                Step::Ask(ref command) => process.ask(command).await?,
+                Step::Follow(change, times) | Step::Start(change, times) => {
+                    (0..times).for_each(|_| feed.change(change));
+                    if matches!(step, Step::Start(..)) {
+                        continue;
+                    }
+                    process.ask(&follow()).await?
+                }
+                Step::Relist(change) => {
+                    feed.change_unseen(change);
+                    process.ask(&follow()).await?
+                }
+                Step::Fresh => {
+                    let mut fresh = self.start(&job).await?;
+                    let figures = fresh.ask(&Command::Sync).await?;
+                    finish(fresh, case).await?;
+                    figures
+                }
+            };
+            all.extend(
+                figures
+                    .into_iter()
+                    .map(|(figure, value)| (format!("{name}.{figure}"), value)),
+            );
+        }
+        finish(process, case).await?;
+        Ok(all)
+    }
+}
+
+/// A contender that holds the wrong objects has no figures worth keeping.
+async fn finish(mut process: Process, case: &Case) -> Result<()> {
+    let held = process.ask(&Command::Count).await?["objects"];
+    ensure!(
+        held == case.objects as f64,
+        "it holds {held} objects, not {}",
+        case.objects
+    );
+    process.finish().await
+}

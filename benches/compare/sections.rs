@@ -1,0 +1,348 @@
+//! What is measured: each section is a server with a workload, and the cases that run against it.
+
+use crate::feed::Change;
+use crate::load::{Load, namespaces};
+use crate::protocol::Contender::{self, *};
+use crate::protocol::{Command, Job, Kind};
+use crate::workload::{self, HOME_NAMESPACE, MANAGED, PER_NAMESPACE};
+
+pub struct Section {
+    pub name: &'static str,
+    /// The number of objects or namespaces that the targets speak of.
+    pub size: usize,
+    /// What a real server is loaded with. Without one, each run gets a loopback server.
+    pub load: Option<Load>,
+    pub cases: fn(usize) -> Vec<Case>,
+}
+
+/// One script, which each contender follows in a process of its own.
+pub struct Case {
+    pub name: &'static str,
+    pub title: &'static str,
+    /// How many objects the cache must hold at the end.
+    pub objects: usize,
+    pub job: Job,
+    /// Who runs unless others are asked for.
+    pub contenders: &'static [Contender],
+    /// Who can run.
+    pub able: &'static [Contender],
+    /// Each step's figures are recorded as `name.figure`.
+    pub steps: Vec<(&'static str, Step)>,
+}
+
+pub enum Step {
+    Ask(Command),
+    /// Makes a change this many times, and waits until the contender shows it.
+    Follow(Change, usize),
+    /// Makes a change behind a 410, and waits until the contender shows it.
+    Relist(Change),
+    /// Makes a change this many times, and goes on.
+    Start(Change, usize),
+    /// Syncs a second process of the same contender.
+    Fresh,
+}
+
+const ALL: &[Contender] = &[
+    KubeCache,
+    KubeCacheDecoded,
+    KubeRuntime,
+    KubeRuntimeTuned,
+    ControllerRuntime,
+    ControllerRuntimeTuned,
+];
+const RUST: &[Contender] = &[KubeCache, KubeCacheDecoded, KubeRuntime, KubeRuntimeTuned];
+const OURS: &[Contender] = &[KubeCache, KubeCacheDecoded];
+
+/// How many Widgets are cached beside the Pods, for the mapper to scan.
+pub const MAPPED_WIDGETS: usize = 1000;
+/// A relist finds one Pod in this many changed.
+pub const RELIST_CHANGES_ONE_IN: usize = 100;
+
+const RELIST: (&str, Step) = (
+    "relist",
+    Step::Relist(Change::Restart {
+        first: 0,
+        every: RELIST_CHANGES_ONE_IN,
+    }),
+);
+const EVENTS: (&str, Step) = ("events", Step::Follow(Change::RESTART_ALL, 1));
+
+impl Case {
+    fn new(name: &'static str, title: &'static str, objects: usize) -> Self {
+        let steps = vec![("sync", Step::Ask(Command::Sync))];
+        Self {
+            name,
+            title,
+            objects,
+            job: Job::default(),
+            contenders: ALL,
+            able: ALL,
+            steps,
+        }
+    }
+
+    fn job(mut self, edit: impl FnOnce(&mut Job)) -> Self {
+        edit(&mut self.job);
+        self
+    }
+
+    fn of(self, kind: Kind) -> Self {
+        self.job(|job| job.kind = kind)
+    }
+
+    fn only(self, able: &'static [Contender]) -> Self {
+        Self {
+            able,
+            contenders: able,
+            ..self
+        }
+    }
+
+    fn usually(self, contenders: &'static [Contender]) -> Self {
+        Self { contenders, ..self }
+    }
+
+    fn then(mut self, step: (&'static str, Step)) -> Self {
+        self.steps.push(step);
+        self
+    }
+
+    fn ask(self, name: &'static str, command: Command) -> Self {
+        self.then((name, Step::Ask(command)))
+    }
+
+    fn read(self) -> Self {
+        self.ask("read", Command::Read)
+    }
+}
+
+pub const SECTIONS: &[Section] = &[
+    Section {
+        name: "pods",
+        size: 10_000,
+        load: Some(Load::Pods),
+        cases: pods,
+    },
+    Section {
+        name: "streaming",
+        size: 2_000,
+        load: Some(Load::Pods),
+        cases: |size| {
+            vec![
+                Case::new("streaming", "Pods, streaming list", size)
+                    .job(|job| job.streaming = true),
+            ]
+        },
+    },
+    Section {
+        name: "unrelated",
+        size: 2_000,
+        load: Some(Load::UnrelatedPods),
+        cases: |size| vec![Case::new("unrelated", "Pods that share no workload", size).read()],
+    },
+    Section {
+        name: "configmaps",
+        size: 5_000,
+        load: Some(Load::ConfigMaps),
+        cases: config_maps,
+    },
+    Section {
+        name: "secrets",
+        size: 5_000,
+        load: Some(Load::Secrets),
+        cases: |size| {
+            vec![
+                Case::new("secrets", "Secrets of 3,072 random bytes", size)
+                    .of(Kind::Secrets)
+                    .read(),
+            ]
+        },
+    },
+    Section {
+        name: "widgets",
+        size: 2_000,
+        load: Some(Load::Widgets),
+        cases: |size| {
+            vec![
+                Case::new("widgets", "custom resources", size)
+                    .of(Kind::Widgets)
+                    .read(),
+            ]
+        },
+    },
+    Section {
+        name: "namespaces",
+        size: 1_000,
+        load: Some(Load::Namespaces),
+        cases: many_namespaces,
+    },
+    Section {
+        name: "events",
+        size: 10_000,
+        load: None,
+        cases: events,
+    },
+    Section {
+        name: "churn",
+        size: 10_000,
+        load: None,
+        cases: churn,
+    },
+    Section {
+        name: "reads",
+        size: 10_000,
+        load: None,
+        cases: reads,
+    },
+    Section {
+        name: "burst",
+        size: 100_000,
+        load: None,
+        cases: burst,
+    },
+    Section {
+        name: "large",
+        size: 100_000,
+        load: None,
+        cases: |size| {
+            vec![Case::new("large", "Pods", size).usually(&[KubeCache, KubeRuntimeTuned])]
+        },
+    },
+    Section {
+        name: "million",
+        size: 1_000_000,
+        load: None,
+        cases: |size| vec![Case::new("million", "Pods", size).usually(&[KubeCache])],
+    },
+];
+
+fn pods(size: usize) -> Vec<Case> {
+    // kube-runtime's Controller takes a tuned stream only with unstable features.
+    let controller = Case::new("controller", "Pods under a controller", size)
+        .only(&[KubeCache, KubeCacheDecoded, KubeRuntime])
+        .usually(&[KubeCache, KubeRuntime]);
+    vec![
+        Case::new("pods", "Pods", size)
+            .read()
+            .ask("scan", Command::Scan),
+        Case {
+            steps: vec![("control", Step::Ask(Command::Control(size)))],
+            ..controller
+        },
+    ]
+}
+
+fn config_maps(size: usize) -> Vec<Case> {
+    let title = "ConfigMaps: one namespace in full and 5% of the rest";
+    vec![
+        Case::new("configmaps", "ConfigMaps", size)
+            .of(Kind::ConfigMaps)
+            .read(),
+        Case::new("headline", title, workload::headline_count(size))
+            .of(Kind::ConfigMaps)
+            .read()
+            .job(|job| {
+                job.namespaces = vec![HOME_NAMESPACE.into()];
+                job.elsewhere = Some(MANAGED.into());
+            }),
+    ]
+}
+
+fn many_namespaces(size: usize) -> Vec<Case> {
+    let covering = |name, title, count| {
+        Case::new(name, title, count)
+            .of(Kind::ConfigMaps)
+            .job(|job| job.namespaces = namespaces(count))
+    };
+    let each = |name, count| {
+        covering(name, "namespaces, a watch for each", count).usually(&[
+            KubeCache,
+            KubeRuntime,
+            ControllerRuntime,
+        ])
+    };
+    let single = |case: Case| {
+        case.only(OURS)
+            .usually(&[KubeCache])
+            .job(|job| job.single_watch = true)
+    };
+    let come_and_go = |name, title| {
+        let case = covering(name, title, 1).only(OURS).usually(&[KubeCache]);
+        case.ask("added", Command::Cover(namespaces(size)))
+            .ask("removed", Command::Cover(namespaces(1)))
+    };
+    vec![
+        each("each-few", size.div_ceil(10)),
+        each("each-many", size),
+        single(covering(
+            "single-few",
+            "namespaces, single watch",
+            size.div_ceil(10),
+        )),
+        single(covering("single-many", "namespaces, single watch", size)),
+        come_and_go(
+            "each-come-and-go",
+            "namespace, the others added and removed, a watch for each",
+        ),
+        single(come_and_go(
+            "single-come-and-go",
+            "namespace, the others added and removed, single watch",
+        )),
+    ]
+}
+
+fn events(size: usize) -> Vec<Case> {
+    let streamed =
+        Case::new("events-streaming", "Pods, streaming list", size).job(|job| job.streaming = true);
+    vec![
+        Case::new("events", "Pods, paged list", size)
+            .only(RUST)
+            .usually(&[KubeCache, KubeRuntime, KubeRuntimeTuned])
+            .then(RELIST)
+            .then(EVENTS),
+        streamed.only(RUST).usually(&[KubeCache]).then(RELIST),
+    ]
+}
+
+fn churn(size: usize) -> Vec<Case> {
+    let case = Case::new("churn", "Pods under churn", size)
+        .only(RUST)
+        .usually(&[KubeCache]);
+    vec![
+        case.then(("updated", Step::Follow(Change::RESTART_ALL, 20)))
+            .then(("updated-fresh", Step::Fresh))
+            .then(("replaced", Step::Follow(Change::Rollout, 1)))
+            .then(("replaced-fresh", Step::Fresh)),
+    ]
+}
+
+fn reads(size: usize) -> Vec<Case> {
+    // The gets are of the first namespace, which must stay decoded.
+    let others = Change::Restart {
+        first: PER_NAMESPACE,
+        every: 1,
+    };
+    let case = Case::new("reads", "Pods and 1,000 custom resources", size).only(RUST);
+    vec![
+        case.usually(&[KubeCache, KubeCacheDecoded, KubeRuntime])
+            .job(|job| job.widgets = true)
+            .ask("quiet", Command::TimeReads(size))
+            .then(("", Step::Start(others, 200_000_usize.div_ceil(size))))
+            .ask("busy", Command::TimeBusyGets(size)),
+    ]
+}
+
+fn burst(size: usize) -> Vec<Case> {
+    let case = |name, title| {
+        Case::new(name, title, size)
+            .only(RUST)
+            .usually(&[KubeCache])
+            .job(|job| job.holds = true)
+    };
+    vec![
+        case("burst", "Pods in a burst, paged list")
+            .then(RELIST)
+            .then(EVENTS),
+        case("burst-streaming", "Pods in a burst, streaming list").job(|job| job.streaming = true),
+    ]
+}

@@ -1,0 +1,289 @@
+//! The table of all figures, in Markdown that also reads well in a terminal.
+
+use clap::ValueEnum;
+
+use crate::protocol::Contender;
+use crate::results::{CaseResult, Results, Summary};
+use crate::unit::Unit::{self, *};
+
+#[derive(Clone, Copy)]
+enum Per {
+    Run,
+    Object,
+    /// Objects for each second of the figure.
+    Rate,
+}
+
+struct Row(&'static str, &'static str, Unit, Per);
+
+const AT_REST: &[Row] = &[
+    Row("heap at rest, each", "sync.heap", Bytes, Per::Object),
+    Row("peak heap, first sync", "sync.peak_heap", Bytes, Per::Run),
+    Row("peak RSS, first sync", "sync.peak_rss", Bytes, Per::Run),
+    Row(
+        "CPU for the first sync, each",
+        "sync.cpu",
+        Seconds,
+        Per::Object,
+    ),
+    Row("time to ready", "sync.wall", Seconds, Per::Run),
+];
+const LATER: &[Row] = &[
+    Row(
+        "heap after reading everything",
+        "read.heap",
+        Bytes,
+        Per::Run,
+    ),
+    Row(
+        "peak RSS after reading everything",
+        "read.peak_rss",
+        Bytes,
+        Per::Run,
+    ),
+    Row("a list of all at once", "scan.wall", Seconds, Per::Run),
+    Row("peak RSS after that list", "scan.peak_rss", Bytes, Per::Run),
+    Row("peak heap, relist", "relist.peak_heap", Bytes, Per::Run),
+    Row("CPU for a relist, each", "relist.cpu", Seconds, Per::Object),
+    Row("watch events a CPU second", "events.cpu", Count, Per::Rate),
+    Row(
+        "heap after reconciling all",
+        "control.heap",
+        Bytes,
+        Per::Run,
+    ),
+    Row("peak RSS", "control.peak_rss", Bytes, Per::Run),
+    Row(
+        "CPU to sync and reconcile, each",
+        "control.cpu",
+        Seconds,
+        Per::Object,
+    ),
+];
+const NAMESPACES: &[Row] = &[
+    Row("time to ready", "sync.wall", Seconds, Per::Run),
+    Row("connections", "sync.connections", Count, Per::Run),
+    Row("idle heap, each", "sync.heap", Bytes, Per::Object),
+];
+const COME_AND_GO: &[Row] = &[
+    Row("heap before", "sync.heap", Bytes, Per::Run),
+    Row("heap with all", "added.heap", Bytes, Per::Run),
+    Row("heap after", "removed.heap", Bytes, Per::Run),
+    Row("tasks before", "sync.tasks", Count, Per::Run),
+    Row("tasks after", "removed.tasks", Count, Per::Run),
+    Row("connections before", "sync.connections", Count, Per::Run),
+    Row("connections after", "removed.connections", Count, Per::Run),
+];
+const CHURN: &[Row] = &[
+    Row(
+        "heap after 20 updates, each",
+        "updated.heap",
+        Bytes,
+        Per::Object,
+    ),
+    Row(
+        "a fresh sync of that, each",
+        "updated-fresh.heap",
+        Bytes,
+        Per::Object,
+    ),
+    Row(
+        "heap after a rollout, each",
+        "replaced.heap",
+        Bytes,
+        Per::Object,
+    ),
+    Row(
+        "a fresh sync of that, each",
+        "replaced-fresh.heap",
+        Bytes,
+        Per::Object,
+    ),
+];
+const READS: &[Row] = &[
+    Row("repeated get, by names", "quiet.get", Seconds, Per::Run),
+    Row(
+        "repeated get, key built beforehand",
+        "quiet.get_prebuilt",
+        Seconds,
+        Per::Run,
+    ),
+    Row(
+        "the same beside a busy writer",
+        "busy.get_prebuilt",
+        Seconds,
+        Per::Run,
+    ),
+    Row(
+        "allocations in a get by names",
+        "quiet.get_allocations",
+        Count,
+        Per::Run,
+    ),
+    Row("first get", "quiet.first_get", Seconds, Per::Run),
+    Row(
+        "a plain typed decode",
+        "quiet.plain_decode",
+        Seconds,
+        Per::Run,
+    ),
+    Row("one namespace", "quiet.namespace", Seconds, Per::Run),
+    Row("one label value", "quiet.label", Seconds, Per::Run),
+    Row(
+        "a scan of the custom resources",
+        "quiet.mapper",
+        Seconds,
+        Per::Run,
+    ),
+];
+const HOLDS: &[Row] = &[
+    Row(
+        "longest hold, first sync, CPU",
+        "sync.hold_cpu",
+        Seconds,
+        Per::Run,
+    ),
+    Row(
+        "longest hold, first sync, wall",
+        "sync.hold_wall",
+        Seconds,
+        Per::Run,
+    ),
+    Row(
+        "longest hold, relist, CPU",
+        "relist.hold_cpu",
+        Seconds,
+        Per::Run,
+    ),
+    Row(
+        "longest hold, relist, wall",
+        "relist.hold_wall",
+        Seconds,
+        Per::Run,
+    ),
+    Row(
+        "longest hold, events, CPU",
+        "events.hold_cpu",
+        Seconds,
+        Per::Run,
+    ),
+    Row(
+        "longest hold, events, wall",
+        "events.hold_wall",
+        Seconds,
+        Per::Run,
+    ),
+];
+
+/// The rows that a case may have. Those for which it has no figure are left out.
+fn rows(case: &str) -> impl Iterator<Item = &'static Row> {
+    let groups: &[&[Row]] = match case {
+        "churn" => &[CHURN],
+        "reads" => &[READS],
+        "burst" | "burst-streaming" => &[HOLDS],
+        "each-come-and-go" | "single-come-and-go" => &[COME_AND_GO],
+        "each-few" | "each-many" | "single-few" | "single-many" => &[NAMESPACES],
+        _ => &[AT_REST, LATER],
+    };
+    groups.iter().copied().flatten()
+}
+
+impl Row {
+    fn summary(&self, case: &CaseResult, contender: Contender) -> Option<Summary> {
+        let Summary {
+            median,
+            least,
+            most,
+        } = case.summary(contender, self.1)?;
+        let objects = case.objects as f64;
+        let [median, least, most] = match self.3 {
+            Per::Run => [median, least, most],
+            Per::Object => [median, least, most].map(|value| value / objects),
+            Per::Rate => [median, most, least].map(|value| objects / value),
+        };
+        Some(Summary {
+            median,
+            least,
+            most,
+        })
+    }
+
+    fn cell(&self, case: &CaseResult, contender: Contender) -> String {
+        let Some(Summary {
+            median,
+            least,
+            most,
+        }) = self.summary(case, contender)
+        else {
+            return String::new();
+        };
+        let mut cell = self.2.show(median);
+        if median != 0.0 {
+            cell += &format!(" ±{:.0}%", (most - least) / median.abs() * 50.0);
+        }
+        let ours = self
+            .summary(case, Contender::KubeCache)
+            .filter(|ours| ours.median > 0.0);
+        if let Some(ours) = ours
+            && contender != Contender::KubeCache
+        {
+            cell += &format!(" ({})", Times.show(median / ours.median));
+        }
+        cell
+    }
+}
+
+pub fn figures(results: &Results) -> String {
+    let mut contenders = Contender::value_variants().to_vec();
+    contenders.retain(|contender| {
+        results
+            .cases()
+            .any(|case| case.rounds.contains_key(contender))
+    });
+    let titles = contenders.iter().map(|contender| contender.title());
+    let mut lines = vec![[""].into_iter().chain(titles).map(String::from).collect()];
+    for case in results.cases() {
+        let server = if case.real_server {
+            ""
+        } else {
+            " (loopback server)"
+        };
+        lines.push(vec![format!(
+            "**{} {}**{server}",
+            Count.show(case.objects as f64),
+            case.title
+        )]);
+        for row in rows(&case.name) {
+            let cells: Vec<_> = contenders
+                .iter()
+                .map(|contender| row.cell(case, *contender))
+                .collect();
+            if cells.iter().any(|cell| !cell.is_empty()) {
+                lines.push([row.0.to_owned()].into_iter().chain(cells).collect());
+            }
+        }
+    }
+    markdown(&lines)
+}
+
+/// Aligns a table whose first line is its head. A line of one cell may overrun its column.
+pub fn markdown(lines: &[Vec<String>]) -> String {
+    let widths: Vec<_> = (0..lines[0].len())
+        .map(|column| {
+            let cells = lines
+                .iter()
+                .filter(|line| line.len() > 1)
+                .map(|line| &line[column]);
+            cells.map(|cell| cell.chars().count()).fold(3, usize::max)
+        })
+        .collect();
+    let rule = widths.iter().map(|width| "-".repeat(*width)).collect();
+    let mut text = String::new();
+    for line in [&lines[0], &rule].into_iter().chain(&lines[1..]) {
+        for (cell, width) in line.iter().zip(&widths) {
+            text += &format!("| {cell:width$} ");
+        }
+        text += "|\n";
+    }
+    text
+}
