@@ -50,3 +50,11 @@ struct TestingPage;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/rules.md")]
 struct RulesPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/benchmarks.md")]
+struct BenchmarksPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/controller-runtime.md")]
+struct ControllerRuntimePage;

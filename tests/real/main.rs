@@ -5,6 +5,7 @@ mod support;
 
 mod binaries;
 mod contract;
+mod controller_runtime;
 mod harness;
 mod nested_config;
 mod selectors;
