@@ -47,7 +47,10 @@ impl KindName {
             (Some(kind), ..) => other.names(&kind.resource, &kind.aliases),
             (None, Naming::Exact(resource), _) => other.names(resource, &[]),
             (None, _, Naming::Exact(resource)) => self.names(resource, &[]),
-            (None, ..) => false,
+            // `widgets` for `widgets.example.com`.
+            (None, Naming::Text(long), Naming::Text(short)) => long
+                .split_once('.')
+                .is_some_and(|(plural, _)| plural == short),
         }
     }
 

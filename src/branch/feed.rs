@@ -44,6 +44,8 @@ pub(super) struct FeedState {
     /// The feed that it takes over from has relisted, so its own list under way may be older.
     pub(super) overtaken: bool,
     pub(super) refreshes: Vec<Refresh>,
+    /// Objects in the list under way.
+    pub(super) listed: usize,
     pub(super) unidentified: usize,
     pub(super) lists: u64,
     pub(super) events: u64,
@@ -82,6 +84,7 @@ impl Feed {
             marks: Marks::default(),
             overtaken: false,
             refreshes: Vec::new(),
+            listed: 0,
             unidentified: 0,
             lists: 0,
             events: 0,

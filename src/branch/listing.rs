@@ -40,6 +40,12 @@ pub(super) struct Listing {
     pace: Pace,
 }
 
+impl Drop for Listing {
+    fn drop(&mut self) {
+        self.feed.state.lock().listed = 0;
+    }
+}
+
 impl Listing {
     /// Call it before the request is sent.
     pub(super) fn begin(shelf: &Shelf, feed: &Arc<Feed>, only: Option<Arc<str>>) -> Self {
@@ -73,6 +79,7 @@ impl Listing {
     }
 
     pub(super) async fn add(&mut self, shelf: &Shelf, raw: &Raw) -> Result<(), Failure> {
+        self.feed.state.lock().listed += 1;
         self.stage(shelf, raw)?;
         self.pace.after(raw).await;
         Ok(())

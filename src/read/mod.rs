@@ -23,7 +23,7 @@ pub use self::{
 };
 pub(crate) use self::{live::Flights, thrash::Thrash};
 use crate::{
-    Error, Result,
+    BranchHealth, Error, Result,
     branch::{Shelf, ShelfState},
     store::{Access, Entry, Unreadable, View, ViewKey},
 };
@@ -203,6 +203,11 @@ impl<K> Reader<K> {
             Err(error) => Err(error),
         };
         crate::cache::ready(&self.shelf.context, shelves).await
+    }
+
+    /// The state and size of each of the kind's branches.
+    pub fn health(&self) -> Vec<BranchHealth> {
+        self.shelf.branches()
     }
 
     /// Fails as a `get` in this namespace would, if the namespace cannot be read.

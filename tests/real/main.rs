@@ -7,5 +7,6 @@ mod binaries;
 mod contract;
 mod controller_runtime;
 mod harness;
+mod inspect;
 mod nested_config;
 mod selectors;

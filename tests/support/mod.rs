@@ -7,6 +7,7 @@ pub mod binaries;
 mod cluster;
 pub mod envtest;
 mod example;
+pub mod inspect;
 mod process;
 mod real_server;
 mod wait;

@@ -1,0 +1,53 @@
+//! How the program ends when it cannot finish.
+
+use std::{io, process::ExitCode};
+
+use kube_cache::{ConfigError, Error};
+
+pub enum Exit {
+    /// The cluster or the cache cannot answer.
+    NoAnswer(String),
+    /// The call or the config is wrong.
+    BadCall(String),
+    /// Whoever read the output has had enough.
+    ReaderLeft,
+}
+
+impl Exit {
+    pub fn report(self) -> ExitCode {
+        let (status, message) = match self {
+            Self::NoAnswer(message) => (1, message),
+            Self::BadCall(message) => (2, message),
+            Self::ReaderLeft => return ExitCode::SUCCESS,
+        };
+        eprintln!("error: {message}");
+        ExitCode::from(status)
+    }
+}
+
+impl From<Error> for Exit {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Config(_)
+            | Error::Selector(_)
+            | Error::Path(_)
+            | Error::NamespaceRequired { .. } => Self::BadCall(error.to_string()),
+            _ => Self::NoAnswer(error.to_string()),
+        }
+    }
+}
+
+impl From<ConfigError> for Exit {
+    fn from(error: ConfigError) -> Self {
+        Self::BadCall(error.to_string())
+    }
+}
+
+impl From<io::Error> for Exit {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::BrokenPipe => Self::ReaderLeft,
+            _ => Self::NoAnswer(error.to_string()),
+        }
+    }
+}

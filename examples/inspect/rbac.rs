@@ -1,0 +1,55 @@
+//! `rbac`.
+
+use kube_cache::Grantee;
+use serde::Serialize;
+
+use crate::{exit::Exit, output, setup::Setup};
+
+#[derive(clap::Args)]
+#[group(required = true, multiple = false)]
+pub struct Rbac {
+    /// Grant the rights to this user
+    #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    user: Option<String>,
+    /// Grant the rights to this service account
+    #[arg(long, value_name = "NS/NAME", value_parser = service_account)]
+    service_account: Option<(String, String)>,
+}
+
+fn service_account(text: &str) -> Result<(String, String), &'static str> {
+    match text.split('/').collect::<Vec<_>>()[..] {
+        [namespace, name] if !namespace.is_empty() && !name.is_empty() => {
+            Ok((namespace.into(), name.into()))
+        }
+        _ => Err("expected NAMESPACE/NAME"),
+    }
+}
+
+impl Rbac {
+    pub async fn run(self, setup: &Setup) -> Result<(), Exit> {
+        let user = self.user.unwrap_or_default();
+        let (who, grantee) = match self.service_account {
+            Some((namespace, name)) => (
+                format!("{namespace}:{name}"),
+                Grantee::service_account(namespace, name),
+            ),
+            None => (user.clone(), Grantee::user(user)),
+        };
+        // Each grantee gets roles of its own. A role's name may have any character but these two.
+        let name = format!("kube-cache:{}", who.replace(['/', '%'], "_"));
+        let rbac = setup.plan().await?.rbac(&name, &grantee);
+        if let Some((role, binding)) = rbac.cluster_role() {
+            document(role)?;
+            document(binding)?;
+        }
+        rbac.roles()
+            .iter()
+            .try_for_each(|(role, binding)| document(role).and_then(|()| document(binding)))
+    }
+}
+
+fn document(object: &impl Serialize) -> Result<(), Exit> {
+    let yaml =
+        serde_saphyr::to_string(object).map_err(|error| Exit::NoAnswer(error.to_string()))?;
+    output::line(format!("---\n{}", yaml.trim_end()))
+}
