@@ -5,6 +5,9 @@ mod cache;
 #[cfg(feature = "config")]
 mod config;
 mod error;
+#[cfg(any(test, fuzzing))]
+#[doc(hidden)]
+pub mod fuzzing;
 mod health;
 mod json;
 mod kind;

@@ -5,6 +5,8 @@
 
 mod decode;
 mod scan;
+#[cfg(test)]
+mod tests;
 mod walk;
 
 pub(crate) use decode::{Misfit, decode};

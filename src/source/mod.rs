@@ -7,6 +7,8 @@ mod failure;
 mod http;
 mod limits;
 mod split;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod split_checks;
 mod target;
 
 pub use custom::{Source, SourceEvent, SourceRequest, SourceStream, WatcherSource};

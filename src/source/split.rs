@@ -89,7 +89,7 @@ pub(super) struct PageSplitter {
 
 #[derive(Deserialize)]
 struct Envelope {
-    metadata: PageEnd,
+    metadata: serde_json::Map<String, serde_json::Value>,
     /// Must be there, or any JSON at all would pass for an empty list.
     #[serde(deserialize_with = "Option::deserialize")]
     items: Option<Vec<IgnoredAny>>,
@@ -160,14 +160,19 @@ impl PageSplitter {
 
     /// Checks, at the end of the body, that the page was whole.
     pub(super) fn finish(&self) -> Result<PageEnd, Failure> {
+        let not_a_list =
+            || Failure::malformed("it is not a list of objects with a resource version");
+        // Serde would also read a struct from an array.
+        let is_object = self.envelope.starts_with(b"{");
         match serde_json::from_slice::<Envelope>(&self.envelope) {
-            Ok(page) if page.items.as_ref().is_none_or(Vec::is_empty) => Ok(page.metadata),
+            Ok(page) if is_object && page.items.as_ref().is_none_or(Vec::is_empty) => {
+                PageEnd::deserialize(serde_json::Value::Object(page.metadata))
+                    .map_err(|_| not_a_list())
+            }
             Err(error) if error.is_eof() => {
                 Err(Failure::malformed("a list ends before it is whole"))
             }
-            _ => Err(Failure::malformed(
-                "it is not a list of objects with a resource version",
-            )),
+            _ => Err(not_a_list()),
         }
     }
 }

@@ -13,6 +13,8 @@ mod queue;
 mod roster;
 mod table;
 mod tags;
+#[cfg(test)]
+mod tests;
 mod version;
 mod view;
 

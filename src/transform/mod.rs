@@ -2,6 +2,8 @@
 
 mod function;
 mod prune;
+#[cfg(test)]
+mod tests;
 
 use std::{borrow::Cow, fmt};
 

@@ -1,0 +1,129 @@
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::*;
+
+struct Kind {
+    packer: Packer,
+    form: Arc<Form>,
+    rng: fastrand::Rng,
+}
+
+impl Kind {
+    fn new() -> Self {
+        let form = Arc::new(Form::default());
+        Self {
+            packer: Packer::new(form.gauge.clone()),
+            form,
+            rng: fastrand::Rng::with_seed(1),
+        }
+    }
+
+    fn noise(&mut self, len: usize) -> String {
+        (0..len).map(|_| self.rng.alphanumeric()).collect()
+    }
+
+    fn pack(&self, object: &Value, secret: bool) -> Arc<Entry> {
+        let json = object.to_string().into_bytes();
+        let entry = self
+            .packer
+            .pack(&Header::read(&json).unwrap(), Ok(&json), &self.form, secret);
+        assert_eq!(entry.unpack().unwrap(), json);
+        entry
+    }
+}
+
+fn member(family: usize, index: usize, data: &str) -> Value {
+    let metadata =
+        json!({"name": format!("{family}-{index}"), "generateName": format!("{family}-")});
+    json!({"metadata": metadata, "data": data})
+}
+
+#[test]
+fn a_family_holds_what_it_has_in_common_once() {
+    let mut kind = Kind::new();
+    let mut entries = Vec::new();
+    for family in 0..20 {
+        let common = kind.noise(4000);
+        entries.extend((0..25).map(|index| kind.pack(&member(family, index, &common), false)));
+    }
+    assert!(
+        kind.form.gauge.get() < entries.len() * 400,
+        "{}",
+        kind.form.gauge.get()
+    );
+}
+
+#[test]
+fn a_template_that_has_drifted_gives_way() {
+    let mut kind = Kind::new();
+    let (before, after) = (kind.noise(2000), kind.noise(2000));
+    let others = [0, 1, 2].map(|family| member(family, 0, &kind.noise(2000)));
+    let _others = others.map(|other| kind.pack(&other, false));
+    let _old = kind.pack(&member(3, 0, &before), false);
+    let new = [1, 2, 3].map(|index| kind.pack(&member(3, index, &after), false));
+    assert!(new.iter().all(|entry| entry.size() < 200));
+}
+
+#[test]
+fn old_entries_unpack_after_many_dictionaries_and_all_is_freed_with_them() {
+    let mut kind = Kind::new();
+    let mut kept = Vec::new();
+    for era in 0..12 {
+        let common = kind.noise(300);
+        for index in 0..4096 {
+            let object = json!({"metadata": {"name": format!("{era}-{index}")}, "data": common});
+            let entry = kind.pack(&object, false);
+            kept.extend((index % 1024 == 0).then_some((object, entry)));
+        }
+    }
+    for (object, entry) in kept {
+        assert_eq!(entry.unpack().unwrap(), object.to_string().as_bytes());
+    }
+    kind.packer.sweep(true);
+    assert_eq!(kind.form.gauge.get(), 0);
+}
+
+#[test]
+fn secrets_share_no_data() {
+    let mut kind = Kind::new();
+    let (data, copy) = (kind.noise(1000), kind.noise(1000));
+    for (secret, shared) in [(true, false), (false, true)] {
+        let kind = Kind::new();
+        let entries = (0..40).map(|index| {
+            let mut object = member(0, index, &data);
+            object["metadata"]["annotations"] = json!({"last-applied": copy});
+            kind.pack(&object, secret)
+        });
+        let entries: Vec<_> = entries.collect();
+        // 2,000 random letters and digits cannot take less than 1,488 bytes.
+        assert_eq!(entries.iter().any(|entry| entry.size() < 1488), shared);
+    }
+}
+
+#[test]
+fn the_decoded_size_follows_the_type() {
+    #[derive(serde::Deserialize)]
+    struct Slim {
+        name: String,
+    }
+    let json =
+        json!({"name": "abc", "list": [1, 2, 3, 4, 5], "text": "x".repeat(1000)}).to_string();
+    let (slim, bytes) = meter::decode::<Slim>(json.as_bytes()).unwrap();
+    assert_eq!((&*slim.name, bytes), ("abc", 3));
+    let (value, bytes) = meter::decode::<Value>(json.as_bytes()).unwrap();
+    let (strings, vector) = (
+        12 + 3 + 1000,
+        value["list"].as_array().unwrap().capacity() * size_of::<Value>(),
+    );
+    let node = 16 + 11 * (size_of::<String>() + size_of::<Value>());
+    assert_eq!(bytes, strings + vector + node);
+}
+
+#[test]
+fn versions_are_ordered_as_numbers_of_up_to_128_bits() {
+    let version = |text: &str| Version::parse(text).unwrap();
+    assert!(version("9") < version("10") && version("10") < version(&u128::MAX.to_string()));
+    assert_eq!(["", "+1", "1a", "abc"].map(Version::parse), [None; 4]);
+}
