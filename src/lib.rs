@@ -9,6 +9,8 @@ mod error;
 #[doc(hidden)]
 pub mod fuzzing;
 mod health;
+#[cfg(feature = "apply")]
+pub mod apply;
 mod json;
 mod kind;
 #[cfg(test)]

@@ -41,6 +41,11 @@ pub struct PathError {
 }
 
 impl Path {
+    #[cfg(feature = "apply")]
+    pub(crate) fn from_steps(steps: Vec<Step>) -> Self {
+        Self(steps)
+    }
+
     pub(crate) fn steps(&self) -> &[Step] {
         &self.0
     }

@@ -6,6 +6,7 @@ mod support;
 mod binaries;
 mod contract;
 mod controller_runtime;
+mod apply;
 mod harness;
 mod inspect;
 mod nested_config;

@@ -1,0 +1,110 @@
+//! Builds what to send: the desired object, with the live values at ignored places.
+
+use serde_json::{Map, Value};
+
+use super::{built_in::Schema, pairing::pair, place::Place, quantity::Quantity};
+use crate::apply::Error;
+
+pub(super) fn carry(root: &Place<'_>, wanted: &Map<String, Value>) -> Result<Value, Error> {
+    fields(root, Some(wanted)).map(Value::from)
+}
+
+/// What to send at `place`, if anything. `is_orphan`: we send nothing for its parent either.
+fn value(
+    place: &Place<'_>,
+    wanted: Option<&Value>,
+    is_orphan: bool,
+) -> Result<Option<Value>, Error> {
+    if !place.has_rules() {
+        return Ok(wanted.cloned());
+    }
+    if place.is_grow_only() && is_growth(place, wanted)? {
+        return Ok(wanted.cloned());
+    }
+    // What is left out stays as it is, unless we own it or replace the value that it is a part of.
+    // And a map that we give up takes with it what nobody owns, such as keys set by `stringData`.
+    let is_exposed = is_orphan && (place.others.is_empty() || place.schema == Schema::Secret);
+    if wanted.is_none() && place.ours.is_none() && !place.under_atomic && !is_exposed {
+        return Ok(None);
+    }
+    let is_split = place.is_merged() || place.may_grow();
+    if place.is_grow_only() || (place.is_ignored() && !is_split) {
+        return Ok(place.live.cloned());
+    }
+
+    let given = wanted.filter(|wanted| !wanted.is_null());
+    let (built, was_empty) = match given.or(place.live) {
+        Some(Value::Object(_)) => {
+            let given = given.and_then(Value::as_object);
+            let built = fields(place, given)?;
+            (
+                (!built.is_empty()).then_some(built.into()),
+                given.is_none_or(Map::is_empty),
+            )
+        }
+        Some(Value::Array(_)) => {
+            let given = given.and_then(Value::as_array).map_or(&[][..], |l| l);
+            let built = elements(place, given)?;
+            (
+                (!built.is_empty()).then_some(built.into()),
+                given.is_empty(),
+            )
+        }
+        _ if place.is_ignored() => return Ok(place.live.cloned()),
+        _ => return Ok(wanted.cloned()),
+    };
+    // A container that only the rules have emptied is sent if that keeps an atomic value as it is.
+    let kept = || match place.live {
+        _ if was_empty => wanted.cloned(),
+        Some(Value::Object(_)) if place.is_atomic() => Some(Map::new().into()),
+        Some(Value::Array(_)) if place.is_atomic() => Some(Value::Array(Vec::new())),
+        _ => None,
+    };
+    Ok(built.or_else(kept))
+}
+
+fn is_growth(place: &Place<'_>, wanted: Option<&Value>) -> Result<bool, Error> {
+    let size = |value: Option<&Value>| {
+        let value = value.filter(|value| !value.is_null());
+        let refuse = || Error::NotAQuantity(place.trail.path());
+        value
+            .map(|v| Quantity::of(v).ok_or_else(refuse))
+            .transpose()
+    };
+    Ok(size(wanted)? > size(place.live)?)
+}
+
+fn fields(
+    place: &Place<'_>,
+    wanted: Option<&Map<String, Value>>,
+) -> Result<Map<String, Value>, Error> {
+    let get = |name: &str| wanted.and_then(|wanted| wanted.get(name));
+    let live = place.live.and_then(Value::as_object).into_iter();
+    let only_live = live.flat_map(Map::keys).filter(|name| get(name).is_none());
+    let mut built = Map::new();
+    for name in wanted.into_iter().flat_map(Map::keys).chain(only_live) {
+        if let Some(value) = value(&place.field(name), get(name), wanted.is_none())? {
+            built.insert(name.clone(), value);
+        }
+    }
+    Ok(built)
+}
+
+fn elements(place: &Place<'_>, wanted: &[Value]) -> Result<Vec<Value>, Error> {
+    let mut built = Vec::new();
+    for pair in pair(place, wanted) {
+        let place = place.element(&pair);
+        // An element that comes or goes does so as a whole, ignored fields and all.
+        let value = if pair.wanted.zip(pair.live).is_some() || place.is_ignored() {
+            value(&place, pair.wanted, false)?
+        } else {
+            pair.wanted.cloned()
+        };
+        match value {
+            Some(value) if pair.wanted.is_some() => built.push(value),
+            Some(value) => built.insert(pair.index.min(built.len()), value),
+            None => {}
+        }
+    }
+    Ok(built)
+}

@@ -1,0 +1,182 @@
+//! Finds what an apply would change, in values and in ownership.
+
+use std::collections::HashSet;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Map, Value};
+use sha2::{Digest, Sha256};
+
+use super::{Difference, Reason, built_in::Schema, fields::Fields, pairing::pair, place::Place};
+use crate::apply::{Fingerprint, canonical::canonical};
+
+/// The differences between `sent` and the live object at `root`, and a fingerprint of them that
+/// includes the values on both sides.
+pub(super) fn diff(root: &Place<'_>, sent: &Value) -> (Vec<Difference>, Fingerprint) {
+    let mut diff = Diff {
+        sent,
+        live: root.live.unwrap_or(&Value::Null),
+        found: Vec::new(),
+        hasher: Sha256::new(),
+    };
+    diff.fields(root, sent.as_object());
+    (diff.found, diff.hasher.finalize().into())
+}
+
+struct Diff<'a> {
+    sent: &'a Value,
+    live: &'a Value,
+    found: Vec<Difference>,
+    hasher: Sha256,
+}
+
+impl Diff<'_> {
+    fn report(&mut self, place: &Place<'_>, reason: Reason, sent: Option<&Value>) {
+        let path = place.trail.path();
+        let owned = place.ours.is_some();
+        self.hasher.update(format!("{path} {reason:?} {owned}\n"));
+        for side in [sent, self.stored(place)].map(|side| side.map(canonical)) {
+            self.hasher.update(side.unwrap_or_default());
+            self.hasher.update("\n");
+        }
+        self.found.push(Difference { path, reason });
+    }
+
+    fn visit(&mut self, place: &Place<'_>, sent: Option<&Value>) {
+        let is_carried = place.is_grow_only() || !place.may_grow() || sent == place.live;
+        if (place.is_grow_only() && (sent.is_none() || sent == place.live))
+            || (place.is_ignored() && !place.is_grow_only() && is_carried)
+        {
+            return;
+        }
+        let has_parts = place.ours.is_some_and(|ours| !ours.is_leaf());
+        let Some(sent) = sent else {
+            if has_parts && place.has_rules() {
+                self.parts(place, &Value::Null);
+            } else if place.ours.is_some() {
+                self.report(place, Reason::Unwanted, None);
+            }
+            return;
+        };
+        match sent {
+            Value::Array(list) if place.is_merged() => self.elements(place, list),
+            Value::Array(list) if list.is_empty() && place.schema.is_keyed(&place.trail) => {
+                self.elements(place, list);
+            }
+            Value::Object(map) if !map.is_empty() && !place.is_atomic() => {
+                let before = self.found.len();
+                self.fields(place, Some(map));
+                if self.found.len() == before && !place.has_rules() {
+                    self.owned_when_empty(place, sent);
+                }
+            }
+            // An empty map claims the map, and leaves what is in it alone.
+            Value::Object(_) | Value::Null if place.is_merged() => {
+                if has_parts {
+                    self.parts(place, sent);
+                } else if place.ours.is_none() && !place.is_ignored() {
+                    self.report(place, Reason::Ownership, Some(sent));
+                }
+            }
+            _ => self.whole(place, sent),
+        }
+    }
+
+    /// Visits what we own under `place`, of which nothing is sent.
+    fn parts(&mut self, place: &Place<'_>, sent: &Value) {
+        match place.live {
+            Some(Value::Array(_)) => self.elements(place, &[]),
+            _ => self.fields(place, sent.as_object()),
+        }
+    }
+
+    /// We own what we once sent as `{}` or `null`, and an apply with content would give that up.
+    fn owned_when_empty(&mut self, place: &Place<'_>, sent: &Value) {
+        if place.ours.is_some_and(Fields::is_leaf) {
+            self.report(place, Reason::Ownership, Some(sent));
+        }
+    }
+
+    fn fields(&mut self, place: &Place<'_>, sent: Option<&Map<String, Value>>) {
+        for (name, value) in sent.into_iter().flatten() {
+            self.visit(&place.field(name), Some(value));
+        }
+        for name in place.ours.into_iter().flat_map(Fields::names) {
+            if !sent.is_some_and(|sent| sent.contains_key(name)) {
+                self.visit(&place.field(name), None);
+            }
+        }
+    }
+
+    fn elements(&mut self, place: &Place<'_>, sent: &[Value]) {
+        let before = self.found.len();
+        let pairs = pair(place, sent);
+        for pair in &pairs {
+            let place = place.element(pair);
+            let is_member = place.ours.is_some_and(Fields::is_member);
+            match (pair.wanted, pair.live) {
+                (Some(_), Some(_)) => {
+                    let before = self.found.len();
+                    self.visit(&place, pair.wanted);
+                    if self.found.len() == before && !is_member && !place.is_ignored() {
+                        self.report(&place, Reason::Ownership, pair.wanted);
+                    }
+                }
+                _ if place.is_ignored() => {}
+                (Some(_), None) => self.report(&place, Reason::Value, pair.wanted),
+                (None, _) if place.ours.is_some() => self.report(&place, Reason::Unwanted, None),
+                (None, _) => {}
+            }
+        }
+        if self.found.len() > before || place.is_ignored() {
+            return;
+        }
+
+        // An element that we own may be missing from the live list, if a webhook took it out.
+        let seen: HashSet<_> = pairs.iter().filter_map(|pair| pair.id).collect();
+        let mut owned = place.ours.into_iter().flat_map(Fields::elements);
+        let order = pairs[..sent.len()].iter().map(|pair| pair.live_index);
+        if !place.has_rules() && owned.any(|(id, _)| !seen.contains(id)) {
+            self.report(place, Reason::Unwanted, Some(&sent.into()));
+        } else if !order.is_sorted() && place.schema.is_ordered(&place.trail, sent) {
+            self.report(place, Reason::Value, Some(&sent.into()));
+        } else if !place.has_rules() {
+            self.owned_when_empty(place, &sent.into());
+        }
+    }
+
+    /// Compares a scalar, or a value that the server replaces as a whole.
+    fn whole(&mut self, place: &Place<'_>, sent: &Value) {
+        // An edit at an ignored place takes all of an atomic value from us.
+        let is_shared = !place.tails.is_empty() && (sent.is_object() || sent.is_array());
+        if !self.is_stored(place, sent) {
+            self.report(place, Reason::Value, Some(sent));
+        } else if place.ours.is_none() && !is_shared && !place.under_ignored {
+            self.report(place, Reason::Ownership, Some(sent));
+        }
+    }
+
+    fn is_stored(&self, place: &Place<'_>, sent: &Value) -> bool {
+        if secret_key(place, "/stringData/*").is_some() {
+            let encoded = BASE64_STANDARD.encode(sent.as_str().unwrap_or_default());
+            return sent.is_string() && self.stored(place).is_some_and(|data| *data == encoded);
+        }
+        // `stringData` wins over `data`.
+        let key = secret_key(place, "/data/*");
+        key.is_some_and(|key| self.sent["stringData"].get(key).is_some())
+            // A field that we own is absent only if the server drops the null that we sent.
+            || (sent.is_null() && place.live.is_none() && place.ours.is_some())
+            || place.schema.stores(&place.trail, Some(sent), place.live)
+    }
+
+    fn stored<'a>(&'a self, place: &Place<'a>) -> Option<&'a Value> {
+        match secret_key(place, "/stringData/*") {
+            Some(key) => self.live["data"].get(key),
+            None => place.live,
+        }
+    }
+}
+
+fn secret_key<'a>(place: &Place<'a>, pattern: &str) -> Option<&'a str> {
+    let is_there = place.schema == Schema::Secret && place.trail.ends_with(pattern);
+    place.trail.name(0).filter(|_| is_there)
+}

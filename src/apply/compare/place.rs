@@ -1,0 +1,156 @@
+//! One place in an object: its live value, its owners, and the rules that reach it.
+
+use serde_json::Value;
+
+use super::{
+    built_in::Schema,
+    fields::Fields,
+    pairing::Pair,
+    trail::{Trail, Turn},
+};
+use crate::{
+    apply::ignore::{takes_element, takes_field},
+    path::Step,
+};
+
+pub(super) struct Place<'a> {
+    pub(super) schema: Schema,
+    pub(super) trail: Trail<'a>,
+    pub(super) live: Option<&'a Value>,
+    pub(super) ours: Option<Fields<'a>>,
+    pub(super) others: Vec<Owner<'a>>,
+    pub(super) tails: Vec<Tail<'a>>,
+    pub(super) under_ignored: bool,
+    pub(super) under_atomic: bool,
+}
+
+/// Another manager's fields.
+#[derive(Clone, Copy)]
+pub(super) struct Owner<'a> {
+    pub(super) fields: Fields<'a>,
+    pub(super) ignored: bool,
+}
+
+/// What is left of a rule's path.
+#[derive(Clone, Copy)]
+pub(super) struct Tail<'a> {
+    pub(super) steps: &'a [Step],
+    pub(super) grows: bool,
+}
+
+/// The other name of a Secret's top-level field, for rules and for other managers.
+pub(super) fn twin(schema: Schema, field: &str) -> Option<&'static str> {
+    match (schema, field) {
+        (Schema::Secret, "data") => Some("stringData"),
+        (Schema::Secret, "stringData") => Some("data"),
+        _ => None,
+    }
+}
+
+impl<'a> Place<'a> {
+    pub(super) fn field<'b>(&'b self, name: &'b str) -> Place<'b> {
+        let twin = twin(self.schema, name).filter(|_| self.trail.ends_with(""));
+        let takes =
+            |step: &Step| takes_field(step, name) || twin.is_some_and(|t| takes_field(step, t));
+        let live = self.live.and_then(|live| live.get(name));
+        let mut place = self.child(Turn::Field(name), Some(&format!("f:{name}")), live, takes);
+        if let Some(twin) = twin {
+            place.others.extend(self.others_at(&format!("f:{twin}")));
+        }
+        place
+    }
+
+    pub(super) fn element<'b>(&'b self, pair: &'b Pair<'b>) -> Place<'b> {
+        let takes = |step: &Step| {
+            let mut sides = [pair.wanted, pair.live].into_iter().flatten();
+            sides.any(|element| takes_element(step, pair.index, element))
+        };
+        self.child(
+            Turn::Element(pair.index, pair.label()),
+            pair.id,
+            pair.live,
+            takes,
+        )
+    }
+
+    fn child<'b>(
+        &'b self,
+        turn: Turn<'b>,
+        id: Option<&str>,
+        live: Option<&'b Value>,
+        takes: impl Fn(&Step) -> bool,
+    ) -> Place<'b> {
+        let follow = |tail: &Tail<'a>| {
+            let (step, steps) = tail.steps.split_first()?;
+            takes(step).then_some(Tail { steps, ..*tail })
+        };
+        Place {
+            schema: self.schema,
+            trail: self.trail.then(turn),
+            live,
+            ours: self.ours.zip(id).and_then(|(ours, id)| ours.child(id)),
+            others: id.into_iter().flat_map(|id| self.others_at(id)).collect(),
+            tails: self.tails.iter().filter_map(follow).collect(),
+            under_ignored: self.is_ignored(),
+            under_atomic: self.is_atomic(),
+        }
+    }
+
+    fn others_at(&self, id: &str) -> impl Iterator<Item = Owner<'a>> {
+        self.others.iter().filter_map(move |owner| {
+            let fields = owner.fields.child(id)?;
+            Some(Owner { fields, ..*owner })
+        })
+    }
+
+    /// Ours first.
+    pub(super) fn owners(&self) -> impl Iterator<Item = Fields<'a>> {
+        let others = self.others.iter().map(|owner| owner.fields);
+        self.ours.into_iter().chain(others)
+    }
+
+    /// Whether the server is known to merge what is here, rather than replace it.
+    pub(super) fn is_merged(&self) -> bool {
+        !self.under_atomic
+            && (self.trail.ends_with("")
+                || self.owners().any(|fields| !fields.is_leaf())
+                || (self.live.is_some_and(Value::is_object)
+                    && self.schema.is_granular(&self.trail)))
+    }
+
+    /// Whether what is here is owned as a whole, or is a part of such a value.
+    pub(super) fn is_atomic(&self) -> bool {
+        self.under_atomic || (self.owners().next().is_some() && !self.is_merged())
+    }
+
+    pub(super) fn is_ignored(&self) -> bool {
+        let is_theirs = || {
+            // To own an empty map is not to own what may be put in it.
+            let is_empty = self
+                .live
+                .and_then(Value::as_object)
+                .is_some_and(|m| m.is_empty());
+            self.others.iter().any(|owner| owner.ignored) && !self.is_merged() && !is_empty
+        };
+        self.under_ignored || self.ends(false) || is_theirs()
+    }
+
+    pub(super) fn is_grow_only(&self) -> bool {
+        self.ends(true)
+    }
+
+    fn ends(&self, grows: bool) -> bool {
+        let mut tails = self.tails.iter();
+        tails.any(|tail| tail.steps.is_empty() && tail.grows == grows)
+    }
+
+    /// Whether a grow-only path may end here or further down.
+    pub(super) fn may_grow(&self) -> bool {
+        self.tails.iter().any(|tail| tail.grows)
+    }
+
+    /// Whether any rule may hold here or further down.
+    pub(super) fn has_rules(&self) -> bool {
+        self.under_ignored || !self.tails.is_empty() || self.others.iter().any(|o| o.ignored)
+    }
+}

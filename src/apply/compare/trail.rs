@@ -1,0 +1,66 @@
+//! The way from an object's root to a place in it.
+
+use serde_json::Value;
+
+use crate::{Path, path::Step};
+
+/// A list that is linked through the stack, so that a walk allocates only for what it reports.
+#[derive(Clone, Copy)]
+pub(super) struct Trail<'a>(Option<(&'a Trail<'a>, Turn<'a>)>);
+
+#[derive(Clone, Copy)]
+pub(super) enum Turn<'a> {
+    Field(&'a str),
+    /// An index, and the element's key if it has one.
+    Element(usize, Option<(&'a str, &'a Value)>),
+}
+
+impl<'a> Trail<'a> {
+    pub(super) const ROOT: Self = Self(None);
+
+    pub(super) fn then(&'a self, turn: Turn<'a>) -> Self {
+        Self(Some((self, turn)))
+    }
+
+    /// From the last to the first.
+    fn turns(&self) -> impl Iterator<Item = Turn<'a>> {
+        std::iter::successors(self.0, |(before, _)| before.0).map(|(_, turn)| turn)
+    }
+
+    /// The name of the field that lies `up` steps before the end.
+    pub(super) fn name(&self, up: usize) -> Option<&'a str> {
+        match self.turns().nth(up)? {
+            Turn::Field(name) => Some(name),
+            Turn::Element(..) => None,
+        }
+    }
+
+    pub(super) fn passes(&self, field: &str) -> bool {
+        self.turns()
+            .any(|turn| matches!(turn, Turn::Field(name) if name == field))
+    }
+
+    /// In `pattern`, `#` is any element, `*` is any field, and a leading `/` is the root.
+    pub(super) fn ends_with(&self, pattern: &str) -> bool {
+        let mut turns = self.turns();
+        pattern.rsplit('/').all(|part| match turns.next() {
+            None => part.is_empty(),
+            Some(Turn::Element(..)) => part == "#",
+            Some(Turn::Field(name)) => part == "*" || (part == name && !["", "#"].contains(&part)),
+        })
+    }
+
+    pub(super) fn path(&self) -> Path {
+        let step = |turn| match turn {
+            Turn::Field(name) => Step::Key(name.to_owned()),
+            Turn::Element(index, None) => Step::Key(index.to_string()),
+            Turn::Element(_, Some((key, value))) => Step::Keyed {
+                key: key.to_owned(),
+                value: value.as_str().map_or_else(|| value.to_string(), From::from),
+            },
+        };
+        let mut steps: Vec<_> = self.turns().map(step).collect();
+        steps.reverse();
+        Path::from_steps(steps)
+    }
+}

@@ -1,0 +1,6 @@
+//! Apply-if-changed and change tracking.
+
+mod differential;
+mod objects;
+mod samples;
+mod tables;

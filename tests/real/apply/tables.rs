@@ -1,0 +1,188 @@
+//! What the comparison takes for granted about built-in kinds, held against the server.
+
+use kube_cache::apply::{Ignore, Reason, compare};
+use serde_json::{Value, json};
+
+use super::objects::{ME, Remote, placed};
+use crate::support::{RealServer, unique};
+
+/// Objects that leave out each known default, send empty what is known to vanish, and spell
+/// quantities in their own way. None of them can affect another test.
+fn objects() -> Value {
+    let rules = json!([{"apiGroups": ["none.example.com"], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["nothings"]}]);
+    let container = json!({
+        "name": "c", "image": "i", "workingDir": "", "tty": false, "stdin": false, "stdinOnce": false,
+        "volumeDevices": [], "command": [],
+        "ports": [{"containerPort": 80, "name": "", "hostIP": "", "hostPort": 0}],
+        "env": [{"name": "A", "valueFrom": {"resourceFieldRef": {"resource": "limits.cpu", "containerName": ""}}}],
+        "resources": {"requests": {}, "claims": [], "limits": {"cpu": "0.0001", "memory": 1e9}},
+        "livenessProbe": {"httpGet": {"port": 80, "host": ""}},
+        "volumeMounts": [{"name": "a", "mountPath": "/a", "subPath": "", "subPathExpr": ""}],
+    });
+    let pod = json!({
+        "restartPolicy": "Never", "containers": [container],
+        "hostIPC": false, "hostPID": false, "hostname": "", "subdomain": "", "nodeName": "",
+        "serviceAccount": "", "serviceAccountName": "", "priorityClassName": "", "overhead": {},
+        "initContainers": [], "hostAliases": [], "topologySpreadConstraints": [],
+        "schedulingGates": [], "resourceClaims": [],
+        "tolerations": [{"key": "", "operator": "Exists", "effect": ""}, {"key": "k", "operator": ""}],
+        "volumes": [
+            {"name": "a", "emptyDir": {"medium": ""}},
+            {"name": "b", "persistentVolumeClaim": {"claimName": "c", "readOnly": false}},
+            {"name": "c", "nfs": {"server": "s", "path": "/", "readOnly": false}},
+            {"name": "d", "csi": {"driver": "d", "volumeAttributes": {}}},
+            {"name": "e", "downwardAPI": {"items": [{"path": "p", "fieldRef": {"fieldPath": "metadata.name"}}]}},
+            {"name": "f", "projected": {"sources": [{"serviceAccountToken": {"path": "t", "audience": ""}}]}},
+        ],
+    });
+    json!([
+        {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"generateName": "", "ownerReferences": []}, "spec": {
+            "template": {"spec": pod},
+            "podFailurePolicy": {"rules": [{"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget"}]}]},
+        }},
+        {"apiVersion": "v1", "kind": "Service", "spec": {
+            "ports": [{"port": 80, "name": "", "nodePort": 0}], "selector": {}, "loadBalancerIP": "", "externalName": "",
+            "externalTrafficPolicy": "", "healthCheckNodePort": 0, "publishNotReadyAddresses": false,
+        }},
+        {"apiVersion": "v1", "kind": "ServiceAccount", "secrets": [], "imagePullSecrets": []},
+        {"apiVersion": "v1", "kind": "ResourceQuota", "spec": {"hard": {"count/nothings.example.com": 1000}}},
+        {"apiVersion": "v1", "kind": "LimitRange", "spec": {"limits": [{"type": "Pod", "max": {"cpu": 64.5}}]}},
+        {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "spec": {
+            "accessModes": ["ReadWriteOnce"], "volumeName": "", "storageClassName": "",
+            "resources": {"requests": {"storage": "0.5Gi"}},
+        }},
+        {"apiVersion": "discovery.k8s.io/v1", "kind": "EndpointSlice", "addressType": "IPv4",
+            "ports": [{"port": 80}], "endpoints": [{"addresses": ["192.0.2.1"]}]},
+        {"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "Role", "rules": []},
+        {"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "RoleBinding", "roleRef": {"kind": "Role", "name": "none"},
+            "subjects": [{"kind": "User", "name": "u", "namespace": ""}, {"kind": "Group", "name": "g", "apiGroup": ""},
+                {"kind": "ServiceAccount", "name": "s", "apiGroup": ""}]},
+        {"apiVersion": "autoscaling/v2", "kind": "HorizontalPodAutoscaler", "spec": {
+            "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "d"}, "maxReplicas": 2, "behavior": {},
+            "metrics": [{"type": "Pods", "pods": {"metric": {"name": "m"}, "target": {"type": "AverageValue", "averageValue": 0.5}}}],
+        }},
+        {"apiVersion": "scheduling.k8s.io/v1", "kind": "PriorityClass", "value": 0, "globalDefault": false, "description": ""},
+        {"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "provisioner": "example.com/none", "parameters": {}},
+        {"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration", "webhooks": [{
+            "name": "none.example.com", "sideEffects": "None", "admissionReviewVersions": ["v1"], "rules": rules,
+            "matchConditions": [], "clientConfig": {"service": {"name": "none", "namespace": "none"}},
+        }]},
+        {"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingAdmissionPolicy", "spec": {
+            "matchConstraints": {"resourceRules": rules}, "validations": [{"expression": "true"}],
+        }},
+        {"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingAdmissionPolicyBinding", "spec": {
+            "policyName": "none", "validationActions": ["Deny"], "matchResources": {"resourceRules": rules},
+        }},
+    ])
+}
+
+#[tokio::test]
+async fn known_defaults_and_empty_values_are_seen_through() {
+    let server = RealServer::shared().await;
+    let namespace = server.namespace("tables").await;
+    let mut differing = Vec::new();
+    for object in objects().as_array().unwrap() {
+        let kind = object["kind"].as_str().unwrap();
+        // The server has these two from 1.30 on.
+        if kind.starts_with("ValidatingAdmission") && server.minor_version() < 30 {
+            continue;
+        }
+        let mut object = object.clone();
+        if kind.starts_with("Validating") || kind.ends_with("Class") {
+            object["metadata"]["name"] = unique("tables").into();
+        } else {
+            object = placed(object, &namespace);
+        }
+        let remote = Remote::new(server, &object);
+        let live = remote.apply(ME, &object).await.unwrap();
+        let comparison = compare(&object, &live, ME, &Ignore::new()).unwrap();
+        if !comparison.is_unchanged() {
+            differing.push(format!("{kind}: {comparison:?} in {live}"));
+        }
+        remote.delete().await;
+    }
+    assert_eq!(differing, [""; 0]);
+}
+
+/// Applies `before`, and gives the differences to the same object with `value` at `pointer`.
+async fn differences(before: &Value, pointer: &str, value: Value) -> Vec<(String, Reason)> {
+    let server = RealServer::shared().await;
+    let mut object = placed(before.clone(), &server.namespace("pairs").await);
+    let live = Remote::new(server, &object)
+        .apply(ME, &object)
+        .await
+        .unwrap();
+    *object.pointer_mut(pointer).unwrap() = value;
+    let comparison = compare(&object, &live, ME, &Ignore::new()).unwrap();
+    let differences = comparison.differences().iter();
+    differences
+        .map(|d| (d.path().to_string(), d.reason()))
+        .collect()
+}
+
+#[tokio::test]
+async fn order_counts_only_where_it_has_a_meaning() {
+    let [a, b] = ["a", "b"].map(|name| json!({"name": name, "image": "i"}));
+    let [x, y, z] =
+        [("X", "1"), ("Y", "2"), ("Z", "$(X)")].map(|(n, v)| json!({"name": n, "value": v}));
+    let pod = json!({"apiVersion": "v1", "kind": "Pod", "spec": {
+        "initContainers": [a, b],
+        "containers": [{"name": "c", "image": "i", "env": [x, y]}, {"name": "d", "image": "i", "env": [x, z]}],
+    }});
+    let value = |path: &str| vec![(path.to_owned(), Reason::Value)];
+    assert_eq!(
+        differences(&pod, "/spec/containers/0/env", json!([y, x])).await,
+        []
+    );
+    assert_eq!(
+        differences(&pod, "/spec/containers/1/env", json!([z, x])).await,
+        value("/spec/containers/[name=d]/env")
+    );
+    assert_eq!(
+        differences(&pod, "/spec/initContainers", json!([b, a])).await,
+        value("/spec/initContainers")
+    );
+}
+
+#[tokio::test]
+async fn empty_is_not_absent_where_it_has_a_meaning() {
+    let budget = json!({"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "spec": {"selector": null}});
+    let claim = json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "spec": {
+        "accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": 1}}, "storageClassName": null,
+    }});
+    for (object, path, empty) in [
+        (budget, "/spec/selector", json!({})),
+        (claim, "/spec/storageClassName", json!("")),
+    ] {
+        assert_eq!(
+            differences(&object, path, empty).await,
+            [(path.to_owned(), Reason::Value)]
+        );
+    }
+}
+
+#[tokio::test]
+async fn each_reason_is_told_apart() {
+    let map = json!({"apiVersion": "v1", "kind": "ConfigMap", "data": {"a": "1", "gone": "1"}});
+    let found = differences(&map, "/data", json!({"a": "2"})).await;
+    let expected = [("/data/a", Reason::Value), ("/data/gone", Reason::Unwanted)];
+    assert_eq!(
+        found,
+        expected.map(|(path, reason)| (path.to_owned(), reason))
+    );
+
+    let service = json!({"apiVersion": "v1", "kind": "Service", "spec": {"ports": [{"port": 80}]}});
+    let found = differences(
+        &service,
+        "/spec/ports/0",
+        json!({"port": 80, "targetPort": 80}),
+    )
+    .await;
+    assert_eq!(
+        found,
+        [(
+            "/spec/ports/[port=80]/targetPort".to_owned(),
+            Reason::Ownership
+        )]
+    );
+}
