@@ -9,8 +9,6 @@ mod error;
 #[doc(hidden)]
 pub mod fuzzing;
 mod health;
-#[cfg(feature = "apply")]
-pub mod apply;
 mod json;
 mod kind;
 #[cfg(test)]
@@ -45,6 +43,8 @@ pub use source::{
 };
 pub use transform::Transform;
 
+#[cfg(feature = "apply")]
+pub mod apply;
 #[cfg(feature = "testing")]
 pub mod testing;
 
@@ -63,3 +63,5 @@ struct BenchmarksPage;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/controller-runtime.md")]
 struct ControllerRuntimePage;
+#[doc = include_str!("../docs/writes.md")]
+struct WritesPage;

@@ -58,10 +58,8 @@ impl Ignore {
         self.with(IgnoreRule::GrowOnly(path))
     }
 
-    /// Adds the rules of `more`.
-    #[must_use]
-    pub fn and(self, more: &Self) -> Self {
-        more.0.iter().cloned().fold(self, Self::with)
+    pub(super) fn and(self, more: Self) -> Self {
+        more.0.into_iter().fold(self, Self::with)
     }
 
     fn with(mut self, rule: IgnoreRule) -> Self {

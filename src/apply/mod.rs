@@ -1,18 +1,27 @@
 //! Writes only what changed.
+//!
+//! - [`Applier`] is server-side apply that sends nothing if the cache shows that nothing would
+//!   change. [`compare`] is its decision as a pure function.
+//! - [`Ignore`] leaves fields to others, such as the replicas that an autoscaler sets.
+//! - [`Tracker`] tells whether an object changed since it was last handled, from a small record.
 
+mod applied;
+mod applier;
 mod canonical;
 mod compare;
+mod endpoint;
 mod error;
 mod ignore;
-#[allow(dead_code)]
-mod track {
-    mod essence;
-    mod record;
-}
+mod notes;
+mod objects;
+mod track;
 
+pub use applied::{Applied, Outcome};
+pub use applier::Applier;
 pub use compare::{Comparison, Difference, Reason, compare, compare_status};
 pub use error::Error;
 pub use ignore::{Ignore, IgnoreRule};
+pub use track::{Change, Check, Edit, RecordProblem, RecordStore, Records, StoreError, Tracker};
 
 /// A SHA-256.
 type Fingerprint = [u8; 32];

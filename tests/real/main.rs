@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod apply;
 mod binaries;
 mod contract;
 mod controller_runtime;

@@ -15,8 +15,6 @@
 //! Bytes are in base64 without padding. Records outlive releases: a new layout needs a new version,
 //! and this one must still be read.
 
-use std::fmt;
-
 use base64::prelude::{BASE64_STANDARD_NO_PAD as BASE64, Engine};
 use hmac::{Hmac, KeyInit, Mac};
 use serde_json::Value;
@@ -52,7 +50,6 @@ pub enum RecordProblem {
 }
 
 /// The key of a keyed digest.
-#[derive(Clone)]
 pub(super) struct Key(Hmac<Sha256>);
 
 impl Key {
@@ -60,12 +57,6 @@ impl Key {
     pub(super) fn new(bytes: &[u8]) -> Option<Self> {
         let mac = Hmac::new_from_slice(bytes).ok();
         mac.filter(|_| !bytes.is_empty()).map(Self)
-    }
-}
-
-impl fmt::Debug for Key {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Key(..)")
     }
 }
 

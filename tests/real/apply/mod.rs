@@ -1,6 +1,10 @@
 //! Apply-if-changed and change tracking.
 
+mod applier;
 mod differential;
+mod ignored;
 mod objects;
+mod rig;
 mod samples;
 mod tables;
+mod tracker;

@@ -34,8 +34,15 @@ impl Remote {
     }
 
     pub async fn get(&self) -> Value {
+        self.find().await.unwrap()
+    }
+
+    pub async fn find(&self) -> Option<Value> {
         let request = self.request.get(&self.name, &Default::default());
-        self.client.request(request.unwrap()).await.unwrap()
+        match self.client.request(request.unwrap()).await {
+            Err(kube::Error::Api(status)) if status.code == 404 => None,
+            answer => Some(answer.unwrap()),
+        }
     }
 
     pub async fn delete(&self) {

@@ -106,6 +106,16 @@ fn claim_spec() -> Value {
     json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": one!("10240Mi", "10Gi")}}})
 }
 
+pub fn config_map() -> Value {
+    json!({"apiVersion": "v1", "kind": "ConfigMap", "data": {"key": "ours"}})
+}
+
+/// The first of a built-in kind's family.
+pub fn usual(kind: &str) -> Value {
+    let mut objects = families("").into_iter().map(|family| family.object(&[]));
+    objects.find(|object| object["kind"] == kind).unwrap()
+}
+
 pub fn families(gadgets: &str) -> Vec<Family> {
     let selector = json!({"matchLabels": {"app": "web"}});
     let rolling = json!({"maxSurge": one!("25%", 1), "maxUnavailable": "25%"});

@@ -1,0 +1,79 @@
+//! What came of an apply.
+
+use std::fmt;
+
+use serde_json::Value;
+
+use super::{Difference, IgnoreRule};
+
+/// What an apply did. It prints as `created`, `patched` or `unchanged`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Outcome {
+    /// The object did not exist.
+    Created,
+    /// A write was sent to an object that existed.
+    Patched,
+    /// No write was sent.
+    Unchanged,
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Created => "created",
+            Self::Patched => "patched",
+            Self::Unchanged => "unchanged",
+        })
+    }
+}
+
+/// The answer of [`Applier::apply`](super::Applier::apply). Its `Debug` output holds no values.
+#[derive(Clone)]
+pub struct Applied {
+    pub(super) outcome: Outcome,
+    pub(super) differences: Vec<Difference>,
+    pub(super) unmatched: Vec<IgnoreRule>,
+    pub(super) written: Option<Value>,
+}
+
+impl Applied {
+    pub(super) fn unchanged(unmatched: Vec<IgnoreRule>) -> Self {
+        Self {
+            outcome: Outcome::Unchanged,
+            differences: Vec::new(),
+            unmatched,
+            written: None,
+        }
+    }
+
+    /// Whether the object was created, patched or left alone.
+    pub fn outcome(&self) -> Outcome {
+        self.outcome
+    }
+
+    /// Why it was patched. Empty if the state before the write was not seen.
+    pub fn differences(&self) -> &[Difference] {
+        &self.differences
+    }
+
+    /// The rules that match nothing in the desired or the live object, which may be typos.
+    pub fn unmatched(&self) -> &[IgnoreRule] {
+        &self.unmatched
+    }
+
+    /// The object as the server returned it, if there was a write.
+    pub fn written(&self) -> Option<&Value> {
+        self.written.as_ref()
+    }
+}
+
+impl fmt::Debug for Applied {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Applied")
+            .field("outcome", &self.outcome)
+            .field("differences", &self.differences)
+            .field("unmatched", &self.unmatched)
+            .finish_non_exhaustive()
+    }
+}

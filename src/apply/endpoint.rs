@@ -1,0 +1,202 @@
+//! Requests for single objects of one kind.
+
+use std::any::TypeId;
+
+use http::StatusCode;
+use kube::{
+    Client, Resource,
+    api::{GetParams, Patch, PatchParams},
+    core::{ApiResource, ClusterResourceScope, DynamicObject, Request, Status, request},
+    discovery::Scope,
+};
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{Error, compare::Part};
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(super) struct Name {
+    pub(super) namespace: Option<Box<str>>,
+    pub(super) name: Box<str>,
+}
+
+#[derive(Clone)]
+pub(super) struct Endpoint {
+    pub(super) client: Client,
+    pub(super) resource: ApiResource,
+    pub(super) scope: Scope,
+}
+
+pub(super) fn scope_of<K: Resource<Scope: 'static>>() -> Scope {
+    if TypeId::of::<K::Scope>() == TypeId::of::<ClusterResourceScope>() {
+        Scope::Cluster
+    } else {
+        Scope::Namespaced
+    }
+}
+
+impl Endpoint {
+    pub(super) fn is_secret(&self) -> bool {
+        self.resource.group.is_empty() && self.resource.kind == "Secret"
+    }
+
+    /// `object` as JSON with this kind's `apiVersion` and `kind`, and its name.
+    pub(super) fn identify(&self, object: &impl Serialize) -> Result<(Name, Value), Error> {
+        // Serde's message may quote a value.
+        let json = serde_json::to_value(object).ok().filter(Value::is_object);
+        let mut json = json.ok_or_else(|| Error::invalid("it does not serialize as a JSON map"))?;
+        let ApiResource {
+            api_version, kind, ..
+        } = &self.resource;
+        for (field, ours) in [("apiVersion", api_version), ("kind", kind)] {
+            if !json[field].is_null() && json[field] != **ours {
+                return Err(Error::invalid(format!(
+                    "its {field} is {}, not {ours}",
+                    json[field]
+                )));
+            }
+            json[field] = ours.as_str().into();
+        }
+
+        let segment = |field: &str| match json["metadata"][field].as_str() {
+            None | Some("") => Err(Error::invalid(format!(
+                "a {kind} needs a text in metadata.{field}"
+            ))),
+            Some(text) if !text.contains(['/', '%']) && ![".", ".."].contains(&text) => {
+                Ok(text.into())
+            }
+            Some(text) => Err(Error::invalid(format!("{text:?} is not a valid {field}"))),
+        };
+        let is_namespaced = self.scope == Scope::Namespaced;
+        let name = Name {
+            name: segment("name")?,
+            namespace: is_namespaced.then(|| segment("namespace")).transpose()?,
+        };
+        if let Some(metadata) = json["metadata"].as_object_mut().filter(|_| !is_namespaced) {
+            metadata.remove("namespace");
+        }
+        Ok((name, json))
+    }
+
+    pub(super) fn describe(&self, Name { namespace, name }: &Name) -> String {
+        match namespace {
+            Some(namespace) => format!("{} {namespace}/{name}", self.resource.kind),
+            None => format!("{} {name}", self.resource.kind),
+        }
+    }
+
+    fn request(&self, name: &Name) -> Request {
+        Request::new(DynamicObject::url_path(
+            &self.resource,
+            name.namespace.as_deref(),
+        ))
+    }
+
+    pub(super) async fn get(
+        &self,
+        name: &Name,
+        metadata_only: bool,
+    ) -> Result<Option<Value>, Error> {
+        let (request, params) = (self.request(name), GetParams::default());
+        let request = if metadata_only {
+            request.get_metadata(&name.name, &params)
+        } else {
+            request.get(&name.name, &params)
+        };
+        match self.send(name, request).await {
+            Err(error) if error.code() == Some(404) => Ok(None),
+            answer => answer.map(|(_, object)| Some(object)),
+        }
+    }
+
+    /// Whether the object was created, and the object.
+    pub(super) async fn apply(
+        &self,
+        name: &Name,
+        part: Part,
+        params: &PatchParams,
+        body: &Value,
+    ) -> Result<(bool, Value), Error> {
+        let (request, patch) = (self.request(name), Patch::Apply(body));
+        let request = match part {
+            Part::Object => request.patch(&name.name, params, &patch),
+            Part::Status => request.patch_subresource("status", &name.name, params, &patch),
+        };
+        let (code, object) = self.send(name, request).await?;
+        Ok((code == StatusCode::CREATED, object))
+    }
+
+    pub(super) async fn merge(
+        &self,
+        name: &Name,
+        params: &PatchParams,
+        patch: &Value,
+    ) -> Result<Value, Error> {
+        let request = self
+            .request(name)
+            .patch(&name.name, params, &Patch::Merge(patch));
+        Ok(self.send(name, request).await?.1)
+    }
+
+    /// `Client::request` would hide the status code, and log what it cannot parse.
+    async fn send(
+        &self,
+        name: &Name,
+        request: Result<http::Request<Vec<u8>>, request::Error>,
+    ) -> Result<(StatusCode, Value), Error> {
+        let failed = |source| Error::Request {
+            object: self.describe(name),
+            source: Box::new(source),
+        };
+        let request = request.map_err(kube::Error::BuildRequest).map_err(failed)?;
+        let response = self
+            .client
+            .send(request.map(Into::into))
+            .await
+            .map_err(failed)?;
+        let code = response.status();
+        let body = response.into_body().collect_bytes().await.map_err(failed)?;
+        if code.is_success() {
+            // A syntax error quotes nothing, and a `Value` has no other.
+            let object = serde_json::from_slice(&body).map_err(kube::Error::SerdeError);
+            return Ok((code, object.map_err(failed)?));
+        }
+        let plain = || {
+            let text: String = String::from_utf8_lossy(&body)
+                .trim()
+                .chars()
+                .take(500)
+                .collect();
+            Status::failure(&text, "")
+        };
+        let status = serde_json::from_slice(&body).unwrap_or_else(|_| plain());
+        let status = status.with_code(code.as_u16());
+        Err(Error::Refused {
+            object: self.describe(name),
+            status: Box::new(if self.is_secret() {
+                without_values(status)
+            } else {
+                status
+            }),
+        })
+    }
+}
+
+/// The server and its webhooks quote what they refuse.
+fn without_values(mut status: Status) -> Status {
+    let is_about_rights = status.code == 403 && status.message.contains(" cannot ");
+    if is_about_rights || [401, 404, 409, 429].contains(&status.code) {
+        return status;
+    }
+    let causes = status
+        .details
+        .iter_mut()
+        .flat_map(|details| &mut details.causes);
+    let mut fields = String::new();
+    for cause in causes {
+        cause.message.clear();
+        fields += &format!("{}: {}; ", cause.field, cause.reason);
+    }
+    status.message = fields + "its message is withheld, since it may quote the Secret";
+    status
+}

@@ -1,0 +1,141 @@
+//! The newest known state of a kind's objects: from the cache where it can tell, else the server.
+
+use std::time::Duration;
+
+use kube::{
+    core::{ApiResource, DynamicObject},
+    discovery::Scope,
+};
+use parking_lot::{Mutex, MutexGuard};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{
+    Error,
+    endpoint::{Endpoint, Name},
+    notes::Notes,
+};
+use crate::{Cache, Lookup, Object, Reader, store::Version};
+
+/// How long a write waits for the cache to show it.
+const CATCH_UP: Duration = Duration::from_secs(1);
+
+/// How long a cache that lacks our last write is taken to be merely late. Versions go backwards
+/// when etcd is restored, and then the write never comes.
+const MERELY_LATE: Duration = Duration::from_secs(30);
+
+pub(super) struct Objects<T> {
+    cache: Cache,
+    pub(super) endpoint: Endpoint,
+    notes: Mutex<Notes<T>>,
+}
+
+/// What the cache has to say about one object.
+pub(super) enum Sight {
+    /// At least as new as all that we heard from the server.
+    Current(Object<DynamicObject>),
+    /// It has yet to see this version, which we just heard of.
+    Late(Box<str>),
+    Absent,
+    Blind,
+}
+
+impl<T: Default> Objects<T> {
+    pub(super) fn new(cache: &Cache, resource: ApiResource, scope: Scope) -> Self {
+        let client = cache.client().clone();
+        Self {
+            cache: cache.clone(),
+            endpoint: Endpoint {
+                client,
+                resource,
+                scope,
+            },
+            notes: Mutex::new(Notes::new()),
+        }
+    }
+
+    pub(super) fn notes(&self) -> MutexGuard<'_, Notes<T>> {
+        self.notes.lock()
+    }
+
+    /// The reader is not kept, since a running cache may gain or lose the kind.
+    fn reader(&self) -> Option<Reader<DynamicObject>> {
+        self.cache.dynamic(&self.endpoint.resource).ok()
+    }
+
+    pub(super) fn sight(&self, name: &Name) -> Sight {
+        let namespace = name.namespace.as_deref();
+        let reader = self.reader().filter(|reader| reader.is_fresh(namespace));
+        let notes = self.notes();
+        let lookup = reader.and_then(|reader| reader.lookup(namespace, &name.name).ok());
+        match (lookup, notes.get(name)) {
+            (Some(Lookup::Found(object)), None) => Sight::Current(object),
+            (Some(Lookup::Found(object)), Some(note)) => match &note.version {
+                Some(heard) if has_reached(object.resource_version(), heard) => {
+                    Sight::Current(object)
+                }
+                Some(heard) if note.time.elapsed() < MERELY_LATE => Sight::Late(heard.clone()),
+                _ => Sight::Blind,
+            },
+            // With a note, the object is either deleted or not yet seen.
+            (Some(Lookup::Absent), None) => Sight::Absent,
+            _ => Sight::Blind,
+        }
+    }
+
+    pub(super) async fn fetch(
+        &self,
+        name: &Name,
+        metadata_only: bool,
+    ) -> Result<Option<Value>, Error> {
+        let object = self.endpoint.get(name, metadata_only).await?;
+        self.note(name, object.as_ref().and_then(version_of));
+        Ok(object)
+    }
+
+    /// Runs `write` so that the cache is not trusted until it shows the result, even if the caller
+    /// gives up halfway.
+    pub(super) async fn write(
+        &self,
+        name: &Name,
+        write: impl Future<Output = Result<(bool, Value), Error>>,
+    ) -> Result<(bool, Value), Error> {
+        self.note(name, None);
+        let (is_new, written) = write.await?;
+        self.note(name, version_of(&written));
+        Ok((is_new, written))
+    }
+
+    pub(super) async fn wait_for(&self, written: &Value) {
+        if let Some(reader) = self.reader()
+            && let Ok(written) = DynamicObject::deserialize(written)
+        {
+            // If the cache does not get there, the note covers for it.
+            let _ = reader.wait_for_write(&written, CATCH_UP).await;
+        }
+    }
+
+    fn note(&self, name: &Name, version: Option<&str>) {
+        let reader = self.reader();
+        self.notes().set(name, version, |Name { namespace, name }| {
+            let lookup = reader
+                .as_ref()
+                .map(|reader| reader.lookup(namespace.as_deref(), name));
+            matches!(lookup, Some(Ok(Lookup::Found(_))))
+        });
+    }
+}
+
+fn has_reached(cached: &str, heard: &str) -> bool {
+    let versions = Version::parse(cached).zip(Version::parse(heard));
+    versions.map_or(cached == heard, |(cached, heard)| cached >= heard)
+}
+
+/// What is cached of `object`. It is parsed apart from the decoded set, which is for the readers.
+pub(super) fn json_of(object: &Object<DynamicObject>) -> Option<Value> {
+    serde_json::from_slice(&object.json().ok()?).ok()
+}
+
+pub(super) fn version_of(object: &Value) -> Option<&str> {
+    object["metadata"]["resourceVersion"].as_str()
+}

@@ -1,0 +1,11 @@
+//! Tells whether an object changed since it was last handled.
+
+mod essence;
+mod record;
+mod storage;
+mod tracker;
+
+pub use essence::Edit;
+pub use record::RecordProblem;
+pub use storage::{RecordStore, Records, StoreError};
+pub use tracker::{Change, Check, Tracker};

@@ -1,0 +1,123 @@
+//! Where a tracker keeps its records.
+
+use std::{fmt, sync::Arc};
+
+use futures::future::BoxFuture;
+
+/// What a [`RecordStore`] fails with.
+pub type StoreError = Box<dyn std::error::Error + Send + Sync>;
+
+/// A place of the user's own for records, such as a status field or a database.
+///
+/// A record is a line of ASCII. It must not be kept where it would count as a change to the object.
+pub trait RecordStore<K>: Send + Sync + 'static {
+    /// The record that was last stored for `object`, if any.
+    fn fetch(&self, object: &K) -> impl Future<Output = Result<Option<String>, StoreError>> + Send;
+
+    /// Replaces the record of `object`.
+    fn store(
+        &self,
+        object: &K,
+        record: &str,
+    ) -> impl Future<Output = Result<(), StoreError>> + Send;
+
+    /// How many bytes a record may take for the sake of a compressed copy, which gives the diff.
+    /// With the default of 0, each record is a digest of under 100 bytes.
+    fn room_for_copy(&self) -> usize {
+        0
+    }
+}
+
+/// [`RecordStore`] as a trait object.
+pub(super) trait BoxedStore<K>: Send + Sync {
+    fn fetch<'a>(&'a self, object: &'a K) -> BoxFuture<'a, Result<Option<String>, StoreError>>;
+    fn store<'a>(&'a self, object: &'a K, record: &'a str)
+    -> BoxFuture<'a, Result<(), StoreError>>;
+    fn room_for_copy(&self) -> usize;
+}
+
+impl<K, S: RecordStore<K>> BoxedStore<K> for S {
+    fn fetch<'a>(&'a self, object: &'a K) -> BoxFuture<'a, Result<Option<String>, StoreError>> {
+        Box::pin(RecordStore::fetch(self, object))
+    }
+
+    fn store<'a>(
+        &'a self,
+        object: &'a K,
+        record: &'a str,
+    ) -> BoxFuture<'a, Result<(), StoreError>> {
+        Box::pin(RecordStore::store(self, object, record))
+    }
+
+    fn room_for_copy(&self) -> usize {
+        RecordStore::room_for_copy(self)
+    }
+}
+
+/// Where a [`Tracker`](super::Tracker) records what was last handled, and how much of it.
+pub struct Records<K>(pub(super) Place<K>);
+
+pub(super) enum Place<K> {
+    Nowhere,
+    Annotation { key: Arc<str>, with_copy: bool },
+    Custom(Arc<dyn BoxedStore<K>>),
+}
+
+impl<K> Records<K> {
+    /// Nothing is recorded, and every object counts as changed. This is the default.
+    pub fn off() -> Self {
+        Self(Place::Nowhere)
+    }
+
+    /// A digest of under 100 bytes, in the annotation with this key.
+    pub fn digest(annotation: &str) -> Self {
+        Self(Place::Annotation {
+            key: annotation.into(),
+            with_copy: false,
+        })
+    }
+
+    /// A compressed copy in the annotation with this key, which also gives the diff. A Secret gets
+    /// the digest alone, and so does an object whose copy would not fit.
+    pub fn compressed(annotation: &str) -> Self {
+        Self(Place::Annotation {
+            key: annotation.into(),
+            with_copy: true,
+        })
+    }
+
+    /// The user's own store.
+    pub fn custom(store: impl RecordStore<K>) -> Self {
+        Self(Place::Custom(Arc::new(store)))
+    }
+
+    pub(super) fn annotation(&self) -> Option<&str> {
+        match &self.0 {
+            Place::Annotation { key, .. } => Some(key),
+            Place::Nowhere | Place::Custom(_) => None,
+        }
+    }
+}
+
+impl<K> Default for Records<K> {
+    fn default() -> Self {
+        Self::off()
+    }
+}
+
+impl<K> fmt::Debug for Records<K> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0 {
+            Place::Nowhere => f.write_str("Off"),
+            Place::Annotation {
+                key,
+                with_copy: false,
+            } => write!(f, "Digest({key:?})"),
+            Place::Annotation {
+                key,
+                with_copy: true,
+            } => write!(f, "Compressed({key:?})"),
+            Place::Custom(_) => f.write_str("Custom"),
+        }
+    }
+}

@@ -1,0 +1,354 @@
+//! Checks objects against their records, and marks them handled.
+
+use std::{fmt, sync::Arc};
+
+use kube::{Resource, api::PatchParams, core::ApiResource, discovery::Scope};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::{
+    Edit, RecordProblem, Records,
+    essence::{edits, essence},
+    record::{Key, Verdict, Version},
+    storage::Place,
+};
+use crate::{
+    Cache, Path,
+    apply::{
+        Error,
+        endpoint::{Name, scope_of},
+        objects::{Objects, Sight, json_of},
+    },
+    path::Step,
+};
+
+/// The server's limit on the keys and values of an object's annotations together.
+const ANNOTATION_BYTES: usize = 256 << 10;
+
+/// The field manager that writes the annotation.
+const MANAGER: &str = "kube-cache-tracker";
+
+/// Tells whether the objects of one kind changed since they were last handled.
+///
+/// All of an object counts but its status, its metadata other than labels and annotations, ignored
+/// paths, and records. Make one tracker at the start and share its clones.
+///
+/// ```no_run
+/// # use k8s_openapi::api::core::v1::ConfigMap;
+/// # use kube_cache::{Cache, apply::{Change, Records, Tracker}};
+/// # async fn f(cache: Cache, settings: ConfigMap) -> Result<(), Box<dyn std::error::Error>> {
+/// let tracker = Tracker::new(&cache).storage(Records::digest("example.com/last-handled"));
+/// let check = tracker.check(&settings).await?;
+/// if check.change() != Change::Unchanged {
+///     // Act on `settings`, and then:
+///     check.mark_handled().await?;
+/// }
+/// # Ok(()) }
+/// ```
+pub struct Tracker<K> {
+    objects: Arc<Objects<()>>,
+    records: Arc<Records<K>>,
+    ignored: Vec<Path>,
+    key: Option<Arc<[u8]>>,
+}
+
+/// How an object stands to its record.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Change {
+    /// It has never been handled.
+    Created,
+    /// It differs from what was last handled, or that cannot be told.
+    Changed,
+    /// It is as it was last handled.
+    Unchanged,
+}
+
+impl<K: Resource<DynamicType = (), Scope: 'static>> Tracker<K> {
+    /// A tracker for `K`, with storage off.
+    pub fn new(cache: &Cache) -> Self {
+        Self::dynamic(cache, &ApiResource::erase::<K>(&()), scope_of::<K>())
+    }
+}
+
+impl<K> Tracker<K> {
+    /// A tracker for a kind that is known only at run time, with storage off.
+    pub fn dynamic(cache: &Cache, resource: &ApiResource, scope: Scope) -> Self {
+        Self {
+            objects: Arc::new(Objects::new(cache, resource.clone(), scope)),
+            records: Arc::default(),
+            ignored: Vec::new(),
+            key: None,
+        }
+    }
+
+    /// Where records are kept. Default: [`Records::off`].
+    #[must_use]
+    pub fn storage(mut self, records: Records<K>) -> Self {
+        self.records = Arc::new(records);
+        self
+    }
+
+    /// Changes at and under `path` do not count.
+    #[must_use]
+    pub fn ignore(mut self, path: Path) -> Self {
+        self.ignored.push(path);
+        self
+    }
+
+    /// Keys the digest, so that those who can read only a record cannot test guesses against it.
+    /// Secrets require it. Use some 32 random bytes, the same at every start.
+    #[must_use]
+    pub fn key(mut self, key: impl AsRef<[u8]>) -> Self {
+        self.key = Some(key.as_ref().into());
+        self
+    }
+
+    /// Holds `object`, the very version that is about to be handled, against its record.
+    ///
+    /// An annotation is read from the cache, or by a GET where the cache cannot tell.
+    ///
+    /// # Errors
+    ///
+    /// If a Secret is tracked without a key, `object` has no name or uid, or the record cannot be
+    /// fetched. A record that is of no use is no error: see [`Check::problem`].
+    pub async fn check<'a>(&'a self, object: &'a K) -> Result<Check<'a, K>, Error>
+    where
+        K: Serialize,
+    {
+        let endpoint = &self.objects.endpoint;
+        let (name, json) = endpoint.identify(object)?;
+        let mut check = Check {
+            tracker: self,
+            object,
+            change: Change::Changed,
+            problem: None,
+            diff: None,
+            mark: None,
+        };
+        let (record, room) = match &self.records.0 {
+            Place::Nowhere => return Ok(check),
+            Place::Annotation { key, with_copy } => {
+                let annotations = self.annotations(&name, key).await?;
+                let annotations = annotations
+                    .as_ref()
+                    .unwrap_or(&json["metadata"]["annotations"]);
+                let record = annotations[&**key].as_str().map(str::to_owned);
+                (
+                    record,
+                    if *with_copy {
+                        room(annotations, key)
+                    } else {
+                        0
+                    },
+                )
+            }
+            Place::Custom(store) => (
+                store.fetch(object).await.map_err(Error::Store)?,
+                store.room_for_copy(),
+            ),
+        };
+
+        let key = self.key.as_deref().and_then(Key::new);
+        if key.is_none() && (self.key.is_some() || endpoint.is_secret()) {
+            return Err(Error::KeyRequired);
+        }
+        let uid = json["metadata"]["uid"].as_str().map(str::to_owned);
+        let uid = uid.ok_or_else(|| Error::invalid("it has no uid, so it is not from a server"))?;
+        let essence = essence(json, &self.ignored, self.records.annotation());
+        let version = Version::new(&uid, &essence, key.as_ref());
+        match record.map(|record| version.judge(&record)) {
+            None | Some(Ok(Verdict::Foreign)) => check.change = Change::Created,
+            Some(Ok(Verdict::Same)) => {
+                check.change = Change::Unchanged;
+                return Ok(check);
+            }
+            Some(Ok(Verdict::Differs(copy))) => {
+                // A diff holds values, and anyone who may annotate a Secret can plant a copy.
+                let copy = copy.filter(|_| !endpoint.is_secret());
+                check.diff = copy.map(|copy| edits(&copy, &essence));
+            }
+            Some(Err(problem)) => {
+                let (kind, namespace) = (&endpoint.resource.kind, name.namespace.as_deref());
+                tracing::warn!(
+                    kind,
+                    namespace,
+                    name = &*name.name,
+                    "{problem}; the object counts as changed"
+                );
+                check.problem = Some(problem);
+            }
+        }
+        let room = if endpoint.is_secret() { 0 } else { room };
+        check.mark = Some(Mark {
+            name,
+            uid,
+            version,
+            room,
+        });
+        Ok(check)
+    }
+
+    /// The newest annotations, since the checked object may be from before our last mark. `None`
+    /// if the object is gone.
+    async fn annotations(&self, name: &Name, key: &str) -> Result<Option<Value>, Error> {
+        let steps = ["metadata", "annotations", key].map(|step| Step::Key(step.to_owned()));
+        let cached = match self.objects.sight(name) {
+            Sight::Current(object) if object.is_intact(&Path::from_steps(steps.into())) => {
+                json_of(&object)
+            }
+            Sight::Absent => return Ok(None),
+            _ => None,
+        };
+        let object = match cached {
+            Some(object) => Some(object),
+            None => self.objects.fetch(name, true).await?,
+        };
+        Ok(object.map(|object| object["metadata"]["annotations"].clone()))
+    }
+
+    async fn annotate(&self, mark: &Mark, key: &str, record: &str) -> Result<(), Error> {
+        let params = PatchParams {
+            field_manager: Some(MANAGER.to_owned()),
+            ..PatchParams::default()
+        };
+        // The uid keeps the record off another object that has taken the name.
+        let patch = json!({"metadata": {"uid": mark.uid, "annotations": {key: record}}});
+        let request = async {
+            let written = self
+                .objects
+                .endpoint
+                .merge(&mark.name, &params, &patch)
+                .await?;
+            Ok((false, written))
+        };
+        match self.objects.write(&mark.name, request).await {
+            Ok((_, written)) => self.objects.wait_for(&written).await,
+            Err(error) if is_gone(&error) => {}
+            Err(error) => return Err(error),
+        }
+        Ok(())
+    }
+}
+
+/// How long the value of the annotation `key` may be, beside the others.
+fn room(annotations: &Value, key: &str) -> usize {
+    let others = annotations
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(name, _)| *name != key);
+    let taken: usize = others
+        .map(|(name, value)| name.len() + value.as_str().map_or(0, str::len))
+        .sum();
+    ANNOTATION_BYTES.saturating_sub(taken + key.len())
+}
+
+fn is_gone(error: &Error) -> bool {
+    let Error::Refused { status, .. } = error else {
+        return false;
+    };
+    let mut causes = status.details.iter().flat_map(|details| &details.causes);
+    status.code == 404 || causes.any(|cause| cause.field == "metadata.uid")
+}
+
+/// The answer of [`Tracker::check`], for one version of one object.
+#[must_use = "nothing is recorded until `mark_handled` is called"]
+pub struct Check<'a, K> {
+    tracker: &'a Tracker<K>,
+    object: &'a K,
+    change: Change,
+    problem: Option<RecordProblem>,
+    diff: Option<Vec<Edit>>,
+    /// `None` if there is nothing to record.
+    mark: Option<Mark>,
+}
+
+struct Mark {
+    name: Name,
+    uid: String,
+    version: Version,
+    /// For a record with a copy.
+    room: usize,
+}
+
+impl<K> Check<'_, K> {
+    /// Whether the object is new, changed or unchanged.
+    pub fn change(&self) -> Change {
+        self.change
+    }
+
+    /// What changed, if the object did and its record has a copy.
+    pub fn diff(&self) -> Option<&[Edit]> {
+        self.diff.as_deref()
+    }
+
+    /// Why the record was of no use, if so. It is also logged as a warning.
+    pub fn problem(&self) -> Option<RecordProblem> {
+        self.problem
+    }
+
+    /// Records the version that was checked, so a change since then is still found by the next
+    /// check. Nothing is sent for an unchanged object, and one that is gone is no error.
+    ///
+    /// # Errors
+    ///
+    /// If the record cannot be written.
+    pub async fn mark_handled(self) -> Result<(), Error> {
+        let Some(mark) = &self.mark else {
+            return Ok(());
+        };
+        let copy = mark.version.copy_record(mark.room);
+        let digest = mark.version.digest_record();
+        match &self.tracker.records.0 {
+            Place::Nowhere => Ok(()),
+            Place::Custom(store) => {
+                let record = copy.unwrap_or(digest);
+                store
+                    .store(self.object, &record)
+                    .await
+                    .map_err(Error::Store)
+            }
+            Place::Annotation { key, .. } => {
+                if let Some(copy) = copy {
+                    // Other annotations may have grown, and etcd limits the whole object.
+                    match self.tracker.annotate(mark, key, &copy).await {
+                        Err(error) if matches!(error.code(), Some(413 | 422 | 500)) => {}
+                        result => return result,
+                    }
+                }
+                self.tracker.annotate(mark, key, &digest).await
+            }
+        }
+    }
+}
+
+impl<K> Clone for Tracker<K> {
+    fn clone(&self) -> Self {
+        Self {
+            objects: self.objects.clone(),
+            records: self.records.clone(),
+            ignored: self.ignored.clone(),
+            key: self.key.clone(),
+        }
+    }
+}
+
+impl<K> fmt::Debug for Tracker<K> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Tracker")
+            .field("kind", &self.objects.endpoint.resource.kind)
+            .field("storage", &self.records)
+            .field("ignored", &self.ignored)
+            .finish_non_exhaustive()
+    }
+}
+
+impl<K> fmt::Debug for Check<'_, K> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Check")
+            .field("change", &self.change)
+            .field("problem", &self.problem)
+            .finish_non_exhaustive()
+    }
+}

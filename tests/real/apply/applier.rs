@@ -1,0 +1,332 @@
+//! Which requests an applier sends, by the server's audit log.
+
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use k8s_openapi::api::rbac::v1::ClusterRole;
+use kube_cache::apply::{Applier, Error, Outcome};
+use kube_cache::{Rule, Transform};
+use serde_json::{Value, json};
+
+use super::objects::{ME, install_gadgets};
+use super::rig::Rig;
+use super::samples::{config_map, families, usual};
+use crate::support::{RealServer, eventually, policy_rule, unique};
+
+use Outcome::{Created, Patched, Unchanged};
+
+pub const NONE: [&str; 0] = [];
+
+pub async fn outcome(applier: &Applier, object: &Value) -> Outcome {
+    applier.apply(object).await.unwrap().outcome()
+}
+
+#[tokio::test]
+async fn a_hundred_passes_and_a_restart_make_one_write() {
+    let gadgets = install_gadgets(RealServer::shared().await).await;
+    for family in families(&gadgets) {
+        let mut rig = Rig::new(family.object(&[])).await;
+        let (cache, applier) = rig.applier(Rule::new()).await;
+        assert_eq!(outcome(&applier, &rig.object).await, Created);
+        rig.settle(&cache).await;
+        for pass in 1..100 {
+            if pass == 50 {
+                rig.remote
+                    .merge("other", json!({"metadata": {"labels": {"theirs": "1"}}}))
+                    .await;
+                rig.settle(&cache).await;
+            }
+            assert_eq!(outcome(&applier, &rig.object).await, Unchanged);
+        }
+        let (_, restarted) = rig.applier(Rule::new()).await;
+        assert_eq!(outcome(&restarted, &rig.object).await, Unchanged);
+        assert_eq!(rig.requests(), ["patch"], "{}", rig.object["kind"]);
+        assert_eq!(rig.remote.get().await["metadata"].get("annotations"), None);
+    }
+}
+
+#[tokio::test]
+async fn drift_a_dropped_field_and_a_deletion_are_written() {
+    let mut rig = Rig::new(config_map()).await;
+    let (cache, applier) = rig.applier(Rule::new()).await;
+    applier.apply(&rig.with("/data/more", "1")).await.unwrap();
+    rig.remote
+        .merge("other", json!({"data": {"key": "theirs"}}))
+        .await;
+    rig.settle(&cache).await;
+
+    let applied = applier.apply(&rig.object).await.unwrap();
+    let paths: Vec<_> = applied
+        .differences()
+        .iter()
+        .map(|d| d.path().to_string())
+        .collect();
+    assert_eq!(applied.outcome(), Patched);
+    assert_eq!(paths, ["/data/key", "/data/more"]);
+    assert_eq!(applied.written().unwrap()["data"], rig.object["data"]);
+    assert_eq!(rig.requests(), ["patch"; 2]);
+
+    rig.settle(&cache).await;
+    rig.remote.delete().await;
+    rig.settle(&cache).await;
+    assert_eq!(outcome(&applier, &rig.object).await, Created);
+}
+
+#[tokio::test]
+async fn what_the_cache_cannot_tell_is_asked() {
+    let pretend = Transform::map(|mut map: ConfigMap| {
+        map.data = Some([("key".to_owned(), "ours".to_owned())].into());
+        map
+    });
+    for rule in [
+        Rule::new().strip(["/data"]),
+        Rule::new().keep(["/data"]),
+        Rule::new().transform(Transform::strip_managed_fields()),
+        Rule::new().transform(pretend),
+        Rule::new().metadata_only(),
+    ] {
+        let mut rig = Rig::new(config_map()).await;
+        rig.remote.apply(ME, &rig.object).await.unwrap();
+        let (cache, applier) = rig.applier(rule).await;
+        for _ in 0..3 {
+            assert_eq!(outcome(&applier, &rig.object).await, Unchanged);
+        }
+        assert_eq!(
+            rig.requests(),
+            ["get"],
+            "one for each version of the object"
+        );
+
+        // By our own name, so that the ownership stays as it is.
+        rig.remote
+            .apply(ME, &rig.with("/data/key", "old"))
+            .await
+            .unwrap();
+        rig.settle(&cache).await;
+        assert_eq!(outcome(&applier, &rig.object).await, Patched);
+        assert_eq!(rig.requests(), ["get", "patch"]);
+    }
+}
+
+#[tokio::test]
+async fn a_strip_elsewhere_costs_no_request() {
+    let mut rig = Rig::new(config_map()).await;
+    rig.remote.apply(ME, &rig.object).await.unwrap();
+    let rule = Rule::new().strip(["/metadata/annotations", "/data/theirs"]);
+    let (_, applier) = rig.applier(rule).await;
+    assert_eq!(outcome(&applier, &rig.object).await, Unchanged);
+    assert_eq!(rig.requests(), NONE);
+}
+
+#[tokio::test]
+async fn filtered_and_uncached_objects_are_read_each_time() {
+    let mut rig = Rig::new(config_map()).await;
+    let (cache, filtered) = rig.applier(Rule::new().labels("cached=yes")).await;
+    assert_eq!(outcome(&filtered, &rig.object).await, Created);
+    assert_eq!(outcome(&filtered, &rig.object).await, Unchanged);
+    rig.remote
+        .merge("other", json!({"data": {"key": "theirs"}}))
+        .await;
+    assert_eq!(outcome(&filtered, &rig.object).await, Patched);
+    assert_eq!(rig.requests(), ["get", "patch", "get", "get", "patch"]);
+
+    let uncached = Applier::new::<ClusterRole>(&cache, ME);
+    let role = json!({"metadata": {"name": unique("apply:a role?"), "namespace": "not used"}});
+    assert_eq!(outcome(&uncached, &role).await, Created);
+    assert_eq!(outcome(&uncached, &role).await, Unchanged);
+    assert_eq!(rig.requests(), ["get", "patch", "get"]);
+}
+
+#[tokio::test]
+async fn a_stale_cache_is_not_believed() {
+    let rig = Rig::new(config_map()).await;
+    rig.remote.apply(ME, &rig.object).await.unwrap();
+    let (cache, applier) = rig.applier(Rule::new()).await;
+    rig.cut_watches();
+    let reader = cache.reader::<ConfigMap>().unwrap();
+    eventually("the cache is stale", || !reader.is_fresh(&rig.namespace)).await;
+    rig.remote
+        .merge("other", json!({"data": {"key": "theirs"}}))
+        .await;
+    assert_eq!(outcome(&applier, &rig.object).await, Patched);
+}
+
+#[tokio::test]
+async fn the_right_to_patch_is_enough() {
+    let mut rig = Rig::new(config_map()).await;
+    rig.user = rig.server.user();
+    let rights = [policy_rule(
+        "configmaps",
+        &["list", "watch", "patch", "create"],
+    )];
+    rig.server
+        .grant(&rig.user, Some(&rig.namespace), &rights)
+        .await;
+    let (_, applier) = rig.applier(Rule::new().labels("cached=yes")).await;
+    assert_eq!(outcome(&applier, &rig.object).await, Created);
+    assert_eq!(outcome(&applier, &rig.object).await, Patched);
+}
+
+#[tokio::test]
+async fn a_lagging_cache_neither_repeats_nor_loses_a_write() {
+    let mut rig = Rig::new(config_map()).await;
+    let (cache, applier) = rig.applier(Rule::new()).await;
+    rig.hold(true);
+    assert_eq!(outcome(&applier, &rig.object).await, Created);
+    assert_eq!(outcome(&applier, &rig.object).await, Unchanged);
+    assert_eq!(rig.requests(), ["patch", "get"]);
+    rig.hold(false);
+    rig.settle(&cache).await;
+
+    rig.hold(true);
+    let next = rig.with("/data/key", "next");
+    assert_eq!(outcome(&applier, &next).await, Patched);
+    assert_eq!(outcome(&applier, &next).await, Unchanged);
+    assert_eq!(rig.requests(), ["patch"]);
+    // This is what the cache still shows.
+    assert_eq!(outcome(&applier, &rig.object).await, Patched);
+    assert_eq!(rig.remote.get().await["data"], rig.object["data"]);
+}
+
+#[tokio::test]
+async fn what_the_server_adds_or_rewrites_costs_one_write_a_start() {
+    let gadgets = install_gadgets(RealServer::shared().await).await;
+    let unknown_default =
+        json!({"apiVersion": gadgets, "kind": "Gadget", "spec": {"steps": [{"run": "ls"}]}});
+    let mut rewritten = usual("Deployment");
+    rewritten["spec"]["template"]["spec"]["dnsPolicy"] = "".into();
+    for (object, pointer, old) in [
+        (unknown_default, "/spec/steps/0/shell", "bash"),
+        (rewritten, "/spec/template/spec/dnsPolicy", "Default"),
+    ] {
+        let mut rig = Rig::new(object).await;
+        for first in [Created, Patched] {
+            let (cache, applier) = rig.applier(Rule::new()).await;
+            assert_eq!(outcome(&applier, &rig.object).await, first);
+            for pass in 0..3 {
+                let note = json!({"metadata": {"labels": {"pass": pass.to_string()}}});
+                rig.remote.merge("other", note).await;
+                rig.settle(&cache).await;
+                let applied = applier.apply(&rig.object).await.unwrap();
+                assert_eq!(
+                    applied.outcome(),
+                    Unchanged,
+                    "{first}, pass {pass}: {applied:?}"
+                );
+            }
+            assert_eq!(rig.requests(), ["patch"]);
+
+            // What was learned does not cover another value at the same place.
+            rig.remote.apply(ME, &rig.with(pointer, old)).await.unwrap();
+            rig.settle(&cache).await;
+            assert_eq!(outcome(&applier, &rig.object).await, Patched);
+            assert_eq!(rig.requests(), ["patch"]);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_status_is_applied_only_if_changed() {
+    let gadgets = install_gadgets(RealServer::shared().await).await;
+    let gadget = json!({"apiVersion": gadgets, "kind": "Gadget", "spec": {"size": "1"}});
+    for object in [usual("Deployment"), gadget] {
+        let mut rig = Rig::new(object).await;
+        let status = |count| json!({"replicas": count, "conditions": [{"type": "Seen", "status": "True", "message": ""}]});
+        let (none, one) = (
+            rig.with("/status", status(0)),
+            rig.with("/status", status(1)),
+        );
+        let (cache, applier) = rig.applier(Rule::new()).await;
+        let error = applier.apply_status(&none).await.unwrap_err();
+        assert!(matches!(error, Error::Refused { status, .. } if status.code == 404));
+        applier.apply(&rig.object).await.unwrap();
+        rig.settle(&cache).await;
+        rig.requests();
+
+        assert_eq!(
+            applier.apply_status(&none).await.unwrap().outcome(),
+            Patched
+        );
+        let (_, restarted) = rig.applier(Rule::new()).await;
+        assert_eq!(
+            restarted.apply_status(&none).await.unwrap().outcome(),
+            Unchanged
+        );
+        assert_eq!(
+            outcome(&restarted, &one).await,
+            Unchanged,
+            "this endpoint takes no status"
+        );
+        assert_eq!(
+            restarted.apply_status(&one).await.unwrap().outcome(),
+            Patched
+        );
+        assert_eq!(rig.requests(), ["patch"; 2]);
+        assert_eq!(rig.remote.get().await["status"]["replicas"], 1);
+    }
+}
+
+#[tokio::test]
+async fn without_force_a_conflict_is_an_error_at_once() {
+    let mut rig = Rig::new(config_map()).await;
+    rig.remote
+        .apply("other", &rig.with("/data/key", "theirs"))
+        .await
+        .unwrap();
+    let (_, applier) = rig.applier(Rule::new()).await;
+    let applier = applier
+        .force(false)
+        .ignore(super::ignored::path("/metadata/labels"));
+    let error = applier.apply(&rig.object).await.unwrap_err();
+    assert!(matches!(error, Error::Refused { status, .. } if status.code == 409));
+    assert_eq!(rig.requests(), ["patch"]);
+}
+
+#[tokio::test]
+async fn bad_objects_are_refused_before_any_request() {
+    let mut rig = Rig::new(config_map()).await;
+    let (_, applier) = rig.applier(Rule::new()).await;
+    for (object, cause) in [
+        (json!([]), "map"),
+        (
+            rig.with("/kind", "Secret"),
+            "its kind is \"Secret\", not ConfigMap",
+        ),
+        (rig.with("/metadata", "text"), "metadata.name"),
+        (
+            rig.with("/metadata/name", "../secrets/a"),
+            "not a valid name",
+        ),
+        (
+            rig.with("/metadata/namespace", ".."),
+            "not a valid namespace",
+        ),
+        (
+            rig.with("/metadata/namespace", Value::Null),
+            "metadata.namespace",
+        ),
+    ] {
+        let error = applier.apply(&object).await.unwrap_err();
+        assert!(
+            matches!(&error, Error::InvalidObject(why) if why.contains(cause)),
+            "{error}"
+        );
+    }
+    assert_eq!(rig.requests(), NONE);
+}
+
+#[tokio::test]
+async fn a_secret_is_quoted_nowhere() {
+    let rig = Rig::new(json!({"apiVersion": "v1", "kind": "Secret"})).await;
+    let secrets = Applier::new::<Secret>(&rig.cache(Rule::new()).await, ME);
+    let mistyped = rig.with("/stringData/pin", 918_273_645);
+    let servers_words = rig.remote.apply(ME, &mistyped).await.unwrap_err();
+    assert!(servers_words.to_string().contains("918273645"));
+    let error = secrets.apply(&mistyped).await.unwrap_err();
+    // It can be spawned, too.
+    let secret = rig.with("/stringData/pin", "918273645");
+    let applied = tokio::spawn(async move { secrets.apply(&secret).await }).await;
+    let shown = format!("{error} {error:?} {:?}", applied.unwrap().unwrap());
+    assert!(
+        !shown.contains("918273645") && !shown.contains("OTE4MjczNjQ1"),
+        "{shown}"
+    );
+}

@@ -1,0 +1,141 @@
+//! A user of its own, whose requests are counted and whose watches can be held back.
+
+use futures::StreamExt;
+use http_body_util::{BodyStream, StreamBody};
+use kube::Client;
+use kube::client::Body;
+use kube::discovery::Scope;
+use kube_cache::apply::Applier;
+use kube_cache::{Cache, Kind, Lookup, Rule};
+use serde_json::Value;
+use tokio::sync::watch;
+
+use super::objects::{ME, Remote, placed, resource_of};
+use crate::support::{RealServer, User, eventually};
+
+pub struct Rig {
+    pub server: &'static RealServer,
+    pub user: User,
+    pub namespace: String,
+    /// The object under test, as it is first wanted.
+    pub object: Value,
+    pub remote: Remote,
+    held: watch::Sender<bool>,
+    cut: watch::Sender<bool>,
+    counted: usize,
+}
+
+impl Rig {
+    pub async fn new(object: Value) -> Self {
+        let server = RealServer::shared().await;
+        let namespace = server.namespace("apply").await;
+        let object = placed(object, &namespace);
+        Self {
+            server,
+            user: server.superuser(),
+            namespace,
+            remote: Remote::new(server, &object),
+            object,
+            held: watch::Sender::new(false),
+            cut: watch::Sender::new(false),
+            counted: 0,
+        }
+    }
+
+    /// A new cache of the object's kind, as after a restart.
+    pub async fn cache(&self, rule: Rule) -> Cache {
+        let builder = Cache::builder()
+            .namespace(&self.namespace, rule)
+            .kind(Kind::named(&resource_of(&self.object)));
+        let cache = builder.start(self.client()).await.unwrap();
+        cache.ready().await.unwrap();
+        cache
+    }
+
+    pub async fn applier(&self, rule: Rule) -> (Cache, Applier) {
+        let cache = self.cache(rule).await;
+        let applier = Applier::dynamic(&cache, &resource_of(&self.object), Scope::Namespaced, ME);
+        (cache, applier)
+    }
+
+    fn client(&self) -> Client {
+        let client = self.server.client(&self.user);
+        let switches = (self.held.subscribe(), self.cut.subscribe());
+        let service = tower::service_fn(move |request: http::Request<Body>| {
+            let (client, (held, mut cut)) = (client.clone(), switches.clone());
+            let query = request.uri().query().unwrap_or_default();
+            let is_watch = query.contains("watch=");
+            let is_refused = *cut.borrow() && !request.uri().path().contains("/object-");
+            let hold = move |frame| {
+                let mut held = held.clone();
+                async move {
+                    let _ = held.wait_for(|held| !(is_watch && *held)).await;
+                    frame
+                }
+            };
+            let end = async move { drop(cut.wait_for(|cut| is_watch && *cut).await) };
+            async move {
+                if is_refused {
+                    return Err(kube::Error::Service("cut".into()));
+                }
+                let response = client.send(request).await?;
+                Ok(response
+                    .map(|body| StreamBody::new(BodyStream::new(body).then(hold).take_until(end))))
+            }
+        });
+        Client::new(service, "default")
+    }
+
+    /// Ends the watches, and from then on lets through only requests for the object.
+    pub fn cut_watches(&self) {
+        self.cut.send_replace(true);
+    }
+
+    /// While `held`, the cache hears of nothing, and does not know.
+    pub fn hold(&self, held: bool) {
+        self.held.send_replace(held);
+    }
+
+    /// Waits until `cache` has the object as the server has it, or knows that it is gone.
+    pub async fn settle(&self, cache: &Cache) {
+        let live = self.remote.find().await;
+        let version = live
+            .as_ref()
+            .and_then(|live| live["metadata"]["resourceVersion"].as_str());
+        let reader = cache.dynamic(&resource_of(&self.object)).unwrap();
+        let name = self.object["metadata"]["name"].as_str().unwrap();
+        eventually("the cache catches up", || {
+            match reader.lookup(&self.namespace, name).unwrap() {
+                Lookup::Found(object) => Some(object.resource_version()) == version,
+                _ => version.is_none(),
+            }
+        })
+        .await;
+    }
+
+    /// The verbs of the requests for single objects since the last call, from the audit log.
+    pub fn requests(&mut self) -> Vec<String> {
+        let events = self.server.audit(&self.user).into_iter();
+        let mut verbs: Vec<_> = events
+            .filter(|e| !e.name.is_empty())
+            .map(|e| e.verb)
+            .collect();
+        let counted = std::mem::replace(&mut self.counted, verbs.len());
+        verbs.split_off(counted)
+    }
+
+    /// The object with `value` at `pointer`, whose parent may be missing.
+    pub fn with(&self, pointer: &str, value: impl Into<Value>) -> Value {
+        let mut object = self.object.clone();
+        let place =
+            pointer
+                .split('/')
+                .skip(1)
+                .fold(&mut object, |at, key| match key.parse::<usize>() {
+                    Ok(index) => &mut at[index],
+                    Err(_) => &mut at[key],
+                });
+        *place = value.into();
+        object
+    }
+}

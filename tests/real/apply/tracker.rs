@@ -1,0 +1,291 @@
+//! Last-handled records.
+
+use kube::api::Patch;
+use kube::discovery::Scope;
+use kube_cache::apply::Change::{self, Changed, Created, Unchanged};
+use kube_cache::apply::{Error, RecordProblem, RecordStore, Records, StoreError, Tracker};
+use kube_cache::{Rule, Transform};
+use serde_json::{Value, json};
+
+use super::objects::{ME, Remote, install_gadgets, resource_of};
+use super::rig::Rig;
+use super::samples::{config_map, usual};
+use crate::support::RealServer;
+
+const RECORD: &str = "example.com/last-handled";
+
+async fn rig(object: Value) -> Rig {
+    let rig = Rig::new(object).await;
+    rig.remote.apply(ME, &rig.object).await.unwrap();
+    rig
+}
+
+/// A new tracker on a new cache, as after a restart.
+async fn start(rig: &Rig, rule: Rule, records: Records<Value>) -> Tracker<Value> {
+    let cache = rig.cache(rule).await;
+    Tracker::dynamic(&cache, &resource_of(&rig.object), Scope::Namespaced).storage(records)
+}
+
+/// Checks the live object and marks it handled.
+async fn handle(rig: &Rig, tracker: &Tracker<Value>) -> Change {
+    let object = rig.remote.get().await;
+    let check = tracker.check(&object).await.unwrap();
+    let change = check.change();
+    check.mark_handled().await.unwrap();
+    change
+}
+
+async fn record(rig: &Rig) -> String {
+    let live = rig.remote.get().await;
+    live["metadata"]["annotations"][RECORD]
+        .as_str()
+        .unwrap()
+        .to_owned()
+}
+
+/// Base64 of `bytes` random bytes.
+fn noise(bytes: usize, seed: u64) -> String {
+    use base64::Engine;
+    let mut noise = vec![0; bytes];
+    fastrand::Rng::with_seed(seed).fill(&mut noise);
+    base64::prelude::BASE64_STANDARD.encode(noise)
+}
+
+#[tokio::test]
+async fn a_large_secret_has_a_small_keyed_record() {
+    let secret =
+        json!({"apiVersion": "v1", "kind": "Secret", "data": {"release": noise(900_000, 1)}});
+    let rig = rig(secret).await;
+    let keyless = start(&rig, Rule::new(), Records::compressed(RECORD)).await;
+    let object = rig.remote.get().await;
+    for tracker in [keyless.clone(), keyless.clone().key("")] {
+        assert!(matches!(
+            tracker.check(&object).await,
+            Err(Error::KeyRequired)
+        ));
+    }
+    assert_eq!(handle(&rig, &keyless.key("a key")).await, Created);
+    assert!(record(&rig).await.len() < 100);
+
+    let restarted = start(&rig, Rule::new(), Records::compressed(RECORD))
+        .await
+        .key("a key");
+    assert_eq!(handle(&rig, &restarted).await, Unchanged);
+    // So small that a copy would fit.
+    rig.remote
+        .merge("other", json!({"data": {"release": noise(30, 2)}}))
+        .await;
+    assert_eq!(handle(&rig, &restarted).await, Changed);
+    assert!(record(&rig).await.len() < 100);
+    assert_eq!(handle(&rig, &restarted.key("another key")).await, Changed);
+}
+
+#[tokio::test]
+async fn only_the_essence_counts() {
+    let mut rig = rig(usual("Deployment")).await;
+    let tracker = start(&rig, Rule::new(), Records::digest(RECORD)).await;
+    let tracker = tracker.ignore("/spec/replicas".parse().unwrap());
+    let second = tracker
+        .clone()
+        .storage(Records::compressed("example.com/second"));
+    assert_eq!(handle(&rig, &tracker).await, Created);
+    assert_eq!(handle(&rig, &second).await, Created);
+
+    let status = json!({"status": {"replicas": 1}});
+    rig.remote
+        .patch("other", Some("status"), Patch::Merge(&status))
+        .await
+        .unwrap();
+    let edit = json!({"metadata": {"finalizers": ["example.com/a"]}, "spec": {"replicas": 7}});
+    rig.remote.merge("other", edit).await;
+    assert_eq!(handle(&rig, &tracker).await, Unchanged);
+    assert_eq!(handle(&rig, &second).await, Unchanged);
+    assert_eq!(
+        rig.requests()
+            .iter()
+            .filter(|verb| *verb == "patch")
+            .count(),
+        2
+    );
+
+    for edit in [
+        json!({"metadata": {"labels": {"new": "1"}}}),
+        json!({"metadata": {"annotations": {"new": "1"}}}),
+        json!({"spec": {"paused": true}}),
+    ] {
+        rig.remote.merge("other", edit).await;
+        assert_eq!(handle(&rig, &tracker).await, Changed);
+        assert_eq!(handle(&rig, &tracker).await, Unchanged);
+    }
+}
+
+#[tokio::test]
+async fn a_change_made_while_handling_is_not_lost() {
+    let rig = rig(config_map()).await;
+    let tracker = start(&rig, Rule::new(), Records::compressed(RECORD)).await;
+    let handled = rig.remote.get().await;
+    let check = tracker.check(&handled).await.unwrap();
+    rig.remote
+        .merge("other", json!({"data": {"key": "meanwhile"}}))
+        .await;
+    check.mark_handled().await.unwrap();
+
+    let object = rig.remote.get().await;
+    let check = tracker.check(&object).await.unwrap();
+    let [edit] = check.diff().unwrap() else {
+        panic!("one edit was made");
+    };
+    assert_eq!(check.change(), Changed);
+    assert_eq!(edit.path().to_string(), "/data/key");
+    assert_eq!(
+        (edit.before(), edit.after()),
+        (Some(&json!("ours")), Some(&json!("meanwhile")))
+    );
+}
+
+#[tokio::test]
+async fn a_mark_counts_though_the_cache_does_not_show_it() {
+    let hides = Rule::new().strip(["/metadata/annotations"]);
+    let rewrites = Rule::new().transform(Transform::map(
+        |map: k8s_openapi::api::core::v1::ConfigMap| map,
+    ));
+    for (rule, is_held) in [(Rule::new(), true), (hides, false), (rewrites, false)] {
+        let mut rig = rig(config_map()).await;
+        let tracker = start(&rig, rule, Records::digest(RECORD)).await;
+        let unmarked = rig.remote.get().await;
+        rig.hold(is_held);
+        assert_eq!(handle(&rig, &tracker).await, Created);
+        rig.requests();
+        assert_eq!(tracker.check(&unmarked).await.unwrap().change(), Unchanged);
+        assert_eq!(rig.requests(), ["get"]);
+    }
+}
+
+#[tokio::test]
+async fn a_copy_that_does_not_fit_becomes_a_digest() {
+    let rig = rig(config_map()).await;
+    let tracker = start(&rig, Rule::new(), Records::compressed(RECORD)).await;
+    for (bytes, has_copy) in [(150_000, true), (200_000, false)] {
+        rig.remote
+            .merge("other", json!({"data": {"key": noise(bytes, 1)}}))
+            .await;
+        assert_ne!(handle(&rig, &tracker).await, Unchanged);
+        assert_eq!(record(&rig).await.len() > 100, has_copy);
+        assert_eq!(handle(&rig, &tracker).await, Unchanged);
+    }
+
+    // The room is taken between the check and the mark.
+    let object = rig
+        .remote
+        .merge("other", json!({"data": {"key": noise(150_000, 2)}}))
+        .await;
+    let check = tracker.check(&object).await.unwrap();
+    rig.remote
+        .merge(
+            "other",
+            json!({"metadata": {"annotations": {"big": "a".repeat(100_000)}}}),
+        )
+        .await;
+    check.mark_handled().await.unwrap();
+    assert!(record(&rig).await.len() < 100);
+}
+
+#[tokio::test]
+async fn an_unusable_record_is_reported_and_replaced() {
+    let rig = rig(config_map()).await;
+    for (text, problem) in [
+        ("{}", RecordProblem::Damaged),
+        ("kube-cache/9:?", RecordProblem::Newer(9)),
+    ] {
+        let object = rig
+            .remote
+            .merge(
+                "other",
+                json!({"metadata": {"annotations": {RECORD: text}}}),
+            )
+            .await;
+        let tracker = start(&rig, Rule::new(), Records::digest(RECORD)).await;
+        let check = tracker.check(&object).await.unwrap();
+        assert_eq!((check.change(), check.problem()), (Changed, Some(problem)));
+        check.mark_handled().await.unwrap();
+        assert_eq!(handle(&rig, &tracker).await, Unchanged);
+    }
+}
+
+#[tokio::test]
+async fn a_record_belongs_to_one_object() {
+    let rig = rig(config_map()).await;
+    let tracker = start(&rig, Rule::new(), Records::digest(RECORD)).await;
+    let first = rig.remote.get().await;
+    let (gone, replaced) = (tracker.check(&first).await, tracker.check(&first).await);
+    handle(&rig, &tracker).await;
+    let copied = rig.with("/metadata/annotations", json!({RECORD: record(&rig).await}));
+
+    rig.remote.delete().await;
+    gone.unwrap().mark_handled().await.unwrap();
+    let second = rig.remote.apply(ME, &rig.object).await.unwrap();
+    replaced.unwrap().mark_handled().await.unwrap();
+    assert_eq!(rig.remote.get().await, second);
+
+    rig.remote.apply(ME, &copied).await.unwrap();
+    assert_eq!(handle(&rig, &tracker).await, Created);
+}
+
+#[tokio::test]
+async fn with_storage_off_everything_is_changed() {
+    let mut rig = rig(config_map()).await;
+    let tracker = start(&rig, Rule::new(), Records::default()).await;
+    assert_eq!(
+        [handle(&rig, &tracker).await, handle(&rig, &tracker).await],
+        [Changed; 2]
+    );
+    assert_eq!(rig.requests(), super::applier::NONE);
+}
+
+struct InStatus(Remote);
+
+impl RecordStore<Value> for InStatus {
+    async fn fetch(&self, object: &Value) -> Result<Option<String>, StoreError> {
+        Ok(object["status"]["handled"].as_str().map(str::to_owned))
+    }
+
+    async fn store(&self, _: &Value, record: &str) -> Result<(), StoreError> {
+        let patch = json!({"status": {"handled": record}});
+        self.0
+            .patch(ME, Some("status"), Patch::Merge(&patch))
+            .await?;
+        Ok(())
+    }
+
+    fn room_for_copy(&self) -> usize {
+        4096
+    }
+}
+
+#[tokio::test]
+async fn records_can_be_kept_in_a_status_field() {
+    let gadgets = install_gadgets(RealServer::shared().await).await;
+    let rig = rig(json!({"apiVersion": gadgets, "kind": "Gadget", "spec": {"size": "1"}})).await;
+    for change in [Created, Unchanged] {
+        let records = Records::custom(InStatus(Remote::new(rig.server, &rig.object)));
+        assert_eq!(
+            handle(&rig, &start(&rig, Rule::new(), records).await).await,
+            change
+        );
+    }
+
+    let records = Records::custom(InStatus(Remote::new(rig.server, &rig.object)));
+    let tracker = start(&rig, Rule::new(), records).await;
+    let object = rig
+        .remote
+        .merge("other", json!({"spec": {"size": "2"}}))
+        .await;
+    assert_eq!(object["metadata"].get("annotations"), None);
+    rig.remote.delete().await;
+    let marked = tokio::spawn(async move {
+        let check = tracker.check(&object).await.unwrap();
+        assert_eq!(check.diff().unwrap()[0].path().to_string(), "/spec/size");
+        check.mark_handled().await
+    });
+    assert!(matches!(marked.await.unwrap(), Err(Error::Store(_))));
+}
