@@ -63,5 +63,7 @@ struct BenchmarksPage;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/controller-runtime.md")]
 struct ControllerRuntimePage;
+
+#[cfg(doctest)]
 #[doc = include_str!("../docs/writes.md")]
 struct WritesPage;

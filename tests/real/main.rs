@@ -7,7 +7,6 @@ mod apply;
 mod binaries;
 mod contract;
 mod controller_runtime;
-mod apply;
 mod harness;
 mod inspect;
 mod nested_config;
