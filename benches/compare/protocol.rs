@@ -74,6 +74,8 @@ pub struct Job {
     pub single_watch: bool,
     /// Runs on one tokio worker, and measures how long tasks hold it.
     pub holds: bool,
+    /// Closes idle connections within a [`Command::Rest`], where kube's client waits 90 s.
+    pub brief_pool: bool,
     pub uncounted: bool,
 }
 
@@ -82,6 +84,8 @@ pub struct Job {
 pub enum Command {
     /// Does nothing, and so measures the process before it caches.
     Hello,
+    /// Waits until a brief pool has closed its idle connections.
+    Rest,
     /// Starts the cache and waits until it is ready.
     Sync,
     /// Starts a controller with its cache, and waits until it has reconciled this many objects.

@@ -218,9 +218,7 @@ pub const SECTIONS: &[Section] = &[
 
 fn pods(size: usize) -> Vec<Case> {
     // kube-runtime's Controller takes a tuned stream only with unstable features.
-    let controller = Case::new("controller", "Pods under a controller", size)
-        .only(&[KubeCache, KubeCacheDecoded, KubeRuntime])
-        .usually(&[KubeCache, KubeRuntime]);
+    let controller = Case::new("controller", "Pods under a controller", size).only(&[KubeRuntime]);
     vec![
         Case::new("pods", "Pods", size)
             .read()
@@ -268,8 +266,11 @@ fn many_namespaces(size: usize) -> Vec<Case> {
     };
     let come_and_go = |name, title| {
         let case = covering(name, title, 1).only(OURS).usually(&[KubeCache]);
-        case.ask("added", Command::Cover(namespaces(size)))
+        case.job(|job| job.brief_pool = true)
+            .ask("before", Command::Rest)
+            .ask("added", Command::Cover(namespaces(size)))
             .ask("removed", Command::Cover(namespaces(1)))
+            .ask("after", Command::Rest)
     };
     vec![
         each("each-few", size.div_ceil(10)),

@@ -66,13 +66,13 @@ const NAMESPACES: &[Row] = &[
     Row("idle heap, each", "sync.heap", Bytes, Per::Object),
 ];
 const COME_AND_GO: &[Row] = &[
-    Row("heap before", "sync.heap", Bytes, Per::Run),
+    Row("heap before", "before.heap", Bytes, Per::Run),
     Row("heap with all", "added.heap", Bytes, Per::Run),
-    Row("heap after", "removed.heap", Bytes, Per::Run),
-    Row("tasks before", "sync.tasks", Count, Per::Run),
-    Row("tasks after", "removed.tasks", Count, Per::Run),
-    Row("connections before", "sync.connections", Count, Per::Run),
-    Row("connections after", "removed.connections", Count, Per::Run),
+    Row("heap after", "after.heap", Bytes, Per::Run),
+    Row("tasks before", "before.tasks", Count, Per::Run),
+    Row("tasks after", "after.tasks", Count, Per::Run),
+    Row("connections before", "before.connections", Count, Per::Run),
+    Row("connections after", "after.connections", Count, Per::Run),
 ];
 const CHURN: &[Row] = &[
     Row(

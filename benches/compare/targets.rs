@@ -101,8 +101,8 @@ impl Results {
     fn left_over(&self, figure: &str, limit: f64) -> Option<Check> {
         let left = |case| {
             Some(
-                self.ours(case, &format!("removed.{figure}"))?
-                    - self.ours(case, &format!("sync.{figure}"))?,
+                self.ours(case, &format!("after.{figure}"))?
+                    - self.ours(case, &format!("before.{figure}"))?,
             )
         };
         Some(AtMost(

@@ -1,5 +1,6 @@
 //! A Rust contender's process: it carries out commands, and answers each with what it cost.
 
+mod client;
 mod holds;
 mod meter;
 mod reads;
@@ -11,8 +12,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use k8s_openapi::api::core::v1::{ConfigMap, Pod, Secret};
-use kube::config::Kubeconfig;
-use kube::{Client, Config};
+use kube::Client;
 use tokio::runtime::{Builder, Runtime};
 
 use crate::held::{Cached, Held, Object, Stores};
@@ -47,11 +47,7 @@ fn converse<K: Object, H: Held<K>>(job: &Job) -> Result<()> {
     } else {
         Builder::new_multi_thread().enable_all().build()?
     };
-    let client = runtime.block_on(async {
-        let kubeconfig = Kubeconfig::read_from(&job.kubeconfig)?;
-        let config = Config::from_custom_kubeconfig(kubeconfig, &Default::default()).await?;
-        anyhow::Ok(Client::try_from(config)?)
-    })?;
+    let client = runtime.block_on(client::connect(job))?;
     let holds = job.holds.then(|| Holds::watch(&runtime));
     let mut session = Session::<K, H> {
         job,
@@ -92,6 +88,7 @@ impl<K: Object, H: Held<K>> Session<'_, K, H> {
         let (client, job) = (self.client.clone(), self.job);
         match command {
             Command::Hello => {}
+            Command::Rest => std::thread::sleep(3 * client::BRIEF_IDLE),
             Command::Sync => {
                 let (held, widgets) = self.runtime.block_on(H::sync(client, job))?;
                 (self.held, self.widgets) = (Some(held), widgets);

@@ -64,7 +64,7 @@ impl<K: Object> Held<K> for Cached<K> {
     }
 
     async fn control(_: Client, _: &Job, _: Arc<AtomicUsize>) -> Result<Self> {
-        anyhow::bail!("CONTROL")
+        anyhow::bail!("kube-cache has no controller yet")
     }
 
     async fn cover(&self, job: &Job) -> Result<()> {

@@ -1,0 +1,33 @@
+//! The client of a Rust contender.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use hyper_util::rt::{TokioExecutor, TokioTimer};
+use kube::client::ConfigExt;
+use kube::config::Kubeconfig;
+use kube::{Client, Config};
+use tower::{BoxError, ServiceBuilder};
+
+use crate::protocol::Job;
+
+/// How long a brief pool keeps an idle connection. It looks as often, so it may take twice this.
+pub const BRIEF_IDLE: Duration = Duration::from_millis(250);
+
+pub async fn connect(job: &Job) -> Result<Client> {
+    let kubeconfig = Kubeconfig::read_from(&job.kubeconfig)?;
+    let config = Config::from_custom_kubeconfig(kubeconfig, &Default::default()).await?;
+    if !job.brief_pool {
+        return Ok(Client::try_from(config)?);
+    }
+    let pool = hyper_util::client::legacy::Client::builder(TokioExecutor::new())
+        .pool_timer(TokioTimer::new())
+        .pool_idle_timeout(BRIEF_IDLE)
+        .build(config.rustls_https_connector()?);
+    let service = ServiceBuilder::new()
+        .layer(config.base_uri_layer())
+        .option_layer(config.auth_layer()?)
+        .map_err(BoxError::from)
+        .service(pool);
+    Ok(Client::new(service, config.default_namespace))
+}
