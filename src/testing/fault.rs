@@ -1,10 +1,10 @@
 //! Ways for one request to go wrong.
 
-use std::{io, time::Duration};
+use std::{io, pin::Pin, time::Duration};
 
 use bytes::Bytes;
 use futures::{Stream, StreamExt, stream::BoxStream};
-use tokio::sync::watch;
+use tokio::sync::futures::OwnedNotified;
 
 use super::response::Refusal;
 
@@ -99,7 +99,7 @@ pub(super) fn reset() -> io::Error {
 pub(super) struct Connection {
     pub(super) body: BoxStream<'static, Bytes>,
     pub(super) effect: Option<Effect>,
-    pub(super) disconnects: watch::Receiver<()>,
+    pub(super) disconnected: Pin<Box<OwnedNotified>>,
 }
 
 impl Connection {
@@ -109,7 +109,7 @@ impl Connection {
             tokio::task::coop::consume_budget().await;
             let piece = tokio::select! {
                 biased;
-                _ = this.disconnects.changed() => Err(reset()),
+                () = &mut this.disconnected => Err(reset()),
                 piece = next_piece(&mut this.body, &mut this.effect, &mut unsent) => piece,
             };
             Ok(piece?.map(|piece| (piece, (this, unsent))))

@@ -59,17 +59,9 @@ impl Filter {
 
     /// For an object that is known to be in [`namespace`](Self::namespace).
     pub(super) fn selects(&self, object: &Object) -> bool {
-        let field = |field: &str| match field {
-            "metadata.name" => object.name.clone(),
-            "metadata.namespace" => object.namespace.clone(),
-            _ => {
-                let found = object.fields.iter().find(|(name, _)| name == field);
-                found.map(|(_, value)| value.clone()).unwrap_or_default()
-            }
-        };
         !self.excluded_namespaces.contains(&object.namespace)
             && self.labels.matches(&object.labels)
-            && self.fields.matches_with(field)
+            && self.fields.matches_with(|field| object.field(field).into())
     }
 
     /// The selected objects at `version`, from the key `start` on.

@@ -50,7 +50,7 @@ use bytes::Bytes;
 use parking_lot::Mutex;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
-use tokio::{sync::watch::Sender, time::Instant};
+use tokio::{sync::Notify, time::Instant};
 
 pub use self::{fault::Fault, request::Request};
 use self::{
@@ -78,9 +78,9 @@ struct Shared {
     state: Mutex<State>,
     /// Apart from the state, so that an interceptor may write to the server.
     interceptors: Mutex<Vec<Interceptor>>,
-    /// Each send breaks the connections that are open.
-    disconnects: Sender<()>,
-    paused: Sender<bool>,
+    // Unlike a `watch` channel, these wake their waiters in an order that is not random.
+    disconnected: Arc<Notify>,
+    resumed: Notify,
 }
 
 struct State {
@@ -93,6 +93,7 @@ struct State {
     /// Custom resources that no request has touched yet.
     cold: BTreeSet<String>,
     streaming_lists: bool,
+    watches_paused: bool,
     /// Outside the storage, so that no uid is used again after a restore.
     serial: u64,
     started: Instant,
@@ -110,14 +111,15 @@ impl ApiServer {
             forbidden_kinds: BTreeSet::new(),
             cold: BTreeSet::new(),
             streaming_lists: true,
+            watches_paused: false,
             serial: 0,
             started: Instant::now(),
         };
         let server = Self(Arc::new(Shared {
             state: Mutex::new(state),
             interceptors: Mutex::default(),
-            disconnects: Sender::new(()),
-            paused: Sender::new(false),
+            disconnected: Arc::default(),
+            resumed: Notify::new(),
         }));
         server.put(&json!({
             "apiVersion": "v1",
@@ -273,7 +275,7 @@ impl ApiServer {
 
     /// Breaks every open connection. What a client has not read yet is lost.
     pub fn disconnect(&self) {
-        self.0.disconnects.send_replace(());
+        self.0.disconnected.notify_waiters();
         self.close_watches();
     }
 
@@ -284,7 +286,8 @@ impl ApiServer {
 
     /// Holds back the events of all watches while `paused`, so that clients fall behind.
     pub fn pause_watches(&self, paused: bool) {
-        self.0.paused.send_replace(paused);
+        self.0.state.lock().watches_paused = paused;
+        self.0.resumed.notify_waiters();
     }
 
     /// Sends a bookmark now to each watch that asked for them. They also come once a minute.
@@ -323,7 +326,7 @@ impl ApiServer {
         let mut state = self.0.state.lock();
         state.storage = snapshot.0.clone();
         state.reinstall_kinds();
-        self.0.disconnects.send_replace(());
+        self.0.disconnected.notify_waiters();
         state.watchers.close_all();
     }
 }

@@ -31,17 +31,17 @@ impl ApiServer {
         let fault = (self.0.interceptors.lock().iter_mut()).find_map(|choose| choose(&request));
         let effect = fault.map(|fault| fault.0);
 
-        let mut disconnects = self.0.disconnects.subscribe();
+        let mut disconnected = Box::pin(self.0.disconnected.clone().notified_owned());
         let response = tokio::select! {
             biased;
-            _ = disconnects.changed() => return Err(reset()),
+            () = &mut disconnected => return Err(reset()),
             response = self.respond(&request, &body, effect.clone()) => response?,
         };
         Ok(response.map(|body| {
             let connection = Connection {
                 body,
                 effect,
-                disconnects,
+                disconnected,
             };
             StreamBody::new(connection.into_stream().map_ok(Frame::data).boxed())
         }))

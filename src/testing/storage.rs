@@ -18,7 +18,7 @@ pub(super) struct Object {
     pub(super) name: String,
     pub(super) labels: BTreeMap<String, String>,
     /// The values of the fields that its kind can be selected by.
-    pub(super) fields: Vec<(String, String)>,
+    fields: Vec<(String, String)>,
     /// Without `apiVersion` and `kind`, which depend on the request.
     json: Box<str>,
     metadata: Range<usize>,
@@ -72,6 +72,15 @@ impl Object {
             fields: kind.fields.iter().map(field).collect(),
             json: json.into(),
             metadata,
+        }
+    }
+
+    /// A field as a selector sees it.
+    pub(super) fn field(&self, path: &str) -> &str {
+        match path {
+            "metadata.name" => &self.name,
+            "metadata.namespace" => &self.namespace,
+            _ => (self.fields.iter().find(|field| field.0 == path)).map_or("", |field| &field.1),
         }
     }
 

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use futures::{Stream, StreamExt};
 use serde_json::json;
 use tokio::{
-    sync::{mpsc, watch},
+    sync::mpsc,
     time::{Instant, sleep_until},
 };
 
@@ -178,7 +178,6 @@ impl State {
             server: server.clone(),
             place,
             items,
-            paused: server.0.paused.subscribe(),
             next_bookmark: Instant::now() + BOOKMARK_EVERY,
         };
         let body = open.into_stream(kind, request.form);
@@ -192,7 +191,6 @@ struct OpenWatch {
     server: ApiServer,
     place: Place,
     items: mpsc::UnboundedReceiver<Item>,
-    paused: watch::Receiver<bool>,
     next_bookmark: Instant,
 }
 
@@ -225,8 +223,13 @@ impl OpenWatch {
                 () = sleep_until(self.next_bookmark) => self.queue_bookmark(),
             }
         };
-        self.paused.wait_for(|paused| !paused).await.ok()?;
-        Some(item)
+        loop {
+            let resumed = self.server.0.resumed.notified();
+            if !self.server.0.state.lock().watches_paused {
+                return Some(item);
+            }
+            resumed.await;
+        }
     }
 
     /// Through the queue and under the lock, so that it cannot overtake an event.

@@ -38,7 +38,8 @@ impl State {
         let namespace = request.namespace();
         if kind.namespaced {
             let found = self.namespace(namespace);
-            if is_deleting(&found.ok_or_else(|| Refusal::not_found(NAMESPACES, namespace))?) {
+            let found = found.ok_or_else(|| Refusal::not_found(NAMESPACES, namespace))?;
+            if found.field("status.phase") == "Terminating" {
                 let message = format!("the namespace {namespace} is being terminated");
                 return Err(Refusal::new(403, message));
             }
@@ -337,13 +338,8 @@ impl State {
         }
     }
 
-    fn namespace(&self, name: &str) -> Option<Value> {
-        let namespaces = self.kinds.by_id(NAMESPACES)?;
-        Some(
-            self.storage
-                .get(&namespaces, "", name)?
-                .to_value(&namespaces),
-        )
+    fn namespace(&self, name: &str) -> Option<Arc<Object>> {
+        self.storage.get(&*self.kinds.by_id(NAMESPACES)?, "", name)
     }
 
     fn now(&self) -> Value {
