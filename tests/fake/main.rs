@@ -4,3 +4,4 @@
 mod support;
 
 mod api_server;
+mod simulation;

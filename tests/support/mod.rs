@@ -10,6 +10,7 @@ mod example;
 pub mod inspect;
 mod process;
 mod real_server;
+pub mod replica;
 mod wait;
 
 pub use audit::AuditEvent;
