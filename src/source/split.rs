@@ -10,6 +10,8 @@ use crate::json::Scanner;
 const MAX_ENVELOPE: usize = 1 << 20;
 /// An object this many times over the size limit is taken never to end.
 const ENDLESS: usize = 8;
+/// However low the limit, an object of a size that servers do send must not stop its branch.
+const LEAST_ENDLESS: usize = 32 << 20;
 
 /// The text of one object.
 #[derive(Clone)]
@@ -51,7 +53,7 @@ impl Assembler {
             return Ok(Some(piece.into()));
         }
         self.len += piece.len();
-        if self.len > self.limit.saturating_mul(ENDLESS) {
+        if self.len > self.limit.saturating_mul(ENDLESS).max(LEAST_ENDLESS) {
             let limit = self.limit;
             let what = format!("an object goes on far past the size limit of {limit} bytes");
             return Err(Failure::Malformed(what));
