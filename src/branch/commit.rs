@@ -122,14 +122,14 @@ impl Shelf {
                 None => return Ok(()),
             }
         };
-        let is_new = current.is_none();
+        let held = current.as_ref().map(|current| current.size());
         let shaped = match deleted {
             false => rule.admit(header, raw),
-            true if is_new => None,
+            true if held.is_none() => None,
             true => rule.shape(header, raw).filter(Result::is_ok),
         };
         let entry = shaped.map(|shaped| self.pack(&rule, header, &shaped, current));
-        if is_new && entry.is_some() {
+        if !deleted && entry.as_ref().map(|entry| entry.size()) > held {
             self.context.check_memory()?;
         }
 

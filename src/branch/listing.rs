@@ -102,10 +102,11 @@ impl Listing {
             .objects()
             .get(&header.namespace, &header.name)
             .cloned();
-        let is_new = current.is_none();
-        self.entries
-            .push(shelf.pack(rule, &header, &shaped, current));
-        if is_new {
+        let held = current.as_ref().map(|current| current.size());
+        let entry = shelf.pack(rule, &header, &shaped, current);
+        let grows = Some(entry.size()) > held;
+        self.entries.push(entry);
+        if grows {
             shelf.context.check_memory()
         } else {
             Ok(())
