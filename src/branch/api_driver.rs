@@ -39,6 +39,9 @@ struct Driver {
     client: Client,
     /// For each watch, the version to go on from. Empty if a list must come first.
     cursors: Vec<String>,
+    /// The latest version that a list has shown since the last full one. Lists of one namespace or
+    /// name put into the table what the watches have not reached.
+    read_ahead: Option<Version>,
     /// The last watch broke, so the server may be another, or restored.
     must_verify: bool,
     /// For how long the last watch was silent before it was given up.
@@ -58,6 +61,7 @@ pub(super) async fn run(shelf: Arc<Shelf>, feed: Arc<Feed>, client: Client) {
         feed,
         client,
         cursors: Vec::new(),
+        read_ahead: None,
         must_verify: false,
         silence: Duration::ZERO,
         unpaged: false,
@@ -207,16 +211,18 @@ impl Driver {
         Ok(None)
     }
 
-    fn check_not_rewound(&self, version: &str) -> Result<(), Failure> {
+    fn check_not_rewound(&mut self, version: &str) -> Result<(), Failure> {
         let newest = self
             .cursors
             .iter()
             .filter_map(|cursor| Version::parse(cursor))
             .max();
-        match Version::parse(version) {
-            Some(version) if Some(version) < newest => Err(Failure::Rewound),
-            _ => Ok(()),
+        let version = Version::parse(version);
+        if version.is_some() && version < newest.max(self.read_ahead) {
+            return Err(Failure::Rewound);
         }
+        self.read_ahead = version;
+        Ok(())
     }
 
     async fn list_namespace(&mut self, namespace: Arc<str>) -> Result<(), Failure> {
@@ -234,6 +240,7 @@ impl Driver {
 
     async fn list_all(&mut self) -> Result<Option<Opened>, Failure> {
         self.cursors.clear();
+        self.read_ahead = None;
         let endpoint = self.endpoint(None);
         let mut may_stream = self.shelf.context.limits.streaming_lists && !self.unpaged;
         loop {
@@ -443,7 +450,7 @@ impl Driver {
 
     /// An object that has left one selector may match another, whose watch may be behind. A list by
     /// name tells, and unlike a GET it needs no further right.
-    async fn confirm_delete(&self, raw: &Raw) -> Result<(), Failure> {
+    async fn confirm_delete(&mut self, raw: &Raw) -> Result<(), Failure> {
         let deletion = Report::read(raw, true)?;
         let Header {
             namespace, name, ..
@@ -459,7 +466,7 @@ impl Driver {
         {
             return Ok(());
         }
-        let spec = &self.feed.key.spec;
+        let spec = self.feed.key.spec.clone();
         let endpoint = self.endpoint(Some(&**namespace).filter(|name| !name.is_empty()));
         let fields = spec
             .fields
