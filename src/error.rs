@@ -77,7 +77,8 @@ pub enum Error {
         /// Each of them, with its cause.
         branches: Vec<BranchHealth>,
     },
-    /// The server listed items that have no name, so a list may lack something.
+    /// The server listed items that have no name, so a list may lack something, and a miss may be one
+    /// of them.
     #[error("the list may be incomplete: {}", Branches(branches))]
     #[non_exhaustive]
     Unidentified {

@@ -40,7 +40,8 @@ pub struct BranchHealth {
     pub json_bytes: usize,
     /// How many objects the list under way has brought so far; 0 between lists.
     pub listed: usize,
-    /// Items in its last list that did not even have a name. Lists fail while there are any.
+    /// Items in its last list that did not even have a name. Lists and misses fail while there are
+    /// any.
     pub unidentified: usize,
     /// How many full lists its watch has made after the first. Branches that share a single watch
     /// show the same number.

@@ -161,6 +161,10 @@ impl Driver {
     /// Makes the lists that are due, and answers the refreshes that were asked for before them.
     async fn catch_up(&mut self) -> Result<Option<Opened>, Failure> {
         let (context, feed) = (self.shelf.context.clone(), self.feed.clone());
+        // Only a list can tell that the items with no readable name have gone.
+        if feed.state.lock().unidentified > 0 {
+            self.cursors.clear();
+        }
         if !self.cursors.is_empty() && !self.must_verify && !self.has_work(&self.assignment()) {
             return Ok(None);
         }

@@ -256,7 +256,8 @@ impl Listing {
                 let old = old?;
                 let transform = &rule.settings.transform;
                 let same_filter = !transform.may_drop() || *transform == earlier.settings.transform;
-                let gone = same_filter && still_selected(&old);
+                // An item whose name could not be read may be this very object.
+                let gone = same_filter && still_selected(&old) && self.unidentified == 0;
                 Some(Edit::Remove {
                     old,
                     exit: if gone {

@@ -138,7 +138,7 @@ impl Shelf {
             )
     }
 
-    /// Fails unless the namespace can be read. [`Error::Unidentified`] concerns only lists.
+    /// Fails unless the namespace can be read. [`Error::Unidentified`] spares objects that are held.
     pub(crate) fn check(&self, state: &ShelfState, namespace: &str) -> Result<()> {
         state.check_presence()?;
         let (name, place) = state.routes.named.get_key_value(namespace).unzip();

@@ -126,7 +126,11 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
     }
 
     fn get_packed(&self, namespace: &str, name: &str) -> Result<Option<Arc<K>>> {
-        let entry = self.with_entry(namespace, name, |_, _, entry| entry.cloned())?;
+        let entry = self.with_entry(namespace, name, |state, namespace, entry| match entry {
+            // An item whose name could not be read may be the one that is asked for.
+            None if !self.shelf.is_trusted() => self.shelf.check(state, namespace).map(|()| None),
+            _ => Ok(entry.cloned()),
+        })??;
         entry.map(|entry| self.decode(&entry)).transpose()
     }
 
