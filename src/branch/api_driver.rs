@@ -33,6 +33,16 @@ const STEADY: Duration = Duration::from_secs(5);
 /// A watch that the server refuses in its first event does so well within this time.
 const ACCEPTED: Duration = Duration::from_millis(250);
 
+/// A server with no watch cache sends no bookmarks, so silence alone proves nothing. After a silent
+/// watch the next ones are brief, and their ends show that they get through.
+#[derive(Clone, Copy, PartialEq)]
+enum Hearing {
+    Bookmarks,
+    BriefWatches,
+    /// Not even the end of a brief watch came. That a watch opens is then no sign of recovery.
+    Nothing,
+}
+
 struct Driver {
     shelf: Arc<Shelf>,
     feed: Arc<Feed>,
@@ -46,6 +56,7 @@ struct Driver {
     must_verify: bool,
     /// For how long the last watch was silent before it was given up.
     silence: Duration,
+    hearing: Hearing,
     /// The server forgot the last list before its last page, so the next has no pages.
     unpaged: bool,
     exclusion_bytes: usize,
@@ -64,6 +75,7 @@ pub(super) async fn run(shelf: Arc<Shelf>, feed: Arc<Feed>, client: Client) {
         read_ahead: None,
         must_verify: false,
         silence: Duration::ZERO,
+        hearing: Hearing::Bookmarks,
         unpaged: false,
         exclusion_bytes: EXCLUSION_BYTES,
         backoff: Backoff::default(),
@@ -271,6 +283,7 @@ impl Driver {
             if listing.commit(&self.shelf, Version::parse(&version)).await {
                 self.cursors = vec![version; selections.len()];
                 if watch.is_some() {
+                    self.hearing = Hearing::Bookmarks;
                     self.feed.recover(&self.shelf);
                 }
                 return Ok(watch.map(|watch| (exclusions, vec![watch])));
@@ -298,7 +311,7 @@ impl Driver {
         selection: &Selection,
         listing: &mut Listing,
     ) -> Result<(String, Watch), Failure> {
-        let mut watch = endpoint.watch(selection, None).await?;
+        let mut watch = endpoint.watch(selection, None, false).await?;
         loop {
             match watch
                 .next(self.shelf.context.limits.response_timeout)
@@ -345,8 +358,10 @@ impl Driver {
         let exclusions = self.exclusions(&self.assignment());
         let (endpoint, selections) = (self.endpoint(None), self.selections(&exclusions));
         let each = selections.iter().zip(&self.cursors);
-        let watches =
-            try_join_all(each.map(|(selection, from)| endpoint.watch(selection, Some(from))));
+        let brief = self.hearing != Hearing::Bookmarks;
+        let watches = try_join_all(
+            each.map(|(selection, from)| endpoint.watch(selection, Some(from), brief)),
+        );
         Ok((exclusions, watches.await?))
     }
 
@@ -388,19 +403,19 @@ impl Driver {
                         return Ok(());
                     }
                 }
-                () = &mut accepted, if in_trouble => {
+                () = &mut accepted, if in_trouble && self.hearing != Hearing::Nothing => {
                     feed.recover(&self.shelf);
                     in_trouble = false;
                 }
                 Some((line, index, watch)) = lines.next() => {
+                    if line.is_ok() && self.hearing == Hearing::Nothing {
+                        self.hearing = Hearing::BriefWatches;
+                        feed.recover(&self.shelf);
+                    }
                     match line {
                         Ok(Some(line)) => self.apply(index, line, &mut pace).await?,
                         Ok(None) => return Ok(()),
-                        // A server with no watch cache sends no bookmarks, so this is no failure yet.
-                        Err(Failure::Timeout(Watch::AWAITED)) => {
-                            (self.must_verify, self.silence) = (true, patience);
-                            return Ok(());
-                        }
+                        Err(Failure::Timeout(Watch::AWAITED)) => return self.note_silence(patience),
                         Err(failure) => return Err(failure),
                     }
                     lines.push(next((index, watch)));
@@ -409,11 +424,22 @@ impl Driver {
         }
     }
 
+    fn note_silence(&mut self, silence: Duration) -> Result<(), Failure> {
+        (self.must_verify, self.silence) = (true, silence);
+        if self.hearing == Hearing::Bookmarks {
+            self.hearing = Hearing::BriefWatches;
+            return Ok(());
+        }
+        self.hearing = Hearing::Nothing;
+        Err(Failure::Timeout(Watch::AWAITED))
+    }
+
     async fn apply(&mut self, index: usize, line: Line, pace: &mut Pace) -> Result<(), Failure> {
         let (raw, deleted) = match line {
             Line::Put(raw) => (raw, false),
             Line::Delete(raw) => (raw, true),
             Line::Bookmark { version, .. } => {
+                self.hearing = Hearing::Bookmarks;
                 self.cursors[index] = version;
                 self.feed.advance(&self.shelf, self.progress(), false);
                 return Ok(());

@@ -126,13 +126,19 @@ impl Endpoint {
         Ok(page.splitter.finish()?.resource_version)
     }
 
-    /// A watch from a version, or without one a streaming list that turns into a watch.
+    /// A watch from a version, or without one a streaming list that turns into a watch. A `brief`
+    /// one ends well within the limit on silence.
     pub(crate) async fn watch(
         &self,
         selection: &Selection,
         from: Option<&str>,
+        brief: bool,
     ) -> Result<Watch, Failure> {
-        let (opened, seconds) = (Instant::now(), fastrand::u64(WATCH_SECONDS));
+        let (opened, mut seconds) = (Instant::now(), fastrand::u64(WATCH_SECONDS));
+        if brief {
+            let silence = self.limits.watch_silence.as_secs();
+            seconds = seconds.min(fastrand::u64(silence / 2..=silence / 4 * 3 + 1));
+        }
         let timeout = seconds.to_string();
         let mut parameters = vec![
             ("watch", "true"),

@@ -53,10 +53,11 @@ impl Limits {
         self
     }
 
-    /// How long a watch may be silent before it is checked and opened anew. Default: 90 s, as
-    /// servers send a bookmark about once a minute.
+    /// How long a watch may be silent before it is checked and opened anew. If the new one is as
+    /// silent, the branch is stale. At least 4 s. Default: 90 s, as servers send a bookmark about
+    /// once a minute.
     pub fn watch_silence(mut self, silence: Duration) -> Self {
-        self.watch_silence = silence;
+        self.watch_silence = silence.max(Duration::from_secs(4));
         self
     }
 
