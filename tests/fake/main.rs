@@ -4,4 +4,5 @@
 mod support;
 
 mod api_server;
+mod faults;
 mod simulation;

@@ -1,0 +1,304 @@
+//! Objects and answers that are too large, too deep, malformed or endless.
+
+use std::process::Command;
+use std::time::Duration;
+
+use bytes::Bytes;
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::api::DynamicObject;
+use kube_cache::testing::{ApiServer, Fault};
+use kube_cache::{Cache, Error, Event, Failure, Index, Kind, Limits, Rule, State, Transform};
+use serde_json::{Value, json};
+
+use super::{assert_alive, branch, pass, put, synced, text, two_branches};
+use crate::support::crd;
+
+/// An object `a/NAME` whose `data` is these bytes.
+fn item(name: &str, data: &[u8]) -> Vec<u8> {
+    let metadata = json!({"namespace": "a", "name": name, "uid": name, "resourceVersion": "1"});
+    [
+        format!(r#"{{"metadata":{metadata},"data":"#).as_bytes(),
+        data,
+        b"}",
+    ]
+    .concat()
+}
+
+fn added(object: &[u8]) -> Vec<u8> {
+    [br#"{"type":"ADDED","object":"#, object, b"}\n"].concat()
+}
+
+fn put_into_lists(server: &ApiServer, item: impl Into<Bytes>) {
+    let fault = Fault::extra_item(item);
+    server.set_streaming_lists(false);
+    server.intercept(move |r| (r.verb() == "list" && r.namespace() == "a").then(|| fault.clone()));
+}
+
+/// Text that packs to no less than half its length.
+fn noise(length: usize) -> String {
+    std::iter::repeat_with(fastrand::alphanumeric)
+        .take(length)
+        .collect()
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_oversized_object_fails_its_own_reads() {
+    for (streaming, size) in [
+        (true, 5_000),
+        (false, 5_000),
+        (true, 1 << 20),
+        (false, 1 << 20),
+    ] {
+        let server = ApiServer::new();
+        put(&server, "a", "listed", &"x".repeat(size));
+        put(&server, "a", "grown", "small");
+        let limits = Limits::new().object_size(4096).streaming_lists(streaming);
+        let (cache, reader) = synced(two_branches().limits(limits), &server).await;
+        put(&server, "a", "grown", &"x".repeat(size));
+        assert_alive(&server, &reader, &["a", "b"]).await;
+
+        for name in ["listed", "grown"] {
+            let error = reader.get("a", name).unwrap_err();
+            assert!(matches!(error, Error::Unusable { .. }), "{error}");
+            assert!(error.to_string().contains("limit on the size"), "{error}");
+        }
+        assert!(reader.list().is_err());
+        assert_eq!(reader.query().list_partial().unwrap().items.len(), 2);
+
+        put(&server, "a", "grown", "small again");
+        server.remove("configmaps", "a", "listed");
+        pass(1).await;
+        assert_eq!(reader.list().unwrap().len(), 3);
+        assert_eq!(branch(&cache, "a").relists, 0);
+    }
+}
+
+/// A custom resource's keys are sorted, so what fits the limit may end before its name.
+#[tokio::test(start_paused = true)]
+async fn an_object_that_outgrows_its_name_is_not_taken_for_deleted() {
+    let server = ApiServer::new();
+    server.put(&crd("example.com", "Widget", true));
+    let put = |name: &str, size: usize| {
+        let metadata = json!({"namespace": "a", "name": name});
+        let data = "x".repeat(size);
+        server.put(&json!({"apiVersion": "example.com/v1", "kind": "Widget", "metadata": metadata, "data": data}));
+    };
+    put("grown", 1);
+    let builder = Cache::builder().kind(Kind::named("widgets"));
+    let cache = builder
+        .limits(Limits::new().object_size(4096))
+        .start(server.client())
+        .await
+        .unwrap();
+    cache.ready().await.unwrap();
+    let reader = cache.dynamic("widgets").unwrap();
+    let mut events = reader.subscribe();
+
+    put("grown", 5000);
+    put("other", 1);
+    pass(10).await;
+    assert!(reader.get("a", "other").unwrap().is_some());
+    assert!(matches!(reader.list(), Err(Error::Unidentified { .. })));
+    assert!(matches!(
+        reader.get("a", "grown"),
+        Err(Error::Unidentified { .. })
+    ));
+    while let Some(event) = events.next_waiting() {
+        assert!(!matches!(event, Event::Deleted(_)), "{event:?}");
+    }
+
+    put("grown", 2);
+    pass(300).await;
+    assert_eq!(reader.list().unwrap().len(), 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_malformed_or_bottomless_object_fails_its_own_reads() {
+    let nested =
+        |open: &str, close: &str| format!("{}1{}", open.repeat(50_000), close.repeat(50_000));
+    let bodies: [Vec<u8>; 6] = [
+        br#"{"text":hunter2}"#.into(),
+        br#"{"text":"hunter2",,}"#.into(),
+        br#"{"text":["hunter2"]}"#.into(),
+        b"{\"text\":\"hunter2\xff\"}".into(),
+        format!(r#"{{"text":{}}}"#, nested("[", "]")).into(),
+        nested(r#"{"text":"#, "}").into(),
+    ];
+    let transforms = [
+        Transform::default(),
+        Transform::strip(["/data/*/*/*/none"]),
+        Transform::keep(["/data/text"]),
+        Transform::map(|object: DynamicObject| object),
+    ];
+    for (body, transform) in bodies
+        .iter()
+        .flat_map(|b| transforms.iter().map(move |t| (b, t)))
+    {
+        let server = ApiServer::new();
+        put_into_lists(&server, item("listed", body));
+        let index = Index::path("/data/text").unwrap();
+        let builder = two_branches().defaults(Rule::new().transform(transform.clone()));
+        let (cache, reader) = synced(builder.index("configmaps", &index), &server).await;
+        pass(1).await;
+        server.send_to_watches("configmaps", added(&item("watched", body)));
+        assert_alive(&server, &reader, &["a", "b"]).await;
+
+        let case = format!("{:.30} under {transform}", String::from_utf8_lossy(body));
+        for name in ["listed", "watched"] {
+            let error = reader.get("a", name).expect_err(&case);
+            let names_it = matches!(&error,
+                Error::Unusable { object, .. } | Error::Decode { object, .. } if object.name() == name);
+            let message = format!("{error} {error:?}");
+            assert!(
+                names_it && !message.contains("hunter2") && message.len() < 4000,
+                "{case}: {message:.500}"
+            );
+            // It may succeed or fail, but must not run out of stack.
+            drop(reader.view::<Value>().get("a", name));
+        }
+        assert_eq!(branch(&cache, "a").relists, 0, "{case}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_line_that_is_no_event_costs_a_relist_and_loses_nothing() {
+    let lines: [&[u8]; 7] = [
+        b"<html>502 Bad Gateway</html>\n",
+        b"\xff\x00\n",
+        b"{\"type\":\"NEW\",\"object\":{}}\n",
+        b"{\"type\":\"DELETED\",\"object\":{}}\n",
+        b"{\"type\":\"BOOKMARK\",\"object\":{}}\n",
+        b"{\"type\":\"ADDED\",\"object\":7}\n",
+        b"{\"type\":\"ADDED\",\"obj",
+    ];
+    for line in lines {
+        let server = ApiServer::new();
+        put(&server, "a", "kept", "");
+        put(&server, "a", "deleted", "");
+        let (cache, reader) = synced(two_branches(), &server).await;
+        server.send_to_watches("configmaps", line);
+        server.remove("configmaps", "a", "deleted");
+        tokio::time::sleep(Duration::from_millis(1)).await;
+        let failure = branch(&cache, "a").failure;
+        assert!(
+            matches!(failure, Some(Failure::Malformed(_))),
+            "{}",
+            line.escape_ascii()
+        );
+        pass(5).await;
+        assert_eq!(
+            reader.query().keys().unwrap(),
+            [(Some("a".into()), "kept".into())]
+        );
+        assert_alive(&server, &reader, &["a"]).await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_answer_that_is_no_list_empties_nothing() {
+    for fault in [
+        Fault::plain_text(200),
+        Fault::status(200),
+        Fault::extra_item("7"),
+        Fault::extra_item("{"),
+        Fault::extra_item("]}"),
+    ] {
+        let server = ApiServer::new();
+        put(&server, "a", "kept", "");
+        let (_cache, reader) = synced(
+            two_branches().limits(Limits::new().streaming_lists(false)),
+            &server,
+        )
+        .await;
+        server.intercept_next(1, fault.clone(), |request| request.verb() == "list");
+        let refreshed = reader.refresh("a").await;
+        let is_malformed = matches!(
+            &refreshed,
+            Err(Error::Request {
+                failure: Failure::Malformed(_),
+                ..
+            })
+        );
+        assert!(is_malformed, "{fault:?}: {refreshed:?}");
+        assert_eq!(reader.list().unwrap().len(), 1);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_list_that_drips_runs_into_its_deadline() {
+    let server = ApiServer::new();
+    (0..50).for_each(|n| put(&server, "a", &format!("o{n}"), ""));
+    let limits = Limits::new().list_timeout(Duration::from_secs(100));
+    let (_cache, reader) = synced(two_branches().limits(limits), &server).await;
+    server.intercept(|_| Some(Fault::lag(Duration::from_secs(20))));
+    let start = tokio::time::Instant::now();
+    let error = reader.refresh("a").await.unwrap_err();
+    assert!(error.to_string().contains("a whole list"), "{error}");
+    assert_eq!(start.elapsed().as_secs(), 100);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_branch_that_outgrows_the_memory_limit_fails_by_name() {
+    const LIMIT: usize = 200_000;
+    fastrand::seed(1);
+    for (way, at_start) in [("listed", 100), ("added", 0), ("grown", 0)] {
+        let server = ApiServer::new();
+        let fill = |count: usize, size| {
+            (0..count).for_each(|n| put(&server, "a", &format!("o{n}"), &noise(size)))
+        };
+        fill(at_start, 10_000);
+        fill(if way == "grown" { 100 } else { 0 }, 1);
+        let builder = two_branches().limits(Limits::new().memory(LIMIT));
+        let cache = builder.start(server.client()).await.unwrap();
+        let reader = cache.reader::<ConfigMap>().unwrap();
+        pass(1).await;
+        fill(100 - at_start, 10_000);
+        pass(60).await;
+
+        let health = branch(&cache, "a");
+        assert_eq!(health.failure, Some(Failure::MemoryLimit(LIMIT)), "{way}");
+        assert!(health.to_string().starts_with("configmaps (namespace a)"));
+        assert!(health.bytes <= LIMIT, "{way}: {}", health.bytes);
+        assert!(reader.is_fresh("b"));
+
+        (1..100).for_each(|n| assert!(server.remove("configmaps", "a", &format!("o{n}"))));
+        put(&server, "a", "o0", "small");
+        pass(60).await;
+        assert_alive(&server, &reader, &["a", "b"]).await;
+        assert_eq!(text(&reader, "a", "o0").unwrap(), "small", "{way}");
+    }
+}
+
+/// Runs itself again with 96 MiB of memory and a minute of CPU, and there reads a line of 1 GiB.
+#[tokio::test(start_paused = true)]
+async fn a_watch_line_that_never_ends_is_given_up() {
+    if std::env::var_os("CAPPED").is_none() {
+        let output = Command::new("/bin/sh")
+            .args(["-c", r#"ulimit -d 98304; ulimit -t 60; exec "$0" "$@""#])
+            .arg(std::env::current_exe().unwrap())
+            .arg("a_watch_line_that_never_ends_is_given_up")
+            .env("CAPPED", "1")
+            .output()
+            .unwrap();
+        let report = String::from_utf8_lossy(&output.stdout);
+        assert!(report.contains("ok. 1 passed"), "{output:?}");
+        return;
+    }
+    let server = ApiServer::new();
+    put(&server, "a", "kept", "");
+    let builder = Cache::builder()
+        .namespaces(["a"])
+        .kind(Kind::<ConfigMap>::new());
+    let (cache, reader) = synced(builder, &server).await;
+    server.send_to_watches("configmaps", r#"{"type":"ADDED","object":{"data":""#);
+    let mebibyte = Bytes::from(vec![b'x'; 1 << 20]);
+    (0..1024).for_each(|_| server.send_to_watches("configmaps", mebibyte.clone()));
+    tokio::time::sleep(Duration::from_millis(1)).await;
+
+    let health = branch(&cache, "a");
+    assert_eq!(health.state, State::Stale);
+    assert!(health.to_string().contains("size limit"), "{health}");
+    assert_eq!(reader.list().unwrap().len(), 1);
+    pass(5).await;
+    assert_alive(&server, &reader, &["a"]).await;
+}

@@ -1,0 +1,69 @@
+//! Faults that need exact timing, great numbers, or bytes that no real server sends.
+
+mod limits;
+mod panics;
+mod recovery;
+
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube_cache::testing::ApiServer;
+use kube_cache::{BranchHealth, Builder, Cache, Kind, Reader};
+use serde_json::{Value, json};
+
+/// Caches ConfigMaps in `a` and in `b`, which shows that a fault in `a` stays there.
+fn two_branches() -> Builder {
+    Cache::builder()
+        .namespaces(["a", "b"])
+        .kind(Kind::<ConfigMap>::new())
+}
+
+async fn synced(builder: Builder, server: &ApiServer) -> (Cache, Reader<ConfigMap>) {
+    let cache = builder.start(server.client()).await.unwrap();
+    cache.ready().await.unwrap();
+    let reader = cache.reader().unwrap();
+    (cache, reader)
+}
+
+fn config_map(namespace: &str, name: &str, text: &str) -> Value {
+    let metadata = json!({"namespace": namespace, "name": name});
+    json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"text": text}})
+}
+
+fn put(server: &ApiServer, namespace: &str, name: &str, text: &str) {
+    server.put(&config_map(namespace, name, text));
+}
+
+fn text(reader: &Reader<ConfigMap>, namespace: &str, name: &str) -> Option<String> {
+    let object = reader.get(namespace, name).unwrap()?;
+    Some(object.data.as_ref()?["text"].clone())
+}
+
+fn branch(cache: &Cache, namespace: &str) -> BranchHealth {
+    let mut branches = cache.health().branches.into_iter();
+    branches
+        .find(|branch| branch.scope.namespace() == Some(namespace))
+        .unwrap()
+}
+
+/// Moves the paused clock on. All that can happen until then has happened.
+async fn pass(seconds: u64) {
+    tokio::time::sleep(Duration::from_secs(seconds)).await;
+}
+
+/// The branches of these namespaces still follow the server.
+async fn assert_alive(server: &ApiServer, reader: &Reader<ConfigMap>, namespaces: &[&str]) {
+    let mark = server.resource_version().to_string();
+    namespaces
+        .iter()
+        .for_each(|namespace| put(server, namespace, "alive", &mark));
+    pass(1).await;
+    for namespace in namespaces {
+        assert_eq!(
+            text(reader, namespace, "alive").as_ref(),
+            Some(&mark),
+            "{namespace}"
+        );
+        assert!(reader.is_fresh(*namespace));
+    }
+}
