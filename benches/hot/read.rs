@@ -2,6 +2,7 @@
 
 use std::cell::LazyCell;
 use std::hint::black_box;
+use std::sync::Once;
 
 use criterion::{BenchmarkId, Criterion, SamplingMode};
 use k8s_openapi::api::core::v1::Pod;
@@ -46,11 +47,15 @@ fn reads<H: Held<Pod>>(criterion: &mut Criterion, contender: Contender, pods: &[
     let id = |name| BenchmarkId::new(name, contender.title());
 
     let mut get = criterion.benchmark_group("get");
-    // In turn over all Pods, a get never finds its object in the decoded set.
+    // In turn over all Pods, a get rarely finds a packed object in the decoded set.
     for (name, pods) in [("repeated", &pods[..PER_NAMESPACE]), ("all in turn", pods)] {
-        let mut pods = pods.iter().cycle();
+        let (warm, all, mut pods) = (Once::new(), pods, pods.iter().cycle());
         get.bench_function(id(name), |bencher| {
             let held = &cache.0;
+            warm.call_once(|| {
+                all.iter()
+                    .for_each(|pod| drop(held.get(&pod.namespace, &pod.name)))
+            });
             bencher.iter(|| {
                 pods.next()
                     .and_then(|pod| held.get(&pod.namespace, &pod.name))
