@@ -4,6 +4,8 @@ mod branch;
 mod cache;
 #[cfg(feature = "config")]
 mod config;
+#[cfg(feature = "controller")]
+pub mod controller;
 mod error;
 #[cfg(any(test, fuzzing))]
 #[doc(hidden)]

@@ -157,6 +157,7 @@ impl Shelf {
         let same_kind = {
             let mut state = self.state.write();
             state.name = plan.name.clone();
+            state.inherits_default_labels = plan.inherits_default_labels;
             let known = state
                 .kind
                 .as_ref()

@@ -57,6 +57,8 @@ pub(crate) struct ShelfState {
     pub(crate) kind: Option<Arc<KindInfo>>,
     /// Once it is removed: the kinds that the cache has.
     pub(crate) cached_instead: Arc<[String]>,
+    /// As its plan says, for a controller to warn of.
+    pub(crate) inherits_default_labels: bool,
     /// When `presence` last changed.
     pub(super) since: SystemTime,
     pub(super) routes: Routes,
@@ -163,6 +165,7 @@ impl Shelf {
                     .as_ref()
                     .map(|served| Arc::new(KindInfo::new(served))),
                 cached_instead: Arc::default(),
+                inherits_default_labels: false,
                 since: SystemTime::now(),
                 routes: Routes::default(),
                 feeds: HashMap::new(),

@@ -238,6 +238,11 @@ impl<K> Reader<K> {
         self.shelf.refresh(namespace.as_namespace()).await
     }
 
+    #[cfg(feature = "controller")]
+    pub(crate) fn shelf(&self) -> &Arc<Shelf> {
+        &self.shelf
+    }
+
     /// Fails unless the kind is cached, in the version that `K` is for.
     fn check_kind(&self, state: &ShelfState) -> Result<()> {
         state.check_presence()?;

@@ -57,6 +57,13 @@ impl<K> Object<K> {
         json.map_err(|why| self.reader.unreadable(&self.entry, why))
     }
 
+    #[cfg(feature = "controller")]
+    pub(crate) fn object_name(&self) -> crate::ObjectName {
+        self.reader
+            .shelf
+            .object_name(self.entry.namespace(), self.name())
+    }
+
     /// Its key, as kube-runtime has it.
     pub fn to_ref(&self) -> ObjectRef<K>
     where

@@ -1,0 +1,44 @@
+//! What a controller reports on its stream of results.
+
+use std::convert::Infallible;
+
+use kube::core::DynamicObject;
+
+use super::ObjectRef;
+use crate::ObjectName;
+
+pub(super) type BoxError = Box<dyn std::error::Error + Send + Sync>;
+
+/// What went wrong in a controller whose reconciler fails with `E`. The stream goes on after it.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error<E> {
+    /// The reconciler returned an error, and the error policy has decided what follows.
+    #[error("reconciler for object {1} failed: {0}")]
+    ReconcilerFailed(#[source] E, Box<ObjectRef<DynamicObject>>),
+    /// The reconciler or the error policy panicked. The object is tried again with back-off. The
+    /// panic's message may quote the object, so it is left to the panic hook.
+    #[error("reconciler for object {0} panicked")]
+    Panicked(Box<ObjectRef<DynamicObject>>),
+    /// A mapper failed or panicked on this object. It is called again with back-off.
+    #[error("mapper for {1} failed: {0}")]
+    MapperFailed(#[source] BoxError, ObjectName),
+    /// An object could not be read, and is tried again when it changes. Or, with
+    /// [`Closed`](crate::Error::Closed), a cache was dropped; if it had the primary kind, the
+    /// controller shuts down.
+    #[error(transparent)]
+    Cache(crate::Error),
+}
+
+/// An error in which the reconciler has no part.
+pub(super) type Problem = Error<Infallible>;
+
+impl Problem {
+    pub(super) fn widen<E>(self) -> Error<E> {
+        match self {
+            Self::Panicked(object) => Error::Panicked(object),
+            Self::MapperFailed(error, object) => Error::MapperFailed(error, object),
+            Self::Cache(error) => Error::Cache(error),
+        }
+    }
+}

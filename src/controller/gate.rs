@@ -1,0 +1,141 @@
+//! Holds an object back until the kinds that its reconciler reads have synced.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
+
+use futures::{StreamExt, stream};
+use kube::core::ApiResource;
+
+use super::{
+    queue::{Signal, Signals},
+    stand_in::Key,
+};
+use crate::{BranchHealth, Error, State, branch::Shelf};
+
+pub(super) struct Gate {
+    shelves: Vec<Arc<Shelf>>,
+    primary_is_namespace: bool,
+    /// By the namespace that they wait for.
+    held: HashMap<Option<Box<str>>, Held>,
+    closed: bool,
+}
+
+#[derive(Default)]
+struct Held {
+    keys: HashSet<Key>,
+    warned: bool,
+}
+
+impl Gate {
+    pub(super) fn new(primary: &ApiResource, shelves: Vec<Arc<Shelf>>) -> Self {
+        Self {
+            shelves,
+            primary_is_namespace: primary.group.is_empty() && primary.kind == "Namespace",
+            held: HashMap::new(),
+            closed: false,
+        }
+    }
+
+    /// For each cache, a signal whenever [`release`](Self::release) may have something to give.
+    pub(super) fn signals(&self) -> impl Iterator<Item = Signals> {
+        let mut seen = HashSet::new();
+        let caches = self.shelves.iter().map(|shelf| &shelf.context);
+        let caches = caches.filter(move |cache| seen.insert(Arc::as_ptr(cache)));
+        caches.map(|cache| {
+            let mut changes = cache.health_changed.subscribe();
+            changes.mark_changed();
+            let next = stream::unfold(changes, async |mut changes| {
+                changes.changed().await.ok()?;
+                Some((Signal::HealthChanged, changes))
+            });
+            next.boxed()
+        })
+    }
+
+    fn place(&self, key: &Key) -> Option<Box<str>> {
+        if self.primary_is_namespace {
+            Some(key.name.clone())
+        } else {
+            key.namespace.clone()
+        }
+    }
+
+    /// Whether the object may be reconciled now. If not, it is held.
+    pub(super) fn admit(&mut self, key: &Key) -> bool {
+        if self.closed {
+            return false;
+        }
+        let place = self.place(key);
+        let Some(obstacle) = obstacle(&self.shelves, place.as_deref()) else {
+            return true;
+        };
+        let held = self.held.entry(place).or_default();
+        held.keys.insert(key.clone());
+        held.explain(&obstacle);
+        false
+    }
+
+    /// Holds an object whose namespace became unreadable just after it was admitted.
+    pub(super) fn hold(&mut self, key: &Key) {
+        let held = self.held.entry(self.place(key)).or_default();
+        held.keys.insert(key.clone());
+    }
+
+    /// Takes out the objects that need wait no longer.
+    pub(super) fn release(&mut self) -> Vec<Key> {
+        let free = self.held.extract_if(|place, held| {
+            obstacle(&self.shelves, place.as_deref())
+                .inspect(|obstacle| held.explain(obstacle))
+                .is_none()
+        });
+        let keys = free.flat_map(|(_, held)| held.keys).collect();
+        if self.held.is_empty() {
+            self.held.shrink_to_fit();
+        }
+        keys
+    }
+
+    pub(super) fn forget(&mut self, key: &Key) {
+        let place = self.place(key);
+        if let Some(held) = self.held.get_mut(&place) {
+            held.keys.remove(key);
+            if held.keys.is_empty() {
+                self.held.remove(&place);
+            }
+        }
+    }
+
+    /// Admits nothing more.
+    pub(super) fn close(&mut self) {
+        self.closed = true;
+    }
+}
+
+impl Held {
+    /// A wait for a first list is normal, and ends by itself. Any other gets one warning.
+    fn explain(&mut self, obstacle: &BranchHealth) {
+        if obstacle.state != State::Syncing && !std::mem::replace(&mut self.warned, true) {
+            tracing::warn!(%obstacle, "reconciles are held back until a branch has synced");
+        }
+    }
+}
+
+/// A branch that an object in this namespace must wait for.
+fn obstacle(shelves: &[Arc<Shelf>], namespace: Option<&str>) -> Option<BranchHealth> {
+    let unreadable = |error| match error {
+        Error::NotSynced { branches } | Error::TooStale { branches } => branches,
+        _ => Vec::new(),
+    };
+    shelves.iter().find_map(|shelf| {
+        let state = shelf.state.read();
+        match namespace.filter(|_| state.is_namespaced()) {
+            Some(namespace) => unreadable(shelf.check(&state, namespace).err()?).pop(),
+            None => {
+                let mut branches = shelf.gaps(&state).into_iter().flat_map(unreadable);
+                branches.find(|b| b.state == State::Syncing || b.scope.namespace().is_none())
+            }
+        }
+    })
+}

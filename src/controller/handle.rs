@@ -1,0 +1,121 @@
+//! Adds triggers to a controller that is running.
+
+use std::{
+    any::TypeId, collections::HashSet, convert::Infallible, fmt, marker::PhantomData, sync::Arc,
+};
+
+use futures::channel::mpsc;
+use kube::{Resource, core::ApiResource};
+use parking_lot::Mutex;
+use serde::de::DeserializeOwned;
+
+use super::{ObjectRef, Trigger, error::BoxError, mapper, queue::Signals, related};
+
+/// Has a running [`Controller`](super::Controller) watch a kind that it has just learned of.
+///
+/// Asking again for the same thing changes nothing, so a reconciler may ask on every pass. A kind
+/// that is added this way holds back no reconcile: [`Reader::ready`](crate::Reader::ready) waits
+/// for it. All that it has cached triggers at once, so no change is missed meanwhile.
+///
+/// Each method says whether it added a trigger. Once the controller has ended, none does.
+pub struct Handle<K>(Arc<Shared>, PhantomData<fn() -> K>);
+
+struct Shared {
+    primary: Arc<ApiResource>,
+    added: mpsc::UnboundedSender<Signals>,
+    /// The address of each kind's shelf, which its trigger keeps alive, with the type of its mapper.
+    known: Mutex<HashSet<(usize, Option<TypeId>)>>,
+}
+
+impl<K: Resource> Handle<K> {
+    pub(super) fn new(primary: ApiResource) -> (Self, mpsc::UnboundedReceiver<Signals>) {
+        let (added, receiver) = mpsc::unbounded();
+        let shared = Shared {
+            primary: Arc::new(primary),
+            added,
+            known: Mutex::default(),
+        };
+        (Self(Arc::new(shared), PhantomData), receiver)
+    }
+
+    /// As [`Controller::owns`](super::Controller::owns), unless the controller owns the kind already.
+    pub fn owns<C: Send + Sync + 'static>(&self, children: impl Into<Trigger<C>>) -> bool {
+        let children = children.into();
+        self.note_owned(&children) && self.follow(self.owners(children))
+    }
+
+    /// As [`Controller::watches`](super::Controller::watches), unless a handle has added this mapper
+    /// for the kind already.
+    ///
+    /// Mappers are told apart by type: a closure is the same mapper whatever it captures. So it
+    /// must find its objects from its argument, and not capture the one being reconciled.
+    pub fn watches<O, I>(
+        &self,
+        others: impl Into<Trigger<O>>,
+        mapper: impl Fn(Arc<O>) -> I + Send + 'static,
+    ) -> bool
+    where
+        O: DeserializeOwned + Send + Sync + 'static,
+        I: IntoIterator<Item = ObjectRef<K>>,
+    {
+        let (others, id) = (others.into(), type_of(&mapper));
+        let mapper = move |other| Ok::<_, Infallible>(mapper(other));
+        self.note(&others, Some(id)) && self.follow(mapper::signals(others, mapper))
+    }
+
+    /// [`watches`](Self::watches) with a mapper that can fail; see
+    /// [`Controller::try_watches`](super::Controller::try_watches).
+    pub fn try_watches<O, I, E>(
+        &self,
+        others: impl Into<Trigger<O>>,
+        mapper: impl Fn(Arc<O>) -> Result<I, E> + Send + 'static,
+    ) -> bool
+    where
+        O: DeserializeOwned + Send + Sync + 'static,
+        I: IntoIterator<Item = ObjectRef<K>>,
+        E: Into<BoxError>,
+    {
+        let others = others.into();
+        self.note(&others, Some(type_of(&mapper))) && self.follow(mapper::signals(others, mapper))
+    }
+
+    pub(super) fn primary(&self) -> &Arc<ApiResource> {
+        &self.0.primary
+    }
+
+    pub(super) fn owners<C: Send + Sync + 'static>(&self, children: Trigger<C>) -> Signals {
+        related::owners(children, self.primary().clone())
+    }
+
+    pub(super) fn note_owned<C>(&self, children: &Trigger<C>) -> bool {
+        self.note(children, None)
+    }
+
+    /// Whether it is new.
+    fn note<O>(&self, trigger: &Trigger<O>, mapper: Option<TypeId>) -> bool {
+        let kind = Arc::as_ptr(trigger.reader.shelf()).addr();
+        self.0.known.lock().insert((kind, mapper))
+    }
+
+    pub(super) fn follow(&self, signals: Signals) -> bool {
+        self.0.added.unbounded_send(signals).is_ok()
+    }
+}
+
+fn type_of<T: 'static>(_: &T) -> TypeId {
+    TypeId::of::<T>()
+}
+
+impl<K> Clone for Handle<K> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone(), PhantomData)
+    }
+}
+
+impl<K> fmt::Debug for Handle<K> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Handle")
+            .field("primary", &self.0.primary.kind)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,230 @@
+//! Runs a kube-rs reconciler on the cache.
+//!
+//! `reconcile` and `error_policy` are those of kube-runtime's `Controller`, and so is the
+//! scheduling. What differs is that a [`Controller`] takes [`Reader`]s and opens no watch, and that
+//! an object stays packed until its reconcile starts.
+//!
+//! ```no_run
+//! use std::{sync::Arc, time::Duration};
+//!
+//! use futures::StreamExt;
+//! use k8s_openapi::api::apps::v1::{Deployment, ReplicaSet};
+//! use kube_cache::{
+//!     Cache, Error,
+//!     controller::{Action, Controller, Predicate},
+//! };
+//!
+//! async fn reconcile(deployment: Arc<Deployment>, _: Arc<()>) -> Result<Action, Error> {
+//!     println!("{:?}", deployment.metadata.name);
+//!     Ok(Action::await_change())
+//! }
+//!
+//! fn error_policy(_: Arc<Deployment>, _: &Error, _: Arc<()>) -> Action {
+//!     Action::requeue(Duration::from_secs(5))
+//! }
+//!
+//! async fn run(cache: &Cache) -> Result<(), Error> {
+//!     Controller::new(cache.reader::<Deployment>()?.when(Predicate::generation()))
+//!         .owns(cache.reader::<ReplicaSet>()?)
+//!         .shutdown_on_signal()
+//!         .run(reconcile, error_policy, Arc::new(()))
+//!         .for_each(async |result| println!("{result:?}"))
+//!         .await;
+//!     Ok(())
+//! }
+//! ```
+
+mod error;
+mod gate;
+mod handle;
+mod mapper;
+mod predicate;
+mod queue;
+mod related;
+mod run;
+mod shutdown;
+mod stand_in;
+
+use std::{convert::Infallible, fmt, sync::Arc, time::Duration};
+
+use futures::{FutureExt, Stream, StreamExt, channel::mpsc};
+use kube::{Resource, core::ApiResource};
+#[doc(no_inline)]
+pub use kube_runtime::{controller::Action, reflector::ObjectRef};
+use serde::de::DeserializeOwned;
+
+use self::{
+    error::BoxError,
+    queue::{Signal, Signals},
+    shutdown::Shutdown,
+};
+pub use self::{
+    error::Error,
+    handle::Handle,
+    predicate::{Predicate, Trigger},
+};
+use crate::{Reader, branch::Shelf};
+
+const DEFAULT_CONCURRENCY: u16 = 16;
+
+/// Reconciles the objects of one kind, its *primary* kind.
+///
+/// An object is reconciled once every kind given to the controller has synced in the object's
+/// namespace. A kind that is not cached there, or is optional and not installed, holds nothing back.
+///
+/// A Namespace counts as being in itself. Any other cluster-scoped object waits for the
+/// cluster-wide branches, and for each namespace's own branch until that has synced or failed.
+///
+/// The readers may be of different caches. They do not keep their caches running.
+#[must_use = "a controller does nothing until it is run"]
+pub struct Controller<K: Resource> {
+    primary: Trigger<K>,
+    dynamic_type: K::DynamicType,
+    /// The other kinds that must have synced.
+    used: Vec<Arc<Shelf>>,
+    handle: Handle<K>,
+    /// What the handle has added.
+    added: mpsc::UnboundedReceiver<Signals>,
+    shutdown: Shutdown,
+    config: kube_runtime::Config,
+}
+
+impl<K: Resource + 'static> Controller<K> {
+    /// Reconciles each object of `primary` when it appears, changes or is resynced.
+    ///
+    /// It logs a warning if the kind has no label selector of its own and inherits the default
+    /// one, since the objects that people create do not carry a controller's labels.
+    pub fn new(primary: impl Into<Trigger<K>>) -> Self
+    where
+        K::DynamicType: Default,
+    {
+        Self::new_with(primary, Default::default())
+    }
+
+    /// [`new`](Self::new) for a type whose kind is given at run time.
+    pub fn new_with(primary: impl Into<Trigger<K>>, dynamic_type: K::DynamicType) -> Self {
+        let (handle, added) = Handle::new(ApiResource::erase::<K>(&dynamic_type));
+        Self {
+            primary: primary.into(),
+            dynamic_type,
+            used: Vec::new(),
+            handle,
+            added,
+            shutdown: Shutdown::default(),
+            config: kube_runtime::Config::default().concurrency(DEFAULT_CONCURRENCY),
+        }
+    }
+
+    /// Reconciles the owners of each object of `children` that appears, changes or goes, those
+    /// that it had before the change included. It decodes nothing.
+    pub fn owns<C: Send + Sync + 'static>(self, children: impl Into<Trigger<C>>) -> Self {
+        let children = children.into();
+        let this = self.reads(&children.reader);
+        this.handle.note_owned(&children);
+        this.follow_with(|handle| handle.owners(children))
+    }
+
+    /// Reconciles what `mapper` names for each object of `others` that appears, changes or goes.
+    /// On a change it is called for the old version and for the new.
+    pub fn watches<O, I>(
+        self,
+        others: impl Into<Trigger<O>>,
+        mapper: impl Fn(Arc<O>) -> I + Send + 'static,
+    ) -> Self
+    where
+        O: DeserializeOwned + Send + Sync + 'static,
+        I: IntoIterator<Item = ObjectRef<K>>,
+    {
+        self.try_watches(others, move |other| Ok::<_, Infallible>(mapper(other)))
+    }
+
+    /// [`watches`](Self::watches) with a mapper that can fail, as one that reads the cache can.
+    ///
+    /// Each error is reported as [`Error::MapperFailed`], and the call is made again with back-off.
+    /// If the version that it failed on is replaced or deleted and never gets mapped, all objects
+    /// are reconciled instead.
+    pub fn try_watches<O, I, E>(
+        self,
+        others: impl Into<Trigger<O>>,
+        mapper: impl Fn(Arc<O>) -> Result<I, E> + Send + 'static,
+    ) -> Self
+    where
+        O: DeserializeOwned + Send + Sync + 'static,
+        I: IntoIterator<Item = ObjectRef<K>>,
+        E: Into<BoxError>,
+    {
+        let others = others.into();
+        self.reads(&others.reader)
+            .follow_with(|_| mapper::signals(others, mapper))
+    }
+
+    /// Waits for a kind that the reconciler reads, but that triggers nothing.
+    pub fn reads<O>(mut self, reader: &Reader<O>) -> Self {
+        self.used.push(reader.shelf().clone());
+        self
+    }
+
+    /// Reconciles each object that `trigger` names, if it is cached.
+    pub fn reconcile_on(self, trigger: impl Stream<Item = ObjectRef<K>> + Send + 'static) -> Self {
+        let signal = |object: ObjectRef<K>| Signal::Reconcile {
+            objects: vec![object.into()],
+            reason: "outside trigger".to_owned(),
+        };
+        self.follow_with(|_| trigger.map(signal).boxed())
+    }
+
+    /// Reconciles all objects each time that `trigger` yields.
+    pub fn reconcile_all_on(self, trigger: impl Stream<Item = ()> + Send + 'static) -> Self {
+        self.follow_with(|_| trigger.map(|()| Signal::ReconcileAll).boxed())
+    }
+
+    fn follow_with(self, signals: impl FnOnce(&Handle<K>) -> Signals) -> Self {
+        self.handle.follow(signals(&self.handle));
+        self
+    }
+
+    /// How many reconciles may run at once, never two of one object. The default is 16, and 0 is
+    /// no limit. Each running reconcile holds its object decoded.
+    pub fn concurrency(mut self, limit: u16) -> Self {
+        self.config = self.config.concurrency(limit);
+        self
+    }
+
+    /// Waits until an object has had no trigger for this long. The default is zero. An object that
+    /// is triggered more often than this is never reconciled.
+    pub fn debounce(mut self, quiet: Duration) -> Self {
+        self.config = self.config.debounce(quiet);
+        self
+    }
+
+    /// Once `trigger` completes, starts no more reconciles, and ends the stream when the running
+    /// ones have finished. Of several triggers the first counts.
+    pub fn graceful_shutdown_on(
+        mut self,
+        trigger: impl Future<Output = ()> + Send + 'static,
+    ) -> Self {
+        self.shutdown.graceful.push(trigger.boxed());
+        self
+    }
+
+    /// Shuts down gracefully on SIGINT or SIGTERM (on Windows, Ctrl+C). A second signal aborts the
+    /// running reconciles.
+    pub fn shutdown_on_signal(mut self) -> Self {
+        self.shutdown.on_signal();
+        self
+    }
+
+    /// A way to add triggers while the controller runs. Put it in the reconciler's context.
+    pub fn handle(&self) -> Handle<K> {
+        self.handle.clone()
+    }
+}
+
+impl<K: Resource> fmt::Debug for Controller<K> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Controller")
+            .field("primary", &self.primary)
+            .field("config", &self.config)
+            .finish_non_exhaustive()
+    }
+}
