@@ -6,3 +6,4 @@ mod support;
 mod api_server;
 mod faults;
 mod simulation;
+mod controller;
