@@ -218,7 +218,9 @@ pub const SECTIONS: &[Section] = &[
 
 fn pods(size: usize) -> Vec<Case> {
     // kube-runtime's Controller takes a tuned stream only with unstable features.
-    let controller = Case::new("controller", "Pods under a controller", size).only(&[KubeRuntime]);
+    let controller = Case::new("controller", "Pods under a controller", size)
+        .only(&[KubeCache, KubeCacheDecoded, KubeRuntime])
+        .usually(&[KubeCache, KubeRuntime]);
     vec![
         Case::new("pods", "Pods", size)
             .read()

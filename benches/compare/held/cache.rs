@@ -4,10 +4,12 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
 use anyhow::Result;
+use futures::StreamExt;
 use kube::Client;
+use kube_cache::controller::Controller;
 use kube_cache::{Builder, Cache, Config, Kind, LabelSelector, Reader, Rule, Storage};
 
-use super::{Held, Object};
+use super::{Held, Object, error_policy, reconcile};
 use crate::protocol::{Contender, Job};
 use crate::widget::Widget;
 
@@ -63,8 +65,11 @@ impl<K: Object> Held<K> for Cached<K> {
         ))
     }
 
-    async fn control(_: Client, _: &Job, _: Arc<AtomicUsize>) -> Result<Self> {
-        anyhow::bail!("kube-cache has no controller yet")
+    async fn control(client: Client, job: &Job, reconciled: Arc<AtomicUsize>) -> Result<Self> {
+        let held = Self::new(&Builder::from(config::<K>(job)).start(client).await?)?;
+        let controller = Controller::new(held.reader.clone());
+        tokio::spawn(controller.run(reconcile, error_policy, reconciled).count());
+        Ok(held)
     }
 
     async fn cover(&self, job: &Job) -> Result<()> {
