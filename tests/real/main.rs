@@ -7,6 +7,7 @@ mod apply;
 mod binaries;
 mod contract;
 mod controller_runtime;
+mod faults;
 mod harness;
 mod inspect;
 mod nested_config;
