@@ -169,7 +169,8 @@ impl Shelf {
                     .map(|kind| (&kind.resource, kind.namespaced))
         };
         let Some(served) = &plan.served else {
-            return self.empty(Presence::Waiting);
+            // The objects of a kind that the server has lost are gone with it.
+            return self.clear(Presence::Waiting, || Exit::Deleted(None));
         };
         if !same_kind {
             self.empty(Presence::Waiting);
@@ -200,19 +201,14 @@ impl Shelf {
 
     /// Takes everything out of scope.
     pub(crate) fn empty(self: &Arc<Self>, presence: Presence) {
+        self.clear(presence, || Exit::Dropped);
+    }
+
+    fn clear(self: &Arc<Self>, presence: Presence, exit: fn() -> Exit) {
         let state = self.state.upgradable_read();
         if state.presence == presence {
             return;
         }
-        // The objects of a kind that the server has lost are gone with it.
-        let uninstalled = presence == Presence::Waiting && state.may_be_gone();
-        let exit = move || {
-            if uninstalled {
-                Exit::Deleted(None)
-            } else {
-                Exit::Dropped
-            }
-        };
         if presence == Presence::Closed {
             state.table.close_queues();
         }

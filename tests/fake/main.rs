@@ -4,6 +4,6 @@
 mod support;
 
 mod api_server;
+mod controller;
 mod faults;
 mod simulation;
-mod controller;

@@ -6,8 +6,11 @@ use std::time::Duration;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube_cache::testing::{ApiServer, Fault, Request};
 use kube_cache::{Cache, Failure, Kind, Limits, Rule, State};
+use serde_json::json;
 
 use super::{assert_alive, branch, config_map, pass, put, synced, text, two_branches};
+use crate::support::crd;
+use crate::support::replica::{Change, Replica};
 
 /// The most branches whose first request falls into one second.
 fn busiest_second(requests: &[Request]) -> usize {
@@ -139,7 +142,7 @@ async fn a_restore_undoes_what_was_read_ahead_of_the_watches() {
     let server = ApiServer::new();
     let label = |tier: &str, text: &str| {
         let mut object = config_map("a", "moved", text);
-        object["metadata"]["labels"] = serde_json::json!({"tier": tier});
+        object["metadata"]["labels"] = json!({"tier": tier});
         server.put(&object);
     };
     label("x", "first");
@@ -160,4 +163,28 @@ async fn a_restore_undoes_what_was_read_ahead_of_the_watches() {
     server.restore(&backup);
     pass(30).await;
     assert_eq!(text(&reader, "a", "moved").unwrap(), "backed up");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_kind_that_goes_amid_other_failures_still_has_its_objects_deleted() {
+    let server = ApiServer::new();
+    server.put(&crd("example.com", "Widget", true));
+    let metadata = json!({"name": "w"});
+    server.put(&json!({"apiVersion": "example.com/v1", "kind": "Widget", "metadata": metadata}));
+    let builder = Cache::builder().kind(Kind::named("widgets").optional());
+    let cache = builder.start(server.client()).await.unwrap();
+    cache.ready().await.unwrap();
+    let mut replica = Replica::of(&cache.dynamic("widgets").unwrap());
+    replica.catch_up();
+
+    // The branch gets one 404, and then other failures while discovery takes its time.
+    let mut had_404 = false;
+    server.intercept(move |request| match request.resource() {
+        "" => Some(Fault::delay(Duration::from_secs(5))),
+        _ => std::mem::replace(&mut had_404, true).then(Fault::unreachable),
+    });
+    server.disconnect();
+    server.remove("crd", "", "widgets.example.com");
+    pass(120).await;
+    assert!(matches!(replica.catch_up()[..], [Change::Deleted(_)]));
 }
