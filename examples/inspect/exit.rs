@@ -2,7 +2,7 @@
 
 use std::{io, process::ExitCode};
 
-use kube_cache::{ConfigError, Error};
+use kube_cache::{ConfigError, Error, apply};
 
 pub enum Exit {
     /// The cluster or the cache cannot answer.
@@ -14,6 +14,15 @@ pub enum Exit {
 }
 
 impl Exit {
+    /// Lets work go on after a failure. The last is kept in `result`, and the others are printed.
+    pub fn keep_last(result: &mut Result<(), Self>, outcome: Result<(), Self>) {
+        if let Err(Self::NoAnswer(_) | Self::BadCall(_)) = outcome
+            && let Err(earlier) = std::mem::replace(result, outcome)
+        {
+            earlier.report();
+        }
+    }
+
     pub fn report(self) -> ExitCode {
         let (status, message) = match self {
             Self::NoAnswer(message) => (1, message),
@@ -32,6 +41,16 @@ impl From<Error> for Exit {
             | Error::Selector(_)
             | Error::Path(_)
             | Error::NamespaceRequired { .. } => Self::BadCall(error.to_string()),
+            _ => Self::NoAnswer(error.to_string()),
+        }
+    }
+}
+
+impl From<apply::Error> for Exit {
+    fn from(error: apply::Error) -> Self {
+        use apply::Error::{InvalidObject, KeyRequired, NotAQuantity};
+        match error {
+            InvalidObject(_) | KeyRequired | NotAQuantity(_) => Self::BadCall(error.to_string()),
             _ => Self::NoAnswer(error.to_string()),
         }
     }

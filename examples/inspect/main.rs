@@ -4,6 +4,8 @@
 //! cargo run --example inspect -- --config cache.yaml stats
 //! ```
 
+mod apply;
+mod changes;
 mod exit;
 mod output;
 mod rbac;
@@ -43,12 +45,18 @@ enum Command {
     Stats,
     /// One JSON line an event. SIGHUP reads the config again, and SIGUSR1 relists
     Watch(watch::Watch),
+    /// Applies each object of a file, unless that would change nothing. It forces conflicts
+    Apply(apply::Apply),
+    /// The objects that changed since they were last handled, which it then marks handled
+    Changes(changes::Changes),
 }
 
 #[tokio::main]
 async fn main() -> ExitCode {
     let Arguments { setup, command } = Arguments::parse();
-    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| "kube_cache=warn".into());
+    // `apply` itself warns of unmatched rules, for the whole file rather than for each kind.
+    let usual = "kube_cache=warn,kube_cache::apply::applier=error";
+    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| usual.into());
     let log = tracing_subscriber::fmt().with_writer(std::io::stderr);
     log.with_ansi(std::io::stderr().is_terminal())
         .with_env_filter(filter)
@@ -66,5 +74,7 @@ async fn run(setup: &Setup, command: Command) -> Result<(), Exit> {
         Command::Get(get) => get.run(setup).await,
         Command::Stats => stats::run(setup).await,
         Command::Watch(watch) => watch.run(setup).await,
+        Command::Apply(apply) => apply.run(setup).await,
+        Command::Changes(changes) => changes.run(setup).await,
     }
 }

@@ -53,9 +53,9 @@ impl Setup {
         ))
     }
 
-    async fn in_time<T>(
+    pub async fn in_time<T>(
         &self,
-        work: impl Future<Output = kube_cache::Result<T>>,
+        work: impl Future<Output = Result<T, impl Into<Exit>>>,
     ) -> Result<T, Exit> {
         let late = |_| {
             Exit::NoAnswer(format!(
@@ -63,9 +63,8 @@ impl Setup {
                 self.timeout
             ))
         };
-        Ok(tokio::time::timeout(self.timeout(), work)
-            .await
-            .map_err(late)??)
+        let result = tokio::time::timeout(self.timeout(), work).await;
+        result.map_err(late)?.map_err(Into::into)
     }
 
     pub async fn plan(&self) -> Result<Plan, Exit> {

@@ -3,6 +3,7 @@
 mod applier;
 mod differential;
 mod ignored;
+mod inspect;
 mod objects;
 mod rig;
 mod samples;

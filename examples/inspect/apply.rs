@@ -1,0 +1,170 @@
+//! `apply`.
+
+use std::{collections::HashMap, io::Read, path::PathBuf};
+
+use kube::{
+    core::{GroupVersionKind, TypeMeta},
+    discovery::{Scope, pinned_kind},
+};
+use kube_cache::{
+    Cache, Path,
+    apply::{Applier, Ignore, IgnoreRule},
+};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::{exit::Exit, output, setup::Setup};
+
+#[derive(clap::Args)]
+pub struct Apply {
+    /// YAML with any number of documents, or JSON; - is standard input
+    #[arg(short, long, value_name = "FILE")]
+    filename: PathBuf,
+    /// The field manager to write as
+    #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    manager: String,
+    /// Send this path only on create
+    #[arg(long, value_name = "POINTER")]
+    ignore: Vec<Path>,
+    /// Leave alone the fields that this manager owns
+    #[arg(long, value_name = "NAME")]
+    ignore_manager: Vec<String>,
+    /// Take the larger of the desired and the live quantity at this path
+    #[arg(long, value_name = "POINTER")]
+    grow_only: Vec<Path>,
+}
+
+/// The appliers of the kinds met so far.
+struct Kinds<'a> {
+    setup: &'a Setup,
+    cache: Cache,
+    manager: &'a str,
+    ignore: Ignore,
+    known: HashMap<GroupVersionKind, (Applier, Scope)>,
+}
+
+impl Apply {
+    pub async fn run(self, setup: &Setup) -> Result<(), Exit> {
+        let objects = self.read()?;
+        let ignore = self.ignore.into_iter().fold(Ignore::new(), Ignore::path);
+        let ignore = self.ignore_manager.iter().fold(ignore, Ignore::manager);
+        let mut kinds = Kinds {
+            setup,
+            cache: setup.start().await?,
+            manager: &self.manager,
+            ignore: self.grow_only.into_iter().fold(ignore, Ignore::grow_only),
+            known: HashMap::new(),
+        };
+
+        // One failure does not hold back the other objects, as with kubectl.
+        let mut result = Ok(());
+        let mut never_matched: Option<Vec<IgnoreRule>> = None;
+        for (kind, object) in objects {
+            let outcome = kinds.apply(kind, object).await.map(|unmatched| {
+                let rules = never_matched.get_or_insert_with(|| unmatched.clone());
+                rules.retain(|rule| unmatched.contains(rule));
+            });
+            Exit::keep_last(&mut result, outcome);
+        }
+        for rule in never_matched.unwrap_or_default() {
+            eprintln!("warning: the {rule} matches nothing");
+        }
+        result
+    }
+
+    /// All of the file is checked before any of it is applied.
+    fn read(&self) -> Result<Vec<(GroupVersionKind, Value)>, Exit> {
+        let bad = |why: &dyn std::fmt::Display| {
+            Exit::BadCall(format!("{}: {why}", self.filename.display()))
+        };
+        let mut bytes = Vec::new();
+        let read = if self.filename.as_os_str() == "-" {
+            std::io::stdin().read_to_end(&mut bytes)
+        } else {
+            std::fs::File::open(&self.filename).and_then(|mut file| file.read_to_end(&mut bytes))
+        };
+        read.map_err(|error| bad(&error))?;
+        let objects = kube_cache::read_manifests(&bytes).map_err(|error| bad(&error))?;
+        let identify = |(number, object): (usize, Value)| {
+            let is_named = object["metadata"]["name"]
+                .as_str()
+                .is_some_and(|name| !name.is_empty());
+            let types = TypeMeta::deserialize(&object).ok().filter(|_| is_named);
+            match types.and_then(|types| GroupVersionKind::try_from(types).ok()) {
+                Some(kind) => Ok((kind, object)),
+                None => Err(bad(&format!(
+                    "object {number} needs apiVersion, kind and metadata.name"
+                ))),
+            }
+        };
+        (1..).zip(objects).map(identify).collect()
+    }
+}
+
+impl Kinds<'_> {
+    /// Gives the rules that matched nothing.
+    async fn apply(
+        &mut self,
+        kind: GroupVersionKind,
+        mut object: Value,
+    ) -> Result<Vec<IgnoreRule>, Exit> {
+        let (applier, scope) = self.applier(&kind).await?;
+        let metadata = &mut object["metadata"];
+        let mut name = metadata["name"].as_str().unwrap_or_default().to_owned();
+        let mut namespace = None;
+        if scope == Scope::Namespaced {
+            if metadata["namespace"].is_null() || metadata["namespace"] == "" {
+                metadata["namespace"] = self.cache.client().default_namespace().into();
+            }
+            namespace = metadata["namespace"].as_str();
+            name = format!("{}/{name}", namespace.unwrap_or_default());
+        }
+        if let Ok(reader) = self
+            .cache
+            .dynamic(&kube::core::ApiResource::from_gvk(&kind))
+        {
+            self.setup.settle(&self.cache, &reader, namespace).await;
+        }
+
+        let applied = self.setup.in_time(applier.apply(&object)).await?;
+        let paths: Vec<_> = applied
+            .differences()
+            .iter()
+            .map(|d| d.path().to_string())
+            .collect();
+        let why = if paths.is_empty() {
+            String::new()
+        } else {
+            format!(" ({})", paths.join(", "))
+        };
+        output::line(format!("{} {name}{why} {}", kind.kind, applied.outcome()))?;
+        Ok(applied.unmatched().to_vec())
+    }
+
+    async fn applier(&mut self, kind: &GroupVersionKind) -> Result<(Applier, Scope), Exit> {
+        if let Some(known) = self.known.get(kind) {
+            return Ok(known.clone());
+        }
+        let discover = async {
+            pinned_kind(self.cache.client(), kind)
+                .await
+                .map_err(|error| {
+                    Exit::NoAnswer(format!(
+                        "cannot find the kind {} in {}: {error}",
+                        kind.kind,
+                        kind.api_version()
+                    ))
+                })
+        };
+        let (resource, capabilities) = self.setup.in_time(discover).await?;
+        let applier = Applier::dynamic(
+            &self.cache,
+            &resource,
+            capabilities.scope.clone(),
+            self.manager,
+        );
+        let known = (applier.ignore(self.ignore.clone()), capabilities.scope);
+        self.known.insert(kind.clone(), known.clone());
+        Ok(known)
+    }
+}

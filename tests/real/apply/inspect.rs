@@ -1,0 +1,165 @@
+//! The commands `apply` and `changes` of `examples/inspect`.
+
+use serde_json::{Value, json};
+
+use super::applier::NONE;
+use super::objects::ME;
+use super::rig::Rig;
+use super::samples::config_map;
+use crate::support::inspect::Inspect;
+
+const MANIFEST: &str = "\
+# Two kinds that are cached, and one that is not.
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: NAME, namespace: SPACE, labels: {version: 1.10}}
+data: {key: ours, size: 1Gi}
+---
+apiVersion: v1
+kind: Secret
+metadata: {name: NAME, namespace: SPACE}
+stringData: {pin: 0123}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: SPACE}
+";
+
+fn inspect(rig: &Rig, rule: &str) -> Inspect {
+    let config = format!(
+        "namespaces: {{{}: {rule}}}\nkinds: {{cm: , secrets: }}",
+        rig.namespace
+    );
+    let inspect = Inspect::new(rig.server, &rig.user, &config);
+    let name = rig.object["metadata"]["name"].as_str().unwrap();
+    inspect.file(
+        "all.yaml",
+        MANIFEST
+            .replace("NAME", name)
+            .replace("SPACE", &rig.namespace),
+    );
+    inspect
+}
+
+/// The last word of each line, and the warnings.
+async fn apply(inspect: &Inspect, options: &str) -> (String, String) {
+    let run = inspect
+        .run(&format!("apply -f all.yaml --manager {ME} {options}"))
+        .await;
+    assert_eq!(run.status, 0, "{run:?}");
+    let words = run
+        .stdout
+        .lines()
+        .filter_map(|line| line.rsplit(' ').next());
+    (words.collect::<Vec<_>>().join(" "), run.stderr)
+}
+
+#[tokio::test]
+async fn apply_writes_only_what_changed() {
+    let mut rig = Rig::new(config_map()).await;
+    let inspect = inspect(&rig, "{}");
+    let unchanged = ("unchanged unchanged unchanged".to_owned(), String::new());
+    assert_eq!(apply(&inspect, "").await.0, "created created created");
+    assert_eq!(rig.requests(), ["patch", "patch", "get", "patch"]);
+    assert_eq!(apply(&inspect, "").await, unchanged);
+    assert_eq!(rig.requests(), ["get"]);
+
+    rig.remote
+        .merge("other", json!({"data": {"key": "theirs", "size": "2Gi"}}))
+        .await;
+    for options in [
+        "--ignore /data/key --grow-only /data/size",
+        "--ignore-manager other",
+    ] {
+        assert_eq!(apply(&inspect, options).await, unchanged);
+    }
+    let (words, warnings) = apply(&inspect, "--ignore /data/kye").await;
+    assert_eq!(words, "patched unchanged unchanged");
+    assert_eq!(
+        warnings,
+        "warning: the ignored path /data/kye matches nothing\n"
+    );
+    assert_eq!(rig.remote.get().await["data"]["key"], "ours");
+}
+
+#[tokio::test]
+async fn apply_names_what_is_wrong() {
+    let mut rig = Rig::new(config_map()).await;
+    let inspect = inspect(&rig, "{}");
+    let good = rig.object.to_string();
+    inspect.file(
+        "nameless.yaml",
+        format!("{good}\n---\nkind: ConfigMap\napiVersion: v1"),
+    );
+    for (arguments, words) in [
+        ("-f missing.yaml", "missing.yaml"),
+        ("-f nameless.yaml", "object 2 needs"),
+        ("-f all.yaml --ignore data", "must start with `/`"),
+    ] {
+        inspect
+            .run(&format!("apply --manager {ME} {arguments}"))
+            .await
+            .fails(2, words);
+    }
+    assert_eq!(rig.requests(), NONE);
+
+    let (unknown, refused) = (rig.with("/kind", "Nothing"), rig.with("/data/a b", ""));
+    inspect.file(
+        "mixed.yaml",
+        format!("{unknown}\n---\n{refused}\n---\n{good}"),
+    );
+    let run = inspect
+        .run(&format!("apply --manager {ME} -f mixed.yaml"))
+        .await;
+    run.fails(1, "cannot find the kind Nothing");
+    run.fails(1, "a valid config key");
+    assert!(run.stdout.ends_with(" created\n") && run.stdout.lines().count() == 1);
+}
+
+fn line(rig: &Rig, change: &str) -> [Value; 1] {
+    [json!({"namespace": rig.namespace, "name": rig.object["metadata"]["name"], "change": change})]
+}
+
+#[tokio::test]
+async fn changes_are_listed_once() {
+    for (storage, rule) in [
+        ("digest", "{}"),
+        ("compressed", "{}"),
+        ("digest", "{metadataOnly: true}"),
+    ] {
+        let rig = Rig::new(config_map()).await;
+        rig.remote.apply(ME, &rig.object).await.unwrap();
+        let inspect = inspect(&rig, rule);
+        let command = format!("changes cm --storage {storage}");
+        assert_eq!(inspect.run(&command).await.json(), line(&rig, "created"));
+        assert_eq!(inspect.run(&command).await.json(), NONE);
+        rig.remote
+            .merge("other", json!({"data": {"key": "theirs"}}))
+            .await;
+        assert_eq!(inspect.run(&command).await.json(), line(&rig, "updated"));
+
+        let damage = json!({"metadata": {"annotations": {"kube-cache/last-handled": "?"}}});
+        rig.remote.merge("other", damage).await;
+        let run = inspect.run(&command).await;
+        assert_eq!(run.json(), line(&rig, "updated"));
+        assert!(run.stderr.contains("damaged"), "{run:?}");
+    }
+}
+
+#[tokio::test]
+async fn changes_of_secrets_need_a_key() {
+    let rig = Rig::new(json!({"apiVersion": "v1", "kind": "Secret"})).await;
+    rig.remote.apply(ME, &rig.object).await.unwrap();
+    let inspect = inspect(&rig, "{}");
+    let run = async |options| {
+        inspect
+            .run(&format!("changes secrets --storage digest {options}"))
+            .await
+    };
+    inspect.file("empty", "");
+    inspect.file("key", [0xff, 0, 1]);
+    run("").await.fails(2, "--key-file");
+    run("--key-file empty").await.fails(2, "empty");
+    assert_eq!(run("--key-file key").await.json(), line(&rig, "created"));
+    assert_eq!(run("--key-file key").await.json(), NONE);
+}
