@@ -1,10 +1,10 @@
 //! `apply`.
 
-use std::{collections::HashMap, io::Read, path::PathBuf};
+use std::{collections::HashMap, io::Read, path::PathBuf, time::Duration};
 
 use kube::{
-    core::{GroupVersionKind, TypeMeta},
-    discovery::{Scope, pinned_kind},
+    core::{ApiResource, GroupVersionKind, TypeMeta},
+    discovery::{ApiCapabilities, Scope, pinned_kind},
 };
 use kube_cache::{
     Cache, Path,
@@ -119,10 +119,7 @@ impl Kinds<'_> {
             namespace = metadata["namespace"].as_str();
             name = format!("{}/{name}", namespace.unwrap_or_default());
         }
-        if let Ok(reader) = self
-            .cache
-            .dynamic(&kube::core::ApiResource::from_gvk(&kind))
-        {
+        if let Ok(reader) = self.cache.dynamic(&ApiResource::from_gvk(&kind)) {
             self.setup.settle(&self.cache, &reader, namespace).await;
         }
 
@@ -145,18 +142,7 @@ impl Kinds<'_> {
         if let Some(known) = self.known.get(kind) {
             return Ok(known.clone());
         }
-        let discover = async {
-            pinned_kind(self.cache.client(), kind)
-                .await
-                .map_err(|error| {
-                    Exit::NoAnswer(format!(
-                        "cannot find the kind {} in {}: {error}",
-                        kind.kind,
-                        kind.api_version()
-                    ))
-                })
-        };
-        let (resource, capabilities) = self.setup.in_time(discover).await?;
+        let (resource, capabilities) = self.setup.in_time(self.discover(kind)).await?;
         let applier = Applier::dynamic(
             &self.cache,
             &resource,
@@ -166,5 +152,32 @@ impl Kinds<'_> {
         let known = (applier.ignore(self.ignore.clone()), capabilities.scope);
         self.known.insert(kind.clone(), known.clone());
         Ok(known)
+    }
+
+    async fn discover(
+        &self,
+        kind: &GroupVersionKind,
+    ) -> Result<(ApiResource, ApiCapabilities), Exit> {
+        // A definition from earlier in the file takes a moment to be served.
+        let is_new = self
+            .known
+            .keys()
+            .any(|known| known.kind == "CustomResourceDefinition");
+        for _ in 0..if is_new { 50 } else { 1 } {
+            match pinned_kind(self.cache.client(), kind).await {
+                Err(kube::Error::Discovery(_)) => {}
+                Err(kube::Error::Api(status)) if status.code == 404 => {}
+                found => {
+                    return found
+                        .map_err(|error| Exit::NoAnswer(format!("discovery failed: {error}")));
+                }
+            }
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+        Err(Exit::NoAnswer(format!(
+            "the server has no kind {:?} in {}",
+            kind.kind,
+            kind.api_version()
+        )))
     }
 }

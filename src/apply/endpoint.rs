@@ -79,7 +79,8 @@ impl Endpoint {
     }
 
     pub(super) fn describe(&self, Name { namespace, name }: &Name) -> String {
-        match namespace {
+        let name = name.escape_debug();
+        match namespace.as_deref().map(str::escape_debug) {
             Some(namespace) => format!("{} {namespace}/{name}", self.resource.kind),
             None => format!("{} {name}", self.resource.kind),
         }
@@ -122,6 +123,7 @@ impl Endpoint {
             Part::Object => request.patch(&name.name, params, &patch),
             Part::Status => request.patch_subresource("status", &name.name, params, &patch),
         };
+        let request = request.map(|request| request.map(safe_as_yaml));
         let (code, object) = self.send(name, request).await?;
         Ok((code == StatusCode::CREATED, object))
     }
@@ -182,10 +184,39 @@ impl Endpoint {
     }
 }
 
+/// The server reads an apply as YAML, which refuses some characters that JSON allows in a string,
+/// and folds others as line breaks. Escaped, they arrive as they are.
+fn safe_as_yaml(json: Vec<u8>) -> Vec<u8> {
+    let mut safe = String::with_capacity(json.len());
+    for c in String::from_utf8_lossy(&json).chars() {
+        match c {
+            '\u{7f}'..='\u{9f}'
+            | '\u{2028}'
+            | '\u{2029}'
+            | '\u{feff}'
+            | '\u{fffe}'
+            | '\u{ffff}' => {
+                safe += &format!("\\u{:04x}", u32::from(c));
+            }
+            c => safe.push(c),
+        }
+    }
+    safe.into_bytes()
+}
+
 /// The server and its webhooks quote what they refuse.
 fn without_values(mut status: Status) -> Status {
     let is_about_rights = status.code == 403 && status.message.contains(" cannot ");
     if is_about_rights || [401, 404, 409, 429].contains(&status.code) {
+        return status;
+    }
+    // This one names a field and what is wrong with it, and only then quotes.
+    if status
+        .message
+        .starts_with("failed to create typed patch object")
+    {
+        let end = status.message.find(", got ");
+        status.message.truncate(end.unwrap_or(status.message.len()));
         return status;
     }
     let causes = status

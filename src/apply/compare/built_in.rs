@@ -61,13 +61,15 @@ const DROPPED_TEXT: &str = "apiVersion audience clusterIP description effect ext
     priorityClassName secretName serviceAccount serviceAccountName subPath subPathExpr subdomain \
     volumeName workingDir spec/hostname spec/nodeName env/#/value tolerations/#/value \
     taints/#/value spec/ports/#/name containers/#/ports/#/name subjects/#/apiGroup \
-    subjects/#/namespace resourceFieldRef/containerName conditions/#/message conditions/#/reason";
+    subjects/#/namespace resourceFieldRef/containerName envFrom/#/prefix \
+    conditions/#/message conditions/#/reason";
 const DROPPED_FALSE: &str = "globalDefault hostIPC hostNetwork hostPID paused \
     preserveUnknownFields publishNotReadyAddresses stdin stdinOnce tty unschedulable \
-    volumeMounts/#/readOnly persistentVolumeClaim/readOnly nfs/readOnly";
+    volumeMounts/#/readOnly persistentVolumeClaim/readOnly nfs/readOnly nullable \
+    /spec/versions/#/deprecated";
 const DROPPED_ZERO: &str = "healthCheckNodePort hostPort initialDelaySeconds minReadySeconds \
     nodePort /status/availableReplicas /status/readyReplicas /status/replicas \
-    /status/unavailableReplicas /status/updatedReplicas";
+    /status/unavailableReplicas /status/updatedReplicas additionalPrinterColumns/#/priority";
 const DROPPED_MAPS: &str = "annotations labels matchLabels spec/nodeSelector \
     /binaryData /data /parameters /stringData resources/limits resources/requests spec/overhead \
     /spec/hard volumeAttributes";
@@ -121,7 +123,13 @@ impl Schema {
     pub(super) fn is_typed(self, at: &Trail<'_>) -> bool {
         match self {
             Self::Custom => at.ends_with("/metadata/*") || at.ends_with("/metadata"),
-            _ => !at.passes("openAPIV3Schema") && !at.passes("opaque"),
+            _ if at.passes("openAPIV3Schema") => {
+                at.name(1) != Some("properties")
+                    && !["default", "enum", "example"]
+                        .iter()
+                        .any(|raw| at.passes(raw))
+            }
+            _ => !at.passes("opaque"),
         }
     }
 
@@ -153,6 +161,11 @@ impl Schema {
         // Outside a Service, `selector` is a struct of a map and a list.
         let is_entry = in_user_map && !value.is_array() && !value.is_object();
         !is_entry && table.map_or(self.is_typed(at), |table| self.lists(table, at))
+    }
+
+    /// Whether the server picks the value if it is sent empty, and keeps its pick from then on.
+    fn assigns(self, at: &Trail<'_>) -> bool {
+        self == Self::Service && self.lists("/spec/clusterIP /spec/ports/#/nodePort", at)
     }
 
     pub(super) fn is_granular(self, at: &Trail<'_>) -> bool {
@@ -204,6 +217,7 @@ impl Schema {
         match (sent, stored) {
             (None, None) => true,
             (Some(_), None) => false,
+            (None, Some(_)) if self.assigns(at) => true,
             (None, Some(_)) => self
                 .default(at)
                 .is_some_and(|default| self.stores(at, Some(&default), stored)),

@@ -314,6 +314,16 @@ async fn bad_objects_are_refused_before_any_request() {
 }
 
 #[tokio::test]
+async fn text_arrives_as_it_is() {
+    let rig = Rig::new(config_map()).await;
+    let (_, applier) = rig.applier(Rule::new()).await;
+    let odd = ('\0'..'\u{100}').chain("\u{2028}\u{2029}\u{feff}\u{fffe}\u{ffff}😀".chars());
+    let text: String = odd.flat_map(|c| [c, ' ']).collect();
+    applier.apply(&rig.with("/data/key", &*text)).await.unwrap();
+    assert_eq!(rig.remote.get().await["data"]["key"], text);
+}
+
+#[tokio::test]
 async fn a_secret_is_quoted_nowhere() {
     let rig = Rig::new(json!({"apiVersion": "v1", "kind": "Secret"})).await;
     let secrets = Applier::new::<Secret>(&rig.cache(Rule::new()).await, ME);
@@ -321,6 +331,21 @@ async fn a_secret_is_quoted_nowhere() {
     let servers_words = rig.remote.apply(ME, &mistyped).await.unwrap_err();
     assert!(servers_words.to_string().contains("918273645"));
     let error = secrets.apply(&mistyped).await.unwrap_err();
+    assert!(
+        error
+            .to_string()
+            .contains(".stringData.pin: expected string"),
+        "{error}"
+    );
+    let invalid = secrets
+        .apply(&rig.with("/stringData/a b", ""))
+        .await
+        .unwrap_err();
+    assert!(
+        invalid
+            .to_string()
+            .contains("data[a b]: FieldValueInvalid; its message is withheld")
+    );
     // It can be spawned, too.
     let secret = rig.with("/stringData/pin", "918273645");
     let applied = tokio::spawn(async move { secrets.apply(&secret).await }).await;

@@ -6,7 +6,7 @@ use super::applier::NONE;
 use super::objects::ME;
 use super::rig::Rig;
 use super::samples::config_map;
-use crate::support::inspect::Inspect;
+use crate::support::{crd, inspect::Inspect};
 
 const MANIFEST: &str = "\
 # Two kinds that are cached, and one that is not.
@@ -111,9 +111,23 @@ async fn apply_names_what_is_wrong() {
     let run = inspect
         .run(&format!("apply --manager {ME} -f mixed.yaml"))
         .await;
-    run.fails(1, "cannot find the kind Nothing");
+    run.fails(1, r#"no kind "Nothing" in v1"#);
     run.fails(1, "a valid config key");
     assert!(run.stdout.ends_with(" created\n") && run.stdout.lines().count() == 1);
+}
+
+#[tokio::test]
+async fn apply_waits_for_a_kind_that_the_file_defines() {
+    let rig = Rig::new(config_map()).await;
+    let inspect = inspect(&rig, "{}");
+    let group = format!("{}.example.com", rig.namespace);
+    let thing =
+        json!({"apiVersion": format!("{group}/v1"), "kind": "Thing", "metadata": {"name": "a"}});
+    inspect.file(
+        "all.yaml",
+        json!([crd(&group, "Thing", true), thing]).to_string(),
+    );
+    assert_eq!(apply(&inspect, "").await.0, "created created");
 }
 
 fn line(rig: &Rig, change: &str) -> [Value; 1] {

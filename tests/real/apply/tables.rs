@@ -4,7 +4,7 @@ use kube_cache::apply::{Ignore, Reason, compare};
 use serde_json::{Value, json};
 
 use super::objects::{ME, Remote, placed};
-use crate::support::{RealServer, unique};
+use crate::support::{RealServer, crd, unique};
 
 /// Objects that leave out each known default, send empty what is known to vanish, and spell
 /// quantities in their own way. None of them can affect another test.
@@ -12,7 +12,7 @@ fn objects() -> Value {
     let rules = json!([{"apiGroups": ["none.example.com"], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["nothings"]}]);
     let container = json!({
         "name": "c", "image": "i", "workingDir": "", "tty": false, "stdin": false, "stdinOnce": false,
-        "volumeDevices": [], "command": [],
+        "envFrom": [{"prefix": "", "secretRef": {"name": "s"}}], "volumeDevices": [], "command": [],
         "ports": [{"containerPort": 80, "name": "", "hostIP": "", "hostPort": 0}],
         "env": [{"name": "A", "valueFrom": {"resourceFieldRef": {"resource": "limits.cpu", "containerName": ""}}}],
         "resources": {"requests": {}, "claims": [], "limits": {"cpu": "0.0001", "memory": 1e9}},
@@ -43,6 +43,9 @@ fn objects() -> Value {
         {"apiVersion": "v1", "kind": "Service", "spec": {
             "ports": [{"port": 80, "name": "", "nodePort": 0}], "selector": {}, "loadBalancerIP": "", "externalName": "",
             "externalTrafficPolicy": "", "healthCheckNodePort": 0, "publishNotReadyAddresses": false,
+        }},
+        {"apiVersion": "v1", "kind": "Service", "spec": {
+            "type": "NodePort", "clusterIP": "", "ports": [{"port": 80, "nodePort": null}],
         }},
         {"apiVersion": "v1", "kind": "ServiceAccount", "secrets": [], "imagePullSecrets": []},
         {"apiVersion": "v1", "kind": "ResourceQuota", "spec": {"hard": {"count/nothings.example.com": 1000}}},
@@ -95,6 +98,10 @@ async fn known_defaults_and_empty_values_are_seen_through() {
         }
         let remote = Remote::new(server, &object);
         let live = remote.apply(ME, &object).await.unwrap();
+        if kind == "Service" {
+            let again = remote.apply(ME, &object).await.unwrap();
+            assert_eq!(again["spec"], live["spec"], "what was assigned stays");
+        }
         let comparison = compare(&object, &live, ME, &Ignore::new()).unwrap();
         if !comparison.is_unchanged() {
             differing.push(format!("{kind}: {comparison:?} in {live}"));
@@ -102,6 +109,37 @@ async fn known_defaults_and_empty_values_are_seen_through() {
         remote.delete().await;
     }
     assert_eq!(differing, [""; 0]);
+}
+
+#[tokio::test]
+async fn a_definition_is_unchanged_unless_its_own_defaults_differ() {
+    let server = RealServer::shared().await;
+    let crd = crd(&format!("{}.example.com", unique("tables")), "Thing", true);
+    let mut object = serde_json::to_value(crd).unwrap();
+    let field = json!({"type": "object", "description": "", "nullable": false, "required": [],
+        "x-kubernetes-preserve-unknown-fields": true, "default": {}});
+    let version = &mut object["spec"]["versions"][0];
+    version["deprecated"] = false.into();
+    version["additionalPrinterColumns"] =
+        json!([{"name": "a", "type": "string", "jsonPath": ".a", "priority": 0}]);
+    version["schema"]["openAPIV3Schema"]["properties"] = json!({"a": field});
+    let live = Remote::new(server, &object)
+        .apply(ME, &object)
+        .await
+        .unwrap();
+    assert!(
+        compare(&object, &live, ME, &Ignore::new())
+            .unwrap()
+            .is_unchanged()
+    );
+
+    let default = "/spec/versions/0/schema/openAPIV3Schema/properties/a/default";
+    *object.pointer_mut(default).unwrap() = json!({"description": ""});
+    assert!(
+        !compare(&object, &live, ME, &Ignore::new())
+            .unwrap()
+            .is_unchanged()
+    );
 }
 
 /// Applies `before`, and gives the differences to the same object with `value` at `pointer`.
