@@ -56,6 +56,11 @@ pub struct BranchHealth {
 pub struct KindHealth {
     /// As kubectl names it.
     pub kind: String,
+    /// How many events its watches have received. A watch that branches share counts once, and
+    /// one that has been replaced still counts.
+    pub events: u64,
+    /// How many full lists its watches have made after their first, counted in the same way.
+    pub relists: u64,
     /// Objects that were read from the decoded set.
     pub hits: u64,
     /// Objects that had to be decoded.

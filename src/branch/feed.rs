@@ -195,6 +195,7 @@ impl Feed {
         let mut state = self.state.lock();
         state.progress = progress;
         state.events += u64::from(is_event);
+        shelf.events.fetch_add(is_event.into(), Ordering::Relaxed);
         state.marks.sweep(progress, !is_event);
         drop(state);
         shelf.changed.notify_waiters();

@@ -1,6 +1,10 @@
 //! Collects a list beside the table, and commits the difference at once.
 
-use std::{cmp::Ordering, sync::Arc, time::SystemTime};
+use std::{
+    cmp::Ordering,
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::SystemTime,
+};
 
 use super::{
     Shelf, ShelfState,
@@ -168,6 +172,7 @@ impl Listing {
             self.feed.update(shelf, |feed| {
                 if self.only.is_none() {
                     (feed.progress, feed.unidentified) = (version, 0);
+                    shelf.relists.fetch_add(feed.lists.min(1), Relaxed);
                     feed.lists += 1;
                     if feed.lists == 1 {
                         (feed.trouble, feed.since) = (None, SystemTime::now());

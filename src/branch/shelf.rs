@@ -4,7 +4,7 @@ use std::{
     collections::HashMap,
     sync::{
         Arc,
-        atomic::{AtomicUsize, Ordering},
+        atomic::{AtomicU64, AtomicUsize, Ordering},
     },
     time::{Duration, SystemTime},
 };
@@ -39,6 +39,9 @@ pub(crate) struct Shelf {
     pub(crate) changed: Notify,
     /// How often a view that cannot fail has left something out, and why it last did.
     pub(crate) left_out: Mutex<(u64, Option<Error>)>,
+    /// Of all the feeds that it has had.
+    pub(super) events: AtomicU64,
+    pub(super) relists: AtomicU64,
     pub(crate) flights: Flights,
     pub(crate) thrash: Thrash,
     /// Feeds queue here, so that they do not block a thread while another has a long commit.
@@ -176,6 +179,8 @@ impl Shelf {
             context: context.clone(),
             changed: Notify::new(),
             left_out: Mutex::default(),
+            events: AtomicU64::new(0),
+            relists: AtomicU64::new(0),
             flights: Flights::default(),
             thrash: Thrash::default(),
             gate: Arc::default(),

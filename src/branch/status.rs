@@ -1,6 +1,9 @@
 //! Says whether a kind can be read, and if not, why.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::HashMap,
+    sync::{Arc, atomic::Ordering},
+};
 
 use tokio::time::Instant;
 
@@ -265,6 +268,8 @@ impl Shelf {
         let (left_out, last_left_out) = self.left_out.lock().clone();
         KindHealth {
             kind: self.state.read().label(),
+            events: self.events.load(Ordering::Relaxed),
+            relists: self.relists.load(Ordering::Relaxed),
             hits,
             misses,
             left_out,
