@@ -4,8 +4,6 @@ mod branch;
 mod cache;
 #[cfg(feature = "config")]
 mod config;
-#[cfg(feature = "controller")]
-pub mod controller;
 mod error;
 #[cfg(any(test, fuzzing))]
 #[doc(hidden)]
@@ -47,6 +45,10 @@ pub use transform::Transform;
 
 #[cfg(feature = "apply")]
 pub mod apply;
+#[cfg(feature = "controller")]
+pub mod controller;
+#[cfg(feature = "metrics")]
+pub mod metrics;
 #[cfg(feature = "testing")]
 pub mod testing;
 
@@ -69,3 +71,11 @@ struct ControllerRuntimePage;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/writes.md")]
 struct WritesPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/controllers.md")]
+struct ControllersPage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/metrics.md")]
+struct MetricsPage;

@@ -101,6 +101,13 @@ impl Cache {
         self.supervisor().health()
     }
 
+    /// Asks for the health without keeping the cache running.
+    #[cfg(feature = "metrics")]
+    pub(crate) fn health_while_running(&self) -> impl Fn() -> Option<Health> + use<> {
+        let running = Arc::downgrade(&self.0);
+        move || Some(running.upgrade()?.0.health())
+    }
+
     /// The health now, and again after each change of a branch's state. Changes that come faster
     /// than the stream is read are seen together. It ends when the cache is dropped.
     pub fn health_changes(&self) -> impl Stream<Item = Health> + Send + Unpin + use<> {

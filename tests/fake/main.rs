@@ -6,4 +6,5 @@ mod support;
 mod api_server;
 mod controller;
 mod faults;
+mod metrics;
 mod simulation;

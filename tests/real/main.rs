@@ -7,6 +7,7 @@ mod apply;
 mod binaries;
 mod contract;
 mod controller_runtime;
+mod copier;
 mod faults;
 mod harness;
 mod inspect;

@@ -87,14 +87,7 @@ impl Inspect {
     }
 
     pub fn watch(&self, arguments: &str) -> Watching {
-        let mut child = self.command(arguments).spawn().unwrap();
-        let stdout = BufReader::new(child.stdout.take().unwrap()).lines();
-        let stderr = BufReader::new(child.stderr.take().unwrap()).lines();
-        Watching {
-            child,
-            stdout,
-            stderr,
-        }
+        Watching::spawn(&mut self.command(arguments))
     }
 }
 
@@ -119,6 +112,22 @@ impl Run {
 }
 
 impl Watching {
+    /// Also for other examples that run until they get a signal.
+    pub fn spawn(command: &mut tokio::process::Command) -> Self {
+        command
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .kill_on_drop(true);
+        let mut child = command.spawn().unwrap();
+        let stdout = BufReader::new(child.stdout.take().unwrap()).lines();
+        let stderr = BufReader::new(child.stderr.take().unwrap()).lines();
+        Self {
+            child,
+            stdout,
+            stderr,
+        }
+    }
+
     pub async fn line(&mut self) -> Value {
         let line = within("inspect prints a line", self.stdout.next_line()).await;
         serde_json::from_str(&line.unwrap().expect("inspect goes on")).unwrap()

@@ -249,3 +249,42 @@ async fn all_are_reconciled_when_a_child_came_and_went_unseen() {
     sleep(seconds(1)).await;
     assert_eq!(Running::of(results).results().await, ["a/one", "a/two"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_change_that_is_undone_passes_if_a_reconcile_read_it() {
+    let cluster = Cluster::with(&["a/first", "a/second"]).await;
+    let (server, read) = (&cluster.server, Arc::new(Mutex::new(Vec::new())));
+    let reconcile = |object: Arc<Deployment>, read: Arc<Mutex<Vec<_>>>| {
+        read.lock().push((object.name_any(), object.labels().len()));
+        async { Ok(Action::await_change()) }
+    };
+    let controller = Controller::new(cluster.deployments.when(Predicate::labels())).concurrency(1);
+    let mut results =
+        Box::pin(controller.run(reconcile, |_, _, _| Action::await_change(), read.clone()));
+    results.next().await.unwrap().unwrap();
+    let done = read.lock().pop().unwrap().0;
+    let waiting = if done == "first" { "second" } else { "first" };
+    let label = async |labels: Value| {
+        server.put(&deployment(
+            &format!("a/{waiting}"),
+            json!({"metadata": {"labels": labels}}),
+        ));
+        sleep(seconds(1)).await;
+    };
+
+    // So far behind that the two updates merge into one, in which the labels are the same.
+    for replicas in 0..1500 {
+        server.put(&deployment(
+            &format!("a/{done}"),
+            json!({"status": {"replicas": replicas}}),
+        ));
+    }
+    label(json!({"a": "b"})).await;
+    assert!(futures::poll!(results.next()).is_pending());
+    label(json!({})).await;
+    Running::of(results).results().await;
+    assert_eq!(
+        *read.lock(),
+        [(waiting.to_owned(), 1), (waiting.to_owned(), 0)]
+    );
+}

@@ -1,0 +1,271 @@
+//! Exports a cache's [health](crate::Health) through the [`metrics`] crate.
+//!
+//! Install any recorder, such as `metrics-exporter-prometheus`, and then:
+//!
+//! ```no_run
+//! # fn example(cache: &kube_cache::Cache) {
+//! tokio::spawn(kube_cache::metrics::Metrics::new(cache).run());
+//! # }
+//! ```
+
+use std::{collections::HashMap, fmt, time::Duration};
+
+use metrics::{Gauge, Key, Label, Level, Metadata, Recorder, Unit};
+
+use crate::{BranchHealth, Cache, Health, KindHealth, Scope, State};
+
+const INTERVAL: Duration = Duration::from_secs(5);
+const ORIGIN: Metadata<'_> = Metadata::new(module_path!(), Level::INFO, Some(module_path!()));
+const STATES: [State; 5] = [
+    State::Syncing,
+    State::Ready,
+    State::Stale,
+    State::Failed,
+    State::Waiting,
+];
+
+/// By name and labels.
+type Gauges = HashMap<(&'static str, Vec<Label>), Gauge>;
+
+struct Series {
+    name: &'static str,
+    unit: Option<Unit>,
+    help: &'static str,
+}
+
+macro_rules! series {
+    ($name:literal, $unit:expr, $help:literal) => {
+        Series {
+            name: concat!("kube_cache_", $name),
+            unit: $unit,
+            help: $help,
+        }
+    };
+}
+
+const BYTES: Option<Unit> = Some(Unit::Bytes);
+
+const READY: Series = series!(
+    "ready",
+    None,
+    "1 if every branch can be read or waits for an optional kind, else 0."
+);
+const DECODED: Series = series!("decoded_bytes", BYTES, "Estimated size of the decoded set.");
+const BRANCHES: Series = series!("branches", None, "Branches in each state.");
+const OBJECTS: Series = series!("objects", None, "Objects that are cached.");
+const PACKED: Series = series!(
+    "packed_bytes",
+    BYTES,
+    "Memory that the packed objects take."
+);
+const JSON: Series = series!("json_bytes", BYTES, "Size of the cached objects as JSON.");
+const STALE: Series = series!(
+    "stale_seconds",
+    Some(Unit::Seconds),
+    "Longest time that a stale branch has been out of touch."
+);
+const GAUGES: [Series; 7] = [READY, DECODED, BRANCHES, OBJECTS, PACKED, JSON, STALE];
+
+/// Only by kind: branches may share a watch, whose counts cannot be split between them.
+const COUNTERS: [Series; 5] = [
+    series!(
+        "watch_events_total",
+        None,
+        "Events that the watches have received."
+    ),
+    series!(
+        "relists_total",
+        None,
+        "Full lists that the watches have made after their first."
+    ),
+    series!(
+        "decoded_hits_total",
+        None,
+        "Objects that were read from the decoded set."
+    ),
+    series!(
+        "decoded_misses_total",
+        None,
+        "Objects that had to be decoded."
+    ),
+    series!(
+        "left_out_total",
+        None,
+        "Times that a store view left something out of an answer."
+    ),
+];
+
+/// In the order of [`COUNTERS`].
+fn counts(kind: &KindHealth) -> [u64; COUNTERS.len()] {
+    [
+        kind.events,
+        kind.relists,
+        kind.hits,
+        kind.misses,
+        kind.left_out,
+    ]
+}
+
+/// Records the health of one cache. It does not keep the cache running.
+///
+/// The gauges of a branch or a kind that is removed go to zero, and so do all when this is dropped.
+#[must_use = "it records nothing unless it is run"]
+pub struct Metrics {
+    health: Box<dyn Fn() -> Option<Health> + Send + Sync>,
+    labels: Vec<Label>,
+    per_namespace: bool,
+    /// Those that were set last time.
+    gauges: Gauges,
+    /// What the cache counted last time, by kind. A removed kind may come back with its counts.
+    counted: HashMap<String, [u64; COUNTERS.len()]>,
+}
+
+impl Metrics {
+    /// Series by kind, without namespaces.
+    pub fn new(cache: &Cache) -> Self {
+        Self {
+            health: Box::new(cache.health_while_running()),
+            labels: Vec::new(),
+            per_namespace: false,
+            gauges: HashMap::new(),
+            counted: HashMap::new(),
+        }
+    }
+
+    /// Gives the gauges of branches a `namespace` label. That makes nine series for each branch.
+    pub fn per_namespace(mut self) -> Self {
+        self.per_namespace = true;
+        self
+    }
+
+    /// Gives every series the label `cache`, which tells the caches of one process apart.
+    pub fn named(mut self, name: impl Into<String>) -> Self {
+        self.labels = vec![Label::new("cache", name.into())];
+        self
+    }
+
+    /// Records now and then every five seconds, until the cache is dropped.
+    pub async fn run(mut self) {
+        while self.record() {
+            tokio::time::sleep(INTERVAL).await;
+        }
+    }
+
+    /// Records once, say just before a scrape is answered. `false` if the cache was dropped.
+    pub fn record(&mut self) -> bool {
+        let Some(health) = (self.health)() else {
+            self.replace_gauges(HashMap::new());
+            return false;
+        };
+        metrics::with_recorder(|recorder| {
+            describe(recorder);
+            self.set_gauges(recorder, &health);
+            for kind in &health.kinds {
+                self.count(recorder, kind);
+            }
+        });
+        true
+    }
+
+    fn key(&self, series: &Series, labels: &[Label]) -> Key {
+        Key::from_parts(series.name, [&self.labels, labels].concat())
+    }
+
+    fn labels_of(&self, branch: &BranchHealth) -> Vec<Label> {
+        let namespace = match &branch.scope {
+            Scope::Namespace(name) => name,
+            Scope::OtherNamespaces => "*",
+            Scope::Cluster | Scope::Undecided => "",
+        };
+        let mut labels = vec![Label::new("kind", branch.kind.clone())];
+        if self.per_namespace {
+            labels.push(Label::new("namespace", namespace.to_owned()));
+        }
+        labels
+    }
+
+    fn set_gauges(&mut self, recorder: &dyn Recorder, health: &Health) {
+        let mut gauges = HashMap::new();
+        let mut set = |series: Series, labels: &[Label], value: f64| {
+            let key = self.key(&series, labels);
+            let gauge = recorder.register_gauge(&key, &ORIGIN);
+            gauge.set(value);
+            gauges.insert((series.name, labels.to_vec()), gauge);
+        };
+        set(READY, &[], u8::from(health.is_ready()).into());
+        set(DECODED, &[], health.decoded_bytes as f64);
+
+        let mut groups = HashMap::<_, Vec<_>>::new();
+        for branch in &health.branches {
+            groups
+                .entry(self.labels_of(branch))
+                .or_default()
+                .push(branch);
+        }
+        for (labels, branches) in groups {
+            let sum =
+                |of: fn(&BranchHealth) -> usize| branches.iter().copied().map(of).sum::<usize>();
+            set(OBJECTS, &labels, sum(|branch| branch.objects) as f64);
+            set(PACKED, &labels, sum(|branch| branch.bytes) as f64);
+            set(JSON, &labels, sum(|branch| branch.json_bytes) as f64);
+            let in_state = |state| branches.iter().filter(move |branch| branch.state == state);
+            let stale = in_state(State::Stale).filter_map(|branch| branch.since.elapsed().ok());
+            set(
+                STALE,
+                &labels,
+                stale.max().unwrap_or_default().as_secs_f64(),
+            );
+            for state in STATES {
+                let labels = [&labels[..], &[Label::new("state", state.to_string())]].concat();
+                set(BRANCHES, &labels, in_state(state).count() as f64);
+            }
+        }
+        self.replace_gauges(gauges);
+    }
+
+    /// A series cannot be taken back from a recorder, so one that has ended is left at zero.
+    fn replace_gauges(&mut self, gauges: Gauges) {
+        for (key, gauge) in std::mem::replace(&mut self.gauges, gauges) {
+            if !self.gauges.contains_key(&key) {
+                gauge.set(0.0);
+            }
+        }
+    }
+
+    fn count(&mut self, recorder: &dyn Recorder, kind: &KindHealth) {
+        let now = counts(kind);
+        let before = self.counted.insert(kind.kind.clone(), now);
+        // A kind that was removed and added again may also have started afresh.
+        let before = before.filter(|before| before.iter().zip(&now).all(|(then, now)| then <= now));
+        let labels = [Label::new("kind", kind.kind.clone())];
+        for ((series, now), then) in COUNTERS.iter().zip(now).zip(before.unwrap_or_default()) {
+            let counter = recorder.register_counter(&self.key(series, &labels), &ORIGIN);
+            counter.increment(now - then);
+        }
+    }
+}
+
+/// Done each time, since the recorder may be installed after the first.
+fn describe(recorder: &dyn Recorder) {
+    for Series { name, unit, help } in GAUGES {
+        recorder.describe_gauge(name.into(), unit, help.into());
+    }
+    for Series { name, unit, help } in COUNTERS {
+        recorder.describe_counter(name.into(), unit, help.into());
+    }
+}
+
+impl Drop for Metrics {
+    fn drop(&mut self) {
+        self.replace_gauges(HashMap::new());
+    }
+}
+
+impl fmt::Debug for Metrics {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Metrics")
+            .field("labels", &self.labels)
+            .field("per_namespace", &self.per_namespace)
+            .finish_non_exhaustive()
+    }
+}
