@@ -8,3 +8,5 @@ mod controller;
 mod faults;
 mod metrics;
 mod simulation;
+mod controller;
+mod cache;

@@ -1,13 +1,16 @@
 //! What the test binaries and the benchmarks share.
 // Each binary that includes this module uses only a part of it.
-#![allow(dead_code, unused_imports)]
+#![allow(dead_code, unused_imports, unused_macros)]
 
 mod audit;
 pub mod binaries;
+pub mod caches;
+pub mod churn;
 mod cluster;
 pub mod envtest;
 mod example;
 pub mod inspect;
+pub mod objects;
 mod process;
 mod real_server;
 pub mod replica;

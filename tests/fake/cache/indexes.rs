@@ -1,0 +1,125 @@
+//! Indexes, and queries that combine them with other filters.
+
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::ResourceExt;
+use kube::api::{Api, ListParams};
+use kube_cache::testing::ApiServer;
+use kube_cache::{Error, Index};
+use serde_json::{from_value, json};
+
+use super::{ALL, numbered, put, remove, server_with, settle, start};
+use crate::support::caches::{NOTHING, assert_is, builder, keys};
+use crate::support::objects::{config_map, value_of};
+
+fn by_word() -> Index {
+    Index::function(|object: &ConfigMap| -> Vec<String> {
+        value_of(object).split(' ').map(str::to_owned).collect()
+    })
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_index_spans_branches_and_follows_changes_whenever_it_was_added() {
+    let server = ApiServer::new();
+    put(&server, "a/x", "tier=web", "red green");
+    put(&server, "a/y", "", "red red");
+    put(&server, "b/x", "tier=web", "red blue");
+    let (early, late) = (by_word(), by_word());
+    let builder = builder(ALL).namespaces(["a", "b"]).index("cm", &early);
+    let (_cache, reader) = start(builder, &server).await;
+    assert_is!(
+        reader.query().by(&late, "red").list(),
+        Err(Error::NoSuchIndex { .. })
+    );
+    reader.add_index(&late);
+
+    for index in [&early, &late] {
+        let red = || reader.query().by(index, "red");
+        assert_eq!(keys(red()), ["a/x", "a/y", "b/x"]);
+        assert_eq!(keys(red().namespace("a")), ["a/x", "a/y"]);
+        assert_eq!(keys(red().labels("tier=web")), ["a/x", "b/x"]);
+        assert_eq!(keys(red().by(index, "blue")), ["b/x"]);
+        assert_eq!(keys(red().at("/data/value", "red red")), ["a/y"]);
+    }
+    put(&server, "a/x", "", "green");
+    remove(&server, "b/x");
+    settle().await;
+    for index in [&early, &late] {
+        assert_eq!(keys(reader.query().by(index, "red")), ["a/y"]);
+        assert_eq!(keys(reader.query().by(index, "blue")), NOTHING);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_query_decodes_only_its_results_with_an_index_or_without() {
+    for indexed in [true, false] {
+        let server = server_with(&numbered("a/", 50));
+        let mut owned = config_map("b/owned", "", "rare");
+        let owner = |uid| json!({"apiVersion": "v1", "kind": "Pod", "name": "p", "uid": uid});
+        owned.metadata.owner_references = from_value(json!([owner("1"), owner("2")])).unwrap();
+        let owned = server.put(&owned);
+        let (cache, reader) = start(builder(ALL), &server).await;
+        if indexed {
+            reader.add_index(&Index::owner());
+            reader.add_index(&Index::path("/data/value").unwrap());
+        }
+        for query in [
+            reader.query().owned_by("1"),
+            reader.query().owned_by("2"),
+            reader.query().at("/data/value", "rare"),
+        ] {
+            assert_eq!(query.list().unwrap(), [owned.clone().into()]);
+        }
+        assert_eq!(reader.query().owned_by("3").count().unwrap(), 0);
+        assert_eq!(cache.health().kinds[0].misses, 1);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_index_of_the_body_does_not_pass_over_metadata_only_objects_in_silence() {
+    let server = server_with(&["a/x", "b/x"]);
+    let yaml = format!("namespaces: {{a: {{}}, b: {{metadataOnly: true}}}}\n{ALL}");
+    let index = by_word();
+    let (_cache, reader) = start(builder(&yaml).index("cm", &index), &server).await;
+    for query in [
+        reader.query().by(&index, "first"),
+        reader.query().at("/data/value", "first"),
+    ] {
+        assert_is!(query.count(), Err(Error::MetadataOnly { .. }));
+        assert_eq!(keys(query.namespace("a")), ["a/x"]);
+    }
+    assert_eq!(
+        keys(reader.query().at("/metadata/name", "x")),
+        ["a/x", "b/x"]
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn label_queries_on_a_large_kind_equal_the_servers() {
+    let server = ApiServer::new();
+    let labels = ["", "k=", "k=1", "k=2,j=1", "j=1"];
+    let all = numbered("a/", 600);
+    for (key, labels) in all.iter().zip(labels.iter().cycle()) {
+        put(&server, key, labels, "");
+    }
+    let (_cache, reader) = start(builder(ALL), &server).await;
+    let api = Api::<ConfigMap>::all(server.client());
+    for _ in 0..2 {
+        for selector in [
+            "k=1",
+            "k in (2,1,1)",
+            "k in ()",
+            "k=2,j=1",
+            "k!=1,j=1",
+            "k=3",
+        ] {
+            let scan = api.list(&ListParams::default().labels(selector)).await;
+            let scan = scan.unwrap().into_iter();
+            let scan: Vec<_> = scan.map(|o| format!("a/{}", o.name_any())).collect();
+            assert_eq!(keys(reader.query().labels(selector)), scan, "{selector}");
+        }
+        all[..20]
+            .iter()
+            .for_each(|key| drop(put(&server, key, "k=3", "")));
+        settle().await;
+    }
+}

@@ -1,0 +1,121 @@
+//! The cache, where a test needs control of time or of order.
+
+mod churn;
+mod decoded;
+mod events;
+mod handovers;
+mod indexes;
+mod live_changes;
+mod secrecy;
+mod sources;
+mod timing;
+mod writes;
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube_cache::testing::{ApiServer, Request};
+use kube_cache::{Builder, Cache, Limits, Reader};
+use parking_lot::Mutex;
+
+use crate::support::caches::{builder, synced};
+use crate::support::objects::{config_map, value_of};
+
+const ALL: &str = "kinds: [configmaps]";
+
+/// A server with an unlabelled ConfigMap for each key.
+fn server_with(keys: &[impl AsRef<str>]) -> ApiServer {
+    let server = ApiServer::new();
+    for key in keys {
+        put(&server, key.as_ref(), "", "first");
+    }
+    server
+}
+
+fn numbered(prefix: &str, count: usize) -> Vec<String> {
+    (0..count).map(|n| format!("{prefix}{n:04}")).collect()
+}
+
+fn put(server: &ApiServer, key: &str, labels: &str, value: &str) -> ConfigMap {
+    server.put(&config_map(key, labels, value))
+}
+
+fn remove(server: &ApiServer, key: &str) {
+    let (namespace, name) = key.split_once('/').unwrap();
+    assert!(server.remove("configmaps", namespace, name));
+}
+
+/// A cache that makes paged lists, which are easy to tell from its watches.
+fn paging(yaml: &str) -> Builder {
+    builder(yaml).limits(Limits::new().streaming_lists(false))
+}
+
+/// A cache of ConfigMaps that is ready and idle, with the server's log emptied.
+async fn start(builder: Builder, server: &ApiServer) -> (Cache, Reader<ConfigMap>) {
+    let cache = synced(builder, server.client()).await;
+    settle().await;
+    server.take_requests();
+    let reader = cache.reader().unwrap();
+    (cache, reader)
+}
+
+/// The paused clock moves only once every task is idle.
+async fn settle() {
+    tokio::time::sleep(Duration::from_millis(1)).await;
+}
+
+async fn pass(seconds: u64) {
+    tokio::time::sleep(Duration::from_secs(seconds)).await;
+}
+
+#[track_caller]
+fn value(reader: &Reader<ConfigMap>, key: &str) -> Option<String> {
+    let (namespace, name) = key.split_once('/').unwrap();
+    let found = reader.get(namespace, name).unwrap();
+    found.map(|found| value_of(&found).to_owned())
+}
+
+/// Whether it asks for objects, and not only for the version that the server is at.
+fn is_list(request: &Request) -> bool {
+    let asks_for_version = request.parameter("limit").as_deref() == Some("1");
+    request.verb() == "list" && !asks_for_version
+        || request.parameter("sendInitialEvents").is_some()
+}
+
+/// Empties the server's log, and gives the namespace of each list in it.
+fn listed(server: &ApiServer) -> Vec<String> {
+    let lists = server.take_requests().into_iter().filter(is_list);
+    lists.map(|list| list.namespace().to_owned()).collect()
+}
+
+/// What the library logs on this thread, at every level.
+#[derive(Clone, Default)]
+struct Log(Arc<Mutex<Vec<u8>>>);
+
+impl Log {
+    fn capture() -> (Self, tracing::subscriber::DefaultGuard) {
+        let log = Self::default();
+        let writer = log.clone();
+        let subscriber = tracing_subscriber::fmt()
+            .with_env_filter("kube_cache=trace")
+            .with_ansi(false)
+            .with_writer(move || writer.clone());
+        (log, tracing::subscriber::set_default(subscriber.finish()))
+    }
+
+    fn text(&self) -> String {
+        String::from_utf8_lossy(&self.0.lock()).into_owned()
+    }
+}
+
+impl io::Write for Log {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.lock().write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
