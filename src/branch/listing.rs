@@ -149,11 +149,13 @@ impl Listing {
         self.only.as_ref().or(self.feed.key.namespace.as_ref())
     }
 
-    /// Whether the list was made under the rule that the feed has for this place now.
+    /// Whether the list was made under the rule that the feed has for this place now, and the
+    /// place has not been away since. While it was, the table may have moved on and left no marks.
     fn is_current(&self, place: &Place, rule: Option<&Arc<Admission>>) -> bool {
         let now = place.route_of(&self.feed);
         now.zip(rule)
             .is_some_and(|(now, rule)| Arc::ptr_eq(&now.rule, rule))
+            && (place.served_by(&self.feed).is_some() || place.wanted_since <= self.assignment.plan)
     }
 
     fn commit_now(mut self, shelf: &Shelf, version: Option<Version>) -> bool {

@@ -103,12 +103,14 @@ impl Router<'_> {
             wanted,
             branch.and_then(|branch| branch.settings.resync),
             true,
+            old.plan + 1,
         )
     }
 
     fn routes(&mut self, plan: &KindPlan, old: &Routes) -> Routes {
         let mut routes = Routes {
             other: self.place(None, plan.other.as_ref(), old),
+            plan: old.plan + 1,
             ..Routes::default()
         };
         for (namespace, branch) in &plan.named {
@@ -119,7 +121,7 @@ impl Router<'_> {
         }
         let Place { wanted, resync, .. } = &routes.other;
         for (namespace, place) in &old.named {
-            let passing = || place.wanting(wanted.clone(), *resync, false);
+            let passing = || place.wanting(wanted.clone(), *resync, false, routes.plan);
             routes
                 .named
                 .entry(namespace.clone())
@@ -136,7 +138,15 @@ impl Router<'_> {
 
 impl Place {
     /// The place under a new plan. It is served as before, unless it has left the scope.
-    fn wanting(&self, wanted: Option<Route>, resync: Option<Duration>, planned: bool) -> Self {
+    fn wanting(
+        &self,
+        wanted: Option<Route>,
+        resync: Option<Duration>,
+        planned: bool,
+        plan: u64,
+    ) -> Self {
+        let both = self.wanted.as_ref().zip(wanted.as_ref());
+        let same_feed = both.is_some_and(|(old, new)| old.is_of(&new.feed));
         let earlier = if wanted.is_some() {
             self.clone()
         } else {
@@ -144,6 +154,7 @@ impl Place {
         };
         Self {
             wanted,
+            wanted_since: if same_feed { self.wanted_since } else { plan },
             resync,
             planned,
             ..earlier

@@ -30,6 +30,8 @@ pub(super) struct Place {
     pub(super) wanted: Option<Route>,
     /// What the table holds. It becomes `wanted` when that route's feed has listed the place.
     pub(super) served: Option<Route>,
+    /// The [plan](Routes::plan) since which `wanted` has had the same feed.
+    pub(super) wanted_since: u64,
     /// The place was listed apart from the rest of its feed, at this version.
     pub(super) listed_at: Option<Version>,
     /// Its feed has skipped ahead without it, and must list it again.
@@ -80,6 +82,8 @@ pub(super) struct Routes {
     pub(super) other: Place,
     /// How many places are [unserved](Place::is_unserved).
     pub(super) unserved: usize,
+    /// Counts the plans that the kind has followed.
+    pub(super) plan: u64,
 }
 
 /// What one feed is to do, as of one moment.
@@ -90,6 +94,7 @@ pub(super) struct Assignment {
     /// Namespaces that it has to list.
     pub(super) due: Vec<Arc<str>>,
     pub(super) all_due: bool,
+    pub(super) plan: u64,
 }
 
 impl Assignment {
@@ -136,7 +141,10 @@ impl Routes {
     }
 
     pub(super) fn assignment(&self, feed: &Feed) -> Assignment {
-        let mut assignment = Assignment::default();
+        let mut assignment = Assignment {
+            plan: self.plan,
+            ..Assignment::default()
+        };
         let mut add = |(namespace, place): (Option<&Arc<str>>, &Place)| {
             let rule = place.route_of(feed).map(|route| route.rule.clone());
             match namespace {

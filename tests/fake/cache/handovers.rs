@@ -121,6 +121,25 @@ async fn a_relist_of_the_old_branch_makes_its_successor_list_again() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_list_does_not_count_for_a_namespace_that_left_and_came_back_meanwhile() {
+    let server = server_with(&["a/gone", "a/x", "b/x"]);
+    let (cache, reader) = start(paging(ALL), &server).await;
+    let mut events = changes(&reader);
+    drag_lists(&server, Some(""));
+    let (refreshed, ()) = tokio::join!(cache.refresh(), async {
+        settle().await;
+        remove(&server, "a/gone");
+        put(&server, "a/x", "", "second");
+        reconfigured(&cache, APART).await;
+        cache.reconfigure(config(ALL)).await.unwrap();
+    });
+    refreshed.unwrap();
+    pass(60).await;
+    assert_eq!(told(&mut events), ["Deleted a/gone", "Updated a/x"]);
+    assert_eq!(server.open_watches(), 1);
+}
+
+#[tokio::test(start_paused = true)]
 async fn the_old_branch_serves_for_as_long_as_the_new_one_is_refused() {
     let server = server_with(&["a/x"]);
     let (cache, reader) = start(paging(ALL), &server).await;
