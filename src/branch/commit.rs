@@ -149,11 +149,6 @@ impl Shelf {
             }
             as_of.inspect(|as_of| marks.raise(namespace, name, as_of.next()));
         }
-        if let (Some(next), Some(version)) = (place.successor(), version)
-            && next.shares_versions_with(feed)
-        {
-            next.state.lock().marks.raise(namespace, name, version);
-        }
         let edit = match (state.table.objects().get(namespace, name).cloned(), entry) {
             (Some(old), Some(new)) if !deleted && Arc::ptr_eq(&old, &new) => return Ok(()),
             (old, Some(new)) if !deleted => Edit::Put { old, new },
@@ -163,6 +158,12 @@ impl Shelf {
             },
             (None, _) => return Ok(()),
         };
+        // Only for an edit: what this rule passes over, the next may have to take from its list.
+        if let (Some(next), Some(version)) = (place.successor(), version)
+            && next.shares_versions_with(feed)
+        {
+            next.state.lock().marks.raise(namespace, name, version);
+        }
         self.write(state, vec![edit], |_| {});
         Ok(())
     }

@@ -111,13 +111,15 @@ impl ShelfState {
 
     /// Whether an object that is not in the table is not on the server either.
     pub(crate) fn is_exhaustive(&self, namespace: &str, name: &str) -> bool {
-        self.routes
-            .place(namespace)
-            .served
-            .as_ref()
-            .is_some_and(|route| {
-                route.rule.is_exhaustive(name) && route.feed.state.lock().unidentified == 0
-            })
+        let place = self.routes.place(namespace);
+        place.served.as_ref().is_some_and(|route| {
+            let feed = route.feed.state.lock();
+            // An earlier rule may have removed the object, and the feed be about to bring it back.
+            let awaited = feed
+                .marks
+                .is_past(namespace, name, feed.progress.max(place.listed_at));
+            route.rule.is_exhaustive(name) && feed.unidentified == 0 && !awaited
+        })
     }
 
     /// Whether the namespace's objects come from a feed that is in touch with its server.

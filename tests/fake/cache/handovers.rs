@@ -140,6 +140,33 @@ async fn a_list_does_not_count_for_a_namespace_that_left_and_came_back_meanwhile
 }
 
 #[tokio::test(start_paused = true)]
+async fn an_object_that_the_old_rule_filtered_out_is_there_once_the_new_one_has_synced() {
+    // A single watch brings events of objects that the namespace's rule does not take.
+    let from = "
+        namespaces: {a: {labels: tier=web}, b: {}}
+        kinds: {configmaps: {singleWatch: true}}";
+    let server = server_with(&["a/x"]);
+    put(&server, "a/leaving", "tier=web", "first");
+    let (cache, reader) = start(paging(from), &server).await;
+    drag_lists(&server, Some("a"));
+    drag_watches(&server, 20);
+    cache
+        .reconfigure(config(ALL).namespaces(["a"]))
+        .await
+        .unwrap();
+    settle().await;
+    put(&server, "a/x", "", "second");
+    put(&server, "a/leaving", "", "second");
+    cache.ready().await.unwrap();
+    assert!(value(&reader, "a/x").is_some());
+    // The old branch has told subscribers that it left, and the new one is yet to bring it back.
+    assert_is!(reader.lookup("a", "leaving"), Ok(Lookup::Unknown));
+    pass(60).await;
+    assert_eq!(value(&reader, "a/x").unwrap(), "second");
+    assert_eq!(value(&reader, "a/leaving").unwrap(), "second");
+}
+
+#[tokio::test(start_paused = true)]
 async fn the_old_branch_serves_for_as_long_as_the_new_one_is_refused() {
     let server = server_with(&["a/x"]);
     let (cache, reader) = start(paging(ALL), &server).await;
