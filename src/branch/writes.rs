@@ -1,6 +1,7 @@
 //! Tells when the table reflects a write that a user has made.
 
 use bytes::Bytes;
+use parking_lot::RwLockUpgradableReadGuard;
 
 use super::{Shelf, ShelfState, marks::Marks, routes::Place};
 use crate::{
@@ -70,13 +71,16 @@ impl Shelf {
             return Ok(Awaited::Nothing);
         };
         let version = Version::parse(&header.version).filter(|_| route.feed.is_ordered());
-        let held = state.table.objects().get(namespace, name).cloned();
+        let held = state.table.objects().get(namespace, name);
 
-        if is_final(header, json) {
+        // What holds back a Namespace is in its spec.
+        let kind = &route.rule.kind.served.resource;
+        let shows_finalizers = has_body || (&*kind.group, &*kind.plural) != ("", "namespaces");
+        if shows_finalizers && is_final(header, json) {
             // The server answers with the version before the deletion.
             let uid = uid_hash(&header.uid);
             if let Some(version) = version.filter(|_| held.is_none_or(|held| held.uid() != uid)) {
-                place.mark(|marks| marks.raise(namespace, name, version.next()));
+                self.hide(state, namespace, name, version.next());
             }
             return Ok(Awaited::Gone(uid));
         }
@@ -96,14 +100,28 @@ impl Shelf {
             });
         };
         if !state.shows(namespace, name, &awaited) {
-            place.mark(|marks| marks.raise(namespace, name, version));
-            let hide = held.map(|old| Edit::Remove {
-                old,
-                exit: Exit::Deleted(None),
-            });
-            self.write(state, hide.into_iter().collect(), |_| {});
+            self.hide(state, namespace, name, version);
         }
         Ok(Awaited::Nothing)
+    }
+
+    /// Keeps out all that is older than `version` under this name. The events that would have
+    /// removed what is held are among that.
+    fn hide(
+        &self,
+        state: RwLockUpgradableReadGuard<'_, ShelfState>,
+        namespace: &str,
+        name: &str,
+        version: Version,
+    ) {
+        let place = state.routes.place(namespace);
+        place.mark(|marks| marks.raise(namespace, name, version));
+        let held = state.table.objects().get(namespace, name);
+        if let Some(old) = held.filter(|held| held.version() < Some(version)).cloned() {
+            let exit = Exit::Deleted(None);
+            self.write(state, vec![Edit::Remove { old, exit }], |_| {});
+            self.changed.notify_waiters();
+        }
     }
 
     /// Takes word that the server has accepted a delete.

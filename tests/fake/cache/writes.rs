@@ -145,6 +145,40 @@ async fn an_object_that_was_deleted_before_the_watch_brought_it_never_shows() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_wait_for_a_deletion_also_clears_an_earlier_object_of_that_name() {
+    for labels in ["tier=web", ""] {
+        let server = server_with(&NOTHING);
+        put(&server, "a/x", "tier=web", "earlier");
+        let (_cache, reader) = lagging(WEB, &server).await;
+        remove(&server, "a/x");
+        let released = finalized(&server, labels).await;
+        reader.wait_for_write(&released, LONG).await.unwrap();
+        assert_eq!(keys(reader.query()), NOTHING);
+        pass(20).await;
+        assert_eq!(keys(reader.query()), NOTHING);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_metadata_of_a_terminating_namespace_does_not_pass_for_its_end() {
+    let server = server_with(&["a/x"]);
+    let cache = synced(builder("kinds: [namespaces]"), server.client()).await;
+    let api = Api::<Namespace>::all(server.client());
+    api.delete("a", &Default::default()).await.unwrap();
+    let label = Patch::Merge(json!({"metadata": {"labels": {"seen": "yes"}}}));
+    let written = api
+        .patch_metadata("a", &Default::default(), &label)
+        .await
+        .unwrap();
+    let reader = cache.reader::<Namespace>().unwrap();
+    reader.wait_for_write(&written, LONG).await.unwrap();
+    assert_eq!(
+        reader.get(None, "a").unwrap().unwrap().meta(),
+        written.meta()
+    );
+}
+
+#[tokio::test(start_paused = true)]
 async fn live_reads_of_one_object_share_a_request_that_outlives_the_first_caller() {
     let server = server_with(&["a/x", "a/y"]);
     let (_cache, reader) = start(builder(WEB), &server).await;
