@@ -242,8 +242,14 @@ impl Shelf {
                 let action = format!("refresh {}", self.state.read().label());
                 return Err(Error::Request { action, failure });
             }
-            // A feed that was replaced meanwhile gives no answer.
-            if answers.iter().all(Result::is_ok) {
+            // A feed that was replaced meanwhile gives no answer, and one whose rule has changed
+            // has left that place out.
+            let routes = &self.state.read().routes;
+            let lapsed = match namespace {
+                Some(name) => routes.place(name).lapsed,
+                None => routes.all().any(|(_, place)| place.lapsed),
+            };
+            if answers.iter().all(Result::is_ok) && !lapsed {
                 return Ok(());
             }
         }

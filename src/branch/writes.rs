@@ -48,7 +48,7 @@ impl ShelfState {
             let feed = route.feed.state.lock();
             feed.progress >= Some(version) || feed.marks.is_past(namespace, name, Some(version))
         });
-        passed
+        passed && !place.lapsed
             || place.listed_at >= Some(version)
             || entry.is_some_and(|e| e.version() >= Some(version))
     }

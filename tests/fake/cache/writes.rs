@@ -179,6 +179,28 @@ async fn the_metadata_of_a_terminating_namespace_does_not_pass_for_its_end() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_wait_is_not_fooled_by_a_list_that_a_rule_change_made_useless() {
+    let yaml = |rule| {
+        format!("namespaces: {{a: {rule}, b: {{}}}}\nkinds: {{configmaps: {{singleWatch: true}}}}")
+    };
+    let server = server_with(&["a/x"]);
+    let (cache, reader) = start(paging(&yaml("{}")), &server).await;
+    server.pause_watches(true);
+    let written = put(&server, "a/x", "", "second");
+    server.intercept(|r| is_list(r).then(|| Fault::lag(Duration::from_secs(1))));
+    let (refreshed, ()) = tokio::join!(cache.refresh(), async {
+        settle().await;
+        cache
+            .reconfigure(config(&yaml("{storage: decoded}")))
+            .await
+            .unwrap();
+        reader.wait_for_write(&written, LONG).await.unwrap();
+        assert_eq!(value(&reader, "a/x").unwrap(), "second");
+    });
+    refreshed.unwrap();
+}
+
+#[tokio::test(start_paused = true)]
 async fn live_reads_of_one_object_share_a_request_that_outlives_the_first_caller() {
     let server = server_with(&["a/x", "a/y"]);
     let (_cache, reader) = start(builder(WEB), &server).await;
