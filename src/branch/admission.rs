@@ -31,6 +31,11 @@ impl KindInfo {
             cannot_stream: AtomicBool::new(false),
         }
     }
+
+    /// `None` unless the object has a name, and a namespace just if the kind has them.
+    pub(super) fn identify<'a>(&self, raw: &'a Raw) -> Option<Header<'a>> {
+        Header::read(&raw.json).filter(|h| h.namespace.is_empty() != self.served.namespaced)
+    }
 }
 
 /// The rule of a branch, ready to apply.

@@ -445,7 +445,7 @@ impl Driver {
                 return Ok(());
             }
         };
-        let mut report = Report::read(&raw, deleted)?;
+        let mut report = Report::read(&self.feed, &raw, deleted)?;
         let Header {
             namespace,
             name,
@@ -481,7 +481,7 @@ impl Driver {
     /// An object that has left one selector may match another, whose watch may be behind. A list by
     /// name tells, and unlike a GET it needs no further right.
     async fn confirm_delete(&mut self, raw: &Raw) -> Result<(), Failure> {
-        let deletion = Report::read(raw, true)?;
+        let deletion = Report::read(&self.feed, raw, true)?;
         let Header {
             namespace, name, ..
         } = &deletion.header;
@@ -513,7 +513,7 @@ impl Driver {
         self.check_not_rewound(&list.version)?;
         let live = live
             .as_ref()
-            .map(|live| Report::read(live, false))
+            .map(|live| Report::read(&self.feed, live, false))
             .transpose()?;
         let matching = live.filter(|live| {
             spec.labels

@@ -28,9 +28,10 @@ pub(super) struct Report<'a> {
 }
 
 impl<'a> Report<'a> {
-    pub(super) fn read(raw: &'a Raw, deleted: bool) -> Result<Self, Failure> {
+    pub(super) fn read(feed: &Feed, raw: &'a Raw, deleted: bool) -> Result<Self, Failure> {
+        let header = feed.kind.identify(raw);
         let header =
-            Header::read(&raw.json).ok_or_else(|| Failure::malformed("an object has no name"))?;
+            header.ok_or_else(|| Failure::malformed("an object has no name or namespace"))?;
         Ok(Self {
             header,
             raw,

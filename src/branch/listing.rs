@@ -118,8 +118,7 @@ impl Listing {
     }
 
     fn header<'a>(&mut self, raw: &'a Raw) -> Option<Header<'a>> {
-        let header = Header::read(&raw.json);
-        let header = header.filter(|h| h.namespace.is_empty() != self.feed.kind.served.namespaced);
+        let header = self.feed.kind.identify(raw);
         self.unidentified += usize::from(header.is_none());
         header
     }

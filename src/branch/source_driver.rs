@@ -162,7 +162,7 @@ impl Driver {
             Some(listing) if deleted => listing.remove(&raw),
             Some(listing) => return listing.add(&self.shelf, &raw).await,
             None if !self.synced => return Err(out_of_order()),
-            None => match Report::read(&raw, deleted) {
+            None => match Report::read(&self.feed, &raw, deleted) {
                 Ok(report) => {
                     self.shelf.observe(&self.feed, &report).await?;
                     self.feed

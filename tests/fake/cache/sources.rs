@@ -149,3 +149,14 @@ async fn health_follows_a_source_through_errors_its_end_and_a_refresh() {
     assert_eq!(value(&reader, "a/x").unwrap(), "third");
     assert_eq!(source.0.lock().len(), 3);
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_object_without_its_namespace_fails_lists_also_when_it_comes_as_a_change() {
+    let lost = || apply("no-namespace", "", "");
+    for items in [[INIT, lost(), DONE], [INIT, DONE, lost()]] {
+        let (source, cache) = ByHand::start(ALL).await;
+        source.send(items).await;
+        let reader = cache.reader::<ConfigMap>().unwrap();
+        assert_is!(reader.list(), Err(Error::Unidentified { .. }));
+    }
+}
