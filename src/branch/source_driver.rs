@@ -29,6 +29,8 @@ struct Driver {
     listing: Option<Listing>,
     /// The open stream has given a full state.
     synced: bool,
+    /// The routes need a full state, and the source cannot be asked for one.
+    stuck: bool,
     pace: Pace,
 }
 
@@ -42,6 +44,7 @@ pub(super) async fn run(shelf: Arc<Shelf>, feed: Arc<Feed>, source: Arc<dyn Sour
         refreshes,
         listing: None,
         synced: false,
+        stuck: false,
         pace,
     };
     loop {
@@ -108,7 +111,7 @@ impl Driver {
         }
     }
 
-    fn needs_new_stream(&self) -> bool {
+    fn needs_new_stream(&mut self) -> bool {
         let asked = !self.feed.state.lock().refreshes.is_empty();
         let due = self.synced
             && self.listing.is_none()
@@ -122,8 +125,13 @@ impl Driver {
         if self.source.can_reopen() {
             return asked || due;
         }
-        let refused = Err(Failure::Source("it cannot be opened again".to_owned()));
-        Refresh::answer(self.feed.state.lock().refreshes.drain(..), &refused);
+        let refused = Failure::Source("it cannot be opened again".to_owned());
+        match (std::mem::replace(&mut self.stuck, due), due) {
+            (false, true) => self.feed.fail(&self.shelf, &refused, Duration::ZERO),
+            (true, false) => self.succeed(),
+            _ => {}
+        }
+        Refresh::answer(self.feed.state.lock().refreshes.drain(..), &Err(refused));
         false
     }
 
@@ -141,7 +149,7 @@ impl Driver {
                 if !listing.commit(&self.shelf, None).await {
                     return Err(Failure::Source("its state was overtaken".to_owned()));
                 }
-                self.synced = true;
+                (self.synced, self.stuck) = (true, false);
                 self.succeed();
                 Refresh::answer(self.refreshes.drain(..), &Ok(()));
                 self.feed.wake.notify_one();
@@ -179,7 +187,9 @@ impl Driver {
     }
 
     fn succeed(&mut self) {
-        self.feed.recover(&self.shelf);
+        if !self.stuck {
+            self.feed.recover(&self.shelf);
+        }
         self.backoff.reset();
     }
 }

@@ -43,7 +43,8 @@ pub trait Source: Send + Sync + 'static {
     fn open(&self, request: &SourceRequest) -> SourceStream;
 
     /// Whether [`open`](Self::open) may be called while an earlier stream is still good. If not,
-    /// a refresh fails, and a changed rule waits for the stream's next `Init`.
+    /// a refresh fails, and after a change of its rule the branch fails until the stream's next
+    /// `Init`.
     fn can_reopen(&self) -> bool {
         true
     }

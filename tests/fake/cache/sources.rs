@@ -160,3 +160,30 @@ async fn an_object_without_its_namespace_fails_lists_also_when_it_comes_as_a_cha
         assert_is!(reader.list(), Err(Error::Unidentified { .. }));
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_single_stream_refuses_a_refresh_and_a_new_rule_instead_of_hanging() {
+    let (sender, stream) = unbounded::<Result<_, watcher::Error>>();
+    let send_state = || {
+        let object = watcher::Event::InitApply(config_map("a/x", "", "first"));
+        for event in [watcher::Event::Init, object, watcher::Event::InitDone] {
+            sender.unbounded_send(Ok(event)).unwrap();
+        }
+    };
+    send_state();
+    let builder = builder(ALL).source_for(Target::other_namespaces(), WatcherSource::once(stream));
+    let cache = synced(builder, ApiServer::new().client()).await;
+    let mut events = changes(&cache.reader::<ConfigMap>().unwrap());
+    assert_is!(cache.refresh().await, Err(Error::Request { .. }));
+
+    cache
+        .reconfigure(config("kinds: {cm: {strip: [/data]}}"))
+        .await
+        .unwrap();
+    let ready = crate::support::within("ready returns", cache.ready()).await;
+    assert_is!(ready, Err(Error::NotSynced { .. }));
+    send_state();
+    settle().await;
+    cache.ready().await.unwrap();
+    assert_eq!(told(&mut events), ["Updated a/x"]);
+}
