@@ -150,9 +150,9 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
     }
 
     fn decode(&self, entry: &Arc<Entry>) -> Result<Arc<K>> {
-        self.view
-            .read(entry, Access::Single)
-            .map_err(|why| self.unreadable(entry, why))
+        let read = self.view.read(entry, Access::Single);
+        self.note_repeats();
+        read.map_err(|why| self.unreadable(entry, why))
     }
 }
 

@@ -301,13 +301,10 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Query<'_, K> {
             epoch,
         } = self.pick()?;
         found.missing.into_iter().try_for_each(&mut left_out)?;
-        let repeats = view.repeats();
         let items = view.scan(found.items, total, epoch, |entry, why| {
             left_out(self.reader.unreadable(entry, why))
         })?;
-        shelf.thrash.note(view.repeats() - repeats, total, || {
-            shelf.state.read().label()
-        });
+        self.reader.note_repeats();
         Ok(items)
     }
 }

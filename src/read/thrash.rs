@@ -5,6 +5,8 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
+use super::Reader;
+
 const WINDOW: Duration = Duration::from_secs(60);
 /// A kind is thrashing if, within the window, it is decoded anew this many times over…
 const PASSES: u64 = 5;
@@ -26,12 +28,21 @@ enum State {
     Warned,
 }
 
+impl<K> Reader<K> {
+    /// Call it after decoding.
+    pub(super) fn note_repeats(&self) {
+        let repeats = self.view.take_repeats();
+        if repeats > 0 {
+            let state = || self.shelf.state.read();
+            let objects = state().table.objects().len();
+            self.shelf.thrash.note(repeats, objects, || state().label());
+        }
+    }
+}
+
 impl Thrash {
     /// Takes the repeated decodes of one read, in a kind of `objects`.
-    pub(super) fn note(&self, repeats: u64, objects: usize, kind: impl FnOnce() -> String) {
-        if repeats == 0 {
-            return;
-        }
+    fn note(&self, repeats: u64, objects: usize, kind: impl FnOnce() -> String) {
         let mut state = self.0.lock();
         let (since, repeats) = match *state {
             State::Warned => return,

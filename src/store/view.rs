@@ -160,9 +160,12 @@ impl<K> View<K> {
         self.roster.epoch()
     }
 
-    /// Objects that had to be decoded though they had been before.
-    pub(crate) fn repeats(&self) -> u64 {
-        self.repeats.load(Relaxed)
+    /// Objects that had to be decoded though they had been before, since the last call.
+    pub(crate) fn take_repeats(&self) -> u64 {
+        match self.repeats.load(Relaxed) {
+            0 => 0,
+            _ => self.repeats.swap(0, Relaxed),
+        }
     }
 }
 

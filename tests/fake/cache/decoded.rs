@@ -70,3 +70,36 @@ async fn scans_of_a_large_kind_do_not_flush_a_small_one() {
     }
     assert_eq!(misses(&cache, 1), 5);
 }
+
+#[tokio::test(start_paused = true)]
+async fn sustained_decoding_is_warned_of_once_however_the_objects_are_read() {
+    let keys = numbered("a/", 300);
+    let ways: [&dyn Fn(&Reader<ConfigMap>); 3] = [
+        &|reader| drop(reader.list().unwrap()),
+        &|reader| get_each(reader, &keys),
+        &|reader| {
+            let objects = reader.query().objects().unwrap();
+            assert!(objects.iter().all(|object| object.decode().is_ok()));
+        },
+    ];
+    let server = server_with(&keys);
+    for read_all in ways {
+        let (log, _capturing) = Log::capture();
+        let (_cache, reader) = start(builder(ALL).decoded_budget(4 << 10), &server).await;
+        (0..3).for_each(|_| read_all(&reader));
+        assert_eq!(log.text(), "");
+        (0..35).for_each(|_| read_all(&reader));
+        let text = log.text();
+        assert_eq!(text.lines().count(), 1, "{text}");
+        for word in [
+            "WARN",
+            "configmaps",
+            "index",
+            "slim",
+            "decodedBudget",
+            "storage: decoded",
+        ] {
+            assert!(text.contains(word), "{text}");
+        }
+    }
+}
