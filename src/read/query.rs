@@ -29,7 +29,6 @@ pub struct Query<'a, K> {
 }
 
 /// What a query could answer, and what it could not.
-#[derive(Debug)]
 #[non_exhaustive]
 pub struct Partial<T> {
     /// The results from the branches and objects that could be read.
@@ -316,5 +315,15 @@ impl<K> fmt::Debug for Query<'_, K> {
             .field("namespace", &self.namespace)
             .field("labels", &self.labels)
             .finish_non_exhaustive()
+    }
+}
+
+/// Only counts the items, which may be Secrets.
+impl<T> fmt::Debug for Partial<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Partial")
+            .field("items", &self.items.len())
+            .field("missing", &self.missing)
+            .finish()
     }
 }
