@@ -4,9 +4,8 @@
 mod support;
 
 mod api_server;
+mod cache;
 mod controller;
 mod faults;
 mod metrics;
 mod simulation;
-mod controller;
-mod cache;
