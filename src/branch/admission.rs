@@ -124,19 +124,24 @@ impl Admission {
     }
 
     pub(super) fn fields_match(&self, fields: &FieldSelector, object: &[u8]) -> bool {
-        fields.matches_with(|field| {
-            // A custom resource's selectable fields are plain paths.
-            let known = local_field(&self.kind.served.resource, field);
-            let (path, separator, missing) = match &known {
-                Some(known) => (&known.pointer[1..], '/', known.missing),
-                None => (field, '.', ""),
-            };
+        let resource = &self.kind.served.resource;
+        let at = |path: &str, separator: char| {
             let value = path.split(separator).try_fold(object, json::member);
-            value
-                .and_then(json::scalar)
-                .as_deref()
-                .unwrap_or(missing)
-                .to_owned()
+            Some(value.and_then(json::scalar)?.into_owned()).filter(|value| !value.is_empty())
+        };
+        fields.matches_with(|field| {
+            if let Some(known) = local_field(resource, field) {
+                return at(&known.pointer[1..], '/').unwrap_or_else(|| known.missing.to_owned());
+            }
+            let value = match (&*resource.group, &*resource.plural, field) {
+                ("", "nodes", "spec.unschedulable") => at(field, '.').or(Some("false".to_owned())),
+                ("", "events", "source") => {
+                    at("source.component", '.').or_else(|| at("reportingComponent", '.'))
+                }
+                // The others, and all that a custom resource declares, are plain paths.
+                _ => at(field, '.'),
+            };
+            value.unwrap_or_default()
         })
     }
 
