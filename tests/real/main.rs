@@ -5,6 +5,7 @@ mod support;
 
 mod apply;
 mod binaries;
+mod cache;
 mod contract;
 mod controller_runtime;
 mod copier;
