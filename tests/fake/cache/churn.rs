@@ -7,7 +7,7 @@ use kube::api::ApiResource;
 use kube_cache::testing::Fault;
 
 use super::server_with;
-use crate::support::churn::Churn;
+use crate::support::{churn::Churn, seeds};
 
 /// Answers are slow at random, so that lists and watches overtake each other.
 async fn run(seed: u64) {
@@ -40,11 +40,8 @@ async fn run(seed: u64) {
     churn.run(seed, 60, disturb).await;
 }
 
-/// `KUBE_CACHE_TEST_SEEDS=500..501` replays one seed, and a wider range searches further.
 #[test]
 fn a_changed_cache_equals_a_fresh_one() {
-    let seeds = std::env::var("KUBE_CACHE_TEST_SEEDS").unwrap_or("0..60".into());
-    let (from, to) = seeds.split_once("..").expect("a range of seeds");
     let fails = |seed: &u64| {
         let mut runtime = tokio::runtime::Builder::new_current_thread();
         let runtime = runtime.enable_time().start_paused(true).build().unwrap();
@@ -53,7 +50,9 @@ fn a_changed_cache_equals_a_fresh_one() {
         }))
         .is_err()
     };
-    let seeds = from.parse().unwrap()..to.parse().unwrap();
-    let failed: Vec<u64> = seeds.filter(fails).take(5).collect();
-    assert!(failed.is_empty(), "these seeds fail: {failed:?}");
+    let failed: Vec<u64> = seeds(0..60).filter(fails).take(5).collect();
+    assert!(
+        failed.is_empty(),
+        "replay with KUBE_CACHE_SEEDS= one of {failed:?}"
+    );
 }

@@ -6,7 +6,8 @@ use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube_cache::{Cache, Reader};
 use serde_json::json;
 
-use super::{ALL, Log, numbered, put, remove, server_with, settle, start, value};
+use super::{ALL, numbered, put, remove, server_with, settle, start, value};
+use crate::support::Log;
 use crate::support::caches::builder;
 use crate::support::objects::{object, value_of};
 
@@ -74,7 +75,7 @@ async fn scans_of_a_large_kind_do_not_flush_a_small_one() {
 #[tokio::test(start_paused = true)]
 async fn sustained_decoding_is_warned_of_once_however_the_objects_are_read() {
     let keys = numbered("a/", 300);
-    let ways: [&dyn Fn(&Reader<ConfigMap>); 3] = [
+    let ways: [&dyn Fn(&Reader<_>); 3] = [
         &|reader| drop(reader.list().unwrap()),
         &|reader| get_each(reader, &keys),
         &|reader| {

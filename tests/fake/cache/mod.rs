@@ -11,14 +11,11 @@ mod sources;
 mod timing;
 mod writes;
 
-use std::io;
-use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube_cache::testing::{ApiServer, Request};
 use kube_cache::{Builder, Cache, Limits, Reader};
-use parking_lot::Mutex;
 
 use crate::support::caches::{builder, synced};
 use crate::support::objects::{config_map, value_of};
@@ -88,34 +85,4 @@ fn is_list(request: &Request) -> bool {
 fn listed(server: &ApiServer) -> Vec<String> {
     let lists = server.take_requests().into_iter().filter(is_list);
     lists.map(|list| list.namespace().to_owned()).collect()
-}
-
-/// What the library logs on this thread, at every level.
-#[derive(Clone, Default)]
-struct Log(Arc<Mutex<Vec<u8>>>);
-
-impl Log {
-    fn capture() -> (Self, tracing::subscriber::DefaultGuard) {
-        let log = Self::default();
-        let writer = log.clone();
-        let subscriber = tracing_subscriber::fmt()
-            .with_env_filter("kube_cache=trace")
-            .with_ansi(false)
-            .with_writer(move || writer.clone());
-        (log, tracing::subscriber::set_default(subscriber.finish()))
-    }
-
-    fn text(&self) -> String {
-        String::from_utf8_lossy(&self.0.lock()).into_owned()
-    }
-}
-
-impl io::Write for Log {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.lock().write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
 }

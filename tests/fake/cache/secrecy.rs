@@ -9,7 +9,8 @@ use kube_cache::{Cache, Index, Kind, Rule, Transform};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Log, is_list, pass};
+use super::{is_list, pass};
+use crate::support::Log;
 use crate::support::caches::synced;
 use crate::support::objects::object;
 

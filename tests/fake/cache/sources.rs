@@ -18,10 +18,11 @@ use crate::support::caches::{assert_is, branch, builder, changes, config, keys, 
 use crate::support::objects::config_map;
 
 type Item = Result<SourceEvent, &'static str>;
+type Opened = (SourceRequest, UnboundedSender<Item>);
 
 /// Remembers each stream that was opened, and sends to the last.
 #[derive(Clone, Default)]
-struct ByHand(Arc<Mutex<Vec<(SourceRequest, UnboundedSender<Item>)>>>);
+struct ByHand(Arc<Mutex<Vec<Opened>>>);
 
 impl Source for ByHand {
     fn open(&self, request: &SourceRequest) -> SourceStream {

@@ -182,7 +182,7 @@ async fn an_idle_cache_renews_its_watch_and_is_never_stale() {
     let (cache, _) = start(builder(ALL), &server).await;
     let mut health = cache.health_changes().skip(1);
     let change = tokio::time::timeout(Duration::from_secs(3600), health.next()).await;
-    assert_is!(change, Err(_));
+    assert!(change.is_err(), "{change:?}");
     let requests = server.take_requests();
     assert!(requests.iter().all(|r| r.verb() == "watch" && !is_list(r)));
     assert_is!(requests.len(), 12..=15);
@@ -204,8 +204,10 @@ async fn readers_see_the_old_state_or_the_new_and_nothing_between() {
 
         let mut looks_in_mid_list = 0;
         while keys(reader.query()) == old {
-            assert!(!reader.is_fresh("a") || server.open_watches() == 0);
-            looks_in_mid_list += usize::from(server.requests().iter().any(is_list));
+            if server.requests().iter().any(is_list) {
+                assert!(!reader.is_fresh("a"));
+                looks_in_mid_list += 1;
+            }
             tokio::time::sleep(Duration::from_millis(100)).await;
         }
         assert_eq!(keys(reader.query()), new);

@@ -130,9 +130,7 @@ async fn a_stale_kind_holds_back_only_past_the_limit() {
 #[tokio::test(start_paused = true)]
 async fn a_primary_kind_that_inherits_the_default_labels_is_warned_of_once() {
     let warnings = async |rule| {
-        let log = tempfile::NamedTempFile::new().unwrap();
-        let subscriber = tracing_subscriber::fmt().with_writer(log.reopen().unwrap());
-        let _guard = tracing::subscriber::set_default(subscriber.finish());
+        let (log, _capturing) = crate::support::Log::capture();
         let builder = Cache::builder()
             .defaults(Rule::new().labels("managed-by=me"))
             .kind(Kind::<Deployment>::new().rule(rule))
@@ -142,7 +140,7 @@ async fn a_primary_kind_that_inherits_the_default_labels_is_warned_of_once() {
         running.results().await;
         cluster.cache.add_namespace("a", Rule::new()).await.unwrap();
         running.results().await;
-        let log = std::fs::read_to_string(log.path()).unwrap();
+        let log = log.text();
         log.matches("inherits the default label selector").count()
     };
     assert_eq!(warnings(Rule::new()).await, 1);

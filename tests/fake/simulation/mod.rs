@@ -7,7 +7,6 @@ mod oracle;
 mod weather;
 mod world;
 
-use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
@@ -275,21 +274,9 @@ fn simulate(seed: u64) -> (bool, Trace) {
     (passed, trace)
 }
 
-fn seeds() -> Range<u64> {
-    let Ok(text) = std::env::var("KUBE_CACHE_SEEDS") else {
-        return 0..200;
-    };
-    let number = |text: &str| text.parse().expect("KUBE_CACHE_SEEDS is like 7 or 0..1000");
-    match text.split_once("..") {
-        Some((start, end)) => number(start)..number(end),
-        None => number(&text)..number(&text) + 1,
-    }
-}
-
 #[test]
 fn the_cache_stays_true_under_random_faults() {
-    let seeds = seeds();
-    assert!(!seeds.is_empty(), "KUBE_CACHE_SEEDS is an empty range");
+    let seeds = crate::support::seeds(0..200);
     let is_replay = seeds.end - seeds.start == 1;
     let (seeds, failed) = (Mutex::new(seeds), Mutex::new(Vec::new()));
     let next_seed = || seeds.lock().next().filter(|_| failed.lock().len() < 10);

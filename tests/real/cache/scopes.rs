@@ -15,7 +15,7 @@ use crate::support::caches::{
 use crate::support::churn::Churn;
 use crate::support::objects::{config_map, delete, label_namespace, object, write};
 use crate::support::replica::cached;
-use crate::support::{eventually, within};
+use crate::support::{eventually, seeds, within};
 
 #[tokio::test]
 async fn a_changed_cache_equals_a_fresh_one() {
@@ -26,7 +26,7 @@ async fn a_changed_cache_equals_a_fresh_one() {
         namespaces: site.namespaces.to_vec(),
         label: site.own.clone(),
     };
-    for seed in 0..6 {
+    for seed in seeds(0..6) {
         churn.run(seed, 40, async |_| {}).await;
     }
 }
