@@ -61,6 +61,7 @@ pub(crate) struct ShelfState {
     /// Once it is removed: the kinds that the cache has.
     pub(crate) cached_instead: Arc<[String]>,
     /// As its plan says, for a controller to warn of.
+    #[cfg_attr(not(feature = "controller"), allow(dead_code))]
     pub(crate) inherits_default_labels: bool,
     /// When `presence` last changed.
     pub(super) since: SystemTime,
