@@ -116,9 +116,10 @@ impl Oracle {
             }
         }
         let is_ready = |branch: &BranchHealth| branch.state == State::Ready;
-        let claims_fresh = truthful && cache.health().branches.iter().all(is_ready);
-        for namespace in 0..NAMESPACES.len() {
-            self.check_read(world, namespace, claims_fresh);
+        let all_ready = cache.health().branches.iter().all(is_ready);
+        for (namespace, name) in NAMESPACES.into_iter().enumerate() {
+            let claims_fresh = all_ready || self.reader.is_fresh(name);
+            self.check_read(world, namespace, truthful && claims_fresh);
         }
     }
 

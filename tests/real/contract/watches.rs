@@ -1,8 +1,11 @@
 //! Watches and streaming lists.
 
+use k8s_openapi::api::rbac::v1::RoleBinding;
+use kube::Api;
 use serde_json::{Value, json};
 
 use super::{METADATA, METADATA_LIST, Server, Subject, on_both, version};
+use crate::support::eventually_async;
 
 const STREAMING: &str =
     "watch=true&sendInitialEvents=true&resourceVersionMatch=NotOlderThan&allowWatchBookmarks=true";
@@ -13,6 +16,7 @@ on_both!(shared:
     a_watch_from_the_future_is_silent_until_its_timeout,
     a_metadata_watch_needs_the_single_form,
     removing_a_definition_deletes_and_ends,
+    an_open_watch_outlives_its_rights,
 );
 on_both!(shared_uncached:
     a_watch_without_a_version_starts_with_what_is_there,
@@ -134,4 +138,35 @@ async fn removing_a_definition_deletes_and_ends(s: Subject) {
     assert_eq!(watch.expect("DELETED").await["metadata"]["name"], "a");
     assert_eq!(watch.next().await, None);
     assert_eq!(s.get(&path).await.code, 404);
+}
+
+async fn an_open_watch_outlives_its_rights(mut s: Subject) {
+    let from = version(&s.config_map("a", json!({})).await);
+    let admin = s.client.clone();
+    if let Server::Real(server) = &s.server {
+        let user = server.user();
+        server
+            .grant_watch(&user, Some(&s.namespace), &["configmaps"])
+            .await;
+        s.client = server.client(&user);
+    }
+    let query = format!("configmaps?watch=true&resourceVersion={from}");
+    let mut watch = s.watch(&s.path(&query)).await;
+    match &s.server {
+        Server::Real(_) => {
+            let bindings = Api::<RoleBinding>::namespaced(admin.clone(), &s.namespace);
+            let (how, all) = Default::default();
+            bindings.delete_collection(&how, &all).await.unwrap();
+        }
+        Server::InProcess(server) => server.forbid_namespace(&s.namespace),
+    }
+    let is_refused = async || s.get(&s.path("configmaps")).await.code == 403;
+    eventually_async("the rights are gone", is_refused).await;
+
+    s.client = admin;
+    match &s.server {
+        Server::Real(_) => drop(s.delete(&s.path("configmaps/a")).await.ok()),
+        Server::InProcess(server) => assert!(server.remove("configmaps", &s.namespace, "a")),
+    }
+    watch.expect("DELETED").await;
 }
