@@ -125,6 +125,7 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
         self.get_packed(namespace, name)
     }
 
+    #[inline(never)]
     fn get_packed(&self, namespace: &str, name: &str) -> Result<Option<Arc<K>>> {
         let entry = self.with_entry(namespace, name, |state, namespace, entry| match entry {
             // An item whose name could not be read may be the one that is asked for.

@@ -5,7 +5,7 @@ use std::{
     collections::BTreeMap,
     sync::{
         Arc, Weak,
-        atomic::{AtomicU64, AtomicUsize, Ordering},
+        atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering},
     },
 };
 
@@ -47,6 +47,8 @@ pub(crate) struct Budget {
     limit: AtomicUsize,
     used: AtomicUsize,
     next_ticket: AtomicU64,
+    /// The KiB decoded so far, wrapping.
+    clock: AtomicU32,
     line: Mutex<BTreeMap<Ticket, Charge>>,
 }
 
@@ -70,6 +72,17 @@ impl Budget {
         self.next_ticket.fetch_add(1, Ordering::Relaxed)
     }
 
+    /// Notes a decode, and says whether the object was last decoded so lately that it would still
+    /// be here, had every object been kept.
+    pub(super) fn is_repeat(&self, decoded_at: &AtomicU32, bytes: usize) -> bool {
+        let now = self
+            .clock
+            .fetch_add(bytes.div_ceil(1024) as u32, Ordering::Relaxed)
+            .max(1);
+        let last = decoded_at.swap(now, Ordering::Relaxed);
+        last != 0 && now.wrapping_sub(last) as usize <= 2 * (self.limit() / 1024)
+    }
+
     /// Makes room, and charges for the object if `insert` then takes the ticket.
     pub(super) fn admit(
         &self,
@@ -79,6 +92,9 @@ impl Budget {
         claim: Claim,
         insert: impl FnOnce(Ticket) -> bool,
     ) -> bool {
+        if claim == Claim::FreeRoom && self.used() + bytes > self.limit() {
+            return false;
+        }
         let mut evicted = Vec::new();
         let mut line = self.line.lock();
         if bytes > self.limit() || !self.make_room(&mut line, bytes, claim, &mut evicted) {

@@ -2,7 +2,7 @@
 
 use std::sync::{
     Arc,
-    atomic::{AtomicU8, AtomicUsize, Ordering},
+    atomic::{AtomicU8, AtomicU32, AtomicUsize, Ordering},
 };
 
 use parking_lot::Mutex;
@@ -80,6 +80,8 @@ pub(crate) struct Entry {
     name_len: u16,
     version_len: u16,
     flags: AtomicU8,
+    /// The budget's clock when it was last decoded; 0 if it never was.
+    pub(super) decoded_at: AtomicU32,
 }
 
 /// Some view has decoded the entry, and may still hold the result.
@@ -265,6 +267,7 @@ impl Packer {
             version_len: header.version.len() as u16,
             // Until it is in the table, no view may keep it.
             flags: AtomicU8::new(RETIRED),
+            decoded_at: AtomicU32::new(0),
         };
         form.gauge.add(entry.size());
         Arc::new(entry)

@@ -109,8 +109,25 @@ impl<K> Drop for Slot<K> {
     }
 }
 
+/// `a == b`, without the call to `memcmp` for the lengths that names usually have.
+#[inline(always)]
+fn same(a: &[u8], b: &[u8]) -> bool {
+    #[inline(always)]
+    fn ends<const N: usize>(a: &[u8], b: &[u8]) -> bool {
+        a.first_chunk::<N>() == b.first_chunk() && a.last_chunk::<N>() == b.last_chunk()
+    }
+    a.len() == b.len()
+        && match a.len() {
+            4..=8 => ends::<4>(a, b),
+            9..=16 => ends::<8>(a, b),
+            17..=32 => ends::<16>(a, b),
+            33..=64 => ends::<32>(a, b),
+            _ => a == b,
+        }
+}
+
 impl<K> View<K> {
-    #[inline]
+    #[inline(always)]
     fn hash(&self, (namespace, name): (&str, &[u8])) -> u64 {
         let mut hasher = self.hasher.build_hasher();
         hasher.write(namespace.as_bytes());
@@ -124,7 +141,7 @@ impl<K> View<K> {
         &self.shards[(hash >> 40) as usize % SHARDS]
     }
 
-    #[inline]
+    #[inline(always)]
     fn hit(&self, hash: u64, is_it: impl Fn(&Slot<K>) -> bool) -> Option<Arc<K>> {
         let mut shard = self.shard(hash).lock();
         let slot = shard.slots.find_mut(hash, is_it)?;
@@ -139,7 +156,7 @@ impl<K> View<K> {
     pub(crate) fn get(&self, namespace: &str, name: &str) -> Option<Arc<K>> {
         self.hit(self.hash((namespace, name.as_bytes())), |slot| {
             let key = slot.key.split_at(slot.namespace_len.into());
-            key == (namespace.as_bytes(), name.as_bytes())
+            same(key.1, name.as_bytes()) && same(key.0, namespace.as_bytes())
         })
     }
 
@@ -232,20 +249,21 @@ impl<K: DeserializeOwned + Send + Sync + 'static> View<K> {
                     self.this.clone(),
                     hash,
                     bytes,
-                    self.claim(access, bytes),
+                    self.claim(entry, access, bytes),
                     insert,
                 )
             };
         Ok((value, kept))
     }
 
-    /// A scan too large to stay decoded takes only what is free, or it would flush all the rest.
-    fn claim(&self, access: Access, bytes: usize) -> Claim {
+    /// What is unlikely to be read again before it is evicted takes only free room. It would flush
+    /// all the rest, and freeing an object that has gone cold costs as much as decoding one.
+    fn claim(&self, entry: &Entry, access: Access, bytes: usize) -> Claim {
         let fit = self.budget.limit() / bytes;
         match access {
-            Access::Single => Claim::Any,
+            Access::Single if self.budget.is_repeat(&entry.decoded_at, bytes) => Claim::Any,
             Access::Scan { results, total } if total <= fit || results <= fit / 4 => Claim::Idle,
-            Access::Scan { .. } => Claim::FreeRoom,
+            _ => Claim::FreeRoom,
         }
     }
 
