@@ -100,6 +100,21 @@ pub fn files(input: &[u8]) {
     let _ = crate::read_manifests(input);
 }
 
+/// Last-handled records.
+#[cfg(feature = "apply")]
+pub fn records(input: &[u8]) {
+    crate::apply::check_any_record(&String::from_utf8_lossy(input));
+}
+
+/// Quantities, as the comparison of an apply reads them.
+#[cfg(feature = "apply")]
+pub fn quantities(input: &[u8]) {
+    let limits = serde_json::json!({"limits": {"cpu": String::from_utf8_lossy(input)}});
+    let claim = |resources| serde_json::json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "spec": {"resources": resources}});
+    let live = claim(serde_json::json!({"limits": {"cpu": "1"}}));
+    let _ = crate::apply::compare(&claim(limits), &live, "fuzz", &crate::apply::Ignore::new());
+}
+
 #[cfg(test)]
 mod tests {
     use std::path::Path;
@@ -134,4 +149,6 @@ mod tests {
     }
 
     targets!(selectors periods paths objects responses #[cfg(feature = "config")] files);
+    #[cfg(feature = "apply")]
+    targets!(records quantities);
 }

@@ -21,6 +21,8 @@ pub use applier::Applier;
 pub use compare::{Comparison, Difference, Reason, compare, compare_status};
 pub use error::Error;
 pub use ignore::{Ignore, IgnoreRule};
+#[cfg(any(test, fuzzing))]
+pub(crate) use track::check_any_record;
 pub use track::{Change, Check, Edit, RecordProblem, RecordStore, Records, StoreError, Tracker};
 
 /// A SHA-256.

@@ -5,7 +5,11 @@ use std::{
     time::Duration,
 };
 
-use futures::{StreamExt, future::try_join_all, stream::FuturesUnordered};
+use futures::{
+    StreamExt,
+    future::{OptionFuture, try_join_all},
+    stream::FuturesUnordered,
+};
 use kube::Client;
 use tokio::time::{Instant, timeout};
 
@@ -59,6 +63,8 @@ struct Driver {
     hearing: Hearing,
     /// The server forgot the last list before its last page, so the next has no pages.
     unpaged: bool,
+    /// The last list did not begin in time, so the next is given longer.
+    slow: bool,
     exclusion_bytes: usize,
     backoff: Backoff,
 }
@@ -77,6 +83,7 @@ pub(super) async fn run(shelf: Arc<Shelf>, feed: Arc<Feed>, client: Client) {
         silence: Duration::ZERO,
         hearing: Hearing::Bookmarks,
         unpaged: false,
+        slow: false,
         exclusion_bytes: EXCLUSION_BYTES,
         backoff: Backoff::default(),
     };
@@ -99,6 +106,7 @@ pub(super) async fn run(shelf: Arc<Shelf>, feed: Arc<Feed>, client: Client) {
 impl Driver {
     fn note(&mut self, failure: &Failure) {
         self.must_verify = true;
+        self.slow = *failure == Failure::NO_RESPONSE;
         // After these, the changes since the cursor are not to be had, or not to be applied.
         if matches!(failure.code(), Some(404 | 410))
             || matches!(
@@ -118,13 +126,18 @@ impl Driver {
     fn endpoint(&self, namespace: Option<&str>) -> Endpoint {
         let namespace = namespace.or(self.feed.key.namespace.as_deref());
         let (limits, resource) = (&self.shelf.context.limits, &self.feed.kind.served.resource);
-        Endpoint::new(
+        let endpoint = Endpoint::new(
             &self.client,
             limits,
             resource,
             namespace,
             self.feed.key.spec.metadata_only,
-        )
+        );
+        if self.slow {
+            endpoint.patient()
+        } else {
+            endpoint
+        }
     }
 
     fn assignment(&self) -> Assignment {
@@ -163,6 +176,17 @@ impl Driver {
         each.collect()
     }
 
+    /// To find one item under a selector, a server may have to read them all. Only a name stays,
+    /// since the rights may be limited to it.
+    fn probe(&self) -> Selection {
+        let Selection { fields, .. } = self.selections(&[]).swap_remove(0);
+        let by_name = fields.fields().any(|field| field == "metadata.name");
+        Selection {
+            fields: if by_name { fields } else { Default::default() },
+            ..Selection::default()
+        }
+    }
+
     fn progress(&self) -> Option<Version> {
         self.cursors
             .iter()
@@ -180,6 +204,9 @@ impl Driver {
         if !self.cursors.is_empty() && !self.must_verify && !self.has_work(&self.assignment()) {
             return Ok(None);
         }
+        let in_trouble = feed.state.lock().trouble.is_some();
+        let shelf = self.shelf.clone();
+        let _retry = OptionFuture::from(in_trouble.then(|| shelf.retries.acquire())).await;
         let _permit = context.lists.acquire().await;
         let refreshes = std::mem::take(&mut feed.state.lock().refreshes);
         let listed = timeout(context.limits.list_timeout, self.list_due(&refreshes)).await;
@@ -215,10 +242,7 @@ impl Driver {
         }
         if self.must_verify {
             // A watch from a version that a restored server has not reached is silent, not refused.
-            let version = self
-                .endpoint(None)
-                .version(&self.selections(&[])[0])
-                .await?;
+            let version = self.endpoint(None).version(&self.probe()).await?;
             self.check_not_rewound(&version)?;
         }
         for namespace in due {
@@ -372,12 +396,21 @@ impl Driver {
             None => Box::pin(self.open()).await?,
         };
         (self.must_verify, self.silence) = (false, Duration::ZERO);
-        let began = Instant::now();
+        let events = |driver: &Self| driver.feed.state.lock().events;
+        let (began, before) = (Instant::now(), events(self));
         let outcome = self.follow(&exclusions, watches).await;
-        if began.elapsed() >= STEADY {
+        let made_headway = events(self) > before && matches!(outcome, Err(Failure::Connection(_)));
+        if made_headway || began.elapsed() >= STEADY {
             self.backoff.reset();
         }
-        outcome
+        match outcome {
+            // A server ends a watch that has fallen behind in a burst. Waiting would make that worse.
+            Err(Failure::Connection(how)) if made_headway && how == Watch::ENDED_EARLY => {
+                self.must_verify = true;
+                Ok(())
+            }
+            outcome => outcome,
+        }
     }
 
     async fn follow(

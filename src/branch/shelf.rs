@@ -11,7 +11,7 @@ use std::{
 
 use parking_lot::{Mutex, RwLock, RwLockUpgradableReadGuard};
 use tokio::{
-    sync::{Notify, oneshot},
+    sync::{Notify, Semaphore, oneshot},
     task::AbortHandle,
 };
 
@@ -46,6 +46,9 @@ pub(crate) struct Shelf {
     pub(crate) thrash: Thrash,
     /// Feeds queue here, so that they do not block a thread while another has a long commit.
     pub(super) gate: Arc<tokio::sync::Mutex<()>>,
+    /// Failing feeds get at most half of the lists in flight, so that a kind whose API hangs does
+    /// not starve the others.
+    pub(super) retries: Semaphore,
     pub(super) packer: Packer,
     pub(super) gauge: Arc<Gauge>,
     /// The feeds whose state might refuse a read. While it is 0, reads need not look at them.
@@ -187,6 +190,7 @@ impl Shelf {
             flights: Flights::default(),
             thrash: Thrash::default(),
             gate: Arc::default(),
+            retries: Semaphore::new(context.limits.lists_in_flight.div_ceil(2)),
             packer: Packer::new(gauge.clone()),
             gauge,
             doubtful: AtomicUsize::new(0),

@@ -75,9 +75,9 @@ impl Shelf {
 
         // What holds back a Namespace is in its spec.
         let kind = &route.rule.kind.served.resource;
-        let shows_finalizers = has_body || (&*kind.group, &*kind.plural) != ("", "namespaces");
-        if shows_finalizers && is_final(header, json) {
-            // The server answers with the version before the deletion.
+        let is_namespace = (&*kind.group, &*kind.plural) == ("", "namespaces");
+        if (has_body || !is_namespace) && is_final(header, json, is_namespace) {
+            // After the last finalizer, the server answers with the version before the deletion.
             let uid = uid_hash(&header.uid);
             if let Some(version) = version.filter(|_| held.is_none_or(|held| held.uid() != uid)) {
                 self.hide(state, namespace, name, version.next());
@@ -155,14 +155,13 @@ impl Shelf {
 }
 
 /// Whether nothing holds back the deletion of this object any longer.
-fn is_final(header: &Header<'_>, object: &[u8]) -> bool {
+fn is_final(header: &Header<'_>, object: &[u8], is_namespace: bool) -> bool {
     let get = |path: [&str; 2]| path.into_iter().try_fold(object, json::member);
     let has_finalizers = |parent| {
         get([parent, "finalizers"]).is_some_and(|list| json::children(list).any(|f| f.is_ok()))
     };
     header.terminating
         && !has_finalizers("metadata")
-        // A Namespace has a second list.
-        && !has_finalizers("spec")
+        && !(is_namespace && has_finalizers("spec"))
         && get(["metadata", "deletionGracePeriodSeconds"]).is_none_or(|seconds| seconds == b"0")
 }

@@ -16,7 +16,7 @@ impl Plan {
         let check = |right: Right| async {
             let allowed =
                 tokio::time::timeout(limits.response_timeout, is_allowed(&api, &right)).await;
-            match allowed.unwrap_or(Err(Failure::Timeout("a response"))) {
+            match allowed.unwrap_or(Err(Failure::NO_RESPONSE)) {
                 Ok(allowed) => Ok((!allowed).then_some(right)),
                 Err(failure) => Err(Error::Request {
                     action: format!("check the right to {right}"),

@@ -1,7 +1,7 @@
 //! Keeps the shelves in line with the config, the server's kinds and the labels of Namespaces.
 
 use std::{
-    collections::HashSet,
+    collections::{HashMap, HashSet},
     sync::{Arc, Weak},
     time::Duration,
 };
@@ -12,7 +12,7 @@ use tokio::task::AbortHandle;
 
 use super::selection::Selection;
 use crate::{
-    Config, Error, Health, KindName, Limits, Plan, Result,
+    Config, Error, Failure, Health, KindName, Limits, Plan, Result,
     branch::{Context, Presence, Shelf},
     kind::ServedKind,
     plan::KindPlan,
@@ -64,20 +64,33 @@ pub(super) async fn plan_for(
         .filter(|name| recall(name).is_none())
         .cloned()
         .collect();
-    let mut found = match discover(client, limits, &unknown).await {
-        Ok(found) => found.into_iter(),
-        Err((kind, failure)) => {
-            config.check()?;
-            return Err(Error::Request {
-                action: format!("discover {kind}"),
-                failure,
-            });
-        }
-    };
-    let served: Vec<_> = names
-        .iter()
-        .map(|name| recall(name).or_else(|| found.next()?))
-        .collect();
+    let mut found = discover(client, limits, &unknown).await.into_iter();
+    let mut served = Vec::with_capacity(names.len());
+    for (index, name) in names.iter().enumerate() {
+        served.push(
+            match recall(name)
+                .map(|kind| Ok(Some(kind)))
+                .or_else(|| found.next())
+                .transpose()
+            {
+                Ok(found) => found.flatten(),
+                // An aggregated API is down. The search for the kind goes on after the start.
+                Err(failure)
+                    if config.is_optional(index)
+                        && (failure.code() == Some(503) || failure == Failure::NO_RESPONSE) =>
+                {
+                    None
+                }
+                Err(failure) => {
+                    config.check()?;
+                    return Err(Error::Request {
+                        action: format!("discover {name}"),
+                        failure,
+                    });
+                }
+            },
+        );
+    }
     let plan = Plan::new(config, &served, None)?;
     Ok((served, plan))
 }
@@ -344,31 +357,39 @@ impl Supervisor {
         self.context.health_changed.send_replace(());
     }
 
-    /// Looks for optional kinds that are missing, and checks on those that seem to have gone.
+    /// Looks for optional kinds that are missing, and for what became of kinds that answer 404.
     async fn search(self: Arc<Self>) {
+        let Context {
+            client,
+            limits,
+            kind_missing,
+            ..
+        } = &*self.context;
         loop {
             let interval = SEARCH_INTERVAL.mul_f64(1.0 + fastrand::f64() / 4.0);
-            let _ = tokio::time::timeout(interval, self.context.kind_missing.notified()).await;
-            let _changing = self.changing.lock().await;
+            let _ = tokio::time::timeout(interval, kind_missing.notified()).await;
             let (plan, shelves) = (self.plan(), self.shelves());
-            let mut served: Vec<_> = plan
-                .kinds()
+            let kinds = plan.kinds().iter().zip(&shelves);
+            let sought = kinds
+                .filter(|(kind, shelf)| kind.served.is_none() || shelf.state.read().may_be_gone());
+            let names: Vec<_> = sought.map(|(kind, _)| kind.name.clone()).collect();
+            let found: HashMap<_, _> = names
                 .iter()
-                .map(|kind| kind.served.clone())
+                .zip(discover(client, limits, &names).await)
                 .collect();
-            let mut changed = false;
-            for ((kind, shelf), served) in plan.kinds().iter().zip(&shelves).zip(&mut served) {
-                if !kind.optional || (served.is_some() && !shelf.state.read().may_be_gone()) {
-                    continue;
-                }
-                let Context { client, limits, .. } = &*self.context;
-                match discover(client, limits, std::slice::from_ref(&kind.name)).await {
-                    Ok(mut found) => *served = found.pop().flatten(),
-                    Err((kind, failure)) => tracing::debug!(%kind, %failure, "discovery failed"),
-                }
-                changed |= *served != kind.served;
-            }
-            if changed {
+
+            let _changing = self.changing.lock().await;
+            let plan = self.plan();
+            let now = plan.kinds().iter().map(|kind| match found.get(&kind.name) {
+                // A kind that is not optional keeps its last state, unless it has a new version.
+                Some(Ok(found)) if found.is_some() || kind.optional => found.clone(),
+                _ => kind.served.clone(),
+            });
+            let served: Vec<_> = now.collect();
+            if !served
+                .iter()
+                .eq(plan.kinds().iter().map(|kind| &kind.served))
+            {
                 self.replan(Some(served));
             }
         }

@@ -200,6 +200,10 @@ impl Config {
         self.kinds.iter().map(|kind| kind.name.clone()).collect()
     }
 
+    pub(crate) fn is_optional(&self, kind: usize) -> bool {
+        self.kinds[kind].optional
+    }
+
     pub(crate) fn budget(&self) -> usize {
         self.budget.unwrap_or(DEFAULT_BUDGET)
     }

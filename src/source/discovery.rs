@@ -21,7 +21,7 @@ pub(crate) async fn discover(
     client: &Client,
     limits: &Limits,
     names: &[KindName],
-) -> Result<Vec<Option<ServedKind>>, (KindName, Failure)> {
+) -> Vec<Result<Option<ServedKind>, Failure>> {
     let mut catalog = Catalog {
         client,
         limits,
@@ -30,21 +30,16 @@ pub(crate) async fn discover(
     };
     let mut found = Vec::with_capacity(names.len());
     for name in names {
-        found.push(
-            catalog
-                .find(name)
-                .await
-                .map_err(|failure| (name.clone(), failure))?,
-        );
+        found.push(catalog.find(name).await);
     }
-    Ok(found)
+    found
 }
 
 /// Asks for each document once.
 struct Catalog<'a> {
     client: &'a Client,
     limits: &'a Limits,
-    groups: Option<APIGroupList>,
+    groups: Option<Result<APIGroupList, Failure>>,
     /// By API version.
     kinds: HashMap<String, Result<Vec<ServedKind>, Failure>>,
 }
@@ -52,20 +47,32 @@ struct Catalog<'a> {
 impl Catalog<'_> {
     async fn find(&mut self, name: &KindName) -> Result<Option<ServedKind>, Failure> {
         let qualifier = match &name.0 {
-            Naming::Exact(resource) => return self.find_in(&resource.api_version, name).await,
+            Naming::Exact(resource) => {
+                return self.find_in(&resource.api_version, name, true).await;
+            }
             Naming::Text(text) => text.split_once('.').map(|(_, qualifier)| qualifier),
         };
         // Like kubectl: the core group, then the others in the server's order.
         if qualifier.is_none_or(|qualifier| matches!(qualifier, "" | "v1" | "v1."))
-            && let Some(kind) = self.find_in("v1", name).await?
+            && let Some(kind) = self.find_in("v1", name, true).await?
         {
             return Ok(Some(kind));
         }
         if self.groups.is_none() {
-            self.groups = Some(self.get("/apis".to_owned()).await?.unwrap_or_default());
+            self.groups = Some(
+                self.get("/apis".to_owned())
+                    .await
+                    .map(Option::unwrap_or_default),
+            );
         }
         let mut versions = Vec::new();
-        for group in self.groups.iter().flat_map(|list| &list.groups) {
+        let groups = self
+            .groups
+            .as_ref()
+            .map(Result::as_ref)
+            .transpose()
+            .map_err(Clone::clone)?;
+        for group in groups.iter().flat_map(|list| &list.groups) {
             let all = group.preferred_version.iter().chain(&group.versions);
             let named = all.filter(|version| {
                 qualifier.is_none_or(|qualifier| {
@@ -77,11 +84,14 @@ impl Catalog<'_> {
         }
         // An aggregated API that is down matters only if the kind is nowhere else.
         let mut outcome = Ok(None);
-        for version in versions {
-            match self.find_in(&version, name).await {
-                Ok(None) => {}
-                Ok(found) => return Ok(found),
-                Err(failure) => outcome = Err(failure),
+        // One group's short name must not hide another's kind.
+        for aliases in [false, true] {
+            for version in &versions {
+                match self.find_in(version, name, aliases).await {
+                    Ok(None) => {}
+                    Ok(found) => return Ok(found),
+                    Err(failure) => outcome = Err(failure),
+                }
             }
         }
         outcome
@@ -91,6 +101,7 @@ impl Catalog<'_> {
         &mut self,
         version: &str,
         name: &KindName,
+        aliases: bool,
     ) -> Result<Option<ServedKind>, Failure> {
         if !self.kinds.contains_key(version) {
             let kinds = self.kinds_of(version).await;
@@ -102,7 +113,7 @@ impl Catalog<'_> {
                 .iter()
                 .find(|k| name.names(&k.resource, if aliases { &k.aliases } else { &[] }))
         };
-        Ok(by(false).or_else(|| by(true)).cloned())
+        Ok(by(false).or_else(|| by(aliases)).cloned())
     }
 
     async fn kinds_of(&self, api_version: &str) -> Result<Vec<ServedKind>, Failure> {

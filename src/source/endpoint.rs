@@ -31,6 +31,8 @@ pub(crate) struct Endpoint {
     limits: Arc<Limits>,
     path: String,
     metadata_only: bool,
+    /// How long to wait for a page of a list to begin.
+    page_patience: Duration,
     /// The resource and the namespace, as a missing right names them.
     object_of_right: String,
 }
@@ -56,8 +58,17 @@ impl Endpoint {
             limits: limits.clone(),
             path: DynamicObject::url_path(resource, encoded.as_deref()),
             metadata_only,
+            page_patience: limits.response_timeout,
             object_of_right: Self::object_of_right(resource, namespace),
         }
+    }
+
+    /// A server builds a whole page before it answers, and allows itself a minute for that.
+    pub(crate) fn patient(mut self) -> Self {
+        self.page_patience = self
+            .page_patience
+            .saturating_add(self.page_patience.saturating_mul(7) / 6);
+        self
     }
 
     pub(crate) fn object_of_right(resource: &ApiResource, namespace: Option<&str>) -> String {
@@ -92,7 +103,12 @@ impl Endpoint {
             is_watch: parameters.contains(&("watch", "true")),
             right: &self.right(),
         };
-        get.send(&self.client, self.limits.response_timeout).await
+        let patience = if get.is_watch {
+            self.limits.response_timeout
+        } else {
+            self.page_patience
+        };
+        get.send(&self.client, patience).await
     }
 
     /// A consistent list: as of now, or as of exactly the version `at`.
@@ -174,12 +190,20 @@ impl Endpoint {
             object_size,
             ..
         } = *self.limits;
-        match get.send(&self.client, response_timeout).await {
-            Err(failure) if failure.code() == Some(404) => Ok(None),
-            response => {
-                let body = response?.whole(object_size, response_timeout).await?;
-                Ok(Some(bytes::Bytes::from(body).into()))
+        let refusal = match get.exchange(&self.client, response_timeout).await? {
+            Ok(response) => {
+                let body = response.whole(object_size, response_timeout).await?;
+                return Ok(Some(bytes::Bytes::from(body).into()));
             }
+            Err(refusal) => refusal,
+        };
+        // A 404 that does not name the object is about its kind or version, and the object may exist.
+        let missing = ["details", "name"]
+            .into_iter()
+            .try_fold(refusal.body.trim_ascii(), json::member);
+        match (refusal.failure.code(), missing.and_then(json::text)) {
+            (Some(404), Some(missing)) if missing == name => Ok(None),
+            _ => Err(refusal.failure),
         }
     }
 }
@@ -282,6 +306,9 @@ impl Watch {
     /// What a [`Failure::Timeout`] of a watch names.
     pub(crate) const AWAITED: &str = "a watch event";
 
+    /// What a [`Failure::Connection`] says of a watch that the server ended in good order.
+    pub(crate) const ENDED_EARLY: &str = "the watch ended early";
+
     /// `None` if the watch ran its time. Cancelling it loses nothing.
     pub(crate) async fn next(&mut self, patience: Duration) -> Result<Option<Line>, Failure> {
         while self.response.fill(patience, Self::AWAITED).await? {
@@ -295,7 +322,12 @@ impl Watch {
         if self.lines.is_empty() && Instant::now() >= self.due_to_end {
             return Ok(None);
         }
-        Err(Failure::Connection("the watch ended early".to_owned()))
+        let how = if self.lines.is_empty() {
+            Self::ENDED_EARLY
+        } else {
+            "the watch ended in mid-event"
+        };
+        Err(Failure::Connection(how.to_owned()))
     }
 }
 

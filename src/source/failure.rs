@@ -51,6 +51,8 @@ pub enum Failure {
 }
 
 impl Failure {
+    pub(crate) const NO_RESPONSE: Self = Self::Timeout("a response");
+
     /// The HTTP status, if the server answered with one.
     pub fn code(&self) -> Option<u16> {
         match self {

@@ -28,6 +28,12 @@ pub(super) struct Response {
     pub(super) chunk: Bytes,
 }
 
+/// An answer with a status other than success.
+pub(super) struct Refusal {
+    pub(super) failure: Failure,
+    pub(super) body: Vec<u8>,
+}
+
 impl Get<'_> {
     /// `patience` also bounds the retries that a client may make by itself.
     pub(super) async fn send(
@@ -35,6 +41,17 @@ impl Get<'_> {
         client: &Client,
         patience: Duration,
     ) -> Result<Response, Failure> {
+        self.exchange(client, patience)
+            .await?
+            .map_err(|refusal| refusal.failure)
+    }
+
+    /// As [`send`](Self::send), with the body of an error.
+    pub(super) async fn exchange(
+        self,
+        client: &Client,
+        patience: Duration,
+    ) -> Result<Result<Response, Refusal>, Failure> {
         let mut request = http::Request::get(self.url).header(ACCEPT, self.accept);
         if self.is_watch {
             // Newer servers would gzip each event apart, and kube decodes only the first.
@@ -44,7 +61,7 @@ impl Get<'_> {
         let request = request.map_err(|error| Failure::Connection(error.to_string()))?;
         let (head, body) = timeout(patience, client.send(request))
             .await
-            .map_err(|_| Failure::Timeout("a response"))?
+            .map_err(|_| Failure::NO_RESPONSE)?
             .map_err(|error| Failure::from_kube(&error, self.right))?
             .into_parts();
         let response = Response {
@@ -52,7 +69,7 @@ impl Get<'_> {
             chunk: Bytes::new(),
         };
         if head.status.is_success() {
-            return Ok(response);
+            return Ok(Ok(response));
         }
         let retry_after = head
             .headers
@@ -62,12 +79,8 @@ impl Get<'_> {
             .whole(MAX_ERROR_BODY, patience)
             .await
             .unwrap_or_default();
-        Err(Failure::answer(
-            head.status.as_u16(),
-            &body,
-            retry_after,
-            self.right,
-        ))
+        let failure = Failure::answer(head.status.as_u16(), &body, retry_after, self.right);
+        Ok(Err(Refusal { failure, body }))
     }
 }
 

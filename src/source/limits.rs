@@ -41,7 +41,8 @@ impl Limits {
         Self::default()
     }
 
-    /// The longest wait for the start of a response, or for more of a list. Default: 30 s.
+    /// The longest wait for the start of a response, or for more of a list. A list that has run into
+    /// it gets a little over twice as long on its next try. Default: 30 s.
     pub fn response_timeout(mut self, timeout: Duration) -> Self {
         self.response_timeout = timeout;
         self

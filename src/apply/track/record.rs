@@ -173,6 +173,17 @@ fn unpack(copy: &str) -> Result<Value, RecordProblem> {
     essence.ok_or(RecordProblem::Damaged)
 }
 
+/// No text makes the reader panic, also when its check is right, and a copy is always an object.
+#[cfg(any(test, fuzzing))]
+pub(crate) fn check_any_record(text: &str) {
+    let version = Version::new("0b7c6f0e-5d0a-4a57-9a52-6c1f6a3f2d11", &Value::Null, None);
+    for record in [text, &seal(text)] {
+        if let Ok(Verdict::Differs(Some(copy))) = version.judge(record) {
+            assert!(copy.is_object());
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;
@@ -272,13 +283,6 @@ mod tests {
                 record != original,
                 "{record}"
             );
-
-            // With a valid check, the damage reaches the code behind it.
-            if let Some((body, _)) = record.rsplit_once(':')
-                && let Ok(Verdict::Differs(Some(copy))) = other().judge(&seal(body))
-            {
-                assert!(copy.is_object());
-            }
         }
     }
 }

@@ -6,6 +6,7 @@ mod events;
 mod handovers;
 mod indexes;
 mod live_changes;
+mod odd_servers;
 mod secrecy;
 mod sources;
 mod timing;
