@@ -32,6 +32,8 @@ pub struct BranchHealth {
     pub failure: Option<Failure>,
     /// Whether it is past [`Limits::staleness`](crate::Limits::staleness), so that reads fail.
     pub too_stale: bool,
+    /// Whether it has not synced yet, but the branch that it replaces still serves its namespaces.
+    pub stood_in_for: bool,
     /// How many objects it holds.
     pub objects: usize,
     /// The memory that they take, with their part of what the kind's branches share.
@@ -105,8 +107,9 @@ impl Health {
     /// The answer for a readiness probe: whether every branch can be read, or waits for an
     /// optional kind.
     pub fn is_ready(&self) -> bool {
-        let unready =
-            |b: &BranchHealth| b.too_stale || matches!(b.state, State::Syncing | State::Failed);
+        let unready = |b: &BranchHealth| {
+            b.too_stale || (matches!(b.state, State::Syncing | State::Failed) && !b.stood_in_for)
+        };
         !self.branches.iter().any(unready)
     }
 }

@@ -46,7 +46,7 @@ pub(crate) struct Shelf {
     pub(crate) thrash: Thrash,
     /// Feeds queue here, so that they do not block a thread while another has a long commit.
     pub(super) gate: Arc<tokio::sync::Mutex<()>>,
-    /// Failing feeds get at most half of the lists in flight, so that a kind whose API hangs does
+    /// Failing feeds get at most 3/4 of the lists in flight, so that a kind whose API hangs does
     /// not starve the others.
     pub(super) retries: Semaphore,
     pub(super) packer: Packer,
@@ -190,7 +190,7 @@ impl Shelf {
             flights: Flights::default(),
             thrash: Thrash::default(),
             gate: Arc::default(),
-            retries: Semaphore::new(context.limits.lists_in_flight.div_ceil(2)),
+            retries: Semaphore::new((context.limits.lists_in_flight * 3 / 4).max(1)),
             packer: Packer::new(gauge.clone()),
             gauge,
             doubtful: AtomicUsize::new(0),

@@ -52,6 +52,7 @@ impl ShelfState {
             since: self.since,
             failure: None,
             too_stale: false,
+            stood_in_for: false,
             objects: 0,
             bytes: 0,
             json_bytes: 0,
@@ -239,6 +240,14 @@ impl Shelf {
             .values()
             .all(|place| place.planned || place.is_settled());
 
+        let is_served =
+            |place: &Place| matches!(self.gap(place), None | Some((Gap::Unidentified, _)));
+        let others_served = state
+            .routes
+            .named
+            .values()
+            .all(|place| place.planned || is_served(place));
+
         let planned = state.routes.all().filter(|(_, place)| place.planned);
         let branches = planned.filter_map(|(namespace, place)| {
             let synced = place.is_settled() && (namespace.is_some() || others_settled);
@@ -251,7 +260,10 @@ impl Shelf {
                 .remove(&namespace.map(|name| &**name))
                 .unwrap_or_default();
             let bytes = bytes + (shared_by_object * objects as f64) as usize;
+            let stood_in_for =
+                !synced && is_served(place) && (namespace.is_some() || others_served);
             Some(BranchHealth {
+                stood_in_for,
                 objects,
                 bytes,
                 json_bytes,

@@ -48,6 +48,8 @@ struct Installed {
     namespaces: Option<Arc<Shelf>>,
     /// Of kinds that were removed, for as long as a reader has them.
     removed: Vec<Weak<Shelf>>,
+    /// Those of them that have indexes, which must be there if the kind comes back.
+    _indexed: Vec<Arc<Shelf>>,
 }
 
 /// Discovers the kinds that are not `known`, and makes the plan without any Namespace's labels.
@@ -146,6 +148,7 @@ impl Supervisor {
             shelves,
             namespaces: None,
             removed: Vec::new(),
+            _indexed: Vec::new(),
         };
         Arc::new(Self {
             context,
@@ -348,11 +351,13 @@ impl Supervisor {
             .iter()
             .for_each(|shelf| shelf.state.write().cached_instead = labels.clone());
         let removed = spare.iter().map(Arc::downgrade).collect();
+        spare.retain(|shelf| shelf.state.read().table.has_added_index());
         *self.installed.write() = Installed {
             plan: Arc::new(plan),
             shelves,
             namespaces,
             removed,
+            _indexed: spare,
         };
         self.context.health_changed.send_replace(());
     }

@@ -11,6 +11,7 @@ mod objects;
 mod pack;
 mod queue;
 mod roster;
+mod secret;
 mod table;
 mod tags;
 #[cfg(test)]

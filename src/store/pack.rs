@@ -21,8 +21,7 @@ use std::{
 use parking_lot::Mutex;
 use zstd_safe::{CCtx, CDict, DCtx};
 
-use super::{Gauge, entry::arc_size, tags::WeakTable};
-use crate::json;
+use super::{Gauge, entry::arc_size, secret, tags::WeakTable};
 
 /// Higher levels save a few percent, for twice the time.
 const LEVEL: i32 = 1;
@@ -34,6 +33,11 @@ const MAX_DICTIONARIES: usize = 8;
 const DICTIONARY_INTERVAL: u64 = 4096;
 /// Larger objects are not worth a template, and not worth a thread keeping scratch space for.
 const LARGE: usize = 128 << 10;
+
+/// A Secret that was split begins with one of these, which no zstd frame does. Then come a frame
+/// with all but its data, and its data.
+const PLAIN_DATA: u8 = 0;
+const PACKED_DATA: u8 = 1;
 
 /// A text that objects are compressed against.
 pub(super) struct Reference {
@@ -151,6 +155,19 @@ enum Against<'a> {
 
 /// An empty `packed` stands for the template itself.
 pub(super) fn unpack(packed: &[u8], reference: Option<&Reference>, len: usize) -> Option<Vec<u8>> {
+    let Some((&form @ (PLAIN_DATA | PACKED_DATA), frames)) = packed.split_first() else {
+        return unpack_frame(packed, reference, len);
+    };
+    let (rest, data) =
+        frames.split_at_checked(zstd_safe::find_frame_compressed_size(frames).ok()?)?;
+    let rest = unpack_frame(rest, reference, len)?;
+    match form {
+        PLAIN_DATA => secret::join(&rest, data, len),
+        _ => secret::join(&rest, &unpack_frame(data, None, len)?, len),
+    }
+}
+
+fn unpack_frame(packed: &[u8], reference: Option<&Reference>, len: usize) -> Option<Vec<u8>> {
     SCRATCH.with_borrow_mut(|scratch| {
         let against = match reference {
             None => &[][..],
@@ -205,6 +222,16 @@ impl Compressor {
 
     pub(super) fn pack(&self, json: &[u8], family: Option<u64>, secret: bool) -> Option<Packed> {
         SCRATCH.with_borrow_mut(|scratch| {
+            if let Some((rest, data)) = secret.then(|| secret::split(json)).flatten() {
+                let (rest, dictionary) = self.against_dictionary(scratch, &rest, true)?;
+                let packed = scratch.deflate(&data, Against::Dictionary(None))?;
+                let (form, data) = if packed.len() < data.len() {
+                    (PACKED_DATA, packed)
+                } else {
+                    (PLAIN_DATA, data)
+                };
+                return Some(([&[form][..], &rest, &data].concat(), dictionary));
+            }
             let Some(family) = family.filter(|_| !secret && json.len() <= LARGE) else {
                 return self.against_dictionary(scratch, json, secret);
             };
@@ -293,7 +320,7 @@ impl State {
             return (self.dictionaries.len() < MAX_DICTIONARIES).then_some(samples);
         }
         if until_trial <= DICTIONARY_SAMPLES as u64 {
-            let outline = secret.then(|| outline(json));
+            let outline = secret.then(|| secret::outline(json));
             let sample = outline.as_deref().unwrap_or(json);
             let room = (DICTIONARY_SIZE - self.samples.len()).min(DICTIONARY_SIZE / 2);
             self.samples
@@ -301,28 +328,4 @@ impl State {
         }
         None
     }
-}
-
-/// A Secret without its data, and without its annotations, which may hold a copy of the data.
-fn outline(secret: &[u8]) -> Vec<u8> {
-    const SAFE: [&str; 8] = [
-        "name",
-        "namespace",
-        "uid",
-        "resourceVersion",
-        "creationTimestamp",
-        "labels",
-        "ownerReferences",
-        "managedFields",
-    ];
-    let mut outline = br#"{"apiVersion":"v1","kind":"Secret","metadata":{"#.to_vec();
-    let metadata = json::member(secret, "metadata").unwrap_or_default();
-    for member in json::children(metadata).map_while(Result::ok) {
-        if member.name().is_some_and(|name| SAFE.contains(&&*name)) {
-            outline.extend([member.key, b":", member.value, b","].concat());
-        }
-    }
-    outline.pop();
-    outline.extend_from_slice(br#"},"data":{""},"type":"Opaque"}"#);
-    outline
 }

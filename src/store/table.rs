@@ -136,6 +136,13 @@ impl Table {
         indexes.find(|index| matches!(&index.extractor, Extractor::Label(label) if label == key))
     }
 
+    /// Whether it has an index that was not made on demand.
+    pub(crate) fn has_added_index(&self) -> bool {
+        self.indexes
+            .iter()
+            .any(|index| !matches!(index.extractor, Extractor::Label(_)))
+    }
+
     pub(crate) fn has_room_for_label_index(&self) -> bool {
         let labels = self
             .indexes

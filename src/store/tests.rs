@@ -103,6 +103,30 @@ fn secrets_share_no_data() {
 }
 
 #[test]
+fn a_secret_is_packed_to_what_its_values_hold() {
+    use base64::prelude::{BASE64_STANDARD as BASE64, Engine};
+    let mut kind = Kind::new();
+    let random: Vec<u8> = (0..30_001).map(|_| kind.rng.u8(..)).collect();
+    let once = BASE64.encode(&random);
+    let size = |value: Value| {
+        let data = json!({"empty": "", "key": value, "short": "YQ=="});
+        kind.pack(&json!({"data": data, "metadata": {"name": "a"}}), true)
+            .size()
+    };
+    assert!(size(json!(once)) < random.len() + 250);
+    assert!(size(json!(BASE64.encode(&once))) < random.len() + 400);
+    // These would not come back the same from their bytes, so they are packed as text.
+    for odd in [
+        json!(once.trim_end_matches('=')),
+        json!("YR=="),
+        json!(7),
+        json!(null),
+    ] {
+        size(odd);
+    }
+}
+
+#[test]
 fn the_decoded_size_follows_the_type() {
     #[derive(serde::Deserialize)]
     struct Slim {

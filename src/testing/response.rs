@@ -28,6 +28,8 @@ pub(super) struct Refusal {
     reason: &'static str,
     pub(super) message: String,
     cause: Option<&'static str>,
+    /// The object that it is about.
+    name: Option<String>,
     pub(super) retry_after: Option<u32>,
     pub(super) plain_text: bool,
 }
@@ -56,13 +58,17 @@ impl Refusal {
             reason,
             message: message.into(),
             cause: None,
+            name: None,
             retry_after: None,
             plain_text: false,
         }
     }
 
     pub(super) fn not_found(id: &str, name: &str) -> Self {
-        Self::new(404, format!("{id} {name:?} not found"))
+        Self {
+            name: Some(name.to_owned()),
+            ..Self::new(404, format!("{id} {name:?} not found"))
+        }
     }
 
     pub(super) fn already_exists(kind: &Served, name: &str) -> Self {
@@ -103,6 +109,9 @@ impl Refusal {
             "reason": self.reason,
             "code": self.code,
         });
+        if let Some(name) = &self.name {
+            status["details"]["name"] = json!(name);
+        }
         if let Some(cause) = self.cause {
             status["details"]["causes"] = json!([{"reason": cause, "message": self.message}]);
         }

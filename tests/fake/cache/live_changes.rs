@@ -207,3 +207,30 @@ async fn a_catch_all_filters_on_its_own_side_what_a_proxy_finds_too_long() {
     cache.ready().await.unwrap();
     assert_eq!(branch(&cache, None).objects, 5);
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_index_outlasts_its_kind_and_its_readers() {
+    let server = server_with(&["a/one"]);
+    let index = kube_cache::Index::function(|_: &k8s_openapi::api::core::v1::ConfigMap| ["all"]);
+    let (cache, reader) = start(builder("kinds: [cm]").index("cm", &index), &server).await;
+    drop(reader);
+    reconfigured(&cache, "kinds: [secrets]").await;
+    reconfigured(&cache, "kinds: [cm]").await;
+    let reader = cache.dynamic("cm").unwrap();
+    assert_eq!(reader.query().by(&index, "all").count().unwrap(), 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_probe_passes_while_an_old_branch_stands_in() {
+    let server = server_with(&["a/one"]);
+    let (cache, _) = start(builder("kinds: [cm]"), &server).await;
+    server.forbid_namespace("a");
+    cache
+        .add_namespace("a", kube_cache::Rule::new())
+        .await
+        .unwrap();
+    assert!(cache.ready().await.is_err() && cache.health().is_ready());
+    let more = crate::support::caches::config("{namespaces: [a], kinds: [cm, secrets]}");
+    cache.reconfigure(more).await.unwrap();
+    assert!(!cache.health().is_ready());
+}

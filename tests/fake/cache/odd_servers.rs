@@ -80,7 +80,8 @@ async fn an_api_that_is_down_does_not_stop_an_optional_kind() {
     let server = ApiServer::new();
     server.intercept(|request| {
         request
-            .uri().to_string()
+            .uri()
+            .to_string()
             .starts_with("/apis/apps")
             .then(|| Fault::status(503))
     });

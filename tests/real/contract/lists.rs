@@ -187,7 +187,13 @@ async fn what_is_missing_gives_404(s: Subject) {
         &s.path("nodes"),
         "/apis/apps/v1/widgets",
     ] {
-        assert_eq!(s.get(path).await.refusal(), (404, "NotFound"), "{path}");
+        let answer = s.get(path).await;
+        assert_eq!(answer.refusal(), (404, "NotFound"), "{path}");
+        assert_eq!(
+            answer.text.contains(r#""name":"none""#),
+            path.ends_with("/none"),
+            "{path}"
+        );
     }
     for path in [
         "/apis/none.example.com/v1",
