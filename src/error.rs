@@ -121,6 +121,15 @@ pub enum Error {
         /// The kind.
         kind: String,
     },
+    /// A write to wait for lacks what the server gives an object, so it is no answer of the server's.
+    #[error("a write to {object} can be waited for only with {needs} from the server")]
+    #[non_exhaustive]
+    NotFromServer {
+        /// The object.
+        object: ObjectName,
+        /// What it must have.
+        needs: &'static str,
+    },
     /// The cache did not reflect a write in time. The write itself stands.
     #[error("timed out waiting for the cache to reflect the write to {object}")]
     #[non_exhaustive]
@@ -163,8 +172,8 @@ impl fmt::Display for ObjectName {
         write!(f, "{} ", self.kind())?;
         self.namespace()
             .iter()
-            .try_for_each(|namespace| write!(f, "{namespace}/"))?;
-        f.write_str(self.name())
+            .try_for_each(|namespace| write!(f, "{}/", namespace.escape_debug()))?;
+        write!(f, "{}", self.name().escape_debug())
     }
 }
 

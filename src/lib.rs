@@ -1,4 +1,38 @@
 //! A packed informer cache across many namespaces, for Kubernetes controllers.
+//!
+//! It caches what you say in each namespace, holds objects compressed, and gives an error where
+//! other caches give an empty list.
+//!
+//! ```
+//! use k8s_openapi::api::core::v1::ConfigMap;
+//! use kube_cache::{Cache, Kind, Rule};
+//!
+//! # async fn run(client: kube::Client) -> kube_cache::Result<()> {
+//! // All ConfigMaps in our own namespace, and only the labelled ones elsewhere.
+//! let cache = Cache::builder()
+//!     .defaults(Rule::new().labels("managed-by=my-controller"))
+//!     .namespace("my-system", Rule::new().all_labels())
+//!     .other_namespaces(Rule::new())
+//!     .kind(Kind::<ConfigMap>::new())
+//!     .start(client)
+//!     .await?;
+//! cache.ready().await?;
+//!
+//! let settings = cache.reader::<ConfigMap>()?.get("my-system", "settings")?;
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! | to | see |
+//! | --- | --- |
+//! | say what is cached | [`Builder`], [`Kind`], [`Rule`], [`Transform`]; [`Plan`] shows the result |
+//! | read | [`Reader`], [`Query`], [`Index`], [`Error`] |
+//! | follow changes | [`Reader::subscribe`], [`Event`] |
+//! | operate it | [`Cache::health`], [`Cache::reconfigure`], [`Limits`], [`Rbac`] |
+//! | feed it another way | [`Source`], [`Target`] |
+//!
+//! The modules `controller`, `apply`, `metrics` and `testing` each need the feature of that name,
+//! and the config file needs `config`. The manual is in the `docs` folder of the source.
 
 mod branch;
 mod cache;
@@ -17,6 +51,7 @@ mod path;
 mod period;
 mod plan;
 mod read;
+mod sealed;
 mod selector;
 mod source;
 mod store;
@@ -28,7 +63,7 @@ pub use config::read_manifests;
 pub use error::{Error, ObjectName, Result};
 pub use health::{BranchHealth, Health, KindHealth, Scope, State};
 pub use kind::KindName;
-pub use path::{Path, PathError};
+pub use path::{IntoPath, Path, PathError};
 pub use period::{Period, PeriodError};
 pub use plan::{
     Config, ConfigError, Grantee, Kind, Mistake, Namespaces, Plan, Problem, Rbac, Right, Rule,
@@ -37,7 +72,9 @@ pub use plan::{
 pub use read::{
     AsNamespace, Event, Events, Index, Lookup, Object, Partial, Query, Reader, StoreView,
 };
-pub use selector::{FieldSelector, IntoLabelSelector, LabelSelector, SelectorError};
+pub use selector::{
+    FieldSelector, IntoFieldSelector, IntoLabelSelector, LabelSelector, SelectorError,
+};
 pub use source::{
     Failure, Limits, Source, SourceEvent, SourceRequest, SourceStream, Target, WatcherSource,
 };
@@ -52,30 +89,27 @@ pub mod metrics;
 #[cfg(feature = "testing")]
 pub mod testing;
 
+/// Compiles and runs the examples in the manual.
 #[cfg(doctest)]
-#[doc = include_str!("../docs/testing.md")]
-struct TestingPage;
+mod manual {
+    macro_rules! pages {
+        ($($name:ident $path:literal)*) => {$(
+            #[doc = include_str!($path)]
+            struct $name;
+        )*};
+    }
 
-#[cfg(doctest)]
-#[doc = include_str!("../docs/rules.md")]
-struct RulesPage;
-
-#[cfg(doctest)]
-#[doc = include_str!("../docs/benchmarks.md")]
-struct BenchmarksPage;
-
-#[cfg(doctest)]
-#[doc = include_str!("../docs/controller-runtime.md")]
-struct ControllerRuntimePage;
-
-#[cfg(doctest)]
-#[doc = include_str!("../docs/writes.md")]
-struct WritesPage;
-
-#[cfg(doctest)]
-#[doc = include_str!("../docs/controllers.md")]
-struct ControllersPage;
-
-#[cfg(doctest)]
-#[doc = include_str!("../docs/metrics.md")]
-struct MetricsPage;
+    pages! {
+        Readme "../README.md"
+        Design "../DESIGN.md"
+        Benchmarks "../docs/benchmarks.md"
+        ControllerRuntime "../docs/controller-runtime.md"
+        Controllers "../docs/controllers.md"
+        Metrics "../docs/metrics.md"
+        Operating "../docs/operating.md"
+        Reading "../docs/reading.md"
+        Rules "../docs/rules.md"
+        Testing "../docs/testing.md"
+        Writes "../docs/writes.md"
+    }
+}

@@ -21,6 +21,11 @@ const MAX_STEPS: usize = 64;
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Path(Vec<Step>);
 
+crate::sealed::parsed_or_text! {
+    /// What a method takes as a path: text or a [`Path`], owned or borrowed.
+    IntoPath::into_path -> Path
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(crate) enum Step {
     /// A key of an object, or the index of an element.

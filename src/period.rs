@@ -39,7 +39,7 @@ impl Period {
 
     /// The length of time, or `None` if it is off.
     pub fn duration(self) -> Option<Duration> {
-        (self != Self::OFF).then(|| self.into())
+        (self != Self::OFF).then(|| Duration::from_millis(self.millis))
     }
 }
 
@@ -48,12 +48,6 @@ impl From<Duration> for Period {
         let millis = duration.as_nanos().div_ceil(1_000_000);
         let millis = millis.min(MAX_MILLIS.into()) as u64;
         Self { millis }
-    }
-}
-
-impl From<Period> for Duration {
-    fn from(period: Period) -> Self {
-        Self::from_millis(period.millis)
     }
 }
 

@@ -123,7 +123,9 @@ impl Kinds<'_> {
             self.setup.settle(&self.cache, &reader, namespace).await;
         }
 
-        let applied = self.setup.in_time(applier.apply(&object)).await?;
+        let name = format!("{} {name}", kind.kind);
+        let applied = self.setup.in_time(applier.apply(&object)).await;
+        let applied = applied.map_err(|exit| exit.about(&name))?;
         let paths: Vec<_> = applied
             .differences()
             .iter()
@@ -134,7 +136,7 @@ impl Kinds<'_> {
         } else {
             format!(" ({})", paths.join(", "))
         };
-        output::line(format!("{} {name}{why} {}", kind.kind, applied.outcome()))?;
+        output::line(format!("{name}{why} {}", applied.outcome()))?;
         Ok(applied.unmatched().to_vec())
     }
 
@@ -168,8 +170,7 @@ impl Kinds<'_> {
                 Err(kube::Error::Discovery(_)) => {}
                 Err(kube::Error::Api(status)) if status.code == 404 => {}
                 found => {
-                    return found
-                        .map_err(|error| Exit::NoAnswer(format!("discovery failed: {error}")));
+                    return found.map_err(|error| Exit::from_kube("discover kinds", &error));
                 }
             }
             tokio::time::sleep(Duration::from_millis(100)).await;

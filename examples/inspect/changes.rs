@@ -119,5 +119,5 @@ async fn whole(
         None => Api::all_with(client, resource),
     };
     let object = api.get_opt(cached.name()).await;
-    object.map_err(|error| Exit::NoAnswer(format!("cannot get {}: {error}", cached.name())))
+    object.map_err(|error| Exit::from_kube(&format!("get {}", cached.name()), &error))
 }

@@ -23,6 +23,25 @@ impl Exit {
         }
     }
 
+    /// Says which object a bad call is about. Other messages name theirs.
+    pub fn about(self, object: &str) -> Self {
+        match self {
+            Self::BadCall(message) => Self::BadCall(format!("{object}: {message}")),
+            other => other,
+        }
+    }
+
+    /// A credential plugin's output may hold a token.
+    pub fn from_kube(action: &str, error: &kube::Error) -> Self {
+        Self::NoAnswer(match error {
+            kube::Error::Auth(_) => format!("cannot {action}: the credentials could not be loaded"),
+            kube::Error::Service(cause) if cause.is::<kube::client::AuthError>() => {
+                format!("cannot {action}: the credentials could not be renewed")
+            }
+            error => format!("cannot {action}: {error}"),
+        })
+    }
+
     pub fn report(self) -> ExitCode {
         let (status, message) = match self {
             Self::NoAnswer(message) => (1, message),
@@ -50,7 +69,9 @@ impl From<apply::Error> for Exit {
     fn from(error: apply::Error) -> Self {
         use apply::Error::{InvalidObject, KeyRequired, NotAQuantity};
         match error {
-            InvalidObject(_) | KeyRequired | NotAQuantity(_) => Self::BadCall(error.to_string()),
+            InvalidObject { .. } | KeyRequired | NotAQuantity { .. } => {
+                Self::BadCall(error.to_string())
+            }
             _ => Self::NoAnswer(error.to_string()),
         }
     }

@@ -40,16 +40,15 @@ impl Setup {
     async fn connect(&self) -> Result<(Builder, Client), Exit> {
         let limits = Limits::new().response_timeout(self.timeout().min(PATIENCE));
         let builder = Builder::from(self.config()?).limits(limits);
-        let no_cluster =
-            |error: &dyn std::error::Error| Exit::NoAnswer(format!("cannot connect: {error}"));
+
         let mut config = kube::Config::infer()
             .await
-            .map_err(|error| no_cluster(&error))?;
+            .map_err(|error| Exit::NoAnswer(format!("cannot connect: {error}")))?;
         // The cache backs off by itself, and its health should say why.
         config.default_retry = false;
         Ok((
             builder,
-            Client::try_from(config).map_err(|error| no_cluster(&error))?,
+            Client::try_from(config).map_err(|error| Exit::from_kube("connect", &error))?,
         ))
     }
 

@@ -144,20 +144,22 @@ impl Applier {
             (*lesson.version == *version && lesson.intent == intent.fingerprint())
                 .then(|| Applied::unchanged(lesson.unmatched.to_vec()))
         };
+        let required = intent.carried_version();
         let cached = match self.objects.sight(name) {
             Sight::Current(object) => {
                 if let Some(applied) = known_idle_at(object.resource_version()) {
                     return Ok(applied);
                 }
-                let live = json_of(&object);
+                let fits = required.is_none_or(|version| version == object.resource_version());
+                let live = json_of(&object).filter(|_| fits);
                 live.filter(|live| intent.can_judge(live, &|path| object.is_intact(path)))
             }
             Sight::Late(version) => match known_idle_at(&version) {
                 Some(applied) => return Ok(applied),
                 None => None,
             },
-            Sight::Absent => return self.write(name, intent, None).await,
-            Sight::Blind => None,
+            Sight::Absent if required.is_none() => return self.write(name, intent, None).await,
+            Sight::Absent | Sight::Blind => None,
         };
 
         let is_fetched = cached.is_none();

@@ -13,6 +13,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{Error, compare::Part};
+use crate::{Failure, KindName, ObjectName};
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(super) struct Name {
@@ -78,12 +79,9 @@ impl Endpoint {
         Ok((name, json))
     }
 
-    pub(super) fn describe(&self, Name { namespace, name }: &Name) -> String {
-        let name = name.escape_debug();
-        match namespace.as_deref().map(str::escape_debug) {
-            Some(namespace) => format!("{} {namespace}/{name}", self.resource.kind),
-            None => format!("{} {name}", self.resource.kind),
-        }
+    pub(super) fn describe(&self, Name { namespace, name }: &Name) -> ObjectName {
+        let kind = KindName::from(&self.resource).to_string();
+        ObjectName::new(kind, namespace.as_deref().unwrap_or_default(), name)
     }
 
     fn request(&self, name: &Name) -> Request {
@@ -146,9 +144,9 @@ impl Endpoint {
         name: &Name,
         request: Result<http::Request<Vec<u8>>, request::Error>,
     ) -> Result<(StatusCode, Value), Error> {
-        let failed = |source| Error::Request {
+        let failed = |error| Error::Request {
             object: self.describe(name),
-            source: Box::new(source),
+            failure: Failure::from_kube(&error, ""),
         };
         let request = request.map_err(kube::Error::BuildRequest).map_err(failed)?;
         let response = self
@@ -206,8 +204,18 @@ fn safe_as_yaml(json: Vec<u8>) -> Vec<u8> {
 
 /// The server and its webhooks quote what they refuse.
 fn without_values(mut status: Status) -> Status {
-    let is_about_rights = status.code == 403 && status.message.contains(" cannot ");
-    if is_about_rights || [401, 404, 409, 429].contains(&status.code) {
+    // A webhook or a policy may choose any code and any words, but the server puts its name first.
+    let message = &status.message;
+    let is_the_servers = match status.code {
+        403 => message
+            .split_once(" is forbidden: ")
+            .is_some_and(|(what, why)| what.starts_with("secrets") && why.starts_with("User \"")),
+        401 | 404 | 409 | 429 => !["admission webhook", "AdmissionPolicy"]
+            .iter()
+            .any(|name| message.contains(name)),
+        _ => false,
+    };
+    if is_the_servers {
         return status;
     }
     // This one names a field and what is wrong with it, and only then quotes.
@@ -230,4 +238,28 @@ fn without_values(mut status: Status) -> Status {
     }
     status.message = fields + "its message is withheld, since it may quote the Secret";
     status
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_servers_own_words_about_a_secret_are_kept() {
+        let is_kept = |code, message: &str| {
+            without_values(Status::failure(message, "").with_code(code)).message == message
+        };
+        let rights = r#"secrets "a" is forbidden: User "me" cannot patch resource "secrets""#;
+        assert!(is_kept(403, rights));
+        assert!(is_kept(404, r#"namespaces "a" not found"#));
+        for code in [401, 403, 404, 409, 422, 429] {
+            for start in [
+                r#"admission webhook "w" denied the request"#,
+                r#"secrets "a" is forbidden: ValidatingAdmissionPolicy 'p' denied request"#,
+            ] {
+                assert!(!is_kept(code, &format!("{start}: it cannot be hunter2")));
+                assert!(!is_kept(code, &format!("{start}: {rights} hunter2")));
+            }
+        }
+    }
 }

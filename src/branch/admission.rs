@@ -55,12 +55,14 @@ impl Admission {
         kind: &Arc<KindInfo>,
         settings: &Arc<Settings>,
         local_fields: FieldSelector,
+        second_hand: bool,
         gauge: &Arc<Gauge>,
     ) -> Self {
         let form = Arc::new(Form {
             api_version: kind.served.resource.api_version.clone(),
             transform: settings.transform.clone(),
             metadata_only: settings.metadata_only,
+            second_hand,
             pinned: settings.storage == Storage::Decoded,
             gauge: gauge.clone(),
         });
@@ -73,7 +75,12 @@ impl Admission {
     }
 
     /// Whether it would store the same as one made from these. The resync period has no part in it.
-    pub(super) fn is(&self, settings: &Settings, local_fields: &FieldSelector) -> bool {
+    pub(super) fn is(
+        &self,
+        settings: &Settings,
+        local_fields: &FieldSelector,
+        second_hand: bool,
+    ) -> bool {
         let Settings {
             filter,
             transform,
@@ -87,12 +94,14 @@ impl Admission {
             metadata_only,
             storage,
             &self.local_fields,
+            self.form.second_hand,
         ) == (
             &settings.filter,
             &settings.transform,
             &settings.metadata_only,
             &settings.storage,
             local_fields,
+            second_hand,
         )
     }
 

@@ -61,28 +61,29 @@ impl Router<'_> {
         });
 
         let fields = &branch.settings.filter.fields;
-        let local = if feed.is_ordered() {
-            fields.without(&branch.watch.fields)
-        } else {
+        let second_hand = !feed.is_ordered();
+        let local = if second_hand {
             fields.clone()
+        } else {
+            fields.without(&branch.watch.fields)
         };
+        let fits = |rule: &Arc<Admission>| rule.is(&branch.settings, &local, second_hand);
         let known = self.rules.entry(Arc::as_ptr(&branch.settings)).or_default();
         let earlier = earlier
             .into_iter()
             .flat_map(|place| place.wanted.iter().chain(&place.served));
         let mut candidates = earlier.map(|route| &route.rule).chain(known.iter());
-        let found = candidates
-            .find(|rule| rule.is(&branch.settings, &local))
-            .cloned();
+        let found = candidates.find(|rule| fits(rule)).cloned();
         let rule = found.unwrap_or_else(|| {
             Arc::new(Admission::new(
                 &self.kind,
                 &branch.settings,
                 local.clone(),
+                second_hand,
                 &self.shelf.gauge,
             ))
         });
-        if !known.iter().any(|rule| rule.is(&branch.settings, &local)) {
+        if !known.iter().any(fits) {
             known.push(rule.clone());
         }
         Route {

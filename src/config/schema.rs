@@ -182,7 +182,7 @@ fn rule_key(rule: Rule, (key, value): (&str, Place<'_>)) -> Rule {
         "labels" if matches!(value.node.value, Value::List(_)) => set(
             rule,
             value.list("a list of selectors", |item| label_selector(&item)),
-            Rule::any_labels,
+            Rule::labels_any_of,
         ),
         "labels" => set(rule, label_selector(&value), Rule::labels),
         "andLabels" => set(rule, label_selector(&value), Rule::and_labels),

@@ -45,7 +45,9 @@ fn full() -> Config {
         .cluster_scoped(rule().all_labels())
         .namespace(
             "system",
-            rule().any_labels(["a=b", "c=d"]).storage(Storage::Decoded),
+            rule()
+                .labels_any_of(["a=b", "c=d"])
+                .storage(Storage::Decoded),
         )
         .namespaces(["bare"])
         .selected_namespaces("env=prod", rule().and_labels("tier=web"))

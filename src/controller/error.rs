@@ -18,11 +18,21 @@ pub enum Error<E> {
     ReconcilerFailed(#[source] E, Box<ObjectRef<DynamicObject>>),
     /// The reconciler or the error policy panicked. The object is tried again with back-off. The
     /// panic's message may quote the object, so it is left to the panic hook.
-    #[error("reconciler for object {0} panicked")]
-    Panicked(Box<ObjectRef<DynamicObject>>),
-    /// A mapper failed or panicked on this object. It is called again with back-off.
-    #[error("mapper for {1} failed: {0}")]
-    MapperFailed(#[source] BoxError, ObjectName),
+    #[error("reconciler for object {object} panicked")]
+    #[non_exhaustive]
+    Panicked {
+        /// The object.
+        object: Box<ObjectRef<DynamicObject>>,
+    },
+    /// A mapper failed or panicked. It is called again with back-off.
+    #[error("mapper for {object} failed: {source}")]
+    #[non_exhaustive]
+    MapperFailed {
+        /// The object that it was given.
+        object: ObjectName,
+        /// What it said.
+        source: BoxError,
+    },
     /// An object could not be read, and is tried again when it changes. Or, with
     /// [`Closed`](crate::Error::Closed), a cache was dropped; if it had the primary kind, the
     /// controller shuts down.
@@ -36,8 +46,8 @@ pub(super) type Problem = Error<Infallible>;
 impl Problem {
     pub(super) fn widen<E>(self) -> Error<E> {
         match self {
-            Self::Panicked(object) => Error::Panicked(object),
-            Self::MapperFailed(error, object) => Error::MapperFailed(error, object),
+            Self::Panicked { object } => Error::Panicked { object },
+            Self::MapperFailed { object, source } => Error::MapperFailed { object, source },
             Self::Cache(error) => Error::Cache(error),
         }
     }

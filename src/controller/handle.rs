@@ -1,7 +1,12 @@
 //! Adds triggers to a controller that is running.
 
 use std::{
-    any::TypeId, collections::HashSet, convert::Infallible, fmt, marker::PhantomData, sync::Arc,
+    any::TypeId,
+    collections::HashMap,
+    convert::Infallible,
+    fmt,
+    marker::PhantomData,
+    sync::{Arc, Weak},
 };
 
 use futures::channel::mpsc;
@@ -10,6 +15,7 @@ use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 
 use super::{ObjectRef, Trigger, error::BoxError, mapper, queue::Signals, related};
+use crate::branch::Shelf;
 
 /// Has a running [`Controller`](super::Controller) watch a kind that it has just learned of.
 ///
@@ -23,9 +29,12 @@ pub struct Handle<K>(Arc<Shared>, PhantomData<fn() -> K>);
 struct Shared {
     primary: Arc<ApiResource>,
     added: mpsc::UnboundedSender<Signals>,
-    /// The address of each kind's shelf, which its trigger keeps alive, with the type of its mapper.
-    known: Mutex<HashSet<(usize, Option<TypeId>)>>,
+    /// The `Weak` keeps a later shelf from getting the same address.
+    known: Mutex<HashMap<Followed, Weak<Shelf>>>,
 }
+
+/// The address of a kind's shelf, with the type of its mapper.
+type Followed = (usize, Option<TypeId>);
 
 impl<K: Resource> Handle<K> {
     pub(super) fn new(primary: ApiResource) -> (Self, mpsc::UnboundedReceiver<Signals>) {
@@ -41,7 +50,7 @@ impl<K: Resource> Handle<K> {
     /// As [`Controller::owns`](super::Controller::owns), unless the controller owns the kind already.
     pub fn owns<C: Send + Sync + 'static>(&self, children: impl Into<Trigger<C>>) -> bool {
         let children = children.into();
-        self.note_owned(&children) && self.follow(self.owners(children))
+        self.note_owned(&children) && self.follow(related::owners(children, self.primary().clone()))
     }
 
     /// As [`Controller::watches`](super::Controller::watches), unless a handle has added this mapper
@@ -83,21 +92,24 @@ impl<K: Resource> Handle<K> {
         &self.0.primary
     }
 
-    pub(super) fn owners<C: Send + Sync + 'static>(&self, children: Trigger<C>) -> Signals {
-        related::owners(children, self.primary().clone())
-    }
-
     pub(super) fn note_owned<C>(&self, children: &Trigger<C>) -> bool {
         self.note(children, None)
     }
 
     /// Whether it is new.
     fn note<O>(&self, trigger: &Trigger<O>, mapper: Option<TypeId>) -> bool {
-        let kind = Arc::as_ptr(trigger.reader.shelf()).addr();
-        self.0.known.lock().insert((kind, mapper))
+        let shelf = Arc::downgrade(trigger.reader.shelf());
+        let mut known = self.0.known.lock();
+        let is_new = known
+            .insert((shelf.as_ptr().addr(), mapper), shelf)
+            .is_none();
+        if is_new {
+            known.retain(|_, shelf| shelf.strong_count() > 0);
+        }
+        is_new
     }
 
-    pub(super) fn follow(&self, signals: Signals) -> bool {
+    fn follow(&self, signals: Signals) -> bool {
         self.0.added.unbounded_send(signals).is_ok()
     }
 }

@@ -73,7 +73,10 @@ impl<O: DeserializeOwned + Send + Sync + 'static> Mapper<O> {
         let decoded = object.decode().map_err(Problem::Cache)?;
         let objects = catch_unwind(AssertUnwindSafe(|| (self.function)(decoded)))
             .unwrap_or_else(|_| Err("it panicked".into()))
-            .map_err(|error| Problem::MapperFailed(error, object.object_name()))?;
+            .map_err(|source| Problem::MapperFailed {
+                object: object.object_name(),
+                source,
+            })?;
         Ok(Signal::related(objects, object))
     }
 

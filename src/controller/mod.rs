@@ -82,6 +82,8 @@ pub struct Controller<K: Resource> {
     dynamic_type: K::DynamicType,
     /// The other kinds that must have synced.
     used: Vec<Arc<Shelf>>,
+    /// Called when it runs, since a subscriber keeps old versions alive.
+    triggers: Vec<Box<dyn FnOnce() -> Signals + Send>>,
     handle: Handle<K>,
     /// What the handle has added.
     added: mpsc::UnboundedReceiver<Signals>,
@@ -108,6 +110,7 @@ impl<K: Resource + 'static> Controller<K> {
             primary: primary.into(),
             dynamic_type,
             used: Vec::new(),
+            triggers: Vec::new(),
             handle,
             added,
             shutdown: Shutdown::default(),
@@ -121,7 +124,8 @@ impl<K: Resource + 'static> Controller<K> {
         let children = children.into();
         let this = self.reads(&children.reader);
         this.handle.note_owned(&children);
-        this.follow_with(|handle| handle.owners(children))
+        let primary = this.handle.primary().clone();
+        this.follow(|| related::owners(children, primary))
     }
 
     /// Reconciles what `mapper` names for each object of `others` that appears, changes or goes.
@@ -155,7 +159,7 @@ impl<K: Resource + 'static> Controller<K> {
     {
         let others = others.into();
         self.reads(&others.reader)
-            .follow_with(|_| mapper::signals(others, mapper))
+            .follow(|| mapper::signals(others, mapper))
     }
 
     /// Waits for a kind that the reconciler reads, but that triggers nothing.
@@ -170,16 +174,16 @@ impl<K: Resource + 'static> Controller<K> {
             objects: vec![object.into()],
             reason: "outside trigger".to_owned(),
         };
-        self.follow_with(|_| trigger.map(signal).boxed())
+        self.follow(move || trigger.map(signal).boxed())
     }
 
     /// Reconciles all objects each time that `trigger` yields.
     pub fn reconcile_all_on(self, trigger: impl Stream<Item = ()> + Send + 'static) -> Self {
-        self.follow_with(|_| trigger.map(|()| Signal::ReconcileAll).boxed())
+        self.follow(|| trigger.map(|()| Signal::ReconcileAll).boxed())
     }
 
-    fn follow_with(self, signals: impl FnOnce(&Handle<K>) -> Signals) -> Self {
-        self.handle.follow(signals(&self.handle));
+    fn follow(mut self, signals: impl FnOnce() -> Signals + Send + 'static) -> Self {
+        self.triggers.push(Box::new(signals));
         self
     }
 

@@ -32,14 +32,13 @@ pub(super) trait Relation<O>: Send + 'static {
     fn poll_due(&mut self, _: &mut Context<'_>, _: &mut VecDeque<Signal>) {}
 }
 
-/// It subscribes when it is first polled, so a controller that is not running holds no events.
+/// It subscribes at once, so that it hears of the end of all that a reconcile reads from here on.
 pub(super) fn follow<O: Send + Sync + 'static>(
     trigger: Trigger<O>,
     mut relation: impl Relation<O>,
 ) -> Signals {
-    let (mut events, mut unseen, mut signals) = (None, 0, VecDeque::new());
+    let (mut events, mut unseen, mut signals) = (trigger.reader.subscribe(), 0, VecDeque::new());
     let poll = move |context: &mut Context<'_>| {
-        let events = events.get_or_insert_with(|| trigger.reader.subscribe());
         relation.poll_due(context, &mut signals);
         loop {
             if let Some(signal) = signals.pop_front() {
@@ -47,7 +46,7 @@ pub(super) fn follow<O: Send + Sync + 'static>(
             }
             signals.shrink_to(16);
             let next = events.poll_next_unpin(context);
-            // A reconcile may have read an object that has come and gone without an event.
+            // A reconcile may have read a version that has come and gone without an event.
             if std::mem::replace(&mut unseen, events.unseen()) != unseen {
                 signals.push_back(Signal::ReconcileAll);
                 if next.is_pending() {

@@ -64,7 +64,8 @@ where
         let (reader, mut used) = (self.primary.reader.clone(), self.used);
         used.push(reader.shelf().clone());
         let gate = Gate::new(self.handle.primary(), used);
-        let signals = gate.signals().collect();
+        let triggers = self.triggers.into_iter().map(|follow| follow());
+        let signals = gate.signals().chain(triggers).collect();
         let gate = Arc::new(Mutex::new(gate));
         let stand_ins = StandIns::new(self.handle.primary().clone());
         let store = stand_ins.store.clone();
@@ -196,6 +197,6 @@ fn report<E>(error: ApplierError<Miss<E>, Infallible>) -> Option<Error<E>> {
         Miss::Skipped => None,
         Miss::Unreadable(error) => Some(Error::Cache(*error)),
         Miss::Failed(error, _) => Some(Error::ReconcilerFailed(error, object)),
-        Miss::Panicked => Some(Error::Panicked(object)),
+        Miss::Panicked => Some(Error::Panicked { object }),
     }
 }

@@ -162,7 +162,7 @@ impl ModelRule {
 
     fn build(&self) -> Rule {
         let [keep, strip, and_strip, transform, and_transform] = self.paths;
-        let mut rule = self.labels.iter().fold(Rule::new(), Rule::any_labels);
+        let mut rule = self.labels.iter().fold(Rule::new(), Rule::labels_any_of);
         rule = self.and_labels.iter().fold(rule, Rule::and_labels);
         rule = self.exclude_labels.iter().fold(rule, Rule::exclude_labels);
         rule = self.fields.iter().fold(rule, Rule::fields);

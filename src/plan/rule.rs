@@ -8,8 +8,8 @@ use std::{
 
 use super::{Mistake, Problem};
 use crate::{
-    FieldSelector, IntoLabelSelector, LabelSelector, Path, Period, Transform,
-    selector::syntax::excerpt,
+    FieldSelector, IntoFieldSelector, IntoLabelSelector, IntoPath, LabelSelector, Path, Period,
+    Transform, selector::syntax::excerpt,
 };
 
 /// How a branch holds its objects.
@@ -76,12 +76,15 @@ impl Rule {
     /// Caches only objects that match. Default: all.
     #[must_use]
     pub fn labels(self, selector: impl IntoLabelSelector) -> Self {
-        self.any_labels([selector])
+        self.labels_any_of([selector])
     }
 
     /// Caches objects that match any of the selectors, with one watch for each.
     #[must_use]
-    pub fn any_labels(self, selectors: impl IntoIterator<Item = impl IntoLabelSelector>) -> Self {
+    pub fn labels_any_of(
+        self,
+        selectors: impl IntoIterator<Item = impl IntoLabelSelector>,
+    ) -> Self {
         self.edit(|rule| {
             let parsed = selectors
                 .into_iter()
@@ -115,8 +118,8 @@ impl Rule {
 
     /// Caches only objects that match a [`FieldSelector`], or its text. Default: all.
     #[must_use]
-    pub fn fields(self, selector: impl ToString) -> Self {
-        self.edit(|rule| rule.fields = rule.checked("fields", selector.to_string().parse()))
+    pub fn fields(self, selector: impl IntoFieldSelector) -> Self {
+        self.edit(|rule| rule.fields = rule.checked("fields", selector.into_field_selector()))
     }
 
     /// Opts out of inherited [`fields`](Self::fields) and [`and_fields`](Self::and_fields).
@@ -127,9 +130,9 @@ impl Rule {
 
     /// Requires a match with this field selector too, on top of what is inherited.
     #[must_use]
-    pub fn and_fields(self, selector: impl ToString) -> Self {
+    pub fn and_fields(self, selector: impl IntoFieldSelector) -> Self {
         self.edit(|rule| {
-            let selector = rule.checked("andFields", selector.to_string().parse::<FieldSelector>());
+            let selector = rule.checked("andFields", selector.into_field_selector());
             rule.and_fields = selector.unwrap_or_default().and(&rule.and_fields);
         })
     }
@@ -153,19 +156,19 @@ impl Rule {
 
     /// Removes all but what the [`Path`]s lead to. An empty list, the default, removes nothing.
     #[must_use]
-    pub fn keep(self, paths: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+    pub fn keep(self, paths: impl IntoIterator<Item = impl IntoPath>) -> Self {
         self.edit(|rule| rule.keep = Some(rule.paths("keep", paths)))
     }
 
     /// Removes what the [`Path`]s lead to, after [`keep`](Self::keep). Default: nothing.
     #[must_use]
-    pub fn strip(self, paths: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+    pub fn strip(self, paths: impl IntoIterator<Item = impl IntoPath>) -> Self {
         self.edit(|rule| rule.strip = Some(rule.paths("strip", paths)))
     }
 
     /// Removes these paths too, on top of what is inherited.
     #[must_use]
-    pub fn and_strip(self, paths: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+    pub fn and_strip(self, paths: impl IntoIterator<Item = impl IntoPath>) -> Self {
         self.edit(|rule| {
             let paths = rule.paths("andStrip", paths);
             rule.and_strip.extend(paths);
@@ -242,8 +245,8 @@ impl Values {
         parsed.filter_map(|item| self.checked(key, item)).collect()
     }
 
-    fn paths(&mut self, key: &str, texts: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<Path> {
-        let parsed = texts.into_iter().map(|text| text.as_ref().parse::<Path>());
+    fn paths(&mut self, key: &str, texts: impl IntoIterator<Item = impl IntoPath>) -> Vec<Path> {
+        let parsed = texts.into_iter().map(IntoPath::into_path);
         parsed.filter_map(|path| self.checked(key, path)).collect()
     }
 

@@ -60,7 +60,7 @@ fn all_mistakes_are_reported_together() {
         .defaults(Rule::new().labels("a b").and_fields("c").names(["x/y"]))
         .cluster_scoped(
             Rule::new()
-                .any_labels(none)
+                .labels_any_of(none)
                 .transform(Transform::strip(["status"])),
         )
         .namespaces(["a", "B"])

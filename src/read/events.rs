@@ -75,7 +75,8 @@ impl<K> Event<K> {
 }
 
 impl<K> Events<K> {
-    /// How many objects came and went while this subscriber was behind, and so gave it no event.
+    /// How many changes got no event of their own, because this subscriber was behind. A read may
+    /// have seen the versions that they made.
     pub fn unseen(&self) -> u64 {
         self.queue.unseen()
     }

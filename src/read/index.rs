@@ -10,7 +10,7 @@ use kube::Resource;
 use serde::de::DeserializeOwned;
 
 use crate::{
-    Path, Result, json,
+    IntoPath, Path, Result, json,
     store::{Extractor, Unreadable},
 };
 
@@ -30,8 +30,8 @@ impl Index {
 
     /// By the strings, numbers and booleans that a [`Path`] leads to.
     /// [`Query::at`](crate::Query::at) uses it for the same path.
-    pub fn path(path: &str) -> Result<Self> {
-        Ok(Self(Extractor::Path(path.parse()?)))
+    pub fn path(path: impl IntoPath) -> Result<Self> {
+        Ok(Self(Extractor::Path(path.into_path()?)))
     }
 
     /// By the values that a function gives. Each version of each object is decoded for it once, and

@@ -51,7 +51,7 @@ pub enum Lookup<K> {
 
 /// The namespace of a read: `"team-a"`, an object's `&meta.namespace`, or `None` for a
 /// cluster-scoped kind.
-pub trait AsNamespace {
+pub trait AsNamespace: crate::sealed::Sealed {
     /// The namespace, if there is one.
     fn as_namespace(&self) -> Option<&str>;
 }

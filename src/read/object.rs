@@ -44,9 +44,11 @@ impl<K> Object<K> {
         self.entry.form().metadata_only
     }
 
-    /// Whether all at and under `path` is certain to be as the server sent it.
+    /// Whether all at and under `path` is certain to be as the server sent it. Nothing is, if
+    /// the object came from a [`Source`](crate::Source) of your own.
     pub fn is_intact(&self, path: &Path) -> bool {
-        (!self.is_metadata_only() || path.is_in_metadata())
+        !self.entry.form().second_hand
+            && (!self.is_metadata_only() || path.is_in_metadata())
             && self.entry.form().transform.spares(path.steps())
     }
 

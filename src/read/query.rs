@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 
 use super::{Index, Object, Reader};
 use crate::{
-    Error, IntoLabelSelector, LabelSelector, Path, Result,
+    Error, IntoLabelSelector, IntoPath, LabelSelector, Result,
     branch::ShelfState,
     store::{Entry, Extractor, IndexTable, Unreadable},
 };
@@ -82,10 +82,10 @@ impl<'a, K> Query<'a, K> {
         self
     }
 
-    /// Only objects that have this string, number or boolean at a [`Path`], or in a list there.
+    /// Only objects that have this string, number or boolean at a [`Path`](crate::Path), or in a list there.
     /// Without an [`Index::path`] it unpacks each object that passes the other filters.
-    pub fn at(mut self, path: &str, value: impl Into<String>) -> Self {
-        match path.parse::<Path>() {
+    pub fn at(mut self, path: impl IntoPath, value: impl Into<String>) -> Self {
+        match path.into_path() {
             Ok(path) => self.values.push((Extractor::Path(path), value.into())),
             Err(mistake) => self.mistake = self.mistake.or(Some(mistake.into())),
         }

@@ -79,12 +79,9 @@ impl<K> Reader<K> {
         .await
     }
 
-    fn not_from_server(&self, namespace: &str, name: &str, needs: &str) -> Error {
-        let reason = format!("a write can be waited for only with {needs} from the server");
-        Error::Unusable {
-            object: self.shelf.object_name(namespace, name),
-            reason,
-        }
+    fn not_from_server(&self, namespace: &str, name: &str, needs: &'static str) -> Error {
+        let object = self.shelf.object_name(namespace, name);
+        Error::NotFromServer { object, needs }
     }
 
     async fn wait(

@@ -11,54 +11,19 @@ use super::{
     label::{LabelSelector, Requirement, Test},
     syntax,
 };
+use crate::sealed::parsed_or_text;
 
-/// What a method takes as a label selector: text, a [`LabelSelector`], kube's [`Selector`] or
-/// [`Expression`], or k8s-openapi's [`LabelSelector`](meta::LabelSelector), owned or borrowed.
-pub trait IntoLabelSelector {
-    /// Parses or checks the selector.
-    fn into_label_selector(self) -> Result<LabelSelector, SelectorError>;
+parsed_or_text! {
+    /// What a method takes as a label selector: text, a [`LabelSelector`], kube's [`Selector`] or
+    /// [`Expression`], or k8s-openapi's [`LabelSelector`](meta::LabelSelector), owned or borrowed.
+    IntoLabelSelector::into_label_selector -> LabelSelector
 }
 
-impl<T: IntoLabelSelector + Clone> IntoLabelSelector for &T {
-    fn into_label_selector(self) -> Result<LabelSelector, SelectorError> {
-        self.clone().into_label_selector()
-    }
-}
-
-impl IntoLabelSelector for &str {
-    fn into_label_selector(self) -> Result<LabelSelector, SelectorError> {
-        self.parse()
-    }
-}
-
-impl IntoLabelSelector for String {
-    fn into_label_selector(self) -> Result<LabelSelector, SelectorError> {
-        self.parse()
-    }
-}
-
-impl IntoLabelSelector for LabelSelector {
-    fn into_label_selector(self) -> Result<LabelSelector, SelectorError> {
-        Ok(self)
-    }
-}
-
-impl IntoLabelSelector for Selector {
-    fn into_label_selector(self) -> Result<LabelSelector, SelectorError> {
-        self.try_into()
-    }
-}
-
-impl IntoLabelSelector for Expression {
-    fn into_label_selector(self) -> Result<LabelSelector, SelectorError> {
-        Selector::from(self).try_into()
-    }
-}
-
-impl IntoLabelSelector for meta::LabelSelector {
-    fn into_label_selector(self) -> Result<LabelSelector, SelectorError> {
-        self.try_into()
-    }
+parsed_or_text! {
+    IntoLabelSelector::into_label_selector -> LabelSelector,
+    [] Selector: |selector| selector.try_into();
+    [] Expression: |expression| Selector::from(expression).try_into();
+    [] meta::LabelSelector: |selector| selector.try_into();
 }
 
 impl TryFrom<Selector> for LabelSelector {

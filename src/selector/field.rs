@@ -22,6 +22,11 @@ const ESCAPED: [char; 3] = ['\\', ',', '='];
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct FieldSelector(Vec<Term>);
 
+crate::sealed::parsed_or_text! {
+    /// What a method takes as a field selector: text or a [`FieldSelector`], owned or borrowed.
+    IntoFieldSelector::into_field_selector -> FieldSelector
+}
+
 #[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
 struct Term {
     field: String,

@@ -7,7 +7,7 @@ mod label_parser;
 pub(crate) mod syntax;
 
 pub use convert::IntoLabelSelector;
-pub use field::FieldSelector;
+pub use field::{FieldSelector, IntoFieldSelector};
 pub use label::LabelSelector;
 
 /// Percent-encoding can triple a selector, and the server refuses a request line past 1 MiB.

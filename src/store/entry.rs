@@ -60,6 +60,8 @@ pub(crate) struct Form {
     pub(crate) api_version: String,
     pub(crate) transform: Transform,
     pub(crate) metadata_only: bool,
+    /// It came from a user's source, which may have left out or changed anything.
+    pub(crate) second_hand: bool,
     /// Decoded copies stay, outside the budget.
     pub(crate) pinned: bool,
     pub(crate) gauge: Arc<Gauge>,

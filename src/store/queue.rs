@@ -86,7 +86,7 @@ impl Queue {
         self.update(|state| state.closed = true);
     }
 
-    /// How many objects came and went while the subscriber was behind.
+    /// How many changes were lost in merges.
     pub(crate) fn unseen(&self) -> u64 {
         self.0.lock().unseen
     }
@@ -128,9 +128,11 @@ impl State {
             Slot::Vacant(slot) => slot.insert_entry(Merged::default()),
         };
         let merged = slot.get_mut();
+        let hides_a_version =
+            matches!(merged.present, Some(Added(_) | Updated(..))) && !matches!(change, Resync(_));
+        self.unseen += u64::from(hides_a_version);
         match (merged.present.take(), change) {
             (Some(Added(_)), Deleted(_) | Dropped(_)) => {
-                self.unseen += 1;
                 if merged.left.is_none() {
                     slot.swap_remove();
                 }

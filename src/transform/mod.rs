@@ -11,7 +11,7 @@ use kube::{Resource, core::ApiResource};
 use serde::{Serialize, de::DeserializeOwned};
 
 use self::{function::Function, prune::Prune};
-use crate::path::{Path, PathError, Step};
+use crate::path::{IntoPath, Path, PathError, Step};
 
 /// A chain of changes that an object goes through before it is stored.
 ///
@@ -39,12 +39,12 @@ enum Stage {
 
 impl Transform {
     /// Removes what the [`Path`]s lead to. A path that does not parse is reported with the plan.
-    pub fn strip(paths: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+    pub fn strip(paths: impl IntoIterator<Item = impl IntoPath>) -> Self {
         Self::parsed(paths, Self::strip_paths)
     }
 
     /// Removes all but what the [`Path`]s lead to. An empty list removes nothing.
-    pub fn keep(paths: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+    pub fn keep(paths: impl IntoIterator<Item = impl IntoPath>) -> Self {
         Self::parsed(paths, Self::keep_paths)
     }
 
@@ -98,12 +98,12 @@ impl Transform {
     }
 
     fn parsed(
-        texts: impl IntoIterator<Item = impl AsRef<str>>,
+        texts: impl IntoIterator<Item = impl IntoPath>,
         build: fn(Vec<Path>) -> Self,
     ) -> Self {
         let (mut paths, mut mistakes) = (Vec::new(), Vec::new());
         for text in texts {
-            match text.as_ref().parse() {
+            match text.into_path() {
                 Ok(path) => paths.push(path),
                 Err(mistake) => mistakes.push(mistake),
             }

@@ -26,7 +26,7 @@ async fn a_config_comes_back_whole_from_a_custom_resource() {
         .await
         .unwrap();
 
-    let kind = Kind::named("cm").rule(Rule::new().any_labels(["", "v=1.10"]));
+    let kind = Kind::named("cm").rule(Rule::new().labels_any_of(["", "v=1.10"]));
     assert_eq!(
         Config::try_from(&stored.spec.cache),
         Ok(Config::new().namespaces(["a"]).kind(kind))

@@ -66,7 +66,9 @@ fn value(
 fn is_growth(place: &Place<'_>, wanted: Option<&Value>) -> Result<bool, Error> {
     let size = |value: Option<&Value>| {
         let value = value.filter(|value| !value.is_null());
-        let refuse = || Error::NotAQuantity(place.trail.path());
+        let refuse = || Error::NotAQuantity {
+            path: place.trail.path(),
+        };
         value
             .map(|v| Quantity::of(v).ok_or_else(refuse))
             .transpose()

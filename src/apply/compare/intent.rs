@@ -31,6 +31,11 @@ const UNOWNED: [&str; 10] = [
     "managedFields",
 ];
 
+const PRECONDITIONS: [&str; 2] = ["uid", "resourceVersion"];
+
+/// No object that exists has this version, and the server overlooks a version when it creates.
+const NO_VERSION: &str = "1";
+
 /// The endpoint that an apply goes to.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(in crate::apply) enum Part {
@@ -72,6 +77,10 @@ impl<'a> Intent<'a> {
         retain(&mut desired["metadata"], |name| {
             name != "managedFields" && (part == Part::Object || UNOWNED.contains(&name))
         });
+        if let Some(metadata) = desired["metadata"].as_object_mut() {
+            // To the server, an empty precondition is none.
+            metadata.retain(|name, value| !PRECONDITIONS.contains(&&**name) || *value != "");
+        }
         Ok(Self {
             desired,
             schema,
@@ -82,6 +91,9 @@ impl<'a> Intent<'a> {
     }
 
     pub(in crate::apply) fn against(&self, live: &Value) -> Result<Comparison, Error> {
+        if !live["metadata"].is_object() {
+            return Err(Error::invalid("the live object's metadata is not a map"));
+        }
         let root = self.root(live);
         let mut body = carry::carry(&root, &self.owned(live))?;
         let (mut differences, fingerprint) = diff::diff(&root, &body);
@@ -98,12 +110,19 @@ impl<'a> Intent<'a> {
             body[name] = self.desired[name].clone();
         }
         for name in UNOWNED {
-            let is_precondition = self.has_rules() && ["uid", "resourceVersion"].contains(&name);
+            let is_precondition = self.has_rules() && PRECONDITIONS.contains(&name);
             let live = live["metadata"].get(name).filter(|_| is_precondition);
             let desired = self.desired["metadata"].get(name).filter(|v| !v.is_null());
             if let Some(value) = desired.or(live) {
                 body["metadata"][name] = value.clone();
             }
+        }
+        // The ignored values are of another version than the one that the precondition allows.
+        if self
+            .carried_version()
+            .is_some_and(|version| live["metadata"]["resourceVersion"] != version)
+        {
+            body["metadata"]["resourceVersion"] = NO_VERSION.into();
         }
         Ok(Comparison {
             differences,
@@ -120,10 +139,9 @@ impl<'a> Intent<'a> {
             carry::carry(&self.root(&self.desired), &self.owned(&Value::Null))?;
         }
         let mut body = self.desired.clone();
-        // Should the object exist after all, its ignored values must not be overwritten. The server
-        // overlooks a version when it creates, and no object that exists has this one.
-        if self.is_guarded() {
-            body["metadata"]["resourceVersion"] = "1".into();
+        // Should the object exist after all, its ignored values must not be overwritten.
+        if self.has_rules() {
+            body["metadata"]["resourceVersion"] = NO_VERSION.into();
         }
         Ok(body)
     }
@@ -131,6 +149,12 @@ impl<'a> Intent<'a> {
     /// Whether a write has a precondition of our making.
     pub(in crate::apply) fn is_guarded(&self) -> bool {
         self.has_rules() && self.desired["metadata"]["resourceVersion"].is_null()
+    }
+
+    /// The one version that ignored values may be taken from, if the caller has set a precondition.
+    pub(in crate::apply) fn carried_version(&self) -> Option<&str> {
+        let version = self.desired["metadata"]["resourceVersion"].as_str();
+        version.filter(|_| self.has_rules())
     }
 
     pub(in crate::apply) fn part(&self) -> Part {

@@ -144,7 +144,7 @@ impl<K> Tracker<K> {
                 )
             }
             Place::Custom(store) => (
-                store.fetch(object).await.map_err(Error::Store)?,
+                store.fetch(object).await.map_err(Error::store)?,
                 store.room_for_copy(),
             ),
         };
@@ -307,7 +307,7 @@ impl<K> Check<'_, K> {
                 store
                     .store(self.object, &record)
                     .await
-                    .map_err(Error::Store)
+                    .map_err(Error::store)
             }
             Place::Annotation { key, .. } => {
                 if let Some(copy) = copy {

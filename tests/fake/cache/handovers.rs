@@ -70,14 +70,21 @@ async fn writes_in_mid_list_are_told_once_and_never_undone() {
         put(&server, "a/reused", "", "again");
         settle().await;
         assert_eq!(told(&mut events).len(), 6, "{from} to {to}");
-        assert!(!cache.health().is_ready());
+        let is_handing_over = || {
+            cache
+                .health()
+                .branches
+                .iter()
+                .any(|b| b.state != State::Ready)
+        };
+        assert!(is_handing_over() && cache.health().is_ready());
         for _ in 0..40 {
             let expected = ["a/changed", "a/new", "a/reused", "a/same", "b/x"];
             assert_eq!(keys(reader.query()), expected, "{from} to {to}");
             assert_eq!(told(&mut events), NOTHING, "{from} to {to}");
             pass(1).await;
         }
-        assert!(cache.health().is_ready());
+        assert!(!is_handing_over());
         assert_eq!(value(&reader, "a/changed").unwrap(), "third");
         assert_eq!(value(&reader, "a/reused").unwrap(), "again");
     }

@@ -90,6 +90,8 @@ async fn selectors_transforms_indexes_and_events_work_on_a_source() {
     source.send([DONE]).await;
     assert_eq!(told(&mut events), ["Added a/x", "Added a/y", "Synced"]);
     assert_eq!(reader.get("a", "x").unwrap().unwrap().metadata.labels, None);
+    let object = &reader.query().objects().unwrap()[0];
+    assert!(!object.is_intact(&"/data".parse().unwrap()));
     let request = source.0.lock()[0].0.clone();
     assert_eq!(request.labels().to_string(), "tier=web");
     assert_eq!(

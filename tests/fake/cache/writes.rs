@@ -59,7 +59,7 @@ async fn a_wait_lasts_until_the_write_arrives_or_the_deadline_passes() {
     let unsent = config_map("a/x", "", "no version");
     assert_is!(
         reader.wait_for_write(&unsent, LONG).await,
-        Err(Error::Unusable { .. })
+        Err(Error::NotFromServer { .. })
     );
 }
 

@@ -113,3 +113,35 @@ async fn a_kind_added_by_a_handle_holds_nothing_back() {
     assert!(controller.handle().owns(&cluster.config_maps));
     assert_eq!(Running::idle(controller).results().await, ["a/web"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_handle_misses_no_delete_after_it_returns() {
+    let cluster = Cluster::with(&["a/web"]).await;
+    cluster.server.put(&config_map("a/child", aimed_at("web")));
+    sleep(seconds(1)).await;
+    let (controller, mapped) = (cluster.controller(), Arc::new(Mutex::new(0)));
+    let count = mapped.clone();
+    controller
+        .handle()
+        .watches(&cluster.config_maps, move |child| {
+            *count.lock() += 1;
+            targets(child)
+        });
+    cluster.server.remove("cm", "a", "child");
+    sleep(seconds(1)).await;
+    Running::idle(controller).settled().await;
+    assert_eq!(*mapped.lock(), 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_handle_takes_each_new_cache_for_a_new_one() {
+    let cluster = Cluster::with(&["a/web"]).await;
+    let controller = cluster.controller();
+    let (handle, running) = (controller.handle(), Running::idle(controller));
+    for _ in 0..20 {
+        let other = Cluster::with(&[]).await;
+        assert!(handle.owns(&other.config_maps));
+        drop(other);
+        assert!(running.results().await.contains(&"closed".to_owned()));
+    }
+}

@@ -174,8 +174,10 @@ fn describe<K: Resource>(result: Result<(ObjectRef<K>, Action), Error<Broken>>) 
             None => object.name,
         },
         Err(Error::ReconcilerFailed(Broken, object)) => format!("failed {object}"),
-        Err(Error::Panicked(object)) => format!("panicked {}", object.name),
-        Err(Error::MapperFailed(error, object)) => format!("mapper {}: {error}", object.name()),
+        Err(Error::Panicked { object, .. }) => format!("panicked {}", object.name),
+        Err(Error::MapperFailed { object, source, .. }) => {
+            format!("mapper {}: {source}", object.name())
+        }
         Err(Error::Cache(kube_cache::Error::Decode { object, .. })) => {
             format!("undecodable {}", object.name())
         }

@@ -251,6 +251,28 @@ async fn all_are_reconciled_when_a_child_came_and_went_unseen() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn all_are_reconciled_when_a_child_had_an_owner_unseen() {
+    let cluster = Cluster::with(&["a/one", "a/two"]).await;
+    cluster.server.put(&config_map("a/child", json!({})));
+    sleep(seconds(1)).await;
+    let idle = |_, _| async { Ok(Action::await_change()) };
+    let controller = cluster.controller().owns(&cluster.config_maps);
+    let mut results =
+        Box::pin(controller.run(idle, |_, _, _| Action::await_change(), Arc::new(())));
+    assert_eq!(results.by_ref().take(2).count().await, 2);
+
+    for index in 0..1100 {
+        let filler = config_map(&format!("a/filler-{index}"), json!({}));
+        cluster.server.put(&filler);
+    }
+    for metadata in [of_deployment("one"), json!({})] {
+        cluster.server.put(&config_map("a/child", metadata));
+    }
+    sleep(seconds(1)).await;
+    assert_eq!(Running::of(results).results().await, ["a/one", "a/two"]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_change_that_is_undone_passes_if_a_reconcile_read_it() {
     let cluster = Cluster::with(&["a/first", "a/second"]).await;
     let (server, read) = (&cluster.server, Arc::new(Mutex::new(Vec::new())));

@@ -146,7 +146,7 @@ async fn a_restore_undoes_what_was_read_ahead_of_the_watches() {
         server.put(&object);
     };
     label("x", "first");
-    let builder = two_branches().defaults(Rule::new().any_labels(["tier=x", "tier=y"]));
+    let builder = two_branches().defaults(Rule::new().labels_any_of(["tier=x", "tier=y"]));
     // The watch of `tier=y` stays behind.
     let is_behind = |r: &Request| r.verb() == "watch" && r.uri().to_string().contains("tier%3Dy");
     server.intercept(move |r| is_behind(r).then(|| Fault::stall_after(0)));

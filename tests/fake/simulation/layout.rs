@@ -42,7 +42,7 @@ impl Filter {
     }
 
     fn rule(&self) -> Rule {
-        let mut rule = Rule::new().any_labels(self.any_of.clone());
+        let mut rule = Rule::new().labels_any_of(self.any_of.clone());
         if let Some(exclude) = &self.exclude {
             rule = rule.exclude_labels(exclude.clone());
         }

@@ -306,7 +306,7 @@ async fn bad_objects_are_refused_before_any_request() {
     ] {
         let error = applier.apply(&object).await.unwrap_err();
         assert!(
-            matches!(&error, Error::InvalidObject(why) if why.contains(cause)),
+            matches!(&error, Error::InvalidObject { reason: why, .. } if why.contains(cause)),
             "{error}"
         );
     }

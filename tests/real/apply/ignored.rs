@@ -102,6 +102,43 @@ async fn a_write_from_a_lagging_cache_reads_again() {
 }
 
 #[tokio::test]
+async fn a_precondition_of_the_callers_does_not_revert_an_ignored_value() {
+    for (is_cached, is_empty) in [(true, false), (false, false), (true, true), (false, true)] {
+        let rig = Rig::new(config_map()).await;
+        if is_cached {
+            rig.remote.apply(ME, &rig.object).await.unwrap();
+        }
+        let (_, applier) = rig.applier(Rule::new()).await;
+        let applier = applier.ignore(path("/data/key"));
+        rig.hold(true);
+        let theirs = rig.with("/data/key", "theirs");
+        rig.remote.apply("other", &theirs).await.unwrap();
+        let mut desired = rig.with("/metadata/labels/new", "yes");
+        desired["metadata"]["resourceVersion"] = match is_empty {
+            true => "".into(),
+            false => rig.remote.get().await["metadata"]["resourceVersion"].take(),
+        };
+        assert_eq!(outcome(&applier, &desired).await, Patched);
+        assert_eq!(rig.remote.get().await["data"]["key"], "theirs");
+
+        desired["metadata"]["labels"]["new"] = "newer".into();
+        let again = applier.apply(&desired).await;
+        assert_eq!(
+            matches!(again, Err(Error::Refused { status, .. }) if status.code == 409),
+            !is_empty
+        );
+    }
+}
+
+#[test]
+fn a_live_object_without_a_map_of_metadata_is_refused() {
+    for live in [json!({"metadata": 5}), json!({"metadata": []}), json!(7)] {
+        let compared = kube_cache::apply::compare(&config_map(), &live, ME, &path("/metadata"));
+        assert!(matches!(compared, Err(Error::InvalidObject { .. })));
+    }
+}
+
+#[tokio::test]
 async fn an_ignored_value_is_sent_only_to_a_new_object() {
     let rig = Rig::new(config_map()).await;
     let (_, applier) = rig.applier(Rule::new()).await;
@@ -260,7 +297,9 @@ async fn mistaken_rules_are_reported() {
         .ignore(grow_only("/data/key"))
         .apply(&rig.object)
         .await;
-    assert!(matches!(error, Err(Error::NotAQuantity(path)) if path.to_string() == "/data/key"));
+    assert!(
+        matches!(error, Err(Error::NotAQuantity { path, .. }) if path.to_string() == "/data/key")
+    );
     assert_eq!(rig.requests(), NONE);
 
     let applier = applier

@@ -287,5 +287,5 @@ async fn records_can_be_kept_in_a_status_field() {
         assert_eq!(check.diff().unwrap()[0].path().to_string(), "/spec/size");
         check.mark_handled().await
     });
-    assert!(matches!(marked.await.unwrap(), Err(Error::Store(_))));
+    assert!(matches!(marked.await.unwrap(), Err(Error::Store { .. })));
 }
