@@ -225,6 +225,13 @@ fn pods(size: usize) -> Vec<Case> {
         Case::new("pods", "Pods", size)
             .read()
             .ask("scan", Command::Scan),
+        Case::new(
+            "pods-apart",
+            "Pods, a watch for each 100 in a namespace",
+            size,
+        )
+        .usually(&[KubeCache, KubeRuntimeTuned, ControllerRuntimeTuned])
+        .job(|job| job.namespaces = namespaces(size.div_ceil(PER_NAMESPACE))),
         Case {
             steps: vec![("control", Step::Ask(Command::Control(size)))],
             ..controller

@@ -103,6 +103,11 @@ impl FieldSelector {
         self.0.iter().map(|term| term.field.as_str())
     }
 
+    /// Whether only one value of this field can match.
+    pub(crate) fn fixes(&self, field: &str) -> bool {
+        self.0.iter().any(|term| term.equal && term.field == field)
+    }
+
     fn has(&self, term: &Term) -> bool {
         self.0.binary_search(term).is_ok()
     }

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 
 use super::{
     Failure, Limits,
-    http::{Get, JSON},
+    http::{Connection, Get, JSON},
 };
 use crate::kind::{KindName, Naming, ServedKind};
 
@@ -160,6 +160,7 @@ impl Catalog<'_> {
                 url: url.clone(),
                 accept: JSON,
                 is_watch: false,
+                afterwards: Connection::Keep,
                 right: &right,
             };
             attempt += 1;

@@ -11,7 +11,7 @@ use tokio::time::Instant;
 
 use super::{
     Failure, Limits, Raw,
-    http::{Get, JSON, Response},
+    http::{Connection, Get, JSON, Response},
     split::{Assembler, PageSplitter},
 };
 use crate::{FieldSelector, KindName, LabelSelector, json};
@@ -42,6 +42,12 @@ pub(crate) struct Endpoint {
 pub(crate) struct Selection {
     pub(crate) labels: LabelSelector,
     pub(crate) fields: FieldSelector,
+}
+
+impl Selection {
+    pub(crate) fn is_by_name(&self) -> bool {
+        self.fields.fixes("metadata.name")
+    }
 }
 
 impl Endpoint {
@@ -87,6 +93,7 @@ impl Endpoint {
         selection: &Selection,
         parameters: &[(&str, &str)],
         accept: &'static str,
+        afterwards: Connection,
     ) -> Result<Response, Failure> {
         let (labels, fields) = (selection.labels.to_string(), selection.fields.to_string());
         let selectors = [("labelSelector", &*labels), ("fieldSelector", &*fields)];
@@ -98,6 +105,7 @@ impl Endpoint {
             .extend_pairs(pairs)
             .finish();
         let get = Get {
+            afterwards,
             url: format!("{}?{query}", self.path),
             accept,
             is_watch: parameters.contains(&("watch", "true")),
@@ -128,6 +136,7 @@ impl Endpoint {
             },
             page: None,
             next: Some(String::new()),
+            remaining: 0,
             version: at.unwrap_or_default().to_owned(),
         }
     }
@@ -135,7 +144,12 @@ impl Endpoint {
     /// The version that the server is at, from a consistent list of one item.
     pub(crate) async fn version(&self, selection: &Selection) -> Result<String, Failure> {
         let response = self
-            .send(selection, &[("limit", "1")], METADATA_LIST)
+            .send(
+                selection,
+                &[("limit", "1")],
+                METADATA_LIST,
+                Connection::Keep,
+            )
             .await?;
         let mut page = Page::new(response, &self.limits);
         while page.next(&self.limits).await?.is_some() {}
@@ -170,7 +184,9 @@ impl Endpoint {
         }
         let accept = if self.metadata_only { METADATA } else { JSON };
         Ok(Watch {
-            response: self.send(selection, &parameters, accept).await?,
+            response: self
+                .send(selection, &parameters, accept, Connection::Close)
+                .await?,
             // The event's type and brackets come on top of the object.
             lines: Assembler::new(self.limits.object_size + 64),
             due_to_end: opened + Duration::from_secs(seconds - 1),
@@ -183,6 +199,7 @@ impl Endpoint {
             url: format!("{}/{}", self.path, utf8_percent_encode(name, PATH_SEGMENT)),
             accept: JSON,
             is_watch: false,
+            afterwards: Connection::Keep,
             right: &format!("get {}", self.object_of_right),
         };
         let Limits {
@@ -243,6 +260,8 @@ pub(crate) struct List<'a> {
     page: Option<Page>,
     /// The token of the page to ask for; empty for the first, and `None` after the last.
     next: Option<String>,
+    /// How many items are known to be still to come.
+    remaining: i64,
     /// The version of the whole list, once it has ended.
     pub(crate) version: String,
 }
@@ -262,9 +281,15 @@ impl List<'_> {
                     parameters.push(("resourceVersionMatch", "Exact"));
                 }
                 let accept = if *metadata_only { METADATA_LIST } else { JSON };
+                let may_be_last = self.remaining <= i64::from(limits.page_size);
+                let afterwards = if may_be_last && !self.selection.is_by_name() {
+                    Connection::Close
+                } else {
+                    Connection::Keep
+                };
                 let response = self
                     .endpoint
-                    .send(self.selection, &parameters, accept)
+                    .send(self.selection, &parameters, accept, afterwards)
                     .await?;
                 self.page = Some(Page::new(response, limits));
                 continue;
@@ -281,6 +306,10 @@ impl List<'_> {
             }
             if token.is_empty() {
                 self.version = end.resource_version;
+            }
+            self.remaining = end.remaining_item_count.unwrap_or(0);
+            if next.is_some() {
+                page.response.hand_back().await;
             }
             (self.page, self.next) = (None, next);
         }
@@ -308,6 +337,11 @@ impl Watch {
 
     /// What a [`Failure::Connection`] says of a watch that the server ended in good order.
     pub(crate) const ENDED_EARLY: &str = "the watch ended early";
+
+    /// Whether it holds a grown buffer, which a new watch would not.
+    pub(crate) fn is_bloated(&self) -> bool {
+        self.response.was_long()
+    }
 
     /// `None` if the watch ran its time. Cancelling it loses nothing.
     pub(crate) async fn next(&mut self, patience: Duration) -> Result<Option<Line>, Failure> {

@@ -102,6 +102,8 @@ struct Envelope {
 pub(super) struct PageEnd {
     pub(super) resource_version: String,
     pub(super) r#continue: Option<String>,
+    /// A server counts them only for a list without selectors.
+    pub(super) remaining_item_count: Option<i64>,
 }
 
 impl PageSplitter {

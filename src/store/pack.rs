@@ -25,6 +25,9 @@ use super::{Gauge, entry::arc_size, secret, tags::WeakTable};
 
 /// Higher levels save a few percent, for twice the time.
 const LEVEL: i32 = 1;
+/// A negative level does without a Huffman table. For the little that tells siblings apart, that
+/// costs a Pod 50 bytes, and takes a twentieth off its first read.
+const SIBLING_LEVEL: i32 = -1;
 const DICTIONARY_SIZE: usize = 32 << 10;
 const DICTIONARY_SAMPLES: usize = 8;
 /// Bounds the waste when long-lived objects each hold on to an old dictionary.
@@ -137,7 +140,7 @@ impl Scratch {
             }
             Against::Dictionary(None) => encoder.compress(&mut packed, json, LEVEL),
             Against::Template => {
-                encoder.compress_using_dict(&mut packed, json, &self.template.1, LEVEL)
+                encoder.compress_using_dict(&mut packed, json, &self.template.1, SIBLING_LEVEL)
             }
         };
         if json.len() > LARGE {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use kube::api::{ApiResource, DynamicObject};
 use kube::{Client, ResourceExt};
-use kube_cache::{Error, Index, KindName, Limits, Reader};
+use kube_cache::{BranchHealth, Error, Index, KindName, Limits, Reader, State};
 use serde_json::{Value, json};
 
 use super::caches::{builder, config, keys, synced};
@@ -183,7 +183,8 @@ impl Churn {
                 let uncached = |error| matches!(error, Error::NamespaceNotCached { .. });
                 reader.is_fresh(name) || reader.check(name).is_err_and(uncached)
             };
-            cache.health().is_ready() && self.namespaces.iter().all(is_fresh)
+            let follows = |b: &BranchHealth| matches!(b.state, State::Ready | State::Waiting);
+            cache.health().branches.iter().all(follows) && self.namespaces.iter().all(is_fresh)
         };
         eventually(&what, || {
             settled() && cached(&reader).is_ok_and(|held| held == expected)

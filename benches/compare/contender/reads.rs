@@ -55,6 +55,9 @@ pub fn quiet<K: Object, H: Held<K>>(
 /// Gets while other Pods are updated without pause, in wall time so that waits for locks count.
 pub fn busy<K: Object>(held: &impl Held<K>, count: usize) -> Result<Figures> {
     let pods: Vec<_> = Pods::new(count).iter().take(PER_NAMESPACE).collect();
+    // A thread's first wait for any parking_lot lock allocates its place in the queues.
+    let lock = parking_lot::Mutex::new(());
+    parking_lot::Condvar::new().wait_for(&mut lock.lock(), Duration::from_millis(1));
     let others = || process_cpu() - thread_cpu();
     let (before, began) = (others(), Instant::now());
     let figures = gets(

@@ -115,6 +115,7 @@ impl Driver {
                     self.hearing = Hearing::Bookmarks;
                     self.feed.recover(&self.shelf);
                 }
+                let watch = watch.filter(|watch| !watch.is_bloated());
                 return Ok(watch.map(|watch| (exclusions, vec![watch])));
             }
         }

@@ -49,7 +49,7 @@ struct Driver {
     backoff: Backoff,
 }
 
-/// A streaming list goes on as a watch, under the exclusions that it began with.
+/// A short streaming list goes on as a watch, under the exclusions that it began with.
 type Opened = (Vec<Arc<str>>, Vec<Watch>);
 
 pub(super) async fn run(shelf: Arc<Shelf>, feed: Arc<Feed>, client: Client) {
@@ -159,10 +159,9 @@ impl Driver {
     /// To find one item under a selector, a server may have to read them all. Only a name stays,
     /// since the rights may be limited to it.
     fn probe(&self) -> Selection {
-        let Selection { fields, .. } = self.selections(&[]).swap_remove(0);
-        let by_name = fields.fields().any(|field| field == "metadata.name");
+        let first = Some(self.selections(&[]).swap_remove(0)).filter(Selection::is_by_name);
         Selection {
-            fields: if by_name { fields } else { Default::default() },
+            fields: first.unwrap_or_default().fields,
             ..Selection::default()
         }
     }

@@ -1,6 +1,7 @@
 //! The cache, where a test needs control of time or of order.
 
 mod churn;
+mod connections;
 mod decoded;
 mod events;
 mod handovers;
