@@ -1,6 +1,6 @@
 //! One GET with deadlines, and its body in chunks.
 
-use std::time::Duration;
+use std::{ops::Range, time::Duration};
 
 use bytes::Bytes;
 use http::header::{ACCEPT, ACCEPT_ENCODING, CONNECTION, RETRY_AFTER};
@@ -18,8 +18,8 @@ const LONG: u64 = 32 << 10;
 /// A server writes a list in pieces of a few KB, and waking for each costs half as much as all the
 /// other work. So a reader that has caught up naps, and lets some gather.
 const NAP: Duration = Duration::from_millis(2);
-/// A wait for a chunk that shows the server to be the slower side.
-const STARVED: Duration = Duration::from_micros(100);
+/// A wait for a chunk that shows the server to be the slower side, yet busy enough to fill a nap.
+const STARVED: Range<Duration> = Duration::from_micros(100)..Duration::from_millis(1);
 /// A busy runtime makes waits long too. This bounds what naps can then cost.
 const BYTES_PER_NAP: u64 = 48 << 10;
 
@@ -132,7 +132,7 @@ impl Response {
             }
             let asked = Instant::now();
             let frame = timeout(patience, self.body.frame()).await;
-            self.starved = asked.elapsed() > STARVED;
+            self.starved = STARVED.contains(&asked.elapsed());
             match frame {
                 Err(_) => return Err(Failure::Timeout(awaited)),
                 Ok(None) => return Ok(false),
