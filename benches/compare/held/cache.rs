@@ -58,11 +58,11 @@ impl<K: Object> Held<K> for Cached<K> {
 
     async fn sync(client: Client, job: &Job) -> Result<(Self, Option<Self::Widgets>)> {
         let cache = Builder::from(config::<K>(job)).start(client).await?;
+        // Before the sync, since they give `storage: decoded` the types to decode as.
+        let held = Self::new(&cache)?;
+        let widgets = job.widgets.then(|| Cached::new(&cache)).transpose()?;
         cache.ready().await?;
-        Ok((
-            Self::new(&cache)?,
-            job.widgets.then(|| Cached::new(&cache)).transpose()?,
-        ))
+        Ok((held, widgets))
     }
 
     async fn control(client: Client, job: &Job, reconciled: Arc<AtomicUsize>) -> Result<Self> {
