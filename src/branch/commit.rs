@@ -163,7 +163,10 @@ impl Shelf {
         if let (Some(next), Some(version)) = (place.successor(), version)
             && next.shares_versions_with(feed)
         {
-            next.state.lock().marks.raise(namespace, name, version);
+            next.state
+                .lock()
+                .marks
+                .raise_to_seen(namespace, name, version);
         }
         self.write(state, vec![edit], |_| {});
         Ok(())

@@ -21,6 +21,9 @@ pub(super) struct Marks {
     /// The uid of an object that the server has accepted a delete for, and until when to mind it.
     deleted: HashMap<Key, (u64, Instant)>,
     len_after_sweep: usize,
+    /// The server has reached the version just before this one. A list that begins later and is
+    /// older shows a restore, after which the marks are false.
+    pub(super) horizon: Option<Version>,
 }
 
 fn key(namespace: &str, name: &str) -> Key {
@@ -31,6 +34,13 @@ impl Marks {
     pub(super) fn raise(&mut self, namespace: &str, name: &str, version: Version) {
         let oldest = self.oldest.entry(key(namespace, name)).or_insert(version);
         *oldest = version.max(*oldest);
+        self.horizon = self.horizon.max(Some(version));
+    }
+
+    /// As [`raise`](Self::raise), for a version that the server has sent.
+    pub(super) fn raise_to_seen(&mut self, namespace: &str, name: &str, version: Version) {
+        self.raise(namespace, name, version);
+        self.horizon = self.horizon.max(Some(version.next()));
     }
 
     pub(super) fn note_deleted(&mut self, namespace: &str, name: &str, uid: u64) {

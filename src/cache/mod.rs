@@ -137,7 +137,8 @@ impl Cache {
     ///
     /// It returns once the new branches have started; [`ready`](Self::ready) waits for them. Until
     /// a new branch has synced, the one that covered its namespaces before serves them. On an
-    /// error nothing has changed.
+    /// error nothing has changed. A config that hands a cached namespace over to a selection is
+    /// taken only once the Namespaces have synced.
     pub async fn reconfigure(&self, config: Config) -> Result<()> {
         let config = if self.supervisor().uses_env {
             config.with_env()

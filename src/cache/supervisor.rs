@@ -120,6 +120,19 @@ fn position(plan: &Plan, name: &KindName) -> Option<usize> {
         .map(|(index, _)| index)
 }
 
+/// Whether `new` needs the labels of Namespaces to decide on something that `old` has a branch for.
+fn leaves_open(new: &Plan, old: &Plan) -> bool {
+    let mut undecided = new.kinds().iter().filter(|kind| kind.undecided);
+    undecided.any(|new| {
+        let old = old.kinds().iter().filter(|old| old.answers_to(&new.name));
+        let is_open = |name: Option<&Arc<str>>| {
+            new.other.is_none() && name.is_none_or(|name| !new.named.contains_key(name))
+        };
+        old.flat_map(KindPlan::branches)
+            .any(|(name, _)| is_open(name))
+    })
+}
+
 fn kind_not_cached(plan: &Plan, name: &KindName) -> Error {
     let describe = |name: &KindName| match name.api_version() {
         Some(version) => format!("{name} ({version})"),
@@ -269,8 +282,10 @@ impl Supervisor {
         edit: impl FnOnce(Config) -> Option<Config>,
     ) -> Result<bool> {
         let _changing = self.changing.lock().await;
-        let (config, selecting) =
-            self.with_inputs(|inputs| Ok((inputs.config.clone(), inputs.selection.is_some())))?;
+        let (config, namespaces) = self.with_inputs(|inputs| {
+            let namespaces = inputs.selection.as_ref().map(|known| known.shelf.clone());
+            Ok((inputs.config.clone(), namespaces))
+        })?;
         let Some(config) = edit(config) else {
             return Ok(false);
         };
@@ -279,8 +294,18 @@ impl Supervisor {
 
         // Without the labels, the plan would take out of scope what it is about to select again.
         let mut selection = None;
-        if config.selects_namespaces() && !selecting {
-            let shelf = selection.insert(Selection::start(self)?).shelf.clone();
+        let awaited = match namespaces {
+            None if config.selects_namespaces() => {
+                Some(selection.insert(Selection::start(self)?).shelf.clone())
+            }
+            Some(shelf)
+                if !shelf.state.read().is_complete() && leaves_open(&plan, &self.plan()) =>
+            {
+                Some(shelf)
+            }
+            _ => None,
+        };
+        if let Some(shelf) = awaited {
             super::ready(&self.context, || Ok(vec![shelf.clone()])).await?;
         }
         self.with_inputs(|inputs| {

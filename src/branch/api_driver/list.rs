@@ -61,8 +61,9 @@ impl Driver {
         }
         if self.must_verify {
             // A watch from a version that a restored server has not reached is silent, not refused.
+            let horizon = self.horizon();
             let version = self.endpoint(None).version(&self.probe()).await?;
-            self.check_not_rewound(&version)?;
+            self.check_not_rewound(&version, horizon)?;
         }
         for namespace in due {
             self.list_namespace(namespace).await?;
@@ -73,10 +74,11 @@ impl Driver {
     async fn list_namespace(&mut self, namespace: Arc<str>) -> Result<(), Failure> {
         loop {
             let mut listing = Listing::begin(&self.shelf, &self.feed, Some(namespace.clone()));
+            let horizon = self.horizon();
             let version = self
                 .paged(&self.endpoint(Some(&namespace)), &[], &mut listing)
                 .await?;
-            self.check_not_rewound(&version)?;
+            self.check_not_rewound(&version, horizon)?;
             if listing.commit(&self.shelf, Version::parse(&version)).await {
                 return Ok(());
             }

@@ -177,14 +177,26 @@ impl Driver {
         assignment.has_work() || !self.feed.state.lock().refreshes.is_empty()
     }
 
-    fn check_not_rewound(&mut self, version: &str) -> Result<(), Failure> {
+    fn horizon(&self) -> Option<Version> {
+        self.feed.state.lock().marks.horizon
+    }
+
+    /// `version` is that of a consistent list, and `horizon` was taken before asking for it.
+    fn check_not_rewound(
+        &mut self,
+        version: &str,
+        horizon: Option<Version>,
+    ) -> Result<(), Failure> {
         let newest = self
             .cursors
             .iter()
             .filter_map(|cursor| Version::parse(cursor))
             .max();
         let version = Version::parse(version);
-        if version.is_some() && version < newest.max(self.read_ahead) {
+        let is_old = |version: Version| {
+            Some(version) < newest.max(self.read_ahead) || Some(version.next()) < horizon
+        };
+        if version.is_some_and(is_old) {
             return Err(Failure::Rewound);
         }
         self.read_ahead = version;

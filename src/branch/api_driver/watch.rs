@@ -180,11 +180,12 @@ impl Driver {
             fields,
             ..Selection::default()
         };
+        let horizon = self.horizon();
         let (mut list, mut live) = (endpoint.list(&selection, None, false), None);
         while let Some(item) = list.next().await? {
             live = Some(item);
         }
-        self.check_not_rewound(&list.version)?;
+        self.check_not_rewound(&list.version, horizon)?;
         let live = live
             .as_ref()
             .map(|live| Report::read(&self.feed, live, false))

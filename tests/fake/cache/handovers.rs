@@ -240,3 +240,23 @@ async fn a_write_that_moves_an_object_between_selectors_deletes_nothing_in_eithe
         }
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_restore_in_mid_move_undoes_what_the_old_branch_had_seen() {
+    let server = server_with(&["a/x", "b/x"]);
+    let named = format!("namespaces: [a]\notherNamespaces: {{}}\n{ALL}");
+    let (cache, reader) = start(paging(&named), &server).await;
+    let backup = server.snapshot();
+    server.intercept_next(1, Fault::hang(), is_list);
+    cache.reconfigure(config(ALL)).await.unwrap();
+    settle().await;
+    remove(&server, "a/x");
+    settle().await;
+    assert_eq!(keys(reader.query()), ["b/x"]);
+
+    // The old branch must not be the one to notice.
+    server.intercept(|r| (r.namespace() == "a" && !is_list(r)).then(Fault::hang));
+    server.restore(&backup);
+    pass(10).await;
+    assert_eq!(keys(reader.query()), ["a/x", "b/x"]);
+}

@@ -193,6 +193,31 @@ async fn nothing_that_a_selection_could_change_is_answered_before_the_namespaces
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_namespace_is_not_handed_to_a_selection_before_the_namespaces_have_synced() {
+    let server = server_with(&["a/x", "b/x"]);
+    server.forbid_kind("namespaces");
+    let selecting = |rest| format!("{rest}\nselectedNamespaces: [{{where: chosen}}]\n{ALL}");
+    let cache = builder(&selecting("namespaces: [a]"))
+        .start(server.client())
+        .await
+        .unwrap();
+    let reader = cache.reader::<ConfigMap>().unwrap();
+    cache.add_namespace("b", Rule::new()).await.unwrap();
+    settle().await;
+
+    let unnamed = config(&selecting("otherNamespaces: {}"));
+    assert_is!(
+        cache.reconfigure(unnamed.clone()).await,
+        Err(Error::NotSynced { .. })
+    );
+    assert!(value(&reader, "a/x").is_some() && value(&reader, "b/x").is_some());
+    server.allow_kind("namespaces");
+    pass(30).await;
+    cache.reconfigure(unnamed).await.unwrap();
+    assert!(value(&reader, "a/x").is_some());
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_catch_all_filters_on_its_own_side_what_a_proxy_finds_too_long() {
     let server = server_with(&["n0000/x", "n0199/x", "other/x"]);
     server.intercept(|r| (r.uri().to_string().len() > 2000).then(|| Fault::plain_text(414)));
