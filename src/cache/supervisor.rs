@@ -402,13 +402,23 @@ impl Supervisor {
             let kinds = plan.kinds().iter().zip(&shelves);
             let sought = kinds
                 .filter(|(kind, shelf)| kind.served.is_none() || shelf.state.read().may_be_gone());
-            let names: Vec<_> = sought.map(|(kind, _)| kind.name.clone()).collect();
-            let found: HashMap<_, _> = names
-                .iter()
-                .zip(discover(client, limits, &names).await)
-                .collect();
+            let lists = |shelf: &Shelf| {
+                let relists = shelf.kind_health().relists;
+                (relists, shelf.state.read().is_complete())
+            };
+            let (names, before): (Vec<_>, Vec<_>) = sought
+                .map(|(kind, shelf)| (kind.name.clone(), (shelf, lists(shelf))))
+                .unzip();
+            let answers = discover(client, limits, &names).await;
 
             let _changing = self.changing.lock().await;
+            // A list that has succeeded meanwhile is newer than the answer: the kind is back.
+            let found: HashMap<_, _> = names
+                .iter()
+                .zip(answers)
+                .zip(before)
+                .filter_map(|(found, (shelf, before))| (lists(shelf) == before).then_some(found))
+                .collect();
             let plan = self.plan();
             let now = plan.kinds().iter().map(|kind| match found.get(&kind.name) {
                 // A kind that is not optional keeps its last state, unless it has a new version.

@@ -314,3 +314,9 @@ fn a_seed_replays_request_for_request() {
         );
     }
 }
+
+#[test]
+fn a_late_answer_that_a_kind_is_gone_deletes_nothing_once_it_is_back() {
+    let (passed, trace) = simulate(94984);
+    assert!(passed, "{}", trace.finish());
+}
