@@ -228,33 +228,8 @@ async fn a_child_passes_when_it_changes_owner_or_has_no_generation() {
     assert_eq!(by_labels.results().await, ["a/one", "a/two"]);
 }
 
-#[tokio::test(start_paused = true)]
-async fn all_are_reconciled_when_a_child_came_and_went_unseen() {
-    let cluster = Cluster::with(&["a/one", "a/two"]).await;
-    let idle = |_, _| async { Ok(Action::await_change()) };
-    let controller = cluster.controller().owns(&cluster.config_maps);
-    let mut results =
-        Box::pin(controller.run(idle, |_, _, _| Action::await_change(), Arc::new(())));
-    assert_eq!(results.by_ref().take(2).count().await, 2);
-
-    for index in 0..1100 {
-        cluster
-            .server
-            .put(&config_map(&format!("a/filler-{index}"), json!({})));
-    }
-    cluster
-        .server
-        .put(&config_map("a/brief", of_deployment("one")));
-    cluster.server.remove("configmaps", "a", "brief");
-    sleep(seconds(1)).await;
-    assert_eq!(Running::of(results).results().await, ["a/one", "a/two"]);
-}
-
-#[tokio::test(start_paused = true)]
-async fn all_are_reconciled_when_a_child_had_an_owner_unseen() {
-    let cluster = Cluster::with(&["a/one", "a/two"]).await;
-    cluster.server.put(&config_map("a/child", json!({})));
-    sleep(seconds(1)).await;
+/// What a controller of two owners reconciles for `writes` that come while its events merge.
+async fn reconciled_from_behind(cluster: &Cluster, writes: impl FnOnce()) -> Vec<String> {
     let idle = |_, _| async { Ok(Action::await_change()) };
     let controller = cluster.controller().owns(&cluster.config_maps);
     let mut results =
@@ -265,11 +240,34 @@ async fn all_are_reconciled_when_a_child_had_an_owner_unseen() {
         let filler = config_map(&format!("a/filler-{index}"), json!({}));
         cluster.server.put(&filler);
     }
-    for metadata in [of_deployment("one"), json!({})] {
-        cluster.server.put(&config_map("a/child", metadata));
-    }
+    writes();
     sleep(seconds(1)).await;
-    assert_eq!(Running::of(results).results().await, ["a/one", "a/two"]);
+    Running::of(results).results().await
+}
+
+#[tokio::test(start_paused = true)]
+async fn all_are_reconciled_when_a_child_came_and_went_unseen() {
+    let cluster = Cluster::with(&["a/one", "a/two"]).await;
+    let reconciled = reconciled_from_behind(&cluster, || {
+        cluster
+            .server
+            .put(&config_map("a/brief", of_deployment("one")));
+        cluster.server.remove("configmaps", "a", "brief");
+    });
+    assert_eq!(reconciled.await, ["a/one", "a/two"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn all_are_reconciled_when_a_child_had_an_owner_unseen() {
+    let cluster = Cluster::with(&["a/one", "a/two"]).await;
+    cluster.server.put(&config_map("a/child", json!({})));
+    sleep(seconds(1)).await;
+    let reconciled = reconciled_from_behind(&cluster, || {
+        for metadata in [of_deployment("one"), json!({})] {
+            cluster.server.put(&config_map("a/child", metadata));
+        }
+    });
+    assert_eq!(reconciled.await, ["a/one", "a/two"]);
 }
 
 #[tokio::test(start_paused = true)]
