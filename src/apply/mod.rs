@@ -12,7 +12,7 @@ mod compare;
 mod endpoint;
 mod error;
 mod ignore;
-mod notes;
+mod last_writes;
 mod objects;
 mod track;
 

@@ -13,7 +13,7 @@ use serde_json::Value;
 use super::{
     Error,
     endpoint::{Endpoint, Name},
-    notes::Notes,
+    last_writes::LastWrites,
 };
 use crate::{Cache, Lookup, Object, Reader, store::Version};
 
@@ -27,7 +27,7 @@ const MERELY_LATE: Duration = Duration::from_secs(30);
 pub(super) struct Objects<T> {
     cache: Cache,
     pub(super) endpoint: Endpoint,
-    notes: Mutex<Notes<T>>,
+    notes: Mutex<LastWrites<T>>,
 }
 
 /// What the cache has to say about one object.
@@ -50,11 +50,11 @@ impl<T: Default> Objects<T> {
                 resource,
                 scope,
             },
-            notes: Mutex::new(Notes::new()),
+            notes: Mutex::new(LastWrites::new()),
         }
     }
 
-    pub(super) fn notes(&self) -> MutexGuard<'_, Notes<T>> {
+    pub(super) fn notes(&self) -> MutexGuard<'_, LastWrites<T>> {
         self.notes.lock()
     }
 

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use parking_lot::RwLockUpgradableReadGuard;
 
 use super::{
-    Shelf, ShelfState,
-    admission::{Admission, Shaped},
+    Informer, InformerState,
     feed::Feed,
+    ingest_rule::{IngestRule, Shaped},
 };
 use crate::{
     Failure,
@@ -41,13 +41,13 @@ impl<'a> Report<'a> {
     }
 }
 
-impl Shelf {
+impl Informer {
     /// Makes the edits, and whatever `also` does, visible at once.
     pub(super) fn write(
         &self,
-        state: RwLockUpgradableReadGuard<'_, ShelfState>,
+        state: RwLockUpgradableReadGuard<'_, InformerState>,
         edits: Vec<Edit>,
-        also: impl FnOnce(&mut ShelfState),
+        also: impl FnOnce(&mut InformerState),
     ) {
         let prepared = state.table.prepare(edits);
         let mut state = RwLockUpgradableReadGuard::upgrade(state);
@@ -75,10 +75,10 @@ impl Shelf {
         if objects <= INLINE_OBJECTS {
             return Some(work(self));
         }
-        let shelf = self.clone();
+        let informer = self.clone();
         let work = move || {
             let _turn = turn;
-            work(&shelf)
+            work(&informer)
         };
         tokio::task::spawn_blocking(work).await.ok()
     }
@@ -86,18 +86,18 @@ impl Shelf {
     /// The entry for an object: `current` if that is the same, which saves packing it again.
     pub(super) fn pack(
         &self,
-        rule: &Admission,
+        rule: &IngestRule,
         header: &Header<'_>,
         shaped: &Shaped,
         current: Option<Arc<Entry>>,
     ) -> Arc<Entry> {
         let content = shaped.as_deref().map_err(String::as_str);
-        current.filter(|current| current.is(header, content, &rule.form)).unwrap_or_else(|| {
+        current.filter(|current| current.is(header, content, &rule.provenance)).unwrap_or_else(|| {
             if let Err(reason) = content {
                 let (namespace, name) = (&*header.namespace, &*header.name);
                 tracing::warn!(kind = %rule.kind.served, namespace, name, reason, "reads of an object will fail");
             }
-            self.packer.pack(header, content, &rule.form, rule.kind.is_secret)
+            self.packer.pack(header, content, &rule.provenance, rule.kind.is_secret)
         })
     }
 
@@ -141,14 +141,14 @@ impl Shelf {
             return Ok(());
         }
         {
-            let marks = &mut feed.state.lock().marks;
+            let floors = &mut feed.state.lock().floors;
             let outlived = !deleted
                 && !header.terminating
-                && marks.is_deleted(namespace, name, uid_hash(&header.uid));
-            if outlived || marks.is_past(namespace, name, as_of.or(version)) {
+                && floors.is_deleted(namespace, name, uid_hash(&header.uid));
+            if outlived || floors.is_past(namespace, name, as_of.or(version)) {
                 return Ok(());
             }
-            as_of.inspect(|as_of| marks.raise(namespace, name, as_of.next()));
+            as_of.inspect(|as_of| floors.raise(namespace, name, as_of.next()));
         }
         let edit = match (state.table.objects().get(namespace, name).cloned(), entry) {
             (Some(old), Some(new)) if !deleted && Arc::ptr_eq(&old, &new) => return Ok(()),
@@ -165,7 +165,7 @@ impl Shelf {
         {
             next.state
                 .lock()
-                .marks
+                .floors
                 .raise_to_seen(namespace, name, version);
         }
         self.write(state, vec![edit], |_| {});

@@ -12,7 +12,7 @@ use tokio::{
     time::Instant,
 };
 
-use super::{KindInfo, Shelf, backoff::Backoff, marks::Marks};
+use super::{Informer, KindInfo, backoff::Backoff, floors::VersionFloors};
 use crate::{Failure, plan::WatchSpec, source::Origin, store::Version};
 
 /// Two branches with the same key share a feed.
@@ -40,7 +40,7 @@ pub(super) struct FeedState {
     pub(super) since: SystemTime,
     /// Every change up to this version has been applied.
     pub(super) progress: Option<Version>,
-    pub(super) marks: Marks,
+    pub(super) floors: VersionFloors,
     /// The feed that it takes over from has relisted, so its own list under way may be older.
     pub(super) overtaken: bool,
     pub(super) refreshes: Vec<Refresh>,
@@ -50,7 +50,7 @@ pub(super) struct FeedState {
     pub(super) lists: u64,
     pub(super) events: u64,
     pub(super) task: Option<AbortHandle>,
-    /// It counts in [`Shelf::doubtful`].
+    /// It counts in [`Informer::doubtful`].
     doubtful: bool,
     retired: bool,
 }
@@ -72,7 +72,7 @@ impl Refresh {
 
 impl Feed {
     pub(super) fn start(
-        shelf: &Arc<Shelf>,
+        informer: &Arc<Informer>,
         key: FeedKey,
         kind: &Arc<KindInfo>,
         origin: Origin,
@@ -81,7 +81,7 @@ impl Feed {
             trouble: None,
             since: SystemTime::now(),
             progress: None,
-            marks: Marks::default(),
+            floors: VersionFloors::default(),
             overtaken: false,
             refreshes: Vec::new(),
             listed: 0,
@@ -99,7 +99,7 @@ impl Feed {
             wake: Notify::new(),
             state,
         });
-        let (runtime, args) = (&shelf.context.runtime, (shelf.clone(), feed.clone()));
+        let (runtime, args) = (&informer.context.runtime, (informer.clone(), feed.clone()));
         let task = match &feed.origin {
             Origin::Client(client) => {
                 runtime.spawn(super::api_driver::run(args.0, args.1, client.clone()))
@@ -109,18 +109,18 @@ impl Feed {
             }
         };
         feed.state.lock().task = Some(task.abort_handle());
-        shelf.context.feeds.fetch_add(1, Ordering::Relaxed);
+        informer.context.feeds.fetch_add(1, Ordering::Relaxed);
         feed
     }
 
     /// Ends its task, and with that its connections.
-    pub(super) fn retire(&self, shelf: &Shelf) {
-        self.update(shelf, |state| {
+    pub(super) fn retire(&self, informer: &Informer) {
+        self.update(informer, |state| {
             state.retired = true;
             state.refreshes.clear();
             state.task.take().inspect(|task| task.abort());
         });
-        shelf.context.feeds.fetch_sub(1, Ordering::Relaxed);
+        informer.context.feeds.fetch_sub(1, Ordering::Relaxed);
     }
 
     /// Whether the versions that it brings are in the order of its server.
@@ -133,23 +133,23 @@ impl Feed {
     }
 
     /// Changes what health reports, and tells those who follow it.
-    pub(super) fn update(&self, shelf: &Shelf, change: impl FnOnce(&mut FeedState)) {
+    pub(super) fn update(&self, informer: &Informer, change: impl FnOnce(&mut FeedState)) {
         let mut state = self.state.lock();
         change(&mut state);
-        let may_expire = state.trouble.is_some() && shelf.context.limits.staleness.is_some();
+        let may_expire = state.trouble.is_some() && informer.context.limits.staleness.is_some();
         let doubtful = !state.retired && (may_expire || state.unidentified > 0);
         match (std::mem::replace(&mut state.doubtful, doubtful), doubtful) {
-            (false, true) => shelf.doubtful.fetch_add(1, Ordering::SeqCst),
-            (true, false) => shelf.doubtful.fetch_sub(1, Ordering::SeqCst),
+            (false, true) => informer.doubtful.fetch_add(1, Ordering::SeqCst),
+            (true, false) => informer.doubtful.fetch_sub(1, Ordering::SeqCst),
             _ => 0,
         };
         drop(state);
-        shelf.context.health_changed.send_replace(());
+        informer.context.health_changed.send_replace(());
     }
 
-    pub(super) fn recover(&self, shelf: &Shelf) {
+    pub(super) fn recover(&self, informer: &Informer) {
         if self.state.lock().trouble.is_some() {
-            self.update(shelf, |state| {
+            self.update(informer, |state| {
                 (state.trouble, state.since) = (None, SystemTime::now())
             });
             tracing::info!(kind = %self.kind.served, namespace = self.key.namespace.as_deref(), "back in touch");
@@ -157,9 +157,9 @@ impl Feed {
     }
 
     /// `unnoticed` is how long it may have been out of touch already.
-    pub(super) fn fail(&self, shelf: &Shelf, failure: &Failure, unnoticed: Duration) {
+    pub(super) fn fail(&self, informer: &Informer, failure: &Failure, unnoticed: Duration) {
         let mut is_news = true;
-        self.update(shelf, |state| match &mut state.trouble {
+        self.update(informer, |state| match &mut state.trouble {
             Some((earlier, _)) => is_news = std::mem::replace(earlier, failure.clone()) != *failure,
             None => {
                 let (now, wall) = (Instant::now(), SystemTime::now());
@@ -174,13 +174,18 @@ impl Feed {
             tracing::debug!(%kind, namespace, %failure, "will try again");
         }
         if failure.code() == Some(404) {
-            shelf.context.kind_missing.notify_one();
+            informer.context.kind_missing.notify_one();
         }
     }
 
     /// Waits out the back-off, unless a refresh is asked for.
-    pub(super) async fn pause(&self, shelf: &Shelf, backoff: &mut Backoff, failure: &Failure) {
-        let feeds = shelf.context.feeds.load(Ordering::Relaxed);
+    pub(super) async fn pause(
+        &self,
+        informer: &Informer,
+        backoff: &mut Backoff,
+        failure: &Failure,
+    ) {
+        let feeds = informer.context.feeds.load(Ordering::Relaxed);
         let refresh_asked = async {
             while self.state.lock().refreshes.is_empty() {
                 self.wake.notified().await;
@@ -191,13 +196,15 @@ impl Feed {
     }
 
     /// Notes that all up to `progress` has been applied.
-    pub(super) fn advance(&self, shelf: &Shelf, progress: Option<Version>, is_event: bool) {
+    pub(super) fn advance(&self, informer: &Informer, progress: Option<Version>, is_event: bool) {
         let mut state = self.state.lock();
         state.progress = progress;
         state.events += u64::from(is_event);
-        shelf.events.fetch_add(is_event.into(), Ordering::Relaxed);
-        state.marks.sweep(progress, !is_event);
+        informer
+            .events
+            .fetch_add(is_event.into(), Ordering::Relaxed);
+        state.floors.sweep(progress, !is_event);
         drop(state);
-        shelf.changed.notify_waiters();
+        informer.changed.notify_waiters();
     }
 }

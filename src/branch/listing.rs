@@ -7,11 +7,11 @@ use std::{
 };
 
 use super::{
-    Shelf, ShelfState,
-    admission::Admission,
+    Informer, InformerState,
     feed::Feed,
-    marks::Marks,
-    routes::{Assignment, Place, Routes},
+    floors::VersionFloors,
+    ingest_rule::IngestRule,
+    routes::{Assignment, Routes, Slot},
 };
 use crate::{
     Failure,
@@ -52,15 +52,15 @@ impl Drop for Listing {
 
 impl Listing {
     /// Call it before the request is sent.
-    pub(super) fn begin(shelf: &Shelf, feed: &Arc<Feed>, only: Option<Arc<str>>) -> Self {
+    pub(super) fn begin(informer: &Informer, feed: &Arc<Feed>, only: Option<Arc<str>>) -> Self {
         // No other writer is between its mark and its commit.
-        let state = shelf.state.upgradable_read();
+        let state = informer.state.upgradable_read();
         let mut feed_state = feed.state.lock();
         feed_state.overtaken = false;
         if only.is_none() {
             // A consistent list is newer than all that was known before it, or else etcd was
             // restored. It wins either way.
-            (feed_state.marks, feed_state.progress) = (Marks::default(), None);
+            (feed_state.floors, feed_state.progress) = (VersionFloors::default(), None);
         }
         let assignment = state.routes.assignment(feed);
         Self {
@@ -77,19 +77,19 @@ impl Listing {
         &self.assignment
     }
 
-    fn rule(&self, namespace: &str) -> Option<&Arc<Admission>> {
+    fn rule(&self, namespace: &str) -> Option<&Arc<IngestRule>> {
         let listed = self.only.as_deref().is_none_or(|only| only == namespace);
         self.assignment.rule(namespace).filter(|_| listed)
     }
 
-    pub(super) async fn add(&mut self, shelf: &Shelf, raw: &Raw) -> Result<(), Failure> {
+    pub(super) async fn add(&mut self, informer: &Informer, raw: &Raw) -> Result<(), Failure> {
         self.feed.state.lock().listed += 1;
-        self.stage(shelf, raw)?;
+        self.stage(informer, raw)?;
         self.pace.after(raw).await;
         Ok(())
     }
 
-    fn stage(&mut self, shelf: &Shelf, raw: &Raw) -> Result<(), Failure> {
+    fn stage(&mut self, informer: &Informer, raw: &Raw) -> Result<(), Failure> {
         let Some(header) = self.header(raw) else {
             return Ok(());
         };
@@ -99,7 +99,7 @@ impl Listing {
         let Some(shaped) = rule.admit(&header, raw) else {
             return Ok(());
         };
-        let current = shelf
+        let current = informer
             .state
             .read()
             .table
@@ -107,11 +107,11 @@ impl Listing {
             .get(&header.namespace, &header.name)
             .cloned();
         let held = current.as_ref().map(|current| current.size());
-        let entry = shelf.pack(rule, &header, &shaped, current);
+        let entry = informer.pack(rule, &header, &shaped, current);
         let grows = Some(entry.size()) > held;
         self.entries.push(entry);
         if grows {
-            shelf.context.check_memory()
+            informer.context.check_memory()
         } else {
             Ok(())
         }
@@ -132,14 +132,14 @@ impl Listing {
     }
 
     /// `false` if the list may be older than the table, and must be made again.
-    pub(super) async fn commit(self, shelf: &Arc<Shelf>, version: Option<Version>) -> bool {
+    pub(super) async fn commit(self, informer: &Arc<Informer>, version: Option<Version>) -> bool {
         let held = match self.single_namespace() {
-            Some(name) => shelf.state.read().table.objects().count_in(name),
-            None => shelf.state.read().table.objects().len(),
+            Some(name) => informer.state.read().table.objects().count_in(name),
+            None => informer.state.read().table.objects().len(),
         };
         let size = held + self.entries.len();
-        shelf
-            .exclusively(size, move |shelf| self.commit_now(shelf, version))
+        informer
+            .exclusively(size, move |informer| self.commit_now(informer, version))
             .await
             .unwrap_or(false)
     }
@@ -149,31 +149,31 @@ impl Listing {
     }
 
     /// Whether the list was made under the rule that the feed has for this place now, and the
-    /// place has not been away since. While it was, the table may have moved on and left no marks.
-    fn is_current(&self, place: &Place, rule: Option<&Arc<Admission>>) -> bool {
+    /// place has not been away since. While it was, the table may have moved on and left no floors.
+    fn is_current(&self, place: &Slot, rule: Option<&Arc<IngestRule>>) -> bool {
         let now = place.route_of(&self.feed);
         now.zip(rule)
             .is_some_and(|(now, rule)| Arc::ptr_eq(&now.rule, rule))
             && (place.served_by(&self.feed).is_some() || place.wanted_since <= self.assignment.plan)
     }
 
-    fn commit_now(mut self, shelf: &Shelf, version: Option<Version>) -> bool {
+    fn commit_now(mut self, informer: &Informer, version: Option<Version>) -> bool {
         let mut entries = std::mem::take(&mut self.entries);
         // Of two with one name the later counts: the sort is stable, and `dedup` keeps the first.
         entries.reverse();
         entries.sort_by(|a, b| a.order().cmp(&b.order()));
         entries.dedup_by(|a, b| a.order() == b.order());
 
-        let state = shelf.state.upgradable_read();
+        let state = informer.state.upgradable_read();
         if self.feed.state.lock().overtaken {
             return false;
         }
         let edits = self.difference(&state, entries, version);
-        shelf.write(state, edits, |state| {
-            self.feed.update(shelf, |feed| {
+        informer.write(state, edits, |state| {
+            self.feed.update(informer, |feed| {
                 if self.only.is_none() {
                     (feed.progress, feed.unidentified) = (version, 0);
-                    shelf.relists.fetch_add(feed.lists.min(1), Relaxed);
+                    informer.relists.fetch_add(feed.lists.min(1), Relaxed);
                     feed.lists += 1;
                     if feed.lists == 1 {
                         (feed.trouble, feed.since) = (None, SystemTime::now());
@@ -185,19 +185,19 @@ impl Listing {
                 if state.routes.uses(&replaced) {
                     replaced.wake.notify_one();
                 } else if let Some(feed) = state.feeds.remove(&replaced.key) {
-                    feed.retire(shelf);
+                    feed.retire(informer);
                 }
             }
             state.announce_if_complete();
         });
-        shelf.changed.notify_waiters();
+        informer.changed.notify_waiters();
         true
     }
 
     /// Walks the table and the list side by side.
     fn difference(
         &self,
-        state: &ShelfState,
+        state: &InformerState,
         listed: Vec<Arc<Entry>>,
         version: Option<Version>,
     ) -> Vec<Edit> {
@@ -227,7 +227,7 @@ impl Listing {
 
     fn edit(
         &self,
-        state: &ShelfState,
+        state: &InformerState,
         old: Option<Arc<Entry>>,
         new: Option<Arc<Entry>>,
         version: Option<Version>,
@@ -242,10 +242,10 @@ impl Listing {
         let still_selected = |old: &Entry| rule.would_select(old, earlier);
 
         let (newer, deleted) = {
-            let marks = &self.feed.state.lock().marks;
+            let floors = &self.feed.state.lock().floors;
             (
-                marks.is_past(namespace, name, version),
-                marks.is_deleted(namespace, name, entry.uid()),
+                floors.is_past(namespace, name, version),
+                floors.is_deleted(namespace, name, entry.uid()),
             )
         };
         if newer {
@@ -279,7 +279,7 @@ impl Listing {
     /// Makes the feed serve the places that it has listed, and returns the feeds that it replaces.
     fn take_over(&self, routes: &mut Routes, version: Option<Version>) -> Vec<Arc<Feed>> {
         let (mut replaced, mut newly_served) = (Vec::<Arc<Feed>>::new(), 0);
-        let mut take = |place: &mut Place, rule: Option<&Arc<Admission>>| {
+        let mut take = |place: &mut Slot, rule: Option<&Arc<IngestRule>>| {
             if !self.is_current(place, rule) {
                 place.lapsed |= place.served_by(&self.feed).is_some();
                 return;

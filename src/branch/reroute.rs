@@ -9,24 +9,24 @@ use std::{
 use parking_lot::RwLockUpgradableReadGuard;
 
 use super::{
-    KindInfo, Presence, Shelf, ShelfState,
-    admission::Admission,
+    Informer, InformerState, KindInfo, Presence,
     feed::{Feed, FeedKey},
-    routes::{Place, Route, Routes},
+    ingest_rule::IngestRule,
+    routes::{Route, Routes, Slot},
 };
 use crate::{
     plan::{Branch, KindPlan, Settings},
     source::Origin,
-    store::{Change, Edit, Exit},
+    store::{Delta, Edit, Exit},
 };
 
 /// Finds or makes the route for each branch of a plan.
 struct Router<'a> {
-    shelf: &'a Arc<Shelf>,
+    informer: &'a Arc<Informer>,
     kind: Arc<KindInfo>,
     feeds: HashMap<FeedKey, Arc<Feed>>,
     /// The rules so far, by the settings that they were asked for with.
-    rules: HashMap<*const Settings, Vec<Arc<Admission>>>,
+    rules: HashMap<*const Settings, Vec<Arc<IngestRule>>>,
 }
 
 impl Router<'_> {
@@ -35,9 +35,9 @@ impl Router<'_> {
         &mut self,
         namespace: Option<&Arc<str>>,
         branch: &Branch,
-        earlier: [&Place; 2],
+        earlier: [&Slot; 2],
     ) -> Route {
-        let context = &self.shelf.context;
+        let context = &self.informer.context;
         let own = context
             .origins
             .find(&self.kind.served, namespace.map(|name| &**name));
@@ -57,7 +57,7 @@ impl Router<'_> {
                 || Origin::Client(context.client.clone()),
                 |(_, o)| o.clone(),
             );
-            Feed::start(self.shelf, key.clone(), &self.kind, origin)
+            Feed::start(self.informer, key.clone(), &self.kind, origin)
         });
 
         let fields = &branch.settings.filter.fields;
@@ -67,7 +67,7 @@ impl Router<'_> {
         } else {
             fields.without(&branch.watch.fields)
         };
-        let fits = |rule: &Arc<Admission>| rule.is(&branch.settings, &local, second_hand);
+        let fits = |rule: &Arc<IngestRule>| rule.is(&branch.settings, &local, second_hand);
         let known = self.rules.entry(Arc::as_ptr(&branch.settings)).or_default();
         let earlier = earlier
             .into_iter()
@@ -75,12 +75,12 @@ impl Router<'_> {
         let mut candidates = earlier.map(|route| &route.rule).chain(known.iter());
         let found = candidates.find(|rule| fits(rule)).cloned();
         let rule = found.unwrap_or_else(|| {
-            Arc::new(Admission::new(
+            Arc::new(IngestRule::new(
                 &self.kind,
                 &branch.settings,
                 local.clone(),
                 second_hand,
-                &self.shelf.gauge,
+                &self.informer.gauge,
             ))
         });
         if !known.iter().any(fits) {
@@ -97,7 +97,7 @@ impl Router<'_> {
         namespace: Option<&Arc<str>>,
         branch: Option<&Branch>,
         old: &Routes,
-    ) -> Place {
+    ) -> Slot {
         let earlier = namespace.map_or(&old.other, |namespace| old.place(namespace));
         let wanted = branch.map(|branch| self.route(namespace, branch, [earlier, &old.other]));
         earlier.wanting(
@@ -120,7 +120,7 @@ impl Router<'_> {
                 self.place(Some(namespace), branch.as_ref(), old),
             );
         }
-        let Place { wanted, resync, .. } = &routes.other;
+        let Slot { wanted, resync, .. } = &routes.other;
         for (namespace, place) in &old.named {
             let passing = || place.wanting(wanted.clone(), *resync, false, routes.plan);
             routes
@@ -137,7 +137,7 @@ impl Router<'_> {
     }
 }
 
-impl Place {
+impl Slot {
     /// The place under a new plan. It is served as before, unless it has left the scope.
     fn wanting(
         &self,
@@ -163,9 +163,9 @@ impl Place {
     }
 }
 
-impl Shelf {
+impl Informer {
     /// `namespaces` is where an undecided plan waits for the labels of Namespaces.
-    pub(crate) fn follow(self: &Arc<Self>, plan: &KindPlan, namespaces: Option<&Arc<Shelf>>) {
+    pub(crate) fn follow(self: &Arc<Self>, plan: &KindPlan, namespaces: Option<&Arc<Informer>>) {
         let same_kind = {
             let mut state = self.state.write();
             state.name = plan.name.clone();
@@ -192,7 +192,7 @@ impl Shelf {
         let kind = state.kind.clone().filter(|_| same_kind);
         let kind = kind.unwrap_or_else(|| Arc::new(KindInfo::new(served)));
         let mut router = Router {
-            shelf: self,
+            informer: self,
             kind,
             feeds: state.feeds.clone(),
             rules: HashMap::new(),
@@ -232,10 +232,10 @@ impl Shelf {
 
     fn reroute(
         self: &Arc<Self>,
-        state: RwLockUpgradableReadGuard<'_, ShelfState>,
+        state: RwLockUpgradableReadGuard<'_, InformerState>,
         routes: Routes,
         exit: impl Fn() -> Exit,
-        also: impl FnOnce(&mut ShelfState),
+        also: impl FnOnce(&mut InformerState),
     ) {
         let objects = state.table.objects();
         let left = objects
@@ -274,7 +274,7 @@ impl Shelf {
         self.context.health_changed.send_replace(());
     }
 
-    fn schedule_resyncs(self: &Arc<Self>, state: &mut ShelfState) {
+    fn schedule_resyncs(self: &Arc<Self>, state: &mut InformerState) {
         let periods: HashSet<_> = state
             .routes
             .all()
@@ -301,8 +301,8 @@ impl Shelf {
             // Up to a tenth more, so that kinds and replicas drift apart.
             tokio::time::sleep(period.saturating_add((period / 10).mul_f64(fastrand::f64()))).await;
             let objects = self.state.read().table.objects().len();
-            self.exclusively(objects, move |shelf| {
-                let state = shelf.state.read();
+            self.exclusively(objects, move |informer| {
+                let state = informer.state.read();
                 let objects = state.table.objects();
                 let due = objects
                     .namespaces()
@@ -310,14 +310,14 @@ impl Shelf {
                 let due = due.flat_map(|(name, _)| objects.in_namespace(name));
                 state
                     .table
-                    .publish(&due.cloned().map(Change::Resync).collect::<Vec<_>>());
+                    .publish(&due.cloned().map(Delta::Resync).collect::<Vec<_>>());
             })
             .await;
         }
     }
 }
 
-impl ShelfState {
+impl InformerState {
     fn set_presence(&mut self, presence: Presence) {
         if std::mem::replace(&mut self.presence, presence) != presence {
             self.since = SystemTime::now();

@@ -2,13 +2,13 @@
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use super::{admission::Admission, feed::Feed};
+use super::{feed::Feed, ingest_rule::IngestRule};
 use crate::store::Version;
 
 #[derive(Clone)]
 pub(super) struct Route {
     pub(super) feed: Arc<Feed>,
-    pub(super) rule: Arc<Admission>,
+    pub(super) rule: Arc<IngestRule>,
 }
 
 impl PartialEq for Route {
@@ -25,7 +25,7 @@ impl Route {
 
 /// One namespace, or all that have no place of their own.
 #[derive(Clone, Default)]
-pub(super) struct Place {
+pub(super) struct Slot {
     /// What the plan says. `None` is out of scope.
     pub(super) wanted: Option<Route>,
     /// What the table holds. It becomes `wanted` when that route's feed has listed the place.
@@ -41,7 +41,7 @@ pub(super) struct Place {
     pub(super) resync: Option<Duration>,
 }
 
-impl Place {
+impl Slot {
     /// The route under which `feed` is to list this place. A feed that is being replaced keeps its
     /// place up to date until then.
     pub(super) fn route_of(&self, feed: &Feed) -> Option<&Route> {
@@ -78,9 +78,9 @@ impl Place {
 
 #[derive(Default)]
 pub(super) struct Routes {
-    pub(super) named: BTreeMap<Arc<str>, Place>,
-    pub(super) other: Place,
-    /// How many places are [unserved](Place::is_unserved).
+    pub(super) named: BTreeMap<Arc<str>, Slot>,
+    pub(super) other: Slot,
+    /// How many places are [unserved](Slot::is_unserved).
     pub(super) unserved: usize,
     /// Counts the plans that the kind has followed.
     pub(super) plan: u64,
@@ -89,8 +89,8 @@ pub(super) struct Routes {
 /// What one feed is to do, as of one moment.
 #[derive(Default)]
 pub(super) struct Assignment {
-    pub(super) named: BTreeMap<Arc<str>, Option<Arc<Admission>>>,
-    pub(super) other: Option<Arc<Admission>>,
+    pub(super) named: BTreeMap<Arc<str>, Option<Arc<IngestRule>>>,
+    pub(super) other: Option<Arc<IngestRule>>,
     /// Namespaces that it has to list.
     pub(super) due: Vec<Arc<str>>,
     pub(super) all_due: bool,
@@ -98,7 +98,7 @@ pub(super) struct Assignment {
 }
 
 impl Assignment {
-    pub(super) fn rule(&self, namespace: &str) -> Option<&Arc<Admission>> {
+    pub(super) fn rule(&self, namespace: &str) -> Option<&Arc<IngestRule>> {
         self.named.get(namespace).unwrap_or(&self.other).as_ref()
     }
 
@@ -117,15 +117,15 @@ impl Assignment {
 }
 
 impl Routes {
-    pub(super) fn place(&self, namespace: &str) -> &Place {
+    pub(super) fn place(&self, namespace: &str) -> &Slot {
         self.named.get(namespace).unwrap_or(&self.other)
     }
 
     /// Gives a namespace a place of its own, if it has none.
-    pub(super) fn own_place(&mut self, namespace: &Arc<str>) -> &mut Place {
+    pub(super) fn own_place(&mut self, namespace: &Arc<str>) -> &mut Slot {
         self.named.entry(namespace.clone()).or_insert_with(|| {
             self.unserved += usize::from(self.other.is_unserved());
-            Place {
+            Slot {
                 planned: false,
                 ..self.other.clone()
             }
@@ -133,7 +133,7 @@ impl Routes {
     }
 
     /// Each place with its namespace, and last the one for all others.
-    pub(super) fn all(&self) -> impl Iterator<Item = (Option<&Arc<str>>, &Place)> {
+    pub(super) fn all(&self) -> impl Iterator<Item = (Option<&Arc<str>>, &Slot)> {
         self.named
             .iter()
             .map(|(name, place)| (Some(name), place))
@@ -145,7 +145,7 @@ impl Routes {
             plan: self.plan,
             ..Assignment::default()
         };
-        let mut add = |(namespace, place): (Option<&Arc<str>>, &Place)| {
+        let mut add = |(namespace, place): (Option<&Arc<str>>, &Slot)| {
             let rule = place.route_of(feed).map(|route| route.rule.clone());
             match namespace {
                 Some(namespace) => {

@@ -7,7 +7,7 @@ use futures::{FutureExt, StreamExt};
 use tokio::time::Instant;
 
 use super::{
-    Shelf,
+    Informer,
     backoff::Backoff,
     commit::Report,
     feed::{Feed, Refresh},
@@ -20,7 +20,7 @@ use crate::{
 };
 
 struct Driver {
-    shelf: Arc<Shelf>,
+    informer: Arc<Informer>,
     feed: Arc<Feed>,
     source: Arc<dyn Source>,
     backoff: Backoff,
@@ -34,10 +34,10 @@ struct Driver {
     pace: Pace,
 }
 
-pub(super) async fn run(shelf: Arc<Shelf>, feed: Arc<Feed>, source: Arc<dyn Source>) {
+pub(super) async fn run(informer: Arc<Informer>, feed: Arc<Feed>, source: Arc<dyn Source>) {
     let (backoff, refreshes, pace) = Default::default();
     let mut driver = Driver {
-        shelf,
+        informer,
         feed,
         source,
         backoff,
@@ -61,10 +61,10 @@ pub(super) async fn run(shelf: Arc<Shelf>, feed: Arc<Feed>, source: Arc<dyn Sour
 
 impl Driver {
     async fn fail(&mut self, failure: &Failure) {
-        self.feed.fail(&self.shelf, failure, Duration::ZERO);
+        self.feed.fail(&self.informer, failure, Duration::ZERO);
         Refresh::answer(self.refreshes.drain(..), &Err(failure.clone()));
         self.feed
-            .pause(&self.shelf, &mut self.backoff, failure)
+            .pause(&self.informer, &mut self.backoff, failure)
             .await;
         self.feed.wake.notify_one();
     }
@@ -82,7 +82,7 @@ impl Driver {
         let mut waiting_since = Instant::now();
         loop {
             let patience = self
-                .shelf
+                .informer
                 .context
                 .limits
                 .list_timeout
@@ -116,7 +116,7 @@ impl Driver {
         let due = self.synced
             && self.listing.is_none()
             && self
-                .shelf
+                .informer
                 .state
                 .read()
                 .routes
@@ -127,7 +127,7 @@ impl Driver {
         }
         let refused = Failure::Source("it cannot be opened again".to_owned());
         match (std::mem::replace(&mut self.stuck, due), due) {
-            (false, true) => self.feed.fail(&self.shelf, &refused, Duration::ZERO),
+            (false, true) => self.feed.fail(&self.informer, &refused, Duration::ZERO),
             (true, false) => self.succeed(),
             _ => {}
         }
@@ -139,14 +139,14 @@ impl Driver {
         let out_of_order = || Failure::Source("its stream does not begin with Init".to_owned());
         let (mut json, deleted) = match event {
             SourceEvent::Init => {
-                self.listing = Some(Listing::begin(&self.shelf, &self.feed, None));
+                self.listing = Some(Listing::begin(&self.informer, &self.feed, None));
                 return Ok(());
             }
             SourceEvent::InitDone => {
                 let listing = self.listing.take().ok_or_else(out_of_order)?;
                 // Nothing says how a source's versions compare with another feed's.
                 self.feed.state.lock().overtaken = false;
-                if !listing.commit(&self.shelf, None).await {
+                if !listing.commit(&self.informer, None).await {
                     return Err(Failure::Source("its state was overtaken".to_owned()));
                 }
                 (self.synced, self.stuck) = (true, false);
@@ -158,7 +158,7 @@ impl Driver {
             SourceEvent::Apply(json) => (json, false),
             SourceEvent::Delete(json) => (json, true),
         };
-        let limit = self.shelf.context.limits.object_size;
+        let limit = self.informer.context.limits.object_size;
         let truncated = json.len() > limit;
         json.truncate(limit);
         let json = Bytes::from(json);
@@ -168,18 +168,18 @@ impl Driver {
         };
         match &mut self.listing {
             Some(listing) if deleted => listing.remove(&raw),
-            Some(listing) => return listing.add(&self.shelf, &raw).await,
+            Some(listing) => return listing.add(&self.informer, &raw).await,
             None if !self.synced => return Err(out_of_order()),
             None => match Report::read(&self.feed, &raw, deleted) {
                 Ok(report) => {
-                    self.shelf.observe(&self.feed, &report).await?;
+                    self.informer.observe(&self.feed, &report).await?;
                     self.feed
-                        .advance(&self.shelf, Version::parse(&report.header.version), true);
+                        .advance(&self.informer, Version::parse(&report.header.version), true);
                     self.succeed();
                 }
                 Err(_) => self
                     .feed
-                    .update(&self.shelf, |state| state.unidentified += 1),
+                    .update(&self.informer, |state| state.unidentified += 1),
             },
         }
         self.pace.after(&raw).await;
@@ -188,7 +188,7 @@ impl Driver {
 
     fn succeed(&mut self) {
         if !self.stuck {
-            self.feed.recover(&self.shelf);
+            self.feed.recover(&self.informer);
         }
         self.backoff.reset();
     }

@@ -8,8 +8,8 @@ use std::{
 use tokio::time::Instant;
 
 use super::{
-    Presence, Shelf, ShelfState,
-    routes::{Place, Route},
+    Informer, InformerState, Presence,
+    routes::{Route, Slot},
 };
 use crate::{BranchHealth, Error, KindHealth, Result, Scope, State, error::Listed, store::Totals};
 
@@ -31,7 +31,7 @@ impl Gap {
     }
 }
 
-impl ShelfState {
+impl InformerState {
     pub(crate) fn check_presence(&self) -> Result<()> {
         match self.presence {
             Presence::Served => Ok(()),
@@ -74,7 +74,7 @@ impl ShelfState {
     }
 }
 
-impl Shelf {
+impl Informer {
     fn is_too_stale(&self, route: &Route) -> bool {
         self.context.limits.staleness.is_some_and(|limit| {
             route
@@ -90,7 +90,7 @@ impl Shelf {
     /// The health of a route, and since when it has been failing.
     fn describe(
         &self,
-        state: &ShelfState,
+        state: &InformerState,
         namespace: Option<&Arc<str>>,
         route: &Route,
         synced: bool,
@@ -122,7 +122,7 @@ impl Shelf {
         (health, failing_since)
     }
 
-    fn gap<'a>(&self, place: &'a Place) -> Option<(Gap, &'a Route)> {
+    fn gap<'a>(&self, place: &'a Slot) -> Option<(Gap, &'a Route)> {
         match &place.served {
             None => Some((Gap::Unsynced, place.wanted.as_ref()?)),
             Some(_) if self.is_trusted() => None,
@@ -134,7 +134,7 @@ impl Shelf {
     }
 
     /// Whether what the table has in this namespace may be served.
-    pub(crate) fn may_serve(&self, state: &ShelfState, namespace: &str) -> bool {
+    pub(crate) fn may_serve(&self, state: &InformerState, namespace: &str) -> bool {
         self.is_trusted()
             || !matches!(
                 self.gap(state.routes.place(namespace)),
@@ -143,7 +143,7 @@ impl Shelf {
     }
 
     /// Fails unless the namespace can be read. [`Error::Unidentified`] spares objects that are held.
-    pub(crate) fn check(&self, state: &ShelfState, namespace: &str) -> Result<()> {
+    pub(crate) fn check(&self, state: &InformerState, namespace: &str) -> Result<()> {
         state.check_presence()?;
         let (name, place) = state.routes.named.get_key_value(namespace).unzip();
         let place = place.unwrap_or(&state.routes.other);
@@ -156,7 +156,7 @@ impl Shelf {
         }
     }
 
-    pub(super) fn uncovered(&self, state: &ShelfState, namespace: &str) -> Error {
+    pub(super) fn uncovered(&self, state: &InformerState, namespace: &str) -> Error {
         if let Some((undecided, _)) = state.undecided() {
             return Gap::Unsynced.error(vec![undecided]);
         }
@@ -181,7 +181,7 @@ impl Shelf {
     }
 
     /// Why a list across all namespaces would not be whole.
-    pub(crate) fn gaps(&self, state: &ShelfState) -> Vec<Error> {
+    pub(crate) fn gaps(&self, state: &InformerState) -> Vec<Error> {
         if state.is_complete() && self.is_trusted() {
             return Vec::new();
         }
@@ -241,7 +241,7 @@ impl Shelf {
             .all(|place| place.planned || place.is_settled());
 
         let is_served =
-            |place: &Place| matches!(self.gap(place), None | Some((Gap::Unidentified, _)));
+            |place: &Slot| matches!(self.gap(place), None | Some((Gap::Unidentified, _)));
         let others_served = state
             .routes
             .named

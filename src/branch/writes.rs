@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use parking_lot::RwLockUpgradableReadGuard;
 
-use super::{Shelf, ShelfState, marks::Marks, routes::Place};
+use super::{Informer, InformerState, floors::VersionFloors, routes::Slot};
 use crate::{
     Result, json,
     source::Raw,
@@ -20,19 +20,19 @@ pub(crate) enum Awaited {
     Nothing,
 }
 
-impl Place {
+impl Slot {
     /// Marks the feed that serves the place, and the one that is about to.
-    fn mark(&self, mark: impl Fn(&mut Marks)) {
+    fn mark(&self, mark: impl Fn(&mut VersionFloors)) {
         let feeds = self
             .served
             .iter()
             .map(|route| &route.feed)
             .chain(self.successor());
-        feeds.for_each(|feed| mark(&mut feed.state.lock().marks));
+        feeds.for_each(|feed| mark(&mut feed.state.lock().floors));
     }
 }
 
-impl ShelfState {
+impl InformerState {
     pub(crate) fn shows(&self, namespace: &str, name: &str, awaited: &Awaited) -> bool {
         let entry = self.table.objects().get(namespace, name);
         let text = match awaited {
@@ -46,7 +46,7 @@ impl ShelfState {
         let place = self.routes.place(namespace);
         let passed = place.served.as_ref().is_some_and(|route| {
             let feed = route.feed.state.lock();
-            feed.progress >= Some(version) || feed.marks.is_past(namespace, name, Some(version))
+            feed.progress >= Some(version) || feed.floors.is_past(namespace, name, Some(version))
         });
         passed && !place.lapsed
             || place.listed_at >= Some(version)
@@ -54,7 +54,7 @@ impl ShelfState {
     }
 }
 
-impl Shelf {
+impl Informer {
     /// Takes what a write returned. If the branch does not select it, no event may ever come, so
     /// its older versions are hidden here and now.
     pub(crate) fn expect_write(
@@ -109,13 +109,13 @@ impl Shelf {
     /// removed what is held are among that.
     fn hide(
         &self,
-        state: RwLockUpgradableReadGuard<'_, ShelfState>,
+        state: RwLockUpgradableReadGuard<'_, InformerState>,
         namespace: &str,
         name: &str,
         version: Version,
     ) {
         let place = state.routes.place(namespace);
-        place.mark(|marks| marks.raise(namespace, name, version));
+        place.mark(|floors| floors.raise(namespace, name, version));
         let held = state.table.objects().get(namespace, name);
         if let Some(old) = held.filter(|held| held.version() < Some(version)).cloned() {
             let exit = Exit::Deleted(None);
@@ -140,13 +140,13 @@ impl Shelf {
             state
                 .routes
                 .place(namespace)
-                .mark(|marks| marks.note_deleted(namespace, name, uid));
+                .mark(|floors| floors.note_deleted(namespace, name, uid));
         }
         Ok(awaited)
     }
 
     /// Fails unless one object of the namespace can be read.
-    pub(crate) fn check_object(&self, state: &ShelfState, namespace: &str) -> Result<()> {
+    pub(crate) fn check_object(&self, state: &InformerState, namespace: &str) -> Result<()> {
         match self.check(state, namespace) {
             Err(crate::Error::Unidentified { .. }) => Ok(()),
             checked => checked,

@@ -12,12 +12,12 @@ use super::{
 use crate::{
     Config, Index, IntoLabelSelector, Kind, KindName, Limits, Period, Plan, Reader, Result, Rule,
     Source, Target,
-    branch::{Context, Shelf},
+    branch::{Context, Informer},
     source::{Origin, Origins},
 };
 
 /// Something to do to a kind before it has any objects.
-type Preparation = Box<dyn FnOnce(Arc<Shelf>) + Send + Sync>;
+type Preparation = Box<dyn FnOnce(Arc<Informer>) + Send + Sync>;
 
 /// A [`Config`], and what a config cannot hold: limits, indexes, clients and sources.
 #[must_use]
@@ -79,7 +79,8 @@ impl Builder {
             .filter(|_| size_of::<K::DynamicType>() == 0)
         {
             let version = version.to_owned();
-            let prefer = |shelf| drop(Reader::<K>::primary(shelf, !K::metadata_api(), version));
+            let prefer =
+                |informer| drop(Reader::<K>::primary(informer, !K::metadata_api(), version));
             self.preparations
                 .push((kind.0.name.clone(), Box::new(prefer)));
         }
@@ -104,7 +105,7 @@ impl Builder {
         let index = index.clone();
         self.preparations.push((
             kind.into(),
-            Box::new(move |shelf| shelf.add_index(&index.0)),
+            Box::new(move |informer| informer.add_index(&index.0)),
         ));
         self
     }
@@ -143,7 +144,7 @@ impl Builder {
             self.uses_env,
         ))));
         for (kind, prepare) in self.preparations {
-            prepare(cache.supervisor().shelf(&kind)?);
+            prepare(cache.supervisor().informer(&kind)?);
         }
         cache.supervisor().start(self.config, served)?;
         Ok(cache)

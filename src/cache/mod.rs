@@ -69,9 +69,9 @@ impl Cache {
         K: Resource + DeserializeOwned + Send + Sync + 'static,
     {
         let resource = ApiResource::erase::<K>(dynamic_type);
-        let shelf = self.supervisor().shelf(&(&resource).into())?;
+        let informer = self.supervisor().informer(&(&resource).into())?;
         Ok(Reader::primary(
-            shelf,
+            informer,
             !K::metadata_api(),
             resource.api_version,
         ))
@@ -80,7 +80,7 @@ impl Cache {
     /// Reads a kind that is named as kubectl names it. [`Reader::view`] gives it any other type.
     pub fn dynamic(&self, kind: impl Into<KindName>) -> Result<Reader<DynamicObject>> {
         Ok(Reader::new(
-            self.supervisor().shelf(&kind.into())?,
+            self.supervisor().informer(&kind.into())?,
             true,
             None,
         ))
@@ -93,7 +93,7 @@ impl Cache {
     /// ones keep trying.
     pub async fn ready(&self) -> Result<()> {
         let supervisor = self.supervisor();
-        ready(&supervisor.context, || Ok(supervisor.shelves())).await
+        ready(&supervisor.context, || Ok(supervisor.informers())).await
     }
 
     /// The state and size of every branch.
@@ -124,11 +124,11 @@ impl Cache {
 
     /// Relists every kind now; see [`Reader::refresh`].
     pub async fn refresh(&self) -> Result<()> {
-        let shelves = self.supervisor().shelves();
-        let installed = shelves
+        let informers = self.supervisor().informers();
+        let installed = informers
             .iter()
-            .filter(|shelf| shelf.state.read().check_presence().is_ok());
-        let all = futures::future::join_all(installed.map(|shelf| shelf.refresh(None))).await;
+            .filter(|informer| informer.state.read().check_presence().is_ok());
+        let all = futures::future::join_all(installed.map(|informer| informer.refresh(None))).await;
         all.into_iter().collect()
     }
 

@@ -6,7 +6,7 @@ use tokio::time::{Instant, timeout_at};
 
 use crate::{
     Error, Result,
-    branch::{Context, Shelf},
+    branch::{Context, Informer},
 };
 
 /// A failure shorter than this is not reported. A server answers 403 for a moment after a restart,
@@ -19,13 +19,13 @@ const LOOK_AGAIN: Duration = Duration::from_millis(5);
 
 pub(crate) async fn ready(
     context: &Context,
-    shelves: impl Fn() -> Result<Vec<Arc<Shelf>>>,
+    informers: impl Fn() -> Result<Vec<Arc<Informer>>>,
 ) -> Result<()> {
     let mut changes = context.health_changed.subscribe();
     loop {
-        let unsettled: Vec<_> = shelves()?
+        let unsettled: Vec<_> = informers()?
             .iter()
-            .flat_map(|shelf| shelf.unsettled())
+            .flat_map(|informer| informer.unsettled())
             .collect();
         if unsettled.is_empty() {
             return Ok(());

@@ -15,10 +15,10 @@ use tokio::task::AbortHandle;
 use super::supervisor::Supervisor;
 use crate::{
     Config, Failure, Kind, Limits, Plan, Result, Rule,
-    branch::{Presence, Shelf},
+    branch::{Informer, Presence},
     kind::ServedKind,
     source::{self, Endpoint},
-    store::{Change, Header, Queue},
+    store::{Delta, Header, Queue},
 };
 
 /// After a new plan, further changes are collected for this long.
@@ -27,8 +27,8 @@ const BATCH: Duration = Duration::from_millis(50);
 type Labels = BTreeMap<String, BTreeMap<String, String>>;
 
 /// One metadata watch of Namespaces. It ends when this is dropped.
-pub(super) struct Selection {
-    pub(super) shelf: Arc<Shelf>,
+pub(super) struct NamespaceWatch {
+    pub(super) informer: Arc<Informer>,
     task: AbortHandle,
 }
 
@@ -38,7 +38,7 @@ fn owned<'a>(labels: impl Iterator<Item = (&'a str, &'a str)>) -> BTreeMap<Strin
         .collect()
 }
 
-impl Selection {
+impl NamespaceWatch {
     pub(super) fn start(supervisor: &Arc<Supervisor>) -> Result<Self> {
         // The store has an object's labels whatever is kept of its text.
         let rule = Rule::new().metadata_only().keep(["/metadata/name"]);
@@ -50,18 +50,18 @@ impl Selection {
             aliases: Vec::new(),
         };
         let plan = Plan::new(&config, &[Some(served)], None)?;
-        let shelf = Shelf::new(&supervisor.context, &plan.kinds()[0]);
-        let follow = replan_on_change(shelf.subscribe(), Arc::downgrade(supervisor));
-        shelf.follow(&plan.kinds()[0], None);
+        let informer = Informer::new(&supervisor.context, &plan.kinds()[0]);
+        let follow = replan_on_change(informer.subscribe(), Arc::downgrade(supervisor));
+        informer.follow(&plan.kinds()[0], None);
         Ok(Self {
-            shelf,
+            informer,
             task: supervisor.context.runtime.spawn(follow).abort_handle(),
         })
     }
 
     /// `None` until the Namespaces have synced.
     pub(super) fn labels(&self) -> Option<Labels> {
-        let state = self.shelf.state.read();
+        let state = self.informer.state.read();
         let all = state
             .table
             .objects()
@@ -71,16 +71,16 @@ impl Selection {
     }
 }
 
-impl Drop for Selection {
+impl Drop for NamespaceWatch {
     fn drop(&mut self) {
         self.task.abort();
-        self.shelf.empty(Presence::Closed);
+        self.informer.empty(Presence::Closed);
     }
 }
 
 async fn replan_on_change(queue: Arc<Queue>, supervisor: Weak<Supervisor>) {
     let matters =
-        |change| !matches!(change, Change::Updated(old, new) if old.labels().eq(new.labels()));
+        |change| !matches!(change, Delta::Updated(old, new) if old.labels().eq(new.labels()));
     while let Some(change) = poll_fn(|context| queue.poll(context)).await {
         let mut changed = matters(change);
         while let Poll::Ready(Some(change)) = queue.poll(&Context::from_waker(Waker::noop())) {
@@ -99,7 +99,7 @@ async fn replan_on_change(queue: Arc<Queue>, supervisor: Weak<Supervisor>) {
 pub(super) async fn list_once(client: &Client, limits: &Limits) -> Result<Labels, Failure> {
     let resource = ApiResource::erase::<Namespace>(&());
     let endpoint = Endpoint::new(client, &Arc::new(limits.clone()), &resource, None, true);
-    let (everything, mut labels) = (source::Selection::default(), Labels::new());
+    let (everything, mut labels) = (source::ListFilter::default(), Labels::new());
     let mut list = endpoint.list(&everything, None, true);
     while let Some(raw) = list.next().await? {
         labels.extend(Header::read(&raw.json).map(|header| {

@@ -1,4 +1,4 @@
-//! Keeps the shelves in line with the config, the server's kinds and the labels of Namespaces.
+//! Keeps the informers in line with the config, the server's kinds and the labels of Namespaces.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -10,10 +10,10 @@ use kube::Client;
 use parking_lot::{Mutex, RwLock};
 use tokio::task::AbortHandle;
 
-use super::selection::Selection;
+use super::selection::NamespaceWatch;
 use crate::{
     Config, Error, Failure, Health, KindName, Limits, Plan, Result,
-    branch::{Context, Presence, Shelf},
+    branch::{Context, Informer, Presence},
     kind::ServedKind,
     plan::KindPlan,
     source::discover,
@@ -37,19 +37,19 @@ pub(super) struct Supervisor {
 struct Inputs {
     config: Config,
     served: Vec<Option<ServedKind>>,
-    selection: Option<Selection>,
+    selection: Option<NamespaceWatch>,
     search: AbortHandle,
 }
 
 struct Installed {
     plan: Arc<Plan>,
     /// One for each kind of the plan.
-    shelves: Vec<Arc<Shelf>>,
-    namespaces: Option<Arc<Shelf>>,
+    informers: Vec<Arc<Informer>>,
+    namespaces: Option<Arc<Informer>>,
     /// Of kinds that were removed, for as long as a reader has them.
-    removed: Vec<Weak<Shelf>>,
+    removed: Vec<Weak<Informer>>,
     /// Those of them that have indexes, which must be there if the kind comes back.
-    _indexed: Vec<Arc<Shelf>>,
+    _indexed: Vec<Arc<Informer>>,
 }
 
 /// Discovers the kinds that are not `known`, and makes the plan without any Namespace's labels.
@@ -149,16 +149,16 @@ fn kind_not_cached(plan: &Plan, name: &KindName) -> Error {
 }
 
 impl Supervisor {
-    /// With a shelf for each kind of the plan, and nothing running.
+    /// With an informer for each kind of the plan, and nothing running.
     pub(super) fn new(context: Arc<Context>, plan: Plan, uses_env: bool) -> Arc<Self> {
-        let shelves = plan
+        let informers = plan
             .kinds()
             .iter()
-            .map(|kind| Shelf::new(&context, kind))
+            .map(|kind| Informer::new(&context, kind))
             .collect();
         let installed = Installed {
             plan: Arc::new(plan),
-            shelves,
+            informers,
             namespaces: None,
             removed: Vec::new(),
             _indexed: Vec::new(),
@@ -180,7 +180,7 @@ impl Supervisor {
         let mut inputs = self.inputs.lock();
         let selection = config
             .selects_namespaces()
-            .then(|| Selection::start(self))
+            .then(|| NamespaceWatch::start(self))
             .transpose()?;
         let search = self
             .context
@@ -203,9 +203,9 @@ impl Supervisor {
             tracing::warn!("{warning}");
         }
         let mut used = HashSet::new();
-        self.shelves()
+        self.informers()
             .iter()
-            .for_each(|shelf| used.extend(shelf.state.read().origins_in_use()));
+            .for_each(|informer| used.extend(informer.state.read().origins_in_use()));
         for (_, target) in self
             .context
             .origins
@@ -227,10 +227,10 @@ impl Supervisor {
             .iter()
             .filter_map(Weak::upgrade)
             .collect();
-        self.shelves()
+        self.informers()
             .iter()
             .chain(&removed)
-            .for_each(|shelf| shelf.empty(Presence::Closed));
+            .for_each(|informer| informer.empty(Presence::Closed));
         self.context.health_changed.send_replace(());
     }
 
@@ -239,10 +239,10 @@ impl Supervisor {
     }
 
     /// Those of the plan's kinds, and that of the Namespaces which selections go by.
-    pub(super) fn shelves(&self) -> Vec<Arc<Shelf>> {
+    pub(super) fn informers(&self) -> Vec<Arc<Informer>> {
         let installed = self.installed.read();
         installed
-            .shelves
+            .informers
             .iter()
             .chain(&installed.namespaces)
             .cloned()
@@ -253,25 +253,33 @@ impl Supervisor {
         position(&self.installed.read().plan, name)
     }
 
-    pub(super) fn shelf(&self, name: &KindName) -> Result<Arc<Shelf>> {
-        let Installed { plan, shelves, .. } = &*self.installed.read();
+    pub(super) fn informer(&self, name: &KindName) -> Result<Arc<Informer>> {
+        let Installed {
+            plan, informers, ..
+        } = &*self.installed.read();
         position(plan, name)
-            .map(|index| shelves[index].clone())
+            .map(|index| informers[index].clone())
             .ok_or_else(|| kind_not_cached(plan, name))
     }
 
     pub(super) fn kind_labels(&self) -> Vec<String> {
-        self.shelves()
+        self.informers()
             .iter()
-            .map(|shelf| shelf.state.read().label())
+            .map(|informer| informer.state.read().label())
             .collect()
     }
 
     pub(super) fn health(&self) -> Health {
-        let shelves = self.shelves();
+        let informers = self.informers();
         Health {
-            branches: shelves.iter().flat_map(|shelf| shelf.branches()).collect(),
-            kinds: shelves.iter().map(|shelf| shelf.kind_health()).collect(),
+            branches: informers
+                .iter()
+                .flat_map(|informer| informer.branches())
+                .collect(),
+            kinds: informers
+                .iter()
+                .map(|informer| informer.kind_health())
+                .collect(),
             decoded_bytes: self.context.budget.used(),
         }
     }
@@ -283,7 +291,10 @@ impl Supervisor {
     ) -> Result<bool> {
         let _changing = self.changing.lock().await;
         let (config, namespaces) = self.with_inputs(|inputs| {
-            let namespaces = inputs.selection.as_ref().map(|known| known.shelf.clone());
+            let namespaces = inputs
+                .selection
+                .as_ref()
+                .map(|known| known.informer.clone());
             Ok((inputs.config.clone(), namespaces))
         })?;
         let Some(config) = edit(config) else {
@@ -295,18 +306,21 @@ impl Supervisor {
         // Without the labels, the plan would take out of scope what it is about to select again.
         let mut selection = None;
         let awaited = match namespaces {
-            None if config.selects_namespaces() => {
-                Some(selection.insert(Selection::start(self)?).shelf.clone())
-            }
-            Some(shelf)
-                if !shelf.state.read().is_complete() && leaves_open(&plan, &self.plan()) =>
+            None if config.selects_namespaces() => Some(
+                selection
+                    .insert(NamespaceWatch::start(self)?)
+                    .informer
+                    .clone(),
+            ),
+            Some(informer)
+                if !informer.state.read().is_complete() && leaves_open(&plan, &self.plan()) =>
             {
-                Some(shelf)
+                Some(informer)
             }
             _ => None,
         };
-        if let Some(shelf) = awaited {
-            super::ready(&self.context, || Ok(vec![shelf.clone()])).await?;
+        if let Some(informer) = awaited {
+            super::ready(&self.context, || Ok(vec![informer.clone()])).await?;
         }
         self.with_inputs(|inputs| {
             let plan = match selection.as_ref().or(inputs.selection.as_ref()) {
@@ -329,7 +343,7 @@ impl Supervisor {
     /// Plans anew, with the same config, after a change in the cluster.
     pub(super) fn replan(&self, served: Option<Vec<Option<ServedKind>>>) {
         let replanned = self.with_inputs(|inputs| {
-            let labels = inputs.selection.as_ref().and_then(Selection::labels);
+            let labels = inputs.selection.as_ref().and_then(NamespaceWatch::labels);
             let served = served.unwrap_or_else(|| inputs.served.clone());
             let plan = Plan::new(&inputs.config, &served, labels.as_ref())?;
             inputs.served = served;
@@ -344,28 +358,28 @@ impl Supervisor {
     fn install(&self, inputs: &Inputs, plan: Plan) {
         let mut spare: Vec<_> = {
             let Installed {
-                shelves, removed, ..
+                informers, removed, ..
             } = &*self.installed.read();
             let removed = removed.iter().filter_map(Weak::upgrade);
-            shelves.iter().cloned().chain(removed).collect()
+            informers.iter().cloned().chain(removed).collect()
         };
         let namespaces = inputs
             .selection
             .as_ref()
-            .map(|selection| selection.shelf.clone());
-        let mut shelves = Vec::with_capacity(plan.kinds().len());
+            .map(|selection| selection.informer.clone());
+        let mut informers = Vec::with_capacity(plan.kinds().len());
         for kind in plan.kinds() {
             let known = spare
                 .iter()
-                .position(|shelf| shelf.state.read().is_for(kind));
-            let shelf =
-                known.map_or_else(|| Shelf::new(&self.context, kind), |at| spare.remove(at));
-            shelf.follow(kind, namespaces.as_ref());
-            shelves.push(shelf);
+                .position(|informer| informer.state.read().is_for(kind));
+            let informer =
+                known.map_or_else(|| Informer::new(&self.context, kind), |at| spare.remove(at));
+            informer.follow(kind, namespaces.as_ref());
+            informers.push(informer);
         }
         spare
             .iter()
-            .for_each(|shelf| shelf.empty(Presence::Removed));
+            .for_each(|informer| informer.empty(Presence::Removed));
         self.context.budget.set_limit(inputs.config.budget());
         let labels: Arc<[String]> = plan
             .kinds()
@@ -374,12 +388,12 @@ impl Supervisor {
             .collect();
         spare
             .iter()
-            .for_each(|shelf| shelf.state.write().cached_instead = labels.clone());
+            .for_each(|informer| informer.state.write().cached_instead = labels.clone());
         let removed = spare.iter().map(Arc::downgrade).collect();
-        spare.retain(|shelf| shelf.state.read().table.has_added_index());
+        spare.retain(|informer| informer.state.read().table.has_added_index());
         *self.installed.write() = Installed {
             plan: Arc::new(plan),
-            shelves,
+            informers,
             namespaces,
             removed,
             _indexed: spare,
@@ -398,16 +412,17 @@ impl Supervisor {
         loop {
             let interval = SEARCH_INTERVAL.mul_f64(1.0 + fastrand::f64() / 4.0);
             let _ = tokio::time::timeout(interval, kind_missing.notified()).await;
-            let (plan, shelves) = (self.plan(), self.shelves());
-            let kinds = plan.kinds().iter().zip(&shelves);
-            let sought = kinds
-                .filter(|(kind, shelf)| kind.served.is_none() || shelf.state.read().may_be_gone());
-            let lists = |shelf: &Shelf| {
-                let relists = shelf.kind_health().relists;
-                (relists, shelf.state.read().is_complete())
+            let (plan, informers) = (self.plan(), self.informers());
+            let kinds = plan.kinds().iter().zip(&informers);
+            let sought = kinds.filter(|(kind, informer)| {
+                kind.served.is_none() || informer.state.read().may_be_gone()
+            });
+            let lists = |informer: &Informer| {
+                let relists = informer.kind_health().relists;
+                (relists, informer.state.read().is_complete())
             };
             let (names, before): (Vec<_>, Vec<_>) = sought
-                .map(|(kind, shelf)| (kind.name.clone(), (shelf, lists(shelf))))
+                .map(|(kind, informer)| (kind.name.clone(), (informer, lists(informer))))
                 .unzip();
             let answers = discover(client, limits, &names).await;
 
@@ -417,7 +432,9 @@ impl Supervisor {
                 .iter()
                 .zip(answers)
                 .zip(before)
-                .filter_map(|(found, (shelf, before))| (lists(shelf) == before).then_some(found))
+                .filter_map(|(found, (informer, before))| {
+                    (lists(informer) == before).then_some(found)
+                })
                 .collect();
             let plan = self.plan();
             let now = plan.kinds().iter().map(|kind| match found.get(&kind.name) {

@@ -16,7 +16,7 @@ pub(super) struct Reader {
 }
 
 /// A node and where it stands. A method that gives `None` has noted why.
-pub(super) struct Place<'a> {
+pub(super) struct Located<'a> {
     reader: &'a Reader,
     path: String,
     line: Option<usize>,
@@ -24,8 +24,8 @@ pub(super) struct Place<'a> {
 }
 
 impl Reader {
-    pub(super) fn root<'a>(&'a self, node: &'a Node) -> Place<'a> {
-        Place {
+    pub(super) fn root<'a>(&'a self, node: &'a Node) -> Located<'a> {
+        Located {
             reader: self,
             path: String::new(),
             line: node.line,
@@ -59,7 +59,7 @@ impl Reader {
     }
 }
 
-impl<'a> Place<'a> {
+impl<'a> Located<'a> {
     pub(super) fn refuse<T>(&self, problem: impl Into<Problem>) -> Option<T> {
         self.refuse_at(self.line, problem.into());
         None

@@ -6,7 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1 as meta;
 
 use super::{
     node::{Node, Value},
-    reader::{Place, Reader},
+    reader::{Located, Reader},
 };
 use crate::{
     Config, ConfigError, FieldSelector, Kind, LabelSelector, Period, Problem, Rule, Storage,
@@ -90,9 +90,9 @@ fn set<B, T>(builder: B, value: Option<T>, setter: impl FnOnce(B, T) -> B) -> B 
 
 /// A list of names, or a map from names to something or nothing.
 fn named<'a>(
-    place: &Place<'a>,
+    place: &Located<'a>,
     expected: &'static str,
-) -> Option<Vec<(&'a str, Option<Place<'a>>)>> {
+) -> Option<Vec<(&'a str, Option<Located<'a>>)>> {
     if let Value::List(_) = place.node.value {
         return Some(
             place
@@ -110,7 +110,7 @@ fn named<'a>(
     )
 }
 
-fn kind(name: &str, place: Option<Place<'_>>) -> Kind {
+fn kind(name: &str, place: Option<Located<'_>>) -> Kind {
     let mut kind = Kind::named(name);
     for (key, value) in place
         .iter()
@@ -126,7 +126,7 @@ fn kind(name: &str, place: Option<Place<'_>>) -> Kind {
     kind
 }
 
-fn level_key(level: &mut Level, key: &str, value: &Place<'_>) {
+fn level_key(level: &mut Level, key: &str, value: &Located<'_>) {
     let count = match key {
         "namespaces" => {
             named(value, "a list of names, or a map from names to rules").map(|namespaces| {
@@ -159,7 +159,7 @@ fn level_key(level: &mut Level, key: &str, value: &Place<'_>) {
     }
 }
 
-fn selection(place: &Place<'_>) -> (Option<LabelSelector>, Rule) {
+fn selection(place: &Located<'_>) -> (Option<LabelSelector>, Rule) {
     let entries = place.record("a rule with a \"where\"", &[RULE, &["where"]]);
     let (conditions, settings): (Vec<_>, _) =
         entries.into_iter().partition(|(key, _)| *key == "where");
@@ -170,14 +170,14 @@ fn selection(place: &Place<'_>) -> (Option<LabelSelector>, Rule) {
     (selector, settings.into_iter().fold(Rule::new(), rule_key))
 }
 
-fn rule(place: &Place<'_>) -> Rule {
+fn rule(place: &Located<'_>) -> Rule {
     place
         .record(A_RULE, &[RULE])
         .into_iter()
         .fold(Rule::new(), rule_key)
 }
 
-fn rule_key(rule: Rule, (key, value): (&str, Place<'_>)) -> Rule {
+fn rule_key(rule: Rule, (key, value): (&str, Located<'_>)) -> Rule {
     match key {
         "labels" if matches!(value.node.value, Value::List(_)) => set(
             rule,
@@ -250,7 +250,7 @@ fn size(text: &str) -> Option<usize> {
         .map(isize::cast_unsigned)
 }
 
-fn field_selector(place: &Place<'_>) -> Option<FieldSelector> {
+fn field_selector(place: &Located<'_>) -> Option<FieldSelector> {
     const EXPECTED: &str = "a field selector (\"\" for everything)";
     // A block scalar ends in a newline, which the server would take for a part of the value.
     let text = place.text(EXPECTED)?.trim_end_matches('\n');
@@ -262,7 +262,7 @@ fn field_selector(place: &Place<'_>) -> Option<FieldSelector> {
     Some(selector)
 }
 
-fn label_selector(place: &Place<'_>) -> Option<LabelSelector> {
+fn label_selector(place: &Located<'_>) -> Option<LabelSelector> {
     const EXPECTED: &str = "a label selector (\"\" for everything)";
     if place.node.is_null() {
         return place.expected(EXPECTED);
@@ -292,7 +292,7 @@ fn label_selector(place: &Place<'_>) -> Option<LabelSelector> {
     place.checked(selector.try_into())
 }
 
-fn labels(place: &Place<'_>) -> Option<BTreeMap<String, String>> {
+fn labels(place: &Located<'_>) -> Option<BTreeMap<String, String>> {
     let labels = place
         .map("a map of labels")?
         .into_iter()
@@ -307,7 +307,7 @@ fn labels(place: &Place<'_>) -> Option<BTreeMap<String, String>> {
     Some(labels.collect())
 }
 
-fn expression(place: &Place<'_>) -> Option<meta::LabelSelectorRequirement> {
+fn expression(place: &Located<'_>) -> Option<meta::LabelSelectorRequirement> {
     let entries = place.record(
         "a map with key, operator and values",
         &[&["key", "operator", "values"]],

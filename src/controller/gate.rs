@@ -12,10 +12,10 @@ use super::{
     queue::{Signal, Signals},
     stand_in::Key,
 };
-use crate::{BranchHealth, Error, State, branch::Shelf};
+use crate::{BranchHealth, Error, State, branch::Informer};
 
 pub(super) struct Gate {
-    shelves: Vec<Arc<Shelf>>,
+    informers: Vec<Arc<Informer>>,
     primary_is_namespace: bool,
     /// By the namespace that they wait for.
     held: HashMap<Option<Box<str>>, Held>,
@@ -29,9 +29,9 @@ struct Held {
 }
 
 impl Gate {
-    pub(super) fn new(primary: &ApiResource, shelves: Vec<Arc<Shelf>>) -> Self {
+    pub(super) fn new(primary: &ApiResource, informers: Vec<Arc<Informer>>) -> Self {
         Self {
-            shelves,
+            informers,
             primary_is_namespace: primary.group.is_empty() && primary.kind == "Namespace",
             held: HashMap::new(),
             closed: false,
@@ -41,7 +41,7 @@ impl Gate {
     /// For each cache, a signal whenever [`release`](Self::release) may have something to give.
     pub(super) fn signals(&self) -> impl Iterator<Item = Signals> {
         let mut seen = HashSet::new();
-        let caches = self.shelves.iter().map(|shelf| &shelf.context);
+        let caches = self.informers.iter().map(|informer| &informer.context);
         let caches = caches.filter(move |cache| seen.insert(Arc::as_ptr(cache)));
         caches.map(|cache| {
             let mut changes = cache.health_changed.subscribe();
@@ -68,7 +68,7 @@ impl Gate {
             return false;
         }
         let place = self.place(key);
-        let Some(obstacle) = obstacle(&self.shelves, place.as_deref()) else {
+        let Some(obstacle) = obstacle(&self.informers, place.as_deref()) else {
             return true;
         };
         let held = self.held.entry(place).or_default();
@@ -86,7 +86,7 @@ impl Gate {
     /// Takes out the objects that need wait no longer.
     pub(super) fn release(&mut self) -> Vec<Key> {
         let free = self.held.extract_if(|place, held| {
-            obstacle(&self.shelves, place.as_deref())
+            obstacle(&self.informers, place.as_deref())
                 .inspect(|obstacle| held.explain(obstacle))
                 .is_none()
         });
@@ -123,17 +123,17 @@ impl Held {
 }
 
 /// A branch that an object in this namespace must wait for.
-fn obstacle(shelves: &[Arc<Shelf>], namespace: Option<&str>) -> Option<BranchHealth> {
+fn obstacle(informers: &[Arc<Informer>], namespace: Option<&str>) -> Option<BranchHealth> {
     let unreadable = |error| match error {
         Error::NotSynced { branches } | Error::TooStale { branches } => branches,
         _ => Vec::new(),
     };
-    shelves.iter().find_map(|shelf| {
-        let state = shelf.state.read();
+    informers.iter().find_map(|informer| {
+        let state = informer.state.read();
         match namespace.filter(|_| state.is_namespaced()) {
-            Some(namespace) => unreadable(shelf.check(&state, namespace).err()?).pop(),
+            Some(namespace) => unreadable(informer.check(&state, namespace).err()?).pop(),
             None => {
-                let mut branches = shelf.gaps(&state).into_iter().flat_map(unreadable);
+                let mut branches = informer.gaps(&state).into_iter().flat_map(unreadable);
                 branches.find(|b| b.state == State::Syncing || b.scope.namespace().is_none())
             }
         }

@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 
 use super::{ObjectRef, Trigger, error::BoxError, mapper, queue::Signals, related};
-use crate::branch::Shelf;
+use crate::branch::Informer;
 
 /// Has a running [`Controller`](super::Controller) watch a kind that it has just learned of.
 ///
@@ -29,11 +29,11 @@ pub struct Handle<K>(Arc<Shared>, PhantomData<fn() -> K>);
 struct Shared {
     primary: Arc<ApiResource>,
     added: mpsc::UnboundedSender<Signals>,
-    /// The `Weak` keeps a later shelf from getting the same address.
-    known: Mutex<HashMap<Followed, Weak<Shelf>>>,
+    /// The `Weak` keeps a later informer from getting the same address.
+    known: Mutex<HashMap<Followed, Weak<Informer>>>,
 }
 
-/// The address of a kind's shelf, with the type of its mapper.
+/// The address of a kind's informer, with the type of its mapper.
 type Followed = (usize, Option<TypeId>);
 
 impl<K: Resource> Handle<K> {
@@ -98,13 +98,13 @@ impl<K: Resource> Handle<K> {
 
     /// Whether it is new.
     fn note<O>(&self, trigger: &Trigger<O>, mapper: Option<TypeId>) -> bool {
-        let shelf = Arc::downgrade(trigger.reader.shelf());
+        let informer = Arc::downgrade(trigger.reader.informer());
         let mut known = self.0.known.lock();
         let is_new = known
-            .insert((shelf.as_ptr().addr(), mapper), shelf)
+            .insert((informer.as_ptr().addr(), mapper), informer)
             .is_none();
         if is_new {
-            known.retain(|_, shelf| shelf.strong_count() > 0);
+            known.retain(|_, informer| informer.strong_count() > 0);
         }
         is_new
     }

@@ -17,7 +17,7 @@ use super::{
     ObjectRef, Trigger,
     error::{BoxError, Problem},
     queue::{Signal, Signals},
-    related::{Change, Relation, follow},
+    related::{RelatedChange, Relation, follow},
     run::backoff,
     stand_in::Key,
 };
@@ -109,7 +109,7 @@ impl<O: DeserializeOwned + Send + Sync + 'static> Mapper<O> {
 }
 
 impl<O: DeserializeOwned + Send + Sync + 'static> Relation<O> for Mapper<O> {
-    fn relate(&mut self, change: Change<O>, signals: &mut VecDeque<Signal>) {
+    fn relate(&mut self, change: RelatedChange<O>, signals: &mut VecDeque<Signal>) {
         let mut incomplete = false;
         let mut earlier = Vec::from_iter(change.old);
         if let Some(failed) = self.failed.remove(&Key::of(&change.latest)) {

@@ -63,7 +63,7 @@ pub use self::{
     handle::Handle,
     predicate::{Predicate, Trigger},
 };
-use crate::{Reader, branch::Shelf};
+use crate::{Reader, branch::Informer};
 
 const DEFAULT_CONCURRENCY: u16 = 16;
 
@@ -81,7 +81,7 @@ pub struct Controller<K: Resource> {
     primary: Trigger<K>,
     dynamic_type: K::DynamicType,
     /// The other kinds that must have synced.
-    used: Vec<Arc<Shelf>>,
+    used: Vec<Arc<Informer>>,
     /// Called when it runs, since a subscriber keeps old versions alive.
     triggers: Vec<Box<dyn FnOnce() -> Signals + Send>>,
     handle: Handle<K>,
@@ -164,7 +164,7 @@ impl<K: Resource + 'static> Controller<K> {
 
     /// Waits for a kind that the reconciler reads, but that triggers nothing.
     pub fn reads<O>(mut self, reader: &Reader<O>) -> Self {
-        self.used.push(reader.shelf().clone());
+        self.used.push(reader.informer().clone());
         self
     }
 

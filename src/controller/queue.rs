@@ -20,7 +20,7 @@ use super::{
     Trigger,
     error::Problem,
     gate::Gate,
-    stand_in::{Key, Notes, StandIn, StandIns, version},
+    stand_in::{Key, ReconcileState, StandIn, StandIns, version},
 };
 use crate::{Error, Event, Events, Object};
 
@@ -53,9 +53,9 @@ impl<K> Queue<K> {
     fn on_event(&mut self, event: Event<K>) {
         let object = match event {
             Event::Added(object) => {
-                let notes = Notes {
+                let notes = ReconcileState {
                     announced: version(&object),
-                    ..Notes::default()
+                    ..ReconcileState::default()
                 };
                 self.stand_ins.insert(Key::of(&object), notes);
                 object
@@ -119,7 +119,7 @@ impl<K> Queue<K> {
     }
 
     fn warn_of_default_labels(&mut self) {
-        let state = self.primary.reader.shelf().state.read();
+        let state = self.primary.reader.informer().state.read();
         if state.inherits_default_labels && !std::mem::replace(&mut self.warned, true) {
             tracing::warn!(
                 kind = state.label(),

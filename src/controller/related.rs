@@ -18,7 +18,7 @@ use super::{
 use crate::{Error, Event, Object, json};
 
 /// A change that has passed the predicate.
-pub(super) struct Change<O> {
+pub(super) struct RelatedChange<O> {
     pub(super) old: Option<Object<O>>,
     pub(super) latest: Object<O>,
     pub(super) gone: bool,
@@ -26,7 +26,7 @@ pub(super) struct Change<O> {
 
 /// Says which primary objects a change concerns.
 pub(super) trait Relation<O>: Send + 'static {
-    fn relate(&mut self, change: Change<O>, signals: &mut VecDeque<Signal>);
+    fn relate(&mut self, change: RelatedChange<O>, signals: &mut VecDeque<Signal>);
 
     /// Does the work that is due without a change.
     fn poll_due(&mut self, _: &mut Context<'_>, _: &mut VecDeque<Signal>) {}
@@ -62,7 +62,7 @@ pub(super) fn follow<O: Send + Sync + 'static>(
                 Some(Event::Updated { .. } | Event::Synced) => continue,
                 None => return Poll::Ready(None),
             };
-            relation.relate(Change { old, latest, gone }, &mut signals);
+            relation.relate(RelatedChange { old, latest, gone }, &mut signals);
             relation.poll_due(context, &mut signals);
         }
     };
@@ -114,7 +114,7 @@ impl Owners {
 }
 
 impl<C> Relation<C> for Owners {
-    fn relate(&mut self, change: Change<C>, signals: &mut VecDeque<Signal>) {
+    fn relate(&mut self, change: RelatedChange<C>, signals: &mut VecDeque<Signal>) {
         // An old version that cannot be read was reported when it was new.
         let mut owners = change
             .old

@@ -62,7 +62,7 @@ where
         F::Error: std::error::Error + Send + 'static,
     {
         let (reader, mut used) = (self.primary.reader.clone(), self.used);
-        used.push(reader.shelf().clone());
+        used.push(reader.informer().clone());
         let gate = Gate::new(self.handle.primary(), used);
         let triggers = self.triggers.into_iter().map(|follow| follow());
         let signals = gate.signals().chain(triggers).collect();
@@ -172,7 +172,7 @@ fn read<K: DeserializeOwned + Send + Sync + 'static, E>(
         Ok(_) | Err(NamespaceNotCached { .. } | NotInstalled { .. } | Closed) => {
             return Err(Miss::Skipped);
         }
-        Err(_) if reader.shelf().state.read().check_presence().is_err() => {
+        Err(_) if reader.informer().state.read().check_presence().is_err() => {
             return Err(Miss::Skipped);
         }
         Err(error) => return Err(Miss::Unreadable(Box::new(error))),

@@ -48,7 +48,7 @@ impl<K: Resource> From<ObjectRef<K>> for Key {
 
 pub(super) struct StandIn {
     pub(super) key: Key,
-    pub(super) notes: Mutex<Notes>,
+    pub(super) notes: Mutex<ReconcileState>,
     /// Several times the size of all the rest, and the `Writer` needs it only to make a key. So it
     /// is made on demand, and the clone that the `Store` keeps is without it.
     meta: OnceLock<Box<ObjectMeta>>,
@@ -56,7 +56,7 @@ pub(super) struct StandIn {
 
 /// What a controller remembers of an object. Versions are hashes of resource versions.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Notes {
+pub(super) struct ReconcileState {
     /// The version of the latest event.
     pub(super) announced: u64,
     /// The version that the latest reconcile read, if no event had announced it.
@@ -72,7 +72,7 @@ pub(super) fn version<K>(object: &Object<K>) -> u64 {
 }
 
 impl StandIn {
-    fn new(key: Key, notes: Notes) -> Self {
+    fn new(key: Key, notes: ReconcileState) -> Self {
         Self {
             key,
             notes: Mutex::new(notes),
@@ -155,14 +155,14 @@ impl StandIns {
         self.store.get(&self.reference(key))
     }
 
-    pub(super) fn insert(&mut self, key: Key, notes: Notes) {
+    pub(super) fn insert(&mut self, key: Key, notes: ReconcileState) {
         self.writer
             .apply_watcher_event(&watcher::Event::Apply(StandIn::new(key, notes)));
         self.most = self.most.max(self.store.len());
     }
 
     pub(super) fn remove(&mut self, key: Key) {
-        let gone = StandIn::new(key, Notes::default());
+        let gone = StandIn::new(key, ReconcileState::default());
         self.writer
             .apply_watcher_event(&watcher::Event::Delete(gone));
         if self.most > 64 && self.store.len() < self.most / 4 {

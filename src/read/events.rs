@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 use super::{Object, Reader};
 use crate::{
     Result,
-    store::{Change, Queue},
+    store::{Delta, Queue},
 };
 
 /// A change to a kind. Its objects are packed until you [decode](Object::decode) them.
@@ -58,7 +58,7 @@ impl<K> Reader<K> {
     pub fn subscribe(&self) -> Events<K> {
         Events {
             reader: self.clone(),
-            queue: self.shelf.subscribe(),
+            queue: self.informer.subscribe(),
         }
     }
 }
@@ -128,15 +128,15 @@ impl<K> Stream for Events<K> {
         turn.made_progress();
         let object = |entry| self.reader.object(entry);
         Poll::Ready(change.map(|change| match change {
-            Change::Added(entry) => Event::Added(object(entry)),
-            Change::Updated(old, new) => Event::Updated {
+            Delta::Added(entry) => Event::Added(object(entry)),
+            Delta::Updated(old, new) => Event::Updated {
                 old: object(old),
                 new: object(new),
             },
-            Change::Deleted(entry) => Event::Deleted(object(entry)),
-            Change::Dropped(entry) => Event::Dropped(object(entry)),
-            Change::Resync(entry) => Event::Resync(object(entry)),
-            Change::Synced => Event::Synced,
+            Delta::Deleted(entry) => Event::Deleted(object(entry)),
+            Delta::Dropped(entry) => Event::Dropped(object(entry)),
+            Delta::Resync(entry) => Event::Resync(object(entry)),
+            Delta::Synced => Event::Synced,
         }))
     }
 }

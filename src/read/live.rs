@@ -12,20 +12,20 @@ use serde::de::DeserializeOwned;
 use super::{AsNamespace, Lookup, Reader};
 use crate::{
     Error, Failure, Result,
-    branch::Shelf,
+    branch::Informer,
     json,
     source::{Endpoint, Raw},
-    store::{Key, Unreadable},
+    store::{ObjectKey, Unreadable},
 };
 
 type Flight = BoxFuture<'static, Result<Option<Raw>, Failure>>;
 
 /// The GETs of one kind that are under way.
 #[derive(Default)]
-pub(crate) struct Flights(DashMap<Key, WeakShared<Flight>>);
+pub(crate) struct Flights(DashMap<ObjectKey, WeakShared<Flight>>);
 
 /// Takes a GET off the list when it ends, or when nobody waits for it any longer.
-struct Landing(Arc<Shelf>, Key);
+struct Landing(Arc<Informer>, ObjectKey);
 
 impl Drop for Landing {
     fn drop(&mut self) {
@@ -33,14 +33,14 @@ impl Drop for Landing {
     }
 }
 
-fn join_flight(shelf: &Arc<Shelf>, key: Key, endpoint: Endpoint) -> Shared<Flight> {
-    let slot = shelf.flights.0.entry(key.clone());
+fn join_flight(informer: &Arc<Informer>, key: ObjectKey, endpoint: Endpoint) -> Shared<Flight> {
+    let slot = informer.flights.0.entry(key.clone());
     if let dashmap::Entry::Occupied(known) = &slot
         && let Some(flight) = known.get().upgrade()
     {
         return flight;
     }
-    let landing = Landing(shelf.clone(), key);
+    let landing = Landing(informer.clone(), key);
     let flight = async move {
         let landing = landing;
         endpoint.get(&landing.1.1).await
@@ -92,7 +92,7 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
         }
 
         let (flight, object) = {
-            let (state, context) = (self.shelf.state.read(), &self.shelf.context);
+            let (state, context) = (self.informer.state.read(), &self.informer.context);
             let namespace = self.stored_namespace(&state, namespace)?;
             let kind = state.kind.as_ref().ok_or_else(|| Error::NotInstalled {
                 kind: state.label(),
@@ -103,7 +103,7 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
                 Endpoint::new(client, &context.limits, &kind.served.resource, scope, false);
             let object = crate::ObjectName::new(state.label(), namespace, name);
             (
-                join_flight(&self.shelf, (namespace.into(), name.into()), endpoint),
+                join_flight(&self.informer, (namespace.into(), name.into()), endpoint),
                 object,
             )
         };

@@ -24,7 +24,7 @@ pub use self::{
 pub(crate) use self::{live::Flights, thrash::Thrash};
 use crate::{
     BranchHealth, Error, Result,
-    branch::{Shelf, ShelfState},
+    branch::{Informer, InformerState},
     store::{Access, Entry, Unreadable, View, ViewKey},
 };
 
@@ -33,7 +33,7 @@ use crate::{
 /// Reads are synchronous and never wait for the server. Where the cache cannot answer they give an
 /// [`Error`] that says why, and never an empty or partial result. Clones are cheap.
 pub struct Reader<K> {
-    shelf: Arc<Shelf>,
+    informer: Arc<Informer>,
     view: Arc<View<K>>,
 }
 
@@ -79,7 +79,7 @@ as_namespace! {
 impl<K> Clone for Reader<K> {
     fn clone(&self) -> Self {
         Self {
-            shelf: self.shelf.clone(),
+            informer: self.informer.clone(),
             view: self.view.clone(),
         }
     }
@@ -88,26 +88,30 @@ impl<K> Clone for Reader<K> {
 impl<K> fmt::Debug for Reader<K> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Reader")
-            .field("kind", &self.shelf.state.read().label())
+            .field("kind", &self.informer.state.read().label())
             .finish_non_exhaustive()
     }
 }
 
 impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
-    pub(crate) fn new(shelf: Arc<Shelf>, needs_body: bool, api_version: Option<String>) -> Self {
+    pub(crate) fn new(
+        informer: Arc<Informer>,
+        needs_body: bool,
+        api_version: Option<String>,
+    ) -> Self {
         Self {
-            view: shelf.views.view(ViewKey {
+            view: informer.views.view(ViewKey {
                 needs_body,
                 api_version,
             }),
-            shelf,
+            informer,
         }
     }
 
     /// A reader whose type is the one to decode as under `storage: decoded`, unless one is set.
-    pub(crate) fn primary(shelf: Arc<Shelf>, needs_body: bool, api_version: String) -> Self {
-        let reader = Self::new(shelf, needs_body, Some(api_version));
-        reader.shelf.views.prefer(&reader.view);
+    pub(crate) fn primary(informer: Arc<Informer>, needs_body: bool, api_version: String) -> Self {
+        let reader = Self::new(informer, needs_body, Some(api_version));
+        reader.informer.views.prefer(&reader.view);
         reader
     }
 
@@ -117,7 +121,7 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
     #[inline]
     pub fn get(&self, namespace: impl AsNamespace, name: &str) -> Result<Option<Arc<K>>> {
         let namespace = namespace.as_namespace().unwrap_or_default();
-        if self.shelf.is_trusted()
+        if self.informer.is_trusted()
             && let Some(object) = self.view.get(namespace, name)
         {
             return Ok(Some(object));
@@ -129,7 +133,9 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
     fn get_packed(&self, namespace: &str, name: &str) -> Result<Option<Arc<K>>> {
         let entry = self.with_entry(namespace, name, |state, namespace, entry| match entry {
             // An item whose name could not be read may be the one that is asked for.
-            None if !self.shelf.is_trusted() => self.shelf.check(state, namespace).map(|()| None),
+            None if !self.informer.is_trusted() => {
+                self.informer.check(state, namespace).map(|()| None)
+            }
             _ => Ok(entry.cloned()),
         })??;
         entry.map(|entry| self.decode(&entry)).transpose()
@@ -166,26 +172,34 @@ impl<K> Reader<K> {
     /// The same objects as another type, such as a struct with only the fields that you read. It
     /// costs no watch and no second packed copy.
     pub fn view<V: DeserializeOwned + Send + Sync + 'static>(&self) -> Reader<V> {
-        Reader::new(self.shelf.clone(), true, self.view.key.api_version.clone())
+        Reader::new(
+            self.informer.clone(),
+            true,
+            self.view.key.api_version.clone(),
+        )
     }
 
     /// As [`view`](Self::view), for a type that can do with `apiVersion`, `kind` and `metadata`
     /// alone. It also reads metadata-only branches.
     pub fn metadata_view<V: DeserializeOwned + Send + Sync + 'static>(&self) -> Reader<V> {
-        Reader::new(self.shelf.clone(), false, self.view.key.api_version.clone())
+        Reader::new(
+            self.informer.clone(),
+            false,
+            self.view.key.api_version.clone(),
+        )
     }
 
     /// Keeps an index, for [`Query::by`]. Adding it again changes nothing.
     ///
     /// It indexes what is cached before it returns. Meanwhile reads go on, and changes wait.
     pub fn add_index(&self, index: &Index) {
-        self.shelf.add_index(&index.0);
+        self.informer.add_index(&index.0);
     }
 
     /// The kind as the server has it; `None` for an optional kind that was never installed.
     pub fn resource(&self) -> Option<ApiResource> {
         Some(
-            self.shelf
+            self.informer
                 .state
                 .read()
                 .kind
@@ -198,21 +212,21 @@ impl<K> Reader<K> {
 
     /// Whether the kind's objects have namespaces. Until an optional kind is installed, `true`.
     pub fn is_namespaced(&self) -> bool {
-        self.shelf.state.read().is_namespaced()
+        self.informer.state.read().is_namespaced()
     }
 
     /// As [`Cache::ready`](crate::Cache::ready), for this kind alone.
     pub async fn ready(&self) -> Result<()> {
-        let shelves = || match self.shelf.state.read().check_presence() {
-            Ok(()) | Err(Error::NotInstalled { .. }) => Ok(vec![self.shelf.clone()]),
+        let informers = || match self.informer.state.read().check_presence() {
+            Ok(()) | Err(Error::NotInstalled { .. }) => Ok(vec![self.informer.clone()]),
             Err(error) => Err(error),
         };
-        crate::cache::ready(&self.shelf.context, shelves).await
+        crate::cache::ready(&self.informer.context, informers).await
     }
 
     /// The state and size of each of the kind's branches.
     pub fn health(&self) -> Vec<BranchHealth> {
-        self.shelf.branches()
+        self.informer.branches()
     }
 
     /// Fails as a `get` in this namespace would, if the namespace cannot be read.
@@ -236,16 +250,16 @@ impl<K> Reader<K> {
     /// Relists one namespace, or with `None` the whole kind, and returns when reads see the result.
     /// Subscribers get only what differs.
     pub async fn refresh(&self, namespace: impl AsNamespace) -> Result<()> {
-        self.shelf.refresh(namespace.as_namespace()).await
+        self.informer.refresh(namespace.as_namespace()).await
     }
 
     #[cfg(feature = "controller")]
-    pub(crate) fn shelf(&self) -> &Arc<Shelf> {
-        &self.shelf
+    pub(crate) fn informer(&self) -> &Arc<Informer> {
+        &self.informer
     }
 
     /// Fails unless the kind is cached, in the version that `K` is for.
-    fn check_kind(&self, state: &ShelfState) -> Result<()> {
+    fn check_kind(&self, state: &InformerState) -> Result<()> {
         state.check_presence()?;
         match (&self.view.key.api_version, &state.kind) {
             (Some(wanted), Some(kind)) if *wanted != kind.served.resource.api_version => {
@@ -261,7 +275,7 @@ impl<K> Reader<K> {
     }
 
     /// The namespace that an object is stored under.
-    fn stored_namespace<'a>(&self, state: &ShelfState, namespace: &'a str) -> Result<&'a str> {
+    fn stored_namespace<'a>(&self, state: &InformerState, namespace: &'a str) -> Result<&'a str> {
         self.check_kind(state)?;
         match (state.is_namespaced(), namespace) {
             (true, "") => Err(Error::NamespaceRequired {
@@ -276,11 +290,11 @@ impl<K> Reader<K> {
         &self,
         namespace: &str,
         name: &str,
-        read: impl FnOnce(&ShelfState, &str, Option<&Arc<Entry>>) -> T,
+        read: impl FnOnce(&InformerState, &str, Option<&Arc<Entry>>) -> T,
     ) -> Result<T> {
-        let state = self.shelf.state.read();
+        let state = self.informer.state.read();
         let namespace = self.stored_namespace(&state, namespace)?;
-        self.shelf.check_object(&state, namespace)?;
+        self.informer.check_object(&state, namespace)?;
         Ok(read(
             &state,
             namespace,
@@ -296,7 +310,7 @@ impl<K> Reader<K> {
     }
 
     fn unreadable(&self, entry: &Entry, why: Unreadable) -> Error {
-        why.about(self.shelf.object_name(entry.namespace(), entry.name()))
+        why.about(self.informer.object_name(entry.namespace(), entry.name()))
     }
 }
 

@@ -41,15 +41,15 @@ impl<K> Object<K> {
 
     /// Whether only its metadata is cached.
     pub fn is_metadata_only(&self) -> bool {
-        self.entry.form().metadata_only
+        self.entry.provenance().metadata_only
     }
 
     /// Whether all at and under `path` is certain to be as the server sent it. Nothing is, if
     /// the object came from a [`Source`](crate::Source) of your own.
     pub fn is_intact(&self, path: &Path) -> bool {
-        !self.entry.form().second_hand
+        !self.entry.provenance().second_hand
             && (!self.is_metadata_only() || path.is_in_metadata())
-            && self.entry.form().transform.spares(path.steps())
+            && self.entry.provenance().transform.spares(path.steps())
     }
 
     /// What is cached of it, as JSON, with `apiVersion` and `kind`. This unpacks it, which takes
@@ -62,7 +62,7 @@ impl<K> Object<K> {
     #[cfg(feature = "controller")]
     pub(crate) fn object_name(&self) -> crate::ObjectName {
         self.reader
-            .shelf
+            .informer
             .object_name(self.entry.namespace(), self.name())
     }
 

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use super::{Index, Object, Reader};
 use crate::{
     Error, IntoLabelSelector, IntoPath, LabelSelector, Result,
-    branch::ShelfState,
+    branch::InformerState,
     store::{Entry, Extractor, IndexTable, Unreadable},
 };
 
@@ -142,14 +142,14 @@ impl<'a, K> Query<'a, K> {
             return Err(mistake.clone());
         }
         self.index_a_label();
-        let shelf = &self.reader.shelf;
-        let state = shelf.state.read();
+        let informer = &self.reader.informer;
+        let state = informer.state.read();
         self.reader.check_kind(&state)?;
         let namespace = self.namespace.as_deref().filter(|_| state.is_namespaced());
         let mut missing = match namespace {
-            None => shelf.gaps(&state),
+            None => informer.gaps(&state),
             Some(namespace) => {
-                match shelf.check(&state, self.reader.stored_namespace(&state, namespace)?) {
+                match informer.check(&state, self.reader.stored_namespace(&state, namespace)?) {
                     Err(error @ Error::NamespaceNotCached { .. }) => return Err(error),
                     checked => Vec::from_iter(checked.err()),
                 }
@@ -171,7 +171,7 @@ impl<'a, K> Query<'a, K> {
         let passes = |entry: &Entry| {
             namespace.is_none_or(|namespace| namespace == entry.namespace())
                 && (self.labels.is_empty() || self.labels.matches_with(|key| entry.label(key)))
-                && (missing.is_empty() || shelf.may_serve(&state, entry.namespace()))
+                && (missing.is_empty() || informer.may_serve(&state, entry.namespace()))
         };
         let mut items = Vec::new();
         self.candidates(&state, namespace, &indexed)
@@ -216,7 +216,7 @@ impl<'a, K> Query<'a, K> {
         let Some((key, _)) = self.labels.equalities().next() else {
             return;
         };
-        let state = self.reader.shelf.state.read();
+        let state = self.reader.informer.state.read();
         let worth_it = self.namespace.is_none()
             && state.table.objects().len() >= LABEL_INDEX_FROM
             && self
@@ -225,14 +225,14 @@ impl<'a, K> Query<'a, K> {
                 .all(|(key, _)| state.table.label_index(key).is_none());
         drop(state);
         if worth_it {
-            self.reader.shelf.try_index_label(key);
+            self.reader.informer.try_index_label(key);
         }
     }
 
     /// The smallest ready-made set that has all the results, in order.
     fn candidates<'s>(
         &self,
-        state: &'s ShelfState,
+        state: &'s InformerState,
         namespace: Option<&str>,
         indexed: &[(&'s IndexTable, &str)],
     ) -> Entries<'s> {
@@ -287,9 +287,9 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Query<'_, K> {
     }
 
     fn decode(&self, mut left_out: impl FnMut(Error) -> Result<()>) -> Result<Vec<Arc<K>>> {
-        let Reader { shelf, view } = self.reader;
+        let Reader { informer, view } = self.reader;
         if self.is_unfiltered()
-            && shelf.is_trusted()
+            && informer.is_trusted()
             && let Some(all) = view.rescan()
         {
             return Ok(all);

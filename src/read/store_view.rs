@@ -54,7 +54,7 @@ impl<K: Resource + DeserializeOwned + Send + Sync + 'static> StoreView<K> {
     }
 
     fn left_out(&self, error: Error) {
-        let mut left_out = self.0.shelf.left_out.lock();
+        let mut left_out = self.0.informer.left_out.lock();
         if left_out.0 == 0 {
             tracing::warn!(%error, "a store view left something out; health counts further cases");
         }

@@ -33,9 +33,11 @@ impl<K> Reader<K> {
     pub(super) fn note_repeats(&self) {
         let repeats = self.view.take_repeats();
         if repeats > 0 {
-            let state = || self.shelf.state.read();
+            let state = || self.informer.state.read();
             let objects = state().table.objects().len();
-            self.shelf.thrash.note(repeats, objects, || state().label());
+            self.informer
+                .thrash
+                .note(repeats, objects, || state().label());
         }
     }
 }

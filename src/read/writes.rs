@@ -26,12 +26,15 @@ impl<K> Reader<K> {
             meta.namespace.as_deref().unwrap_or_default(),
             meta.name.as_deref().unwrap_or_default(),
         );
-        let namespace = self.stored_namespace(&self.shelf.state.read(), namespace)?;
+        let namespace = self.stored_namespace(&self.informer.state.read(), namespace)?;
         let json = Bytes::from(serde_json::to_vec(written).unwrap_or_default());
         let Some(header) = Header::read(&json).filter(|header| !header.version.is_empty()) else {
             return Err(self.not_from_server(namespace, name, "a name and a resource version"));
         };
-        let expect = || self.shelf.expect_write(&header, &json, !W::metadata_api());
+        let expect = || {
+            self.informer
+                .expect_write(&header, &json, !W::metadata_api())
+        };
         self.wait(namespace, name, timeout, expect).await
     }
 
@@ -69,18 +72,18 @@ impl<K> Reader<K> {
         timeout: Duration,
     ) -> Result<()> {
         let namespace = namespace.as_namespace().unwrap_or_default();
-        let namespace = self.stored_namespace(&self.shelf.state.read(), namespace)?;
+        let namespace = self.stored_namespace(&self.informer.state.read(), namespace)?;
         if name.is_empty() || uid.is_empty() {
             return Err(self.not_from_server(namespace, name, "a name and a uid"));
         }
         self.wait(namespace, name, timeout, || {
-            self.shelf.expect_deletion(namespace, name, uid)
+            self.informer.expect_deletion(namespace, name, uid)
         })
         .await
     }
 
     fn not_from_server(&self, namespace: &str, name: &str, needs: &'static str) -> Error {
-        let object = self.shelf.object_name(namespace, name);
+        let object = self.informer.object_name(namespace, name);
         Error::NotFromServer { object, needs }
     }
 
@@ -94,7 +97,7 @@ impl<K> Reader<K> {
         let shown = async {
             let mut awaited = None;
             loop {
-                let changed = self.shelf.changed.notified();
+                let changed = self.informer.changed.notified();
                 if awaited.is_none() {
                     match expect() {
                         Err(Error::NotSynced { .. }) => {}
@@ -102,8 +105,8 @@ impl<K> Reader<K> {
                     }
                 }
                 if let Some(awaited) = &awaited {
-                    let state = self.shelf.state.read();
-                    self.shelf.check_object(&state, namespace)?;
+                    let state = self.informer.state.read();
+                    self.informer.check_object(&state, namespace)?;
                     if state.shows(namespace, name, awaited) {
                         return Ok(());
                     }
@@ -116,7 +119,7 @@ impl<K> Reader<K> {
             .unwrap_or_else(|_| {
                 self.check(namespace)?;
                 Err(Error::Timeout {
-                    object: self.shelf.object_name(namespace, name),
+                    object: self.informer.object_name(namespace, name),
                 })
             })
     }

@@ -39,12 +39,12 @@ pub(crate) struct Endpoint {
 
 /// What one list or watch asks the server to filter by.
 #[derive(Clone, Default)]
-pub(crate) struct Selection {
+pub(crate) struct ListFilter {
     pub(crate) labels: LabelSelector,
     pub(crate) fields: FieldSelector,
 }
 
-impl Selection {
+impl ListFilter {
     pub(crate) fn is_by_name(&self) -> bool {
         self.fields.fixes("metadata.name")
     }
@@ -90,7 +90,7 @@ impl Endpoint {
 
     async fn send(
         &self,
-        selection: &Selection,
+        selection: &ListFilter,
         parameters: &[(&str, &str)],
         accept: &'static str,
         afterwards: Connection,
@@ -122,7 +122,7 @@ impl Endpoint {
     /// A consistent list: as of now, or as of exactly the version `at`.
     pub(crate) fn list<'a>(
         &'a self,
-        selection: &'a Selection,
+        selection: &'a ListFilter,
         at: Option<&str>,
         paged: bool,
     ) -> List<'a> {
@@ -142,7 +142,7 @@ impl Endpoint {
     }
 
     /// The version that the server is at, from a consistent list of one item.
-    pub(crate) async fn version(&self, selection: &Selection) -> Result<String, Failure> {
+    pub(crate) async fn version(&self, selection: &ListFilter) -> Result<String, Failure> {
         let response = self
             .send(
                 selection,
@@ -160,7 +160,7 @@ impl Endpoint {
     /// one ends well within the limit on silence.
     pub(crate) async fn watch(
         &self,
-        selection: &Selection,
+        selection: &ListFilter,
         from: Option<&str>,
         brief: bool,
     ) -> Result<Watch, Failure> {
@@ -255,7 +255,7 @@ impl Page {
 /// The items of a list, across its pages.
 pub(crate) struct List<'a> {
     endpoint: &'a Endpoint,
-    selection: &'a Selection,
+    selection: &'a ListFilter,
     limit: String,
     page: Option<Page>,
     /// The token of the page to ask for; empty for the first, and `None` after the last.

@@ -13,7 +13,7 @@ mod target;
 
 pub use custom::{Source, SourceEvent, SourceRequest, SourceStream, WatcherSource};
 pub(crate) use discovery::discover;
-pub(crate) use endpoint::{Endpoint, Line, Selection, Watch};
+pub(crate) use endpoint::{Endpoint, Line, ListFilter, Watch};
 pub use failure::Failure;
 pub use limits::Limits;
 pub(crate) use split::Raw;

@@ -10,12 +10,12 @@ use crate::kind::{KindName, ServedKind};
 /// The branches that get a client or a [`Source`] of their own.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Target {
-    place: Place,
+    place: Reach,
     kind: Option<KindName>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-enum Place {
+enum Reach {
     Namespace(String),
     Other,
     Cluster,
@@ -25,7 +25,7 @@ impl Target {
     /// The branches of a namespace, whenever it has its own: named, selected or narrowed to.
     pub fn namespace(name: impl Into<String>) -> Self {
         Self {
-            place: Place::Namespace(name.into()),
+            place: Reach::Namespace(name.into()),
             kind: None,
         }
     }
@@ -33,7 +33,7 @@ impl Target {
     /// The catch-all or "all namespaces" branches, and single watches.
     pub fn other_namespaces() -> Self {
         Self {
-            place: Place::Other,
+            place: Reach::Other,
             kind: None,
         }
     }
@@ -41,7 +41,7 @@ impl Target {
     /// The branches of cluster-scoped kinds.
     pub fn cluster_scoped() -> Self {
         Self {
-            place: Place::Cluster,
+            place: Reach::Cluster,
             kind: None,
         }
     }
@@ -82,9 +82,9 @@ impl Origins {
                 .as_ref()
                 .is_none_or(|name| name.names(&kind.resource, &kind.aliases))
                 && match &target.place {
-                    Place::Namespace(name) => namespace == Some(name),
-                    Place::Other => kind.namespaced && namespace.is_none(),
-                    Place::Cluster => !kind.namespaced,
+                    Reach::Namespace(name) => namespace == Some(name),
+                    Reach::Other => kind.namespaced && namespace.is_none(),
+                    Reach::Cluster => !kind.namespaced,
                 }
         });
         let (number, (_, origin)) = fitting.max_by_key(|(_, (target, _))| target.kind.is_some())?;

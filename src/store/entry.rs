@@ -10,13 +10,13 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::{
     Header, Version,
+    meta::{InternedMeta, Interner},
     pack::{Compressor, Reference},
-    tags::{Interner, Tags},
 };
 use crate::transform::Transform;
 
 /// A namespace (empty if cluster-scoped) and a name.
-pub(crate) type Key = (Box<str>, Box<str>);
+pub(crate) type ObjectKey = (Box<str>, Box<str>);
 
 /// Counts the bytes that a kind holds, and adds them to those of the whole cache.
 #[derive(Debug, Default)]
@@ -56,7 +56,7 @@ pub(super) const fn arc_size<T>() -> usize {
 /// What was done to an object on its way in. It stays with the entry, since the rule of its
 /// namespace may have changed by the time that it is read.
 #[derive(Default)]
-pub(crate) struct Form {
+pub(crate) struct Provenance {
     pub(crate) api_version: String,
     pub(crate) transform: Transform,
     pub(crate) metadata_only: bool,
@@ -71,7 +71,7 @@ pub(crate) struct Form {
 pub(crate) type Content<'a> = Result<&'a [u8], &'a str>;
 
 pub(crate) struct Entry {
-    tags: Arc<Tags>,
+    meta: Arc<InternedMeta>,
     reference: Option<Arc<Reference>>,
     /// The name, the resource version, and then the packed text or the reason for its absence.
     blob: Box<[u8]>,
@@ -103,7 +103,7 @@ fn digest(content: Content<'_>) -> u64 {
 impl Entry {
     #[inline]
     pub(crate) fn namespace(&self) -> &str {
-        self.tags.namespace()
+        self.meta.namespace()
     }
 
     #[inline]
@@ -121,7 +121,7 @@ impl Entry {
         (self.namespace(), self.name_bytes())
     }
 
-    pub(crate) fn key(&self) -> Key {
+    pub(crate) fn key(&self) -> ObjectKey {
         (self.namespace().into(), self.name().into())
     }
 
@@ -143,7 +143,7 @@ impl Entry {
     }
 
     pub(crate) fn labels(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.tags.labels()
+        self.meta.labels()
     }
 
     pub(crate) fn label(&self, key: &str) -> Option<&str> {
@@ -152,8 +152,8 @@ impl Entry {
             .map(|label| label.1)
     }
 
-    pub(crate) fn form(&self) -> &Form {
-        &self.tags.form
+    pub(crate) fn provenance(&self) -> &Provenance {
+        &self.meta.provenance
     }
 
     /// The bytes that this entry does not share with others.
@@ -182,11 +182,16 @@ impl Entry {
     }
 
     /// Whether packing these would give this entry again.
-    pub(crate) fn is(&self, header: &Header<'_>, content: Content<'_>, form: &Arc<Form>) -> bool {
+    pub(crate) fn is(
+        &self,
+        header: &Header<'_>,
+        content: Content<'_>,
+        provenance: &Arc<Provenance>,
+    ) -> bool {
         self.resource_version() == header.version
             && self.digest == digest(content)
             && self.uid == uid_hash(&header.uid)
-            && self.tags.describes(header, form)
+            && self.meta.describes(header, provenance)
     }
 
     /// Whether a reader could not tell the two apart.
@@ -195,7 +200,7 @@ impl Entry {
         let value =
             |entry: &Self| serde_json::from_slice::<serde_json::Value>(&entry.unpack().ok()?).ok();
         self.resource_version() == other.resource_version()
-            && self.form().metadata_only == other.form().metadata_only
+            && self.provenance().metadata_only == other.provenance().metadata_only
             && (self.digest == other.digest || value(self).is_some_and(|v| Some(v) == value(other)))
     }
 
@@ -221,7 +226,7 @@ impl Entry {
 
 impl Drop for Entry {
     fn drop(&mut self) {
-        self.form().gauge.sub(self.size());
+        self.provenance().gauge.sub(self.size());
     }
 }
 
@@ -244,7 +249,7 @@ impl Packer {
         &self,
         header: &Header<'_>,
         content: Content<'_>,
-        form: &Arc<Form>,
+        provenance: &Arc<Provenance>,
         secret: bool,
     ) -> Arc<Entry> {
         let packed = content.and_then(|json| {
@@ -257,7 +262,7 @@ impl Packer {
             Err(reason) => (reason.as_bytes(), None, 0),
         };
         let entry = Entry {
-            tags: self.interner.lock().intern(header, form),
+            meta: self.interner.lock().intern(header, provenance),
             reference,
             blob: [header.name.as_bytes(), header.version.as_bytes(), payload]
                 .concat()
@@ -271,7 +276,7 @@ impl Packer {
             flags: AtomicU8::new(RETIRED),
             decoded_at: AtomicU32::new(0),
         };
-        form.gauge.add(entry.size());
+        provenance.gauge.add(entry.size());
         Arc::new(entry)
     }
 

@@ -21,7 +21,7 @@ use std::{
 use parking_lot::Mutex;
 use zstd_safe::{CCtx, CDict, DCtx};
 
-use super::{Gauge, entry::arc_size, secret, tags::WeakTable};
+use super::{Gauge, entry::arc_size, meta::WeakTable, secret};
 
 /// Higher levels save a few percent, for twice the time.
 const LEVEL: i32 = 1;

@@ -15,7 +15,7 @@ use super::{Entry, objects::ByKey};
 const BACKLOG: usize = 1024;
 
 #[derive(Clone)]
-pub(crate) enum Change {
+pub(crate) enum Delta {
     Added(Arc<Entry>),
     Updated(Arc<Entry>, Arc<Entry>),
     Deleted(Arc<Entry>),
@@ -28,9 +28,9 @@ pub(crate) enum Change {
 #[derive(Default)]
 struct Merged {
     /// How the object that the subscriber knew went away.
-    left: Option<Change>,
+    left: Option<Delta>,
     /// The object that is there now.
-    present: Option<Change>,
+    present: Option<Delta>,
 }
 
 #[derive(Default)]
@@ -38,7 +38,7 @@ pub(crate) struct Queue(Mutex<State>);
 
 #[derive(Default)]
 struct State {
-    in_order: VecDeque<Change>,
+    in_order: VecDeque<Delta>,
     /// Comes after `in_order`.
     merged: IndexMap<ByKey, Merged, foldhash::fast::RandomState>,
     unseen: u64,
@@ -59,7 +59,7 @@ impl Queue {
     }
 
     /// Takes the changes of one commit, which has at most two for a name.
-    pub(super) fn push(&self, changes: impl Iterator<Item = Change>) {
+    pub(super) fn push(&self, changes: impl Iterator<Item = Delta>) {
         self.update(|state| {
             if state.closed {
                 return;
@@ -77,7 +77,7 @@ impl Queue {
         self.update(|state| {
             if !std::mem::replace(&mut state.synced, true) {
                 state.flush();
-                state.in_order.push_back(Change::Synced);
+                state.in_order.push_back(Delta::Synced);
             }
         });
     }
@@ -91,7 +91,7 @@ impl Queue {
         self.0.lock().unseen
     }
 
-    pub(crate) fn poll(&self, context: &Context<'_>) -> Poll<Option<Change>> {
+    pub(crate) fn poll(&self, context: &Context<'_>) -> Poll<Option<Delta>> {
         let mut state = self.0.lock();
         if state.in_order.is_empty() {
             state.in_order.shrink_to(16);
@@ -116,8 +116,8 @@ impl State {
         }
     }
 
-    fn merge(&mut self, change: Change) {
-        use Change::{Added, Deleted, Dropped, Resync, Synced, Updated};
+    fn merge(&mut self, change: Delta) {
+        use Delta::{Added, Deleted, Dropped, Resync, Synced, Updated};
         let (Added(entry) | Updated(_, entry) | Deleted(entry) | Dropped(entry) | Resync(entry)) =
             &change
         else {

@@ -7,7 +7,7 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
-use super::{Change, Entry, Extractor, IndexTable, Objects, Queue, Views, index::Values};
+use super::{Delta, Entry, Extractor, IndexTable, Objects, Queue, Views, index::Values};
 
 /// Indexes by label are made on demand, so their number needs a bound.
 const MAX_LABEL_INDEXES: usize = 8;
@@ -33,7 +33,7 @@ pub(crate) struct Prepared {
     edits: Vec<Edit>,
     /// For each `Put` in turn, its values in each index.
     values: Vec<Values>,
-    changes: Vec<Change>,
+    changes: Vec<Delta>,
 }
 
 pub(crate) struct Table {
@@ -167,14 +167,14 @@ impl Table {
     /// A queue that starts with all that is there.
     pub(crate) fn subscribe(&self) -> Arc<Queue> {
         let queue = Arc::new(Queue::default());
-        queue.push(self.objects.iter().cloned().map(Change::Added));
+        queue.push(self.objects.iter().cloned().map(Delta::Added));
         let mut queues = self.queues.lock();
         queues.retain(|queue| queue.strong_count() > 0);
         queues.push(Arc::downgrade(&queue));
         queue
     }
 
-    pub(crate) fn publish(&self, changes: &[Change]) {
+    pub(crate) fn publish(&self, changes: &[Delta]) {
         if !changes.is_empty() {
             self.each_queue(|queue| queue.push(changes.iter().cloned()));
         }
@@ -202,14 +202,14 @@ impl Edit {
         }
     }
 
-    fn describe(&self, changes: &mut Vec<Change>) {
+    fn describe(&self, changes: &mut Vec<Delta>) {
         match self {
-            Self::Put { old: None, new } => changes.push(Change::Added(new.clone())),
+            Self::Put { old: None, new } => changes.push(Delta::Added(new.clone())),
             Self::Put {
                 old: Some(old),
                 new,
             } if old.uid() != new.uid() => {
-                changes.extend([Change::Deleted(old.clone()), Change::Added(new.clone())]);
+                changes.extend([Delta::Deleted(old.clone()), Delta::Added(new.clone())]);
             }
             Self::Put {
                 old: Some(old),
@@ -219,19 +219,19 @@ impl Edit {
                 old: Some(old),
                 new,
             } => {
-                changes.push(Change::Updated(old.clone(), new.clone()));
+                changes.push(Delta::Updated(old.clone(), new.clone()));
             }
             Self::Remove {
                 old,
                 exit: Exit::Deleted(last),
             } => {
                 let last = last.as_ref().filter(|last| last.uid() == old.uid());
-                changes.push(Change::Deleted(last.unwrap_or(old).clone()));
+                changes.push(Delta::Deleted(last.unwrap_or(old).clone()));
             }
             Self::Remove {
                 old,
                 exit: Exit::Dropped,
-            } => changes.push(Change::Dropped(old.clone())),
+            } => changes.push(Delta::Dropped(old.clone())),
         }
     }
 }

@@ -6,16 +6,16 @@ use super::*;
 
 struct Kind {
     packer: Packer,
-    form: Arc<Form>,
+    provenance: Arc<Provenance>,
     rng: fastrand::Rng,
 }
 
 impl Kind {
     fn new() -> Self {
-        let form = Arc::new(Form::default());
+        let provenance = Arc::new(Provenance::default());
         Self {
-            packer: Packer::new(form.gauge.clone()),
-            form,
+            packer: Packer::new(provenance.gauge.clone()),
+            provenance,
             rng: fastrand::Rng::with_seed(1),
         }
     }
@@ -26,9 +26,12 @@ impl Kind {
 
     fn pack(&self, object: &Value, secret: bool) -> Arc<Entry> {
         let json = object.to_string().into_bytes();
-        let entry = self
-            .packer
-            .pack(&Header::read(&json).unwrap(), Ok(&json), &self.form, secret);
+        let entry = self.packer.pack(
+            &Header::read(&json).unwrap(),
+            Ok(&json),
+            &self.provenance,
+            secret,
+        );
         assert_eq!(entry.unpack().unwrap(), json);
         entry
     }
@@ -49,9 +52,9 @@ fn a_family_holds_what_it_has_in_common_once() {
         entries.extend((0..25).map(|index| kind.pack(&member(family, index, &common), false)));
     }
     assert!(
-        kind.form.gauge.get() < entries.len() * 400,
+        kind.provenance.gauge.get() < entries.len() * 400,
         "{}",
-        kind.form.gauge.get()
+        kind.provenance.gauge.get()
     );
 }
 
@@ -82,7 +85,7 @@ fn old_entries_unpack_after_many_dictionaries_and_all_is_freed_with_them() {
         assert_eq!(entry.unpack().unwrap(), object.to_string().as_bytes());
     }
     kind.packer.sweep(true);
-    assert_eq!(kind.form.gauge.get(), 0);
+    assert_eq!(kind.provenance.gauge.get(), 0);
 }
 
 #[test]

@@ -19,8 +19,8 @@ use super::{
     Budget, Edit, Entry,
     budget::{Claim, Eviction, Holder, Ticket},
     entry::arc_size,
+    list::DecodedList,
     meter,
-    roster::Roster,
 };
 use crate::json::Misfit;
 
@@ -38,7 +38,7 @@ pub(crate) enum Unreadable {
 
 impl Unreadable {
     pub(crate) fn unpack(entry: &Entry, needs_body: bool) -> Result<Vec<u8>, Self> {
-        if needs_body && entry.form().metadata_only {
+        if needs_body && entry.provenance().metadata_only {
             return Err(Self::MetadataOnly);
         }
         entry.unpack().map_err(Self::Broken)
@@ -68,8 +68,8 @@ pub(crate) struct View<K> {
     pub(crate) key: ViewKey,
     shards: [Mutex<Shard<K>>; SHARDS],
     hasher: RandomState,
-    roster: Roster<K>,
-    /// When the roster was last read, which counts as a use of every object.
+    list: DecodedList<K>,
+    /// When the decoded list was last read, which counts as a use of every object.
     scanned: AtomicU64,
     misses: AtomicU64,
     repeats: AtomicU64,
@@ -104,7 +104,7 @@ enum Charge {
 impl<K> Drop for Slot<K> {
     fn drop(&mut self) {
         if let Charge::Pinned { bytes } = self.charge {
-            self.entry.form().gauge.sub(bytes);
+            self.entry.provenance().gauge.sub(bytes);
         }
     }
 }
@@ -174,7 +174,7 @@ impl<K> View<K> {
 
     /// Marks the moment of picking the whole kind. Call it under the table's lock.
     pub(crate) fn epoch(&self) -> u64 {
-        self.roster.epoch()
+        self.list.epoch()
     }
 
     /// Objects that had to be decoded though they had been before, since the last call.
@@ -197,7 +197,7 @@ impl<K: DeserializeOwned + Send + Sync + 'static> View<K> {
                 })
             }),
             hasher: RandomState::default(),
-            roster: Roster::default(),
+            list: DecodedList::default(),
             scanned: AtomicU64::new(0),
             misses: AtomicU64::new(0),
             repeats: AtomicU64::new(0),
@@ -222,7 +222,7 @@ impl<K: DeserializeOwned + Send + Sync + 'static> View<K> {
             return Ok((value, true));
         }
         self.misses.fetch_add(1, Relaxed);
-        let stored = &entry.form().api_version;
+        let stored = &entry.provenance().api_version;
         if self
             .key
             .api_version
@@ -241,7 +241,7 @@ impl<K: DeserializeOwned + Send + Sync + 'static> View<K> {
         let current = entry.mark_decoded();
         self.repeats.fetch_add(u64::from(again && current), Relaxed);
         let kept = current
-            && if entry.form().pinned {
+            && if entry.provenance().pinned {
                 self.insert(hash, entry, &value, Charge::Pinned { bytes })
             } else {
                 let insert = |ticket| self.insert(hash, entry, &value, Charge::Budget(ticket));
@@ -281,7 +281,7 @@ impl<K: DeserializeOwned + Send + Sync + 'static> View<K> {
             return false;
         }
         if let Charge::Pinned { bytes } = charge {
-            entry.form().gauge.add(bytes);
+            entry.provenance().gauge.add(bytes);
         }
         let (entry, value, namespace_len) = (entry.clone(), value.clone(), namespace.len() as u16);
         let slot = Slot {
@@ -299,7 +299,7 @@ impl<K: DeserializeOwned + Send + Sync + 'static> View<K> {
 
     /// The whole kind, if the view has kept track of it since an earlier [`scan`](Self::scan).
     pub(crate) fn rescan(&self) -> Option<Vec<Arc<K>>> {
-        let all = self.roster.read(|entry, total| {
+        let all = self.list.read(|entry, total| {
             let read = self.read_and_keep(
                 entry,
                 Access::Scan {
@@ -340,7 +340,7 @@ impl<K: DeserializeOwned + Send + Sync + 'static> View<K> {
             }
         }
         if let Some(epoch) = epoch.filter(|_| all_kept) {
-            self.roster.set(epoch, entries, &values);
+            self.list.set(epoch, entries, &values);
         }
         Ok(values)
     }
@@ -362,7 +362,7 @@ impl<K: Send + Sync + 'static> Holder for View<K> {
         }
         let value = found.remove().0.value.clone();
         drop(shard);
-        self.roster.clear();
+        self.list.clear();
         Eviction::Gone(Some(value))
     }
 }
@@ -387,8 +387,8 @@ impl<K: DeserializeOwned + Send + Sync + 'static> AnyView for View<K> {
 
     fn changed(&self, edits: Option<&[Edit]>) {
         match edits {
-            Some(edits) => self.roster.follow(edits),
-            None => self.roster.clear(),
+            Some(edits) => self.list.follow(edits),
+            None => self.list.clear(),
         }
     }
 
@@ -479,7 +479,7 @@ impl Views {
 
     /// Decodes an entry ahead of its first read, if it is pinned.
     pub(crate) fn warm(&self, entry: &Arc<Entry>) {
-        if let Some(view) = self.primary.get().filter(|_| entry.form().pinned) {
+        if let Some(view) = self.primary.get().filter(|_| entry.provenance().pinned) {
             view.warm(entry);
         }
     }

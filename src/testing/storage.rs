@@ -128,13 +128,13 @@ pub(super) fn type_members(kind: &Served, form: Form) -> String {
 }
 
 /// One write. At least one side is there.
-pub(super) struct Change {
+pub(super) struct Revision {
     pub(super) version: u64,
     pub(super) old: Option<Arc<Object>>,
     pub(super) new: Option<Arc<Object>>,
 }
 
-impl Change {
+impl Revision {
     pub(super) fn object(&self) -> &Object {
         let object = self.new.as_ref().or(self.old.as_ref());
         object.expect("a change has a side")
@@ -145,7 +145,7 @@ impl Change {
 struct Table {
     objects: BTreeMap<String, Arc<Object>>,
     /// By namespace, and all of them under `""`; oldest first.
-    history: BTreeMap<String, Vec<Arc<Change>>>,
+    history: BTreeMap<String, Vec<Arc<Revision>>>,
 }
 
 #[derive(Clone, Default)]
@@ -185,7 +185,7 @@ impl Storage {
         kind: &Served,
         key: &str,
         new: Option<Arc<Object>>,
-    ) -> Arc<Change> {
+    ) -> Arc<Revision> {
         self.version += 1;
         let table = self.tables.entry(kind.id.clone()).or_default();
         let old = match &new {
@@ -193,7 +193,7 @@ impl Storage {
             None => table.objects.remove(key),
         };
         let version = self.version;
-        let change = Arc::new(Change { version, old, new });
+        let change = Arc::new(Revision { version, old, new });
         let namespace = &change.object().namespace;
         for scope in std::iter::once("").chain(kind.namespaced.then_some(&**namespace)) {
             let history = table.history.entry(scope.to_owned()).or_default();
@@ -203,7 +203,7 @@ impl Storage {
     }
 
     /// The writes after `version` in one namespace, or in all.
-    pub(super) fn since(&self, kind: &Served, namespace: &str, version: u64) -> &[Arc<Change>] {
+    pub(super) fn since(&self, kind: &Served, namespace: &str, version: u64) -> &[Arc<Revision>] {
         let table = self.tables.get(&kind.id);
         let history = table.and_then(|table| table.history.get(namespace));
         let history = history.map_or(&[][..], Vec::as_slice);

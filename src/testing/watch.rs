@@ -16,7 +16,7 @@ use super::{
     kinds::Served,
     request::Form,
     response::{self, Refusal, Response},
-    storage::{Change, Object, type_members},
+    storage::{Object, Revision, type_members},
 };
 
 const BOOKMARK_EVERY: Duration = Duration::from_secs(60);
@@ -52,7 +52,7 @@ impl Watcher {
         }
     }
 
-    fn notify(&self, change: &Change) {
+    fn notify(&self, change: &Revision) {
         let selected = |side: &Option<Arc<Object>>| side.clone().filter(|o| self.filter.selects(o));
         match (selected(&change.old), selected(&change.new)) {
             _ if change.version <= self.after => {}
@@ -65,11 +65,11 @@ impl Watcher {
 }
 
 /// Kind, namespace and name, the last two empty for any; then a serial number.
-type Place = (String, String, String, u64);
+type WatcherKey = (String, String, String, u64);
 
 /// Ordered so that a write visits only the watches that it can concern.
 #[derive(Default)]
-pub(super) struct Watchers(BTreeMap<Place, Watcher>);
+pub(super) struct Watchers(BTreeMap<WatcherKey, Watcher>);
 
 impl Watchers {
     pub(super) fn len(&self) -> usize {
@@ -93,7 +93,7 @@ impl Watchers {
         self.0.retain(|place, _| place.0 != kind);
     }
 
-    pub(super) fn notify(&self, kind: &Served, change: &Change) {
+    pub(super) fn notify(&self, kind: &Served, change: &Revision) {
         let object = change.object();
         for namespace in std::iter::once("").chain(kind.namespaced.then_some(&*object.namespace)) {
             for name in ["", &object.name] {
@@ -189,7 +189,7 @@ impl State {
 /// The client's end of a [`Watcher`].
 struct OpenWatch {
     server: ApiServer,
-    place: Place,
+    place: WatcherKey,
     items: mpsc::UnboundedReceiver<Item>,
     next_bookmark: Instant,
 }

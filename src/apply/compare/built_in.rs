@@ -1,16 +1,16 @@
 //! What the server does to built-in kinds that `managedFields` does not tell.
 //!
 //! A gap in a table costs a write that was not needed; a wrong entry could hide a change. So an
-//! entry must hold wherever its pattern can match. [`Trail::ends_with`] reads the patterns.
+//! entry must hold wherever its pattern can match. [`FieldPath::ends_with`] reads the patterns.
 
 use serde_json::Value;
 
 use super::{
-    quantity::Quantity,
-    trail::{
-        Trail,
+    field_path::{
+        FieldPath,
         Turn::{Element, Field},
     },
+    quantity::Quantity,
 };
 
 /// The groups with a dot in their name that are not custom resources, less `.k8s.io`.
@@ -120,7 +120,7 @@ impl Schema {
     }
 
     /// Whether `at` is in a Go struct, and not in JSON that the server passes through.
-    pub(super) fn is_typed(self, at: &Trail<'_>) -> bool {
+    pub(super) fn is_typed(self, at: &FieldPath<'_>) -> bool {
         match self {
             Self::Custom => at.ends_with("/metadata/*") || at.ends_with("/metadata"),
             _ if at.passes("openAPIV3Schema") => {
@@ -133,17 +133,17 @@ impl Schema {
         }
     }
 
-    fn lists(self, table: &str, at: &Trail<'_>) -> bool {
+    fn lists(self, table: &str, at: &FieldPath<'_>) -> bool {
         self.is_typed(at) && table.split(' ').any(|pattern| at.ends_with(pattern))
     }
 
-    pub(super) fn default(self, at: &Trail<'_>) -> Option<Value> {
+    pub(super) fn default(self, at: &FieldPath<'_>) -> Option<Value> {
         let (_, json) = DEFAULTS.iter().find(|(place, _)| self.lists(place, at))?;
         serde_json::from_str(json).ok()
     }
 
     /// Whether to send `value` is the same as to leave it out, ownership aside.
-    pub(super) fn drops(self, at: &Trail<'_>, value: &Value) -> bool {
+    pub(super) fn drops(self, at: &FieldPath<'_>, value: &Value) -> bool {
         let table = match value {
             Value::Null => None,
             Value::Array(list) if list.is_empty() => None,
@@ -164,20 +164,20 @@ impl Schema {
     }
 
     /// Whether the server picks the value if it is sent empty, and keeps its pick from then on.
-    fn assigns(self, at: &Trail<'_>) -> bool {
+    fn assigns(self, at: &FieldPath<'_>) -> bool {
         self == Self::Service && self.lists("/spec/clusterIP /spec/ports/#/nodePort", at)
     }
 
-    pub(super) fn is_granular(self, at: &Trail<'_>) -> bool {
+    pub(super) fn is_granular(self, at: &FieldPath<'_>) -> bool {
         self.lists(GRANULAR, at)
     }
 
-    pub(super) fn is_keyed(self, at: &Trail<'_>) -> bool {
+    pub(super) fn is_keyed(self, at: &FieldPath<'_>) -> bool {
         self.lists("metadata/finalizers metadata/ownerReferences", at) || self.lists(KEYED, at)
     }
 
     /// Whether a keyed list means something else in another order.
-    pub(super) fn is_ordered(self, at: &Trail<'_>, list: &[Value]) -> bool {
+    pub(super) fn is_ordered(self, at: &FieldPath<'_>, list: &[Value]) -> bool {
         let refers =
             |variable: &Value| variable["value"].as_str().is_some_and(|v| v.contains("$("));
         self.lists("spec/initContainers /webhooks", at)
@@ -185,7 +185,7 @@ impl Schema {
     }
 
     /// Whether the server stores the scalar `sent` as the differently spelled `stored`.
-    pub(super) fn respells(self, at: &Trail<'_>, sent: &Value, stored: &Value) -> bool {
+    pub(super) fn respells(self, at: &FieldPath<'_>, sent: &Value, stored: &Value) -> bool {
         let quantities = Quantity::of(sent).zip(Quantity::of(stored));
         if self.lists(RESOURCE_LISTS, at) {
             quantities.is_some_and(|(sent, stored)| sent.in_thousandths() == Some(stored))
@@ -205,7 +205,7 @@ impl Schema {
     /// Whether the server stores `sent` as `stored`, when it replaces the whole value.
     pub(super) fn stores(
         self,
-        at: &Trail<'_>,
+        at: &FieldPath<'_>,
         sent: Option<&Value>,
         stored: Option<&Value>,
     ) -> bool {

@@ -31,7 +31,7 @@ struct Diff<'a> {
 
 impl Diff<'_> {
     fn report(&mut self, place: &Place<'_>, reason: Reason, sent: Option<&Value>) {
-        let path = place.trail.path();
+        let path = place.field_path.path();
         let owned = place.ours.is_some();
         self.hasher.update(format!("{path} {reason:?} {owned}\n"));
         for side in [sent, self.stored(place)].map(|side| side.map(canonical)) {
@@ -59,7 +59,7 @@ impl Diff<'_> {
         };
         match sent {
             Value::Array(list) if place.is_merged() => self.elements(place, list),
-            Value::Array(list) if list.is_empty() && place.schema.is_keyed(&place.trail) => {
+            Value::Array(list) if list.is_empty() && place.schema.is_keyed(&place.field_path) => {
                 self.elements(place, list);
             }
             Value::Object(map) if !map.is_empty() && !place.is_atomic() => {
@@ -137,7 +137,7 @@ impl Diff<'_> {
         let order = pairs[..sent.len()].iter().map(|pair| pair.live_index);
         if !place.has_rules() && owned.any(|(id, _)| !seen.contains(id)) {
             self.report(place, Reason::Unwanted, Some(&sent.into()));
-        } else if !order.is_sorted() && place.schema.is_ordered(&place.trail, sent) {
+        } else if !order.is_sorted() && place.schema.is_ordered(&place.field_path, sent) {
             self.report(place, Reason::Value, Some(&sent.into()));
         } else if !place.has_rules() {
             self.owned_when_empty(place, &sent.into());
@@ -165,7 +165,7 @@ impl Diff<'_> {
         key.is_some_and(|key| self.sent["stringData"].get(key).is_some())
             // A field that we own is absent only if the server drops the null that we sent.
             || (sent.is_null() && place.live.is_none() && place.ours.is_some())
-            || place.schema.stores(&place.trail, Some(sent), place.live)
+            || place.schema.stores(&place.field_path, Some(sent), place.live)
     }
 
     fn stored<'a>(&'a self, place: &Place<'a>) -> Option<&'a Value> {
@@ -177,6 +177,6 @@ impl Diff<'_> {
 }
 
 fn secret_key<'a>(place: &Place<'a>, pattern: &str) -> Option<&'a str> {
-    let is_there = place.schema == Schema::Secret && place.trail.ends_with(pattern);
-    place.trail.name(0).filter(|_| is_there)
+    let is_there = place.schema == Schema::Secret && place.field_path.ends_with(pattern);
+    place.field_path.name(0).filter(|_| is_there)
 }

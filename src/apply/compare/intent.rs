@@ -6,10 +6,11 @@ use sha2::{Digest, Sha256};
 use super::{
     Comparison, Difference, Reason,
     built_in::Schema,
-    carry, diff,
+    diff,
+    field_path::FieldPath,
     fields::Fields,
     place::{Owner, Place, Tail, twin},
-    trail::Trail,
+    preserve_ignored,
 };
 use crate::{
     Path,
@@ -95,13 +96,13 @@ impl<'a> Intent<'a> {
             return Err(Error::invalid("the live object's metadata is not a map"));
         }
         let root = self.root(live);
-        let mut body = carry::carry(&root, &self.owned(live))?;
+        let mut body = preserve_ignored::preserve_ignored(&root, &self.owned(live))?;
         let (mut differences, fingerprint) = diff::diff(&root, &body);
         // Fields are owned under the names of one version.
         let mut ours = entries(live).filter(|entry| self.is_ours(entry));
         if ours.any(|entry| entry["apiVersion"] != self.desired["apiVersion"]) {
             differences.push(Difference {
-                path: root.field("apiVersion").trail.path(),
+                path: root.field("apiVersion").field_path.path(),
                 reason: Reason::Ownership,
             });
         }
@@ -136,7 +137,10 @@ impl<'a> Intent<'a> {
     pub(in crate::apply) fn for_create(&self) -> Result<Value, Error> {
         // A bad rule is better found before the object exists.
         if self.has_rules() {
-            carry::carry(&self.root(&self.desired), &self.owned(&Value::Null))?;
+            preserve_ignored::preserve_ignored(
+                &self.root(&self.desired),
+                &self.owned(&Value::Null),
+            )?;
         }
         let mut body = self.desired.clone();
         // Should the object exist after all, its ignored values must not be overwritten.
@@ -237,7 +241,7 @@ impl<'a> Intent<'a> {
         let others = entries(live).filter(|entry| !self.is_ours(entry));
         Place {
             schema: self.schema,
-            trail: Trail::ROOT,
+            field_path: FieldPath::ROOT,
             live: Some(live),
             ours: entries(live).find(|e| self.is_ours(e)).and_then(Fields::of),
             others: others.filter_map(owner).collect(),
@@ -280,7 +284,7 @@ fn is_readable(
     let only_owned = owned.filter(|name| !wanted.is_some_and(|map| map.contains_key(*name)));
     names.chain(only_owned).all(|name| {
         let (place, wanted) = (place.field(name), wanted.and_then(|map| map.get(name)));
-        is_intact(&place.trail.path())
+        is_intact(&place.field_path.path())
             || (place.live.is_some_and(Value::is_object)
                 && place.is_merged()
                 && is_readable(&place, wanted, is_intact))

@@ -1,14 +1,14 @@
 //! Tells what a server-side apply would change, without asking the server.
 
 mod built_in;
-mod carry;
 mod diff;
+mod field_path;
 mod fields;
 mod intent;
 mod pairing;
 mod place;
+mod preserve_ignored;
 mod quantity;
-mod trail;
 
 use std::fmt;
 

@@ -4,9 +4,9 @@ use serde_json::Value;
 
 use super::{
     built_in::Schema,
+    field_path::{FieldPath, Turn},
     fields::Fields,
     pairing::Pair,
-    trail::{Trail, Turn},
 };
 use crate::{
     apply::ignore::{takes_element, takes_field},
@@ -15,7 +15,7 @@ use crate::{
 
 pub(super) struct Place<'a> {
     pub(super) schema: Schema,
-    pub(super) trail: Trail<'a>,
+    pub(super) field_path: FieldPath<'a>,
     pub(super) live: Option<&'a Value>,
     pub(super) ours: Option<Fields<'a>>,
     pub(super) others: Vec<Owner<'a>>,
@@ -49,7 +49,7 @@ pub(super) fn twin(schema: Schema, field: &str) -> Option<&'static str> {
 
 impl<'a> Place<'a> {
     pub(super) fn field<'b>(&'b self, name: &'b str) -> Place<'b> {
-        let twin = twin(self.schema, name).filter(|_| self.trail.ends_with(""));
+        let twin = twin(self.schema, name).filter(|_| self.field_path.ends_with(""));
         let takes =
             |step: &Step| takes_field(step, name) || twin.is_some_and(|t| takes_field(step, t));
         let live = self.live.and_then(|live| live.get(name));
@@ -86,7 +86,7 @@ impl<'a> Place<'a> {
         };
         Place {
             schema: self.schema,
-            trail: self.trail.then(turn),
+            field_path: self.field_path.then(turn),
             live,
             ours: self.ours.zip(id).and_then(|(ours, id)| ours.child(id)),
             others: id.into_iter().flat_map(|id| self.others_at(id)).collect(),
@@ -112,10 +112,10 @@ impl<'a> Place<'a> {
     /// Whether the server is known to merge what is here, rather than replace it.
     pub(super) fn is_merged(&self) -> bool {
         !self.under_atomic
-            && (self.trail.ends_with("")
+            && (self.field_path.ends_with("")
                 || self.owners().any(|fields| !fields.is_leaf())
                 || (self.live.is_some_and(Value::is_object)
-                    && self.schema.is_granular(&self.trail)))
+                    && self.schema.is_granular(&self.field_path)))
     }
 
     /// Whether what is here is owned as a whole, or is a part of such a value.

@@ -7,7 +7,7 @@
 //! - `SCHEME` is `sha256` or `hmac-sha256`.
 //! - `OWNER` is the first 6 bytes of the SHA-256 of the object's uid. Annotations get copied along
 //!   with objects, and a copy has not been handled.
-//! - `DIGEST` covers the uid, a newline and the canonical JSON of the essence. The uid keeps equal
+//! - `DIGEST` covers the uid, a newline and the canonical JSON of the tracked fields. The uid keeps equal
 //!   Secrets from having equal digests.
 //! - `COPY` is that JSON as a zstd frame that states its size, or is empty.
 //! - `CHECK` is the first 6 bytes of the SHA-256 of all before its colon.
@@ -27,7 +27,7 @@ const VERSION: u32 = 1;
 const PLAIN: &str = "sha256";
 const KEYED: &str = "hmac-sha256";
 
-/// The largest essence that is copied or unpacked. The server takes no request over 3 MiB.
+/// The most bytes of tracked fields that are copied or unpacked. The server takes no request over 3 MiB.
 const MAX_UNPACKED: usize = 8 << 20;
 const COMPRESSION_LEVEL: i32 = 6;
 
@@ -50,9 +50,9 @@ pub enum RecordProblem {
 }
 
 /// The key of a keyed digest.
-pub(super) struct Key(Hmac<Sha256>);
+pub(super) struct DigestKey(Hmac<Sha256>);
 
-impl Key {
+impl DigestKey {
     /// `None` if `bytes` is empty.
     pub(super) fn new(bytes: &[u8]) -> Option<Self> {
         let mac = Hmac::new_from_slice(bytes).ok();
@@ -74,16 +74,16 @@ pub(super) enum Verdict {
     /// The record is of another object.
     Foreign,
     Same,
-    /// With the recorded essence, if there is a copy.
+    /// With the recorded tracked fields, if there is a copy.
     Differs(Option<Value>),
 }
 
 impl Version {
-    pub(super) fn new(uid: &str, essence: &Value, key: Option<&Key>) -> Self {
-        let json = canonical(essence);
+    pub(super) fn new(uid: &str, tracked_fields: &Value, key: Option<&DigestKey>) -> Self {
+        let json = canonical(tracked_fields);
         let message = [uid, "\n", &json].concat();
         let (scheme, digest) = match key {
-            Some(Key(mac)) => (
+            Some(DigestKey(mac)) => (
                 KEYED,
                 mac.clone().chain_update(message).finalize().into_bytes(),
             ),
@@ -169,8 +169,8 @@ fn unpack(copy: &str) -> Result<Value, RecordProblem> {
     // The capacity bounds the output, whatever the frame goes on to hold.
     let mut json = Vec::with_capacity(size.ok_or(RecordProblem::TooLarge)?);
     zstd_safe::decompress(&mut json, &packed).map_err(|_| RecordProblem::Damaged)?;
-    let essence = serde_json::from_slice(&json).ok().filter(Value::is_object);
-    essence.ok_or(RecordProblem::Damaged)
+    let tracked_fields = serde_json::from_slice(&json).ok().filter(Value::is_object);
+    tracked_fields.ok_or(RecordProblem::Damaged)
 }
 
 /// No text makes the reader panic, also when its check is right, and a copy is always an object.
@@ -199,7 +199,7 @@ mod tests {
         "kube-cache/1:hmac-sha256:Bq4INJyX:WHUrUu6PhIH3zcVJrhbiocVplRxyoRjTMQdY5eQGC2o::ZeWwaCoW";
     const COPY: &str = "kube-cache/1:sha256:Bq4INJyX:sjlHntSQssVrPTiTrckd7TVzAn+SG0xKTiiZihESB98:KLUv/SBz7QIAcgUUHMAXOv/8v/K2kLVl27h5FdIy6lasmsyVbsyu+gLdhiNGCJwNALarjqlScAHfuF1A7k6VU14cj+OZoXxQlG7dN7o4HqFMqyb3C5+ciGRNfAUDAMZRkZOtruUO:62cZaXNM";
 
-    fn essence() -> Value {
+    fn tracked_fields() -> Value {
         json!({
             "spec": {"z": [true, null, -3, 0.5, 1e21], "text": "é\"\n\u{1}/"},
             "metadata": {"labels": {"app": "web"}},
@@ -212,24 +212,27 @@ mod tests {
 
     #[test]
     fn format_1_stays_as_it_is() {
-        let plain = Version::new(UID, &essence(), None);
-        let keyed = Version::new(UID, &essence(), Key::new(b"a key").as_ref());
+        let plain = Version::new(UID, &tracked_fields(), None);
+        let keyed = Version::new(UID, &tracked_fields(), DigestKey::new(b"a key").as_ref());
         assert_eq!(plain.digest_record(), DIGEST);
         assert_eq!(keyed.digest_record(), KEYED_DIGEST);
         for (version, record) in [(&plain, DIGEST), (&plain, COPY), (&keyed, KEYED_DIGEST)] {
             assert_eq!(version.judge(record), Ok(Verdict::Same));
         }
         assert_eq!(other().judge(DIGEST), Ok(Verdict::Differs(None)));
-        assert_eq!(other().judge(COPY), Ok(Verdict::Differs(Some(essence()))));
+        assert_eq!(
+            other().judge(COPY),
+            Ok(Verdict::Differs(Some(tracked_fields())))
+        );
     }
 
     #[test]
     fn a_copy_is_made_only_if_it_fits() {
-        let version = Version::new(UID, &essence(), None);
+        let version = Version::new(UID, &tracked_fields(), None);
         let record = version.copy_record(1000).unwrap();
         assert_eq!(
             other().judge(&record),
-            Ok(Verdict::Differs(Some(essence())))
+            Ok(Verdict::Differs(Some(tracked_fields())))
         );
         assert_eq!(version.copy_record(record.len() - 1), None);
         let huge = Version::new(UID, &json!({"data": "a".repeat(MAX_UNPACKED)}), None);
@@ -238,9 +241,13 @@ mod tests {
 
     #[test]
     fn records_of_others_are_told_apart() {
-        let twin = Version::new("another uid", &essence(), None);
+        let twin = Version::new("another uid", &tracked_fields(), None);
         assert_eq!(twin.judge(DIGEST), Ok(Verdict::Foreign));
-        let rotated = Version::new(UID, &essence(), Key::new(b"a new key").as_ref());
+        let rotated = Version::new(
+            UID,
+            &tracked_fields(),
+            DigestKey::new(b"a new key").as_ref(),
+        );
         assert_eq!(rotated.judge(KEYED_DIGEST), Ok(Verdict::Differs(None)));
         assert_eq!(rotated.judge(DIGEST), Err(RecordProblem::Keying));
         assert_eq!(other().judge(KEYED_DIGEST), Err(RecordProblem::Keying));
@@ -266,7 +273,7 @@ mod tests {
 
     #[test]
     fn every_mutation_is_noticed() {
-        let version = Version::new(UID, &essence(), None);
+        let version = Version::new(UID, &tracked_fields(), None);
         let mut random = fastrand::Rng::with_seed(2);
         for round in 0..4000 {
             let original = [DIGEST, COPY][round % 2];

@@ -55,9 +55,9 @@ impl<K, S: RecordStore<K>> BoxedStore<K> for S {
 }
 
 /// Where a [`Tracker`](super::Tracker) records what was last handled, and how much of it.
-pub struct Records<K>(pub(super) Place<K>);
+pub struct Records<K>(pub(super) Location<K>);
 
-pub(super) enum Place<K> {
+pub(super) enum Location<K> {
     Nowhere,
     Annotation { key: Arc<str>, with_copy: bool },
     Custom(Arc<dyn BoxedStore<K>>),
@@ -66,12 +66,12 @@ pub(super) enum Place<K> {
 impl<K> Records<K> {
     /// Nothing is recorded, and every object counts as changed. This is the default.
     pub fn off() -> Self {
-        Self(Place::Nowhere)
+        Self(Location::Nowhere)
     }
 
     /// A digest of under 100 bytes, in the annotation with this key.
     pub fn digest(annotation: &str) -> Self {
-        Self(Place::Annotation {
+        Self(Location::Annotation {
             key: annotation.into(),
             with_copy: false,
         })
@@ -80,7 +80,7 @@ impl<K> Records<K> {
     /// A compressed copy in the annotation with this key, which also gives the diff. A Secret gets
     /// the digest alone, and so does an object whose copy would not fit.
     pub fn compressed(annotation: &str) -> Self {
-        Self(Place::Annotation {
+        Self(Location::Annotation {
             key: annotation.into(),
             with_copy: true,
         })
@@ -88,13 +88,13 @@ impl<K> Records<K> {
 
     /// The user's own store.
     pub fn custom(store: impl RecordStore<K>) -> Self {
-        Self(Place::Custom(Arc::new(store)))
+        Self(Location::Custom(Arc::new(store)))
     }
 
     pub(super) fn annotation(&self) -> Option<&str> {
         match &self.0 {
-            Place::Annotation { key, .. } => Some(key),
-            Place::Nowhere | Place::Custom(_) => None,
+            Location::Annotation { key, .. } => Some(key),
+            Location::Nowhere | Location::Custom(_) => None,
         }
     }
 }
@@ -108,16 +108,16 @@ impl<K> Default for Records<K> {
 impl<K> fmt::Debug for Records<K> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {
-            Place::Nowhere => f.write_str("Off"),
-            Place::Annotation {
+            Location::Nowhere => f.write_str("Off"),
+            Location::Annotation {
                 key,
                 with_copy: false,
             } => write!(f, "Digest({key:?})"),
-            Place::Annotation {
+            Location::Annotation {
                 key,
                 with_copy: true,
             } => write!(f, "Compressed({key:?})"),
-            Place::Custom(_) => f.write_str("Custom"),
+            Location::Custom(_) => f.write_str("Custom"),
         }
     }
 }

@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 
 use super::{
     Edit, RecordProblem, Records,
-    essence::{edits, essence},
-    record::{Key, Verdict, Version},
-    storage::Place,
+    record::{DigestKey, Verdict, Version},
+    storage::Location,
+    tracked_fields::{edits, tracked_fields},
 };
 use crate::{
     Cache, Path,
@@ -127,8 +127,8 @@ impl<K> Tracker<K> {
             mark: None,
         };
         let (record, room) = match &self.records.0 {
-            Place::Nowhere => return Ok(check),
-            Place::Annotation { key, with_copy } => {
+            Location::Nowhere => return Ok(check),
+            Location::Annotation { key, with_copy } => {
                 let annotations = self.annotations(&name, key).await?;
                 let annotations = annotations
                     .as_ref()
@@ -143,20 +143,20 @@ impl<K> Tracker<K> {
                     },
                 )
             }
-            Place::Custom(store) => (
+            Location::Custom(store) => (
                 store.fetch(object).await.map_err(Error::store)?,
                 store.room_for_copy(),
             ),
         };
 
-        let key = self.key.as_deref().and_then(Key::new);
+        let key = self.key.as_deref().and_then(DigestKey::new);
         if key.is_none() && (self.key.is_some() || endpoint.is_secret()) {
             return Err(Error::KeyRequired);
         }
         let uid = json["metadata"]["uid"].as_str().map(str::to_owned);
         let uid = uid.ok_or_else(|| Error::invalid("it has no uid, so it is not from a server"))?;
-        let essence = essence(json, &self.ignored, self.records.annotation());
-        let version = Version::new(&uid, &essence, key.as_ref());
+        let tracked_fields = tracked_fields(json, &self.ignored, self.records.annotation());
+        let version = Version::new(&uid, &tracked_fields, key.as_ref());
         match record.map(|record| version.judge(&record)) {
             None | Some(Ok(Verdict::Foreign)) => check.change = Change::Created,
             Some(Ok(Verdict::Same)) => {
@@ -166,7 +166,7 @@ impl<K> Tracker<K> {
             Some(Ok(Verdict::Differs(copy))) => {
                 // A diff holds values, and anyone who may annotate a Secret can plant a copy.
                 let copy = copy.filter(|_| !endpoint.is_secret());
-                check.diff = copy.map(|copy| edits(&copy, &essence));
+                check.diff = copy.map(|copy| edits(&copy, &tracked_fields));
             }
             Some(Err(problem)) => {
                 let (kind, namespace) = (&endpoint.resource.kind, name.namespace.as_deref());
@@ -301,15 +301,15 @@ impl<K> Check<'_, K> {
         let copy = mark.version.copy_record(mark.room);
         let digest = mark.version.digest_record();
         match &self.tracker.records.0 {
-            Place::Nowhere => Ok(()),
-            Place::Custom(store) => {
+            Location::Nowhere => Ok(()),
+            Location::Custom(store) => {
                 let record = copy.unwrap_or(digest);
                 store
                     .store(self.object, &record)
                     .await
                     .map_err(Error::store)
             }
-            Place::Annotation { key, .. } => {
+            Location::Annotation { key, .. } => {
                 if let Some(copy) = copy {
                     // Other annotations may have grown, and etcd limits the whole object.
                     match self.tracker.annotate(mark, key, &copy).await {

@@ -5,11 +5,11 @@ use std::sync::{Arc, atomic::Ordering::Relaxed};
 use futures::future::OptionFuture;
 use tokio::time::timeout;
 
-use super::{Driver, Hearing, Opened};
+use super::{Driver, Liveness, Opened};
 use crate::{
     Failure,
     branch::{feed::Refresh, listing::Listing, routes::Assignment},
-    source::{Endpoint, Line, Selection, Watch},
+    source::{Endpoint, Line, ListFilter, Watch},
     store::Version,
 };
 
@@ -19,7 +19,7 @@ const MAX_PARTIAL_LISTS: usize = 32;
 impl Driver {
     /// Makes the lists that are due, and answers the refreshes that were asked for before them.
     pub(super) async fn catch_up(&mut self) -> Result<Option<Opened>, Failure> {
-        let (context, feed) = (self.shelf.context.clone(), self.feed.clone());
+        let (context, feed) = (self.informer.context.clone(), self.feed.clone());
         // Only a list can tell that the items with no readable name have gone.
         if feed.state.lock().unidentified > 0 {
             self.cursors.clear();
@@ -28,8 +28,8 @@ impl Driver {
             return Ok(None);
         }
         let in_trouble = feed.state.lock().trouble.is_some();
-        let shelf = self.shelf.clone();
-        let _retry = OptionFuture::from(in_trouble.then(|| shelf.retries.acquire())).await;
+        let informer = self.informer.clone();
+        let _retry = OptionFuture::from(in_trouble.then(|| informer.retries.acquire())).await;
         let _permit = context.lists.acquire().await;
         let refreshes = std::mem::take(&mut feed.state.lock().refreshes);
         let listed = timeout(context.limits.list_timeout, self.list_due(&refreshes)).await;
@@ -73,13 +73,16 @@ impl Driver {
 
     async fn list_namespace(&mut self, namespace: Arc<str>) -> Result<(), Failure> {
         loop {
-            let mut listing = Listing::begin(&self.shelf, &self.feed, Some(namespace.clone()));
+            let mut listing = Listing::begin(&self.informer, &self.feed, Some(namespace.clone()));
             let horizon = self.horizon();
             let version = self
                 .paged(&self.endpoint(Some(&namespace)), &[], &mut listing)
                 .await?;
             self.check_not_rewound(&version, horizon)?;
-            if listing.commit(&self.shelf, Version::parse(&version)).await {
+            if listing
+                .commit(&self.informer, Version::parse(&version))
+                .await
+            {
                 return Ok(());
             }
         }
@@ -89,9 +92,9 @@ impl Driver {
         self.cursors.clear();
         self.read_ahead = None;
         let endpoint = self.endpoint(None);
-        let mut may_stream = self.shelf.context.limits.streaming_lists && !self.unpaged;
+        let mut may_stream = self.informer.context.limits.streaming_lists && !self.unpaged;
         loop {
-            let mut listing = Listing::begin(&self.shelf, &self.feed, None);
+            let mut listing = Listing::begin(&self.informer, &self.feed, None);
             let exclusions = self.exclusions(listing.assignment());
             let selections = self.selections(&exclusions);
             // Several selections must be listed at one version, which only paged lists can.
@@ -111,11 +114,14 @@ impl Driver {
                     None,
                 ),
             };
-            if listing.commit(&self.shelf, Version::parse(&version)).await {
+            if listing
+                .commit(&self.informer, Version::parse(&version))
+                .await
+            {
                 self.cursors = vec![version; selections.len()];
                 if watch.is_some() {
-                    self.hearing = Hearing::Bookmarks;
-                    self.feed.recover(&self.shelf);
+                    self.liveness = Liveness::Bookmarks;
+                    self.feed.recover(&self.informer);
                 }
                 let watch = watch.filter(|watch| !watch.is_bloated());
                 return Ok(watch.map(|watch| (exclusions, vec![watch])));
@@ -140,16 +146,16 @@ impl Driver {
     async fn streamed(
         &self,
         endpoint: &Endpoint,
-        selection: &Selection,
+        selection: &ListFilter,
         listing: &mut Listing,
     ) -> Result<(String, Watch), Failure> {
         let mut watch = endpoint.watch(selection, None, false).await?;
         loop {
             match watch
-                .next(self.shelf.context.limits.response_timeout)
+                .next(self.informer.context.limits.response_timeout)
                 .await?
             {
-                Some(Line::Put(raw)) => listing.add(&self.shelf, &raw).await?,
+                Some(Line::Put(raw)) => listing.add(&self.informer, &raw).await?,
                 Some(Line::Bookmark {
                     version,
                     ends_list: true,
@@ -179,7 +185,7 @@ impl Driver {
                 .await
                 .inspect_err(|f| self.unpaged = note_expiry(f))?
             {
-                listing.add(&self.shelf, &raw).await?;
+                listing.add(&self.informer, &raw).await?;
             }
             version = version.or(Some(list.version));
         }

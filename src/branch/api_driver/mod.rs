@@ -7,10 +7,10 @@ use std::{sync::Arc, time::Duration};
 
 use kube::Client;
 
-use super::{Shelf, backoff::Backoff, feed::Feed, routes::Assignment};
+use super::{Informer, backoff::Backoff, feed::Feed, routes::Assignment};
 use crate::{
     Failure,
-    source::{Endpoint, Selection, Watch},
+    source::{Endpoint, ListFilter, Watch},
     store::Version,
 };
 
@@ -20,7 +20,7 @@ const EXCLUSION_BYTES: usize = 48 << 10;
 /// A server with no watch cache sends no bookmarks, so silence alone proves nothing. After a silent
 /// watch the next ones are brief, and their ends show that they get through.
 #[derive(Clone, Copy, PartialEq)]
-enum Hearing {
+enum Liveness {
     Bookmarks,
     BriefWatches,
     /// Not even the end of a brief watch came. That a watch opens is then no sign of recovery.
@@ -28,7 +28,7 @@ enum Hearing {
 }
 
 struct Driver {
-    shelf: Arc<Shelf>,
+    informer: Arc<Informer>,
     feed: Arc<Feed>,
     client: Client,
     /// For each watch, the version to go on from. Empty if a list must come first.
@@ -40,7 +40,7 @@ struct Driver {
     must_verify: bool,
     /// For how long the last watch was silent before it was given up.
     silence: Duration,
-    hearing: Hearing,
+    liveness: Liveness,
     /// The server forgot the last list before its last page, so the next has no pages.
     unpaged: bool,
     /// The last list did not begin in time, so the next is given longer.
@@ -52,16 +52,16 @@ struct Driver {
 /// A short streaming list goes on as a watch, under the exclusions that it began with.
 type Opened = (Vec<Arc<str>>, Vec<Watch>);
 
-pub(super) async fn run(shelf: Arc<Shelf>, feed: Arc<Feed>, client: Client) {
+pub(super) async fn run(informer: Arc<Informer>, feed: Arc<Feed>, client: Client) {
     let mut driver = Driver {
-        shelf,
+        informer,
         feed,
         client,
         cursors: Vec::new(),
         read_ahead: None,
         must_verify: false,
         silence: Duration::ZERO,
-        hearing: Hearing::Bookmarks,
+        liveness: Liveness::Bookmarks,
         unpaged: false,
         slow: false,
         exclusion_bytes: EXCLUSION_BYTES,
@@ -77,7 +77,7 @@ pub(super) async fn run(shelf: Arc<Shelf>, feed: Arc<Feed>, client: Client) {
             driver.note(&failure);
             driver
                 .feed
-                .pause(&driver.shelf, &mut driver.backoff, &failure)
+                .pause(&driver.informer, &mut driver.backoff, &failure)
                 .await;
         }
     }
@@ -100,12 +100,15 @@ impl Driver {
             self.exclusion_bytes /= 8;
         }
         self.feed
-            .fail(&self.shelf, failure, std::mem::take(&mut self.silence));
+            .fail(&self.informer, failure, std::mem::take(&mut self.silence));
     }
 
     fn endpoint(&self, namespace: Option<&str>) -> Endpoint {
         let namespace = namespace.or(self.feed.key.namespace.as_deref());
-        let (limits, resource) = (&self.shelf.context.limits, &self.feed.kind.served.resource);
+        let (limits, resource) = (
+            &self.informer.context.limits,
+            &self.feed.kind.served.resource,
+        );
         let endpoint = Endpoint::new(
             &self.client,
             limits,
@@ -121,7 +124,7 @@ impl Driver {
     }
 
     fn assignment(&self) -> Assignment {
-        self.shelf.state.read().routes.assignment(&self.feed)
+        self.informer.state.read().routes.assignment(&self.feed)
     }
 
     fn exclusions(&self, assignment: &Assignment) -> Vec<Arc<str>> {
@@ -134,7 +137,7 @@ impl Driver {
     }
 
     /// One for each watch.
-    fn selections(&self, exclusions: &[Arc<str>]) -> Vec<Selection> {
+    fn selections(&self, exclusions: &[Arc<str>]) -> Vec<ListFilter> {
         let spec = &self.feed.key.spec;
         let exclude = |fields: crate::FieldSelector, name: &Arc<str>| {
             fields.with_term("metadata.namespace", false, &**name)
@@ -148,7 +151,7 @@ impl Driver {
             None => vec![fields],
         };
         let each = spec.labels.iter().flat_map(|labels| {
-            by_name.iter().map(|fields| Selection {
+            by_name.iter().map(|fields| ListFilter {
                 labels: labels.clone(),
                 fields: fields.clone(),
             })
@@ -158,11 +161,11 @@ impl Driver {
 
     /// To find one item under a selector, a server may have to read them all. Only a name stays,
     /// since the rights may be limited to it.
-    fn probe(&self) -> Selection {
-        let first = Some(self.selections(&[]).swap_remove(0)).filter(Selection::is_by_name);
-        Selection {
+    fn probe(&self) -> ListFilter {
+        let first = Some(self.selections(&[]).swap_remove(0)).filter(ListFilter::is_by_name);
+        ListFilter {
             fields: first.unwrap_or_default().fields,
-            ..Selection::default()
+            ..ListFilter::default()
         }
     }
 
@@ -178,7 +181,7 @@ impl Driver {
     }
 
     fn horizon(&self) -> Option<Version> {
-        self.feed.state.lock().marks.horizon
+        self.feed.state.lock().floors.horizon
     }
 
     /// `version` is that of a consistent list, and `horizon` was taken before asking for it.

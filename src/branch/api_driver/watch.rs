@@ -5,11 +5,11 @@ use std::{sync::Arc, time::Duration};
 use futures::{StreamExt, future::try_join_all, stream::FuturesUnordered};
 use tokio::time::Instant;
 
-use super::{Driver, Hearing, Opened};
+use super::{Driver, Liveness, Opened};
 use crate::{
     Failure,
     branch::{commit::Report, listing::Pace},
-    source::{Line, Raw, Selection, Watch},
+    source::{Line, ListFilter, Raw, Watch},
     store::{Header, Version},
 };
 
@@ -23,7 +23,7 @@ impl Driver {
         let exclusions = self.exclusions(&self.assignment());
         let (endpoint, selections) = (self.endpoint(None), self.selections(&exclusions));
         let each = selections.iter().zip(&self.cursors);
-        let brief = self.hearing != Hearing::Bookmarks;
+        let brief = self.liveness != Liveness::Bookmarks;
         let watches = try_join_all(
             each.map(|(selection, from)| endpoint.watch(selection, Some(from), brief)),
         );
@@ -59,7 +59,10 @@ impl Driver {
         exclusions: &[Arc<str>],
         watches: Vec<Watch>,
     ) -> Result<(), Failure> {
-        let (feed, patience) = (self.feed.clone(), self.shelf.context.limits.watch_silence);
+        let (feed, patience) = (
+            self.feed.clone(),
+            self.informer.context.limits.watch_silence,
+        );
         let next = |(index, mut watch): (usize, Watch)| async move {
             (watch.next(patience).await, index, watch)
         };
@@ -77,14 +80,14 @@ impl Driver {
                         return Ok(());
                     }
                 }
-                () = &mut accepted, if in_trouble && self.hearing != Hearing::Nothing => {
-                    feed.recover(&self.shelf);
+                () = &mut accepted, if in_trouble && self.liveness != Liveness::Nothing => {
+                    feed.recover(&self.informer);
                     in_trouble = false;
                 }
                 Some((line, index, watch)) = lines.next() => {
-                    if line.is_ok() && self.hearing == Hearing::Nothing {
-                        self.hearing = Hearing::BriefWatches;
-                        feed.recover(&self.shelf);
+                    if line.is_ok() && self.liveness == Liveness::Nothing {
+                        self.liveness = Liveness::BriefWatches;
+                        feed.recover(&self.informer);
                     }
                     match line {
                         Ok(Some(line)) => self.apply(index, line, &mut pace).await?,
@@ -100,11 +103,11 @@ impl Driver {
 
     fn note_silence(&mut self, silence: Duration) -> Result<(), Failure> {
         (self.must_verify, self.silence) = (true, silence);
-        if self.hearing == Hearing::Bookmarks {
-            self.hearing = Hearing::BriefWatches;
+        if self.liveness == Liveness::Bookmarks {
+            self.liveness = Liveness::BriefWatches;
             return Ok(());
         }
-        self.hearing = Hearing::Nothing;
+        self.liveness = Liveness::Nothing;
         Err(Failure::Timeout(Watch::AWAITED))
     }
 
@@ -113,9 +116,9 @@ impl Driver {
             Line::Put(raw) => (raw, false),
             Line::Delete(raw) => (raw, true),
             Line::Bookmark { version, .. } => {
-                self.hearing = Hearing::Bookmarks;
+                self.liveness = Liveness::Bookmarks;
                 self.cursors[index] = version;
-                self.feed.advance(&self.shelf, self.progress(), false);
+                self.feed.advance(&self.informer, self.progress(), false);
                 return Ok(());
             }
         };
@@ -132,12 +135,12 @@ impl Driver {
         let overlapping = self.feed.key.spec.labels.len() > 1;
         report.as_of = Version::parse(version).filter(|_| self.cursors.len() > 1);
         if !(deleted && overlapping) {
-            self.shelf.observe(&self.feed, &report).await?;
+            self.informer.observe(&self.feed, &report).await?;
         } else if !self
             .feed
             .state
             .lock()
-            .marks
+            .floors
             .is_past(namespace, name, report.as_of)
         {
             Box::pin(self.confirm_delete(&raw)).await?;
@@ -147,7 +150,7 @@ impl Driver {
             .version
             .as_ref()
             .clone_into(&mut self.cursors[index]);
-        self.feed.advance(&self.shelf, self.progress(), true);
+        self.feed.advance(&self.informer, self.progress(), true);
         pace.after(&raw).await;
         Ok(())
     }
@@ -160,7 +163,7 @@ impl Driver {
             namespace, name, ..
         } = &deletion.header;
         if self
-            .shelf
+            .informer
             .state
             .read()
             .routes
@@ -176,9 +179,9 @@ impl Driver {
             .fields
             .clone()
             .with_term("metadata.name", true, &**name);
-        let selection = Selection {
+        let selection = ListFilter {
             fields,
-            ..Selection::default()
+            ..ListFilter::default()
         };
         let horizon = self.horizon();
         let (mut list, mut live) = (endpoint.list(&selection, None, false), None);
@@ -199,6 +202,6 @@ impl Driver {
             as_of: Version::parse(&list.version),
             ..matching.unwrap_or(deletion)
         };
-        self.shelf.observe(&self.feed, &report).await
+        self.informer.observe(&self.feed, &report).await
     }
 }

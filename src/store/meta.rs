@@ -8,31 +8,31 @@ use std::{
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
-use super::{Form, Header};
+use super::{Header, Provenance};
 
-pub(super) struct Tags {
+pub(super) struct InternedMeta {
     /// The namespace, then each label's key and value, with nothing between them.
     text: Box<str>,
     /// Where each of those ends.
     ends: Box<[u32]>,
-    pub(super) form: Arc<Form>,
+    pub(super) provenance: Arc<Provenance>,
 }
 
-impl Tags {
-    fn new(header: &Header<'_>, form: &Arc<Form>) -> Self {
+impl InternedMeta {
+    fn new(header: &Header<'_>, provenance: &Arc<Provenance>) -> Self {
         let mut text = String::with_capacity(parts(header).map(str::len).sum());
         let mut ends = Vec::with_capacity(1 + 2 * header.labels.len());
         for part in parts(header) {
             text.push_str(part);
             ends.push(text.len() as u32);
         }
-        let tags = Self {
+        let meta = Self {
             text: text.into(),
             ends: ends.into(),
-            form: form.clone(),
+            provenance: provenance.clone(),
         };
-        form.gauge.add(tags.size());
-        tags
+        provenance.gauge.add(meta.size());
+        meta
     }
 
     fn size(&self) -> usize {
@@ -51,8 +51,8 @@ impl Tags {
         })
     }
 
-    pub(super) fn describes(&self, header: &Header<'_>, form: &Arc<Form>) -> bool {
-        Arc::ptr_eq(&self.form, form)
+    pub(super) fn describes(&self, header: &Header<'_>, provenance: &Arc<Provenance>) -> bool {
+        Arc::ptr_eq(&self.provenance, provenance)
             && self.namespace() == header.namespace
             && self
                 .labels()
@@ -60,9 +60,9 @@ impl Tags {
     }
 }
 
-impl Drop for Tags {
+impl Drop for InternedMeta {
     fn drop(&mut self) {
-        self.form.gauge.sub(self.size());
+        self.provenance.gauge.sub(self.size());
     }
 }
 
@@ -106,22 +106,26 @@ impl<T> WeakTable<T> {
 
 #[derive(Default)]
 pub(super) struct Interner {
-    pub(super) known: WeakTable<Tags>,
+    pub(super) known: WeakTable<InternedMeta>,
     hasher: RandomState,
 }
 
 impl Interner {
-    pub(super) fn intern(&mut self, header: &Header<'_>, form: &Arc<Form>) -> Arc<Tags> {
+    pub(super) fn intern(
+        &mut self,
+        header: &Header<'_>,
+        provenance: &Arc<Provenance>,
+    ) -> Arc<InternedMeta> {
         let mut hasher = self.hasher.build_hasher();
         parts(header).for_each(|part| part.hash(&mut hasher));
         let hash = hasher.finish();
         self.known
             .get(hash)
-            .filter(|tags| tags.describes(header, form))
+            .filter(|meta| meta.describes(header, provenance))
             .unwrap_or_else(|| {
-                let tags = Arc::new(Tags::new(header, form));
-                self.known.set(hash, &tags);
-                tags
+                let meta = Arc::new(InternedMeta::new(header, provenance));
+                self.known.set(hash, &meta);
+                meta
             })
     }
 }

@@ -5,7 +5,10 @@ use serde_json::{Map, Value};
 use super::{built_in::Schema, pairing::pair, place::Place, quantity::Quantity};
 use crate::apply::Error;
 
-pub(super) fn carry(root: &Place<'_>, wanted: &Map<String, Value>) -> Result<Value, Error> {
+pub(super) fn preserve_ignored(
+    root: &Place<'_>,
+    wanted: &Map<String, Value>,
+) -> Result<Value, Error> {
     fields(root, Some(wanted)).map(Value::from)
 }
 
@@ -67,7 +70,7 @@ fn is_growth(place: &Place<'_>, wanted: Option<&Value>) -> Result<bool, Error> {
     let size = |value: Option<&Value>| {
         let value = value.filter(|value| !value.is_null());
         let refuse = || Error::NotAQuantity {
-            path: place.trail.path(),
+            path: place.field_path.path(),
         };
         value
             .map(|v| Quantity::of(v).ok_or_else(refuse))

@@ -6,7 +6,7 @@ use crate::{Path, path::Step};
 
 /// A list that is linked through the stack, so that a walk allocates only for what it reports.
 #[derive(Clone, Copy)]
-pub(super) struct Trail<'a>(Option<(&'a Trail<'a>, Turn<'a>)>);
+pub(super) struct FieldPath<'a>(Option<(&'a FieldPath<'a>, Turn<'a>)>);
 
 #[derive(Clone, Copy)]
 pub(super) enum Turn<'a> {
@@ -15,7 +15,7 @@ pub(super) enum Turn<'a> {
     Element(usize, Option<(&'a str, &'a Value)>),
 }
 
-impl<'a> Trail<'a> {
+impl<'a> FieldPath<'a> {
     pub(super) const ROOT: Self = Self(None);
 
     pub(super) fn then(&'a self, turn: Turn<'a>) -> Self {

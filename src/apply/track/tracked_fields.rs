@@ -15,15 +15,15 @@ const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 /// `object` without status, server metadata, `ignored` paths and the annotation `own`.
 ///
 /// The records of other trackers go too, or two trackers would keep each other busy.
-pub(super) fn essence(mut object: Value, ignored: &[Path], own: Option<&str>) -> Value {
+pub(super) fn tracked_fields(mut object: Value, ignored: &[Path], own: Option<&str>) -> Value {
     prune(
         &mut object,
         &ignored.iter().map(Path::steps).collect::<Vec<_>>(),
     );
-    let Value::Object(mut essence) = object else {
+    let Value::Object(mut tracked_fields) = object else {
         return object;
     };
-    let mut metadata = match essence.remove("metadata") {
+    let mut metadata = match tracked_fields.remove("metadata") {
         Some(Value::Object(metadata)) => metadata,
         _ => Map::new(),
     };
@@ -36,11 +36,11 @@ pub(super) fn essence(mut object: Value, ignored: &[Path], own: Option<&str>) ->
     metadata.retain(|name, value| {
         ["labels", "annotations"].contains(&name.as_str()) && !value.is_null() && !is_empty(value)
     });
-    essence.retain(|name, _| !["apiVersion", "kind", "status"].contains(&name.as_str()));
+    tracked_fields.retain(|name, _| !["apiVersion", "kind", "status"].contains(&name.as_str()));
     if !metadata.is_empty() {
-        essence.insert("metadata".to_owned(), metadata.into());
+        tracked_fields.insert("metadata".to_owned(), metadata.into());
     }
-    essence.into()
+    tracked_fields.into()
 }
 
 fn prune(value: &mut Value, paths: &[&[Step]]) {
@@ -180,7 +180,7 @@ mod tests {
         ];
         let ignored = ignored.map(|path| path.parse().unwrap());
         assert_eq!(
-            essence(object, &ignored, Some("example.com/own")),
+            tracked_fields(object, &ignored, Some("example.com/own")),
             json!({
                 "metadata": {"annotations": {"note": "kept"}},
                 "spec": {"containers": [{"name": "a", "image": "1"}, {"name": "b"}]},

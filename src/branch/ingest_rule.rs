@@ -10,7 +10,7 @@ use crate::{
     kind::ServedKind,
     plan::{Settings, local_field},
     source::Raw,
-    store::{Entry, Form, Gauge, Header, TypePrefix},
+    store::{Entry, Gauge, Header, Provenance, TypePrefix},
 };
 
 /// A kind that the server has.
@@ -39,10 +39,10 @@ impl KindInfo {
 }
 
 /// The rule of a branch, ready to apply.
-pub(super) struct Admission {
+pub(super) struct IngestRule {
     pub(super) kind: Arc<KindInfo>,
     pub(super) settings: Arc<Settings>,
-    pub(super) form: Arc<Form>,
+    pub(super) provenance: Arc<Provenance>,
     /// The terms that no server has evaluated.
     local_fields: FieldSelector,
 }
@@ -50,7 +50,7 @@ pub(super) struct Admission {
 /// An object's text as it is stored, or why there is none.
 pub(super) type Shaped = Result<Vec<u8>, String>;
 
-impl Admission {
+impl IngestRule {
     pub(super) fn new(
         kind: &Arc<KindInfo>,
         settings: &Arc<Settings>,
@@ -58,7 +58,7 @@ impl Admission {
         second_hand: bool,
         gauge: &Arc<Gauge>,
     ) -> Self {
-        let form = Arc::new(Form {
+        let provenance = Arc::new(Provenance {
             api_version: kind.served.resource.api_version.clone(),
             transform: settings.transform.clone(),
             metadata_only: settings.metadata_only,
@@ -69,7 +69,7 @@ impl Admission {
         Self {
             kind: kind.clone(),
             settings: settings.clone(),
-            form,
+            provenance,
             local_fields,
         }
     }
@@ -94,7 +94,7 @@ impl Admission {
             metadata_only,
             storage,
             &self.local_fields,
-            self.form.second_hand,
+            self.provenance.second_hand,
         ) == (
             &settings.filter,
             &settings.transform,

@@ -10,7 +10,7 @@ use super::{Edit, Entry};
 const MAX_UNREAD: usize = 64;
 
 /// Holds only what its view holds too, so that it adds no more than two pointers an object.
-pub(super) struct Roster<K>(RwLock<State<K>>);
+pub(super) struct DecodedList<K>(RwLock<State<K>>);
 
 struct State<K> {
     /// Counts changes, so that a list that was made before one is not kept after it.
@@ -25,7 +25,7 @@ struct List<K> {
     unread: usize,
 }
 
-impl<K> Default for Roster<K> {
+impl<K> Default for DecodedList<K> {
     fn default() -> Self {
         Self(RwLock::new(State {
             epoch: 0,
@@ -34,7 +34,7 @@ impl<K> Default for Roster<K> {
     }
 }
 
-impl<K> Roster<K> {
+impl<K> DecodedList<K> {
     pub(super) fn epoch(&self) -> u64 {
         self.0.read().epoch
     }

@@ -29,10 +29,10 @@ use crate::{
     store::{Extractor, Gauge, Packer, Queue, Table, Views},
 };
 
-pub(crate) struct Shelf {
+pub(crate) struct Informer {
     /// Whoever changes it first takes the upgradable lock, which shuts out other writers but not
     /// readers, and does the slow part of its work under that.
-    pub(crate) state: RwLock<ShelfState>,
+    pub(crate) state: RwLock<InformerState>,
     pub(crate) views: Arc<Views>,
     pub(crate) context: Arc<Context>,
     /// Signals a change of the objects or the routes, and the progress of a feed.
@@ -55,7 +55,7 @@ pub(crate) struct Shelf {
     pub(super) doubtful: AtomicUsize,
 }
 
-pub(crate) struct ShelfState {
+pub(crate) struct InformerState {
     pub(crate) table: Table,
     pub(crate) presence: Presence,
     pub(crate) name: KindName,
@@ -71,7 +71,7 @@ pub(crate) struct ShelfState {
     pub(super) routes: Routes,
     pub(super) feeds: HashMap<FeedKey, Arc<Feed>>,
     /// The Namespaces that must sync before the kind's branches are all known.
-    pub(super) undecided: Option<Arc<Shelf>>,
+    pub(super) undecided: Option<Arc<Informer>>,
     pub(super) resyncs: HashMap<Duration, AbortHandle>,
 }
 
@@ -85,7 +85,7 @@ pub(crate) enum Presence {
     Closed,
 }
 
-impl ShelfState {
+impl InformerState {
     /// The kind's name in messages.
     pub(crate) fn label(&self) -> String {
         self.kind
@@ -97,7 +97,7 @@ impl ShelfState {
         self.kind.as_ref().is_none_or(|kind| kind.served.namespaced)
     }
 
-    /// Whether the kind is this shelf's, in whatever version.
+    /// Whether the kind is this informer's, in whatever version.
     pub(crate) fn is_for(&self, plan: &KindPlan) -> bool {
         match (self.kind.as_ref().map(|kind| &kind.served), &plan.served) {
             (Some(ServedKind { resource: a, .. }), Some(ServedKind { resource: b, .. })) => {
@@ -120,7 +120,7 @@ impl ShelfState {
             let feed = route.feed.state.lock();
             // An earlier rule may have removed the object, and the feed be about to bring it back.
             let awaited = feed
-                .marks
+                .floors
                 .is_past(namespace, name, feed.progress.max(place.listed_at));
             route.rule.is_exhaustive(name) && feed.unidentified == 0 && !awaited
         })
@@ -160,12 +160,12 @@ impl ShelfState {
     }
 }
 
-impl Shelf {
+impl Informer {
     pub(crate) fn new(context: &Arc<Context>, plan: &KindPlan) -> Arc<Self> {
         let views = Arc::new(Views::new(context.budget.clone()));
         let gauge = Arc::new(Gauge::within(context.held_bytes.clone()));
         Arc::new(Self {
-            state: RwLock::new(ShelfState {
+            state: RwLock::new(InformerState {
                 table: Table::new(views.clone()),
                 presence: Presence::Removed,
                 name: plan.name.clone(),
@@ -230,7 +230,7 @@ impl Shelf {
         }
     }
 
-    fn index(state: RwLockUpgradableReadGuard<'_, ShelfState>, extractor: &Extractor) {
+    fn index(state: RwLockUpgradableReadGuard<'_, InformerState>, extractor: &Extractor) {
         if state.table.index(extractor).is_none() {
             let index = state.table.build_index(extractor.clone());
             RwLockUpgradableReadGuard::upgrade(state)

@@ -9,28 +9,28 @@ use std::time::Duration;
 use foldhash::HashMap;
 use tokio::time::Instant;
 
-use crate::store::{Key, Version};
+use crate::store::{ObjectKey, Version};
 
 /// The server may have sent the deletion before the mark was made, and then no event clears it.
 const DELETION_LIFE: Duration = Duration::from_secs(10 * 60);
 
 #[derive(Default)]
-pub(super) struct Marks {
+pub(super) struct VersionFloors {
     /// The oldest version that may still be applied.
-    oldest: HashMap<Key, Version>,
+    oldest: HashMap<ObjectKey, Version>,
     /// The uid of an object that the server has accepted a delete for, and until when to mind it.
-    deleted: HashMap<Key, (u64, Instant)>,
+    deleted: HashMap<ObjectKey, (u64, Instant)>,
     len_after_sweep: usize,
     /// The server has reached the version just before this one. A list that begins later and is
     /// older shows a restore, after which the marks are false.
     pub(super) horizon: Option<Version>,
 }
 
-fn key(namespace: &str, name: &str) -> Key {
+fn key(namespace: &str, name: &str) -> ObjectKey {
     (namespace.into(), name.into())
 }
 
-impl Marks {
+impl VersionFloors {
     pub(super) fn raise(&mut self, namespace: &str, name: &str, version: Version) {
         let oldest = self.oldest.entry(key(namespace, name)).or_insert(version);
         *oldest = version.max(*oldest);

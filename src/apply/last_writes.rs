@@ -17,12 +17,12 @@ pub(super) struct Note<T> {
     pub(super) extra: T,
 }
 
-pub(super) struct Notes<T> {
+pub(super) struct LastWrites<T> {
     notes: HashMap<Name, Note<T>>,
     sweep_at: usize,
 }
 
-impl<T: Default> Notes<T> {
+impl<T: Default> LastWrites<T> {
     pub(super) fn new() -> Self {
         Self {
             notes: HashMap::new(),
@@ -79,7 +79,7 @@ mod tests {
             name: name.into(),
         };
         let is_cached = |name: &Name| name.name.starts_with("cached");
-        let mut notes = Notes::<()>::new();
+        let mut notes = LastWrites::<()>::new();
         notes.set(&name("cached".into()), Some("1"), is_cached);
         for number in 0..10 * UNCACHED {
             tokio::time::advance(Duration::from_micros(1)).await;
