@@ -2,7 +2,10 @@
 
 use std::fmt;
 
-use crate::{BranchHealth, ConfigError, Failure, PathError, SelectorError};
+use crate::{
+    failure::Failure, health::BranchHealth, path::PathError, plan::ConfigError,
+    selector::SelectorError,
+};
 
 /// The result of a call to the cache.
 pub type Result<T, E = Error> = std::result::Result<T, E>;

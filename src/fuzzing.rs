@@ -7,7 +7,14 @@ use std::{fmt::Debug, fmt::Display, str::FromStr};
 
 use serde_json::Value;
 
-use crate::{FieldSelector, LabelSelector, Path, Period, Transform, json, source::split_checks};
+use crate::{
+    json,
+    path::Path,
+    period::Period,
+    selector::{FieldSelector, LabelSelector},
+    transform::Transform,
+    transport::split_checks,
+};
 
 /// What parses prints as something that parses to the same.
 fn round_trip<T: FromStr<Err: Debug> + Display + PartialEq + Debug>(input: &[u8]) -> Option<T> {
@@ -92,12 +99,12 @@ pub fn responses(input: &[u8]) {
 /// Config files and manifests.
 #[cfg(feature = "config")]
 pub fn files(input: &[u8]) {
-    if let Ok(config) = crate::Config::from_slice(input) {
+    if let Ok(config) = crate::plan::Config::from_slice(input) {
         config
             .check()
             .expect("a file that is accepted has no mistakes");
     }
-    let _ = crate::read_manifests(input);
+    let _ = crate::config::read_manifests(input);
 }
 
 /// Last-handled records.

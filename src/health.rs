@@ -2,7 +2,7 @@
 
 use std::{fmt, time::SystemTime};
 
-use crate::{Error, Failure};
+use crate::{error::Error, failure::Failure};
 
 /// The state of a whole cache at one moment.
 #[derive(Debug, Clone)]

@@ -34,15 +34,18 @@
 //! The modules `controller`, `apply`, `metrics` and `testing` each need the feature of that name,
 //! and the config file needs `config`. The manual is in the `docs` folder of the source.
 
-mod branch;
 mod cache;
 #[cfg(feature = "config")]
 mod config;
+mod decoded;
 mod error;
+mod failure;
+mod feed;
 #[cfg(any(test, fuzzing))]
 #[doc(hidden)]
 pub mod fuzzing;
 mod health;
+mod informer;
 mod json;
 mod kind;
 #[cfg(test)]
@@ -51,16 +54,18 @@ mod path;
 mod period;
 mod plan;
 mod read;
+mod routing;
 mod sealed;
 mod selector;
-mod source;
 mod store;
 mod transform;
+mod transport;
 
 pub use cache::{Builder, Cache};
 #[cfg(feature = "config")]
 pub use config::read_manifests;
 pub use error::{Error, ObjectName, Result};
+pub use failure::Failure;
 pub use health::{BranchHealth, Health, KindHealth, Scope, State};
 pub use kind::KindName;
 pub use path::{IntoPath, Path, PathError};
@@ -75,10 +80,10 @@ pub use read::{
 pub use selector::{
     FieldSelector, IntoFieldSelector, IntoLabelSelector, LabelSelector, SelectorError,
 };
-pub use source::{
-    Failure, Limits, Source, SourceEvent, SourceRequest, SourceStream, Target, WatcherSource,
-};
 pub use transform::Transform;
+pub use transport::{
+    Limits, Source, SourceEvent, SourceRequest, SourceStream, Target, WatcherSource,
+};
 
 #[cfg(feature = "apply")]
 pub mod apply;

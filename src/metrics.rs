@@ -12,7 +12,10 @@ use std::{collections::HashMap, fmt, time::Duration};
 
 use metrics::{Gauge, Key, Label, Level, Metadata, Recorder, Unit};
 
-use crate::{BranchHealth, Cache, Health, KindHealth, Scope, State};
+use crate::{
+    cache::Cache,
+    health::{BranchHealth, Health, KindHealth, Scope, State},
+};
 
 const INTERVAL: Duration = Duration::from_secs(5);
 const ORIGIN: Metadata<'_> = Metadata::new(module_path!(), Level::INFO, Some(module_path!()));

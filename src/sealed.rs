@@ -8,9 +8,9 @@ impl<T: Sealed + ?Sized> Sealed for &T {}
 impl<T: Sealed> Sealed for Option<T> {}
 impl Sealed for str {}
 impl Sealed for String {}
-impl Sealed for crate::FieldSelector {}
-impl Sealed for crate::LabelSelector {}
-impl Sealed for crate::Path {}
+impl Sealed for crate::selector::FieldSelector {}
+impl Sealed for crate::selector::LabelSelector {}
+impl Sealed for crate::path::Path {}
 impl Sealed for kube::core::Expression {}
 impl Sealed for kube::core::Selector {}
 impl Sealed for meta::LabelSelector {}

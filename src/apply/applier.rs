@@ -13,7 +13,7 @@ use super::{
     endpoint::{Name, scope_of},
     objects::{Objects, Sight, json_of, version_of},
 };
-use crate::Cache;
+use crate::cache::Cache;
 
 /// How often a write is tried while others keep getting in before it.
 const ATTEMPTS: u32 = 8;

@@ -13,7 +13,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{Error, compare::Part};
-use crate::{Failure, KindName, ObjectName};
+use crate::{error::ObjectName, failure::Failure, kind::KindName};
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(super) struct Name {

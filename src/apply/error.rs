@@ -1,6 +1,6 @@
 //! What can go wrong in an apply or with a record.
 
-use crate::{Failure, ObjectName, Path};
+use crate::{error::ObjectName, failure::Failure, path::Path};
 
 /// Why an object could not be compared, written or tracked. No message holds a Secret's data.
 #[derive(Debug, thiserror::Error)]

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde_json::Value;
 
-use crate::{Path, path::Step};
+use crate::path::{Path, Step};
 
 /// Values that are sent when an object is created, and are someone else's from then on.
 ///

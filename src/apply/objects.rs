@@ -15,7 +15,11 @@ use super::{
     endpoint::{Endpoint, Name},
     last_writes::LastWrites,
 };
-use crate::{Cache, Lookup, Object, Reader, store::Version};
+use crate::{
+    cache::Cache,
+    read::{Lookup, Object, Reader},
+    store::Version,
+};
 
 /// How long a write waits for the cache to show it.
 const CATCH_UP: Duration = Duration::from_secs(1);

@@ -6,14 +6,19 @@ use kube::{Client, Resource};
 use serde::de::DeserializeOwned;
 
 use super::{
-    Cache, Running, selection,
+    Cache, Running, namespace_watch,
     supervisor::{Supervisor, plan_for},
 };
 use crate::{
-    Config, Index, IntoLabelSelector, Kind, KindName, Limits, Period, Plan, Reader, Result, Rule,
-    Source, Target,
-    branch::{Context, Informer},
-    source::{Origin, Origins},
+    error::Result,
+    feed::Context,
+    informer::Informer,
+    kind::KindName,
+    period::Period,
+    plan::{Config, Kind, Plan, Rule},
+    read::{Index, Reader},
+    selector::IntoLabelSelector,
+    transport::{Limits, Origin, Origins, Source, Target},
 };
 
 /// Something to do to a kind before it has any objects.
@@ -129,7 +134,7 @@ impl Builder {
         if !self.config.selects_namespaces() {
             return Ok(plan);
         }
-        let labels = selection::list_once(client, &self.limits).await.ok();
+        let labels = namespace_watch::list_once(client, &self.limits).await.ok();
         Ok(Plan::new(&self.config, &served, labels.as_ref())?)
     }
 

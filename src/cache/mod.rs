@@ -1,9 +1,7 @@
 //! The cache as a whole: building it, changing it, and asking how it is.
 
 mod builder;
-mod preflight;
-mod ready;
-mod selection;
+mod namespace_watch;
 mod supervisor;
 
 use std::{fmt, sync::Arc};
@@ -16,9 +14,15 @@ use kube::{
 use serde::de::DeserializeOwned;
 
 pub use self::builder::Builder;
-pub(crate) use self::ready::ready;
 use self::supervisor::Supervisor;
-use crate::{Config, Health, Kind, KindName, Plan, Reader, Result, Rule};
+use crate::{
+    error::Result,
+    health::Health,
+    informer::ready,
+    kind::KindName,
+    plan::{Config, Kind, Plan, Rule},
+    read::Reader,
+};
 
 /// A running cache.
 ///

@@ -10,13 +10,16 @@ use kube::Client;
 use parking_lot::{Mutex, RwLock};
 use tokio::task::AbortHandle;
 
-use super::selection::NamespaceWatch;
+use super::namespace_watch::NamespaceWatch;
 use crate::{
-    Config, Error, Failure, Health, KindName, Limits, Plan, Result,
-    branch::{Context, Informer, Presence},
-    kind::ServedKind,
-    plan::KindPlan,
-    source::discover,
+    error::{Error, Result},
+    failure::Failure,
+    feed::Context,
+    health::Health,
+    informer::{Informer, Presence},
+    kind::{KindName, ServedKind},
+    plan::{Config, KindPlan, Plan},
+    transport::{Limits, discover},
 };
 
 /// How often the server is asked for an optional kind that it does not have.
@@ -320,7 +323,7 @@ impl Supervisor {
             _ => None,
         };
         if let Some(informer) = awaited {
-            super::ready(&self.context, || Ok(vec![informer.clone()])).await?;
+            crate::informer::ready(&self.context, || Ok(vec![informer.clone()])).await?;
         }
         self.with_inputs(|inputs| {
             let plan = match selection.as_ref().or(inputs.selection.as_ref()) {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::at;
-use crate::{Mistake, Problem};
+use crate::plan::{Mistake, Problem};
 
 /// Tells the encoding as YAML does: by a byte-order mark, or by the zeros in the first character.
 pub(super) fn decode(bytes: &[u8], limit: usize) -> Result<Cow<'_, str>, Mistake> {

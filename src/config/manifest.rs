@@ -7,7 +7,7 @@ use super::{
     node::{Node, Style, Value, boolean},
     yaml,
 };
-use crate::{ConfigError, Mistake, Problem};
+use crate::plan::{ConfigError, Mistake, Problem};
 
 const MAX_BYTES: usize = 64 << 20;
 

@@ -15,7 +15,7 @@ use std::{fs::File, io::Read, path::Path, str::FromStr};
 
 pub use manifest::read_manifests;
 
-use crate::{Config, ConfigError, Mistake, Problem};
+use crate::plan::{Config, ConfigError, Mistake, Problem};
 
 /// Four times what a ConfigMap holds.
 const MAX_BYTES: usize = 4 << 20;

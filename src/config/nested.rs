@@ -11,7 +11,7 @@ use super::{
     node::{Entry, Node, Style, Value, check_depth, unique_keys},
     schema,
 };
-use crate::{Config, ConfigError, Mistake, Problem};
+use crate::plan::{Config, ConfigError, Mistake, Problem};
 
 /// Takes the keys of the config file, so that it can be a field of a controller's own config.
 ///

@@ -3,7 +3,10 @@
 use std::{collections::HashSet, rc::Rc};
 
 use super::at;
-use crate::{Mistake, Problem, selector::syntax::excerpt};
+use crate::{
+    plan::{Mistake, Problem},
+    selector::syntax::excerpt,
+};
 
 /// As deep as serde_json reads.
 const MAX_DEPTH: usize = 128;

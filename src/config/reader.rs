@@ -3,7 +3,10 @@
 use std::{cell::RefCell, collections::HashMap};
 
 use super::node::{self, Node, Style, Value};
-use crate::{ConfigError, Mistake, Problem, selector::syntax::excerpt};
+use crate::{
+    plan::{ConfigError, Mistake, Problem},
+    selector::syntax::excerpt,
+};
 
 /// Longer than any label key, namespace or kind.
 const MAX_KEY_BYTES: usize = 512;

@@ -9,8 +9,9 @@ use super::{
     reader::{Located, Reader},
 };
 use crate::{
-    Config, ConfigError, FieldSelector, Kind, LabelSelector, Period, Problem, Rule, Storage,
-    period::scaled, plan::Level,
+    period::{Period, scaled},
+    plan::{Config, ConfigError, Kind, Level, Problem, Rule, Storage},
+    selector::{FieldSelector, LabelSelector},
 };
 
 const TOP: &[&str] = &[

@@ -1,7 +1,10 @@
 use serde_json::json;
 
 use super::*;
-use crate::{Kind, Period, Rule, Storage};
+use crate::{
+    period::Period,
+    plan::{Kind, Rule, Storage},
+};
 
 const FULL: &str = r#"
 defaults: {labels: managed-by=me, resync: 10h}

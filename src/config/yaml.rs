@@ -11,7 +11,7 @@ use super::{
     at,
     node::{Entry, Node, Style, Value, check_depth, unique_keys},
 };
-use crate::{Mistake, Problem};
+use crate::plan::{Mistake, Problem};
 
 /// How much all aliases together may stand for, in bytes of text and [`NODE_WEIGHT`] a node.
 const MAX_ALIASED: usize = 16 << 20;

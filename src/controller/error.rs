@@ -5,7 +5,7 @@ use std::convert::Infallible;
 use kube::core::DynamicObject;
 
 use super::ObjectRef;
-use crate::ObjectName;
+use crate::error::ObjectName;
 
 pub(super) type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
@@ -37,7 +37,7 @@ pub enum Error<E> {
     /// [`Closed`](crate::Error::Closed), a cache was dropped; if it had the primary kind, the
     /// controller shuts down.
     #[error(transparent)]
-    Cache(crate::Error),
+    Cache(crate::error::Error),
 }
 
 /// An error in which the reconciler has no part.

@@ -12,7 +12,11 @@ use super::{
     queue::{Signal, Signals},
     stand_in::Key,
 };
-use crate::{BranchHealth, Error, State, branch::Informer};
+use crate::{
+    error::Error,
+    health::{BranchHealth, State},
+    informer::Informer,
+};
 
 pub(super) struct Gate {
     informers: Vec<Arc<Informer>>,

@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 
 use super::{ObjectRef, Trigger, error::BoxError, mapper, queue::Signals, related};
-use crate::branch::Informer;
+use crate::informer::Informer;
 
 /// Has a running [`Controller`](super::Controller) watch a kind that it has just learned of.
 ///

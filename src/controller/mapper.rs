@@ -21,7 +21,7 @@ use super::{
     run::backoff,
     stand_in::Key,
 };
-use crate::Object;
+use crate::read::Object;
 
 /// An object that is gone must not be kept for ever. This many calls take about a minute.
 const TRIES_ONCE_GONE: u8 = 7;

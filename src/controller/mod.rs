@@ -63,7 +63,7 @@ pub use self::{
     handle::Handle,
     predicate::{Predicate, Trigger},
 };
-use crate::{Reader, branch::Informer};
+use crate::{informer::Informer, read::Reader};
 
 const DEFAULT_CONCURRENCY: u16 = 16;
 

@@ -5,7 +5,10 @@ use std::{
     panic::{AssertUnwindSafe, catch_unwind},
 };
 
-use crate::{Object, Reader, json};
+use crate::{
+    json,
+    read::{Object, Reader},
+};
 
 /// Picks the updates that trigger a reconcile; see [`Reader::when`].
 ///

@@ -22,7 +22,10 @@ use super::{
     gate::Gate,
     stand_in::{Key, ReconcileState, StandIn, StandIns, version},
 };
-use crate::{Error, Event, Events, Object};
+use crate::{
+    error::Error,
+    read::{Event, Events, Object},
+};
 
 pub(super) type Signals = BoxStream<'static, Signal>;
 

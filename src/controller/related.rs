@@ -15,7 +15,11 @@ use super::{
     queue::{Signal, Signals},
     stand_in::Key,
 };
-use crate::{Error, Event, Object, json};
+use crate::{
+    error::Error,
+    json,
+    read::{Event, Object},
+};
 
 /// A change that has passed the predicate.
 pub(super) struct RelatedChange<O> {
@@ -93,7 +97,7 @@ pub(super) fn owners<C: Send + Sync + 'static>(
 
 impl Owners {
     /// An owner may be named in any version of its kind.
-    fn of<C>(&self, child: &Object<C>) -> crate::Result<Vec<Key>> {
+    fn of<C>(&self, child: &Object<C>) -> crate::error::Result<Vec<Key>> {
         let json = child.json()?;
         let references = json::member(&json, "metadata")
             .and_then(|metadata| json::member(metadata, "ownerReferences"))

@@ -24,7 +24,7 @@ use super::{
     shutdown::first_of,
     stand_in::{StandIn, StandIns, version},
 };
-use crate::{Lookup, Reader};
+use crate::read::{Lookup, Reader};
 
 /// From a second after the first failure, doubling up to five minutes.
 pub(super) fn backoff(failures: u8) -> Duration {
@@ -37,7 +37,7 @@ pub(super) fn backoff(failures: u8) -> Duration {
 enum Miss<E> {
     /// The object is gone or held back, which is no news.
     Skipped,
-    Unreadable(Box<crate::Error>),
+    Unreadable(Box<crate::error::Error>),
     Failed(E, Action),
     Panicked,
 }
@@ -157,7 +157,7 @@ fn read<K: DeserializeOwned + Send + Sync + 'static, E>(
     gate: &Mutex<Gate>,
     stand_in: &StandIn,
 ) -> Result<Arc<K>, Miss<E>> {
-    use crate::Error::{Closed, NamespaceNotCached, NotInstalled, NotSynced, TooStale};
+    use crate::error::Error::{Closed, NamespaceNotCached, NotInstalled, NotSynced, TooStale};
     let key = &stand_in.key;
     if !gate.lock().admit(key) {
         return Err(Miss::Skipped);

@@ -18,7 +18,7 @@ use kube_runtime::{
 use parking_lot::Mutex;
 
 use super::ObjectRef;
-use crate::Object;
+use crate::read::Object;
 
 /// Names an object of a known kind.
 #[derive(Clone, PartialEq, Eq, Hash)]

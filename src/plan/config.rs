@@ -9,7 +9,7 @@ use super::{
     ConfigError, Kind, KindConfig, Level, Mistake, Namespaces, Problem, Rule,
     namespaces::check_name,
 };
-use crate::{IntoLabelSelector, KindName, Period};
+use crate::{kind::KindName, period::Period, selector::IntoLabelSelector};
 
 const DEFAULT_BUDGET: usize = 16 << 20;
 const WATCH_NAMESPACE: &str = "WATCH_NAMESPACE";

@@ -9,7 +9,12 @@ use super::{
     rule::Values,
     settings::Rules,
 };
-use crate::{FieldSelector, LabelSelector, Path, Period, Transform};
+use crate::{
+    path::Path,
+    period::Period,
+    selector::{FieldSelector, LabelSelector},
+    transform::Transform,
+};
 
 pub(super) fn warnings(config: &Config, kinds: &[KindPlan]) -> Vec<String> {
     let mut warnings = Vec::new();

@@ -8,7 +8,7 @@ use kube::{
 };
 
 use super::{Level, Mistake, Problem, Rule};
-use crate::{IntoLabelSelector, KindName};
+use crate::{kind::KindName, selector::IntoLabelSelector};
 
 /// A kind to cache, with the rules that hold for it alone.
 ///

@@ -7,7 +7,7 @@ use std::{
 };
 
 use super::{Labels, Mistake, Problem, Rule, namespaces::check_name};
-use crate::{IntoLabelSelector, LabelSelector};
+use crate::selector::{IntoLabelSelector, LabelSelector};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct Level {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{PathError, PeriodError, SelectorError};
+use crate::{path::PathError, period::PeriodError, selector::SelectorError};
 
 const MAX_PRINTED: usize = 100;
 

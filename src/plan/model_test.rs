@@ -6,7 +6,10 @@ use fastrand::Rng;
 use k8s_openapi::api::core::v1::{Node, Secret};
 
 use super::{tests::served, *};
-use crate::{FieldSelector, LabelSelector, Transform};
+use crate::{
+    selector::{FieldSelector, LabelSelector},
+    transform::Transform,
+};
 
 /// The last is never mentioned by a config.
 const NAMESPACES: [&str; 5] = ["a", "b", "c", "d", "unmentioned"];

@@ -8,8 +8,12 @@ use std::{
 
 use super::{Mistake, Problem};
 use crate::{
-    FieldSelector, IntoFieldSelector, IntoLabelSelector, IntoPath, LabelSelector, Path, Period,
-    Transform, selector::syntax::excerpt,
+    path::{IntoPath, Path},
+    period::Period,
+    selector::{
+        FieldSelector, IntoFieldSelector, IntoLabelSelector, LabelSelector, syntax::excerpt,
+    },
+    transform::Transform,
 };
 
 /// How a branch holds its objects.

@@ -5,7 +5,11 @@ use std::{collections::BTreeSet, time::Duration};
 use kube::core::ApiResource;
 
 use super::{Storage, rule::Values};
-use crate::{FieldSelector, LabelSelector, Period, Transform};
+use crate::{
+    period::Period,
+    selector::{FieldSelector, LabelSelector},
+    transform::Transform,
+};
 
 /// What a branch holds, and in what form.
 #[derive(Debug, Clone, Default, PartialEq)]

@@ -5,7 +5,7 @@ use kube::Resource;
 use serde_json::json;
 
 use super::*;
-use crate::Transform;
+use crate::transform::Transform;
 
 pub(super) fn served<K: Resource<DynamicType = ()>>(namespaced: bool) -> Option<ServedKind> {
     Some(ServedKind {
@@ -22,7 +22,7 @@ fn try_plan(config: &Config) -> Result<Plan, ConfigError> {
         served::<Event>(true),
         served::<Node>(false),
     ];
-    let find = |name: &crate::KindName| {
+    let find = |name: &crate::kind::KindName| {
         all.iter()
             .flatten()
             .find(|kind| name.names(&kind.resource, &[]))

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use kube::core::ApiResource;
 
 use super::{Filter, coverage::Coverage, local_field, settings::each_and};
-use crate::{FieldSelector, LabelSelector};
+use crate::selector::{FieldSelector, LabelSelector};
 
 /// What to ask the server for: one watch for each pair of a label selector and a name.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]

@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 
 use super::{Object, Reader};
 use crate::{
-    Result,
+    error::Result,
     store::{Delta, Queue},
 };
 

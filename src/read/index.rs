@@ -10,8 +10,11 @@ use kube::Resource;
 use serde::de::DeserializeOwned;
 
 use crate::{
-    IntoPath, Path, Result, json,
-    store::{Extractor, Unreadable},
+    decoded::Unreadable,
+    error::Result,
+    json,
+    path::{IntoPath, Path},
+    store::Extractor,
 };
 
 /// What to index a kind by.

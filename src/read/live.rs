@@ -11,11 +11,13 @@ use serde::de::DeserializeOwned;
 
 use super::{AsNamespace, Lookup, Reader};
 use crate::{
-    Error, Failure, Result,
-    branch::Informer,
+    decoded::Unreadable,
+    error::{Error, Result},
+    failure::Failure,
+    informer::Informer,
     json,
-    source::{Endpoint, Raw},
-    store::{ObjectKey, Unreadable},
+    store::ObjectKey,
+    transport::{Endpoint, Raw},
 };
 
 type Flight = BoxFuture<'static, Result<Option<Raw>, Failure>>;
@@ -101,7 +103,7 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
             let scope = Some(namespace).filter(|namespace| !namespace.is_empty());
             let endpoint =
                 Endpoint::new(client, &context.limits, &kind.served.resource, scope, false);
-            let object = crate::ObjectName::new(state.label(), namespace, name);
+            let object = crate::error::ObjectName::new(state.label(), namespace, name);
             (
                 join_flight(&self.informer, (namespace.into(), name.into()), endpoint),
                 object,

@@ -6,7 +6,6 @@ mod live;
 mod object;
 mod query;
 mod store_view;
-mod thrash;
 mod writes;
 
 use std::{fmt, sync::Arc};
@@ -14,6 +13,7 @@ use std::{fmt, sync::Arc};
 use kube::core::ApiResource;
 use serde::de::DeserializeOwned;
 
+pub(crate) use self::live::Flights;
 pub use self::{
     events::{Event, Events},
     index::Index,
@@ -21,11 +21,12 @@ pub use self::{
     query::{Partial, Query},
     store_view::StoreView,
 };
-pub(crate) use self::{live::Flights, thrash::Thrash};
 use crate::{
-    BranchHealth, Error, Result,
-    branch::{Informer, InformerState},
-    store::{Access, Entry, Unreadable, View, ViewKey},
+    decoded::{Access, Unreadable, View, ViewKey},
+    error::{Error, Result},
+    health::BranchHealth,
+    informer::{Informer, InformerState},
+    store::Entry,
 };
 
 /// Reads one kind as the type `K`.
@@ -156,6 +157,18 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
         self.query().list()
     }
 
+    /// Call it after decoding.
+    fn note_repeats(&self) {
+        let repeats = self.view.take_repeats();
+        if repeats > 0 {
+            let state = || self.informer.state.read();
+            let objects = state().table.objects().len();
+            self.informer
+                .thrash
+                .note(repeats, objects, || state().label());
+        }
+    }
+
     fn decode(&self, entry: &Arc<Entry>) -> Result<Arc<K>> {
         let read = self.view.read(entry, Access::Single);
         self.note_repeats();
@@ -221,7 +234,7 @@ impl<K> Reader<K> {
             Ok(()) | Err(Error::NotInstalled { .. }) => Ok(vec![self.informer.clone()]),
             Err(error) => Err(error),
         };
-        crate::cache::ready(&self.informer.context, informers).await
+        crate::informer::ready(&self.informer.context, informers).await
     }
 
     /// The state and size of each of the kind's branches.
@@ -315,7 +328,7 @@ impl<K> Reader<K> {
 }
 
 impl Unreadable {
-    fn about(self, object: crate::ObjectName) -> Error {
+    fn about(self, object: crate::error::ObjectName) -> Error {
         match self {
             Self::MetadataOnly => Error::MetadataOnly { object },
             Self::Misfit(misfit) => Error::Decode {

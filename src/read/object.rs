@@ -7,7 +7,7 @@ use kube_runtime::reflector::ObjectRef;
 use serde::de::DeserializeOwned;
 
 use super::Reader;
-use crate::{Path, Result, store::Entry};
+use crate::{error::Result, path::Path, store::Entry};
 
 /// One version of one object, still packed.
 ///
@@ -55,12 +55,12 @@ impl<K> Object<K> {
     /// What is cached of it, as JSON, with `apiVersion` and `kind`. This unpacks it, which takes
     /// about a tenth of the time of a decode.
     pub fn json(&self) -> Result<Vec<u8>> {
-        let json = crate::store::Unreadable::unpack(&self.entry, false);
+        let json = crate::decoded::Unreadable::unpack(&self.entry, false);
         json.map_err(|why| self.reader.unreadable(&self.entry, why))
     }
 
     #[cfg(feature = "controller")]
-    pub(crate) fn object_name(&self) -> crate::ObjectName {
+    pub(crate) fn object_name(&self) -> crate::error::ObjectName {
         self.reader
             .informer
             .object_name(self.entry.namespace(), self.name())

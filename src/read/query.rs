@@ -6,9 +6,12 @@ use serde::de::DeserializeOwned;
 
 use super::{Index, Object, Reader};
 use crate::{
-    Error, IntoLabelSelector, IntoPath, LabelSelector, Result,
-    branch::InformerState,
-    store::{Entry, Extractor, IndexTable, Unreadable},
+    decoded::Unreadable,
+    error::{Error, Result},
+    informer::InformerState,
+    path::IntoPath,
+    selector::{IntoLabelSelector, LabelSelector},
+    store::{Entry, Extractor, IndexTable},
 };
 
 /// Below this many objects a scan is as quick as an index of a label.

@@ -7,7 +7,7 @@ use kube_runtime::reflector::ObjectRef;
 use serde::de::DeserializeOwned;
 
 use super::Reader;
-use crate::Error;
+use crate::error::Error;
 
 /// The reads of kube-runtime's `Store`, which cannot fail.
 ///

@@ -8,7 +8,11 @@ use kube::{Resource, core::Status};
 use serde::Serialize;
 
 use super::{AsNamespace, Reader};
-use crate::{Error, Result, branch::Awaited, store::Header};
+use crate::{
+    error::{Error, Result},
+    informer::Awaited,
+    store::Header,
+};
 
 impl<K> Reader<K> {
     /// Takes what a create, update or patch returned, and waits until reads show that version or a

@@ -37,19 +37,19 @@ impl Gauge {
         self.kind.load(Ordering::Relaxed)
     }
 
-    pub(super) fn add(&self, bytes: usize) {
+    pub(crate) fn add(&self, bytes: usize) {
         self.kind.fetch_add(bytes, Ordering::Relaxed);
         self.cache.fetch_add(bytes, Ordering::Relaxed);
     }
 
-    pub(super) fn sub(&self, bytes: usize) {
+    pub(crate) fn sub(&self, bytes: usize) {
         self.kind.fetch_sub(bytes, Ordering::Relaxed);
         self.cache.fetch_sub(bytes, Ordering::Relaxed);
     }
 }
 
 /// The size of the allocation behind an `Arc<T>`.
-pub(super) const fn arc_size<T>() -> usize {
+pub(crate) const fn arc_size<T>() -> usize {
     2 * size_of::<usize>() + size_of::<T>()
 }
 
@@ -83,7 +83,7 @@ pub(crate) struct Entry {
     version_len: u16,
     flags: AtomicU8,
     /// The budget's clock when it was last decoded; 0 if it never was.
-    pub(super) decoded_at: AtomicU32,
+    pub(crate) decoded_at: AtomicU32,
 }
 
 /// Some view has decoded the entry, and may still hold the result.
@@ -107,7 +107,7 @@ impl Entry {
     }
 
     #[inline]
-    pub(super) fn name_bytes(&self) -> &[u8] {
+    pub(crate) fn name_bytes(&self) -> &[u8] {
         &self.blob[..self.name_len.into()]
     }
 
@@ -195,7 +195,7 @@ impl Entry {
     }
 
     /// Whether a reader could not tell the two apart.
-    pub(super) fn reads_as(&self, other: &Self) -> bool {
+    pub(crate) fn reads_as(&self, other: &Self) -> bool {
         // Two transforms may write one object with its keys in different orders.
         let value =
             |entry: &Self| serde_json::from_slice::<serde_json::Value>(&entry.unpack().ok()?).ok();
@@ -206,20 +206,20 @@ impl Entry {
 
     /// Notes that a view is about to keep a decoded copy; `false` if it must not, since the entry
     /// has left the table and nothing would remove the copy.
-    pub(super) fn mark_decoded(&self) -> bool {
+    pub(crate) fn mark_decoded(&self) -> bool {
         self.flags.fetch_or(DECODED, Ordering::SeqCst) & RETIRED == 0
     }
 
-    pub(super) fn was_decoded(&self) -> bool {
+    pub(crate) fn was_decoded(&self) -> bool {
         self.flags.load(Ordering::Relaxed) & DECODED != 0
     }
 
     /// Notes that the entry leaves the table; `true` if a view may hold a decoded copy.
-    pub(super) fn retire(&self) -> bool {
+    pub(crate) fn retire(&self) -> bool {
         self.flags.fetch_or(RETIRED, Ordering::SeqCst) & DECODED != 0
     }
 
-    pub(super) fn enlist(&self) {
+    pub(crate) fn enlist(&self) {
         self.flags.fetch_and(!RETIRED, Ordering::SeqCst);
     }
 }

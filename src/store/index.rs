@@ -7,8 +7,8 @@ use std::{
 
 use foldhash::HashMap;
 
-use super::{Entry, Unreadable, objects::ByKey};
-use crate::path::Path;
+use super::{Entry, objects::ByKey};
+use crate::{decoded::Unreadable, path::Path};
 
 type Function = dyn Fn(&[u8]) -> Result<Vec<String>, Unreadable> + Send + Sync;
 

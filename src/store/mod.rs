@@ -2,13 +2,10 @@
 //!
 //! Nothing here does I/O or knows where an object came from.
 
-mod budget;
 mod entry;
 mod header;
 mod index;
-mod list;
 mod meta;
-mod meter;
 mod objects;
 mod pack;
 mod queue;
@@ -17,14 +14,11 @@ mod table;
 #[cfg(test)]
 mod tests;
 mod version;
-mod view;
 
-pub(crate) use budget::Budget;
-pub(crate) use entry::{Entry, Gauge, ObjectKey, Packer, Provenance, uid_hash};
+pub(crate) use entry::{Entry, Gauge, ObjectKey, Packer, Provenance, arc_size, uid_hash};
 pub(crate) use header::{Header, TypePrefix};
 pub(crate) use index::{Extractor, IndexTable};
 pub(crate) use objects::{Objects, Totals};
 pub(crate) use queue::{Delta, Queue};
 pub(crate) use table::{Edit, Exit, Table};
 pub(crate) use version::Version;
-pub(crate) use view::{Access, Unreadable, View, ViewKey, Views};

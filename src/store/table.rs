@@ -7,7 +7,8 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
-use super::{Delta, Entry, Extractor, IndexTable, Objects, Queue, Views, index::Values};
+use super::{Delta, Entry, Extractor, IndexTable, Objects, Queue, index::Values};
+use crate::decoded::Views;
 
 /// Indexes by label are made on demand, so their number needs a bound.
 const MAX_LABEL_INDEXES: usize = 8;

@@ -137,9 +137,9 @@ fn the_decoded_size_follows_the_type() {
     }
     let json =
         json!({"name": "abc", "list": [1, 2, 3, 4, 5], "text": "x".repeat(1000)}).to_string();
-    let (slim, bytes) = meter::decode::<Slim>(json.as_bytes()).unwrap();
+    let (slim, bytes) = crate::decoded::meter::decode::<Slim>(json.as_bytes()).unwrap();
     assert_eq!((&*slim.name, bytes), ("abc", 3));
-    let (value, bytes) = meter::decode::<Value>(json.as_bytes()).unwrap();
+    let (value, bytes) = crate::decoded::meter::decode::<Value>(json.as_bytes()).unwrap();
     let (strings, vector) = (
         12 + 3 + 1000,
         value["list"].as_array().unwrap().capacity() * size_of::<Value>(),

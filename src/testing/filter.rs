@@ -8,7 +8,7 @@ use super::{
     response::Refusal,
     storage::{Object, Storage, key},
 };
-use crate::{FieldSelector, LabelSelector, SelectorError};
+use crate::selector::{FieldSelector, LabelSelector, SelectorError};
 
 pub(super) struct Filter {
     /// Empty for all namespaces.

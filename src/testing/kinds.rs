@@ -6,7 +6,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use kube::core::{ApiResource, GroupVersionKind};
 use serde_json::Value;
 
-use crate::KindName;
+use crate::kind::KindName;
 
 pub(super) const NAMESPACES: &str = "namespaces";
 pub(super) const DEFINITIONS: &str = "customresourcedefinitions.apiextensions.k8s.io";

@@ -58,7 +58,7 @@ use self::{
     storage::Storage,
     watch::{Item, Watchers},
 };
-use crate::KindName;
+use crate::kind::KindName;
 
 /// An in-process API server. Clones share it.
 ///

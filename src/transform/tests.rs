@@ -2,7 +2,7 @@ use k8s_openapi::api::core::v1::{ConfigMap, Pod};
 use kube::core::{ApiResource, DynamicObject, PartialObjectMeta};
 use serde_json::{Value, json};
 
-use crate::{Path, Transform};
+use crate::{path::Path, transform::Transform};
 
 fn identity() -> Value {
     let metadata = json!({"name": "web", "namespace": "a", "uid": "1", "resourceVersion": "7"});

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::{Path, path::Step};
+use crate::path::{Path, Step};
 
 /// A list that is linked through the stack, so that a walk allocates only for what it reports.
 #[derive(Clone, Copy)]

@@ -13,9 +13,8 @@ use super::{
     preserve_ignored,
 };
 use crate::{
-    Path,
     apply::{Error, Fingerprint, Ignore, IgnoreRule, canonical::canonical, ignore::reaches},
-    path::Step,
+    path::{Path, Step},
 };
 
 /// The fields of `metadata` that nobody owns.

@@ -16,7 +16,7 @@ use serde_json::Value;
 
 pub(super) use self::intent::{Intent, Part};
 use super::{Error, Fingerprint, Ignore, IgnoreRule};
-use crate::Path;
+use crate::path::Path;
 
 /// Tells what an apply of `desired` by `manager` would change in `live`.
 ///

@@ -4,9 +4,8 @@ use serde_json::{Map, Value};
 
 use super::record;
 use crate::{
-    Path,
     apply::ignore::{takes_element, takes_field},
-    path::Step,
+    path::{Path, Step},
 };
 
 /// A second copy of what the rest of the object says.

@@ -13,13 +13,13 @@ use super::{
     tracked_fields::{edits, tracked_fields},
 };
 use crate::{
-    Cache, Path,
     apply::{
         Error,
         endpoint::{Name, scope_of},
         objects::{Objects, Sight, json_of},
     },
-    path::Step,
+    cache::Cache,
+    path::{Path, Step},
 };
 
 /// The server's limit on the keys and values of an object's annotations together.

@@ -1,0 +1,129 @@
+//! A whole kind, decoded and in order, for controllers that list it on every event.
+
+use std::sync::Arc;
+
+use parking_lot::RwLock;
+
+use crate::store::{Edit, Entry};
+
+/// Past this many changes with no read between them, starting anew is quicker than following.
+const MAX_UNREAD: usize = 64;
+
+/// Holds only what its view holds too, so that it adds no more than two pointers an object.
+pub(crate) struct DecodedList<K>(RwLock<State<K>>);
+
+struct State<K> {
+    /// Counts changes, so that a list that was made before one is not kept after it.
+    epoch: u64,
+    list: Option<List<K>>,
+}
+
+struct List<K> {
+    entries: Vec<Arc<Entry>>,
+    /// `None` where an object has changed and was not read since.
+    values: Vec<Option<Arc<K>>>,
+    unread: usize,
+}
+
+impl<K> Default for DecodedList<K> {
+    fn default() -> Self {
+        Self(RwLock::new(State {
+            epoch: 0,
+            list: None,
+        }))
+    }
+}
+
+impl<K> DecodedList<K> {
+    pub(crate) fn epoch(&self) -> u64 {
+        self.0.read().epoch
+    }
+
+    pub(crate) fn set(&self, epoch: u64, entries: Vec<Arc<Entry>>, values: &[Arc<K>]) {
+        let values = values.iter().cloned().map(Some).collect();
+        let mut state = self.0.write();
+        if state.epoch == epoch {
+            state.list = Some(List {
+                entries,
+                values,
+                unread: 0,
+            });
+        }
+    }
+
+    pub(crate) fn clear(&self) {
+        let mut state = self.0.write();
+        state.epoch += 1;
+        state.list = None;
+    }
+
+    pub(crate) fn follow(&self, edits: &[Edit]) {
+        let mut state = self.0.write();
+        state.epoch += 1;
+        state
+            .list
+            .take_if(|list| list.unread + edits.len() > MAX_UNREAD);
+        if let Some(list) = &mut state.list {
+            edits.iter().for_each(|edit| list.follow(edit));
+        }
+    }
+
+    /// `decode` gets each changed entry and the size of the kind, and is called without the lock.
+    pub(crate) fn read(
+        &self,
+        decode: impl Fn(&Arc<Entry>, usize) -> Option<Arc<K>>,
+    ) -> Option<Vec<Arc<K>>> {
+        let state = self.0.read();
+        let list = state.list.as_ref()?;
+        if list.unread == 0 {
+            let mut all = Vec::with_capacity(list.values.len());
+            list.values
+                .iter()
+                .flatten()
+                .for_each(|value| all.push(value.clone()));
+            return Some(all);
+        }
+        let (epoch, mut values) = (state.epoch, list.values.clone());
+        let holes = (0..values.len()).filter(|&at| values[at].is_none());
+        let holes: Vec<_> = holes.map(|at| (at, list.entries[at].clone())).collect();
+        drop(state);
+
+        for (at, entry) in &holes {
+            values[*at] = Some(decode(entry, values.len())?);
+        }
+        let mut state = self.0.write();
+        if state.epoch == epoch
+            && let Some(list) = &mut state.list
+        {
+            holes
+                .iter()
+                .for_each(|&(at, _)| list.values[at].clone_from(&values[at]));
+            list.unread = 0;
+        }
+        drop(state);
+        values.into_iter().collect()
+    }
+}
+
+impl<K> List<K> {
+    fn follow(&mut self, edit: &Edit) {
+        let place = self
+            .entries
+            .binary_search_by(|entry| entry.order().cmp(&edit.entry().order()));
+        self.unread += 1;
+        match (edit, place) {
+            (Edit::Put { new, .. }, Ok(at)) => {
+                (self.entries[at], self.values[at]) = (new.clone(), None);
+            }
+            (Edit::Put { new, .. }, Err(at)) => {
+                self.entries.insert(at, new.clone());
+                self.values.insert(at, None);
+            }
+            (Edit::Remove { .. }, Ok(at)) => {
+                self.entries.remove(at);
+                self.values.remove(at);
+            }
+            (Edit::Remove { .. }, Err(_)) => {}
+        }
+    }
+}

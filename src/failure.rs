@@ -1,0 +1,156 @@
+//! Why a request or a source failed.
+
+use std::{error::Error, time::Duration};
+
+/// The most of a server's or a source's message that is kept.
+const MAX_MESSAGE: usize = 500;
+
+/// Why a branch or a request failed. It never quotes an object.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Failure {
+    /// The server answered 403.
+    #[error("forbidden: it needs the right to {right} (403: {message})")]
+    #[non_exhaustive]
+    Forbidden {
+        /// The verbs, the resource and the namespace.
+        right: String,
+        /// What the server said.
+        message: String,
+    },
+    /// The server answered with another error: 401 for bad credentials, 404 for a kind that it
+    /// does not serve, 410 for a version that it has forgotten, 429 under load.
+    #[error("the server answered {code}: {message}")]
+    #[non_exhaustive]
+    Status {
+        /// The HTTP status.
+        code: u16,
+        /// What the server said.
+        message: String,
+        /// How long the server asked us to wait.
+        retry_after: Option<Duration>,
+    },
+    /// The connection could not be made, or it broke.
+    #[error("the connection failed: {0}")]
+    Connection(String),
+    /// One of the [`Limits`](crate::Limits) on time ran out.
+    #[error("timed out waiting for {0}")]
+    Timeout(&'static str),
+    /// The answer is not what an API server sends.
+    #[error("the answer is malformed: {0}")]
+    Malformed(String),
+    /// The server is at an older version than the cache, as it is after etcd was restored.
+    #[error("the server has gone back to an older state")]
+    Rewound,
+    /// The branch would take the cache past [`Limits::memory`](crate::Limits::memory).
+    #[error("the cache would hold more than its memory limit of {0} bytes")]
+    MemoryLimit(usize),
+    /// A user's [`Source`](crate::Source) gave an error, ended or panicked.
+    #[error("the source failed: {0}")]
+    Source(String),
+}
+
+impl Failure {
+    pub(crate) const NO_RESPONSE: Self = Self::Timeout("a response");
+
+    /// The HTTP status, if the server answered with one.
+    pub fn code(&self) -> Option<u16> {
+        match self {
+            Self::Forbidden { .. } => Some(403),
+            Self::Status { code, .. } => Some(*code),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn retry_after(&self) -> Option<Duration> {
+        match self {
+            Self::Status { retry_after, .. } => *retry_after,
+            _ => None,
+        }
+    }
+
+    /// From an error's body, which is a `Status` or plain text. `code` is 0 inside a watch.
+    pub(crate) fn answer(code: u16, body: &[u8], retry_after: Option<u64>, right: &str) -> Self {
+        let status = serde_json::from_slice::<serde_json::Value>(body).unwrap_or_default();
+        let message = match status["message"].as_str() {
+            Some(message) => excerpt(message),
+            // JSON that is no `Status` could be an object.
+            None if body.trim_ascii_start().starts_with(b"{") => "no message".to_owned(),
+            None => excerpt(&String::from_utf8_lossy(body)),
+        };
+        let inner = status["code"]
+            .as_u64()
+            .and_then(|code| u16::try_from(code).ok());
+        let retry_after = retry_after.or(status["details"]["retryAfterSeconds"].as_u64());
+        match if code == 0 {
+            inner.unwrap_or(500)
+        } else {
+            code
+        } {
+            403 => Self::Forbidden {
+                right: right.to_owned(),
+                message,
+            },
+            code => Self::Status {
+                code,
+                message,
+                retry_after: retry_after.map(Duration::from_secs),
+            },
+        }
+    }
+
+    pub(crate) fn from_kube(error: &kube::Error, right: &str) -> Self {
+        match error {
+            kube::Error::Api(status) => {
+                let body = serde_json::to_vec(status).unwrap_or_default();
+                Self::answer(status.code, &body, None, right)
+            }
+            error => Self::Connection(describe(error)),
+        }
+    }
+
+    pub(crate) fn from_source(error: &(dyn Error + 'static), right: &str) -> Self {
+        let from_kube = chain(error).find_map(|error| match error.downcast_ref() {
+            Some(error @ kube::Error::Api(_)) => Some(Self::from_kube(error, right)),
+            _ => None,
+        });
+        from_kube.unwrap_or_else(|| Self::Source(describe(error)))
+    }
+
+    pub(crate) fn malformed(what: &str) -> Self {
+        Self::Malformed(what.to_owned())
+    }
+}
+
+fn chain<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
+    std::iter::successors(Some(error), |&error| error.source()).take(16)
+}
+
+/// An error with its causes, unless one of them may quote a Secret or a token.
+fn describe(error: &(dyn Error + 'static)) -> String {
+    let mut text = String::new();
+    for cause in chain(error) {
+        if cause.is::<serde_json::Error>() {
+            return "something did not decode or encode as JSON".to_owned();
+        }
+        if let Some(kube::client::AuthError::AuthExecRun { .. }) = cause.downcast_ref() {
+            return "the credential plugin failed".to_owned();
+        }
+        let cause = cause.to_string();
+        if !text.contains(&cause) {
+            text = if text.is_empty() {
+                cause
+            } else {
+                format!("{text}: {cause}")
+            };
+        }
+    }
+    excerpt(&text)
+}
+
+fn excerpt(text: &str) -> String {
+    let chars = text.trim().chars().take(MAX_MESSAGE);
+    chars
+        .map(|c| if c.is_control() { ' ' } else { c })
+        .collect()
+}

@@ -1,0 +1,208 @@
+//! Decides whether a branch takes an object, and in what form.
+
+use std::{
+    borrow::Cow,
+    sync::{Arc, atomic::AtomicBool},
+};
+
+use crate::{
+    json,
+    kind::ServedKind,
+    plan::{Settings, Storage, local_field},
+    selector::FieldSelector,
+    store::{Entry, Gauge, Header, Provenance, TypePrefix},
+    transport::Raw,
+};
+
+/// A kind that the server has.
+pub(crate) struct KindInfo {
+    pub(crate) served: ServedKind,
+    pub(crate) prefix: TypePrefix,
+    pub(crate) is_secret: bool,
+    /// Set once a streaming list has shown that this server cannot do them for this kind.
+    pub(crate) cannot_stream: AtomicBool,
+}
+
+impl KindInfo {
+    pub(crate) fn new(served: &ServedKind) -> Self {
+        Self {
+            served: served.clone(),
+            prefix: TypePrefix::new(&served.resource),
+            is_secret: served.resource.group.is_empty() && served.resource.plural == "secrets",
+            cannot_stream: AtomicBool::new(false),
+        }
+    }
+
+    /// `None` unless the object has a name, and a namespace just if the kind has them.
+    pub(crate) fn identify<'a>(&self, raw: &'a Raw) -> Option<Header<'a>> {
+        Header::read(&raw.json).filter(|h| h.namespace.is_empty() != self.served.namespaced)
+    }
+}
+
+/// The rule of a branch, ready to apply.
+pub(crate) struct IngestRule {
+    pub(crate) kind: Arc<KindInfo>,
+    pub(crate) settings: Arc<Settings>,
+    pub(crate) provenance: Arc<Provenance>,
+    /// The terms that no server has evaluated.
+    local_fields: FieldSelector,
+}
+
+/// An object's text as it is stored, or why there is none.
+pub(crate) type Shaped = Result<Vec<u8>, String>;
+
+impl IngestRule {
+    pub(crate) fn new(
+        kind: &Arc<KindInfo>,
+        settings: &Arc<Settings>,
+        local_fields: FieldSelector,
+        second_hand: bool,
+        gauge: &Arc<Gauge>,
+    ) -> Self {
+        let provenance = Arc::new(Provenance {
+            api_version: kind.served.resource.api_version.clone(),
+            transform: settings.transform.clone(),
+            metadata_only: settings.metadata_only,
+            second_hand,
+            pinned: settings.storage == Storage::Decoded,
+            gauge: gauge.clone(),
+        });
+        Self {
+            kind: kind.clone(),
+            settings: settings.clone(),
+            provenance,
+            local_fields,
+        }
+    }
+
+    /// Whether it would store the same as one made from these. The resync period has no part in it.
+    pub(crate) fn is(
+        &self,
+        settings: &Settings,
+        local_fields: &FieldSelector,
+        second_hand: bool,
+    ) -> bool {
+        let Settings {
+            filter,
+            transform,
+            metadata_only,
+            storage,
+            resync: _,
+        } = &*self.settings;
+        (
+            filter,
+            transform,
+            metadata_only,
+            storage,
+            &self.local_fields,
+            self.provenance.second_hand,
+        ) == (
+            &settings.filter,
+            &settings.transform,
+            &settings.metadata_only,
+            &settings.storage,
+            local_fields,
+            second_hand,
+        )
+    }
+
+    /// Whether a name and labels pass.
+    pub(crate) fn selects<'a>(&self, name: &str, label: impl Fn(&str) -> Option<&'a str>) -> bool {
+        let filter = &self.settings.filter;
+        filter
+            .names
+            .as_ref()
+            .is_none_or(|names| names.contains(name))
+            && filter
+                .labels
+                .iter()
+                .any(|selector| selector.matches_with(&label))
+            && !filter
+                .exclude
+                .as_ref()
+                .is_some_and(|selector| selector.matches_with(&label))
+    }
+
+    /// Whether an entry that `earlier` took is certain to pass this rule's selectors too.
+    pub(crate) fn would_select(&self, entry: &Entry, earlier: &Self) -> bool {
+        earlier
+            .settings
+            .filter
+            .fields
+            .implies(&self.settings.filter.fields)
+            && self.selects(entry.name(), |key| entry.label(key))
+    }
+
+    pub(crate) fn fields_match(&self, fields: &FieldSelector, object: &[u8]) -> bool {
+        let resource = &self.kind.served.resource;
+        let at = |path: &str, separator: char| {
+            let value = path.split(separator).try_fold(object, json::member);
+            Some(value.and_then(json::scalar)?.into_owned()).filter(|value| !value.is_empty())
+        };
+        fields.matches_with(|field| {
+            if let Some(known) = local_field(resource, field) {
+                return at(&known.pointer[1..], '/').unwrap_or_else(|| known.missing.to_owned());
+            }
+            let value = match (&*resource.group, &*resource.plural, field) {
+                ("", "nodes", "spec.unschedulable") => at(field, '.').or(Some("false".to_owned())),
+                ("", "events", "source") => {
+                    at("source.component", '.').or_else(|| at("reportingComponent", '.'))
+                }
+                // The others, and all that a custom resource declares, are plain paths.
+                _ => at(field, '.'),
+            };
+            value.unwrap_or_default()
+        })
+    }
+
+    /// Whether the cache holds every object that the server has under this name.
+    pub(crate) fn is_exhaustive(&self, name: &str) -> bool {
+        let filter = &self.settings.filter;
+        filter
+            .names
+            .as_ref()
+            .is_none_or(|names| names.contains(name))
+            && filter.labels.iter().any(|selector| selector.is_empty())
+            && filter.exclude.is_none()
+            && filter.fields.is_empty()
+            && !self.settings.transform.may_drop()
+    }
+
+    /// `None` if the object is filtered out.
+    pub(crate) fn admit(&self, header: &Header<'_>, raw: &Raw) -> Option<Shaped> {
+        // What cannot be read in full may match, so it is kept, as an error.
+        let passes = self.selects(&header.name, |key| header.label(key))
+            && (header.damaged || self.fields_match(&self.local_fields, &raw.json));
+        passes.then(|| self.shape(header, raw))?
+    }
+
+    /// `None` if a transform drops the object.
+    pub(crate) fn shape(&self, header: &Header<'_>, raw: &Raw) -> Option<Shaped> {
+        let Settings {
+            transform,
+            metadata_only,
+            ..
+        } = &*self.settings;
+        if raw.truncated && !metadata_only {
+            return Some(Err(
+                "it is larger than the limit on the size of an object".to_owned()
+            ));
+        }
+        if header.damaged && !raw.truncated {
+            return Some(Err(
+                "it is not valid JSON, or its labels are not text".to_owned()
+            ));
+        }
+        let json = header.canonical(&self.kind.prefix, *metadata_only);
+        let changed = match transform.apply(&json) {
+            Ok(Some(Cow::Owned(changed))) => changed,
+            Ok(Some(Cow::Borrowed(_))) => return Some(Ok(json)),
+            Ok(None) => return None,
+            Err(reason) => return Some(Err(reason)),
+        };
+        // A function of the full type adds empty fields, which would pass for the real ones.
+        let cut = metadata_only.then(|| Header::read(&changed)).flatten();
+        let cut = cut.map(|header| header.canonical(&self.kind.prefix, true));
+        Some(Ok(cut.unwrap_or(changed)))
+    }
+}

@@ -1,0 +1,420 @@
+//! Lists, watches and gets one resource on an API server.
+
+use std::{sync::Arc, time::Duration};
+
+use kube::{
+    Client, Resource,
+    core::{ApiResource, DynamicObject},
+};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use tokio::time::Instant;
+
+use super::{
+    Limits, Raw,
+    http::{Connection, Get, JSON, Response},
+    split::{Assembler, PageSplitter},
+};
+use crate::{
+    failure::Failure,
+    json,
+    kind::KindName,
+    selector::{FieldSelector, LabelSelector},
+};
+
+// A server that cannot cut objects down sends them whole, and the branch cuts them.
+const METADATA: &str =
+    "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+const METADATA_LIST: &str =
+    "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+const PATH_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+/// Servers end a watch when we say. The spread keeps branches from all coming back together.
+const WATCH_SECONDS: std::ops::Range<u64> = 240..290;
+
+/// One resource, in one namespace or in all.
+pub(crate) struct Endpoint {
+    client: Client,
+    limits: Arc<Limits>,
+    path: String,
+    metadata_only: bool,
+    /// How long to wait for a page of a list to begin.
+    page_patience: Duration,
+    /// The resource and the namespace, as a missing right names them.
+    object_of_right: String,
+}
+
+/// What one list or watch asks the server to filter by.
+#[derive(Clone, Default)]
+pub(crate) struct ListFilter {
+    pub(crate) labels: LabelSelector,
+    pub(crate) fields: FieldSelector,
+}
+
+impl ListFilter {
+    pub(crate) fn is_by_name(&self) -> bool {
+        self.fields.fixes("metadata.name")
+    }
+}
+
+impl Endpoint {
+    pub(crate) fn new(
+        client: &Client,
+        limits: &Arc<Limits>,
+        resource: &ApiResource,
+        namespace: Option<&str>,
+        metadata_only: bool,
+    ) -> Self {
+        let encoded = namespace.map(|name| utf8_percent_encode(name, PATH_SEGMENT).to_string());
+        Self {
+            client: client.clone(),
+            limits: limits.clone(),
+            path: DynamicObject::url_path(resource, encoded.as_deref()),
+            metadata_only,
+            page_patience: limits.response_timeout,
+            object_of_right: Self::object_of_right(resource, namespace),
+        }
+    }
+
+    /// A server builds a whole page before it answers, and allows itself a minute for that.
+    pub(crate) fn patient(mut self) -> Self {
+        self.page_patience = self
+            .page_patience
+            .saturating_add(self.page_patience.saturating_mul(7) / 6);
+        self
+    }
+
+    pub(crate) fn object_of_right(resource: &ApiResource, namespace: Option<&str>) -> String {
+        match (KindName::from(resource), namespace) {
+            (kind, Some(namespace)) => format!("{kind} in the namespace {namespace}"),
+            (kind, None) => format!("{kind} cluster-wide"),
+        }
+    }
+
+    fn right(&self) -> String {
+        format!("list and watch {}", self.object_of_right)
+    }
+
+    async fn send(
+        &self,
+        selection: &ListFilter,
+        parameters: &[(&str, &str)],
+        accept: &'static str,
+        afterwards: Connection,
+    ) -> Result<Response, Failure> {
+        let (labels, fields) = (selection.labels.to_string(), selection.fields.to_string());
+        let selectors = [("labelSelector", &*labels), ("fieldSelector", &*fields)];
+        let pairs = selectors
+            .iter()
+            .chain(parameters)
+            .filter(|(_, value)| !value.is_empty());
+        let query = form_urlencoded::Serializer::new(String::new())
+            .extend_pairs(pairs)
+            .finish();
+        let get = Get {
+            afterwards,
+            url: format!("{}?{query}", self.path),
+            accept,
+            is_watch: parameters.contains(&("watch", "true")),
+            right: &self.right(),
+        };
+        let patience = if get.is_watch {
+            self.limits.response_timeout
+        } else {
+            self.page_patience
+        };
+        get.send(&self.client, patience).await
+    }
+
+    /// A consistent list: as of now, or as of exactly the version `at`.
+    pub(crate) fn list<'a>(
+        &'a self,
+        selection: &'a ListFilter,
+        at: Option<&str>,
+        paged: bool,
+    ) -> List<'a> {
+        List {
+            endpoint: self,
+            selection,
+            limit: if paged {
+                self.limits.page_size.to_string()
+            } else {
+                String::new()
+            },
+            page: None,
+            next: Some(String::new()),
+            remaining: 0,
+            version: at.unwrap_or_default().to_owned(),
+        }
+    }
+
+    /// The version that the server is at, from a consistent list of one item.
+    pub(crate) async fn version(&self, selection: &ListFilter) -> Result<String, Failure> {
+        let response = self
+            .send(
+                selection,
+                &[("limit", "1")],
+                METADATA_LIST,
+                Connection::Keep,
+            )
+            .await?;
+        let mut page = Page::new(response, &self.limits);
+        while page.next(&self.limits).await?.is_some() {}
+        Ok(page.splitter.finish()?.resource_version)
+    }
+
+    /// A watch from a version, or without one a streaming list that turns into a watch. A `brief`
+    /// one ends well within the limit on silence.
+    pub(crate) async fn watch(
+        &self,
+        selection: &ListFilter,
+        from: Option<&str>,
+        brief: bool,
+    ) -> Result<Watch, Failure> {
+        let (opened, mut seconds) = (Instant::now(), fastrand::u64(WATCH_SECONDS));
+        if brief {
+            let silence = self.limits.watch_silence.as_secs();
+            seconds = seconds.min(fastrand::u64(silence / 2..=silence / 4 * 3 + 1));
+        }
+        let timeout = seconds.to_string();
+        let mut parameters = vec![
+            ("watch", "true"),
+            ("allowWatchBookmarks", "true"),
+            ("timeoutSeconds", &*timeout),
+        ];
+        match from {
+            Some(version) => parameters.push(("resourceVersion", version)),
+            None => parameters.extend([
+                ("sendInitialEvents", "true"),
+                ("resourceVersionMatch", "NotOlderThan"),
+            ]),
+        }
+        let accept = if self.metadata_only { METADATA } else { JSON };
+        Ok(Watch {
+            response: self
+                .send(selection, &parameters, accept, Connection::Close)
+                .await?,
+            // The event's type and brackets come on top of the object.
+            lines: Assembler::new(self.limits.object_size + 64),
+            due_to_end: opened + Duration::from_secs(seconds - 1),
+            right: self.right(),
+        })
+    }
+
+    pub(crate) async fn get(&self, name: &str) -> Result<Option<Raw>, Failure> {
+        let get = Get {
+            url: format!("{}/{}", self.path, utf8_percent_encode(name, PATH_SEGMENT)),
+            accept: JSON,
+            is_watch: false,
+            afterwards: Connection::Keep,
+            right: &format!("get {}", self.object_of_right),
+        };
+        let Limits {
+            response_timeout,
+            object_size,
+            ..
+        } = *self.limits;
+        let refusal = match get.exchange(&self.client, response_timeout).await? {
+            Ok(response) => {
+                let body = response.whole(object_size, response_timeout).await?;
+                return Ok(Some(bytes::Bytes::from(body).into()));
+            }
+            Err(refusal) => refusal,
+        };
+        // A 404 that does not name the object is about its kind or version, and the object may exist.
+        let missing = ["details", "name"]
+            .into_iter()
+            .try_fold(refusal.body.trim_ascii(), json::member);
+        match (refusal.failure.code(), missing.and_then(json::text)) {
+            (Some(404), Some(missing)) if missing == name => Ok(None),
+            _ => Err(refusal.failure),
+        }
+    }
+}
+
+struct Page {
+    response: Response,
+    splitter: PageSplitter,
+}
+
+impl Page {
+    fn new(response: Response, limits: &Limits) -> Self {
+        Self {
+            response,
+            splitter: PageSplitter::new(limits.object_size),
+        }
+    }
+
+    async fn next(&mut self, limits: &Limits) -> Result<Option<Raw>, Failure> {
+        while self
+            .response
+            .fill(limits.response_timeout, "the rest of a list")
+            .await?
+        {
+            if let Some(item) = self.splitter.item(&mut self.response.chunk)? {
+                return Ok(Some(item));
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// The items of a list, across its pages.
+pub(crate) struct List<'a> {
+    endpoint: &'a Endpoint,
+    selection: &'a ListFilter,
+    limit: String,
+    page: Option<Page>,
+    /// The token of the page to ask for; empty for the first, and `None` after the last.
+    next: Option<String>,
+    /// How many items are known to be still to come.
+    remaining: i64,
+    /// The version of the whole list, once it has ended.
+    pub(crate) version: String,
+}
+
+impl List<'_> {
+    pub(crate) async fn next(&mut self) -> Result<Option<Raw>, Failure> {
+        let Endpoint {
+            limits,
+            metadata_only,
+            ..
+        } = self.endpoint;
+        while let Some(token) = &self.next {
+            let Some(page) = &mut self.page else {
+                let mut parameters = vec![("limit", &*self.limit), ("continue", token)];
+                if token.is_empty() && !self.version.is_empty() {
+                    parameters.push(("resourceVersion", &self.version));
+                    parameters.push(("resourceVersionMatch", "Exact"));
+                }
+                let accept = if *metadata_only { METADATA_LIST } else { JSON };
+                let may_be_last = self.remaining <= i64::from(limits.page_size);
+                let afterwards = if may_be_last && !self.selection.is_by_name() {
+                    Connection::Close
+                } else {
+                    Connection::Keep
+                };
+                let response = self
+                    .endpoint
+                    .send(self.selection, &parameters, accept, afterwards)
+                    .await?;
+                self.page = Some(Page::new(response, limits));
+                continue;
+            };
+            if let Some(item) = page.next(limits).await? {
+                return Ok(Some(item));
+            }
+            let end = page.splitter.finish()?;
+            let next = end.r#continue.filter(|token| !token.is_empty());
+            if end.resource_version.is_empty() || next == self.next {
+                return Err(Failure::malformed(
+                    "a list has no version, or repeats a page",
+                ));
+            }
+            if token.is_empty() {
+                self.version = end.resource_version;
+            }
+            self.remaining = end.remaining_item_count.unwrap_or(0);
+            if next.is_some() {
+                page.response.hand_back().await;
+            }
+            (self.page, self.next) = (None, next);
+        }
+        Ok(None)
+    }
+}
+
+pub(crate) struct Watch {
+    response: Response,
+    lines: Assembler,
+    due_to_end: Instant,
+    right: String,
+}
+
+/// One event of a watch.
+pub(crate) enum Line {
+    Put(Raw),
+    Delete(Raw),
+    Bookmark { version: String, ends_list: bool },
+}
+
+impl Watch {
+    /// What a [`Failure::Timeout`] of a watch names.
+    pub(crate) const AWAITED: &str = "a watch event";
+
+    /// What a [`Failure::Connection`] says of a watch that the server ended in good order.
+    pub(crate) const ENDED_EARLY: &str = "the watch ended early";
+
+    /// Whether it holds a grown buffer, which a new watch would not.
+    pub(crate) fn is_bloated(&self) -> bool {
+        self.response.was_long()
+    }
+
+    /// `None` if the watch ran its time. Cancelling it loses nothing.
+    pub(crate) async fn next(&mut self, patience: Duration) -> Result<Option<Line>, Failure> {
+        while self.response.fill(patience, Self::AWAITED).await? {
+            match self.lines.line(&mut self.response.chunk)? {
+                Some(line) if line.json.trim_ascii().is_empty() => {}
+                Some(line) => return Line::parse(&line, &self.right).map(Some),
+                None => {}
+            }
+        }
+        // A server that shuts down ends its watches cleanly too, but early.
+        if self.lines.is_empty() && Instant::now() >= self.due_to_end {
+            return Ok(None);
+        }
+        let how = if self.lines.is_empty() {
+            Self::ENDED_EARLY
+        } else {
+            "the watch ended in mid-event"
+        };
+        Err(Failure::Connection(how.to_owned()))
+    }
+}
+
+impl Line {
+    pub(super) fn parse(line: &Raw, right: &str) -> Result<Self, Failure> {
+        let malformed = || Failure::malformed("a line of a watch is not an event");
+        let (kind, object) = split_event(line).ok_or_else(malformed)?;
+        let raw = || Raw {
+            json: line.json.slice_ref(object),
+            truncated: line.truncated,
+        };
+        match kind {
+            b"\"ADDED\"" | b"\"MODIFIED\"" => Ok(Self::Put(raw())),
+            b"\"DELETED\"" => Ok(Self::Delete(raw())),
+            b"\"ERROR\"" => Err(Failure::answer(0, object, None, right)),
+            b"\"BOOKMARK\"" => {
+                let metadata = json::member(object, "metadata").ok_or_else(malformed)?;
+                let version = json::member(metadata, "resourceVersion").and_then(json::text);
+                let version = version
+                    .filter(|version| !version.is_empty())
+                    .ok_or_else(malformed)?;
+                let mark = json::member(metadata, "annotations")
+                    .and_then(|annotations| json::member(annotations, "k8s.io/initial-events-end"));
+                Ok(Self::Bookmark {
+                    version: version.into(),
+                    ends_list: mark == Some(b"\"true\""),
+                })
+            }
+            _ => Err(malformed()),
+        }
+    }
+}
+
+/// The type and the object of an event. What follows the object may still be attached to it.
+fn split_event(line: &Raw) -> Option<(&[u8], &[u8])> {
+    let text = line.json.trim_ascii();
+    // The form that servers write is taken apart without a pass over the object.
+    let usual = text.strip_prefix(b"{\"type\":").and_then(|rest| {
+        let (kind, rest) = rest.split_at(rest.iter().position(|&byte| byte == b',')?);
+        let object = rest
+            .strip_prefix(b",\"object\":")
+            .filter(|rest| rest.starts_with(b"{"))?;
+        let object = if line.truncated {
+            object
+        } else {
+            object.strip_suffix(b"}")?
+        };
+        kind.starts_with(b"\"").then_some((kind, object))
+    });
+    usual.or_else(|| Some((json::member(text, "type")?, json::member(text, "object")?)))
+}

@@ -1,0 +1,180 @@
+//! One GET with deadlines, and its body in chunks.
+
+use std::{ops::Range, time::Duration};
+
+use bytes::Bytes;
+use http::header::{ACCEPT, ACCEPT_ENCODING, CONNECTION, RETRY_AFTER};
+use http_body_util::BodyExt;
+use kube::{Client, client::Body};
+use tokio::time::{Instant, sleep, timeout};
+
+use crate::failure::Failure;
+
+pub(super) const JSON: &str = "application/json";
+/// Enough for any `Status`.
+const MAX_ERROR_BODY: usize = 64 << 10;
+const LONG: u64 = 32 << 10;
+
+/// A server writes a list in pieces of a few KB, and waking for each costs half as much as all the
+/// other work. So a reader that has caught up naps, and lets some gather.
+const NAP: Duration = Duration::from_millis(2);
+/// A wait for a chunk that shows the server to be the slower side, yet busy enough to fill a nap.
+const STARVED: Range<Duration> = Duration::from_micros(100)..Duration::from_millis(1);
+/// A busy runtime makes waits long too. This bounds what naps can then cost.
+const BYTES_PER_NAP: u64 = 48 << 10;
+
+/// What becomes of a connection after a request.
+///
+/// Its buffer grows to 400 KB under a long answer and never shrinks. Back in the pool, it would go
+/// to the next watch, and cost more than most namespaces' objects do.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Connection {
+    Keep,
+    Close,
+}
+
+pub(super) struct Get<'a> {
+    pub(super) url: String,
+    pub(super) accept: &'static str,
+    pub(super) is_watch: bool,
+    pub(super) afterwards: Connection,
+    /// The right that a 403 would show to be missing.
+    pub(super) right: &'a str,
+}
+
+pub(super) struct Response {
+    body: Body,
+    /// What has arrived and is not used yet.
+    pub(super) chunk: Bytes,
+    /// The bytes of the body so far.
+    received: u64,
+    /// What `received` was at the last nap.
+    napped_at: u64,
+    /// The last chunk had to be waited for.
+    starved: bool,
+}
+
+/// An answer with a status other than success.
+pub(super) struct Refusal {
+    pub(super) failure: Failure,
+    pub(super) body: Vec<u8>,
+}
+
+impl Get<'_> {
+    /// `patience` also bounds the retries that a client may make by itself.
+    pub(super) async fn send(
+        self,
+        client: &Client,
+        patience: Duration,
+    ) -> Result<Response, Failure> {
+        self.exchange(client, patience)
+            .await?
+            .map_err(|refusal| refusal.failure)
+    }
+
+    /// As [`send`](Self::send), with the body of an error.
+    pub(super) async fn exchange(
+        self,
+        client: &Client,
+        patience: Duration,
+    ) -> Result<Result<Response, Refusal>, Failure> {
+        let mut request = http::Request::get(self.url).header(ACCEPT, self.accept);
+        if self.is_watch {
+            // Newer servers would gzip each event apart, and kube decodes only the first.
+            request = request.header(ACCEPT_ENCODING, "identity");
+        }
+        if self.afterwards == Connection::Close {
+            request = request.header(CONNECTION, "close");
+        }
+        let request = request.body(Body::from(Bytes::new()));
+        let request = request.map_err(|error| Failure::Connection(error.to_string()))?;
+        let (head, body) = timeout(patience, client.send(request))
+            .await
+            .map_err(|_| Failure::NO_RESPONSE)?
+            .map_err(|error| Failure::from_kube(&error, self.right))?
+            .into_parts();
+        let response = Response {
+            body,
+            chunk: Bytes::new(),
+            received: 0,
+            napped_at: 0,
+            starved: false,
+        };
+        if head.status.is_success() {
+            return Ok(Ok(response));
+        }
+        let retry_after = head
+            .headers
+            .get(RETRY_AFTER)
+            .and_then(|v| v.to_str().ok()?.parse().ok());
+        let body = response
+            .whole(MAX_ERROR_BODY, patience)
+            .await
+            .unwrap_or_default();
+        let failure = Failure::answer(head.status.as_u16(), &body, retry_after, self.right);
+        Ok(Err(Refusal { failure, body }))
+    }
+}
+
+impl Response {
+    /// Waits until `chunk` is not empty; `false` at the end of the body.
+    pub(super) async fn fill(
+        &mut self,
+        patience: Duration,
+        awaited: &'static str,
+    ) -> Result<bool, Failure> {
+        while self.chunk.is_empty() {
+            // An empty slice would still pin the connection's buffer.
+            self.chunk = Bytes::new();
+            if self.starved && self.received - self.napped_at > BYTES_PER_NAP {
+                self.napped_at = self.received;
+                sleep(NAP).await;
+            }
+            let asked = Instant::now();
+            let frame = timeout(patience, self.body.frame()).await;
+            self.starved = STARVED.contains(&asked.elapsed());
+            match frame {
+                Err(_) => return Err(Failure::Timeout(awaited)),
+                Ok(None) => return Ok(false),
+                Ok(Some(Err(error))) => return Err(Failure::from_kube(&error, "")),
+                Ok(Some(Ok(frame))) => self.chunk = frame.into_data().unwrap_or_default(),
+            }
+            self.received += self.chunk.len() as u64;
+        }
+        Ok(true)
+    }
+
+    /// After the end of a long body, gives its connection the time to reach the pool. A request
+    /// that came sooner would open another, and leave this one lying there.
+    pub(super) async fn hand_back(&mut self) {
+        if self.was_long() {
+            sleep(NAP).await;
+        }
+    }
+
+    /// Whether so much has come that the connection's buffer may have grown.
+    pub(super) fn was_long(&self) -> bool {
+        self.received > LONG
+    }
+
+    pub(super) async fn whole(
+        mut self,
+        limit: usize,
+        patience: Duration,
+    ) -> Result<Vec<u8>, Failure> {
+        const AWAITED: &str = "the rest of a response";
+        let read = async {
+            let mut body = Vec::new();
+            while self.fill(patience, AWAITED).await? {
+                if body.len() + self.chunk.len() > limit {
+                    return Err(Failure::Malformed(format!("it has over {limit} bytes")));
+                }
+                body.extend_from_slice(&std::mem::take(&mut self.chunk));
+            }
+            Ok(body)
+        };
+        timeout(patience, read)
+            .await
+            .unwrap_or(Err(Failure::Timeout(AWAITED)))
+    }
+}
