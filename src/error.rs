@@ -133,6 +133,17 @@ pub enum Error {
         /// What it must have.
         needs: &'static str,
     },
+    /// A write to wait for is of another kind than the reader's.
+    #[error(
+        "a write to a {written} says nothing about {object}; wait on the reader of its own kind"
+    )]
+    #[non_exhaustive]
+    WrongKind {
+        /// The object of the reader's kind that has the same name.
+        object: ObjectName,
+        /// The kind that was written.
+        written: String,
+    },
     /// The cache did not reflect a write in time. The write itself stands.
     #[error("timed out waiting for the cache to reflect the write to {object}")]
     #[non_exhaustive]

@@ -48,10 +48,24 @@ pub enum Failure {
     /// A user's [`Source`](crate::Source) gave an error, ended or panicked.
     #[error("the source failed: {0}")]
     Source(String),
+    /// The server has the kind, but it cannot be cached as the config says: it cannot be watched,
+    /// or it has turned out to be cluster-scoped and the config gives it namespaces.
+    #[error("the config does not fit the kind: {0}")]
+    Misconfigured(String),
+    /// The branch's task panicked, as it does when a layer of the client does. It starts anew.
+    #[error("its task panicked")]
+    Panicked,
+    /// The tokio runtime that the cache was started on has shut down. Nothing tries again.
+    #[error("the runtime that the cache was started on has shut down")]
+    Stopped,
 }
 
 impl Failure {
     pub(crate) const NO_RESPONSE: Self = Self::Timeout("a response");
+
+    /// What a [`Malformed`](Self::Malformed) list says when the kind's scope has changed.
+    pub(crate) const WRONG_SCOPE: &str =
+        "its objects are not of the scope that discovery gave for the kind";
 
     /// The HTTP status, if the server answered with one.
     pub fn code(&self) -> Option<u16> {
@@ -60,6 +74,11 @@ impl Failure {
             Self::Status { code, .. } => Some(*code),
             _ => None,
         }
+    }
+
+    /// Whether the same request may well succeed in a moment.
+    pub(crate) fn may_pass(&self) -> bool {
+        matches!(self, Self::Connection(_)) || matches!(self.code(), Some(401 | 410 | 429 | 500..))
     }
 
     pub(crate) fn retry_after(&self) -> Option<Duration> {

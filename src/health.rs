@@ -83,7 +83,8 @@ pub enum Scope {
     OtherNamespaces,
     /// The kind has no namespaces.
     Cluster,
-    /// Not known yet: the kind is not installed, or the Namespaces to select from have not synced.
+    /// Not known yet: the kind is not installed or does not fit the config, or the Namespaces to
+    /// select from have not synced.
     Undecided,
 }
 
@@ -105,10 +106,12 @@ pub enum State {
 
 impl Health {
     /// The answer for a readiness probe: whether every branch can be read, or waits for an
-    /// optional kind.
+    /// optional kind. It is `false` once the cache's runtime has shut down.
     pub fn is_ready(&self) -> bool {
         let unready = |b: &BranchHealth| {
-            b.too_stale || (matches!(b.state, State::Syncing | State::Failed) && !b.stood_in_for)
+            b.too_stale
+                || b.failure == Some(Failure::Stopped)
+                || (matches!(b.state, State::Syncing | State::Failed) && !b.stood_in_for)
         };
         !self.branches.iter().any(unready)
     }

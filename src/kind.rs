@@ -23,8 +23,17 @@ pub(crate) enum Naming {
 pub(crate) struct ServedKind {
     pub(crate) resource: ApiResource,
     pub(crate) namespaced: bool,
+    /// Whether it can be listed and watched.
+    pub(crate) watchable: bool,
     /// Its singular and short names.
     pub(crate) aliases: Vec<String>,
+}
+
+impl ServedKind {
+    /// Whether an object in this namespace, which is empty for none, can be of the kind.
+    pub(crate) fn has_scope_of(&self, namespace: &str) -> bool {
+        namespace.is_empty() != self.namespaced
+    }
 }
 
 impl KindName {

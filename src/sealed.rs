@@ -8,9 +8,6 @@ impl<T: Sealed + ?Sized> Sealed for &T {}
 impl<T: Sealed> Sealed for Option<T> {}
 impl Sealed for str {}
 impl Sealed for String {}
-impl Sealed for crate::selector::FieldSelector {}
-impl Sealed for crate::selector::LabelSelector {}
-impl Sealed for crate::path::Path {}
 impl Sealed for kube::core::Expression {}
 impl Sealed for kube::core::Selector {}
 impl Sealed for meta::LabelSelector {}
@@ -23,6 +20,8 @@ macro_rules! parsed_or_text {
             /// Parses or checks it.
             fn $method(self) -> Result<$type, <$type as std::str::FromStr>::Err>;
         }
+
+        impl $crate::sealed::Sealed for $type {}
 
         $crate::sealed::parsed_or_text! {
             $trait::$method -> $type,

@@ -1,6 +1,6 @@
 //! Requests for single objects of one kind.
 
-use std::any::TypeId;
+use std::{any::TypeId, time::Duration};
 
 use http::StatusCode;
 use kube::{
@@ -13,7 +13,10 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{Error, compare::Part};
-use crate::{error::ObjectName, failure::Failure, kind::KindName};
+use crate::{error::ObjectName, failure::Failure, kind::KindName, transport};
+
+/// A server allows itself a minute for a write, its webhooks included.
+const PATIENCE: Duration = Duration::from_secs(65);
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(super) struct Name {
@@ -144,22 +147,20 @@ impl Endpoint {
         name: &Name,
         request: Result<http::Request<Vec<u8>>, request::Error>,
     ) -> Result<(StatusCode, Value), Error> {
-        let failed = |error| Error::Request {
+        let failed = |failure| Error::Request {
             object: self.describe(name),
-            failure: Failure::from_kube(&error, ""),
+            failure,
         };
-        let request = request.map_err(kube::Error::BuildRequest).map_err(failed)?;
-        let response = self
-            .client
-            .send(request.map(Into::into))
+        let failed_in_kube = |error| failed(Failure::from_kube(&error, ""));
+        let request = request.map_err(|error| failed_in_kube(kube::Error::BuildRequest(error)))?;
+        let answer = transport::call(&self.client, request, PATIENCE)
             .await
             .map_err(failed)?;
-        let code = response.status();
-        let body = response.into_body().collect_bytes().await.map_err(failed)?;
+        let (code, body) = (answer.status, answer.body);
         if code.is_success() {
             // A syntax error quotes nothing, and a `Value` has no other.
             let object = serde_json::from_slice(&body).map_err(kube::Error::SerdeError);
-            return Ok((code, object.map_err(failed)?));
+            return Ok((code, object.map_err(failed_in_kube)?));
         }
         let plain = || {
             let text: String = String::from_utf8_lossy(&body)

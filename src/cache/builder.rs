@@ -5,10 +5,7 @@ use std::{fmt, sync::Arc};
 use kube::{Client, Resource};
 use serde::de::DeserializeOwned;
 
-use super::{
-    Cache, Running, namespace_watch,
-    supervisor::{Supervisor, plan_for},
-};
+use super::{Cache, Running, kinds::planner_for, namespace_watch, supervisor::Supervisor};
 use crate::{
     error::Result,
     feed::Context,
@@ -130,28 +127,28 @@ impl Builder {
     /// The plan that [`start`](Self::start) would follow, without any watch. It needs discovery,
     /// and shows which namespaces are selected if the client may list them.
     pub async fn plan(&self, client: &Client) -> Result<Plan> {
-        let (served, plan) = plan_for(client, &self.limits, &self.config, &[]).await?;
+        let planner = planner_for(client, &self.limits, self.config.clone(), None).await?;
         if !self.config.selects_namespaces() {
-            return Ok(plan);
+            return Ok(planner.plan(None));
         }
         let labels = namespace_watch::list_once(client, &self.limits).await.ok();
-        Ok(Plan::new(&self.config, &served, labels.as_ref())?)
+        Ok(planner.plan(labels.as_ref()))
     }
 
     /// Checks the config against the server's kinds, and starts the branches on the current tokio
     /// runtime. It waits for discovery, and never for a list: see [`Cache::ready`].
     pub async fn start(self, client: Client) -> Result<Cache> {
-        let (served, plan) = plan_for(&client, &self.limits, &self.config, &[]).await?;
+        let planner = planner_for(&client, &self.limits, self.config, None).await?;
         let context = Arc::new(Context::new(client, self.origins, self.limits));
         let cache = Cache(Arc::new(Running(Supervisor::new(
             context,
-            plan,
+            planner,
             self.uses_env,
         ))));
         for (kind, prepare) in self.preparations {
             prepare(cache.supervisor().informer(&kind)?);
         }
-        cache.supervisor().start(self.config, served)?;
+        cache.supervisor().start().await?;
         Ok(cache)
     }
 }

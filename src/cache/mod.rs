@@ -1,8 +1,12 @@
 //! The cache as a whole: building it, changing it, and asking how it is.
 
 mod builder;
+mod install;
+mod kinds;
 mod namespace_watch;
+mod search;
 mod supervisor;
+mod uncancellable;
 
 use std::{fmt, sync::Arc};
 
@@ -16,9 +20,9 @@ use serde::de::DeserializeOwned;
 pub use self::builder::Builder;
 use self::supervisor::Supervisor;
 use crate::{
-    error::Result,
+    error::{Error, Result},
     health::Health,
-    informer::ready,
+    informer::{InformerState, ready},
     kind::KindName,
     plan::{Config, Kind, Plan, Rule},
     read::Reader,
@@ -93,7 +97,8 @@ impl Cache {
     /// Waits until every branch has synced, except those of optional kinds that are not installed.
     ///
     /// If some keep failing, it returns [`Error::NotSynced`](crate::Error::NotSynced) within seconds,
-    /// with each branch and its cause. The cache runs on: the other branches serve, and the failing
+    /// with each branch and its cause. A server that asks for patience, with a 429 or a
+    /// `Retry-After`, is given a minute. The cache runs on: the other branches serve, and the failing
     /// ones keep trying.
     pub async fn ready(&self) -> Result<()> {
         let supervisor = self.supervisor();
@@ -129,9 +134,12 @@ impl Cache {
     /// Relists every kind now; see [`Reader::refresh`].
     pub async fn refresh(&self) -> Result<()> {
         let informers = self.supervisor().informers();
-        let installed = informers
-            .iter()
-            .filter(|informer| informer.state.read().check_presence().is_ok());
+        let installed = informers.iter().filter(|informer| {
+            !matches!(
+                informer.read(InformerState::check_presence),
+                Err(Error::NotInstalled { .. })
+            )
+        });
         let all = futures::future::join_all(installed.map(|informer| informer.refresh(None))).await;
         all.into_iter().collect()
     }
@@ -155,19 +163,16 @@ impl Cache {
     /// Names a namespace for the whole cache, or gives a named one a new rule. All that was covered
     /// stays covered.
     pub async fn add_namespace(&self, name: &str, rule: Rule) -> Result<()> {
-        let edit = |mut config: Config| {
-            config.set_namespace(name, rule);
-            Some(config)
-        };
-        self.supervisor().change(edit).await.map(drop)
+        self.supervisor()
+            .set_namespace(name, Some(rule))
+            .await
+            .map(drop)
     }
 
     /// Stops naming a namespace for the whole cache; `false` if it was not named. A selection, a
     /// catch-all or a kind's own list may still cover it.
     pub async fn remove_namespace(&self, name: &str) -> Result<bool> {
-        self.supervisor()
-            .change(|mut config| config.remove_namespace(name).then_some(config))
-            .await
+        self.supervisor().set_namespace(name, None).await
     }
 
     /// Starts to cache a kind. If it is cached already, by whatever name, this changes nothing and

@@ -1,107 +1,248 @@
 //! Follows the labels of Namespaces, for configs that select by them.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     future::poll_fn,
     sync::{Arc, Weak},
-    task::{Context, Poll, Waker},
+    task::{Context, Poll},
     time::Duration,
 };
 
+use futures::{StreamExt, future::join_all, stream::FuturesUnordered};
 use k8s_openapi::api::core::v1::Namespace;
 use kube::{Client, core::ApiResource};
+use parking_lot::Mutex;
 use tokio::task::AbortHandle;
 
 use super::supervisor::Supervisor;
 use crate::{
-    error::Result,
+    error::Error,
     failure::Failure,
-    informer::{Informer, Presence},
-    kind::ServedKind,
-    plan::{Config, Kind, Plan, Rule},
-    store::{Delta, Header, Queue},
-    transport::{Endpoint, Limits, ListFilter},
+    informer::Informer,
+    kind::{KindName, ServedKind},
+    plan::{Config, Kind, Labels, NamespaceLabels, Planner, Rule},
+    store::{Delta, Entry, Header, Queue},
+    transport::{Endpoint, Limits, ListFilter, persist},
 };
 
-/// After a new plan, further changes are collected for this long.
-const BATCH: Duration = Duration::from_millis(50);
-
-type Labels = BTreeMap<String, BTreeMap<String, String>>;
+/// A Namespace that was deleted stays in scope for this long at most, while it is listed a last time.
+const LAST_LIST: Duration = Duration::from_secs(30);
 
 /// One metadata watch of Namespaces. It ends when this is dropped.
 pub(super) struct NamespaceWatch {
     pub(super) informer: Arc<Informer>,
+    known: Arc<Mutex<Known>>,
     task: AbortHandle,
 }
 
-fn owned<'a>(labels: impl Iterator<Item = (&'a str, &'a str)>) -> BTreeMap<String, String> {
+/// The Namespaces that the plan goes by.
+struct Known {
+    queue: Arc<Queue>,
+    namespaces: BTreeMap<Arc<str>, Arc<Entry>>,
+    has_synced: bool,
+    /// Those that were deleted and still count, each with the one that has its name now, if any.
+    departing: BTreeMap<Arc<str>, Option<Arc<Entry>>>,
+    news: News,
+}
+
+/// What the supervisor has not acted on yet.
+#[derive(Default, PartialEq)]
+struct News {
+    has_synced: bool,
+    relabelled: BTreeSet<Arc<str>>,
+    deleted: Vec<Arc<str>>,
+}
+
+/// The Namespaces at one moment.
+pub(super) struct Snapshot(Vec<Arc<Entry>>);
+
+impl Snapshot {
+    pub(super) fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub(super) fn labels(&self) -> NamespaceLabels {
+        let labelled = |entry: &Arc<Entry>| (entry.name().to_owned(), owned(entry.labels()));
+        self.0.iter().map(labelled).collect()
+    }
+}
+
+fn owned<'a>(labels: impl Iterator<Item = (&'a str, &'a str)>) -> Labels {
     labels
         .map(|(key, value)| (key.to_owned(), value.to_owned()))
         .collect()
 }
 
 impl NamespaceWatch {
-    pub(super) fn start(supervisor: &Arc<Supervisor>) -> Result<Self> {
+    pub(super) async fn start(supervisor: &Arc<Supervisor>) -> Result<Self, Failure> {
         // The store has an object's labels whatever is kept of its text.
         let rule = Rule::new().metadata_only().keep(["/metadata/name"]);
         let config = Config::new().kind(Kind::<Namespace>::new().rule(rule));
-        let resource = ApiResource::erase::<Namespace>(&());
         let served = ServedKind {
-            resource,
+            resource: ApiResource::erase::<Namespace>(&()),
             namespaced: false,
+            watchable: true,
             aliases: Vec::new(),
         };
-        let plan = Plan::new(&config, &[Some(served)], None)?;
-        let informer = Informer::new(&supervisor.context, &plan.kinds()[0]);
-        let follow = replan_on_change(informer.subscribe(), Arc::downgrade(supervisor));
-        informer.follow(&plan.kinds()[0], None);
-        Ok(Self {
+        let informer = Informer::new(
+            &supervisor.context,
+            &KindName::of::<Namespace>(),
+            Some(&served),
+        );
+        let known = Arc::new(Mutex::new(Known {
+            queue: informer.subscribe(),
+            namespaces: BTreeMap::new(),
+            has_synced: false,
+            departing: BTreeMap::new(),
+            news: News::default(),
+        }));
+        let task = supervisor
+            .context
+            .runtime
+            .spawn(report(known.clone(), Arc::downgrade(supervisor)));
+        let watch = Self {
             informer,
-            task: supervisor.context.runtime.spawn(follow).abort_handle(),
-        })
+            known,
+            task: task.abort_handle(),
+        };
+        let plan = move || Planner::new(config, &[Some(served)]).plan_kind(0, None);
+        watch.informer.follow(plan, 0, None, None).await?;
+        Ok(watch)
     }
 
     /// `None` until the Namespaces have synced.
-    pub(super) fn labels(&self) -> Option<Labels> {
-        let state = self.informer.state.read();
-        let all = state
-            .table
-            .objects()
-            .iter()
-            .map(|entry| (entry.name().to_owned(), owned(entry.labels())));
-        state.is_complete().then(|| all.collect())
+    pub(super) fn snapshot(&self) -> Option<Snapshot> {
+        let mut known = self.known.lock();
+        while let Some(delta) = known.queue.pop() {
+            known.take(delta);
+        }
+        known
+            .has_synced
+            .then(|| Snapshot(known.namespaces.values().cloned().collect()))
+    }
+
+    /// `None` if there is no such Namespace.
+    pub(super) fn labels_of(&self, name: &str) -> Option<Labels> {
+        Some(owned(self.known.lock().namespaces.get(name)?.labels()))
     }
 }
 
 impl Drop for NamespaceWatch {
     fn drop(&mut self) {
         self.task.abort();
-        self.informer.empty(Presence::Closed);
+        self.informer.close();
     }
 }
 
-async fn replan_on_change(queue: Arc<Queue>, supervisor: Weak<Supervisor>) {
-    let matters =
-        |change| !matches!(change, Delta::Updated(old, new) if old.labels().eq(new.labels()));
-    while let Some(change) = poll_fn(|context| queue.poll(context)).await {
-        let mut changed = matters(change);
-        while let Poll::Ready(Some(change)) = queue.poll(&Context::from_waker(Waker::noop())) {
-            changed |= matters(change);
-        }
-        if changed {
-            supervisor
-                .upgrade()
-                .inspect(|supervisor| supervisor.replan(None));
-            tokio::time::sleep(BATCH).await;
+impl Known {
+    fn take(&mut self, delta: Delta) {
+        let (entry, exists) = match delta {
+            Delta::Added(entry) | Delta::Updated(_, entry) => (entry, true),
+            Delta::Deleted(entry) | Delta::Dropped(entry) => (entry, false),
+            Delta::Resync(_) => return,
+            Delta::Synced => {
+                (self.has_synced, self.news.has_synced) = (true, true);
+                return;
+            }
+        };
+        let name: Arc<str> = entry.name().into();
+        let entry = exists.then_some(entry);
+        if let Some(successor) = self.departing.get_mut(&name) {
+            *successor = entry;
+        } else if exists {
+            self.set(name, entry);
+        } else {
+            self.departing.insert(name.clone(), None);
+            self.news.deleted.push(name);
         }
     }
+
+    fn set(&mut self, name: Arc<str>, entry: Option<Arc<Entry>>) {
+        let old = match &entry {
+            Some(entry) => self.namespaces.insert(name.clone(), entry.clone()),
+            None => self.namespaces.remove(&name),
+        };
+        let is_same = old
+            .zip(entry)
+            .is_some_and(|(old, new)| old.labels().eq(new.labels()));
+        if self.has_synced && !is_same {
+            self.news.relabelled.insert(name);
+        }
+    }
+
+    fn poll_news(&mut self, context: &Context<'_>) -> Poll<News> {
+        while let Poll::Ready(Some(delta)) = self.queue.poll(context) {
+            self.take(delta);
+        }
+        if self.news == News::default() {
+            return Poll::Pending;
+        }
+        Poll::Ready(std::mem::take(&mut self.news))
+    }
+}
+
+/// Tells the supervisor of each change.
+async fn report(known: Arc<Mutex<Known>>, supervisor: Weak<Supervisor>) {
+    let mut last_lists = FuturesUnordered::new();
+    loop {
+        let news = poll_fn(|context| {
+            while let Poll::Ready(Some(name)) = last_lists.poll_next_unpin(context) {
+                let mut known = known.lock();
+                let successor = known.departing.remove(&name).flatten();
+                known.set(name, successor);
+            }
+            known.lock().poll_news(context)
+        });
+        let news = news.await;
+        let Some(supervisor) = supervisor.upgrade() else {
+            return;
+        };
+        for name in news.deleted {
+            last_lists.push(list_a_last_time(supervisor.selecting(), name));
+        }
+        if news.has_synced {
+            supervisor.decide_selections().await;
+        }
+        for name in news.relabelled {
+            supervisor.follow_labels(name).await;
+            tokio::task::coop::consume_budget().await;
+        }
+    }
+}
+
+/// The watch of Namespaces may hear of a deletion before a namespace's own watches hear of what was
+/// deleted with it. Those objects must not leave as `Dropped`, and only the server can say which
+/// they are: a Namespace can be removed by force, or be made again at once.
+async fn list_a_last_time(informers: Vec<Arc<Informer>>, name: Arc<str>) -> Arc<str> {
+    let has_objects = |informer: &&Arc<Informer>| {
+        informer.read(|state| state.table().objects().count_in(&name) > 0)
+    };
+    let list = |informer: &Arc<Informer>| {
+        let (informer, name) = (informer.clone(), name.clone());
+        async move {
+            let attempt = || async {
+                match informer.refresh(Some(&name)).await {
+                    Err(Error::Request { failure, .. }) if failure.may_pass() => Err(failure),
+                    _ => Ok(()),
+                }
+            };
+            persist(attempt).await
+        }
+    };
+    let lists: Vec<_> = informers.iter().filter(has_objects).map(list).collect();
+    // What could not be listed is dropped, which claims nothing about it.
+    drop(tokio::time::timeout(LAST_LIST, join_all(lists)).await);
+    name
 }
 
 /// The labels of all Namespaces, from one list.
-pub(super) async fn list_once(client: &Client, limits: &Limits) -> Result<Labels, Failure> {
+pub(super) async fn list_once(
+    client: &Client,
+    limits: &Limits,
+) -> Result<NamespaceLabels, Failure> {
     let resource = ApiResource::erase::<Namespace>(&());
     let endpoint = Endpoint::new(client, &Arc::new(limits.clone()), &resource, None, true);
-    let (everything, mut labels) = (ListFilter::default(), Labels::new());
+    let (everything, mut labels) = (ListFilter::default(), NamespaceLabels::new());
     let mut list = endpoint.list(&everything, None, true);
     while let Some(raw) = list.next().await? {
         labels.extend(Header::read(&raw.json).map(|header| {

@@ -45,7 +45,7 @@ impl Gate {
     /// For each cache, a signal whenever [`release`](Self::release) may have something to give.
     pub(super) fn signals(&self) -> impl Iterator<Item = Signals> {
         let mut seen = HashSet::new();
-        let caches = self.informers.iter().map(|informer| &informer.context);
+        let caches = self.informers.iter().map(|informer| informer.context());
         let caches = caches.filter(move |cache| seen.insert(Arc::as_ptr(cache)));
         caches.map(|cache| {
             let mut changes = cache.health_changed.subscribe();
@@ -133,13 +133,13 @@ fn obstacle(informers: &[Arc<Informer>], namespace: Option<&str>) -> Option<Bran
         _ => Vec::new(),
     };
     informers.iter().find_map(|informer| {
-        let state = informer.state.read();
-        match namespace.filter(|_| state.is_namespaced()) {
-            Some(namespace) => unreadable(informer.check(&state, namespace).err()?).pop(),
+        informer.read(|state| match namespace.filter(|_| state.is_namespaced()) {
+            _ if let Err(error) = state.check_presence() => unreadable(error).pop(),
+            Some(namespace) => unreadable(state.check(namespace).err()?).pop(),
             None => {
-                let mut branches = informer.gaps(&state).into_iter().flat_map(unreadable);
+                let mut branches = state.gaps().into_iter().flat_map(unreadable);
                 branches.find(|b| b.state == State::Syncing || b.scope.namespace().is_none())
             }
-        }
+        })
     })
 }

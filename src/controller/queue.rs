@@ -24,6 +24,7 @@ use super::{
 };
 use crate::{
     error::Error,
+    informer::InformerState,
     read::{Event, Events, Object},
 };
 
@@ -122,10 +123,12 @@ impl<K> Queue<K> {
     }
 
     fn warn_of_default_labels(&mut self) {
-        let state = self.primary.reader.informer().state.read();
-        if state.inherits_default_labels && !std::mem::replace(&mut self.warned, true) {
+        let informer = self.primary.reader.informer();
+        if informer.read(InformerState::inherits_default_labels)
+            && !std::mem::replace(&mut self.warned, true)
+        {
             tracing::warn!(
-                kind = state.label(),
+                kind = informer.read(InformerState::label),
                 "a controller's primary kind inherits the default label selector, so objects \
                  without those labels are never reconciled; give the kind its own labels, or \
                  all_labels()"

@@ -172,7 +172,12 @@ fn read<K: DeserializeOwned + Send + Sync + 'static, E>(
         Ok(_) | Err(NamespaceNotCached { .. } | NotInstalled { .. } | Closed) => {
             return Err(Miss::Skipped);
         }
-        Err(_) if reader.informer().state.read().check_presence().is_err() => {
+        Err(_)
+            if reader
+                .informer()
+                .read(|state| state.check_presence())
+                .is_err() =>
+        {
             return Err(Miss::Skipped);
         }
         Err(error) => return Err(Miss::Unreadable(Box::new(error))),

@@ -259,3 +259,29 @@ impl<'de, A: VariantAccess<'de>> VariantAccess<'de> for Metered<'_, A> {
 
     metered! { false: tuple_variant(len: usize) struct_variant(fields: Names) }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::decode;
+
+    #[test]
+    fn the_decoded_size_follows_the_type() {
+        #[derive(serde::Deserialize)]
+        struct Slim {
+            name: String,
+        }
+        let json =
+            json!({"name": "abc", "list": [1, 2, 3, 4, 5], "text": "x".repeat(1000)}).to_string();
+        let (slim, bytes) = decode::<Slim>(json.as_bytes()).unwrap();
+        assert_eq!((&*slim.name, bytes), ("abc", 3));
+        let (value, bytes) = decode::<Value>(json.as_bytes()).unwrap();
+        let (strings, vector) = (
+            12 + 3 + 1000,
+            value["list"].as_array().unwrap().capacity() * size_of::<Value>(),
+        );
+        let node = 16 + 11 * (size_of::<String>() + size_of::<Value>());
+        assert_eq!(bytes, strings + vector + node);
+    }
+}

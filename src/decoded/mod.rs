@@ -2,8 +2,8 @@
 
 mod budget;
 mod list;
-pub(crate) mod meter;
+mod meter;
 mod view;
 
 pub(crate) use budget::Budget;
-pub(crate) use view::{Access, Unreadable, View, ViewKey, Views};
+pub(crate) use view::{Access, View, ViewKey, Views};

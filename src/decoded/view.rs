@@ -21,31 +21,11 @@ use super::{
     list::DecodedList,
     meter,
 };
-use crate::{
-    json::Misfit,
-    store::{Edit, Entry, arc_size},
-};
+use crate::store::{Edit, Entry, Unreadable, arc_size};
 
 const SHARDS: usize = 16;
 /// A slot in a half-full table, and a place in the budget's line.
 const BOOKKEEPING: usize = 256;
-
-/// Why an entry cannot be read as asked.
-#[derive(Debug, Clone)]
-pub(crate) enum Unreadable {
-    MetadataOnly,
-    Misfit(Misfit),
-    Broken(String),
-}
-
-impl Unreadable {
-    pub(crate) fn unpack(entry: &Entry, needs_body: bool) -> Result<Vec<u8>, Self> {
-        if needs_body && entry.provenance().metadata_only {
-            return Err(Self::MetadataOnly);
-        }
-        entry.unpack().map_err(Self::Broken)
-    }
-}
 
 /// How an object is being read, which decides what it may displace.
 #[derive(Clone, Copy)]
@@ -448,11 +428,13 @@ impl Views {
             })
     }
 
-    pub(crate) fn forget(&self, entry: &Arc<Entry>) {
-        self.all
-            .read()
-            .iter()
-            .for_each(|(.., view)| view.forget(entry));
+    /// Frees the decoded copies of an entry that is about to leave the table, and lets no view keep
+    /// another.
+    pub(crate) fn retire(&self, entry: &Arc<Entry>) {
+        if entry.retire() {
+            let all = self.all.read();
+            all.iter().for_each(|(.., view)| view.forget(entry));
+        }
     }
 
     pub(crate) fn changed(&self, edits: &[Edit]) {
@@ -463,7 +445,7 @@ impl Views {
     }
 
     /// Makes the next list of the whole kind ask again whether it may be answered.
-    pub(crate) fn coverage_changed(&self) {
+    pub(crate) fn forget_lists(&self) {
         self.all
             .read()
             .iter()
@@ -479,11 +461,10 @@ impl Views {
         self.primary.get_or_init(|| view.clone());
     }
 
-    /// Decodes an entry ahead of its first read, if it is pinned.
-    pub(crate) fn warm(&self, entry: &Arc<Entry>) {
-        if let Some(view) = self.primary.get().filter(|_| entry.provenance().pinned) {
-            view.warm(entry);
-        }
+    /// Decodes an entry ahead of its first read, if it is pinned, and says whether it did.
+    pub(crate) fn warm(&self, entry: &Arc<Entry>) -> bool {
+        let view = self.primary.get().filter(|_| entry.provenance().pinned);
+        view.inspect(|view| view.warm(entry)).is_some()
     }
 
     pub(crate) fn hits_and_misses(&self) -> (u64, u64) {

@@ -1,20 +1,19 @@
-//! What all the branches of a cache share.
+//! What all the feeds of a cache share.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicUsize, Ordering},
-};
+use std::{sync::Arc, time::Duration};
 
 use kube::Client;
+use parking_lot::Mutex;
 use tokio::{
     runtime::Handle,
     sync::{Notify, Semaphore, watch},
+    time::{Instant, sleep, sleep_until},
 };
 
 use crate::{
     decoded::Budget,
-    failure::Failure,
-    transport::{Limits, Origins},
+    store::Charged,
+    transport::{Limits, Origin, Origins, Pacer},
 };
 
 pub(crate) struct Context {
@@ -22,14 +21,14 @@ pub(crate) struct Context {
     pub(crate) origins: Origins,
     pub(crate) limits: Arc<Limits>,
     pub(crate) budget: Arc<Budget>,
+    pub(crate) charged: Arc<Charged>,
     pub(crate) runtime: Handle,
     /// Signals a change in the state of any branch, or in which branches there are.
     pub(crate) health_changed: watch::Sender<()>,
-    /// Signals that the server answered 404 for a kind.
-    pub(crate) kind_missing: Notify,
-    pub(crate) lists: Semaphore,
-    pub(crate) held_bytes: Arc<AtomicUsize>,
-    pub(crate) feeds: AtomicUsize,
+    /// Signals that some kind has a [`Suspicion`](super::Suspicion).
+    pub(crate) suspicion_raised: Notify,
+    pub(super) lists: Arc<Semaphore>,
+    pacer: Mutex<Pacer>,
 }
 
 impl Context {
@@ -37,23 +36,27 @@ impl Context {
         Self {
             client,
             origins,
-            lists: Semaphore::new(limits.lists_in_flight),
+            lists: Arc::new(Semaphore::new(limits.lists_in_flight)),
             limits: Arc::new(limits),
             budget: Arc::default(),
+            charged: Arc::default(),
             runtime: Handle::current(),
             health_changed: watch::Sender::new(()),
-            kind_missing: Notify::new(),
-            held_bytes: Arc::default(),
-            feeds: AtomicUsize::new(0),
+            suspicion_raised: Notify::new(),
+            pacer: Mutex::default(),
         }
     }
 
-    pub(crate) fn check_memory(&self) -> Result<(), Failure> {
-        match self.limits.memory {
-            Some(limit) if self.held_bytes.load(Ordering::Relaxed) > limit => {
-                Err(Failure::MemoryLimit(limit))
-            }
-            _ => Ok(()),
-        }
+    pub(crate) fn origin(&self, number: usize) -> Origin {
+        let own = || Origin::Client(self.client.clone());
+        self.origins.get(number).cloned().unwrap_or_else(own)
+    }
+
+    /// Waits out a back-off, and then for a turn among the feeds whose back-off ends with it.
+    pub(super) async fn back_off(&self, wait: Duration) {
+        let failed = Instant::now();
+        sleep(wait).await;
+        let turn = self.pacer.lock().turn(failed, Instant::now());
+        sleep_until(turn).await;
     }
 }

@@ -1,4 +1,4 @@
-//! One list-and-watch loop, as the rest of the cache sees it.
+//! One feed, as the rest of the cache sees it.
 
 use std::{
     sync::{Arc, atomic::Ordering},
@@ -12,64 +12,58 @@ use tokio::{
     time::Instant,
 };
 
-use super::backoff::Backoff;
+use super::{Destination, FeedGroup, progress::Progress, shell, source};
 use crate::{
     failure::Failure,
-    informer::{Informer, KindInfo},
-    plan::WatchSpec,
-    routing::VersionFloors,
-    store::Version,
-    transport::Origin,
+    kind::ServedKind,
+    routing::{FeedId, FeedKey},
+    transport::{Origin, Trouble},
 };
 
-/// Two branches with the same key share a feed.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub(crate) struct FeedKey {
-    /// `None` for a cluster-wide feed.
-    pub(crate) namespace: Option<Arc<str>>,
-    pub(crate) spec: Arc<WatchSpec>,
-    pub(crate) origin: usize,
-}
+/// It closes with no answer if the feed is replaced first.
+pub(crate) type RefreshAnswer = oneshot::Receiver<Result<(), Failure>>;
 
 pub(crate) struct Feed {
+    pub(crate) id: FeedId,
     pub(crate) key: FeedKey,
-    pub(crate) kind: Arc<KindInfo>,
+    pub(crate) kind: Arc<ServedKind>,
     pub(crate) origin: Origin,
+    pub(super) group: Arc<FeedGroup>,
     /// Its routes changed, or a refresh was asked for.
-    pub(crate) wake: Notify,
-    pub(crate) state: Mutex<FeedState>,
+    pub(super) wake: Notify,
+    state: Mutex<FeedState>,
 }
 
-pub(crate) struct FeedState {
-    /// Why the last attempt failed, and since when none has succeeded.
-    pub(crate) trouble: Option<(Failure, Instant)>,
+struct FeedState {
+    progress: Progress,
+    status: FeedStatus,
+    refreshes: Vec<Refresh>,
+    task: Option<AbortHandle>,
+    /// Its state might refuse a read.
+    doubtful: bool,
+    retired: bool,
+}
+
+/// What health says of a feed.
+pub(crate) struct FeedStatus {
+    pub(crate) trouble: Option<Trouble>,
     /// When it last came into trouble or out of it.
     pub(crate) since: SystemTime,
-    /// Every change up to this version has been applied.
-    pub(crate) progress: Option<Version>,
-    pub(crate) floors: VersionFloors,
-    /// The feed that it takes over from has relisted, so its own list under way may be older.
-    pub(crate) overtaken: bool,
-    pub(crate) refreshes: Vec<Refresh>,
     /// Objects in the list under way.
     pub(crate) listed: usize,
     pub(crate) unidentified: usize,
     pub(crate) lists: u64,
     pub(crate) events: u64,
-    pub(crate) task: Option<AbortHandle>,
-    /// It counts in [`Informer::doubtful`].
-    doubtful: bool,
-    retired: bool,
 }
 
-pub(crate) struct Refresh {
+pub(super) struct Refresh {
     /// `None` for all that the feed covers.
-    pub(crate) namespace: Option<Arc<str>>,
-    pub(crate) done: oneshot::Sender<Result<(), Failure>>,
+    pub(super) namespace: Option<Arc<str>>,
+    done: oneshot::Sender<Result<(), Failure>>,
 }
 
 impl Refresh {
-    pub(crate) fn answer(all: impl IntoIterator<Item = Self>, outcome: &Result<(), Failure>) {
+    pub(super) fn answer(all: impl IntoIterator<Item = Self>, outcome: &Result<(), Failure>) {
         for refresh in all {
             // The caller may have stopped waiting.
             let _ = refresh.done.send(outcome.clone());
@@ -77,59 +71,90 @@ impl Refresh {
     }
 }
 
+/// Goes with a feed's task. A runtime that shuts down drops its tasks, and tells nobody.
+struct Obituary(Arc<Feed>);
+
+impl Drop for Obituary {
+    fn drop(&mut self) {
+        let feed = &self.0;
+        if !feed.state.lock().retired {
+            let earlier = feed.status(|status| status.trouble.clone());
+            feed.report(Some(&Trouble::after(
+                earlier,
+                Failure::Stopped,
+                Instant::now(),
+            )));
+            Refresh::answer(feed.take_refreshes(), &Err(Failure::Stopped));
+        }
+    }
+}
+
 impl Feed {
-    pub(crate) fn start(
-        informer: &Arc<Informer>,
+    pub(crate) fn new(
+        id: FeedId,
         key: FeedKey,
-        kind: &Arc<KindInfo>,
-        origin: Origin,
-    ) -> Arc<Self> {
-        let state = Mutex::new(FeedState {
+        kind: &Arc<ServedKind>,
+        group: &Arc<FeedGroup>,
+    ) -> Self {
+        let status = FeedStatus {
             trouble: None,
             since: SystemTime::now(),
-            progress: None,
-            floors: VersionFloors::default(),
-            overtaken: false,
-            refreshes: Vec::new(),
             listed: 0,
             unidentified: 0,
             lists: 0,
             events: 0,
-            task: None,
-            doubtful: false,
-            retired: false,
-        });
-        let feed = Arc::new(Self {
+        };
+        Self {
+            id,
+            origin: group.context.origin(key.origin),
             key,
             kind: kind.clone(),
-            origin,
+            group: group.clone(),
             wake: Notify::new(),
-            state,
-        });
-        let (runtime, args) = (&informer.context.runtime, (informer.clone(), feed.clone()));
-        let task = match &feed.origin {
-            Origin::Client(client) => {
-                runtime.spawn(crate::feed::api_driver::run(args.0, args.1, client.clone()))
-            }
-            Origin::Custom(source) => runtime.spawn(crate::feed::source_driver::run(
-                args.0,
-                args.1,
-                source.clone(),
-            )),
+            state: Mutex::new(FeedState {
+                progress: Progress::default(),
+                status,
+                refreshes: Vec::new(),
+                task: None,
+                doubtful: false,
+                retired: false,
+            }),
+        }
+    }
+
+    pub(crate) fn start(self: &Arc<Self>, destination: Arc<impl Destination>) {
+        let (feed, obituary) = (self.clone(), Obituary(self.clone()));
+        let runtime = &self.group.context.runtime;
+        let task = match self.origin.clone() {
+            Origin::Client(client) => runtime.spawn(async move {
+                let _obituary = obituary;
+                shell::run(feed, destination, client).await;
+            }),
+            Origin::Custom(source) => runtime.spawn(async move {
+                let _obituary = obituary;
+                source::run(feed, destination, source).await;
+            }),
         };
-        feed.state.lock().task = Some(task.abort_handle());
-        informer.context.feeds.fetch_add(1, Ordering::Relaxed);
-        feed
+        let mut state = self.state.lock();
+        state.task = Some(task.abort_handle());
+        if state.retired {
+            drop(state);
+            self.retire();
+        }
     }
 
     /// Ends its task, and with that its connections.
-    pub(crate) fn retire(&self, informer: &Informer) {
-        self.update(informer, |state| {
+    pub(crate) fn retire(&self) {
+        let task = self.update(|state| {
             state.retired = true;
             state.refreshes.clear();
-            state.task.take().inspect(|task| task.abort());
+            state.task.take()
         });
-        informer.context.feeds.fetch_sub(1, Ordering::Relaxed);
+        task.inspect(|task| task.abort());
+    }
+
+    pub(crate) fn wake(&self) {
+        self.wake.notify_one();
     }
 
     /// Whether the versions that it brings are in the order of its server.
@@ -141,79 +166,136 @@ impl Feed {
         self.is_ordered() && self.key.origin == other.key.origin
     }
 
-    /// Changes what health reports, and tells those who follow it.
-    pub(crate) fn update(&self, informer: &Informer, change: impl FnOnce(&mut FeedState)) {
-        let mut state = self.state.lock();
-        change(&mut state);
-        let may_expire = state.trouble.is_some() && informer.context.limits.staleness.is_some();
-        let doubtful = !state.retired && (may_expire || state.unidentified > 0);
-        match (std::mem::replace(&mut state.doubtful, doubtful), doubtful) {
-            (false, true) => informer.doubtful.fetch_add(1, Ordering::SeqCst),
-            (true, false) => informer.doubtful.fetch_sub(1, Ordering::SeqCst),
-            _ => 0,
-        };
-        drop(state);
-        informer.context.health_changed.send_replace(());
+    pub(crate) fn progress<T>(&self, with: impl FnOnce(&mut Progress) -> T) -> T {
+        with(&mut self.state.lock().progress)
     }
 
-    pub(crate) fn recover(&self, informer: &Informer) {
-        if self.state.lock().trouble.is_some() {
-            self.update(informer, |state| {
-                (state.trouble, state.since) = (None, SystemTime::now())
-            });
-            tracing::info!(kind = %self.kind.served, namespace = self.key.namespace.as_deref(), "back in touch");
-        }
+    pub(crate) fn status<T>(&self, read: impl FnOnce(&FeedStatus) -> T) -> T {
+        read(&self.state.lock().status)
     }
 
-    /// `unnoticed` is how long it may have been out of touch already.
-    pub(crate) fn fail(&self, informer: &Informer, failure: &Failure, unnoticed: Duration) {
-        let mut is_news = true;
-        self.update(informer, |state| match &mut state.trouble {
-            Some((earlier, _)) => is_news = std::mem::replace(earlier, failure.clone()) != *failure,
-            None => {
-                let (now, wall) = (Instant::now(), SystemTime::now());
-                state.trouble = Some((failure.clone(), now.checked_sub(unnoticed).unwrap_or(now)));
-                state.since = wall.checked_sub(unnoticed).unwrap_or(wall);
+    /// Whether its runtime has shut down.
+    pub(crate) fn has_stopped(&self) -> bool {
+        self.status(|status| {
+            status
+                .trouble
+                .as_ref()
+                .is_some_and(|t| t.failure == Failure::Stopped)
+        })
+    }
+
+    pub(crate) fn set_listed(&self, objects: usize) {
+        self.state.lock().status.listed = objects;
+    }
+
+    /// Notes a list that has been committed, in which so many items had no name.
+    pub(crate) fn count_list(&self, is_full: bool, unidentified: usize) {
+        self.group.lists.fetch_add(1, Ordering::Relaxed);
+        self.update(|FeedState { status, .. }| {
+            if is_full {
+                self.group
+                    .relists
+                    .fetch_add(status.lists.min(1), Ordering::Relaxed);
+                (status.lists, status.unidentified) = (status.lists + 1, 0);
+                // A branch that has just synced was never stale.
+                if status.lists == 1 {
+                    (status.trouble, status.since) = (None, SystemTime::now());
+                }
             }
+            status.unidentified = status.unidentified.max(unidentified);
         });
-        let (kind, namespace) = (&self.kind.served, self.key.namespace.as_deref());
-        if is_news && failure.code() != Some(410) {
-            tracing::warn!(%kind, namespace, %failure, "cannot follow the server; will try again");
-        } else {
-            tracing::debug!(%kind, namespace, %failure, "will try again");
-        }
-        if failure.code() == Some(404) {
-            informer.context.kind_missing.notify_one();
-        }
     }
 
-    /// Waits out the back-off, unless a refresh is asked for.
-    pub(crate) async fn pause(
-        &self,
-        informer: &Informer,
-        backoff: &mut Backoff,
-        failure: &Failure,
-    ) {
-        let feeds = informer.context.feeds.load(Ordering::Relaxed);
+    pub(super) fn count_unidentified(&self) {
+        self.update(|state| state.status.unidentified += 1);
+    }
+
+    /// Moves the feed's progress on, and wakes those who wait for their writes to show.
+    pub(super) fn advance<T>(&self, is_event: bool, advance: impl FnOnce(&mut Progress) -> T) -> T {
+        let mut state = self.state.lock();
+        let outcome = advance(&mut state.progress);
+        state.status.events += u64::from(is_event);
+        drop(state);
+        self.group
+            .events
+            .fetch_add(is_event.into(), Ordering::Relaxed);
+        self.group.changed.notify_waiters();
+        outcome
+    }
+
+    /// Asks for a list of one namespace, or of all that the feed covers.
+    pub(crate) fn refresh(&self, namespace: Option<Arc<str>>) -> RefreshAnswer {
+        let (done, answer) = oneshot::channel();
+        let refresh = Refresh { namespace, done };
+        let mut state = self.state.lock();
+        match &state.status.trouble {
+            Some(Trouble {
+                failure: Failure::Stopped,
+                ..
+            }) => {
+                Refresh::answer([refresh], &Err(Failure::Stopped));
+            }
+            _ if state.retired => {}
+            _ => state.refreshes.push(refresh),
+        }
+        self.wake();
+        answer
+    }
+
+    pub(super) fn take_refreshes(&self) -> Vec<Refresh> {
+        std::mem::take(&mut self.state.lock().refreshes)
+    }
+
+    /// Waits out a back-off, unless a refresh is asked for.
+    pub(super) async fn back_off(&self, wait: Duration) {
         let refresh_asked = async {
             while self.state.lock().refreshes.is_empty() {
                 self.wake.notified().await;
             }
         };
-        let _ =
-            tokio::time::timeout(backoff.next(failure.retry_after(), feeds), refresh_asked).await;
+        tokio::select! {
+            biased;
+            () = refresh_asked => {}
+            () = self.group.context.back_off(wait) => {}
+        }
     }
 
-    /// Notes that all up to `progress` has been applied.
-    pub(crate) fn advance(&self, informer: &Informer, progress: Option<Version>, is_event: bool) {
+    /// Puts the feed's trouble, or that it has none, into health and the log.
+    pub(super) fn report(&self, trouble: Option<&Trouble>) {
+        if self.status(|status| status.trouble.as_ref() == trouble) {
+            return;
+        }
+        let earlier = self.update(|FeedState { status, .. }| {
+            if status.trouble.is_some() != trouble.is_some() {
+                let unnoticed = trouble.map_or(Duration::ZERO, |trouble| trouble.since.elapsed());
+                let now = SystemTime::now();
+                status.since = now.checked_sub(unnoticed).unwrap_or(now);
+            }
+            std::mem::replace(&mut status.trouble, trouble.cloned())
+        });
+        let (kind, namespace) = (&self.kind, self.key.namespace.as_deref());
+        let is_news = |failure: &Failure| earlier.as_ref().is_none_or(|e| e.failure != *failure);
+        match trouble.map(|trouble| &trouble.failure) {
+            None => tracing::info!(%kind, namespace, "back in touch"),
+            // Most programs end with their cache still running.
+            Some(Failure::Stopped) => {}
+            Some(failure) if is_news(failure) && failure.code() != Some(410) => {
+                tracing::warn!(%kind, namespace, %failure, "cannot follow the server; will try again");
+            }
+            Some(failure) => tracing::debug!(%kind, namespace, %failure, "will try again"),
+        }
+    }
+
+    /// Changes what health reports, and tells those who follow it.
+    fn update<T>(&self, change: impl FnOnce(&mut FeedState) -> T) -> T {
+        let context = &self.group.context;
         let mut state = self.state.lock();
-        state.progress = progress;
-        state.events += u64::from(is_event);
-        informer
-            .events
-            .fetch_add(is_event.into(), Ordering::Relaxed);
-        state.floors.sweep(progress, !is_event);
+        let outcome = change(&mut state);
+        let may_expire = state.status.trouble.is_some() && context.limits.staleness.is_some();
+        let doubtful = !state.retired && (may_expire || state.status.unidentified > 0);
+        self.group.set_doubt(&mut state.doubtful, doubtful);
         drop(state);
-        informer.changed.notify_waiters();
+        context.health_changed.send_replace(());
+        outcome
     }
 }

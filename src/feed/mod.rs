@@ -1,10 +1,22 @@
 //! The list-and-watch loops.
+//!
+//! A feed brings one scope of one kind from a server to a [`Destination`]. What it does next is
+//! decided by [`machine`], which has no I/O and no clock. [`shell`] carries each step out, and tells
+//! the machine how it went. A user's own source is read by the simpler loop in [`source`].
 
-pub(crate) mod api_driver;
-mod backoff;
 mod context;
+mod deletes;
+mod destination;
+mod floors;
+mod group;
 mod handle;
-pub(crate) mod source_driver;
+mod machine;
+mod pace;
+mod progress;
+mod shell;
+mod source;
 
 pub(crate) use context::Context;
-pub(crate) use handle::{Feed, FeedKey, Refresh};
+pub(crate) use destination::{Destination, Listing, Report};
+pub(crate) use group::{FeedGroup, Suspicion};
+pub(crate) use handle::{Feed, RefreshAnswer};

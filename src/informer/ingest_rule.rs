@@ -1,9 +1,6 @@
 //! Decides whether a branch takes an object, and in what form.
 
-use std::{
-    borrow::Cow,
-    sync::{Arc, atomic::AtomicBool},
-};
+use std::{borrow::Cow, sync::Arc};
 
 use crate::{
     json,
@@ -15,44 +12,36 @@ use crate::{
 };
 
 /// A kind that the server has.
-pub(crate) struct KindInfo {
-    pub(crate) served: ServedKind,
-    pub(crate) prefix: TypePrefix,
-    pub(crate) is_secret: bool,
-    /// Set once a streaming list has shown that this server cannot do them for this kind.
-    pub(crate) cannot_stream: AtomicBool,
+pub(super) struct KindInfo {
+    pub(super) served: Arc<ServedKind>,
+    prefix: TypePrefix,
+    pub(super) is_secret: bool,
 }
 
 impl KindInfo {
-    pub(crate) fn new(served: &ServedKind) -> Self {
-        Self {
-            served: served.clone(),
+    pub(super) fn new(served: &ServedKind) -> Arc<Self> {
+        Arc::new(Self {
+            served: Arc::new(served.clone()),
             prefix: TypePrefix::new(&served.resource),
             is_secret: served.resource.group.is_empty() && served.resource.plural == "secrets",
-            cannot_stream: AtomicBool::new(false),
-        }
-    }
-
-    /// `None` unless the object has a name, and a namespace just if the kind has them.
-    pub(crate) fn identify<'a>(&self, raw: &'a Raw) -> Option<Header<'a>> {
-        Header::read(&raw.json).filter(|h| h.namespace.is_empty() != self.served.namespaced)
+        })
     }
 }
 
 /// The rule of a branch, ready to apply.
-pub(crate) struct IngestRule {
-    pub(crate) kind: Arc<KindInfo>,
-    pub(crate) settings: Arc<Settings>,
-    pub(crate) provenance: Arc<Provenance>,
+pub(super) struct IngestRule {
+    pub(super) kind: Arc<KindInfo>,
+    pub(super) settings: Arc<Settings>,
+    pub(super) provenance: Arc<Provenance>,
     /// The terms that no server has evaluated.
     local_fields: FieldSelector,
 }
 
 /// An object's text as it is stored, or why there is none.
-pub(crate) type Shaped = Result<Vec<u8>, String>;
+pub(super) type Shaped = Result<Vec<u8>, String>;
 
 impl IngestRule {
-    pub(crate) fn new(
+    pub(super) fn new(
         kind: &Arc<KindInfo>,
         settings: &Arc<Settings>,
         local_fields: FieldSelector,
@@ -76,8 +65,9 @@ impl IngestRule {
     }
 
     /// Whether it would store the same as one made from these. The resync period has no part in it.
-    pub(crate) fn is(
+    pub(super) fn is(
         &self,
+        kind: &Arc<KindInfo>,
         settings: &Settings,
         local_fields: &FieldSelector,
         second_hand: bool,
@@ -89,25 +79,26 @@ impl IngestRule {
             storage,
             resync: _,
         } = &*self.settings;
-        (
-            filter,
-            transform,
-            metadata_only,
-            storage,
-            &self.local_fields,
-            self.provenance.second_hand,
-        ) == (
-            &settings.filter,
-            &settings.transform,
-            &settings.metadata_only,
-            &settings.storage,
-            local_fields,
-            second_hand,
-        )
+        Arc::ptr_eq(&self.kind, kind)
+            && (
+                filter,
+                transform,
+                metadata_only,
+                storage,
+                &self.local_fields,
+                self.provenance.second_hand,
+            ) == (
+                &settings.filter,
+                &settings.transform,
+                &settings.metadata_only,
+                &settings.storage,
+                local_fields,
+                second_hand,
+            )
     }
 
     /// Whether a name and labels pass.
-    pub(crate) fn selects<'a>(&self, name: &str, label: impl Fn(&str) -> Option<&'a str>) -> bool {
+    pub(super) fn selects<'a>(&self, name: &str, label: impl Fn(&str) -> Option<&'a str>) -> bool {
         let filter = &self.settings.filter;
         filter
             .names
@@ -124,7 +115,7 @@ impl IngestRule {
     }
 
     /// Whether an entry that `earlier` took is certain to pass this rule's selectors too.
-    pub(crate) fn would_select(&self, entry: &Entry, earlier: &Self) -> bool {
+    pub(super) fn would_select(&self, entry: &Entry, earlier: &Self) -> bool {
         earlier
             .settings
             .filter
@@ -133,7 +124,7 @@ impl IngestRule {
             && self.selects(entry.name(), |key| entry.label(key))
     }
 
-    pub(crate) fn fields_match(&self, fields: &FieldSelector, object: &[u8]) -> bool {
+    pub(super) fn fields_match(&self, fields: &FieldSelector, object: &[u8]) -> bool {
         let resource = &self.kind.served.resource;
         let at = |path: &str, separator: char| {
             let value = path.split(separator).try_fold(object, json::member);
@@ -156,7 +147,7 @@ impl IngestRule {
     }
 
     /// Whether the cache holds every object that the server has under this name.
-    pub(crate) fn is_exhaustive(&self, name: &str) -> bool {
+    pub(super) fn is_exhaustive(&self, name: &str) -> bool {
         let filter = &self.settings.filter;
         filter
             .names
@@ -169,7 +160,7 @@ impl IngestRule {
     }
 
     /// `None` if the object is filtered out.
-    pub(crate) fn admit(&self, header: &Header<'_>, raw: &Raw) -> Option<Shaped> {
+    pub(super) fn admit(&self, header: &Header<'_>, raw: &Raw) -> Option<Shaped> {
         // What cannot be read in full may match, so it is kept, as an error.
         let passes = self.selects(&header.name, |key| header.label(key))
             && (header.damaged || self.fields_match(&self.local_fields, &raw.json));
@@ -177,7 +168,7 @@ impl IngestRule {
     }
 
     /// `None` if a transform drops the object.
-    pub(crate) fn shape(&self, header: &Header<'_>, raw: &Raw) -> Option<Shaped> {
+    pub(super) fn shape(&self, header: &Header<'_>, raw: &Raw) -> Option<Shaped> {
         let Settings {
             transform,
             metadata_only,

@@ -1,314 +1,297 @@
 //! Collects a list beside the table, and commits the difference at once.
 
-use std::{
-    cmp::Ordering,
-    sync::{Arc, atomic::Ordering::Relaxed},
-    time::SystemTime,
-};
+use std::{collections::BTreeSet, sync::Arc};
 
-use super::{Informer, InformerState, ingest_rule::IngestRule};
+use super::{Informer, allowance::Allowance, ingest_rule::IngestRule, lock::Turn};
 use crate::{
     failure::Failure,
-    feed::Feed,
-    routing::{Assignment, Routes, Slot, VersionFloors},
-    store::{Edit, Entry, Exit, Header, Version},
+    feed::{Feed, Listing},
+    routing::Assignment,
+    store::{Edit, Entry, Exit, Header, NamespaceObjects, Version},
     transport::Raw,
 };
 
-/// Lets other tasks run after about a millisecond of work.
-#[derive(Default)]
-pub(crate) struct Pace(usize);
-
-impl Pace {
-    pub(crate) async fn after(&mut self, raw: &Raw) {
-        self.0 += raw.json.len() + (4 << 10);
-        if self.0 > 256 << 10 {
-            self.0 = 0;
-            tokio::task::yield_now().await;
-        }
-    }
-}
-
 /// A list under way. An object that has not changed costs it one pointer.
-pub(crate) struct Listing {
+pub(crate) struct PendingList {
+    informer: Arc<Informer>,
     feed: Arc<Feed>,
-    assignment: Assignment,
-    /// The one namespace that it is of, where the feed covers more.
-    only: Option<Arc<str>>,
+    assignment: Assignment<IngestRule>,
+    /// It is of all that the feed covers.
+    is_full: bool,
     entries: Vec<Arc<Entry>>,
-    unidentified: usize,
-    pace: Pace,
+    items: usize,
+    /// Items that lack a name, and those that have or lack a namespace against the kind's scope.
+    nameless: usize,
+    misplaced: usize,
+    allowance: Allowance,
 }
 
-impl Drop for Listing {
-    fn drop(&mut self) {
-        self.feed.state.lock().listed = 0;
-    }
-}
-
-impl Listing {
-    /// Call it before the request is sent.
-    pub(crate) fn begin(informer: &Informer, feed: &Arc<Feed>, only: Option<Arc<str>>) -> Self {
-        // No other writer is between its mark and its commit.
-        let state = informer.state.upgradable_read();
-        let mut feed_state = feed.state.lock();
-        feed_state.overtaken = false;
-        if only.is_none() {
-            // A consistent list is newer than all that was known before it, or else etcd was
-            // restored. It wins either way.
-            (feed_state.floors, feed_state.progress) = (VersionFloors::default(), None);
-        }
-        let assignment = state.routes.assignment(feed);
+impl PendingList {
+    pub(super) fn begin(
+        informer: &Arc<Informer>,
+        feed: &Arc<Feed>,
+        only: Option<&Arc<str>>,
+    ) -> Self {
+        // Under the lock, so that another feed's commit is either older than this list or leaves a floor.
+        let (assignment, allowance) = informer.read(|state| {
+            if only.is_none() {
+                feed.progress(std::mem::take);
+            }
+            let assignment = state.routing.assign(feed.id, only);
+            let allowance = Allowance::new(informer, state, &assignment);
+            (assignment, allowance)
+        });
         Self {
+            informer: informer.clone(),
             feed: feed.clone(),
             assignment,
-            only,
+            is_full: only.is_none(),
             entries: Vec::new(),
-            unidentified: 0,
-            pace: Pace::default(),
-        }
-    }
-
-    pub(crate) fn assignment(&self) -> &Assignment {
-        &self.assignment
-    }
-
-    fn rule(&self, namespace: &str) -> Option<&Arc<IngestRule>> {
-        let listed = self.only.as_deref().is_none_or(|only| only == namespace);
-        self.assignment.rule(namespace).filter(|_| listed)
-    }
-
-    pub(crate) async fn add(&mut self, informer: &Informer, raw: &Raw) -> Result<(), Failure> {
-        self.feed.state.lock().listed += 1;
-        self.stage(informer, raw)?;
-        self.pace.after(raw).await;
-        Ok(())
-    }
-
-    fn stage(&mut self, informer: &Informer, raw: &Raw) -> Result<(), Failure> {
-        let Some(header) = self.header(raw) else {
-            return Ok(());
-        };
-        let Some(rule) = self.rule(&header.namespace) else {
-            return Ok(());
-        };
-        let Some(shaped) = rule.admit(&header, raw) else {
-            return Ok(());
-        };
-        let current = informer
-            .state
-            .read()
-            .table
-            .objects()
-            .get(&header.namespace, &header.name)
-            .cloned();
-        let held = current.as_ref().map(|current| current.size());
-        let entry = informer.pack(rule, &header, &shaped, current);
-        let grows = Some(entry.size()) > held;
-        self.entries.push(entry);
-        if grows {
-            informer.context.check_memory()
-        } else {
-            Ok(())
+            items: 0,
+            nameless: 0,
+            misplaced: 0,
+            allowance,
         }
     }
 
     fn header<'a>(&mut self, raw: &'a Raw) -> Option<Header<'a>> {
-        let header = self.feed.kind.identify(raw);
-        self.unidentified += usize::from(header.is_none());
-        header
+        let header = Header::read(&raw.json);
+        let fits = header
+            .as_ref()
+            .map(|header| self.feed.kind.has_scope_of(&header.namespace));
+        self.nameless += usize::from(fits.is_none());
+        self.misplaced += usize::from(fits == Some(false));
+        header.filter(|_| fits == Some(true))
     }
 
-    /// Takes back an object that was deleted before the list was done.
-    pub(crate) fn remove(&mut self, raw: &Raw) {
-        if let Some(header) = self.header(raw) {
-            self.entries
-                .retain(|entry| entry.order() != (&*header.namespace, header.name.as_bytes()));
-        }
+    fn unidentified(&self) -> usize {
+        self.nameless + self.misplaced
     }
 
-    /// `false` if the list may be older than the table, and must be made again.
-    pub(crate) async fn commit(self, informer: &Arc<Informer>, version: Option<Version>) -> bool {
-        let held = match self.single_namespace() {
-            Some(name) => informer.state.read().table.objects().count_in(name),
-            None => informer.state.read().table.objects().len(),
-        };
-        let size = held + self.entries.len();
-        informer
-            .exclusively(size, move |informer| self.commit_now(informer, version))
-            .await
-            .unwrap_or(false)
-    }
-
-    fn single_namespace(&self) -> Option<&Arc<str>> {
-        self.only.as_ref().or(self.feed.key.namespace.as_ref())
-    }
-
-    /// Whether the list was made under the rule that the feed has for this place now, and the
-    /// place has not been away since. While it was, the table may have moved on and left no floors.
-    fn is_current(&self, place: &Slot, rule: Option<&Arc<IngestRule>>) -> bool {
-        let now = place.route_of(&self.feed);
-        now.zip(rule)
-            .is_some_and(|(now, rule)| Arc::ptr_eq(&now.rule, rule))
-            && (place.served_by(&self.feed).is_some() || place.wanted_since <= self.assignment.plan)
-    }
-
-    fn commit_now(mut self, informer: &Informer, version: Option<Version>) -> bool {
+    async fn commit_in(mut self, turn: Turn, version: String, watches: usize) {
         let mut entries = std::mem::take(&mut self.entries);
         // Of two with one name the later counts: the sort is stable, and `dedup` keeps the first.
         entries.reverse();
         entries.sort_by(|a, b| a.order().cmp(&b.order()));
         entries.dedup_by(|a, b| a.order() == b.order());
+        let number = Version::parse(&version);
+        let edits = self.difference(entries, number);
 
-        let state = informer.state.upgradable_read();
-        if self.feed.state.lock().overtaken {
-            return false;
-        }
-        let edits = self.difference(&state, entries, version);
-        informer.write(state, edits, |state| {
-            self.feed.update(informer, |feed| {
-                if self.only.is_none() {
-                    (feed.progress, feed.unidentified) = (version, 0);
-                    informer.relists.fetch_add(feed.lists.min(1), Relaxed);
-                    feed.lists += 1;
-                    if feed.lists == 1 {
-                        (feed.trouble, feed.since) = (None, SystemTime::now());
-                    }
-                }
-                feed.unidentified = feed.unidentified.max(self.unidentified);
-            });
-            for replaced in self.take_over(&mut state.routes, version) {
-                if state.routes.uses(&replaced) {
-                    replaced.wake.notify_one();
-                } else if let Some(feed) = state.feeds.remove(&replaced.key) {
-                    feed.retire(informer);
-                }
+        let Self {
+            informer,
+            feed,
+            assignment,
+            ..
+        } = &self;
+        let commit = turn.commit(edits, |state| {
+            feed.count_list(self.is_full, self.unidentified());
+            if self.unidentified() > 0 {
+                informer.views.forget_lists();
             }
-            state.announce_if_complete();
+            let accepted = assignment
+                .only()
+                .filter(|name| state.routing.accepts(assignment, name).is_some());
+            feed.progress(|progress| match accepted.zip(number) {
+                _ if self.is_full => progress.note_listed(version, watches),
+                Some((namespace, version)) => progress.note_namespace_listed(namespace, version),
+                None => {}
+            });
+            state.routing.listed(assignment);
         });
-        informer.changed.notify_waiters();
-        true
+        commit.await;
+        informer.announce_change();
     }
 
-    /// Walks the table and the list side by side.
-    fn difference(
-        &self,
-        state: &InformerState,
-        listed: Vec<Arc<Entry>>,
-        version: Option<Version>,
-    ) -> Vec<Edit> {
-        let objects = state.table.objects();
-        let held: Box<dyn Iterator<Item = &Arc<Entry>>> = match self.single_namespace() {
-            Some(namespace) => Box::new(objects.in_namespace(namespace)),
-            None => Box::new(objects.iter()),
+    /// `listed` is in order. The lock is held for no longer than it takes to find a namespace.
+    fn difference(&self, listed: Vec<Arc<Entry>>, version: Option<Version>) -> Vec<Edit> {
+        let by_namespace = || listed.chunk_by(|a, b| a.namespace() == b.namespace());
+        let with_items: BTreeSet<_> = by_namespace().map(|items| items[0].namespace()).collect();
+        let held: Vec<_> = match self.assignment.only() {
+            Some(only) => vec![only.clone()],
+            None => self.informer.read(|state| {
+                state
+                    .table
+                    .objects()
+                    .namespaces()
+                    .map(|(name, _)| name.clone())
+                    .collect()
+            }),
         };
-        let (mut held, mut listed) = (held.peekable(), listed.into_iter().peekable());
+        let emptied = held.iter().filter(|name| !with_items.contains(&***name));
+        let mut all: Vec<_> = by_namespace()
+            .map(|items| (items[0].namespace(), items))
+            .collect();
+        all.extend(emptied.map(|name| (&**name, &[][..])));
+        all.sort_by_key(|(namespace, _)| *namespace);
+
         let mut edits = Vec::new();
+        for (namespace, listed) in all {
+            if let Some(comparison) = self.comparison(namespace, version) {
+                comparison.walk(listed, &mut edits);
+            }
+        }
+        edits
+    }
+
+    /// `None` if the list may not write to the namespace.
+    fn comparison(&self, namespace: &str, version: Option<Version>) -> Option<Comparison<'_>> {
+        self.informer.read(|state| {
+            let rule = state.routing.accepts(&self.assignment, namespace)?;
+            let slot = state.routing.slot(namespace);
+            let earlier = slot
+                .served
+                .as_ref()
+                .map(|route| &route.rule)
+                .or(slot.former.as_ref());
+            Some(Comparison {
+                list: self,
+                version,
+                rule,
+                earlier: earlier.unwrap_or(rule).clone(),
+                held: state
+                    .table
+                    .objects()
+                    .namespace(namespace)
+                    .cloned()
+                    .unwrap_or_default(),
+            })
+        })
+    }
+}
+
+impl Listing for PendingList {
+    fn exclusions(&self) -> impl Iterator<Item = &Arc<str>> {
+        self.assignment.exclusions()
+    }
+
+    fn add(&mut self, raw: &Raw) -> Result<(), Failure> {
+        self.items += 1;
+        self.feed.set_listed(self.items);
+        let Some(header) = self.header(raw) else {
+            return Ok(());
+        };
+        let Some(rule) = self.assignment.rule(&header.namespace) else {
+            return Ok(());
+        };
+        let Some(shaped) = rule.admit(&header, raw) else {
+            return Ok(());
+        };
+        let current = self.informer.read(|state| {
+            state
+                .table
+                .objects()
+                .get(&header.namespace, &header.name)
+                .cloned()
+        });
+        let address = current.as_ref().map(Arc::as_ptr);
+        let entry = self.informer.pack(rule, &header, &shaped, current);
+        let grows = self
+            .allowance
+            .add(&entry, address == Some(Arc::as_ptr(&entry)));
+        self.entries.push(entry);
+        if grows {
+            self.informer.check_memory(0)
+        } else {
+            Ok(())
+        }
+    }
+
+    fn remove(&mut self, raw: &Raw) {
+        if let Some(header) = self.header(raw) {
+            let key = (&*header.namespace, header.name.as_bytes());
+            self.entries.retain(|entry| entry.order() != key);
+        }
+    }
+
+    async fn commit(self, version: String, watches: usize) -> Result<(), Failure> {
+        if self.misplaced > 0 && self.unidentified() == self.items && self.feed.is_ordered() {
+            return Err(Failure::malformed(Failure::WRONG_SCOPE));
+        }
+        let turn = self.informer.turn().await;
+        let held = self.informer.read(|state| match self.assignment.only() {
+            Some(namespace) => state.table.objects().count_in(namespace),
+            None => state.table.objects().len().max(state.routing.len()),
+        });
+        let size = held + self.entries.len();
+        turn.run(size, move |turn| self.commit_in(turn, version, watches))
+            .await
+    }
+}
+
+impl Drop for PendingList {
+    fn drop(&mut self) {
+        self.feed.set_listed(0);
+        let entries = std::mem::take(&mut self.entries);
+        self.informer.free(entries.len(), move || drop(entries));
+    }
+}
+
+/// One namespace of a list, against what the table has there.
+struct Comparison<'a> {
+    list: &'a PendingList,
+    version: Option<Version>,
+    rule: &'a IngestRule,
+    /// The rule that `held` was taken under.
+    earlier: Arc<IngestRule>,
+    held: Arc<NamespaceObjects>,
+}
+
+impl Comparison<'_> {
+    fn walk(&self, listed: &[Arc<Entry>], edits: &mut Vec<Edit>) {
+        let (mut held, mut listed) = (self.held.iter().peekable(), listed.iter().peekable());
         loop {
             let order = match (held.peek(), listed.peek()) {
-                (None, None) => return edits,
+                (None, None) => return,
                 (Some(old), Some(new)) if Arc::ptr_eq(old, new) => {
                     held.next();
                     listed.next();
                     continue;
                 }
-                (Some(old), Some(new)) => old.order().cmp(&new.order()),
-                (Some(_), None) => Ordering::Less,
-                (None, Some(_)) => Ordering::Greater,
+                (Some(old), Some(new)) => old.name().cmp(new.name()),
+                (Some(_), None) => std::cmp::Ordering::Less,
+                (None, Some(_)) => std::cmp::Ordering::Greater,
             };
             let old = held.next_if(|_| order.is_le()).cloned();
-            edits.extend(self.edit(state, old, listed.next_if(|_| order.is_ge()), version));
+            edits.extend(self.edit(old, listed.next_if(|_| order.is_ge()).cloned()));
         }
     }
 
-    fn edit(
-        &self,
-        state: &InformerState,
-        old: Option<Arc<Entry>>,
-        new: Option<Arc<Entry>>,
-        version: Option<Version>,
-    ) -> Option<Edit> {
+    fn edit(&self, old: Option<Arc<Entry>>, new: Option<Arc<Entry>>) -> Option<Edit> {
+        let Self {
+            list,
+            rule,
+            earlier,
+            ..
+        } = self;
         let entry = new.as_ref().or(old.as_ref())?;
         let (namespace, name) = (entry.namespace(), entry.name());
-        let place = state.routes.place(namespace);
-        let rule = self
-            .rule(namespace)
-            .filter(|rule| self.is_current(place, Some(rule)))?;
-        let earlier = place.served.as_ref().map_or(rule, |route| &route.rule);
-        let still_selected = |old: &Entry| rule.would_select(old, earlier);
-
-        let (newer, deleted) = {
-            let floors = &self.feed.state.lock().floors;
+        let (is_newer, is_deleted) = list.feed.progress(|progress| {
+            let floors = &progress.floors;
             (
-                floors.is_past(namespace, name, version),
+                floors.is_past(namespace, name, self.version),
                 floors.is_deleted(namespace, name, entry.uid()),
             )
-        };
-        if newer {
+        });
+        if is_newer {
             // The watch will bring this object again, unless the rule does not select it.
-            let old = old.filter(|old| !still_selected(old))?;
+            let old = old.filter(|old| !rule.would_select(old, earlier))?;
             return Some(Edit::Remove {
                 old,
                 exit: Exit::Dropped,
             });
         }
-        match (old, new.filter(|new| !deleted || new.is_terminating())) {
-            (old, Some(new)) => Some(Edit::Put { old, new }),
-            (old, None) => {
-                let old = old?;
-                let transform = &rule.settings.transform;
-                let same_filter = !transform.may_drop() || *transform == earlier.settings.transform;
-                // An item whose name could not be read may be this very object.
-                let gone = same_filter && still_selected(&old) && self.unidentified == 0;
-                Some(Edit::Remove {
-                    old,
-                    exit: if gone {
-                        Exit::Deleted(None)
-                    } else {
-                        Exit::Dropped
-                    },
-                })
-            }
+        if let Some(new) = new.filter(|new| !is_deleted || new.is_terminating()) {
+            return Some(Edit::Put { old, new });
         }
-    }
-
-    /// Makes the feed serve the places that it has listed, and returns the feeds that it replaces.
-    fn take_over(&self, routes: &mut Routes, version: Option<Version>) -> Vec<Arc<Feed>> {
-        let (mut replaced, mut newly_served) = (Vec::<Arc<Feed>>::new(), 0);
-        let mut take = |place: &mut Slot, rule: Option<&Arc<IngestRule>>| {
-            if !self.is_current(place, rule) {
-                place.lapsed |= place.served_by(&self.feed).is_some();
-                return;
-            }
-            let route = place.route_of(&self.feed).cloned();
-            match std::mem::replace(&mut place.served, route) {
-                None => newly_served += 1,
-                Some(old) if replaced.iter().any(|feed| old.is_of(feed)) => {}
-                Some(old) => replaced.extend((!old.is_of(&self.feed)).then_some(old.feed)),
-            }
-            (place.lapsed, place.listed_at) = (false, self.only.as_ref().and(version));
-            if let Some(successor) = place.successor() {
-                successor.state.lock().overtaken = true;
-            }
-        };
-        if let Some(namespace) = self.single_namespace() {
-            if routes.place(namespace).route_of(&self.feed).is_some() {
-                take(routes.own_place(namespace), self.rule(namespace));
-            }
+        let (old, transform) = (old?, &rule.settings.transform);
+        let same_filter = !transform.may_drop() || *transform == earlier.settings.transform;
+        // An item whose name could not be read may be this very object.
+        let is_gone = same_filter && rule.would_select(&old, earlier) && list.unidentified() == 0;
+        let exit = if is_gone {
+            Exit::Deleted(None)
         } else {
-            // A namespace that was listed in a way of its own may have lost its place since.
-            for namespace in self.assignment.named.keys() {
-                routes.own_place(namespace);
-            }
-            for (namespace, place) in &mut routes.named {
-                take(place, self.rule(namespace));
-            }
-            take(&mut routes.other, self.assignment.other.as_ref());
-        }
-        routes.unserved -= newly_served;
-        if self.feed.key.namespace.is_none() {
-            routes.prune();
-        }
-        replaced
+            Exit::Dropped
+        };
+        Some(Edit::Remove { old, exit })
     }
 }

@@ -1,19 +1,122 @@
 //! All that the cache has of one kind: its table, its routes and its health.
+//!
+//! They are one [`InformerState`] behind one lock, which only [`lock`] can take for writing. Everything else
+//! here prepares a change and hands it to [`Turn::commit`](lock::Turn::commit).
 
-mod commit;
+mod allowance;
+mod awaited;
 mod ingest_rule;
 mod listing;
+mod lock;
+mod observe;
 mod ready;
+mod refresh;
 mod reroute;
+mod resync;
 mod state;
 mod status;
 mod thrash;
-mod writes;
 
-pub(crate) use commit::Report;
-pub(crate) use ingest_rule::{IngestRule, KindInfo};
-pub(crate) use listing::{Listing, Pace};
-pub(crate) use ready::ready;
-pub(crate) use state::{Informer, InformerState, Presence};
-pub(crate) use thrash::Thrash;
-pub(crate) use writes::Awaited;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+pub(crate) use self::{
+    awaited::{Awaited, Written},
+    ready::ready,
+    reroute::Vanished,
+    state::InformerState,
+};
+use self::{lock::Lock, thrash::Thrash};
+use crate::{
+    decoded::Views,
+    error::{Error, ObjectName},
+    feed::{Context, FeedGroup},
+    kind::{KindName, ServedKind},
+    store::{Gauge, Packer, Queue},
+    transport::SharedGets,
+};
+
+/// A subscriber's events merge once the old versions among them have this much JSON, or an eighth
+/// of the memory limit.
+const BACKLOG_BYTES: usize = 16 << 20;
+
+pub(crate) struct Informer {
+    lock: Lock,
+    pub(crate) views: Views,
+    pub(crate) feeds: Arc<FeedGroup>,
+    pub(crate) gets: SharedGets,
+    /// How often a view that cannot fail has left something out, and why it last did.
+    left_out: Mutex<(u64, Option<Error>)>,
+    thrash: Thrash,
+    packer: Packer,
+    gauge: Arc<Gauge>,
+}
+
+impl Informer {
+    /// It caches nothing until it [follows](Self::follow) a plan.
+    pub(crate) fn new(
+        context: &Arc<Context>,
+        name: &KindName,
+        served: Option<&ServedKind>,
+    ) -> Arc<Self> {
+        let gauge = Arc::new(Gauge::within(context.charged.clone()));
+        let feeds = Arc::new(FeedGroup::new(context));
+        Arc::new(Self {
+            lock: Lock::new(InformerState::new(name, served, &feeds)),
+            views: Views::new(context.budget.clone()),
+            feeds,
+            gets: SharedGets::default(),
+            left_out: Mutex::default(),
+            thrash: Thrash::default(),
+            packer: Packer::new(gauge.clone()),
+            gauge,
+        })
+    }
+
+    pub(crate) fn context(&self) -> &Arc<Context> {
+        &self.feeds.context
+    }
+
+    /// Whether all that is in the table may be read, whichever feed it came from.
+    #[inline]
+    pub(crate) fn is_trusted(&self) -> bool {
+        self.feeds.is_trusted()
+    }
+
+    pub(crate) fn object_name(&self, namespace: &str, name: &str) -> ObjectName {
+        ObjectName::new(self.read(InformerState::label), namespace, name)
+    }
+
+    pub(crate) fn subscribe(&self) -> Arc<Queue> {
+        let memory = self.context().limits.memory;
+        let backlog_bytes = memory.map_or(BACKLOG_BYTES, |limit| BACKLOG_BYTES.min(limit / 8));
+        self.read(|state| {
+            let queue = state.table.subscribe(backlog_bytes);
+            if state.is_complete() {
+                queue.mark_synced();
+            } else if state.is_closed() {
+                queue.close();
+            }
+            queue
+        })
+    }
+
+    /// Takes the decodes that one read had to repeat.
+    pub(crate) fn note_repeats(&self, repeats: u64) {
+        if repeats > 0 {
+            let objects = self.read(|state| state.table.objects().len());
+            self.thrash
+                .note(repeats, objects, || self.read(InformerState::label));
+        }
+    }
+
+    /// Takes what a view that cannot fail has left out of an answer.
+    pub(crate) fn note_left_out(&self, error: Error) {
+        let mut left_out = self.left_out.lock();
+        if left_out.0 == 0 {
+            tracing::warn!(%error, "a store view left something out; health counts further cases");
+        }
+        *left_out = (left_out.0 + 1, Some(error));
+    }
+}

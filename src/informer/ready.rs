@@ -4,16 +4,13 @@ use std::{sync::Arc, time::Duration};
 
 use tokio::time::{Instant, timeout_at};
 
+use super::{Informer, InformerState};
 use crate::{
     error::{Error, Result},
     feed::Context,
-    informer::Informer,
 };
 
-/// A failure shorter than this is not reported. A server answers 403 for a moment after a restart,
-/// and 429 to the first watch of a new custom resource.
-const GRACE: Duration = Duration::from_secs(4);
-/// While other branches are still listing, the report waits this much longer for them.
+/// While other branches are still listing, the report of a lasting failure waits this long for them.
 const FOR_THE_REST: Duration = Duration::from_secs(3);
 /// Keeps the work small while a thousand branches sync.
 const LOOK_AGAIN: Duration = Duration::from_millis(5);
@@ -24,26 +21,35 @@ pub(crate) async fn ready(
 ) -> Result<()> {
     let mut changes = context.health_changed.subscribe();
     loop {
-        let unsettled: Vec<_> = informers()?
+        let informers = informers()?;
+        let hopeless: Vec<_> = informers
             .iter()
-            .flat_map(|informer| informer.unsettled())
+            .flat_map(|informer| informer.read(InformerState::hopeless_from))
             .collect();
-        if unsettled.is_empty() {
+        if hopeless.is_empty() {
             return Ok(());
         }
-        let failing = || unsettled.iter().filter_map(|(_, since)| *since);
-        let all_failing = failing()
-            .max()
-            .filter(|_| failing().count() == unsettled.len());
-        let deadline = failing().min().map(|first| {
-            let latest = first + GRACE + FOR_THE_REST;
-            all_failing.map_or(latest, |last| latest.min(last + GRACE))
-        });
+        let first = hopeless
+            .iter()
+            .flatten()
+            .min()
+            .map(|first| *first + FOR_THE_REST);
+        let last = hopeless.iter().copied().collect::<Option<Vec<_>>>();
+        let deadline = first
+            .into_iter()
+            .chain(last.and_then(|all| all.into_iter().max()))
+            .min();
         if deadline.is_some_and(|deadline| deadline <= Instant::now()) {
-            let branches = unsettled.into_iter().map(|(health, _)| health).collect();
-            return Err(Error::NotSynced { branches });
+            let branches: Vec<_> = informers
+                .iter()
+                .flat_map(|informer| informer.read(InformerState::unsettled))
+                .collect();
+            if !branches.is_empty() {
+                return Err(Error::NotSynced { branches });
+            }
+            continue;
         }
-        if unsettled.len() > 16 {
+        if hopeless.len() > 16 {
             tokio::time::sleep(LOOK_AGAIN).await;
         }
         // The context holds the sender, so the channel is never closed.

@@ -1,329 +1,334 @@
 //! Brings the routes of a kind in line with a plan.
 
-use std::{
-    collections::{HashMap, HashSet},
-    sync::Arc,
-    time::{Duration, SystemTime},
+use std::{collections::HashMap, sync::Arc};
+
+use tokio::time::Instant;
+
+use super::{
+    Informer, InformerState,
+    ingest_rule::{IngestRule, KindInfo},
+    lock::Turn,
+    state::Presence,
 };
-
-use parking_lot::RwLockUpgradableReadGuard;
-
-use super::{Informer, InformerState, KindInfo, Presence, ingest_rule::IngestRule};
 use crate::{
-    feed::{Feed, FeedKey},
-    plan::{Branch, KindPlan, Settings},
-    routing::{Route, Routes, Slot},
-    store::{Delta, Edit, Exit},
-    transport::Origin,
+    failure::Failure,
+    plan::{Branch, KindPlan, NamespacePlan},
+    routing::{FeedKey, Routing, Want},
+    store::{Edit, Exit, NamespaceObjects},
+    transport::{Origin, Trouble},
 };
 
-/// Finds or makes the route for each branch of a plan.
+/// Discovery's word that a kind's objects have gone with it. It holds only while the kind's
+/// [signs of life](crate::feed::FeedGroup::signs_of_life) are as they were before the question.
+#[derive(Clone, Copy)]
+pub(crate) struct Vanished(pub(crate) u64);
+
+/// Finds or makes the feed's key and the rule for each branch of a plan.
 struct Router<'a> {
-    informer: &'a Arc<Informer>,
-    kind: Arc<KindInfo>,
-    feeds: HashMap<FeedKey, Arc<Feed>>,
-    /// The rules so far, by the settings that they were asked for with.
-    rules: HashMap<*const Settings, Vec<Arc<IngestRule>>>,
+    informer: &'a Informer,
+    kind: &'a Arc<KindInfo>,
+    routing: &'a Routing<IngestRule>,
+    /// The rules so far, by the address of the settings that they were asked for with.
+    rules: HashMap<usize, Vec<Arc<IngestRule>>>,
 }
 
 impl Router<'_> {
-    /// Keeps a route or a rule of the `earlier` places where it can, since a new one means a list.
-    fn route(
-        &mut self,
-        namespace: Option<&Arc<str>>,
-        branch: &Branch,
-        earlier: [&Slot; 2],
-    ) -> Route {
-        let context = &self.informer.context;
-        let own = context
-            .origins
-            .find(&self.kind.served, namespace.map(|name| &**name));
-        let shared = own.is_none() && branch.watch.cluster_wide;
-        let origin = if shared {
-            context.origins.find(&self.kind.served, None)
+    fn want(&mut self, namespace: Option<&Arc<str>>, branch: &Branch) -> Want<IngestRule> {
+        let (origins, served) = (&self.informer.context().origins, &self.kind.served);
+        let own = origins.find(served, namespace.map(|name| &**name));
+        let is_shared = own.is_none() && branch.watch.cluster_wide;
+        let origin = if is_shared {
+            origins.find(served, None)
         } else {
             own
         };
-        let key = FeedKey {
-            namespace: namespace.filter(|_| !shared).cloned(),
-            spec: branch.watch.clone(),
-            origin: origin.map_or(0, |(number, _)| number),
-        };
-        let feed = self.feeds.entry(key).or_insert_with_key(|key| {
-            let origin = origin.map_or_else(
-                || Origin::Client(context.client.clone()),
-                |(_, o)| o.clone(),
-            );
-            Feed::start(self.informer, key.clone(), &self.kind, origin)
-        });
-
+        let second_hand = matches!(origin, Some((_, Origin::Custom(_))));
         let fields = &branch.settings.filter.fields;
-        let second_hand = !feed.is_ordered();
         let local = if second_hand {
             fields.clone()
         } else {
             fields.without(&branch.watch.fields)
         };
-        let fits = |rule: &Arc<IngestRule>| rule.is(&branch.settings, &local, second_hand);
-        let known = self.rules.entry(Arc::as_ptr(&branch.settings)).or_default();
-        let earlier = earlier
-            .into_iter()
-            .flat_map(|place| place.wanted.iter().chain(&place.served));
-        let mut candidates = earlier.map(|route| &route.rule).chain(known.iter());
-        let found = candidates.find(|rule| fits(rule)).cloned();
-        let rule = found.unwrap_or_else(|| {
+
+        // The rule that the namespace has comes first, since another one means a list.
+        let routing = self.routing;
+        let routes = || {
+            let own = namespace.map(|name| routing.slot(name));
+            let neighbours = namespace
+                .into_iter()
+                .flat_map(|name| routing.neighbours(name));
+            let slots = own.into_iter().chain([routing.other()]).chain(neighbours);
+            slots.flat_map(|slot| slot.routes())
+        };
+        let fits =
+            |rule: &Arc<IngestRule>| rule.is(self.kind, &branch.settings, &local, second_hand);
+        let known = self
+            .rules
+            .entry(Arc::as_ptr(&branch.settings).addr())
+            .or_default();
+        let found = routes()
+            .map(|route| &route.rule)
+            .chain(known.iter())
+            .find(|rule| fits(rule));
+        let rule = found.cloned().unwrap_or_else(|| {
+            let gauge = &self.informer.gauge;
             Arc::new(IngestRule::new(
-                &self.kind,
+                self.kind,
                 &branch.settings,
                 local.clone(),
                 second_hand,
-                &self.informer.gauge,
+                gauge,
             ))
         });
         if !known.iter().any(fits) {
             known.push(rule.clone());
         }
-        Route {
-            feed: feed.clone(),
+        let mut specs = routes().filter_map(|route| Some(&routing.key(route.feed)?.spec));
+        Want {
+            key: FeedKey {
+                namespace: namespace.filter(|_| !is_shared).cloned(),
+                spec: specs
+                    .find(|spec| **spec == branch.watch)
+                    .unwrap_or(&branch.watch)
+                    .clone(),
+                origin: origin.map_or(0, |(number, _)| number),
+            },
             rule,
-        }
-    }
-
-    fn place(
-        &mut self,
-        namespace: Option<&Arc<str>>,
-        branch: Option<&Branch>,
-        old: &Routes,
-    ) -> Slot {
-        let earlier = namespace.map_or(&old.other, |namespace| old.place(namespace));
-        let wanted = branch.map(|branch| self.route(namespace, branch, [earlier, &old.other]));
-        earlier.wanting(
-            wanted,
-            branch.and_then(|branch| branch.settings.resync),
-            true,
-            old.plan + 1,
-        )
-    }
-
-    fn routes(&mut self, plan: &KindPlan, old: &Routes) -> Routes {
-        let mut routes = Routes {
-            other: self.place(None, plan.other.as_ref(), old),
-            plan: old.plan + 1,
-            ..Routes::default()
-        };
-        for (namespace, branch) in &plan.named {
-            routes.named.insert(
-                namespace.clone(),
-                self.place(Some(namespace), branch.as_ref(), old),
-            );
-        }
-        let Slot { wanted, resync, .. } = &routes.other;
-        for (namespace, place) in &old.named {
-            let passing = || place.wanting(wanted.clone(), *resync, false, routes.plan);
-            routes
-                .named
-                .entry(namespace.clone())
-                .or_insert_with(passing);
-        }
-        routes.prune();
-        routes.unserved = routes
-            .all()
-            .filter(|(_, place)| place.is_unserved())
-            .count();
-        routes
-    }
-}
-
-impl Slot {
-    /// The place under a new plan. It is served as before, unless it has left the scope.
-    fn wanting(
-        &self,
-        wanted: Option<Route>,
-        resync: Option<Duration>,
-        planned: bool,
-        plan: u64,
-    ) -> Self {
-        let both = self.wanted.as_ref().zip(wanted.as_ref());
-        let same_feed = both.is_some_and(|(old, new)| old.is_of(&new.feed));
-        let earlier = if wanted.is_some() {
-            self.clone()
-        } else {
-            Self::default()
-        };
-        Self {
-            wanted,
-            wanted_since: if same_feed { self.wanted_since } else { plan },
-            resync,
-            planned,
-            ..earlier
+            resync: branch.settings.resync,
         }
     }
 }
 
 impl Informer {
-    /// `namespaces` is where an undecided plan waits for the labels of Namespaces.
-    pub(crate) fn follow(self: &Arc<Self>, plan: &KindPlan, namespaces: Option<&Arc<Informer>>) {
-        let same_kind = {
-            let mut state = self.state.write();
-            state.name = plan.name.clone();
-            state.inherits_default_labels = plan.inherits_default_labels;
-            let known = state
-                .kind
-                .as_ref()
-                .map(|kind| (&kind.served.resource, kind.served.namespaced));
-            known
-                == plan
-                    .served
-                    .as_ref()
-                    .map(|kind| (&kind.resource, kind.namespaced))
-        };
-        let Some(served) = &plan.served else {
-            // The objects of a kind that the server has lost are gone with it.
-            return self.clear(Presence::Waiting, || Exit::Deleted(None));
-        };
-        if !same_kind {
-            self.empty(Presence::Waiting);
-        }
-
-        let state = self.state.upgradable_read();
-        let kind = state.kind.clone().filter(|_| same_kind);
-        let kind = kind.unwrap_or_else(|| Arc::new(KindInfo::new(served)));
-        let mut router = Router {
-            informer: self,
-            kind,
-            feeds: state.feeds.clone(),
-            rules: HashMap::new(),
-        };
-        let routes = router.routes(plan, &state.routes);
-        let Router { kind, feeds, .. } = router;
-        self.reroute(
-            state,
-            routes,
-            || Exit::Dropped,
-            |state| {
-                state.set_presence(Presence::Served);
-                (state.kind, state.feeds) = (Some(kind), feeds);
-                state.undecided = namespaces.filter(|_| plan.undecided).cloned();
-            },
-        );
-    }
-
-    /// Takes everything out of scope.
-    pub(crate) fn empty(self: &Arc<Self>, presence: Presence) {
-        self.clear(presence, || Exit::Dropped);
-    }
-
-    fn clear(self: &Arc<Self>, presence: Presence, exit: fn() -> Exit) {
-        let state = self.state.upgradable_read();
-        if state.presence == presence {
-            return;
-        }
-        if presence == Presence::Closed {
-            state.table.close_queues();
-        }
-        self.reroute(state, Routes::default(), exit, |state| {
-            state.set_presence(presence);
-            state.undecided = None;
-        });
-    }
-
-    fn reroute(
+    /// `plan` runs in the turn, off the async workers if the kind is large or `namespaces` are many.
+    /// `selection` is where an undecided plan waits for the labels of Namespaces.
+    pub(crate) async fn follow(
         self: &Arc<Self>,
-        state: RwLockUpgradableReadGuard<'_, InformerState>,
-        routes: Routes,
-        exit: impl Fn() -> Exit,
-        also: impl FnOnce(&mut InformerState),
-    ) {
-        let objects = state.table.objects();
-        let left = objects
-            .namespaces()
-            .filter(|(name, _)| routes.place(name).served.is_none());
-        let left = left.flat_map(|(name, _)| objects.in_namespace(name));
-        let edits = left
-            .map(|old| Edit::Remove {
-                old: old.clone(),
-                exit: exit(),
-            })
-            .collect();
-        self.write(state, edits, |state| {
-            also(state);
-            let old = std::mem::replace(&mut state.routes, routes);
-            state.feeds.retain(|key, feed| {
-                let used = state.routes.uses(feed);
-                let wanted = |routes: &Routes| {
-                    key.namespace
-                        .as_ref()
-                        .map(|name| routes.place(name).wanted.clone())
-                };
-                if !used {
-                    feed.retire(self);
-                } else if key.namespace.is_none() || wanted(&old) != wanted(&state.routes) {
-                    feed.wake.notify_one();
-                }
-                used
-            });
-            state.feeds.shrink_to_fit();
-            self.schedule_resyncs(state);
-            self.views.coverage_changed();
-            state.announce_if_complete();
-        });
-        self.changed.notify_waiters();
-        self.context.health_changed.send_replace(());
+        plan: impl FnOnce() -> KindPlan + Send + 'static,
+        namespaces: usize,
+        selection: Option<Arc<Self>>,
+        vanished: Option<Vanished>,
+    ) -> Result<(), Failure> {
+        let turn = self.turn().await;
+        let size = namespaces + self.read(InformerState::size);
+        turn.run(size, async move |turn| {
+            turn.follow(&plan(), selection, vanished).await
+        })
+        .await
     }
 
-    fn schedule_resyncs(self: &Arc<Self>, state: &mut InformerState) {
-        let periods: HashSet<_> = state
-            .routes
-            .all()
-            .filter_map(|(_, place)| place.resync)
-            .collect();
-        let ended = state
-            .resyncs
-            .extract_if(|period, _| !periods.contains(period));
-        ended.for_each(|(_, task)| task.abort());
-        for period in periods {
-            let start = || {
-                self.context
-                    .runtime
-                    .spawn(self.clone().resync(period))
-                    .abort_handle()
+    /// Follows the plan for one namespace, at a cost that does not depend on the others.
+    pub(crate) async fn follow_namespace(
+        self: &Arc<Self>,
+        namespace: Arc<str>,
+        plan: NamespacePlan,
+    ) -> Result<(), Failure> {
+        let turn = self.turn().await;
+        let leaving = self.read(|state| {
+            let is_covered = match plan {
+                NamespacePlan::Own(_) => true,
+                NamespacePlan::Excluded => false,
+                NamespacePlan::LikeOthers => state.routing.other().wanted.is_some(),
             };
-            state.resyncs.entry(period).or_insert_with(start);
-        }
+            state
+                .table
+                .objects()
+                .namespace(&namespace)
+                .filter(|_| !is_covered)
+                .cloned()
+        });
+        let size = leaving
+            .as_ref()
+            .map_or(0, |leaving| leaving.totals().objects);
+        turn.run(size, async move |turn| {
+            turn.follow_namespace(&namespace, &plan, leaving).await
+        })
+        .await
     }
 
-    /// Replays to subscribers, again and again, the objects whose branch has this period.
-    async fn resync(self: Arc<Self>, period: Duration) {
-        loop {
-            // Up to a tenth more, so that kinds and replicas drift apart.
-            tokio::time::sleep(period.saturating_add((period / 10).mul_f64(fastrand::f64()))).await;
-            let objects = self.state.read().table.objects().len();
-            self.exclusively(objects, move |informer| {
-                let state = informer.state.read();
-                let objects = state.table.objects();
-                let due = objects
-                    .namespaces()
-                    .filter(|(name, _)| state.routes.place(name).resync == Some(period));
-                let due = due.flat_map(|(name, _)| objects.in_namespace(name));
-                state
-                    .table
-                    .publish(&due.cloned().map(Delta::Resync).collect::<Vec<_>>());
-            })
-            .await;
-        }
+    /// Takes everything out of scope, as the config no longer has the kind. It has `instead`.
+    pub(crate) async fn remove(self: &Arc<Self>, instead: Arc<[String]>) -> Result<(), Failure> {
+        let turn = self.turn().await;
+        let presence = Presence::Removed(instead);
+        let clear = async move |turn: Turn| {
+            turn.clear(Exit::Dropped, |state| state.set_presence(presence))
+                .await
+        };
+        turn.run(self.read(InformerState::size), clear).await
     }
 }
 
 impl InformerState {
-    fn set_presence(&mut self, presence: Presence) {
-        if std::mem::replace(&mut self.presence, presence) != presence {
-            self.since = SystemTime::now();
+    fn size(&self) -> usize {
+        self.table.objects().len() + self.routing.len()
+    }
+}
+
+impl Turn {
+    async fn follow(
+        &self,
+        plan: &KindPlan,
+        selection: Option<Arc<Informer>>,
+        vanished: Option<Vanished>,
+    ) {
+        let informer = &self.informer;
+        let (known, mut routing) =
+            informer.read(|state| (state.kind.clone(), state.routing.clone()));
+        let exit = match vanished {
+            Some(Vanished(signs)) if signs == informer.feeds.signs_of_life() => Exit::Deleted(None),
+            _ => Exit::Dropped,
+        };
+        let same_scope = |kind: &Arc<KindInfo>| {
+            plan.served
+                .as_ref()
+                .is_some_and(|served| served.namespaced == kind.served.namespaced)
+        };
+        let kept = known.clone().filter(same_scope);
+        let kind = plan.served.as_ref().map(|served| {
+            let same = kept
+                .clone()
+                .filter(|kind| kind.served.resource == served.resource);
+            same.unwrap_or_else(|| KindInfo::new(served))
+        });
+        let note_kind = |state: &mut InformerState| {
+            state.name = plan.name.clone();
+            state.kind = kind.clone().or(known.clone());
+            state.inherits_default_labels = plan.inherits_default_labels;
+        };
+        let (Some(kind), None) = (&kind, &plan.misfit) else {
+            let misfit = plan.misfit.clone().map(Failure::Misconfigured);
+            let trouble = misfit.map(|failure| Trouble::after(None, failure, Instant::now()));
+            let presence = trouble.map_or(Presence::Waiting, Presence::Misconfigured);
+            let also = |state: &mut InformerState| {
+                note_kind(state);
+                state.set_presence(presence);
+            };
+            return self.clear(exit, also).await;
+        };
+
+        if kept.is_none() {
+            // No object of one scope is an object of the other.
+            routing.plan([].into(), None);
         }
+        if !kept.as_ref().is_some_and(|kept| Arc::ptr_eq(kept, kind)) {
+            routing.suspend();
+        }
+        let mut router = Router {
+            informer,
+            kind,
+            routing: &routing,
+            rules: HashMap::new(),
+        };
+        let other = plan.other.as_ref().map(|branch| router.want(None, branch));
+        let named = plan.named.iter().map(|(name, branch)| {
+            (
+                name.clone(),
+                branch
+                    .as_ref()
+                    .map(|branch| router.want(Some(name), branch)),
+            )
+        });
+        let named = named.collect();
+        routing.plan(named, other);
+        let exit = if kept.is_none() { exit } else { Exit::Dropped };
+        let also = |state: &mut InformerState| {
+            note_kind(state);
+            state.set_presence(Presence::Served);
+            state.undecided = selection.filter(|_| plan.undecided);
+        };
+        self.reroute(routing, exit, also).await;
     }
 
-    pub(crate) fn announce_if_complete(&self) {
-        if self.is_complete() {
-            self.table.mark_synced();
-        }
+    async fn clear(&self, exit: Exit, also: impl FnOnce(&mut InformerState)) {
+        let mut routing = self.informer.read(|state| state.routing.clone());
+        routing.plan([].into(), None);
+        let also = |state: &mut InformerState| {
+            state.undecided = None;
+            also(state);
+        };
+        self.reroute(routing, exit, also).await;
     }
+
+    /// Swaps in new routes, and removes the objects that they have no place for.
+    async fn reroute(
+        &self,
+        routing: Routing<IngestRule>,
+        exit: Exit,
+        also: impl FnOnce(&mut InformerState),
+    ) {
+        let objects = self.informer.read(|state| state.table.objects().clone());
+        let leaving = objects.namespaces().filter(|(name, _)| {
+            let slot = routing.slot(name);
+            slot.served.is_none() && slot.former.is_none()
+        });
+        let edits = leaving
+            .flat_map(|(_, objects)| removals(objects, &exit))
+            .collect();
+        drop(objects);
+        let also = |state: &mut InformerState| {
+            also(state);
+            std::mem::replace(&mut state.routing, routing)
+        };
+        self.commit_routes(edits, also).await;
+    }
+
+    async fn follow_namespace(
+        &self,
+        namespace: &Arc<str>,
+        plan: &NamespacePlan,
+        leaving: Option<Arc<NamespaceObjects>>,
+    ) {
+        let informer = &self.informer;
+        let change = informer.read(|state| {
+            let (routing, kind) = (&state.routing, state.kind.as_ref()?);
+            let mut router = Router {
+                informer,
+                kind,
+                routing,
+                rules: HashMap::new(),
+            };
+            let named = match plan {
+                NamespacePlan::Own(branch) => Some(Some(router.want(Some(namespace), branch))),
+                NamespacePlan::Excluded => Some(None),
+                NamespacePlan::LikeOthers => None,
+            };
+            (!routing.is_as_planned(namespace, named.as_ref())).then_some(named)
+        });
+        let Some(named) = change else {
+            return;
+        };
+        let edits = leaving
+            .iter()
+            .flat_map(|objects| removals(objects, &Exit::Dropped))
+            .collect();
+        drop(leaving);
+        let also = |state: &mut InformerState| {
+            state.inherits_default_labels |=
+                matches!(plan, NamespacePlan::Own(own) if own.inherits_default_labels);
+            // Its rule may be the last owner of a user's function, which is not to be dropped under the lock.
+            let earlier = state.routing.slot(namespace).clone();
+            match named {
+                Some(want) => state.routing.name(namespace, want),
+                None => state.routing.unname(namespace),
+            }
+            earlier
+        };
+        self.commit_routes(edits, also).await;
+    }
+
+    async fn commit_routes<T>(&self, edits: Vec<Edit>, also: impl FnOnce(&mut InformerState) -> T) {
+        let also = |state: &mut InformerState| {
+            self.informer.views.forget_lists();
+            also(state)
+        };
+        self.commit(edits, also).await;
+        self.informer.announce_change();
+    }
+}
+
+fn removals(objects: &NamespaceObjects, exit: &Exit) -> impl Iterator<Item = Edit> {
+    objects.iter().map(|old| Edit::Remove {
+        old: old.clone(),
+        exit: exit.clone(),
+    })
 }

@@ -1,21 +1,21 @@
 //! Says whether a kind can be read, and if not, why.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, atomic::Ordering},
-};
+use std::{collections::HashMap, sync::Arc};
 
 use tokio::time::Instant;
 
-use super::{Informer, InformerState, Presence};
+use super::{Informer, InformerState, ingest_rule::IngestRule, state::Presence};
 use crate::{
     error::{Error, Listed, Result},
-    health::{BranchHealth, KindHealth, Scope, State},
-    routing::{Route, Slot},
+    health::{self, BranchHealth, KindHealth, Scope},
+    routing,
     store::Totals,
 };
 
-/// Why a place cannot be read.
+type Route = routing::Route<IngestRule>;
+type Slot = routing::Slot<IngestRule>;
+
+/// Why a namespace cannot be read.
 #[derive(Clone, Copy, PartialEq)]
 enum Gap {
     Unsynced,
@@ -35,18 +35,21 @@ impl Gap {
 
 impl InformerState {
     pub(crate) fn check_presence(&self) -> Result<()> {
-        match self.presence {
+        match &self.presence {
             Presence::Served => Ok(()),
             Presence::Waiting => Err(Error::NotInstalled { kind: self.label() }),
-            Presence::Removed => Err(Error::KindNotCached {
+            Presence::Misconfigured(_) => {
+                Err(Gap::Unsynced.error(self.undecided().into_iter().collect()))
+            }
+            Presence::Removed(instead) => Err(Error::KindNotCached {
                 kind: self.label(),
-                cached: self.cached_instead.to_vec(),
+                cached: instead.to_vec(),
             }),
             Presence::Closed => Err(Error::Closed),
         }
     }
 
-    fn blank(&self, scope: Scope, state: State) -> BranchHealth {
+    fn blank(&self, scope: Scope, state: health::State) -> BranchHealth {
         BranchHealth {
             kind: self.label(),
             scope,
@@ -65,141 +68,137 @@ impl InformerState {
         }
     }
 
-    /// Stands for the branches that are not known until the Namespaces have synced.
-    fn undecided(&self) -> Option<(BranchHealth, Option<Instant>)> {
-        let mut health = self.blank(Scope::Undecided, State::Syncing);
-        let (namespaces, since) = self.undecided.as_ref()?.unsettled().pop().unzip();
-        if let Some(namespaces) = namespaces {
+    /// Stands for the branches that are not known until the config fits the kind, or the Namespaces
+    /// have synced.
+    fn undecided(&self) -> Option<BranchHealth> {
+        let mut health = self.blank(Scope::Undecided, health::State::Syncing);
+        if let Presence::Misconfigured(trouble) = &self.presence {
+            (health.state, health.failure) = (health::State::Failed, Some(trouble.failure.clone()));
+        } else if let Some(namespaces) = self.undecided.as_ref()?.read(Self::unsettled).pop() {
             (health.state, health.failure) = (namespaces.state, namespaces.failure);
         }
-        Some((health, since.flatten()))
+        Some(health)
     }
-}
 
-impl Informer {
     fn is_too_stale(&self, route: &Route) -> bool {
-        self.context.limits.staleness.is_some_and(|limit| {
-            route
-                .feed
-                .state
-                .lock()
-                .trouble
-                .as_ref()
-                .is_some_and(|(_, since)| since.elapsed() >= limit)
+        self.group.context.limits.staleness.is_some_and(|limit| {
+            let since = self
+                .feed(route)
+                .status(|status| Some(status.trouble.as_ref()?.since));
+            since.is_some_and(|since| since.elapsed() >= limit)
         })
     }
 
-    /// The health of a route, and since when it has been failing.
-    fn describe(
-        &self,
-        state: &InformerState,
-        namespace: Option<&Arc<str>>,
-        route: &Route,
-        synced: bool,
-    ) -> (BranchHealth, Option<Instant>) {
+    fn describe(&self, namespace: Option<&Arc<str>>, route: &Route, synced: bool) -> BranchHealth {
         let scope = match namespace {
             Some(name) => Scope::Namespace(name.to_string()),
-            None if state.is_namespaced() => Scope::OtherNamespaces,
+            None if self.is_namespaced() => Scope::OtherNamespaces,
             None => Scope::Cluster,
         };
         let too_stale = synced && self.is_too_stale(route);
-        let feed = route.feed.state.lock();
-        let (failure, failing_since) = feed.trouble.clone().unzip();
-        let health = match (synced, &failure) {
-            (true, None) => State::Ready,
-            (true, Some(_)) => State::Stale,
-            (false, None) => State::Syncing,
-            (false, Some(_)) => State::Failed,
-        };
-        let health = BranchHealth {
-            since: feed.since,
-            failure,
-            too_stale,
-            listed: feed.listed,
-            unidentified: feed.unidentified,
-            relists: feed.lists.saturating_sub(1),
-            events: feed.events,
-            ..state.blank(scope, health)
-        };
-        (health, failing_since)
+        self.feed(route).status(|status| {
+            let state = match (synced, &status.trouble) {
+                (true, None) => health::State::Ready,
+                (true, Some(_)) => health::State::Stale,
+                (false, None) => health::State::Syncing,
+                (false, Some(_)) => health::State::Failed,
+            };
+            BranchHealth {
+                since: status.since,
+                failure: status
+                    .trouble
+                    .as_ref()
+                    .map(|trouble| trouble.failure.clone()),
+                too_stale,
+                listed: status.listed,
+                unidentified: status.unidentified,
+                relists: status.lists.saturating_sub(1),
+                events: status.events,
+                ..self.blank(scope, state)
+            }
+        })
     }
 
-    fn gap<'a>(&self, place: &'a Slot) -> Option<(Gap, &'a Route)> {
-        match &place.served {
-            None => Some((Gap::Unsynced, place.wanted.as_ref()?)),
-            Some(_) if self.is_trusted() => None,
+    fn gap<'a>(&self, slot: &'a Slot) -> Option<(Gap, &'a Route)> {
+        match &slot.served {
+            None => Some((Gap::Unsynced, slot.wanted.as_ref()?)),
+            Some(_) if self.group.is_trusted() => None,
             Some(route) if self.is_too_stale(route) => Some((Gap::TooStale, route)),
             Some(route) => {
-                (route.feed.state.lock().unidentified > 0).then_some((Gap::Unidentified, route))
+                let unidentified = self.feed(route).status(|status| status.unidentified);
+                (unidentified > 0).then_some((Gap::Unidentified, route))
             }
         }
     }
 
+    fn is_served(&self, slot: &Slot) -> bool {
+        matches!(self.gap(slot), None | Some((Gap::Unidentified, _)))
+    }
+
     /// Whether what the table has in this namespace may be served.
-    pub(crate) fn may_serve(&self, state: &InformerState, namespace: &str) -> bool {
-        self.is_trusted()
-            || !matches!(
-                self.gap(state.routes.place(namespace)),
-                Some((Gap::TooStale, _))
-            )
+    pub(crate) fn may_serve(&self, namespace: &str) -> bool {
+        self.group.is_trusted() || self.is_served(self.routing.slot(namespace))
     }
 
     /// Fails unless the namespace can be read. [`Error::Unidentified`] spares objects that are held.
-    pub(crate) fn check(&self, state: &InformerState, namespace: &str) -> Result<()> {
-        state.check_presence()?;
-        let (name, place) = state.routes.named.get_key_value(namespace).unzip();
-        let place = place.unwrap_or(&state.routes.other);
-        match self.gap(place) {
-            Some((gap, route)) => Err(gap.error(vec![
-                self.describe(state, name, route, gap != Gap::Unsynced).0,
-            ])),
-            None if place.served.is_some() => Ok(()),
-            None => Err(self.uncovered(state, namespace)),
+    pub(crate) fn check(&self, namespace: &str) -> Result<()> {
+        self.check_presence()?;
+        let (name, slot) = self.routing.find(namespace);
+        match self.gap(slot) {
+            Some((gap, route)) => {
+                Err(gap.error(vec![self.describe(name, route, gap != Gap::Unsynced)]))
+            }
+            None if slot.served.is_some() => Ok(()),
+            None => Err(self.uncovered(namespace)),
         }
     }
 
-    pub(crate) fn uncovered(&self, state: &InformerState, namespace: &str) -> Error {
-        if let Some((undecided, _)) = state.undecided() {
+    /// Fails unless one object of the namespace can be read.
+    pub(crate) fn check_object(&self, namespace: &str) -> Result<()> {
+        match self.check(namespace) {
+            Err(Error::Unidentified { .. }) => Ok(()),
+            checked => checked,
+        }
+    }
+
+    pub(super) fn uncovered(&self, namespace: &str) -> Error {
+        if let Some(undecided) = self.undecided() {
             return Gap::Unsynced.error(vec![undecided]);
         }
-        let everywhere = state.routes.other.wanted.is_some();
-        let listed = state
-            .routes
-            .named
-            .iter()
-            .filter(|(_, place)| place.wanted.is_some() != everywhere);
-        let listed: Vec<_> = listed.map(|(name, _)| name).collect();
+        let everywhere = self.routing.other().wanted.is_some();
+        let listed = self
+            .routing
+            .slots()
+            .filter(|(_, slot)| slot.wanted.is_some() != everywhere);
+        let listed: Vec<_> = listed.filter_map(|(name, _)| name).collect();
         let cached = if everywhere {
             "all namespaces but"
         } else {
             "these namespaces:"
         };
-        let cached = format!("{cached} {}", Listed(&listed));
         Error::NamespaceNotCached {
-            kind: state.label(),
+            kind: self.label(),
             namespace: namespace.to_owned(),
-            cached,
+            cached: format!("{cached} {}", Listed(&listed)),
         }
     }
 
     /// Why a list across all namespaces would not be whole.
-    pub(crate) fn gaps(&self, state: &InformerState) -> Vec<Error> {
-        if state.is_complete() && self.is_trusted() {
+    pub(crate) fn gaps(&self) -> Vec<Error> {
+        let is_trusted = self.group.is_trusted();
+        if self.is_complete() && is_trusted {
             return Vec::new();
         }
-        let mut found: Vec<_> = state
-            .undecided()
-            .map(|(health, _)| (Gap::Unsynced, health))
-            .into_iter()
-            .collect();
-        for (namespace, place) in state.routes.all() {
-            if let Some((gap, route)) = self.gap(place) {
-                found.push((
-                    gap,
-                    self.describe(state, namespace, route, gap != Gap::Unsynced)
-                        .0,
-                ));
+        let mut found = Vec::from_iter(self.undecided().map(|health| (Gap::Unsynced, health)));
+        let mut look = |(namespace, slot)| {
+            if let Some((gap, route)) = self.gap(slot) {
+                found.push((gap, self.describe(namespace, route, gap != Gap::Unsynced)));
             }
+        };
+        if is_trusted {
+            self.routing.unsettled().for_each(&mut look);
+        } else {
+            self.routing.slots().for_each(&mut look);
         }
         let errors = [Gap::Unsynced, Gap::TooStale, Gap::Unidentified].map(|gap| {
             let of_gap = found.extract_if(.., |(found, _)| *found == gap);
@@ -209,81 +208,103 @@ impl Informer {
         errors.into_iter().flatten().collect()
     }
 
-    /// The branches that are not yet as the plan wants them, each with when it began to fail.
-    pub(crate) fn unsettled(&self) -> Vec<(BranchHealth, Option<Instant>)> {
-        let state = self.state.read();
-        let unsettled = state.routes.all().filter(|(_, place)| !place.is_settled());
-        let described = unsettled.filter_map(|(namespace, place)| {
-            Some(self.describe(&state, namespace, place.wanted.as_ref()?, false))
-        });
-        described.chain(state.undecided()).collect()
+    /// The routes that [`ready`](super::ready()) waits for: those that are not yet as the plan wants
+    /// them, or all if nothing runs any longer.
+    fn awaited_routes(&self) -> impl Iterator<Item = (Option<&Arc<str>>, &Slot, &Route)> {
+        let has_stopped = self
+            .feeds
+            .values()
+            .next()
+            .is_some_and(|feed| feed.has_stopped());
+        let all = has_stopped.then(|| self.routing.slots());
+        let unsettled = (!has_stopped).then(|| self.routing.unsettled());
+        let slots = all
+            .into_iter()
+            .flatten()
+            .chain(unsettled.into_iter().flatten());
+        slots.filter_map(|(namespace, slot)| Some((namespace, slot, slot.wanted.as_ref()?)))
     }
 
-    pub(crate) fn branches(&self) -> Vec<BranchHealth> {
-        let state = self.state.read();
-        if state.presence == Presence::Waiting {
-            return vec![state.blank(Scope::Undecided, State::Waiting)];
+    /// The branches that are waited for.
+    pub(super) fn unsettled(&self) -> Vec<BranchHealth> {
+        let routes = self.awaited_routes();
+        let described =
+            routes.map(|(name, slot, route)| self.describe(name, route, slot.is_settled()));
+        described.chain(self.undecided()).collect()
+    }
+
+    /// For each of [`unsettled`](Self::unsettled), from when it is not worth waiting for.
+    pub(super) fn hopeless_from(&self) -> Vec<Option<Instant>> {
+        let routes = self.awaited_routes().map(|(_, _, route)| {
+            // A list that is coming in may well be the one that succeeds.
+            self.feed(route).status(|status| {
+                status
+                    .trouble
+                    .as_ref()
+                    .filter(|_| status.listed == 0)?
+                    .lasting_from()
+            })
+        });
+        let undecided = match (&self.presence, &self.undecided) {
+            (Presence::Misconfigured(trouble), _) => Some(trouble.lasting_from()),
+            (_, Some(namespaces)) => Some(namespaces.read(Self::hopeless_from).pop().flatten()),
+            _ => None,
+        };
+        routes.chain(undecided).collect()
+    }
+
+    /// `held_bytes` is all that the kind holds.
+    fn branches(&self, held_bytes: usize) -> Vec<BranchHealth> {
+        if self.presence == Presence::Waiting {
+            return vec![self.blank(Scope::Undecided, health::State::Waiting)];
         }
-        let (mut totals, mut all) = (HashMap::<Option<&str>, Totals>::new(), Totals::default());
-        for (namespace, of_namespace) in state.table.objects().namespaces() {
-            let planned = state
-                .routes
-                .named
-                .get(namespace)
-                .is_some_and(|place| place.planned);
-            *totals.entry(planned.then_some(namespace)).or_default() += of_namespace;
-            all += of_namespace;
+        let (mut totals, mut all) = (
+            HashMap::<Option<&Arc<str>>, Totals>::new(),
+            Totals::default(),
+        );
+        for (namespace, objects) in self.table.objects().namespaces() {
+            let (name, slot) = self.routing.find(namespace);
+            *totals.entry(name.filter(|_| slot.planned)).or_default() += objects.totals();
+            all += objects.totals();
         }
         let shared_by_object =
-            self.gauge.get().saturating_sub(all.bytes) as f64 / all.objects.max(1) as f64;
-        let others_settled = state
-            .routes
-            .named
-            .values()
-            .all(|place| place.planned || place.is_settled());
+            held_bytes.saturating_sub(all.bytes) as f64 / all.objects.max(1) as f64;
+        // Namespaces that are on their way into the catch-all count as a part of it.
+        let unplanned = || self.routing.slots().filter(|(_, slot)| !slot.planned);
+        let others_settled = unplanned().all(|(_, slot)| slot.is_settled());
+        let others_served = unplanned().all(|(_, slot)| self.is_served(slot));
 
-        let is_served =
-            |place: &Slot| matches!(self.gap(place), None | Some((Gap::Unidentified, _)));
-        let others_served = state
-            .routes
-            .named
-            .values()
-            .all(|place| place.planned || is_served(place));
-
-        let planned = state.routes.all().filter(|(_, place)| place.planned);
-        let branches = planned.filter_map(|(namespace, place)| {
-            let synced = place.is_settled() && (namespace.is_some() || others_settled);
-            let (health, _) = self.describe(&state, namespace, place.wanted.as_ref()?, synced);
-            let Totals {
-                objects,
-                bytes,
-                json_bytes,
-            } = totals
-                .remove(&namespace.map(|name| &**name))
-                .unwrap_or_default();
-            let bytes = bytes + (shared_by_object * objects as f64) as usize;
-            let stood_in_for =
-                !synced && is_served(place) && (namespace.is_some() || others_served);
+        let planned = self.routing.slots().filter(|(_, slot)| slot.planned);
+        let branches = planned.filter_map(|(namespace, slot)| {
+            let synced = slot.is_settled() && (namespace.is_some() || others_settled);
+            let health = self.describe(namespace, slot.wanted.as_ref()?, synced);
+            let totals = totals.remove(&namespace).unwrap_or_default();
             Some(BranchHealth {
-                stood_in_for,
-                objects,
-                bytes,
-                json_bytes,
+                stood_in_for: !synced
+                    && self.is_served(slot)
+                    && (namespace.is_some() || others_served),
+                objects: totals.objects,
+                bytes: totals.bytes + (shared_by_object * totals.objects as f64) as usize,
+                json_bytes: totals.json_bytes,
                 ..health
             })
         });
-        branches
-            .chain(state.undecided().map(|(health, _)| health))
-            .collect()
+        branches.chain(self.undecided()).collect()
+    }
+}
+
+impl Informer {
+    pub(crate) fn branches(&self) -> Vec<BranchHealth> {
+        self.read(|state| state.branches(self.gauge.get()))
     }
 
     pub(crate) fn kind_health(&self) -> KindHealth {
         let (hits, misses) = self.views.hits_and_misses();
         let (left_out, last_left_out) = self.left_out.lock().clone();
         KindHealth {
-            kind: self.state.read().label(),
-            events: self.events.load(Ordering::Relaxed),
-            relists: self.relists.load(Ordering::Relaxed),
+            kind: self.read(InformerState::label),
+            events: self.feeds.events(),
+            relists: self.feeds.relists(),
             hits,
             misses,
             left_out,

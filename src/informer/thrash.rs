@@ -13,7 +13,7 @@ const LEAST_DECODES: u64 = 5000;
 
 /// Counts one kind's repeated decodes.
 #[derive(Default)]
-pub(crate) struct Thrash(Mutex<State>);
+pub(super) struct Thrash(Mutex<State>);
 
 #[derive(Default)]
 enum State {
@@ -28,7 +28,7 @@ enum State {
 
 impl Thrash {
     /// Takes the repeated decodes of one read, in a kind of `objects`.
-    pub(crate) fn note(&self, repeats: u64, objects: usize, kind: impl FnOnce() -> String) {
+    pub(super) fn note(&self, repeats: u64, objects: usize, kind: impl FnOnce() -> String) {
         let mut state = self.0.lock();
         let (since, repeats) = match *state {
             State::Warned => return,

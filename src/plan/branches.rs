@@ -8,7 +8,7 @@ use std::{
 use kube::core::ApiResource;
 
 use super::{
-    Filter, Labels, Settings, WatchSpec,
+    Filter, Labels, NamespaceLabels, Settings, WatchSpec,
     coverage::{Coverage, Scope, Slots},
     rule::Values,
 };
@@ -20,7 +20,8 @@ pub(crate) struct KindPlan {
     pub(crate) name: KindName,
     /// `None` while an optional kind is not installed. It has no branches then.
     pub(crate) served: Option<ServedKind>,
-    pub(crate) optional: bool,
+    /// Why the config does not fit the kind as it is served. It has no branches then either.
+    pub(crate) misfit: Option<String>,
     /// The namespaces that `other` leaves out: each has its own branch, or is excluded.
     pub(crate) named: BTreeMap<Arc<str>, Option<Branch>>,
     /// The catch-all, all namespaces, or the cluster scope.
@@ -37,70 +38,68 @@ pub(crate) struct KindPlan {
 pub(crate) struct Branch {
     pub(crate) settings: Arc<Settings>,
     pub(crate) watch: Arc<WatchSpec>,
+    /// Its label selector comes from the defaults alone.
+    pub(crate) inherits_default_labels: bool,
     pub(super) slots: Slots,
+}
+
+/// What the plan of one kind says about one namespace.
+pub(crate) enum NamespacePlan {
+    Own(Branch),
+    /// The catch-all leaves it out.
+    Excluded,
+    /// It is not mentioned, so it is cached if the kind has a catch-all.
+    LikeOthers,
 }
 
 impl KindPlan {
     pub(super) fn new(
         coverage: &Coverage<'_>,
         served: Option<&ServedKind>,
+        misfit: Option<String>,
         single_watch: Option<WatchSpec>,
-        namespaces: Option<&BTreeMap<String, Labels>>,
+        namespaces: Option<&NamespaceLabels>,
     ) -> Self {
         let mut plan = Self {
             name: coverage.kind.name.clone(),
             served: served.cloned(),
-            optional: coverage.kind.optional,
+            misfit,
             named: BTreeMap::new(),
             other: None,
             undecided: false,
             inherits_default_labels: false,
         };
-        let Some(served) = served else {
+        let Some(served) = served.filter(|_| plan.misfit.is_none()) else {
             return plan;
         };
-        let mut maker = BranchMaker {
-            coverage,
-            resource: &served.resource,
-            single_watch: single_watch.map(Arc::new),
-            by_rules: HashMap::new(),
-            settings: HashMap::new(),
-            watches: HashSet::new(),
-            inherits_default_labels: false,
-        };
-        let mut branch = |name: Option<&str>| {
-            if namespaces.is_none() && coverage.depends_on_labels(name) {
-                plan.undecided = true;
-                return None;
-            }
-            let labels = namespaces.zip(name).and_then(|(all, name)| all.get(name));
-            coverage
-                .scope(name, labels)
-                .map(|scope| maker.branch(scope))
-        };
+        let mut maker = BranchMaker::new(coverage, &served.resource, single_watch);
+        let is_open = |name: Option<&str>| namespaces.is_none() && coverage.depends_on_labels(name);
+        plan.undecided = is_open(None);
+        let other = coverage.scope(None, None).filter(|_| !plan.undecided);
+        plan.other = other.map(|scope| maker.branch(scope));
 
-        let mut own = Vec::from_iter(coverage.listed().into_iter().cloned());
-        if coverage.has_selections() {
-            for (name, labels) in namespaces.into_iter().flatten() {
-                let scope = coverage.scope(Some(name), Some(labels));
-                own.extend(
-                    scope
-                        .filter(|scope| scope.slots.selected())
-                        .map(|_| name.as_str().into()),
-                );
+        let mentioned = coverage.listed().into_iter().chain(coverage.excluded());
+        let labelled = namespaces.filter(|_| coverage.has_selections());
+        let labelled = labelled.into_iter().flat_map(BTreeMap::keys);
+        for name in mentioned
+            .cloned()
+            .chain(labelled.map(|name| name.as_str().into()))
+        {
+            if is_open(Some(&name)) {
+                plan.undecided = true;
+                continue;
             }
+            let labels = namespaces.and_then(|all| all.get(&*name));
+            match maker.namespace(&name, labels, plan.other.is_some()) {
+                NamespacePlan::Own(branch) => plan.named.insert(name, Some(branch)),
+                NamespacePlan::Excluded => plan.named.insert(name, None),
+                NamespacePlan::LikeOthers => None,
+            };
         }
-        plan.other = branch(None);
-        let holes = coverage.excluded().filter(|_| plan.other.is_some());
-        let holes = holes.map(|name| (name.clone(), None));
-        let own = own
-            .into_iter()
-            .filter_map(|name| Some((branch(Some(&name))?, name)));
-        // A namespace that the kind names beats the cache's exclusion, so it goes in last.
-        plan.named = holes.collect();
-        plan.named
-            .extend(own.map(|(branch, name)| (name, Some(branch))));
-        plan.inherits_default_labels = maker.inherits_default_labels;
+        let inherits = plan
+            .branches()
+            .any(|(_, branch)| branch.inherits_default_labels);
+        plan.inherits_default_labels = inherits;
         plan
     }
 
@@ -115,7 +114,7 @@ impl KindPlan {
 }
 
 /// Resolves each set of rules once, and shares the results that are equal.
-struct BranchMaker<'a> {
+pub(super) struct BranchMaker<'a> {
     coverage: &'a Coverage<'a>,
     resource: &'a ApiResource,
     single_watch: Option<Arc<WatchSpec>>,
@@ -123,10 +122,41 @@ struct BranchMaker<'a> {
     /// A transform has no hash, so its description stands in for one.
     settings: HashMap<(Filter, String), Vec<Arc<Settings>>>,
     watches: HashSet<Arc<WatchSpec>>,
-    inherits_default_labels: bool,
 }
 
-impl BranchMaker<'_> {
+impl<'a> BranchMaker<'a> {
+    pub(super) fn new(
+        coverage: &'a Coverage<'a>,
+        resource: &'a ApiResource,
+        single_watch: Option<WatchSpec>,
+    ) -> Self {
+        Self {
+            coverage,
+            resource,
+            single_watch: single_watch.map(Arc::new),
+            by_rules: HashMap::new(),
+            settings: HashMap::new(),
+            watches: HashSet::new(),
+        }
+    }
+
+    pub(super) fn namespace(
+        &mut self,
+        name: &str,
+        labels: Option<&Labels>,
+        has_catch_all: bool,
+    ) -> NamespacePlan {
+        let coverage = self.coverage;
+        let is_own = |scope: &Scope<'_>| {
+            coverage.lists(name) || coverage.has_selections() && scope.slots.selected()
+        };
+        match coverage.scope(Some(name), labels).filter(is_own) {
+            Some(scope) => NamespacePlan::Own(self.branch(scope)),
+            None if has_catch_all && coverage.excludes(name) => NamespacePlan::Excluded,
+            None => NamespacePlan::LikeOthers,
+        }
+    }
+
     fn branch(&mut self, scope: Scope<'_>) -> Branch {
         let (rules, slots) = (self.coverage.rules(scope), scope.slots);
         let cluster_wide = scope.namespace.is_none();
@@ -146,7 +176,6 @@ impl BranchMaker<'_> {
             .labels
             .iter()
             .any(|selector| !selector.is_empty());
-        self.inherits_default_labels |= selects && rules.labels_are_inherited();
         let watch = self.single_watch.clone().unwrap_or_else(|| {
             self.shared_watch(WatchSpec::new(
                 &settings.filter,
@@ -157,6 +186,7 @@ impl BranchMaker<'_> {
         let branch = Branch {
             settings,
             watch,
+            inherits_default_labels: selects && rules.labels_are_inherited(),
             slots,
         };
         self.by_rules.insert(key, branch.clone());

@@ -204,6 +204,13 @@ impl Config {
         self.kinds[kind].optional
     }
 
+    /// Whether the two would give any one kind the same branches.
+    pub(super) fn has_the_rules_of(&self, other: &Self) -> bool {
+        (&self.defaults, &self.cluster_scoped, self.resync)
+            == (&other.defaults, &other.cluster_scoped, other.resync)
+            && (&self.level, &self.narrow_to) == (&other.level, &other.narrow_to)
+    }
+
     pub(crate) fn budget(&self) -> usize {
         self.budget.unwrap_or(DEFAULT_BUDGET)
     }
@@ -218,20 +225,41 @@ impl Config {
         levels.any(|level| !level.selected.is_empty())
     }
 
-    /// Names a namespace in a running cache. What was covered stays covered.
-    pub(crate) fn set_namespace(&mut self, name: &str, rule: Rule) {
+    /// Names a namespace in a running cache, or with `None` stops naming it, and returns the rule
+    /// that it had.
+    ///
+    /// What was covered stays covered when one is named. One that is no longer named may still be
+    /// covered by a selection or the catch-all, unless it was excluded before it was named.
+    pub(crate) fn set_namespace(&mut self, name: &str, rule: Option<Rule>) -> Option<Rule> {
+        let earlier = self.level.named.remove(name);
+        let Some(rule) = rule else {
+            self.level.excluded.extend(self.lifted.take(name));
+            return earlier;
+        };
         if !self.level.covers {
             self.level.catch_all(Rule::new());
         }
         self.lifted.extend(self.level.excluded.take(name));
         self.level.name(name, rule);
+        earlier
     }
 
-    /// Stops naming a namespace, and tells whether it was named. A selection or the catch-all may
-    /// still cover it, unless it was excluded before it was named.
-    pub(crate) fn remove_namespace(&mut self, name: &str) -> bool {
-        self.level.excluded.extend(self.lifted.take(name));
-        self.level.named.remove(name).is_some()
+    /// How many times it lists a namespace by name.
+    pub(crate) fn named_namespaces(&self) -> usize {
+        let levels = self
+            .kinds
+            .iter()
+            .map(|kind| &kind.level)
+            .chain([&self.level]);
+        let narrowed = self.narrow_to.as_ref().map_or(0, BTreeSet::len);
+        narrowed
+            + levels
+                .map(|level| level.named.len() + level.excluded.len())
+                .sum::<usize>()
+    }
+
+    pub(crate) fn names_namespace(&self, name: &str) -> bool {
+        self.level.named.contains_key(name)
     }
 
     /// Removes the kind at this index of [`kind_names`](Self::kind_names).

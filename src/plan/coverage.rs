@@ -66,6 +66,19 @@ impl<'a> Coverage<'a> {
         listed.filter(|_| self.namespaced).collect()
     }
 
+    /// Whether [`listed`](Self::listed) has the namespace.
+    pub(super) fn lists(&self, name: &str) -> bool {
+        self.namespaced
+            && (self.kind.level.named.contains_key(name)
+                || self.config.level.named.contains_key(name)
+                || self.config.narrow_to.iter().any(|all| all.contains(name)))
+    }
+
+    pub(super) fn excludes(&self, name: &str) -> bool {
+        let levels = [&self.kind.level, &self.config.level];
+        self.namespaced && levels.iter().any(|level| level.excluded.contains(name))
+    }
+
     pub(super) fn excluded(&self) -> impl Iterator<Item = &'a Arc<str>> {
         let excluded = self.kind.level.excluded.union(&self.config.level.excluded);
         excluded.filter(|_| self.namespaced)
@@ -83,7 +96,10 @@ impl<'a> Coverage<'a> {
     }
 
     /// Every covered scope that some labels could give the namespace.
-    fn possible_scopes<'n>(&self, namespace: Option<&'n str>) -> impl Iterator<Item = Scope<'n>> {
+    pub(super) fn possible_scopes<'n>(
+        &self,
+        namespace: Option<&'n str>,
+    ) -> impl Iterator<Item = Scope<'n>> {
         let slots = self
             .kind
             .level

@@ -35,6 +35,10 @@ pub(super) fn warnings(config: &Config, kinds: &[KindPlan]) -> Vec<String> {
     for (plan, kind) in kinds.iter().zip(&config.kinds) {
         let name = &kind.name;
         let coverage = Coverage::new(config, kind, true);
+        if let Some(misfit) = &plan.misfit {
+            warnings.push(format!("{name} is not cached: {misfit}"));
+            continue;
+        }
         match &plan.served {
             None if name.to_string().contains('.') => {
                 warnings.push(format!("{name} is not installed; its rights assume that this is the plural of a namespaced kind"));

@@ -55,6 +55,11 @@ pub enum Problem {
     /// The server lacks a kind that is not optional.
     #[error("the server has no such kind: check the name, or make it optional if it comes later")]
     UnknownKind,
+    /// The server has the kind, but does not let it be both listed and watched.
+    #[error(
+        "the server has this kind, but it cannot be listed and watched, so it cannot be cached"
+    )]
+    NotWatchable,
     /// A single watch would have to select by a field that only the server can evaluate.
     #[error(
         "only the server can select by the field {0:?}: give every namespace the same terms on \

@@ -9,21 +9,24 @@ mod level;
 mod local_field;
 mod mistake;
 mod namespaces;
+mod planner;
 mod rbac;
 mod rights;
 mod rule;
 mod settings;
 mod watch;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use kube::core::{ApiResource, GroupVersionKind, Version};
 
+use self::coverage::Coverage;
 pub(crate) use self::{
-    branches::{Branch, KindPlan},
+    branches::{Branch, KindPlan, NamespacePlan},
     kind_config::KindConfig,
     level::Level,
     local_field::local_field,
+    planner::Planner,
     settings::{Filter, Settings},
     watch::WatchSpec,
 };
@@ -36,10 +39,11 @@ pub use self::{
     rights::Right,
     rule::{Rule, Storage},
 };
-use self::{coverage::Coverage, watch::SingleWatch};
 use crate::kind::{Naming, ServedKind};
 
-type Labels = BTreeMap<String, String>;
+pub(crate) type Labels = BTreeMap<String, String>;
+/// The labels of every Namespace, by its name.
+pub(crate) type NamespaceLabels = BTreeMap<String, Labels>;
 
 /// The branches that a [`Config`] gives on one cluster.
 ///
@@ -52,47 +56,15 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// `served` answers [`Config::kind_names`], with `None` for a kind that the server lacks.
-    /// `namespaces` has the labels of every Namespace, once they are known.
+    #[cfg(test)]
     pub(crate) fn new(
         config: &Config,
         served: &[Option<ServedKind>],
-        namespaces: Option<&BTreeMap<String, Labels>>,
+        namespaces: Option<&NamespaceLabels>,
     ) -> Result<Self, ConfigError> {
-        let mut mistakes = config.mistakes();
-        let mut first_names = HashMap::new();
-        let mut kinds = Vec::with_capacity(config.kinds.len());
-        for (index, kind) in config.kinds.iter().enumerate() {
-            let served = served.get(index).and_then(Option::as_ref);
-            let (coverage, resource) = cover(config, kind, served);
-            let mut problems = Vec::new();
-            if served.is_none() && !kind.optional {
-                problems.push(Problem::UnknownKind);
-            }
-            if !coverage.namespaced && kind.level != Level::default() {
-                problems.push(Problem::ClusterScoped);
-            }
-            if let Some(ServedKind { resource, .. }) = served {
-                let name = kind.name.to_string();
-                let first = first_names.entry((&resource.group, &resource.plural));
-                let first = first.or_insert_with(|| name.clone());
-                // The config has reported the same spelling given twice.
-                problems.extend((*first != name).then(|| Problem::KindTwice(first.clone())));
-            }
-            let single_watch = SingleWatch::new(&coverage, &resource).map(|single| {
-                problems.extend(single.server_only.into_iter().map(Problem::ServerOnlyField));
-                single.spec
-            });
-            mistakes.extend(problems.into_iter().map(|problem| kind.mistake(problem)));
-            kinds.push(KindPlan::new(&coverage, served, single_watch, namespaces));
-        }
-        ConfigError::unless_empty(mistakes)?;
-        let warnings = explain::warnings(config, &kinds);
-        Ok(Self {
-            config: config.clone(),
-            kinds,
-            warnings,
-        })
+        let planner = Planner::new(config.clone(), served);
+        planner.check(None)?;
+        Ok(planner.plan(namespaces))
     }
 
     /// What is allowed but may not be meant, one sentence each.
@@ -101,6 +73,7 @@ impl Plan {
     }
 
     /// In the order of the config.
+    #[cfg(test)]
     pub(crate) fn kinds(&self) -> &[KindPlan] {
         &self.kinds
     }

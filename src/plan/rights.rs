@@ -5,7 +5,12 @@ use std::{
     fmt,
 };
 
-use super::{Plan, watch::SingleWatch};
+use kube::core::ApiResource;
+
+use super::{
+    Plan, WatchSpec,
+    watch::{Asks, SingleWatch},
+};
 
 /// The right to list and watch one resource, in one namespace or in the whole cluster.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -81,19 +86,8 @@ impl Plan {
         if self.config.selects_namespaces() {
             need(None, "", "namespaces", None);
         }
-        for (plan, coverage, resource) in self.coverages() {
-            // Kinds that come later always have a group. Without one, the name says too little.
-            if plan.served.is_none() && resource.group.is_empty() {
-                continue;
-            }
-            if let Some(single) = SingleWatch::new(&coverage, &resource) {
-                need(None, &resource.group, &resource.plural, single.spec.names);
-                continue;
-            }
-            for scope in coverage.all_possible_scopes() {
-                let names = coverage.rules(scope).filter().names;
-                need(scope.namespace, &resource.group, &resource.plural, names);
-            }
+        for (namespace, resource, watch) in self.watches() {
+            need(namespace, &resource.group, &resource.plural, watch.names);
         }
 
         let not_included =
@@ -115,5 +109,26 @@ impl Plan {
                 })
             };
         needed.iter().filter_map(not_included).collect()
+    }
+
+    /// Every watch that the plan's kinds have or may come to have, each with its namespace.
+    pub(crate) fn watches(&self) -> Vec<(Option<&str>, ApiResource, WatchSpec)> {
+        let mut watches = Vec::new();
+        for (plan, coverage, resource) in self.coverages() {
+            // Kinds that come later always have a group. Without one, the name says too little.
+            if plan.served.is_none() && resource.group.is_empty() {
+                continue;
+            }
+            if let Some(single) = SingleWatch::new(&Asks::of_kind(&coverage), &resource) {
+                watches.push((None, resource, single.spec));
+                continue;
+            }
+            for scope in coverage.all_possible_scopes() {
+                let filter = coverage.rules(scope).filter();
+                let watch = WatchSpec::new(&filter, false, scope.namespace.is_none());
+                watches.push((scope.namespace, resource.clone(), watch));
+            }
+        }
+        watches
     }
 }

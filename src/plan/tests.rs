@@ -9,6 +9,7 @@ use crate::transform::Transform;
 
 pub(super) fn served<K: Resource<DynamicType = ()>>(namespaced: bool) -> Option<ServedKind> {
     Some(ServedKind {
+        watchable: true,
         resource: ApiResource::erase::<K>(&()),
         namespaced,
         aliases: Vec::new(),
@@ -104,21 +105,24 @@ fn all_mistakes_are_reported_together() {
 #[test]
 fn live_edits_change_only_their_namespace() {
     let mut config = secrets().exclude_namespaces(["system"]);
-    config.set_namespace("a", Rule::new());
+    config.set_namespace("a", Some(Rule::new()));
     assert_eq!(scopes(&config), ["a", "-system", "*"]);
-    config.set_namespace("system", Rule::new());
+    config.set_namespace("system", Some(Rule::new()));
     assert_eq!(scopes(&config), ["a", "system", "*"]);
-    assert!(config.remove_namespace("system") && !config.remove_namespace("system"));
+    assert!(
+        config.set_namespace("system", None).is_some()
+            && config.set_namespace("system", None).is_none()
+    );
     assert_eq!(scopes(&config), ["a", "-system", "*"]);
 
     let mut config = secrets().namespaces(["a"]);
-    config.remove_namespace("a");
+    config.set_namespace("a", None);
     assert!(scopes(&config).is_empty());
     assert_eq!(
         plan(&config).warnings(),
         ["secrets is cached in no namespace"]
     );
-    config.set_namespace("b", Rule::new());
+    config.set_namespace("b", Some(Rule::new()));
     assert_eq!(scopes(&config), ["b"]);
     config.remove_kind(0);
     assert!(config.kind_names().is_empty());

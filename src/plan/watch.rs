@@ -1,10 +1,15 @@
 //! The part of a branch's filter that goes to the server.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use kube::core::ApiResource;
 
-use super::{Filter, coverage::Coverage, local_field, settings::each_and};
+use super::{
+    Filter,
+    coverage::{Coverage, Scope},
+    local_field,
+    settings::each_and,
+};
 use crate::selector::{FieldSelector, LabelSelector};
 
 /// What to ask the server for: one watch for each pair of a label selector and a name.
@@ -20,6 +25,7 @@ pub(crate) struct WatchSpec {
 }
 
 /// The one watch that serves all of a kind's scopes.
+#[derive(Clone, PartialEq)]
 pub(super) struct SingleWatch {
     pub(super) spec: WatchSpec,
     /// Fields in which scopes differ, and which only the server can evaluate.
@@ -51,22 +57,46 @@ impl WatchSpec {
     }
 }
 
-impl SingleWatch {
+/// What the scopes of a kind with a single watch would each ask for, and how many ask for the same.
+#[derive(Clone, Default)]
+pub(super) struct Asks(HashMap<WatchSpec, usize>);
+
+impl Asks {
     /// It allows for scopes that a selection may yield later, so that labelling a Namespace never
-    /// restarts it. `None` if the kind has separate watches, or no scope.
-    pub(super) fn new(coverage: &Coverage<'_>, resource: &ApiResource) -> Option<Self> {
-        if !coverage.single_watch() {
-            return None;
+    /// restarts the watch. It is empty if the kind has separate watches.
+    pub(super) fn of_kind(coverage: &Coverage<'_>) -> Self {
+        let mut asks = Self::default();
+        if coverage.single_watch() {
+            let scopes = coverage.all_possible_scopes();
+            scopes.for_each(|scope| asks.count(coverage, scope, 1));
         }
-        let rules = coverage
-            .all_possible_scopes()
-            .map(|scope| coverage.rules(scope));
-        let specs: Vec<_> = rules
-            .map(|rules| WatchSpec::new(&rules.filter(), rules.metadata_only(), true))
-            .collect();
-        let mut spec = specs.iter().fold(specs.first()?.clone(), WatchSpec::widen);
+        asks
+    }
+
+    /// Adds what one namespace asks for, or with a `sign` of -1 takes it out.
+    pub(super) fn count_namespace(&mut self, coverage: &Coverage<'_>, name: &str, sign: isize) {
+        if coverage.single_watch() && coverage.lists(name) {
+            let scopes = coverage.possible_scopes(Some(name));
+            scopes.for_each(|scope| self.count(coverage, scope, sign));
+            self.0.retain(|_, count| *count > 0);
+        }
+    }
+
+    fn count(&mut self, coverage: &Coverage<'_>, scope: Scope<'_>, sign: isize) {
+        let rules = coverage.rules(scope);
+        let spec = WatchSpec::new(&rules.filter(), rules.metadata_only(), true);
+        let count = self.0.entry(spec).or_default();
+        *count = count.saturating_add_signed(sign);
+    }
+}
+
+impl SingleWatch {
+    /// `None` if nothing is asked for.
+    pub(super) fn new(asks: &Asks, resource: &ApiResource) -> Option<Self> {
+        let specs = || asks.0.keys();
+        let mut spec = specs().fold(specs().next()?.clone(), WatchSpec::widen);
         let mut server_only = BTreeSet::new();
-        for scope in &specs {
+        for scope in specs() {
             for field in scope.fields.without(&spec.fields).fields() {
                 match local_field(resource, field) {
                     Some(local) => spec.metadata_only &= local.pointer.starts_with("/metadata/"),

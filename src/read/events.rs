@@ -44,8 +44,10 @@ pub enum Event<K> {
 /// - It begins with `Added` for all that is cached, and goes on from there with no gap or repeat.
 /// - When an event arrives, a read is at least as new.
 /// - A relist yields only what changed. A name reused with a new uid is `Deleted` and then `Added`.
-/// - A slow subscriber holds back nobody. Once it is over a thousand events behind, its further
-///   events merge by object: it misses versions in between, and still ends at the true state.
+/// - A slow subscriber holds back nobody. Once it is a thousand events behind, or the old versions
+///   in them have 16 MiB of JSON (an eighth of [`Limits::memory`](crate::Limits::memory), if that is
+///   less), its further events merge by object: it misses versions in between, and still ends at the
+///   true state.
 /// - It ends when the cache is dropped.
 #[must_use = "streams do nothing unless polled"]
 pub struct Events<K> {

@@ -10,11 +10,10 @@ use kube::Resource;
 use serde::de::DeserializeOwned;
 
 use crate::{
-    decoded::Unreadable,
     error::Result,
     json,
     path::{IntoPath, Path},
-    store::Extractor,
+    store::{Extractor, Unreadable},
 };
 
 /// What to index a kind by.
@@ -41,7 +40,7 @@ impl Index {
     /// the copy is not kept.
     ///
     /// If an object does not decode or the function panics, queries that might have found it fail.
-    /// The function may read the cache, but must not subscribe to its own kind or add an index to it.
+    /// The function may read the cache, but must not add its own index again.
     pub fn function<K, I>(function: impl Fn(&K) -> I + Send + Sync + 'static) -> Self
     where
         K: Resource + DeserializeOwned,

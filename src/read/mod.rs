@@ -13,7 +13,6 @@ use std::{fmt, sync::Arc};
 use kube::core::ApiResource;
 use serde::de::DeserializeOwned;
 
-pub(crate) use self::live::Flights;
 pub use self::{
     events::{Event, Events},
     index::Index,
@@ -22,11 +21,11 @@ pub use self::{
     store_view::StoreView,
 };
 use crate::{
-    decoded::{Access, Unreadable, View, ViewKey},
+    decoded::{Access, View, ViewKey},
     error::{Error, Result},
     health::BranchHealth,
     informer::{Informer, InformerState},
-    store::Entry,
+    store::{Entry, Unreadable},
 };
 
 /// Reads one kind as the type `K`.
@@ -89,7 +88,7 @@ impl<K> Clone for Reader<K> {
 impl<K> fmt::Debug for Reader<K> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Reader")
-            .field("kind", &self.informer.state.read().label())
+            .field("kind", &self.informer.read(InformerState::label))
             .finish_non_exhaustive()
     }
 }
@@ -134,9 +133,7 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
     fn get_packed(&self, namespace: &str, name: &str) -> Result<Option<Arc<K>>> {
         let entry = self.with_entry(namespace, name, |state, namespace, entry| match entry {
             // An item whose name could not be read may be the one that is asked for.
-            None if !self.informer.is_trusted() => {
-                self.informer.check(state, namespace).map(|()| None)
-            }
+            None if !self.informer.is_trusted() => state.check(namespace).map(|()| None),
             _ => Ok(entry.cloned()),
         })??;
         entry.map(|entry| self.decode(&entry)).transpose()
@@ -159,14 +156,7 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
 
     /// Call it after decoding.
     fn note_repeats(&self) {
-        let repeats = self.view.take_repeats();
-        if repeats > 0 {
-            let state = || self.informer.state.read();
-            let objects = state().table.objects().len();
-            self.informer
-                .thrash
-                .note(repeats, objects, || state().label());
-        }
+        self.informer.note_repeats(self.view.take_repeats());
     }
 
     fn decode(&self, entry: &Arc<Entry>) -> Result<Arc<K>> {
@@ -204,37 +194,31 @@ impl<K> Reader<K> {
 
     /// Keeps an index, for [`Query::by`]. Adding it again changes nothing.
     ///
-    /// It indexes what is cached before it returns. Meanwhile reads go on, and changes wait.
+    /// It indexes what is cached before it returns. Meanwhile reads and changes go on.
     pub fn add_index(&self, index: &Index) {
         self.informer.add_index(&index.0);
     }
 
     /// The kind as the server has it; `None` for an optional kind that was never installed.
     pub fn resource(&self) -> Option<ApiResource> {
-        Some(
-            self.informer
-                .state
-                .read()
-                .kind
-                .as_ref()?
-                .served
-                .resource
-                .clone(),
-        )
+        self.informer
+            .read(|state| Some(state.served()?.resource.clone()))
     }
 
     /// Whether the kind's objects have namespaces. Until an optional kind is installed, `true`.
     pub fn is_namespaced(&self) -> bool {
-        self.informer.state.read().is_namespaced()
+        self.informer.read(InformerState::is_namespaced)
     }
 
     /// As [`Cache::ready`](crate::Cache::ready), for this kind alone.
     pub async fn ready(&self) -> Result<()> {
-        let informers = || match self.informer.state.read().check_presence() {
-            Ok(()) | Err(Error::NotInstalled { .. }) => Ok(vec![self.informer.clone()]),
+        let informers = || match self.informer.read(InformerState::check_presence) {
+            Ok(()) | Err(Error::NotInstalled { .. } | Error::NotSynced { .. }) => {
+                Ok(vec![self.informer.clone()])
+            }
             Err(error) => Err(error),
         };
-        crate::informer::ready(&self.informer.context, informers).await
+        crate::informer::ready(self.informer.context(), informers).await
     }
 
     /// The state and size of each of the kind's branches.
@@ -274,10 +258,10 @@ impl<K> Reader<K> {
     /// Fails unless the kind is cached, in the version that `K` is for.
     fn check_kind(&self, state: &InformerState) -> Result<()> {
         state.check_presence()?;
-        match (&self.view.key.api_version, &state.kind) {
-            (Some(wanted), Some(kind)) if *wanted != kind.served.resource.api_version => {
+        match (&self.view.key.api_version, state.served()) {
+            (Some(wanted), Some(kind)) if *wanted != kind.resource.api_version => {
                 let describe = |version: &str| format!("{} ({version})", state.label());
-                let cached = vec![describe(&kind.served.resource.api_version)];
+                let cached = vec![describe(&kind.resource.api_version)];
                 Err(Error::KindNotCached {
                     kind: describe(wanted),
                     cached,
@@ -305,14 +289,15 @@ impl<K> Reader<K> {
         name: &str,
         read: impl FnOnce(&InformerState, &str, Option<&Arc<Entry>>) -> T,
     ) -> Result<T> {
-        let state = self.informer.state.read();
-        let namespace = self.stored_namespace(&state, namespace)?;
-        self.informer.check_object(&state, namespace)?;
-        Ok(read(
-            &state,
-            namespace,
-            state.table.objects().get(namespace, name),
-        ))
+        self.informer.read(|state| {
+            let namespace = self.stored_namespace(state, namespace)?;
+            state.check_object(namespace)?;
+            Ok(read(
+                state,
+                namespace,
+                state.table().objects().get(namespace, name),
+            ))
+        })
     }
 
     fn object(&self, entry: Arc<Entry>) -> Object<K> {

@@ -55,7 +55,7 @@ impl<K> Object<K> {
     /// What is cached of it, as JSON, with `apiVersion` and `kind`. This unpacks it, which takes
     /// about a tenth of the time of a decode.
     pub fn json(&self) -> Result<Vec<u8>> {
-        let json = crate::decoded::Unreadable::unpack(&self.entry, false);
+        let json = crate::store::Unreadable::unpack(&self.entry, false);
         json.map_err(|why| self.reader.unreadable(&self.entry, why))
     }
 

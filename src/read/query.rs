@@ -6,12 +6,11 @@ use serde::de::DeserializeOwned;
 
 use super::{Index, Object, Reader};
 use crate::{
-    decoded::Unreadable,
     error::{Error, Result},
     informer::InformerState,
     path::IntoPath,
     selector::{IntoLabelSelector, LabelSelector},
-    store::{Entry, Extractor, IndexTable},
+    store::{Entry, Extractor, IndexTable, Unreadable},
 };
 
 /// Below this many objects a scan is as quick as an index of a label.
@@ -41,13 +40,18 @@ pub struct Partial<T> {
 }
 
 /// The entries that pass, not yet decoded.
-struct Picked {
+struct Picked<'q> {
     found: Partial<Arc<Entry>>,
     /// Of the whole kind.
     total: usize,
     /// Set if the entries are the whole kind.
     epoch: Option<u64>,
+    /// The filters that are still to be applied, by unpacking.
+    unindexed: Vec<(&'q Extractor, &'q String)>,
 }
+
+/// The entries of which it cannot be told whether they pass.
+type Failed = Vec<(Arc<Entry>, Unreadable)>;
 
 type Entries<'a> = Box<dyn Iterator<Item = &'a Arc<Entry>> + 'a>;
 
@@ -140,28 +144,50 @@ impl<'a, K> Query<'a, K> {
     }
 
     /// An `Err` is a mistake of the caller's; what the cache lacks is in `missing`.
-    fn pick(&self) -> Result<Picked> {
+    fn pick(&self) -> Result<Picked<'_>> {
         if let Some(mistake) = &self.mistake {
             return Err(mistake.clone());
         }
         self.index_a_label();
-        let informer = &self.reader.informer;
-        let state = informer.state.read();
-        self.reader.check_kind(&state)?;
+        let (mut picked, mut failed) = self
+            .reader
+            .informer
+            .read(|state| self.pick_indexed(state))?;
+        for (extractor, value) in picked.unindexed.drain(..) {
+            picked
+                .found
+                .items
+                .retain(|entry| match extractor.values(entry) {
+                    Ok(values) => values.contains(value),
+                    Err(why) => {
+                        failed.push((entry.clone(), why));
+                        false
+                    }
+                });
+        }
+        let failed = failed
+            .into_iter()
+            .map(|(entry, why)| self.reader.unreadable(&entry, why));
+        picked.found.missing.extend(failed);
+        Ok(picked)
+    }
+
+    /// The part of [`pick`](Self::pick) that needs the lock, and so unpacks nothing.
+    fn pick_indexed(&self, state: &InformerState) -> Result<(Picked<'_>, Failed)> {
+        self.reader.check_kind(state)?;
+        let table = state.table();
         let namespace = self.namespace.as_deref().filter(|_| state.is_namespaced());
-        let mut missing = match namespace {
-            None => informer.gaps(&state),
-            Some(namespace) => {
-                match informer.check(&state, self.reader.stored_namespace(&state, namespace)?) {
-                    Err(error @ Error::NamespaceNotCached { .. }) => return Err(error),
-                    checked => Vec::from_iter(checked.err()),
-                }
-            }
+        let missing = match namespace {
+            None => state.gaps(),
+            Some(namespace) => match state.check(self.reader.stored_namespace(state, namespace)?) {
+                Err(error @ Error::NamespaceNotCached { .. }) => return Err(error),
+                checked => Vec::from_iter(checked.err()),
+            },
         };
 
         let (mut indexed, mut unindexed) = (Vec::new(), Vec::new());
         for (extractor, value) in &self.values {
-            match (state.table.index(extractor), extractor) {
+            match (table.index(extractor), extractor) {
                 (Some(index), _) => indexed.push((index, &**value)),
                 (None, Extractor::Function { .. }) => {
                     return Err(Error::NoSuchIndex {
@@ -171,13 +197,14 @@ impl<'a, K> Query<'a, K> {
                 (None, _) => unindexed.push((extractor, value)),
             }
         }
-        let passes = |entry: &Entry| {
+        let passes = |entry: &Arc<Entry>| {
             namespace.is_none_or(|namespace| namespace == entry.namespace())
                 && (self.labels.is_empty() || self.labels.matches_with(|key| entry.label(key)))
-                && (missing.is_empty() || informer.may_serve(&state, entry.namespace()))
+                && (missing.is_empty() || state.may_serve(entry.namespace()))
+                && table.is_visible(entry)
         };
         let mut items = Vec::new();
-        self.candidates(&state, namespace, &indexed)
+        self.candidates(state, namespace, &indexed)
             .for_each(|entry| {
                 if passes(entry) && indexed.iter().all(|(index, value)| index.has(value, entry)) {
                     items.push(entry.clone());
@@ -187,48 +214,31 @@ impl<'a, K> Query<'a, K> {
             .iter()
             .flat_map(|(index, _)| index.failed())
             .filter(|(entry, _)| passes(entry));
-        let mut failed: Vec<(Arc<Entry>, Unreadable)> = failed
+        let failed = failed
             .map(|(entry, why)| (entry.clone(), why.clone()))
             .collect();
-        let total = state.table.objects().len();
-        let epoch = (self.is_unfiltered() && missing.is_empty()).then(|| self.reader.view.epoch());
-        drop(state);
-
-        for (extractor, value) in unindexed {
-            items.retain(|entry| match extractor.values(entry) {
-                Ok(values) => values.contains(value),
-                Err(why) => {
-                    failed.push((entry.clone(), why));
-                    false
-                }
-            });
-        }
-        missing.extend(
-            failed
-                .into_iter()
-                .map(|(entry, why)| self.reader.unreadable(&entry, why)),
-        );
-        Ok(Picked {
+        let picked = Picked {
+            epoch: (self.is_unfiltered() && missing.is_empty()).then(|| self.reader.view.epoch()),
             found: Partial { items, missing },
-            total,
-            epoch,
-        })
+            total: table.objects().len(),
+            unindexed,
+        };
+        Ok((picked, failed))
     }
 
     fn index_a_label(&self) {
-        let Some((key, _)) = self.labels.equalities().next() else {
+        let (informer, mut keys) = (&self.reader.informer, self.labels.equalities());
+        let Some((key, _)) = keys.next().filter(|_| self.namespace.is_none()) else {
             return;
         };
-        let state = self.reader.informer.state.read();
-        let worth_it = self.namespace.is_none()
-            && state.table.objects().len() >= LABEL_INDEX_FROM
-            && self
-                .labels
-                .equalities()
-                .all(|(key, _)| state.table.label_index(key).is_none());
-        drop(state);
+        let worth_it = informer.read(|state| {
+            let table = state.table();
+            table.objects().len() >= LABEL_INDEX_FROM
+                && table.may_index_label(key)
+                && keys.all(|(key, _)| table.label_index(key).is_none())
+        });
         if worth_it {
-            self.reader.informer.try_index_label(key);
+            informer.add_index(&Extractor::Label(key.to_owned()));
         }
     }
 
@@ -239,10 +249,10 @@ impl<'a, K> Query<'a, K> {
         namespace: Option<&str>,
         indexed: &[(&'s IndexTable, &str)],
     ) -> Entries<'s> {
-        let objects = state.table.objects();
+        let objects = state.table().objects();
         let by_label = self.labels.equalities().filter_map(|(key, values)| {
             Some((
-                state.table.label_index(key)?,
+                state.table().label_index(key)?,
                 values.iter().map(String::as_str).collect(),
             ))
         });
@@ -301,6 +311,7 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Query<'_, K> {
             found,
             total,
             epoch,
+            ..
         } = self.pick()?;
         found.missing.into_iter().try_for_each(&mut left_out)?;
         let items = view.scan(found.items, total, epoch, |entry, why| {

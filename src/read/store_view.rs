@@ -54,11 +54,7 @@ impl<K: Resource + DeserializeOwned + Send + Sync + 'static> StoreView<K> {
     }
 
     fn left_out(&self, error: Error) {
-        let mut left_out = self.0.informer.left_out.lock();
-        if left_out.0 == 0 {
-            tracing::warn!(%error, "a store view left something out; health counts further cases");
-        }
-        *left_out = (left_out.0 + 1, Some(error));
+        self.0.informer.note_left_out(error);
     }
 }
 

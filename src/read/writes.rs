@@ -1,6 +1,6 @@
 //! Waits until reads reflect a write.
 
-use std::time::Duration;
+use std::{any::Any, borrow::Cow, time::Duration};
 
 use bytes::Bytes;
 use either::Either;
@@ -10,8 +10,9 @@ use serde::Serialize;
 use super::{AsNamespace, Reader};
 use crate::{
     error::{Error, Result},
-    informer::Awaited,
-    store::Header,
+    informer::{Awaited, InformerState, Written},
+    json,
+    store::{Header, uid_hash},
 };
 
 impl<K> Reader<K> {
@@ -20,6 +21,9 @@ impl<K> Reader<K> {
     ///
     /// If the branch does not select the result, no event may ever come. The object's older
     /// versions are then hidden at once, and the call returns. Do not pass the result of a dry run.
+    ///
+    /// The `Scale` that a write to that subresource returns stands for its object. Any other kind than
+    /// the reader's gives [`Error::WrongKind`].
     pub async fn wait_for_write<W: Resource + Serialize>(
         &self,
         written: &W,
@@ -30,14 +34,34 @@ impl<K> Reader<K> {
             meta.namespace.as_deref().unwrap_or_default(),
             meta.name.as_deref().unwrap_or_default(),
         );
-        let namespace = self.stored_namespace(&self.informer.state.read(), namespace)?;
+        let namespace = self
+            .informer
+            .read(|state| self.stored_namespace(state, namespace))?;
         let json = Bytes::from(serde_json::to_vec(written).unwrap_or_default());
         let Some(header) = Header::read(&json).filter(|header| !header.version.is_empty()) else {
             return Err(self.not_from_server(namespace, name, "a name and a resource version"));
         };
-        let expect = || {
-            self.informer
-                .expect_write(&header, &json, !W::metadata_api())
+        let (header, json) = (&header, &json);
+        let expect = || async move {
+            match self
+                .informer
+                .read(|state| kinship::<W>(state, header, json))
+            {
+                Kinship::Same { has_body } => {
+                    self.informer
+                        .expect_write(&Written {
+                            header,
+                            json,
+                            has_body,
+                        })
+                        .await
+                }
+                Kinship::SharesVersions => Ok(Awaited::Version(header.version.to_string())),
+                Kinship::Other(written) => {
+                    let object = self.informer.object_name(namespace, name);
+                    Err(Error::WrongKind { object, written })
+                }
+            }
         };
         self.wait(namespace, name, timeout, expect).await
     }
@@ -76,7 +100,9 @@ impl<K> Reader<K> {
         timeout: Duration,
     ) -> Result<()> {
         let namespace = namespace.as_namespace().unwrap_or_default();
-        let namespace = self.stored_namespace(&self.informer.state.read(), namespace)?;
+        let namespace = self
+            .informer
+            .read(|state| self.stored_namespace(state, namespace))?;
         if name.is_empty() || uid.is_empty() {
             return Err(self.not_from_server(namespace, name, "a name and a uid"));
         }
@@ -91,27 +117,30 @@ impl<K> Reader<K> {
         Error::NotFromServer { object, needs }
     }
 
-    async fn wait(
+    async fn wait<F: Future<Output = Result<Awaited>>>(
         &self,
         namespace: &str,
         name: &str,
         timeout: Duration,
-        expect: impl Fn() -> Result<Awaited>,
+        expect: impl Fn() -> F,
     ) -> Result<()> {
         let shown = async {
             let mut awaited = None;
             loop {
-                let changed = self.informer.changed.notified();
+                let changed = self.informer.feeds.changed.notified();
                 if awaited.is_none() {
-                    match expect() {
+                    match expect().await {
                         Err(Error::NotSynced { .. }) => {}
                         expected => awaited = Some(expected?),
                     }
                 }
                 if let Some(awaited) = &awaited {
-                    let state = self.informer.state.read();
-                    self.informer.check_object(&state, namespace)?;
-                    if state.shows(namespace, name, awaited) {
+                    let shows = |state: &InformerState| {
+                        state
+                            .check_object(namespace)
+                            .map(|()| state.shows(namespace, name, awaited))
+                    };
+                    if self.informer.read(shows)? {
                         return Ok(());
                     }
                 }
@@ -126,5 +155,50 @@ impl<K> Reader<K> {
                     object: self.informer.object_name(namespace, name),
                 })
             })
+    }
+}
+
+/// What a written object has to do with the reader's kind.
+enum Kinship {
+    Same {
+        has_body: bool,
+    },
+    /// It has the name and the version of an object of the kind, but not its labels and fields.
+    SharesVersions,
+    Other(String),
+}
+
+fn kinship<W: Resource>(state: &InformerState, header: &Header<'_>, object: &[u8]) -> Kinship {
+    // A type that needs no value to say its kind says it even where the JSON does not.
+    let (api_version, kind) = match (&() as &dyn Any).downcast_ref::<W::DynamicType>() {
+        Some(typed) => (Some(W::api_version(typed)), Some(W::kind(typed))),
+        None => {
+            let text = |key| json::member(object, key).and_then(json::text);
+            (text("apiVersion"), text("kind"))
+        }
+    };
+    let named = api_version
+        .zip(kind)
+        .filter(|(_, kind)| kind != "PartialObjectMetadata");
+    let held = state.table().objects().get(&header.namespace, &header.name);
+    let is_held = held.map(|held| held.uid() == uid_hash(&header.uid));
+    let has_body = !W::metadata_api();
+    let Some(((api_version, kind), own)) = named.zip(state.served().map(|served| &served.resource))
+    else {
+        // With no word on its kind, it is not trusted to replace an object that has another uid.
+        return if is_held == Some(false) {
+            Kinship::SharesVersions
+        } else {
+            Kinship::Same { has_body }
+        };
+    };
+    let group = api_version.split_once('/').map_or("", |(group, _)| group);
+    if (group, &*kind) == (&own.group, &own.kind) {
+        let has_body = has_body && api_version == own.api_version;
+        Kinship::Same { has_body }
+    } else if (group, &*kind) == ("autoscaling", "Scale") || is_held == Some(true) {
+        Kinship::SharesVersions
+    } else {
+        Kinship::Other(Cow::into_owned(kind))
     }
 }

@@ -2,14 +2,14 @@
 
 use std::sync::{
     Arc,
-    atomic::{AtomicU8, AtomicU32, AtomicUsize, Ordering},
+    atomic::{AtomicU8, AtomicU32, Ordering},
 };
 
 use parking_lot::Mutex;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{
-    Header, Version,
+    Gauge, Header, Version,
     meta::{InternedMeta, Interner},
     pack::{Compressor, Reference},
 };
@@ -17,36 +17,6 @@ use crate::transform::Transform;
 
 /// A namespace (empty if cluster-scoped) and a name.
 pub(crate) type ObjectKey = (Box<str>, Box<str>);
-
-/// Counts the bytes that a kind holds, and adds them to those of the whole cache.
-#[derive(Debug, Default)]
-pub(crate) struct Gauge {
-    kind: AtomicUsize,
-    cache: Arc<AtomicUsize>,
-}
-
-impl Gauge {
-    pub(crate) fn within(cache: Arc<AtomicUsize>) -> Self {
-        Self {
-            kind: AtomicUsize::new(0),
-            cache,
-        }
-    }
-
-    pub(crate) fn get(&self) -> usize {
-        self.kind.load(Ordering::Relaxed)
-    }
-
-    pub(crate) fn add(&self, bytes: usize) {
-        self.kind.fetch_add(bytes, Ordering::Relaxed);
-        self.cache.fetch_add(bytes, Ordering::Relaxed);
-    }
-
-    pub(crate) fn sub(&self, bytes: usize) {
-        self.kind.fetch_sub(bytes, Ordering::Relaxed);
-        self.cache.fetch_sub(bytes, Ordering::Relaxed);
-    }
-}
 
 /// The size of the allocation behind an `Arc<T>`.
 pub(crate) const fn arc_size<T>() -> usize {
@@ -90,6 +60,8 @@ pub(crate) struct Entry {
 const DECODED: u8 = 1;
 /// The entry is no longer in the table.
 const RETIRED: u8 = 2;
+/// The entry counts against the memory limit: it is in the table, or on its way there.
+const CHARGED: u8 = 4;
 
 /// Uids are only ever compared, between objects of one name.
 pub(crate) fn uid_hash(uid: &str) -> u64 {
@@ -163,6 +135,13 @@ impl Entry {
         arc_size::<Self>() + self.blob.len() + TABLE_SLOT
     }
 
+    /// As [`size`](Self::size), with the template that was made of this entry, if one was.
+    pub(crate) fn footprint(&self) -> usize {
+        let is_template = self.blob.len() == self.payload_start();
+        let template = self.reference.as_ref().filter(|_| is_template);
+        self.size() + template.map_or(0, |template| template.size())
+    }
+
     pub(crate) fn json_len(&self) -> usize {
         self.len as usize
     }
@@ -216,17 +195,36 @@ impl Entry {
 
     /// Notes that the entry leaves the table; `true` if a view may hold a decoded copy.
     pub(crate) fn retire(&self) -> bool {
+        self.set_charged(false);
         self.flags.fetch_or(RETIRED, Ordering::SeqCst) & DECODED != 0
     }
 
     pub(crate) fn enlist(&self) {
+        self.set_charged(true);
         self.flags.fetch_and(!RETIRED, Ordering::SeqCst);
+    }
+
+    /// Only the maker of an entry, the one writer of its table and its last owner call this.
+    fn set_charged(&self, charged: bool) {
+        if (self.flags.load(Ordering::Relaxed) & CHARGED != 0) == charged {
+            return;
+        }
+        self.flags.fetch_xor(CHARGED, Ordering::SeqCst);
+        let total = &self.provenance().gauge.charged;
+        if charged {
+            total.add(self.size());
+            self.reference.iter().for_each(|shared| shared.join());
+        } else {
+            total.sub(self.size());
+            self.reference.iter().for_each(|shared| shared.leave());
+        }
     }
 }
 
 impl Drop for Entry {
     fn drop(&mut self) {
-        self.provenance().gauge.sub(self.size());
+        self.set_charged(false);
+        self.provenance().gauge.release(self.size());
     }
 }
 
@@ -276,7 +274,8 @@ impl Packer {
             flags: AtomicU8::new(RETIRED),
             decoded_at: AtomicU32::new(0),
         };
-        provenance.gauge.add(entry.size());
+        provenance.gauge.hold(entry.size());
+        entry.set_charged(true);
         Arc::new(entry)
     }
 

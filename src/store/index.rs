@@ -7,13 +7,13 @@ use std::{
 
 use foldhash::HashMap;
 
-use super::{Entry, objects::ByKey};
-use crate::{decoded::Unreadable, path::Path};
+use super::{Entry, Unreadable, objects::ByVersion};
+use crate::path::Path;
 
 type Function = dyn Fn(&[u8]) -> Result<Vec<String>, Unreadable> + Send + Sync;
 
 /// An entry's values in one index, or why it has none that can be trusted.
-pub(super) type Values = Result<Vec<String>, Unreadable>;
+pub(crate) type Values = Result<Vec<String>, Unreadable>;
 
 /// What an index goes by.
 #[derive(Clone)]
@@ -38,6 +38,10 @@ impl PartialEq for Extractor {
 }
 
 impl Extractor {
+    pub(super) fn is_label(&self) -> bool {
+        matches!(self, Self::Label(_))
+    }
+
     pub(crate) fn values(&self, entry: &Entry) -> Values {
         match self {
             Self::Label(key) => Ok(entry.label(key).map(str::to_owned).into_iter().collect()),
@@ -52,11 +56,13 @@ impl Extractor {
 
 pub(crate) struct IndexTable {
     pub(super) extractor: Extractor,
-    by_value: HashMap<Arc<str>, BTreeSet<ByKey>>,
+    /// The objects that were there before it have been added.
+    pub(super) complete: bool,
+    by_value: HashMap<Arc<str>, BTreeSet<ByVersion>>,
     /// By the entry's address. Remembering the values means that a user's function is called once
     /// for each version, and need not give the same answer twice.
     by_entry: HashMap<usize, Box<[Arc<str>]>>,
-    failed: BTreeMap<ByKey, Unreadable>,
+    failed: BTreeMap<ByVersion, Unreadable>,
 }
 
 impl IndexTable {
@@ -64,6 +70,7 @@ impl IndexTable {
         let (by_value, by_entry, failed) = Default::default();
         Self {
             extractor,
+            complete: false,
             by_value,
             by_entry,
             failed,
@@ -94,11 +101,15 @@ impl IndexTable {
     }
 
     pub(super) fn insert(&mut self, entry: &Arc<Entry>, values: Values) {
+        // Two threads that add one index both fill it.
+        if self.by_entry.contains_key(&Arc::as_ptr(entry).addr()) {
+            return;
+        }
         let values = match values {
             Ok(values) if values.is_empty() => return,
             Ok(values) => values,
             Err(why) => {
-                self.failed.insert(ByKey(entry.clone()), why);
+                self.failed.insert(ByVersion(entry.clone()), why);
                 return;
             }
         };
@@ -111,7 +122,7 @@ impl IndexTable {
             self.by_value
                 .entry(value.clone())
                 .or_default()
-                .insert(ByKey(entry.clone()));
+                .insert(ByVersion(entry.clone()));
             value
         });
         self.by_entry
@@ -119,7 +130,7 @@ impl IndexTable {
     }
 
     pub(super) fn remove(&mut self, entry: &Arc<Entry>) {
-        let key = ByKey(entry.clone());
+        let key = ByVersion(entry.clone());
         self.failed.remove(&key);
         for value in self
             .by_entry

@@ -1,8 +1,10 @@
-//! Holds the objects of one kind: packed, ordered, indexed and, for some, decoded.
+//! Holds the objects of one kind: packed, ordered and indexed.
 //!
 //! Nothing here does I/O or knows where an object came from.
 
+mod edit;
 mod entry;
+mod gauge;
 mod header;
 mod index;
 mod meta;
@@ -13,12 +15,16 @@ mod secret;
 mod table;
 #[cfg(test)]
 mod tests;
+mod unreadable;
 mod version;
 
-pub(crate) use entry::{Entry, Gauge, ObjectKey, Packer, Provenance, arc_size, uid_hash};
+pub(crate) use edit::{Delta, Edit, Exit};
+pub(crate) use entry::{Entry, ObjectKey, Packer, Provenance, arc_size, uid_hash};
+pub(crate) use gauge::{Charged, Gauge};
 pub(crate) use header::{Header, TypePrefix};
-pub(crate) use index::{Extractor, IndexTable};
-pub(crate) use objects::{Objects, Totals};
-pub(crate) use queue::{Delta, Queue};
-pub(crate) use table::{Edit, Exit, Table};
+pub(crate) use index::{Extractor, IndexTable, Values};
+pub(crate) use objects::{NamespaceObjects, Objects, Totals};
+pub(crate) use queue::Queue;
+pub(crate) use table::Table;
+pub(crate) use unreadable::Unreadable;
 pub(crate) use version::Version;

@@ -8,16 +8,17 @@ use std::{
     sync::Arc,
 };
 
-use super::Entry;
+use super::{Edit, Entry};
 
-#[derive(Default)]
+/// A clone shares each namespace's entries until one of the two changes them.
+#[derive(Clone, Default)]
 pub(crate) struct Objects {
-    namespaces: BTreeMap<Box<str>, Namespace>,
+    namespaces: BTreeMap<Arc<str>, Arc<NamespaceObjects>>,
     len: usize,
 }
 
-#[derive(Default)]
-struct Namespace {
+#[derive(Clone, Default)]
+pub(crate) struct NamespaceObjects {
     entries: BTreeSet<ByName>,
     bytes: usize,
     json_bytes: usize,
@@ -55,29 +56,25 @@ impl Objects {
         )
     }
 
-    pub(crate) fn namespaces(&self) -> impl Iterator<Item = (&str, Totals)> {
-        self.namespaces.iter().map(|(name, namespace)| {
-            let Namespace {
-                entries,
-                bytes,
-                json_bytes,
-            } = namespace;
-            (
-                &**name,
-                Totals {
-                    objects: entries.len(),
-                    bytes: *bytes,
-                    json_bytes: *json_bytes,
-                },
-            )
-        })
+    /// Whether this very entry is there.
+    pub(crate) fn holds(&self, entry: &Arc<Entry>) -> bool {
+        let held = self.get(entry.namespace(), entry.name());
+        held.is_some_and(|held| Arc::ptr_eq(held, entry))
+    }
+
+    pub(crate) fn namespace(&self, name: &str) -> Option<&Arc<NamespaceObjects>> {
+        self.namespaces.get(name)
+    }
+
+    pub(crate) fn namespaces(&self) -> impl Iterator<Item = (&Arc<str>, &Arc<NamespaceObjects>)> {
+        self.namespaces.iter()
     }
 
     pub(crate) fn in_namespace(&self, name: &str) -> impl Iterator<Item = &Arc<Entry>> + use<'_> {
         self.namespaces
             .get(name)
             .into_iter()
-            .flat_map(Namespace::iter)
+            .flat_map(|namespace| namespace.iter())
     }
 
     pub(crate) fn count_in(&self, namespace: &str) -> usize {
@@ -87,14 +84,26 @@ impl Objects {
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = &Arc<Entry>> {
-        self.namespaces.values().flat_map(Namespace::iter)
+        self.namespaces
+            .values()
+            .flat_map(|namespace| namespace.iter())
     }
 
-    pub(super) fn insert(&mut self, entry: Arc<Entry>) {
+    pub(crate) fn edit(&mut self, edits: &[Edit]) {
+        for edit in edits {
+            match edit {
+                Edit::Put { new, .. } => self.insert(new.clone()),
+                Edit::Remove { old, .. } => self.remove(old),
+            }
+        }
+    }
+
+    fn insert(&mut self, entry: Arc<Entry>) {
         let namespace = match self.namespaces.get_mut(entry.namespace()) {
             Some(namespace) => namespace,
             None => self.namespaces.entry(entry.namespace().into()).or_default(),
         };
+        let namespace = Arc::make_mut(namespace);
         namespace.bytes += entry.size();
         namespace.json_bytes += entry.json_len();
         match namespace.entries.replace(ByName(entry)) {
@@ -103,10 +112,11 @@ impl Objects {
         }
     }
 
-    pub(super) fn remove(&mut self, entry: &Entry) {
+    fn remove(&mut self, entry: &Entry) {
         let Some(namespace) = self.namespaces.get_mut(entry.namespace()) else {
             return;
         };
+        let namespace = Arc::make_mut(namespace);
         if let Some(old) = namespace.entries.take(entry.name_bytes()) {
             namespace.discount(&old.0);
             self.len -= 1;
@@ -117,8 +127,16 @@ impl Objects {
     }
 }
 
-impl Namespace {
-    fn iter(&self) -> impl Iterator<Item = &Arc<Entry>> {
+impl NamespaceObjects {
+    pub(crate) fn totals(&self) -> Totals {
+        Totals {
+            objects: self.entries.len(),
+            bytes: self.bytes,
+            json_bytes: self.json_bytes,
+        }
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &Arc<Entry>> {
         self.entries.iter().map(|entry| &entry.0)
     }
 
@@ -130,13 +148,13 @@ impl Namespace {
 
 /// Defines an entry that compares by a part of its key, which is so not held a second time.
 macro_rules! ordered_entry {
-    ($name:ident, $key:ident) => {
+    ($name:ident, $key:expr) => {
         #[derive(Clone)]
         pub(super) struct $name(pub(super) Arc<Entry>);
 
         impl Ord for $name {
             fn cmp(&self, other: &Self) -> Ordering {
-                self.0.$key().cmp(&other.0.$key())
+                $key(&self.0).cmp(&$key(&other.0))
             }
         }
 
@@ -148,7 +166,7 @@ macro_rules! ordered_entry {
 
         impl PartialEq for $name {
             fn eq(&self, other: &Self) -> bool {
-                self.0.$key() == other.0.$key()
+                $key(&self.0) == $key(&other.0)
             }
         }
 
@@ -156,8 +174,14 @@ macro_rules! ordered_entry {
     };
 }
 
-ordered_entry!(ByName, name_bytes);
-ordered_entry!(ByKey, order);
+ordered_entry!(ByName, Entry::name_bytes);
+ordered_entry!(ByKey, Entry::order);
+ordered_entry!(ByVersion, key_and_address);
+
+/// During a large commit an index has two versions of an object, and must tell them apart.
+fn key_and_address(entry: &Entry) -> ((&str, &[u8]), *const Entry) {
+    (entry.order(), entry)
+}
 
 impl Borrow<[u8]> for ByName {
     fn borrow(&self) -> &[u8] {

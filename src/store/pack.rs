@@ -14,7 +14,7 @@ use std::{
     cell::RefCell,
     sync::{
         Arc, Weak,
-        atomic::{AtomicU64, Ordering},
+        atomic::{AtomicU64, AtomicUsize, Ordering},
     },
 };
 
@@ -45,6 +45,8 @@ const PACKED_DATA: u8 = 1;
 /// A text that objects are compressed against.
 pub(super) struct Reference {
     text: Text,
+    /// How many of its entries count against the memory limit. It counts while any of them does.
+    members: AtomicUsize,
     gauge: Arc<Gauge>,
 }
 
@@ -62,10 +64,36 @@ impl Reference {
     fn new(text: Text, gauge: &Arc<Gauge>) -> Arc<Self> {
         let reference = Self {
             text,
+            members: AtomicUsize::new(0),
             gauge: gauge.clone(),
         };
-        gauge.add(arc_size::<Self>() + reference.stored().len());
+        gauge.hold(reference.size());
         Arc::new(reference)
+    }
+
+    pub(super) fn size(&self) -> usize {
+        arc_size::<Self>() + self.stored().len()
+    }
+
+    pub(super) fn join(&self) {
+        if self.members.fetch_add(1, Ordering::Relaxed) == 0 {
+            self.gauge.charge_shared(self.size());
+            self.dictionary().inspect(|dictionary| dictionary.join());
+        }
+    }
+
+    pub(super) fn leave(&self) {
+        if self.members.fetch_sub(1, Ordering::Relaxed) == 1 {
+            self.gauge.discharge_shared(self.size());
+            self.dictionary().inspect(|dictionary| dictionary.leave());
+        }
+    }
+
+    fn dictionary(&self) -> Option<&Self> {
+        match &self.text {
+            Text::Dictionary(_) => None,
+            Text::Template { dictionary, .. } => dictionary.as_deref(),
+        }
     }
 
     fn stored(&self) -> &[u8] {
@@ -77,7 +105,7 @@ impl Reference {
 
 impl Drop for Reference {
     fn drop(&mut self) {
-        self.gauge.sub(arc_size::<Self>() + self.stored().len());
+        self.gauge.release(self.size());
     }
 }
 

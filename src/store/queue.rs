@@ -6,23 +6,18 @@ use std::{
     task::{Context, Poll, Waker},
 };
 
-use indexmap::{IndexMap, map::Entry as Slot};
-use parking_lot::Mutex;
+use indexmap::{
+    IndexMap,
+    map::{Entry as MapEntry, MutableEntryKey},
+};
+use parking_lot::{Mutex, MutexGuard};
 
-use super::{Entry, objects::ByKey};
+use super::{Delta, Edit, Entry, objects::ByKey};
 
-/// A subscriber that is less than this far behind sees every change.
+/// A subscriber that is less than this many events behind sees every change, if they are small.
 const BACKLOG: usize = 1024;
-
-#[derive(Clone)]
-pub(crate) enum Delta {
-    Added(Arc<Entry>),
-    Updated(Arc<Entry>, Arc<Entry>),
-    Deleted(Arc<Entry>),
-    Dropped(Arc<Entry>),
-    Resync(Arc<Entry>),
-    Synced,
-}
+/// How many edits are taken in before the subscriber gets a turn at the lock.
+const BATCH: usize = 256;
 
 /// All that happened to one name, in at most two changes.
 #[derive(Default)]
@@ -33,56 +28,96 @@ struct Merged {
     present: Option<Delta>,
 }
 
-#[derive(Default)]
+/// A commit that is visible to reads, and not wholly taken in yet.
+struct Arriving {
+    edits: Arc<Vec<Edit>>,
+    taken: usize,
+    merges: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum SyncedMark {
+    #[default]
+    NotYet,
+    /// It follows the commit that is arriving.
+    Due,
+    Added,
+}
+
 pub(crate) struct Queue(Mutex<State>);
 
+/// Changes go from `arriving` to `in_order`, or through `merged` if the subscriber is behind.
 #[derive(Default)]
 struct State {
     in_order: VecDeque<Delta>,
-    /// Comes after `in_order`.
+    /// The sum of [`Delta::old_bytes`] over `in_order`.
+    old_bytes: usize,
+    backlog_bytes: usize,
     merged: IndexMap<ByKey, Merged, foldhash::fast::RandomState>,
+    arriving: Option<Arriving>,
     unseen: u64,
-    synced: bool,
+    synced: SyncedMark,
     closed: bool,
     waker: Option<Waker>,
 }
 
 impl Queue {
-    fn update(&self, update: impl FnOnce(&mut State)) {
+    /// Changes merge once the old versions in the queue have more JSON than `backlog_bytes`.
+    pub(super) fn new(present: impl Iterator<Item = Arc<Entry>>, backlog_bytes: usize) -> Self {
+        Self(Mutex::new(State {
+            in_order: present.map(Delta::Added).collect(),
+            backlog_bytes,
+            ..State::default()
+        }))
+    }
+
+    fn update<T>(&self, update: impl FnOnce(&mut State) -> T) -> T {
         let mut state = self.0.lock();
-        update(&mut state);
+        let outcome = update(&mut state);
         let waker = state.waker.take();
-        drop(state);
+        MutexGuard::unlock_fair(state);
         if let Some(waker) = waker {
             waker.wake();
         }
+        outcome
     }
 
-    /// Takes the changes of one commit, which has at most two for a name.
-    pub(super) fn push(&self, changes: impl Iterator<Item = Delta>) {
-        self.update(|state| {
-            if state.closed {
-                return;
-            }
-            if state.merged.is_empty() && state.in_order.len() < BACKLOG {
-                state.in_order.extend(changes);
-            } else {
-                changes.for_each(|change| state.merge(change));
-            }
+    /// Makes a commit's changes available, in constant time. `completes` says that the kind has
+    /// synced with it. Call [`absorb`](Self::absorb) before the next commit.
+    pub(crate) fn announce(&self, edits: &Arc<Vec<Edit>>, completes: bool) {
+        let mut state = self.0.lock();
+        state.arriving = Some(Arriving {
+            edits: edits.clone(),
+            taken: 0,
+            merges: state.is_behind(),
         });
+        if completes && state.synced == SyncedMark::NotYet {
+            state.synced = SyncedMark::Due;
+        }
     }
 
-    /// Adds the mark of the first complete state, unless it was added before.
-    pub(super) fn mark_synced(&self) {
-        self.update(|state| {
-            if !std::mem::replace(&mut state.synced, true) {
-                state.flush();
-                state.in_order.push_back(Delta::Synced);
-            }
-        });
+    /// Takes in the commit that was announced, and wakes the subscriber.
+    pub(crate) fn absorb(&self) {
+        while self.update(State::take_batch) {}
     }
 
-    pub(super) fn close(&self) {
+    pub(crate) fn resync(&self, entries: &[Arc<Entry>]) {
+        for batch in entries.chunks(BATCH) {
+            self.update(|state| {
+                let merges = state.is_behind();
+                for entry in batch {
+                    state.add(Delta::Resync(entry.clone()), merges);
+                }
+            });
+        }
+    }
+
+    /// For a new queue whose kind has synced already.
+    pub(crate) fn mark_synced(&self) {
+        self.update(State::add_synced);
+    }
+
+    pub(crate) fn close(&self) {
         self.update(|state| state.closed = true);
     }
 
@@ -91,13 +126,14 @@ impl Queue {
         self.0.lock().unseen
     }
 
+    /// The next change, if one is waiting.
+    pub(crate) fn pop(&self) -> Option<Delta> {
+        self.0.lock().pop()
+    }
+
     pub(crate) fn poll(&self, context: &Context<'_>) -> Poll<Option<Delta>> {
         let mut state = self.0.lock();
-        if state.in_order.is_empty() {
-            state.in_order.shrink_to(16);
-            state.flush();
-        }
-        match state.in_order.pop_front() {
+        match state.pop() {
             None if !state.closed => {
                 state.waker = Some(context.waker().clone());
                 Poll::Pending
@@ -108,30 +144,85 @@ impl Queue {
 }
 
 impl State {
-    fn flush(&mut self) {
-        if !self.merged.is_empty() {
-            let merged = std::mem::take(&mut self.merged).into_values();
-            self.in_order
-                .extend(merged.flat_map(|both| [both.left, both.present]).flatten());
+    fn is_behind(&self) -> bool {
+        !self.merged.is_empty()
+            || self.in_order.len() >= BACKLOG
+            || self.old_bytes > self.backlog_bytes
+    }
+
+    fn pop(&mut self) -> Option<Delta> {
+        while self.in_order.is_empty() {
+            self.in_order.shrink_to(16);
+            if !self.merged.is_empty() {
+                self.flush();
+            } else if self.arriving.is_some() {
+                self.take_batch();
+            } else {
+                return None;
+            }
+        }
+        let next = self.in_order.pop_front()?;
+        self.old_bytes -= next.old_bytes();
+        Some(next)
+    }
+
+    /// Whether more is arriving.
+    fn take_batch(&mut self) -> bool {
+        let Some(mut arriving) = self.arriving.take() else {
+            return false;
+        };
+        let batch = arriving.edits[arriving.taken..].iter().take(BATCH);
+        for delta in batch.flat_map(Edit::deltas) {
+            self.add(delta, arriving.merges);
+        }
+        arriving.taken += BATCH;
+        self.arriving = (arriving.taken < arriving.edits.len()).then_some(arriving);
+        if self.arriving.is_none() && self.synced == SyncedMark::Due {
+            self.add_synced();
+        }
+        self.arriving.is_some()
+    }
+
+    fn add_synced(&mut self) {
+        self.synced = SyncedMark::Added;
+        self.flush();
+        self.in_order.push_back(Delta::Synced);
+    }
+
+    fn add(&mut self, delta: Delta, merges: bool) {
+        if merges {
+            self.merge(delta);
+        } else {
+            self.old_bytes += delta.old_bytes();
+            self.in_order.push_back(delta);
         }
     }
 
-    fn merge(&mut self, change: Delta) {
+    fn flush(&mut self) {
+        let merged = std::mem::take(&mut self.merged).into_values();
+        for delta in merged.flat_map(|both| [both.left, both.present]).flatten() {
+            self.add(delta, false);
+        }
+    }
+
+    fn merge(&mut self, delta: Delta) {
         use Delta::{Added, Deleted, Dropped, Resync, Synced, Updated};
         let (Added(entry) | Updated(_, entry) | Deleted(entry) | Dropped(entry) | Resync(entry)) =
-            &change
+            &delta
         else {
             return;
         };
         let mut slot = match self.merged.entry(ByKey(entry.clone())) {
-            Slot::Occupied(slot) => slot,
-            Slot::Vacant(slot) => slot.insert_entry(Merged::default()),
+            MapEntry::Occupied(slot) => slot,
+            MapEntry::Vacant(slot) => slot.insert_entry(Merged::default()),
         };
+        // An earlier key would keep a version alive that the subscriber will never get.
+        *slot.key_mut() = ByKey(entry.clone());
         let merged = slot.get_mut();
         let hides_a_version =
-            matches!(merged.present, Some(Added(_) | Updated(..))) && !matches!(change, Resync(_));
+            matches!(merged.present, Some(Added(_) | Updated(..))) && !matches!(delta, Resync(_));
         self.unseen += u64::from(hides_a_version);
-        match (merged.present.take(), change) {
+        match (merged.present.take(), delta) {
             (Some(Added(_)), Deleted(_) | Dropped(_)) => {
                 if merged.left.is_none() {
                     slot.swap_remove();
@@ -141,7 +232,7 @@ impl State {
             (Some(earlier), Resync(_) | Synced) => merged.present = Some(earlier),
             (Some(Added(_)), Updated(_, new)) => merged.present = Some(Added(new)),
             (Some(Updated(old, _)), Updated(_, new)) => merged.present = Some(Updated(old, new)),
-            (_, change) => merged.present = Some(change),
+            (_, delta) => merged.present = Some(delta),
         }
     }
 }

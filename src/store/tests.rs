@@ -130,27 +130,27 @@ fn a_secret_is_packed_to_what_its_values_hold() {
 }
 
 #[test]
-fn the_decoded_size_follows_the_type() {
-    #[derive(serde::Deserialize)]
-    struct Slim {
-        name: String,
-    }
-    let json =
-        json!({"name": "abc", "list": [1, 2, 3, 4, 5], "text": "x".repeat(1000)}).to_string();
-    let (slim, bytes) = crate::decoded::meter::decode::<Slim>(json.as_bytes()).unwrap();
-    assert_eq!((&*slim.name, bytes), ("abc", 3));
-    let (value, bytes) = crate::decoded::meter::decode::<Value>(json.as_bytes()).unwrap();
-    let (strings, vector) = (
-        12 + 3 + 1000,
-        value["list"].as_array().unwrap().capacity() * size_of::<Value>(),
-    );
-    let node = 16 + 11 * (size_of::<String>() + size_of::<Value>());
-    assert_eq!(bytes, strings + vector + node);
-}
-
-#[test]
 fn versions_are_ordered_as_numbers_of_up_to_128_bits() {
     let version = |text: &str| Version::parse(text).unwrap();
     assert!(version("9") < version("10") && version("10") < version(&u128::MAX.to_string()));
     assert_eq!(["", "+1", "1a", "abc"].map(Version::parse), [None; 4]);
+}
+
+#[test]
+fn a_retired_entry_and_its_template_are_held_but_not_charged() {
+    let mut kind = Kind::new();
+    let data = kind.noise(50_000);
+    let entries = [0, 1].map(|index| kind.pack(&member(0, index, &data), false));
+    let gauge = &kind.provenance.gauge;
+    let (held, charged) = (gauge.get(), gauge.charged.get());
+    assert_eq!(held, charged);
+    entries[0].retire();
+    assert_eq!(gauge.charged.get(), charged - entries[0].size());
+    entries[1].retire();
+    assert!(gauge.charged.get() < 200, "{}", gauge.charged.get());
+    assert_eq!(gauge.get(), held);
+    entries.iter().for_each(|entry| entry.enlist());
+    assert_eq!(gauge.charged.get(), charged);
+    drop(entries);
+    assert_eq!(gauge.charged.get(), 0);
 }

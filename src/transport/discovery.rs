@@ -1,195 +1,155 @@
-//! Finds out which kinds a server has.
+//! Finds the kinds that names stand for on a server.
 
-use std::{collections::HashMap, time::Duration};
-
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroupList, APIResourceList};
-use kube::{Client, core::ApiResource};
-use serde::de::DeserializeOwned;
+use http::HeaderValue;
+use kube::Client;
 
 use super::{
     Limits,
-    http::{Connection, Get, JSON},
+    catalog::{Catalog, GroupVersion},
 };
 use crate::{
     failure::Failure,
     kind::{KindName, Naming, ServedKind},
 };
 
-const MAX_DOCUMENT: usize = 16 << 20;
-const ATTEMPTS: u32 = 4;
-const FIRST_PAUSE: Duration = Duration::from_millis(250);
-
-/// For each name its kind, or `None` if the server has none that can be listed and watched.
+/// For each name its kind, or `None` if the server has none. Each name comes with whether the kind
+/// is optional.
 pub(crate) async fn discover(
     client: &Client,
     limits: &Limits,
-    names: &[KindName],
+    names: &[(KindName, bool)],
 ) -> Vec<Result<Option<ServedKind>, Failure>> {
-    let mut catalog = Catalog {
-        client,
-        limits,
-        groups: None,
-        kinds: HashMap::new(),
-    };
-    let mut found = Vec::with_capacity(names.len());
-    for name in names {
-        found.push(catalog.find(name).await);
+    let mut catalog = Catalog::new(client, limits);
+    let mut second_opinion = Catalog::new(client, limits);
+    second_opinion.aggregates = false;
+    let mut all = Vec::with_capacity(names.len());
+    for (name, is_optional) in names {
+        let mut found = find(&mut catalog, name, true).await;
+        // The aggregated document can be a minute behind an API, too long to refuse a config for.
+        if !is_optional && catalog.is_whole() && !matches!(found, Ok(Some(_))) {
+            found = find(&mut second_opinion, name, true).await;
+        }
+        all.push(found);
     }
-    found
+    all
 }
 
-/// Asks for each document once.
-struct Catalog<'a> {
-    client: &'a Client,
-    limits: &'a Limits,
-    groups: Option<Result<APIGroupList, Failure>>,
-    /// By API version.
-    kinds: HashMap<String, Result<Vec<ServedKind>, Failure>>,
+/// What became of a kind.
+#[derive(Clone)]
+pub(crate) enum Sighting {
+    Served(ServedKind),
+    /// The name fixes an API version, and the server has the kind in others only.
+    InAnotherVersion,
+    Gone,
 }
 
-impl Catalog<'_> {
-    async fn find(&mut self, name: &KindName) -> Result<Option<ServedKind>, Failure> {
-        let qualifier = match &name.0 {
-            Naming::Exact(resource) => {
-                return self.find_in(&resource.api_version, name, true).await;
-            }
-            Naming::Text(text) => text.split_once('.').map(|(_, qualifier)| qualifier),
-        };
-        // Like kubectl: the core group, then the others in the server's order.
-        if qualifier.is_none_or(|qualifier| matches!(qualifier, "" | "v1" | "v1."))
-            && let Some(kind) = self.find_in("v1", name, true).await?
-        {
-            return Ok(Some(kind));
-        }
-        if self.groups.is_none() {
-            self.groups = Some(
-                self.get("/apis".to_owned())
-                    .await
-                    .map(Option::unwrap_or_default),
-            );
-        }
-        let mut versions = Vec::new();
-        let groups = self
-            .groups
-            .as_ref()
-            .map(Result::as_ref)
-            .transpose()
-            .map_err(Clone::clone)?;
-        for group in groups.iter().flat_map(|list| &list.groups) {
-            let all = group.preferred_version.iter().chain(&group.versions);
-            let named = all.filter(|version| {
-                qualifier.is_none_or(|qualifier| {
-                    qualifier == group.name
-                        || qualifier.split_once('.') == Some((&version.version, &group.name))
-                })
-            });
-            versions.extend(named.map(|version| version.group_version.clone()));
-        }
-        // An aggregated API that is down matters only if the kind is nowhere else.
-        let mut outcome = Ok(None);
-        // One group's short name must not hide another's kind.
-        for aliases in [false, true] {
-            for version in &versions {
-                match self.find_in(version, name, aliases).await {
-                    Ok(None) => {}
-                    Ok(found) => return Ok(found),
-                    Err(failure) => outcome = Err(failure),
-                }
-            }
-        }
-        outcome
-    }
+/// Asks about kinds again and again, with one request each time, whose answer is empty if nothing
+/// has changed.
+#[derive(Default)]
+pub(crate) struct Search {
+    etag: Option<HeaderValue>,
+    names: Vec<KindName>,
+    sightings: Vec<Result<Sighting, Failure>>,
+}
 
-    async fn find_in(
+impl Search {
+    /// An answer for each name, and the number of requests that they took.
+    pub(crate) async fn look(
         &mut self,
-        version: &str,
-        name: &KindName,
-        aliases: bool,
-    ) -> Result<Option<ServedKind>, Failure> {
-        if !self.kinds.contains_key(version) {
-            let kinds = self.kinds_of(version).await;
-            self.kinds.insert(version.to_owned(), kinds);
-        }
-        let kinds = self.kinds[version].as_ref().map_err(Clone::clone)?;
-        let by = |aliases: bool| {
-            kinds
-                .iter()
-                .find(|k| name.names(&k.resource, if aliases { &k.aliases } else { &[] }))
-        };
-        Ok(by(false).or_else(|| by(aliases)).cloned())
-    }
-
-    async fn kinds_of(&self, api_version: &str) -> Result<Vec<ServedKind>, Failure> {
-        let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
-        if !(group.is_empty() || is_segment(group)) || !is_segment(version) {
-            return Ok(Vec::new());
-        }
-        let root = if group.is_empty() { "api" } else { "apis" };
-        let list: Option<APIResourceList> = self.get(format!("/{root}/{api_version}")).await?;
-        let watchable = list
-            .into_iter()
-            .flat_map(|list| list.resources)
-            .filter(|resource| {
-                let has = |verb| resource.verbs.iter().any(|known| known == verb);
-                is_segment(&resource.name) && has("list") && has("watch")
-            });
-        let kinds = watchable.map(|resource| ServedKind {
-            namespaced: resource.namespaced,
-            aliases: resource
-                .short_names
-                .into_iter()
-                .flatten()
-                .chain([resource.singular_name])
-                .filter(|alias| !alias.is_empty())
-                .collect(),
-            resource: ApiResource {
-                group: group.to_owned(),
-                version: version.to_owned(),
-                api_version: api_version.to_owned(),
-                kind: resource.kind,
-                plural: resource.name,
-            },
-        });
-        Ok(kinds.collect())
-    }
-
-    /// `None` for 404.
-    async fn get<T: DeserializeOwned>(&self, url: String) -> Result<Option<T>, Failure> {
-        let patience = self.limits.response_timeout;
-        let mut attempt = 0;
-        let response = loop {
-            let right = format!("get {url}");
-            let get = Get {
-                url: url.clone(),
-                accept: JSON,
-                is_watch: false,
-                afterwards: Connection::Keep,
-                right: &right,
-            };
-            attempt += 1;
-            match get.send(self.client, patience).await {
-                Ok(response) => break response,
-                Err(failure) if failure.code() == Some(404) => return Ok(None),
-                // A server that has just started refuses for a moment, also with 403.
-                Err(failure) if attempt < ATTEMPTS && !matches!(failure, Failure::Timeout(_)) => {
-                    tokio::time::sleep(FIRST_PAUSE * attempt).await;
+        client: &Client,
+        limits: &Limits,
+        names: Vec<KindName>,
+    ) -> (Vec<Result<Sighting, Failure>>, u32) {
+        let mut catalog = Catalog::new(client, limits);
+        catalog.retries = false;
+        catalog.etag = self.etag.take().filter(|_| self.names == names);
+        match catalog.versions().await {
+            Err(failure) if failure.code() == Some(304) => {}
+            Err(failure) => return (vec![Err(failure); names.len()], catalog.requests),
+            Ok(_) => {
+                let mut sightings = Vec::with_capacity(names.len());
+                for name in &names {
+                    sightings.push(sight(&mut catalog, name).await);
                 }
-                Err(failure) => return Err(failure),
+                (self.names, self.sightings) = (names, sightings);
             }
-        };
-        let document = json_document(&response.whole(MAX_DOCUMENT, patience).await?)?;
-        Ok(Some(document))
+        }
+        // The ETag speaks for no other document.
+        self.etag = catalog.etag.filter(|_| catalog.requests == 1);
+        (self.sightings.clone(), catalog.requests)
     }
 }
 
-fn json_document<T: DeserializeOwned>(body: &[u8]) -> Result<T, Failure> {
-    crate::json::decode(body).map_err(|misfit| Failure::Malformed(misfit.to_string()))
+async fn sight(catalog: &mut Catalog<'_>, name: &KindName) -> Result<Sighting, Failure> {
+    // What a running server gains or loses is not in the core group.
+    if let Some(kind) = find(catalog, name, false).await? {
+        return Ok(Sighting::Served(kind));
+    }
+    let any_version = KindName::from(name.to_string());
+    let is_elsewhere = name
+        .api_version()
+        .is_some_and(|version| version.contains('/'))
+        && find(catalog, &any_version, false).await?.is_some();
+    Ok(match is_elsewhere {
+        true => Sighting::InAnotherVersion,
+        false => Sighting::Gone,
+    })
 }
 
-/// Whether a name stays one step of a URL's path. That of a subresource does not.
-fn is_segment(name: &str) -> bool {
-    name.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && name
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '.' | '_'))
+async fn find(
+    catalog: &mut Catalog<'_>,
+    name: &KindName,
+    tries_core: bool,
+) -> Result<Option<ServedKind>, Failure> {
+    let qualifier = match &name.0 {
+        Naming::Exact(resource) => {
+            let api_version = &resource.api_version;
+            let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
+            let (group, version) = (group.to_owned(), version.to_owned());
+            return find_in(catalog, &GroupVersion { group, version }, name, true).await;
+        }
+        Naming::Text(text) => text.split_once('.').map(|(_, qualifier)| qualifier),
+    };
+    // A kind that cannot be watched is the answer only if no other has the name.
+    let mut otherwise = Ok(None);
+    // Like kubectl: the core group, then the others in the server's order.
+    if tries_core && qualifier.is_none_or(|qualifier| matches!(qualifier, "" | "v1" | "v1.")) {
+        match find_in(catalog, &GroupVersion::core(), name, true).await? {
+            Some(kind) if kind.watchable => return Ok(Some(kind)),
+            found => otherwise = Ok(found),
+        }
+    }
+    let mut versions = catalog.versions().await?;
+    versions.retain(|GroupVersion { group, version }| {
+        qualifier.is_none_or(|qualifier| {
+            qualifier == group || qualifier.split_once('.') == Some((version, group))
+        })
+    });
+    // One group's short name must not hide another's kind.
+    for aliases in [false, true] {
+        for version in &versions {
+            match find_in(catalog, version, name, aliases).await {
+                Ok(Some(kind)) if kind.watchable => return Ok(Some(kind)),
+                Ok(None) => {}
+                // An aggregated API that is down matters only if the kind is nowhere else.
+                _ if matches!(otherwise, Ok(Some(_))) => {}
+                found => otherwise = found,
+            }
+        }
+    }
+    otherwise
+}
+
+async fn find_in(
+    catalog: &mut Catalog<'_>,
+    version: &GroupVersion,
+    name: &KindName,
+    aliases: bool,
+) -> Result<Option<ServedKind>, Failure> {
+    let kinds = catalog.kinds(version).await?;
+    let by = |aliases: bool| {
+        let mut kinds = kinds.iter();
+        kinds.find(|kind| name.names(&kind.resource, if aliases { &kind.aliases } else { &[] }))
+    };
+    Ok(by(false).or_else(|| by(aliases)).cloned())
 }

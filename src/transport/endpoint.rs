@@ -10,16 +10,11 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use tokio::time::Instant;
 
 use super::{
-    Limits, Raw,
+    Limits, ListFilter, Raw,
     http::{Connection, Get, JSON, Response},
     split::{Assembler, PageSplitter},
 };
-use crate::{
-    failure::Failure,
-    json,
-    kind::KindName,
-    selector::{FieldSelector, LabelSelector},
-};
+use crate::{failure::Failure, json, kind::KindName};
 
 // A server that cannot cut objects down sends them whole, and the branch cuts them.
 const METADATA: &str =
@@ -27,8 +22,6 @@ const METADATA: &str =
 const METADATA_LIST: &str =
     "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 const PATH_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
-/// Servers end a watch when we say. The spread keeps branches from all coming back together.
-const WATCH_SECONDS: std::ops::Range<u64> = 240..290;
 
 /// One resource, in one namespace or in all.
 pub(crate) struct Endpoint {
@@ -40,19 +33,6 @@ pub(crate) struct Endpoint {
     page_patience: Duration,
     /// The resource and the namespace, as a missing right names them.
     object_of_right: String,
-}
-
-/// What one list or watch asks the server to filter by.
-#[derive(Clone, Default)]
-pub(crate) struct ListFilter {
-    pub(crate) labels: LabelSelector,
-    pub(crate) fields: FieldSelector,
-}
-
-impl ListFilter {
-    pub(crate) fn is_by_name(&self) -> bool {
-        self.fields.fixes("metadata.name")
-    }
 }
 
 impl Endpoint {
@@ -95,12 +75,12 @@ impl Endpoint {
 
     async fn send(
         &self,
-        selection: &ListFilter,
+        filter: &ListFilter,
         parameters: &[(&str, &str)],
         accept: &'static str,
         afterwards: Connection,
     ) -> Result<Response, Failure> {
-        let (labels, fields) = (selection.labels.to_string(), selection.fields.to_string());
+        let (labels, fields) = (filter.labels.to_string(), filter.fields.to_string());
         let selectors = [("labelSelector", &*labels), ("fieldSelector", &*fields)];
         let pairs = selectors
             .iter()
@@ -111,6 +91,7 @@ impl Endpoint {
             .finish();
         let get = Get {
             afterwards,
+            header: None,
             url: format!("{}?{query}", self.path),
             accept,
             is_watch: parameters.contains(&("watch", "true")),
@@ -127,13 +108,13 @@ impl Endpoint {
     /// A consistent list: as of now, or as of exactly the version `at`.
     pub(crate) fn list<'a>(
         &'a self,
-        selection: &'a ListFilter,
+        filter: &'a ListFilter,
         at: Option<&str>,
         paged: bool,
     ) -> List<'a> {
         List {
             endpoint: self,
-            selection,
+            filter,
             limit: if paged {
                 self.limits.page_size.to_string()
             } else {
@@ -146,34 +127,41 @@ impl Endpoint {
         }
     }
 
-    /// The version that the server is at, from a consistent list of one item.
-    pub(crate) async fn version(&self, selection: &ListFilter) -> Result<String, Failure> {
-        let response = self
-            .send(
-                selection,
-                &[("limit", "1")],
-                METADATA_LIST,
-                Connection::Keep,
-            )
-            .await?;
+    /// The version that the server is at, from a consistent list of one item's metadata, or with
+    /// `as_list` from the very request that begins a paged list.
+    pub(crate) async fn version(
+        &self,
+        filter: &ListFilter,
+        as_list: bool,
+    ) -> Result<String, Failure> {
+        let (limit, accept, afterwards) = match as_list {
+            true => (self.limits.page_size, self.list_accept(), Connection::Close),
+            false => (1, METADATA_LIST, Connection::Keep),
+        };
+        let parameters = [("limit", &*limit.to_string())];
+        let response = self.send(filter, &parameters, accept, afterwards).await?;
         let mut page = Page::new(response, &self.limits);
         while page.next(&self.limits).await?.is_some() {}
         Ok(page.splitter.finish()?.resource_version)
     }
 
-    /// A watch from a version, or without one a streaming list that turns into a watch. A `brief`
-    /// one ends well within the limit on silence.
+    fn list_accept(&self) -> &'static str {
+        if self.metadata_only {
+            METADATA_LIST
+        } else {
+            JSON
+        }
+    }
+
+    /// A watch from a version, or without one a streaming list that turns into a watch. The server
+    /// ends it after `seconds`.
     pub(crate) async fn watch(
         &self,
-        selection: &ListFilter,
+        filter: &ListFilter,
         from: Option<&str>,
-        brief: bool,
+        seconds: u64,
     ) -> Result<Watch, Failure> {
-        let (opened, mut seconds) = (Instant::now(), fastrand::u64(WATCH_SECONDS));
-        if brief {
-            let silence = self.limits.watch_silence.as_secs();
-            seconds = seconds.min(fastrand::u64(silence / 2..=silence / 4 * 3 + 1));
-        }
+        let opened = Instant::now();
         let timeout = seconds.to_string();
         let mut parameters = vec![
             ("watch", "true"),
@@ -190,11 +178,11 @@ impl Endpoint {
         let accept = if self.metadata_only { METADATA } else { JSON };
         Ok(Watch {
             response: self
-                .send(selection, &parameters, accept, Connection::Close)
+                .send(filter, &parameters, accept, Connection::Close)
                 .await?,
             // The event's type and brackets come on top of the object.
             lines: Assembler::new(self.limits.object_size + 64),
-            due_to_end: opened + Duration::from_secs(seconds - 1),
+            due_to_end: opened + Duration::from_secs(seconds.saturating_sub(1)),
             right: self.right(),
         })
     }
@@ -205,6 +193,7 @@ impl Endpoint {
             accept: JSON,
             is_watch: false,
             afterwards: Connection::Keep,
+            header: None,
             right: &format!("get {}", self.object_of_right),
         };
         let Limits {
@@ -260,24 +249,20 @@ impl Page {
 /// The items of a list, across its pages.
 pub(crate) struct List<'a> {
     endpoint: &'a Endpoint,
-    selection: &'a ListFilter,
+    filter: &'a ListFilter,
     limit: String,
     page: Option<Page>,
     /// The token of the page to ask for; empty for the first, and `None` after the last.
     next: Option<String>,
     /// How many items are known to be still to come.
     remaining: i64,
-    /// The version of the whole list, once it has ended.
+    /// The version of the whole list, once it has ended. It is empty if the server gives none.
     pub(crate) version: String,
 }
 
 impl List<'_> {
     pub(crate) async fn next(&mut self) -> Result<Option<Raw>, Failure> {
-        let Endpoint {
-            limits,
-            metadata_only,
-            ..
-        } = self.endpoint;
+        let limits = &self.endpoint.limits;
         while let Some(token) = &self.next {
             let Some(page) = &mut self.page else {
                 let mut parameters = vec![("limit", &*self.limit), ("continue", token)];
@@ -285,16 +270,16 @@ impl List<'_> {
                     parameters.push(("resourceVersion", &self.version));
                     parameters.push(("resourceVersionMatch", "Exact"));
                 }
-                let accept = if *metadata_only { METADATA_LIST } else { JSON };
+                let accept = self.endpoint.list_accept();
                 let may_be_last = self.remaining <= i64::from(limits.page_size);
-                let afterwards = if may_be_last && !self.selection.is_by_name() {
+                let afterwards = if may_be_last && !self.filter.is_by_name() {
                     Connection::Close
                 } else {
                     Connection::Keep
                 };
                 let response = self
                     .endpoint
-                    .send(self.selection, &parameters, accept, afterwards)
+                    .send(self.filter, &parameters, accept, afterwards)
                     .await?;
                 self.page = Some(Page::new(response, limits));
                 continue;
@@ -304,10 +289,8 @@ impl List<'_> {
             }
             let end = page.splitter.finish()?;
             let next = end.r#continue.filter(|token| !token.is_empty());
-            if end.resource_version.is_empty() || next == self.next {
-                return Err(Failure::malformed(
-                    "a list has no version, or repeats a page",
-                ));
+            if next == self.next {
+                return Err(Failure::malformed("a list repeats a page"));
             }
             if token.is_empty() {
                 self.version = end.resource_version;

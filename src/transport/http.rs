@@ -1,9 +1,12 @@
-//! One GET with deadlines, and its body in chunks.
+//! The one place that sends requests. Each has deadlines, and its body comes in chunks.
 
 use std::{ops::Range, time::Duration};
 
 use bytes::Bytes;
-use http::header::{ACCEPT, ACCEPT_ENCODING, CONNECTION, RETRY_AFTER};
+use http::{
+    HeaderName, HeaderValue, StatusCode,
+    header::{ACCEPT, ACCEPT_ENCODING, CONNECTION, ETAG, RETRY_AFTER},
+};
 use http_body_util::BodyExt;
 use kube::{Client, client::Body};
 use tokio::time::{Instant, sleep, timeout};
@@ -13,6 +16,8 @@ use crate::failure::Failure;
 pub(super) const JSON: &str = "application/json";
 /// Enough for any `Status`.
 const MAX_ERROR_BODY: usize = 64 << 10;
+/// Several times the largest object that a server stores.
+const MAX_ANSWER: usize = 64 << 20;
 const LONG: u64 = 32 << 10;
 
 /// A server writes a list in pieces of a few KB, and waking for each costs half as much as all the
@@ -38,11 +43,15 @@ pub(super) struct Get<'a> {
     pub(super) accept: &'static str,
     pub(super) is_watch: bool,
     pub(super) afterwards: Connection,
+    pub(super) header: Option<(HeaderName, HeaderValue)>,
     /// The right that a 403 would show to be missing.
     pub(super) right: &'a str,
 }
 
 pub(super) struct Response {
+    status: StatusCode,
+    retry_after: Option<u64>,
+    pub(super) etag: Option<HeaderValue>,
     body: Body,
     /// What has arrived and is not used yet.
     pub(super) chunk: Bytes,
@@ -86,34 +95,79 @@ impl Get<'_> {
         if self.afterwards == Connection::Close {
             request = request.header(CONNECTION, "close");
         }
-        let request = request.body(Body::from(Bytes::new()));
+        if let Some((name, value)) = self.header {
+            request = request.header(name, value);
+        }
+        let request = request.body(Vec::new());
         let request = request.map_err(|error| Failure::Connection(error.to_string()))?;
-        let (head, body) = timeout(patience, client.send(request))
-            .await
-            .map_err(|_| Failure::NO_RESPONSE)?
-            .map_err(|error| Failure::from_kube(&error, self.right))?
-            .into_parts();
-        let response = Response {
-            body,
-            chunk: Bytes::new(),
-            received: 0,
-            napped_at: 0,
-            starved: false,
-        };
-        if head.status.is_success() {
+        let response = begin(client, request, patience, self.right).await?;
+        if response.status.is_success() {
             return Ok(Ok(response));
         }
-        let retry_after = head
-            .headers
-            .get(RETRY_AFTER)
-            .and_then(|v| v.to_str().ok()?.parse().ok());
-        let body = response
-            .whole(MAX_ERROR_BODY, patience)
-            .await
-            .unwrap_or_default();
-        let failure = Failure::answer(head.status.as_u16(), &body, retry_after, self.right);
+        let (code, retry_after) = (response.status.as_u16(), response.retry_after);
+        let body = response.whole(MAX_ERROR_BODY, patience).await;
+        let body = body.unwrap_or_default();
+        let failure = Failure::answer(code, &body, retry_after, self.right);
         Ok(Err(Refusal { failure, body }))
     }
+}
+
+/// A whole answer, whatever its status.
+pub(crate) struct Answer {
+    pub(crate) status: StatusCode,
+    pub(crate) body: Vec<u8>,
+    retry_after: Option<u64>,
+}
+
+impl Answer {
+    /// The body, unless it is an error's. `right` is the one that a 403 would show to be missing.
+    pub(super) fn success(self, right: &str) -> Result<Vec<u8>, Failure> {
+        if self.status.is_success() {
+            return Ok(self.body);
+        }
+        let code = self.status.as_u16();
+        Err(Failure::answer(code, &self.body, self.retry_after, right))
+    }
+}
+
+/// Sends a request about one object. `patience` is for the start of the answer, and again for the rest.
+pub(crate) async fn call(
+    client: &Client,
+    request: http::Request<Vec<u8>>,
+    patience: Duration,
+) -> Result<Answer, Failure> {
+    let response = begin(client, request, patience, "").await?;
+    Ok(Answer {
+        status: response.status,
+        retry_after: response.retry_after,
+        body: response.whole(MAX_ANSWER, patience).await?,
+    })
+}
+
+async fn begin(
+    client: &Client,
+    request: http::Request<Vec<u8>>,
+    patience: Duration,
+    right: &str,
+) -> Result<Response, Failure> {
+    let (head, body) = timeout(patience, client.send(request.map(Body::from)))
+        .await
+        .map_err(|_| Failure::NO_RESPONSE)?
+        .map_err(|error| Failure::from_kube(&error, right))?
+        .into_parts();
+    let retry_after = head.headers.get(RETRY_AFTER);
+    Ok(Response {
+        status: head.status,
+        retry_after: retry_after.and_then(|value| value.to_str().ok()?.parse().ok()),
+        // The header itself would keep the connection's buffer alive.
+        etag: (head.headers.get(ETAG))
+            .and_then(|etag| HeaderValue::from_bytes(etag.as_bytes()).ok()),
+        body,
+        chunk: Bytes::new(),
+        received: 0,
+        napped_at: 0,
+        starved: false,
+    })
 }
 
 impl Response {

@@ -54,9 +54,9 @@ impl Limits {
         self
     }
 
-    /// How long a watch may be silent before it is checked and opened anew. If the new one is as
-    /// silent, the branch is stale. At least 4 s. Default: 90 s, as servers send a bookmark about
-    /// once a minute.
+    /// How long a watch may bring no news before the server is checked. A watch that was silent for
+    /// that long is also opened anew, and if the new one is as silent, the branch is stale. At least
+    /// 4 s. Default: 90 s, as servers send a bookmark about once a minute.
     pub fn watch_silence(mut self, silence: Duration) -> Self {
         self.watch_silence = silence.max(Duration::from_secs(4));
         self
@@ -90,6 +90,9 @@ impl Limits {
     /// The most bytes of objects that the whole cache holds, not counting the decoded budget. A
     /// branch that would grow past it fails with [`Failure::MemoryLimit`](crate::Failure::MemoryLimit),
     /// and tries again later. Default: no limit.
+    ///
+    /// Two things come on top: the objects that a relist is about to replace, and old versions that
+    /// only a subscriber or your own code still holds.
     pub fn memory(mut self, bytes: usize) -> Self {
         self.memory = Some(bytes);
         self

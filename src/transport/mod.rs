@@ -1,20 +1,29 @@
-//! Where objects come from: the API server, or a user's own [`Source`]. All read I/O is here.
+//! All I/O: requests to an API server with their deadlines and retries, and users' own [`Source`]s.
 
+mod catalog;
 mod custom;
 mod discovery;
 mod endpoint;
+mod filter;
 mod http;
 mod limits;
 mod preflight;
+mod retry;
+mod shared_get;
 mod split;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod split_checks;
 mod target;
 
 pub use custom::{Source, SourceEvent, SourceRequest, SourceStream, WatcherSource};
-pub(crate) use discovery::discover;
-pub(crate) use endpoint::{Endpoint, Line, ListFilter, Watch};
+pub(crate) use discovery::{Search, Sighting, discover};
+pub(crate) use endpoint::{Endpoint, Line, Watch};
+pub(crate) use filter::ListFilter;
+#[cfg(feature = "apply")]
+pub(crate) use http::call;
 pub use limits::Limits;
+pub(crate) use retry::{Backoff, Pacer, Trouble, persist};
+pub(crate) use shared_get::SharedGets;
 pub(crate) use split::Raw;
 pub use target::Target;
 pub(crate) use target::{Origin, Origins};

@@ -20,6 +20,16 @@ pub(crate) struct Raw {
     pub(crate) truncated: bool,
 }
 
+impl Raw {
+    /// A copy to keep. The original keeps the whole of its connection's buffer alive.
+    pub(crate) fn copied(&self) -> Self {
+        Self {
+            json: Bytes::copy_from_slice(&self.json),
+            truncated: self.truncated,
+        }
+    }
+}
+
 impl From<Bytes> for Raw {
     fn from(json: Bytes) -> Self {
         Self {
@@ -99,6 +109,8 @@ struct Envelope {
 #[derive(Debug, Deserialize, PartialEq)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct PageEnd {
+    /// Some aggregated APIs give none.
+    #[serde(default)]
     pub(super) resource_version: String,
     pub(super) r#continue: Option<String>,
     /// A server counts them only for a list without selectors.
@@ -163,14 +175,18 @@ impl PageSplitter {
 
     /// Checks, at the end of the body, that the page was whole.
     pub(super) fn finish(&self) -> Result<PageEnd, Failure> {
-        let not_a_list =
-            || Failure::malformed("it is not a list of objects with a resource version");
+        let not_a_list = || Failure::malformed("it is not a list of objects");
         // Serde would also read a struct from an array.
         let is_object = self.envelope.starts_with(b"{");
         match serde_json::from_slice::<Envelope>(&self.envelope) {
             Ok(page) if is_object && page.items.as_ref().is_none_or(Vec::is_empty) => {
-                PageEnd::deserialize(serde_json::Value::Object(page.metadata))
-                    .map_err(|_| not_a_list())
+                let end = PageEnd::deserialize(serde_json::Value::Object(page.metadata));
+                let mut end = end.map_err(|_| not_a_list())?;
+                // A watch from 0 starts anywhere, so that is no version either.
+                if end.resource_version == "0" {
+                    end.resource_version.clear();
+                }
+                Ok(end)
             }
             Err(error) if error.is_eof() => {
                 Err(Failure::malformed("a list ends before it is whole"))

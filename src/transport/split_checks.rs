@@ -44,7 +44,10 @@ pub(crate) fn page(body: &[u8]) {
         assert_eq!(split_page(body, size), whole);
     }
     if let (Ok((items, end)), Ok(list)) = (whole, serde_json::from_slice::<Value>(body)) {
-        assert_eq!(list["metadata"]["resourceVersion"], end.resource_version);
+        let version = list["metadata"]["resourceVersion"]
+            .as_str()
+            .filter(|text| *text != "0");
+        assert_eq!(version.unwrap_or_default(), end.resource_version);
         let expected = list["items"].as_array().map_or(&[][..], Vec::as_slice);
         assert_eq!(items.len(), expected.len());
         for ((json, truncated), expected) in items.iter().zip(expected) {

@@ -91,6 +91,11 @@ impl Origins {
         Some((number, origin))
     }
 
+    /// `None` for the cache's own client.
+    pub(crate) fn get(&self, number: usize) -> Option<&Origin> {
+        Some(&self.0.get(number.checked_sub(1)?)?.1)
+    }
+
     pub(crate) fn targets(&self) -> impl Iterator<Item = (usize, &Target)> {
         (1..).zip(self.0.iter().map(|(target, _)| target))
     }

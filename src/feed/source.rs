@@ -1,27 +1,26 @@
 //! The loop of a feed that reads a user's [`Source`].
 
-use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
+use std::{panic::AssertUnwindSafe, sync::Arc};
 
 use bytes::Bytes;
+use fastrand::Rng;
 use futures::{FutureExt, StreamExt};
 use tokio::time::Instant;
 
-use super::{Feed, Refresh, backoff::Backoff};
+use super::{Destination, Feed, Listing, Report, handle::Refresh, pace::Pace};
 use crate::{
     failure::Failure,
-    informer::{Informer, Listing, Pace, Report},
-    store::Version,
-    transport::{Endpoint, Raw, Source, SourceEvent, SourceRequest},
+    transport::{Backoff, Endpoint, Raw, Source, SourceEvent, SourceRequest, Trouble},
 };
 
-struct Driver {
-    informer: Arc<Informer>,
+struct SourceFeed<D: Destination> {
     feed: Arc<Feed>,
+    destination: Arc<D>,
     source: Arc<dyn Source>,
     backoff: Backoff,
     /// Those that the open stream's first full state will answer.
     refreshes: Vec<Refresh>,
-    listing: Option<Listing>,
+    listing: Option<D::Listing>,
     /// The open stream has given a full state.
     synced: bool,
     /// The routes need a full state, and the source cannot be asked for one.
@@ -29,11 +28,15 @@ struct Driver {
     pace: Pace,
 }
 
-pub(crate) async fn run(informer: Arc<Informer>, feed: Arc<Feed>, source: Arc<dyn Source>) {
+pub(super) async fn run<D: Destination>(
+    feed: Arc<Feed>,
+    destination: Arc<D>,
+    source: Arc<dyn Source>,
+) {
     let (backoff, refreshes, pace) = Default::default();
-    let mut driver = Driver {
-        informer,
+    let mut this = SourceFeed {
         feed,
+        destination,
         source,
         backoff,
         refreshes,
@@ -43,45 +46,48 @@ pub(crate) async fn run(informer: Arc<Informer>, feed: Arc<Feed>, source: Arc<dy
         pace,
     };
     loop {
-        let outcome = AssertUnwindSafe(driver.follow()).catch_unwind().await;
-        (driver.listing, driver.synced) = (None, false);
+        let outcome = AssertUnwindSafe(this.follow()).catch_unwind().await;
+        (this.listing, this.synced) = (None, false);
         // A panic's message may quote an object, so it is not passed on.
-        if let Err(failure) =
-            outcome.unwrap_or_else(|_| Err(Failure::Source("it panicked".to_owned())))
-        {
-            driver.fail(&failure).await;
+        let panicked = |_| Err(Failure::Source("it panicked".to_owned()));
+        if let Err(failure) = outcome.unwrap_or_else(panicked) {
+            this.fail(failure).await;
         }
     }
 }
 
-impl Driver {
-    async fn fail(&mut self, failure: &Failure) {
-        self.feed.fail(&self.informer, failure, Duration::ZERO);
-        Refresh::answer(self.refreshes.drain(..), &Err(failure.clone()));
-        self.feed
-            .pause(&self.informer, &mut self.backoff, failure)
-            .await;
-        self.feed.wake.notify_one();
+impl<D: Destination> SourceFeed<D> {
+    fn report(&self, failure: Failure) {
+        let earlier = self.feed.status(|status| status.trouble.clone());
+        let trouble = Trouble::after(earlier, failure, Instant::now());
+        self.feed.report(Some(&trouble));
+    }
+
+    async fn fail(&mut self, failure: Failure) {
+        let wait = self.backoff.next(&failure, &mut Rng::new());
+        self.report(failure.clone());
+        if failure.code() == Some(404) {
+            self.feed.group.suspect(super::Suspicion::Gone);
+        }
+        Refresh::answer(self.refreshes.drain(..), &Err(failure));
+        self.feed.back_off(wait).await;
+        self.feed.wake();
     }
 
     /// Reads one stream, until it fails or a new one is needed.
     async fn follow(&mut self) -> Result<(), Failure> {
         let feed = self.feed.clone();
         let request = SourceRequest {
-            resource: feed.kind.served.resource.clone(),
+            resource: feed.kind.resource.clone(),
             namespace: feed.key.namespace.clone(),
             spec: feed.key.spec.clone(),
         };
-        self.refreshes.append(&mut feed.state.lock().refreshes);
+        self.refreshes.append(&mut feed.take_refreshes());
         let mut stream = self.source.open(&request);
         let mut waiting_since = Instant::now();
         loop {
-            let patience = self
-                .informer
-                .context
-                .limits
-                .list_timeout
-                .saturating_sub(waiting_since.elapsed());
+            let list_timeout = feed.group.context.limits.list_timeout;
+            let patience = list_timeout.saturating_sub(waiting_since.elapsed());
             let event = tokio::select! {
                 biased;
                 () = feed.wake.notified() => if self.needs_new_stream() { return Ok(()) } else { continue },
@@ -97,9 +103,8 @@ impl Driver {
                 Ok(event) => self.apply(event).await?,
                 Err(error) => {
                     let object = Endpoint::object_of_right(&request.resource, request.namespace());
-                    let failure =
-                        Failure::from_source(&*error, &format!("list and watch {object}"));
-                    self.fail(&failure).await;
+                    let right = format!("list and watch {object}");
+                    self.fail(Failure::from_source(&*error, &right)).await;
                     waiting_since = Instant::now();
                 }
             }
@@ -107,26 +112,21 @@ impl Driver {
     }
 
     fn needs_new_stream(&mut self) -> bool {
-        let asked = !self.feed.state.lock().refreshes.is_empty();
-        let due = self.synced
-            && self.listing.is_none()
-            && self
-                .informer
-                .state
-                .read()
-                .routes
-                .assignment(&self.feed)
-                .has_work();
+        let mut asked = self.feed.take_refreshes();
+        let due = self.destination.due(self.feed.id);
+        let due = self.synced && self.listing.is_none() && (due.all || due.namespaces > 0);
         if self.source.can_reopen() {
-            return asked || due;
+            let is_needed = due || !asked.is_empty();
+            self.refreshes.append(&mut asked);
+            return is_needed;
         }
         let refused = Failure::Source("it cannot be opened again".to_owned());
         match (std::mem::replace(&mut self.stuck, due), due) {
-            (false, true) => self.feed.fail(&self.informer, &refused, Duration::ZERO),
+            (false, true) => self.report(refused.clone()),
             (true, false) => self.succeed(),
             _ => {}
         }
-        Refresh::answer(self.feed.state.lock().refreshes.drain(..), &Err(refused));
+        Refresh::answer(asked, &Err(refused));
         false
     }
 
@@ -134,26 +134,22 @@ impl Driver {
         let out_of_order = || Failure::Source("its stream does not begin with Init".to_owned());
         let (mut json, deleted) = match event {
             SourceEvent::Init => {
-                self.listing = Some(Listing::begin(&self.informer, &self.feed, None));
+                self.listing = Some(self.destination.begin_list(&self.feed, None));
                 return Ok(());
             }
             SourceEvent::InitDone => {
                 let listing = self.listing.take().ok_or_else(out_of_order)?;
-                // Nothing says how a source's versions compare with another feed's.
-                self.feed.state.lock().overtaken = false;
-                if !listing.commit(&self.informer, None).await {
-                    return Err(Failure::Source("its state was overtaken".to_owned()));
-                }
+                listing.commit(String::new(), 0).await?;
                 (self.synced, self.stuck) = (true, false);
                 self.succeed();
                 Refresh::answer(self.refreshes.drain(..), &Ok(()));
-                self.feed.wake.notify_one();
+                self.feed.wake();
                 return Ok(());
             }
             SourceEvent::Apply(json) => (json, false),
             SourceEvent::Delete(json) => (json, true),
         };
-        let limit = self.informer.context.limits.object_size;
+        let limit = self.feed.group.context.limits.object_size;
         let truncated = json.len() > limit;
         json.truncate(limit);
         let json = Bytes::from(json);
@@ -163,18 +159,17 @@ impl Driver {
         };
         match &mut self.listing {
             Some(listing) if deleted => listing.remove(&raw),
-            Some(listing) => return listing.add(&self.informer, &raw).await,
+            Some(listing) => listing.add(&raw)?,
             None if !self.synced => return Err(out_of_order()),
-            None => match Report::read(&self.feed, &raw, deleted) {
+            None => match Report::read(&self.feed.kind, &raw, deleted) {
                 Ok(report) => {
-                    self.informer.observe(&self.feed, &report).await?;
+                    self.destination.observe(&self.feed, &report).await?;
+                    let version = &report.header.version;
                     self.feed
-                        .advance(&self.informer, Version::parse(&report.header.version), true);
+                        .advance(true, |progress| progress.advance_source(version));
                     self.succeed();
                 }
-                Err(_) => self
-                    .feed
-                    .update(&self.informer, |state| state.unidentified += 1),
+                Err(_) => self.feed.count_unidentified(),
             },
         }
         self.pace.after(&raw).await;
@@ -183,7 +178,7 @@ impl Driver {
 
     fn succeed(&mut self) {
         if !self.stuck {
-            self.feed.recover(&self.informer);
+            self.feed.report(None);
         }
         self.backoff.reset();
     }

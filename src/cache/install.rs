@@ -1,0 +1,288 @@
+//! Takes a change of the config, the server's kinds or a Namespace's labels to the informers that
+//! it concerns, and to no others.
+
+use std::sync::Arc;
+
+use futures::{
+    FutureExt,
+    future::{BoxFuture, join_all},
+};
+use tokio::sync::OwnedMutexGuard;
+
+use super::{
+    kinds::planner_for,
+    namespace_watch::{NamespaceWatch, Snapshot},
+    search::Finding,
+    supervisor::{Inputs, Supervisor},
+    uncancellable::Uncancellable,
+};
+use crate::{
+    error::{Error, Result},
+    failure::Failure,
+    informer::{InformerState, ready},
+    plan::{Config, Planner, Rule},
+};
+
+type Installing = OwnedMutexGuard<()>;
+/// One informer's part of a change.
+type Job = BoxFuture<'static, Result<(), Failure>>;
+
+fn could_not_change(failure: Failure) -> Error {
+    let action = "change what is cached".to_owned();
+    Error::Request { action, failure }
+}
+
+impl Supervisor {
+    pub(super) async fn install_first(self: &Arc<Self>) -> Result<()> {
+        let (installing, planner) = (self.installing().await, self.planner());
+        let namespaces = self.watch_for(planner.config()).await?;
+        let all = vec![true; planner.kinds().count()];
+        self.install(installing, planner, namespaces, all, &[])
+            .await
+    }
+
+    /// Follows the config that `edit` makes of the current one; `false` if it makes none.
+    pub(super) async fn change(
+        self: &Arc<Self>,
+        edit: impl FnOnce(Config) -> Option<Config>,
+    ) -> Result<bool> {
+        let _editing = self.editing.lock().await;
+        let Some(config) = edit(self.planner().config().clone()) else {
+            return Ok(false);
+        };
+        self.follow_config(config).await.map(|()| true)
+    }
+
+    /// Names a namespace, or with `None` stops naming it; `false` if that leaves all as it is.
+    pub(super) async fn set_namespace(
+        self: &Arc<Self>,
+        name: &str,
+        rule: Option<Rule>,
+    ) -> Result<bool> {
+        let _editing = self.editing.lock().await;
+        if rule.is_none() && !self.planner().config().names_namespace(name) {
+            return Ok(false);
+        }
+        let installing = self.installing().await;
+        let alone = {
+            let mut inputs = self.inputs.lock();
+            let is_decided = inputs.has_labels || inputs.namespaces.is_none();
+            (is_decided
+                && Arc::make_mut(&mut inputs.planner).set_namespace_alone(name, rule.clone()))
+            .then(|| {
+                (
+                    inputs.note_change(),
+                    inputs.jobs_for_namespace(&name.into(), |_| true),
+                )
+            })
+        };
+        if let Some((_plan, jobs)) = alone {
+            return self.complete(installing, jobs).await.map(|()| true);
+        }
+        drop(installing);
+        let mut config = self.planner().config().clone();
+        config.set_namespace(name, rule);
+        self.follow_config(config).await.map(|()| true)
+    }
+
+    /// Call it while `editing` is held.
+    async fn follow_config(self: &Arc<Self>, config: Config) -> Result<()> {
+        let (client, limits, asked) = (&self.context.client, &self.context.limits, self.planner());
+        let mut planner = planner_for(client, limits, config, Some(&asked)).await?;
+
+        // Without the labels, the plan would take out of scope what it is about to select again.
+        let is_new = self.inputs.lock().namespaces.is_none();
+        let namespaces = self.watch_for(planner.config()).await?;
+        if let Some(NamespaceWatch { informer, .. }) = namespaces.as_deref()
+            && (is_new || !informer.read(InformerState::is_complete) && self.leaves_open(&planner))
+        {
+            ready(&self.context, || Ok(vec![informer.clone()])).await?;
+        }
+
+        let installing = self.installing().await;
+        let running = self.planner();
+        // The search may have found something newer meanwhile.
+        for ((name, was), (_, is)) in asked
+            .kinds()
+            .zip(running.kinds())
+            .filter(|(was, is)| was != is)
+        {
+            planner = planner.with_kind(name, was, is);
+        }
+        let changed = planner.changed_since(&running);
+        self.install(installing, Arc::new(planner), namespaces, changed, &[])
+            .await
+    }
+
+    /// Whether `planner` needs the labels of Namespaces to decide on something that is cached now.
+    fn leaves_open(&self, planner: &Planner) -> bool {
+        planner.kinds().enumerate().any(|(kind, (name, _))| {
+            let plan = planner.plan_kind(kind, None);
+            let is_open =
+                |name: Option<&Arc<str>>| name.is_none_or(|name| !plan.named.contains_key(name));
+            plan.undecided
+                && plan.other.is_none()
+                && self
+                    .informer(name)
+                    .is_ok_and(|informer| informer.read(|state| state.covers_any(is_open)))
+        })
+    }
+
+    /// The watch of Namespaces that a config needs: the one that runs, or else a new one.
+    async fn watch_for(self: &Arc<Self>, config: &Config) -> Result<Option<Arc<NamespaceWatch>>> {
+        let running = self.inputs.lock().namespaces.clone();
+        if running.is_some() || !config.selects_namespaces() {
+            return Ok(running.filter(|_| config.selects_namespaces()));
+        }
+        let watch = NamespaceWatch::start(self)
+            .await
+            .map_err(could_not_change)?;
+        Ok(Some(Arc::new(watch)))
+    }
+
+    pub(super) async fn follow_findings(self: &Arc<Self>, findings: Vec<Finding>) {
+        let (installing, running) = (self.installing().await, self.planner());
+        let mut planner = Planner::clone(&running);
+        for Finding { name, was, is, .. } in &findings {
+            planner = planner.with_kind(name, was.as_ref(), is.as_ref());
+        }
+        let (changed, namespaces) = (
+            planner.changed_since(&running),
+            self.inputs.lock().namespaces.clone(),
+        );
+        // It fails only as the cache ends.
+        drop(
+            self.install(
+                installing,
+                Arc::new(planner),
+                namespaces,
+                changed,
+                &findings,
+            )
+            .await,
+        );
+    }
+
+    /// Call it when the Namespaces have synced.
+    pub(super) async fn decide_selections(self: &Arc<Self>) {
+        let (installing, planner) = (self.installing().await, self.planner());
+        let (unchanged, namespaces) = (
+            vec![false; planner.kinds().count()],
+            self.inputs.lock().namespaces.clone(),
+        );
+        drop(
+            self.install(installing, planner, namespaces, unchanged, &[])
+                .await,
+        );
+    }
+
+    /// Call it when a Namespace has come, gone or been relabelled.
+    pub(super) async fn follow_labels(&self, name: Arc<str>) {
+        let installing = self.installing().await;
+        let (_plan, jobs) = {
+            let mut inputs = self.inputs.lock();
+            let selects = |kind| inputs.has_labels && inputs.planner.selects_namespaces(kind);
+            let jobs = inputs.jobs_for_namespace(&name, selects);
+            (inputs.note_change(), jobs)
+        };
+        drop(self.complete(installing, jobs).await);
+    }
+
+    async fn installing(&self) -> Installing {
+        self.installing.clone().lock_owned().await
+    }
+
+    /// Swaps in new inputs. `changed` says for each kind whether its own part of them differs.
+    fn install(
+        &self,
+        installing: Installing,
+        planner: Arc<Planner>,
+        namespaces: Option<Arc<NamespaceWatch>>,
+        changed: Vec<bool>,
+        findings: &[Finding],
+    ) -> Uncancellable<Result<()>> {
+        let snapshot = namespaces
+            .as_ref()
+            .and_then(|watch| watch.snapshot())
+            .map(Arc::new);
+        let size =
+            planner.config().named_namespaces() + snapshot.as_ref().map_or(0, |all| all.len());
+        let mut inputs = self.inputs.lock();
+        if inputs.is_closed {
+            return Uncancellable::new(&self.context.runtime, async { Err(Error::Closed) });
+        }
+        let informers = inputs.informers.arranged_for(&planner, &self.context);
+        let got_labels = snapshot.is_some() && !inputs.has_labels;
+        let mut jobs = Vec::<Job>::new();
+        for (kind, (informer, (name, _))) in
+            informers.current.iter().zip(planner.kinds()).enumerate()
+        {
+            let selects = planner.selects_namespaces(kind);
+            if !(changed[kind] || selects && got_labels) {
+                continue;
+            }
+            let (planner, snapshot) = (planner.clone(), snapshot.clone().filter(|_| selects));
+            let plan =
+                move || planner.plan_kind(kind, snapshot.as_deref().map(Snapshot::labels).as_ref());
+            let (informer, selection) = (
+                informer.clone(),
+                namespaces.as_ref().map(|watch| watch.informer.clone()),
+            );
+            let vanished = findings
+                .iter()
+                .find(|finding| finding.name == *name)
+                .and_then(|finding| finding.vanished);
+            jobs.push(
+                async move { informer.follow(plan, size, selection, vanished).await }.boxed(),
+            );
+        }
+        let instead: Arc<[String]> = planner.kinds().map(|(name, _)| name.to_string()).collect();
+        for informer in informers.removed() {
+            let instead = instead.clone();
+            jobs.push(async move { informer.remove(instead).await }.boxed());
+        }
+
+        let budget = planner.config().budget();
+        inputs.has_labels = snapshot.is_some();
+        let earlier = (
+            std::mem::replace(&mut inputs.planner, planner),
+            std::mem::replace(&mut inputs.informers, informers),
+            std::mem::replace(&mut inputs.namespaces, namespaces),
+            inputs.note_change(),
+        );
+        drop(inputs);
+        self.context.budget.set_limit(budget);
+        // A watch of Namespaces that is no longer needed ends only once no informer waits for it.
+        self.complete((installing, earlier), jobs)
+    }
+
+    /// Runs the jobs side by side, and then drops `held`.
+    fn complete(&self, held: impl Send + 'static, jobs: Vec<Job>) -> Uncancellable<Result<()>> {
+        Uncancellable::new(&self.context.runtime, async move {
+            let outcomes = join_all(jobs).await;
+            drop(held);
+            outcomes
+                .into_iter()
+                .collect::<Result<(), _>>()
+                .map_err(could_not_change)
+        })
+    }
+}
+
+impl Inputs {
+    fn jobs_for_namespace(&self, name: &Arc<str>, concerns: impl Fn(usize) -> bool) -> Vec<Job> {
+        let labels = self
+            .namespaces
+            .as_ref()
+            .and_then(|watch| watch.labels_of(name));
+        let informers = self.informers.current.iter().enumerate();
+        let jobs = informers
+            .filter(|(kind, _)| concerns(*kind))
+            .filter_map(|(kind, informer)| {
+                let plan = self.planner.plan_namespace(kind, name, labels.as_ref())?;
+                let (informer, name) = (informer.clone(), name.clone());
+                Some(async move { informer.follow_namespace(name, plan).await }.boxed())
+            });
+        jobs.collect()
+    }
+}

@@ -1,0 +1,130 @@
+//! Which kinds a config has on a server, and which informer serves each.
+
+use std::sync::{Arc, Weak};
+
+use kube::Client;
+
+use crate::{
+    error::{Error, Result},
+    failure::Failure,
+    feed::Context,
+    informer::Informer,
+    kind::{KindName, ServedKind},
+    plan::{Config, Planner},
+    transport::{Limits, discover},
+};
+
+/// Discovers the kinds that the `running` config does not have, and checks the config against them.
+pub(super) async fn planner_for(
+    client: &Client,
+    limits: &Limits,
+    config: Config,
+    running: Option<&Planner>,
+) -> Result<Planner> {
+    let recall = |name: &KindName, is_optional: bool| {
+        let (_, served) = running?.kinds().find(|(known, _)| *known == name)?;
+        // The search goes on for an optional kind that is missing.
+        (served.is_some() || is_optional).then(|| served.cloned())
+    };
+    let names = config.kind_names().into_iter().enumerate();
+    let names: Vec<_> = names
+        .map(|(index, name)| (name, config.is_optional(index)))
+        .collect();
+    let mut unknown = names.clone();
+    unknown.retain(|(name, is_optional)| recall(name, *is_optional).is_none());
+    let mut answers = discover(client, limits, &unknown).await.into_iter();
+
+    let mut served = Vec::with_capacity(names.len());
+    for (name, is_optional) in &names {
+        let answer = recall(name, *is_optional)
+            .map(Ok)
+            .or_else(|| answers.next());
+        served.push(match answer.unwrap_or(Ok(None)) {
+            Ok(found) => found,
+            // An aggregated API is down. The search for the kind goes on after the start.
+            Err(failure)
+                if *is_optional
+                    && (failure.code() == Some(503) || failure == Failure::NO_RESPONSE) =>
+            {
+                None
+            }
+            Err(failure) => {
+                config.check()?;
+                let action = format!("discover {name}");
+                return Err(Error::Request { action, failure });
+            }
+        });
+    }
+    let planner = Planner::new(config, &served);
+    planner.check(running)?;
+    Ok(planner)
+}
+
+/// The informers of a cache.
+#[derive(Default)]
+pub(super) struct Informers {
+    /// One for each kind of the config, in its order.
+    pub(super) current: Vec<Arc<Informer>>,
+    /// Of kinds that were removed, for as long as a reader has them.
+    removed: Vec<Weak<Informer>>,
+    /// Those of them that have indexes, which must be there if the kind comes back.
+    _indexed: Vec<Arc<Informer>>,
+}
+
+impl Informers {
+    /// The informers for another config. A kind keeps the one that it has, or once had.
+    pub(super) fn arranged_for(&self, planner: &Planner, context: &Arc<Context>) -> Self {
+        let mut spare: Vec<_> = self.current.iter().cloned().chain(self.removed()).collect();
+        let mut take = |(name, served): (&KindName, Option<&ServedKind>)| {
+            let known = spare
+                .iter()
+                .position(|informer| informer.read(|state| state.is_for(name, served)));
+            known.map_or_else(
+                || Informer::new(context, name, served),
+                |at| spare.remove(at),
+            )
+        };
+        let current = planner.kinds().map(&mut take).collect();
+        let removed = spare.iter().map(Arc::downgrade).collect();
+        spare.retain(|informer| informer.read(|state| state.table().has_added_index()));
+        Self {
+            current,
+            removed,
+            _indexed: spare,
+        }
+    }
+
+    pub(super) fn removed(&self) -> impl Iterator<Item = Arc<Informer>> {
+        self.removed.iter().filter_map(Weak::upgrade)
+    }
+}
+
+/// The kind that a name means. Like kubectl, it prefers the core group where two would do.
+pub(super) fn position(planner: &Planner, name: &KindName) -> Option<usize> {
+    let answering = planner
+        .kinds()
+        .enumerate()
+        .filter(|(_, (own, served))| own.is_same(*served, name));
+    let rank = |(_, (own, served)): &(usize, (&KindName, Option<&ServedKind>))| {
+        (
+            *own != name,
+            served.is_none_or(|kind| !kind.resource.group.is_empty()),
+        )
+    };
+    answering.min_by_key(rank).map(|(index, _)| index)
+}
+
+pub(super) fn not_cached(planner: &Planner, name: &KindName) -> Error {
+    let describe = |name: &KindName| match name.api_version() {
+        Some(version) => format!("{name} ({version})"),
+        None => name.to_string(),
+    };
+    let cached = planner.kinds().map(|(name, served)| match served {
+        Some(served) => describe(&(&served.resource).into()),
+        None => describe(name),
+    });
+    Error::KindNotCached {
+        kind: describe(name),
+        cached: cached.collect(),
+    }
+}

@@ -1,0 +1,85 @@
+//! Where the table is ahead of a feed's watches.
+//!
+//! A watch's own events come in order, but the table may hear of an object earlier from elsewhere:
+//! from a list of its namespace alone, from the feed that this one is taking over from, from another
+//! of its watches, or from a user who has written the object. A floor keeps older news from
+//! overwriting that.
+
+use std::{sync::Arc, time::Duration};
+
+use foldhash::HashMap;
+use tokio::time::Instant;
+
+use crate::store::{ObjectKey, Version};
+
+/// The server may have sent the deletion before it was noted, and then no event clears the note.
+const DELETION_LIFE: Duration = Duration::from_secs(10 * 60);
+
+#[derive(Default)]
+pub(crate) struct VersionFloors {
+    /// The oldest version that may still be applied to an object.
+    objects: HashMap<ObjectKey, Version>,
+    /// The version at which a namespace was listed apart from the rest.
+    namespaces: HashMap<Arc<str>, Version>,
+    /// The uid of an object that the server has accepted a delete for, and until when to mind it.
+    deleted: HashMap<ObjectKey, (u64, Instant)>,
+    len_after_sweep: usize,
+}
+
+fn key(namespace: &str, name: &str) -> ObjectKey {
+    (namespace.into(), name.into())
+}
+
+impl VersionFloors {
+    pub(super) fn raise(&mut self, namespace: &str, name: &str, version: Version) {
+        let floor = self.objects.entry(key(namespace, name)).or_insert(version);
+        *floor = version.max(*floor);
+    }
+
+    pub(super) fn note_listed(&mut self, namespace: &Arc<str>, version: Version) {
+        self.namespaces.insert(namespace.clone(), version);
+    }
+
+    pub(crate) fn note_deleted(&mut self, namespace: &str, name: &str, uid: u64) {
+        let until = Instant::now() + DELETION_LIFE;
+        self.deleted.insert(key(namespace, name), (uid, until));
+    }
+
+    pub(crate) fn listed_at(&self, namespace: &str) -> Option<Version> {
+        self.namespaces.get(namespace).copied()
+    }
+
+    /// Whether the table knows of something later than `version` for this name.
+    pub(crate) fn is_past(&self, namespace: &str, name: &str, version: Option<Version>) -> bool {
+        !self.objects.is_empty()
+            && version.is_some_and(|version| {
+                let floor = self.objects.get(&key(namespace, name));
+                floor.is_some_and(|floor| version < *floor)
+            })
+    }
+
+    pub(crate) fn is_deleted(&self, namespace: &str, name: &str, uid: u64) -> bool {
+        !self.deleted.is_empty()
+            && (self.deleted.get(&key(namespace, name))).is_some_and(|deleted| deleted.0 == uid)
+    }
+
+    fn len(&self) -> usize {
+        self.objects.len() + self.namespaces.len() + self.deleted.len()
+    }
+
+    /// Forgets what every watch has passed. Unless `now` is set, only once that is worth a pass.
+    pub(super) fn sweep(&mut self, applied: Option<Version>, now: bool) {
+        if self.len() == 0 || !(now || self.len() > 2 * self.len_after_sweep + 16) {
+            return;
+        }
+        let now = Instant::now();
+        self.objects
+            .retain(|_, floor| applied.map(Version::next) < Some(*floor));
+        self.namespaces.retain(|_, listed| applied < Some(*listed));
+        self.deleted.retain(|_, (_, until)| now < *until);
+        self.objects.shrink_to_fit();
+        self.namespaces.shrink_to_fit();
+        self.deleted.shrink_to_fit();
+        self.len_after_sweep = self.len();
+    }
+}

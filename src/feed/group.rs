@@ -1,0 +1,123 @@
+//! What the feeds of one kind share.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicU64, AtomicUsize, Ordering},
+};
+
+use parking_lot::Mutex;
+use tokio::{
+    sync::{Notify, OwnedSemaphorePermit, Semaphore},
+    time::Instant,
+};
+
+use super::{Context, machine::Streaming};
+
+/// Why a feed thinks that discovery's answer about its kind is out of date.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Suspicion {
+    /// Its lists are refused, or bring objects of the wrong scope.
+    Changed,
+    /// The server answered 404.
+    Gone,
+}
+
+/// A place among the lists in flight.
+pub(super) type ListTurn = [Option<OwnedSemaphorePermit>; 2];
+
+pub(crate) struct FeedGroup {
+    pub(crate) context: Arc<Context>,
+    /// Signals a change of the objects or the routes, and the progress of a feed.
+    pub(crate) changed: Notify,
+    /// These three count for all the feeds that the kind has had.
+    pub(super) events: AtomicU64,
+    pub(super) lists: AtomicU64,
+    pub(super) relists: AtomicU64,
+    /// How many reasons there may be to refuse a read of something that the table has.
+    doubts: AtomicUsize,
+    /// Failing feeds get at most 3/4 of the lists in flight, so that a kind whose API hangs does
+    /// not starve the others.
+    retries: Arc<Semaphore>,
+    pub(super) streaming: Mutex<Streaming>,
+    /// For each origin, when it last answered a consistent read of the kind.
+    probes: Mutex<Vec<(usize, Instant)>>,
+    suspicion: Mutex<Option<Suspicion>>,
+}
+
+impl FeedGroup {
+    pub(crate) fn new(context: &Arc<Context>) -> Self {
+        let retries = (context.limits.lists_in_flight * 3 / 4).max(1);
+        Self {
+            context: context.clone(),
+            changed: Notify::new(),
+            events: AtomicU64::new(0),
+            lists: AtomicU64::new(0),
+            relists: AtomicU64::new(0),
+            doubts: AtomicUsize::new(0),
+            retries: Arc::new(Semaphore::new(retries)),
+            streaming: Mutex::default(),
+            probes: Mutex::default(),
+            suspicion: Mutex::default(),
+        }
+    }
+
+    pub(crate) fn events(&self) -> u64 {
+        self.events.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn relists(&self) -> u64 {
+        self.relists.load(Ordering::Relaxed)
+    }
+
+    /// Grows with each list and event, each of which shows that the server had the kind.
+    pub(crate) fn signs_of_life(&self) -> u64 {
+        self.events() + self.lists.load(Ordering::Relaxed)
+    }
+
+    /// Whether all that is in the table may be read, whichever feed it came from.
+    #[inline]
+    pub(crate) fn is_trusted(&self) -> bool {
+        self.doubts.load(Ordering::SeqCst) == 0
+    }
+
+    /// Sets one reason for doubt, whose owner keeps it in `is_counted`.
+    pub(crate) fn set_doubt(&self, is_counted: &mut bool, doubt: bool) {
+        match (std::mem::replace(is_counted, doubt), doubt) {
+            (false, true) => self.doubts.fetch_add(1, Ordering::SeqCst),
+            (true, false) => self.doubts.fetch_sub(1, Ordering::SeqCst),
+            _ => 0,
+        };
+    }
+
+    pub(super) fn list_turn(&self, is_retry: bool) -> impl Future<Output = ListTurn> + use<> {
+        let (retries, lists) = (self.retries.clone(), self.context.lists.clone());
+        async move {
+            let retry = match is_retry {
+                true => retries.acquire_owned().await.ok(),
+                false => None,
+            };
+            [retry, lists.acquire_owned().await.ok()]
+        }
+    }
+
+    pub(super) fn last_probe(&self, origin: usize) -> Option<Instant> {
+        let probes = self.probes.lock();
+        Some(probes.iter().find(|probe| probe.0 == origin)?.1)
+    }
+
+    pub(super) fn note_probe(&self, origin: usize, at: Instant) {
+        let mut probes = self.probes.lock();
+        probes.retain(|probe| probe.0 != origin);
+        probes.push((origin, at));
+    }
+
+    pub(crate) fn suspect(&self, suspicion: Suspicion) {
+        let mut known = self.suspicion.lock();
+        *known = (*known).max(Some(suspicion));
+        self.context.suspicion_raised.notify_one();
+    }
+
+    pub(crate) fn take_suspicion(&self) -> Option<Suspicion> {
+        self.suspicion.lock().take()
+    }
+}

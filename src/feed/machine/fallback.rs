@@ -1,0 +1,119 @@
+//! What a feed does without, for a while, after a server has refused it.
+//!
+//! Nothing is given up for good, since the refusal may have been a passing one, and servers are
+//! upgraded under a running cache.
+
+use std::{sync::Arc, time::Duration};
+
+use tokio::time::Instant;
+
+use crate::{failure::Failure, transport::Watch};
+
+const FOR_A_WHILE: Duration = Duration::from_secs(10 * 60);
+/// The part of a URL that a catch-all's exclusions may take. The server allows 1 MiB.
+const EXCLUSION_BYTES: usize = 48 << 10;
+
+/// What a failed streaming list says about the server, if a paged list then works.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(in crate::feed) enum StreamVerdict {
+    Works,
+    /// It may have been chance.
+    Unknown,
+    /// A server whose etcd is too old answers 500, but so does one that is in trouble for a moment.
+    Doubtful,
+    /// The feature is off, or the end of the list never comes.
+    Unsupported,
+}
+
+impl StreamVerdict {
+    /// `None` for a failure that a paged list would have too.
+    pub(super) fn of(failure: &Failure) -> Option<Self> {
+        match (failure, failure.code()) {
+            (Failure::Timeout(Watch::AWAITED), _) | (_, Some(400 | 405 | 422)) => {
+                Some(Self::Unsupported)
+            }
+            (_, Some(500)) => Some(Self::Doubtful),
+            (Failure::Connection(_) | Failure::Malformed(_), _) | (_, Some(410 | 504)) => {
+                Some(Self::Unknown)
+            }
+            _ => None,
+        }
+    }
+}
+
+/// Whether to try streaming lists for one kind.
+#[derive(Default)]
+pub(in crate::feed) struct Streaming {
+    was_doubtful: bool,
+    off_until: Option<Instant>,
+}
+
+impl Streaming {
+    pub(in crate::feed) fn is_worth_trying(&self, now: Instant) -> bool {
+        self.off_until.is_none_or(|until| until <= now)
+    }
+
+    pub(in crate::feed) fn note(&mut self, verdict: StreamVerdict, now: Instant) {
+        match verdict {
+            StreamVerdict::Works => *self = Self::default(),
+            StreamVerdict::Unknown => {}
+            StreamVerdict::Doubtful if !self.was_doubtful => self.was_doubtful = true,
+            StreamVerdict::Doubtful | StreamVerdict::Unsupported => {
+                self.off_until = Some(now + FOR_A_WHILE)
+            }
+        }
+    }
+}
+
+/// The namespaces that a catch-all leaves out in its URL. The rest are filtered out on our side.
+#[derive(Default)]
+pub(in crate::feed) struct Exclusions {
+    /// Those of the latest list or watch, in order.
+    sent: Vec<Arc<str>>,
+    /// Fewer bytes than usual are to be sent, until this time.
+    reduced: Option<(usize, Instant)>,
+}
+
+fn url_bytes(namespace: &str) -> usize {
+    "metadata.namespace%21%3D%2C".len() + namespace.len()
+}
+
+impl Exclusions {
+    pub(in crate::feed) fn sent(&self) -> &[Arc<str>] {
+        &self.sent
+    }
+
+    pub(super) fn has(&self, namespace: &Arc<str>) -> bool {
+        self.sent.binary_search(namespace).is_ok()
+    }
+
+    /// Takes as many of `all` as fit, and says whether they differ from those before.
+    pub(in crate::feed) fn choose<'a>(
+        &mut self,
+        all: impl Iterator<Item = &'a Arc<str>>,
+        now: Instant,
+    ) -> bool {
+        self.reduced.take_if(|(_, until)| *until <= now);
+        let (room, mut bytes) = (self.reduced.map_or(EXCLUSION_BYTES, |(room, _)| room), 0);
+        let fitting = all.take_while(|namespace| {
+            bytes += url_bytes(namespace);
+            bytes <= room
+        });
+        let earlier = std::mem::replace(&mut self.sent, fitting.cloned().collect());
+        earlier != self.sent
+    }
+
+    /// Whether they may be what the server refused. Fewer are then sent from here on.
+    pub(super) fn give_way(&mut self, failure: &Failure, now: Instant) -> bool {
+        let room = match failure.code() {
+            _ if self.sent.is_empty() => return false,
+            // Some kinds have no field `metadata.namespace` to select by.
+            Some(400) => 0,
+            // A proxy allows a shorter URL than the server does.
+            Some(414 | 431) => self.sent.iter().map(|name| url_bytes(name)).sum::<usize>() / 8,
+            _ => return false,
+        };
+        self.reduced = Some((room, now + FOR_A_WHILE));
+        true
+    }
+}

@@ -1,0 +1,191 @@
+//! Judges from what a feed hears whether it is in touch, and chooses how long its watches last.
+
+use std::{ops::Range, time::Duration};
+
+use fastrand::Rng;
+use tokio::time::Instant;
+
+/// Servers end a watch when we say. The spread keeps branches from all coming back together.
+const WATCH_SECONDS: Range<u64> = 240..290;
+/// A server sends a bookmark a minute into a watch, and 2 s before its end. Watches that are closed
+/// sooner bring none, and leave a version that the server will forget. After so much of that…
+const STARVED: Duration = Duration::from_secs(45);
+/// …one watch is this short, just to get a bookmark…
+const BOOKMARK_SECONDS: u64 = 5;
+/// …and after this much, it is not closed for a change of scope either.
+const STARVED_FOR_LONG: Duration = Duration::from_secs(60);
+/// No balancer cuts a connection that has been idle for less.
+const LEAST_IDLE_LIMIT: Duration = Duration::from_secs(2);
+/// For how long watches are kept under a balancer's idle limit, before a long one tries it again.
+const IDLE_LIMIT_LIFE: Duration = Duration::from_secs(10 * 60);
+
+/// What shows that watches get through. A server with no watch cache sends no bookmarks, so silence
+/// alone proves nothing.
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Proof {
+    Bookmarks,
+    /// A watch was silent, so the next ones are brief, and their ends are the proof.
+    BriefWatches,
+    /// Not even the end of a brief watch came.
+    Nothing,
+}
+
+/// One of a feed's watches.
+struct Quiet {
+    /// When it last brought a line, or was opened.
+    since: Instant,
+    /// For how long the watches before it were open without bringing one.
+    before: Duration,
+}
+
+pub(super) struct Liveness {
+    silence: Duration,
+    proof: Proof,
+    watches: Vec<Quiet>,
+    /// When the server last showed that it has its storage. One that has lost etcd goes on sending
+    /// bookmarks, but they all have the same version.
+    confirmed_at: Instant,
+    /// How long to go without that. It differs between feeds, so that one probes for them all.
+    patience: Duration,
+    /// For how long a watch had been idle when it was cut.
+    idle_limit: Option<Duration>,
+    /// Until when watches end before that, since it has happened twice.
+    idle_limit_until: Option<Instant>,
+}
+
+impl Liveness {
+    pub(super) fn new(silence: Duration, now: Instant, rng: &mut Rng) -> Self {
+        // Far enough in the future for any purpose, and near enough for any clock.
+        let silence = silence.min(Duration::from_secs(1 << 30));
+        Self {
+            silence,
+            proof: Proof::Bookmarks,
+            watches: Vec::new(),
+            confirmed_at: now,
+            patience: silence.mul_f64(1.01 + rng.f64() / 10.0),
+            idle_limit: None,
+            idle_limit_until: None,
+        }
+    }
+
+    pub(super) fn full_seconds(rng: &mut Rng) -> u64 {
+        rng.u64(WATCH_SECONDS)
+    }
+
+    pub(super) fn next_seconds(&self, now: Instant, rng: &mut Rng) -> u64 {
+        let mut seconds = Self::full_seconds(rng);
+        let mut end_within = |limit: Duration| {
+            let most = limit.mul_f64(0.75).as_secs().max(1);
+            seconds = seconds.min(rng.u64(most - most / 4..=most));
+        };
+        if self.proof != Proof::Bookmarks {
+            end_within(self.silence);
+        }
+        if self.idle_limit_until.is_some_and(|until| now < until) {
+            self.idle_limit.into_iter().for_each(end_within);
+        }
+        if self.is_starved(STARVED) {
+            seconds = seconds.min(BOOKMARK_SECONDS);
+        }
+        seconds
+    }
+
+    /// Whether the open watches must be left to bring their bookmark.
+    pub(super) fn needs_bookmark(&self) -> bool {
+        self.is_starved(STARVED_FOR_LONG)
+    }
+
+    fn is_starved(&self, limit: Duration) -> bool {
+        self.watches.iter().any(|watch| watch.before >= limit)
+    }
+
+    /// Whether it says anything that a watch could be opened.
+    pub(super) fn trusts_an_open_watch(&self) -> bool {
+        self.proof != Proof::Nothing
+    }
+
+    pub(super) fn confirmed_at(&self) -> Instant {
+        self.confirmed_at
+    }
+
+    /// When the server must be probed, unless it brings news before.
+    pub(super) fn doubt_at(&self) -> Instant {
+        self.confirmed_at + self.patience
+    }
+
+    pub(super) fn confirm(&mut self, at: Instant) {
+        self.confirmed_at = self.confirmed_at.max(at);
+    }
+
+    /// The cursors are as new as can be: a list was made, or a watch has run its time.
+    pub(super) fn cursors_renewed(&mut self) {
+        for watch in &mut self.watches {
+            watch.before = Duration::ZERO;
+        }
+    }
+
+    pub(super) fn opened(&mut self, watches: usize, now: Instant) {
+        let before = Duration::ZERO;
+        self.watches
+            .resize_with(watches, || Quiet { since: now, before });
+        self.watches.iter_mut().for_each(|watch| watch.since = now);
+    }
+
+    pub(super) fn closed(&mut self, now: Instant) {
+        for watch in &mut self.watches {
+            watch.before += now - watch.since;
+        }
+    }
+
+    pub(super) fn heard(&mut self, watch: usize, is_bookmark: bool, now: Instant) {
+        let before = Duration::ZERO;
+        let quiet = std::mem::replace(&mut self.watches[watch], Quiet { since: now, before });
+        self.idle_limit
+            .take_if(|limit| now - quiet.since > limit.mul_f64(1.2));
+        if is_bookmark {
+            self.got_bookmark();
+        } else {
+            self.got_through();
+        }
+    }
+
+    pub(super) fn got_bookmark(&mut self) {
+        self.proof = Proof::Bookmarks;
+    }
+
+    pub(super) fn got_through(&mut self) {
+        if self.proof == Proof::Nothing {
+            self.proof = Proof::BriefWatches;
+        }
+    }
+
+    /// Takes a watch that was given up for its silence, and says whether that is a failure.
+    pub(super) fn was_silent(&mut self) -> bool {
+        let was_brief = self.proof != Proof::Bookmarks;
+        self.proof = if was_brief {
+            Proof::Nothing
+        } else {
+            Proof::BriefWatches
+        };
+        self.cursors_renewed();
+        was_brief
+    }
+
+    /// Takes a watch that was cut, and says whether that was to be expected: a balancer has cut an
+    /// earlier one after it had been idle for as long.
+    pub(super) fn was_cut(&mut self, watch: usize, now: Instant) -> bool {
+        let idle = now - self.watches[watch].since;
+        if idle < LEAST_IDLE_LIMIT {
+            return false;
+        }
+        let is_expected = self
+            .idle_limit
+            .is_some_and(|limit| limit.abs_diff(idle) <= limit / 10);
+        if is_expected {
+            self.idle_limit_until = Some(now + IDLE_LIMIT_LIFE);
+        } else if self.idle_limit_until.is_none_or(|until| until <= now) {
+            self.idle_limit = Some(idle);
+        }
+        is_expected
+    }
+}

@@ -1,0 +1,90 @@
+//! The ladder of recovery: when one step fails twice, a stronger one is tried.
+
+use crate::{failure::Failure, feed::Suspicion};
+
+/// What must succeed before a watch may go on from where the last one ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Rung {
+    Nothing,
+    /// The server may be another, or restored. A watch from a version that it has not reached would
+    /// be silent, not refused.
+    Probe,
+    /// The changes since the cursors are not to be had, or not to be applied.
+    Relist,
+}
+
+/// The steps whose failures are counted apart, since another's success says nothing about them.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Attempt {
+    Watch,
+    Probe,
+    /// A list of one namespace, or one that checks deletes.
+    PartialList,
+    List,
+}
+
+pub(super) struct Recovery {
+    pub(super) rung: Rung,
+    /// For each [`Attempt`], its failures in a row.
+    strikes: [u8; 4],
+}
+
+impl Recovery {
+    pub(super) fn new() -> Self {
+        Self {
+            rung: Rung::Relist,
+            strikes: [0; 4],
+        }
+    }
+
+    pub(super) fn climb(&mut self, rung: Rung) {
+        self.rung = self.rung.max(rung);
+    }
+
+    pub(super) fn has_failed(&self, attempt: Attempt) -> bool {
+        self.strikes[attempt as usize] >= 1
+    }
+
+    pub(super) fn has_failed_twice(&self, attempt: Attempt) -> bool {
+        self.strikes[attempt as usize] >= 2
+    }
+
+    pub(super) fn succeed(&mut self, attempt: Attempt) {
+        self.strikes[attempt as usize] = 0;
+        match (attempt, self.rung) {
+            (Attempt::List, _) => (self.rung, self.strikes) = (Rung::Nothing, [0; 4]),
+            (Attempt::Probe, Rung::Probe) => self.rung = Rung::Nothing,
+            _ => {}
+        }
+    }
+
+    /// Returns a reason to ask discovery about the kind, which is the step after a list.
+    pub(super) fn fail(&mut self, attempt: Attempt, failure: &Failure) -> Option<Suspicion> {
+        // These are about the server or the client as a whole, so no other step would fare better.
+        let is_general = matches!(failure.code(), Some(401 | 429 | 502 | 503));
+        let strikes = &mut self.strikes[attempt as usize];
+        *strikes = strikes.saturating_add(u8::from(!is_general));
+        let again = self.has_failed_twice(attempt) && !is_general;
+
+        let is_cursor_lost = matches!(failure.code(), Some(404 | 410))
+            || matches!(
+                failure,
+                Failure::Malformed(_)
+                    | Failure::MemoryLimit(_)
+                    | Failure::Rewound
+                    | Failure::Panicked
+            );
+        // A second probe that fails so is the very request that a list begins with.
+        let would_list_fail = attempt == Attempt::Probe
+            && matches!(failure, Failure::Connection(_) | Failure::Forbidden { .. });
+        let relists = attempt == Attempt::List || is_cursor_lost || again && !would_list_fail;
+        self.climb(if relists { Rung::Relist } else { Rung::Probe });
+
+        let is_refused = matches!(failure.code(), Some(400 | 405 | 406 | 422 | 500));
+        match failure {
+            _ if failure.code() == Some(404) => Some(Suspicion::Gone),
+            Failure::Malformed(why) if why == Failure::WRONG_SCOPE => Some(Suspicion::Changed),
+            _ => (attempt == Attempt::List && again && is_refused).then_some(Suspicion::Changed),
+        }
+    }
+}

@@ -1,0 +1,214 @@
+//! A feed's consistent reads: lists, probes and checks of deletes.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use futures::{StreamExt, TryStreamExt};
+use tokio::time::Instant;
+
+use super::{Shell, in_time};
+use crate::{
+    failure::Failure,
+    feed::{
+        Destination, Feed, Listing, Report,
+        deletes::{Check, UnconfirmedDeletes},
+        machine::{ListForm, Outcome},
+        pace::Pace,
+    },
+    store::{Header, ObjectKey, Version},
+    transport::{Endpoint, Line, ListFilter, Raw, Watch},
+};
+
+/// How many lists of one check of deletes run at once.
+const CHECKS_IN_FLIGHT: usize = 8;
+
+impl<D: Destination> Shell<D> {
+    pub(super) async fn probe(&mut self, as_list: bool) -> Result<Outcome, Failure> {
+        let (endpoint, feed) = (self.endpoint(None), &self.feed);
+        let filter = ListFilter::all_of(&feed.key.spec, &[]).swap_remove(0);
+        let asked_at = Instant::now();
+        unrewound(feed, endpoint.version(&filter, as_list)).await?;
+        feed.group.note_probe(feed.key.origin, asked_at);
+        Ok(Outcome::Done)
+    }
+
+    pub(super) async fn list_all(&mut self, form: ListForm) -> Result<Outcome, Failure> {
+        let (feed, endpoint) = (self.feed.clone(), self.endpoint(None));
+        self.deletes.clear();
+        self.exclusions_version = self.destination.due(feed.id).exclusions_version;
+        let mut listing = self.destination.begin_list(&feed, None);
+        let exclusions_differ = self
+            .machine
+            .exclusions
+            .choose(listing.exclusions(), Instant::now());
+        if exclusions_differ && self.machine.is_watching() {
+            // The watch that was opened for this list would not bring all that the list does.
+            return Ok(Outcome::ExclusionsDiffer);
+        }
+        let filters = ListFilter::all_of(&feed.key.spec, self.machine.exclusions.sent());
+        let add = |raw: &Raw| listing.add(raw);
+        let (version, watch) = match form {
+            ListForm::Streamed(seconds) => {
+                let (version, watch) =
+                    in_time(&feed, streamed(&feed, &endpoint, &filters[0], seconds, add)).await?;
+                (version, Some(watch).filter(|watch| !watch.is_bloated()))
+            }
+            _ => (
+                in_time(
+                    &feed,
+                    list(&endpoint, &filters, form == ListForm::Paged, add),
+                )
+                .await?,
+                None,
+            ),
+        };
+        let (has_version, is_watching) = (!version.is_empty(), watch.is_some());
+        listing.commit(version, filters.len()).await?;
+        if let Some(watch) = watch {
+            self.follow(vec![watch]);
+        }
+        self.refreshed.append(&mut self.refreshes);
+        Ok(Outcome::Listed {
+            has_version,
+            is_watching,
+        })
+    }
+
+    pub(super) async fn list_namespace(&mut self, namespace: Arc<str>) -> Result<Outcome, Failure> {
+        let (feed, endpoint) = (&self.feed, self.endpoint(Some(&namespace)));
+        let mut listing = self.destination.begin_list(feed, Some(&namespace));
+        let filters = ListFilter::all_of(&feed.key.spec, &[]);
+        let listed = list(&endpoint, &filters, true, |raw| listing.add(raw));
+        let version = unrewound(feed, in_time(feed, listed)).await?;
+        listing.commit(version, filters.len()).await?;
+        let answered = self
+            .refreshes
+            .extract_if(.., |asked| asked.namespace.as_ref() == Some(&namespace));
+        self.refreshed.extend(answered);
+        Ok(Outcome::Done)
+    }
+
+    /// Lists, unlike GETs, need no right that the feed does not have anyway.
+    pub(super) async fn check_deletes(&mut self) -> Result<Outcome, Failure> {
+        let (feed, destination) = (&self.feed, &self.destination);
+        let names = feed.key.spec.names.as_ref().map_or(1, |names| names.len());
+        let count = |namespace: Option<&str>| {
+            destination.count(namespace.or(feed.key.namespace.as_deref()))
+        };
+        let checks = self.deletes.begin_check(count, names, Instant::now());
+        let checks = checks
+            .into_iter()
+            .map(|check| (self.endpoint(check.namespace.as_deref()), check));
+        let deletes = &self.deletes;
+        let checks: Vec<_> = checks
+            .map(|(endpoint, check)| survivors(feed, deletes, endpoint, check))
+            .collect();
+        let checked: Vec<_> = futures::stream::iter(checks)
+            .buffered(CHECKS_IN_FLIGHT)
+            .try_collect()
+            .await?;
+        for (check, as_of, survivors) in &checked {
+            for (key, last_state) in deletes.covered_by(check) {
+                let survivor = survivors.get(key);
+                let raw = survivor.unwrap_or(last_state);
+                let mut report = Report::read(&feed.kind, raw, survivor.is_none())?;
+                report.as_of = *as_of;
+                destination.observe(feed, &report).await?;
+                self.pace.after(raw).await;
+            }
+        }
+        self.deletes.clear();
+        feed.advance(false, |progress| progress.release());
+        Ok(Outcome::Done)
+    }
+}
+
+/// Those of the objects reported as deleted that still match some selector, and as of which version.
+async fn survivors(
+    feed: &Feed,
+    deletes: &UnconfirmedDeletes,
+    endpoint: Endpoint,
+    check: Check,
+) -> Result<(Check, Option<Version>, BTreeMap<ObjectKey, Raw>), Failure> {
+    let filters = match &check.name {
+        Some(name) => ListFilter::all_named(&feed.key.spec, name),
+        None => ListFilter::all_of(&feed.key.spec, &[]),
+    };
+    let mut found = BTreeMap::new();
+    let keep = |raw: &Raw| {
+        // An item that cannot be named may be one of them.
+        let Header {
+            namespace, name, ..
+        } = Report::read(&feed.kind, raw, false)?.header;
+        let key = (namespace.into(), name.into());
+        found.extend(deletes.has(&key).then(|| (key, raw.copied())));
+        Ok(())
+    };
+    let version = unrewound(feed, in_time(feed, list(&endpoint, &filters, false, keep))).await?;
+    Ok((check, Version::parse(&version), found))
+}
+
+/// Makes a consistent read, and fails if its version is older than one that the server had before.
+async fn unrewound(
+    feed: &Feed,
+    read: impl Future<Output = Result<String, Failure>>,
+) -> Result<String, Failure> {
+    let reached = feed.progress(|progress| progress.reached());
+    let text = read.await?;
+    let version = Version::parse(&text);
+    if version.is_some() && version < reached {
+        return Err(Failure::Rewound);
+    }
+    feed.progress(|progress| progress.note_reached(version));
+    Ok(text)
+}
+
+async fn streamed(
+    feed: &Feed,
+    endpoint: &Endpoint,
+    filter: &ListFilter,
+    seconds: u64,
+    mut add: impl FnMut(&Raw) -> Result<(), Failure>,
+) -> Result<(String, Watch), Failure> {
+    let (mut watch, mut pace) = (
+        endpoint.watch(filter, None, seconds).await?,
+        Pace::default(),
+    );
+    loop {
+        match watch
+            .next(feed.group.context.limits.response_timeout)
+            .await?
+        {
+            Some(Line::Put(raw)) => {
+                add(&raw)?;
+                pace.after(&raw).await;
+            }
+            Some(Line::Bookmark {
+                version,
+                ends_list: true,
+            }) => return Ok((version, watch)),
+            // A server that ignores the request for initial events sends a plain watch.
+            Some(Line::Bookmark { .. } | Line::Delete(_)) | None => {
+                return Err(Failure::malformed("a streaming list has no end"));
+            }
+        }
+    }
+}
+
+/// Lists each filter, all at the version of the first, and returns that.
+async fn list(
+    endpoint: &Endpoint,
+    filters: &[ListFilter],
+    paged: bool,
+    mut add: impl FnMut(&Raw) -> Result<(), Failure>,
+) -> Result<String, Failure> {
+    let (mut version, mut pace) = (None, Pace::default());
+    for filter in filters {
+        let mut list = endpoint.list(filter, version.as_deref(), paged);
+        while let Some(raw) = list.next().await? {
+            add(&raw)?;
+            pace.after(&raw).await;
+        }
+        version = version.or(Some(list.version));
+    }
+    Ok(version.unwrap_or_default())
+}

@@ -1,0 +1,227 @@
+//! Carries out the steps of a feed's [`Machine`] against an API server. It decides nothing.
+
+mod list;
+mod watch;
+
+use std::{panic::AssertUnwindSafe, pin::Pin, sync::Arc};
+
+use fastrand::Rng;
+use futures::{
+    FutureExt,
+    future::{BoxFuture, OptionFuture},
+};
+use kube::Client;
+use tokio::time::{Instant, Sleep, sleep_until, timeout};
+
+use self::watch::Watches;
+use super::{
+    Destination, Feed,
+    deletes::UnconfirmedDeletes,
+    group::ListTurn,
+    handle::Refresh,
+    machine::{Demand, Machine, Notice, Outcome, Step, TurnFor},
+    pace::Pace,
+};
+use crate::{failure::Failure, transport::Endpoint};
+
+struct Shell<D> {
+    feed: Arc<Feed>,
+    destination: Arc<D>,
+    client: Client,
+    machine: Machine,
+    demand: Demand,
+    watches: Watches,
+    deletes: UnconfirmedDeletes,
+    /// Each was asked for before the step under way began.
+    refreshes: Vec<Refresh>,
+    /// Those whose list was made. They are answered once no namespace has to be listed again.
+    refreshed: Vec<Refresh>,
+    /// The version of the routes' exclusions that the machine's were chosen from.
+    exclusions_version: u64,
+    turn: Option<ListTurn>,
+    /// Kept from one wait to the next, so that an event does not cost the feed its place in line.
+    awaited_turn: Option<BoxFuture<'static, ListTurn>>,
+    timer: Pin<Box<Sleep>>,
+    pace: Pace,
+}
+
+pub(super) async fn run<D: Destination>(feed: Arc<Feed>, destination: Arc<D>, client: Client) {
+    let now = Instant::now();
+    let mut shell = Shell {
+        machine: Machine::new(&feed.group.context.limits, now, Rng::new()),
+        feed,
+        destination,
+        client,
+        demand: Demand::default(),
+        watches: Watches::default(),
+        deletes: UnconfirmedDeletes::default(),
+        refreshes: Vec::new(),
+        refreshed: Vec::new(),
+        exclusions_version: 0,
+        turn: None,
+        awaited_turn: None,
+        timer: Box::pin(sleep_until(now)),
+        pace: Pace::default(),
+    };
+    let mut event = Outcome::Done;
+    loop {
+        let step = shell.decide(event);
+        let outcome = AssertUnwindSafe(shell.carry_out(step)).catch_unwind().await;
+        // A panic's message may quote an object, so it is not passed on.
+        event = outcome
+            .unwrap_or(Err(Failure::Panicked))
+            .unwrap_or_else(Outcome::Failed);
+    }
+}
+
+impl<D: Destination> Shell<D> {
+    /// Tells the machine what happened, and brings all that it has a say in into line with it.
+    fn decide(&mut self, event: Outcome) -> Step {
+        let now = Instant::now();
+        let is_line = matches!(event, Outcome::Heard { .. });
+        let was_request = matches!(event, Outcome::Failed(_));
+        match self.machine.handle(event, &self.demand, now) {
+            Some(Notice::Suspect(suspicion)) => self.feed.group.suspect(suspicion),
+            Some(Notice::Streaming(verdict)) => self.feed.group.streaming.lock().note(verdict, now),
+            None => {}
+        }
+        if let Some(failure) = self.machine.has_just_failed().filter(|_| was_request) {
+            self.feed.report(self.machine.trouble());
+            let all = self.refreshes.drain(..).chain(self.refreshed.drain(..));
+            Refresh::answer(all, &Err(failure.clone()));
+        } else if !is_line {
+            // What is wanted of a feed never changes without waking it.
+            self.read_demand(now);
+        }
+        self.demand.deletes_due_at = self.deletes.due_at(now);
+
+        let step = self.machine.next(&self.demand, now);
+        self.feed.report(self.machine.trouble());
+        if !self.machine.is_watching() {
+            self.watches = Watches::default();
+        }
+        if !self.machine.holds_turn() {
+            self.turn = None;
+        }
+        if !matches!(step, Step::Wait { turn: Some(_), .. }) {
+            self.awaited_turn = None;
+        }
+        step
+    }
+
+    fn read_demand(&mut self, now: Instant) {
+        let feed = &self.feed;
+        let (group, spec) = (&feed.group, &feed.key.spec);
+        self.refreshes.append(&mut feed.take_refreshes());
+        let due = self.destination.due(feed.id);
+        if !due.all && due.namespaces == 0 {
+            Refresh::answer(std::mem::take(&mut self.refreshed), &Ok(()));
+        }
+        let asked = || self.refreshes.iter().map(|refresh| &refresh.namespace);
+        // Several watches must be listed at one version, which only paged lists can.
+        let has_one_watch = spec.labels.len() == 1 && spec.names.iter().all(|all| all.len() == 1);
+        self.demand = Demand {
+            all: due.all || asked().any(Option::is_none),
+            namespaces: due.namespaces + self.refreshes.len(),
+            first: due.first.or_else(|| asked().next()?.clone()),
+            can_list_apart: feed.key.namespace.is_none() && feed.progress(|p| p.is_versioned()),
+            has_unidentified: feed.status(|status| status.unidentified > 0),
+            exclusions_changed: due.exclusions_version != self.exclusions_version,
+            deletes_due_at: None,
+            may_stream: group.context.limits.streaming_lists
+                && has_one_watch
+                && group.streaming.lock().is_worth_trying(now),
+            probed_at: group.last_probe(feed.key.origin),
+        };
+    }
+
+    async fn carry_out(&mut self, step: Step) -> Result<Outcome, Failure> {
+        // Boxed, so that an idle feed does not hold the space that a request needs.
+        let request = match step {
+            Step::Wait { until, turn } => return self.wait(until, turn).await,
+            Step::BackOff(_) if !self.refreshes.is_empty() => return Ok(Outcome::Done),
+            Step::BackOff(wait) => {
+                Box::pin(self.feed.back_off(wait)).await;
+                return Ok(Outcome::Done);
+            }
+            Step::ReviewExclusions if self.choose_exclusions() => {
+                return Ok(Outcome::ExclusionsDiffer);
+            }
+            Step::ReviewExclusions => return Ok(Outcome::Done),
+            Step::Watch(seconds) => self.open(seconds).boxed(),
+            Step::Probe { as_list } => self.probe(as_list).boxed(),
+            Step::List(form) => self.list_all(form).boxed(),
+            Step::ListNamespace(namespace) => self.list_namespace(namespace).boxed(),
+            Step::CheckDeletes => self.check_deletes().boxed(),
+        };
+        request.await
+    }
+
+    async fn wait(
+        &mut self,
+        until: Option<Instant>,
+        turn: Option<TurnFor>,
+    ) -> Result<Outcome, Failure> {
+        if let Some(purpose) = turn.filter(|_| self.awaited_turn.is_none()) {
+            self.awaited_turn = Some(self.feed.group.list_turn(purpose == TurnFor::Retry).boxed());
+        }
+        if let Some(until) = until.filter(|until| *until != self.timer.deadline()) {
+            self.timer.as_mut().reset(until);
+        }
+        // The machine is asked again after each line, so a stream of them hides no deadline.
+        let (watch, line) = tokio::select! {
+            biased;
+            () = self.feed.wake.notified() => return Ok(Outcome::Done),
+            Some(turn) = OptionFuture::from(self.awaited_turn.as_mut()) => {
+                (self.turn, self.awaited_turn) = (Some(turn), None);
+                return Ok(Outcome::TurnCame);
+            }
+            line = self.watches.next() => line,
+            () = &mut self.timer, if until.is_some() => return Ok(Outcome::Done),
+        };
+        let applied = match line {
+            Ok(Some(line)) => self.apply(watch, line).await,
+            Ok(None) => Ok(Outcome::WatchEnded),
+            Err(failure) => Err(failure),
+        };
+        Ok(applied.unwrap_or_else(|failure| Outcome::WatchFailed { watch, failure }))
+    }
+
+    /// Whether they differ from those that were last sent.
+    fn choose_exclusions(&mut self) -> bool {
+        let (id, exclusions) = (self.feed.id, &mut self.machine.exclusions);
+        self.exclusions_version = self.destination.due(id).exclusions_version;
+        self.destination
+            .exclusions(id, |all| exclusions.choose(all, Instant::now()))
+    }
+
+    /// `namespace` narrows a feed that covers more than one.
+    fn endpoint(&self, namespace: Option<&str>) -> Endpoint {
+        let Feed {
+            key, kind, group, ..
+        } = &*self.feed;
+        let namespace = namespace.or(key.namespace.as_deref());
+        let limits = &group.context.limits;
+        let endpoint = Endpoint::new(
+            &self.client,
+            limits,
+            &kind.resource,
+            namespace,
+            key.spec.metadata_only,
+        );
+        if self.machine.is_patient() {
+            endpoint.patient()
+        } else {
+            endpoint
+        }
+    }
+}
+
+/// Puts [`Limits::list_timeout`](crate::transport::Limits::list_timeout) on the requests of a list.
+async fn in_time<T>(
+    feed: &Feed,
+    list: impl Future<Output = Result<T, Failure>>,
+) -> Result<T, Failure> {
+    let listed = timeout(feed.group.context.limits.list_timeout, list).await;
+    listed.unwrap_or(Err(Failure::Timeout("a whole list")))
+}

@@ -1,0 +1,120 @@
+//! Opens a feed's watches, and applies their events.
+
+use std::time::Duration;
+
+use futures::{
+    StreamExt,
+    future::{BoxFuture, try_join_all},
+    stream::FuturesUnordered,
+};
+
+use super::Shell;
+use crate::{
+    failure::Failure,
+    feed::{Destination, Report, machine::Outcome},
+    store::Version,
+    transport::{Line, ListFilter, Watch},
+};
+
+/// A line of the watch with this number; `None` at its end.
+type Numbered = (usize, Result<Option<Line>, Failure>);
+
+#[derive(Default)]
+pub(super) struct Watches {
+    lines: Option<FuturesUnordered<BoxFuture<'static, (Numbered, Watch)>>>,
+    count: usize,
+    patience: Duration,
+}
+
+impl Watches {
+    pub(super) fn new(watches: Vec<Watch>, patience: Duration) -> Self {
+        let mut all = Self {
+            lines: Some(FuturesUnordered::new()),
+            count: watches.len(),
+            patience,
+        };
+        for (number, watch) in watches.into_iter().enumerate() {
+            all.read(number, watch);
+        }
+        all
+    }
+
+    fn read(&mut self, number: usize, mut watch: Watch) {
+        let patience = self.patience;
+        let next = async move { ((number, watch.next(patience).await), watch) };
+        if let Some(lines) = &self.lines {
+            lines.push(Box::pin(next));
+        }
+    }
+
+    /// Never returns if no watch is open. Cancelling it loses nothing.
+    pub(super) async fn next(&mut self) -> Numbered {
+        let next = match &mut self.lines {
+            Some(lines) => lines.next().await,
+            None => None,
+        };
+        let Some((line, watch)) = next else {
+            return std::future::pending().await;
+        };
+        self.read(line.0, watch);
+        line
+    }
+}
+
+impl<D: Destination> Shell<D> {
+    pub(super) async fn open(&mut self, seconds: u64) -> Result<Outcome, Failure> {
+        self.choose_exclusions();
+        let filters = ListFilter::all_of(&self.feed.key.spec, self.machine.exclusions.sent());
+        let (endpoint, cursors) = (self.endpoint(None), self.feed.progress(|p| p.cursors()));
+        let from = |number: usize| cursors.get(number).map_or("", String::as_str);
+        let each = filters.iter().enumerate();
+        let watches =
+            each.map(|(number, filter)| endpoint.watch(filter, Some(from(number)), seconds));
+        self.follow(try_join_all(watches).await?);
+        Ok(Outcome::Opened {
+            watches: filters.len(),
+        })
+    }
+
+    pub(super) fn follow(&mut self, watches: Vec<Watch>) {
+        self.watches = Watches::new(watches, self.feed.group.context.limits.watch_silence);
+    }
+
+    pub(super) async fn apply(&mut self, watch: usize, line: Line) -> Result<Outcome, Failure> {
+        let feed = &self.feed;
+        let heard = |is_bookmark, is_news| Outcome::Heard {
+            watch,
+            is_bookmark,
+            is_news,
+        };
+        let (raw, deleted) = match line {
+            Line::Put(raw) => (raw, false),
+            Line::Delete(raw) => (raw, true),
+            Line::Bookmark { version, .. } => {
+                let is_news =
+                    feed.advance(false, |progress| progress.advance(watch, &version, true));
+                return Ok(heard(true, is_news));
+            }
+        };
+        let mut report = Report::read(&feed.kind, &raw, deleted)?;
+        report.as_of = Version::parse(&report.header.version).filter(|_| self.watches.count > 1);
+        let header = &report.header;
+        let (namespace, name) = (&*header.namespace, &*header.name);
+        if header.version.is_empty() && feed.progress(|progress| progress.is_resumable()) {
+            return Err(Failure::malformed("an object has no resource version"));
+        }
+        if !deleted || feed.key.spec.labels.len() == 1 {
+            self.destination.observe(feed, &report).await?;
+        } else if self.destination.holds(feed.id, namespace, name)
+            && !feed.progress(|progress| progress.has_passed(namespace, name, report.as_of))
+        {
+            self.deletes.add((namespace.into(), name.into()), &raw);
+            feed.progress(|progress| progress.hold());
+        }
+        feed.advance(true, |progress| {
+            progress.advance(watch, &header.version, false)
+        });
+        self.pace.after(&raw).await;
+        Ok(heard(false, true))
+    }
+}

@@ -1,0 +1,80 @@
+//! Lets a list take the room of what it is about to replace.
+//!
+//! Readers see the old objects until a list is whole, so for that time the cache holds both. If both
+//! counted against the memory limit, a branch could not even relist to a smaller state.
+
+use std::sync::Arc;
+
+use super::{Informer, InformerState, ingest_rule::IngestRule};
+use crate::{
+    routing::Assignment,
+    store::{Charged, Entry, Totals},
+};
+
+#[derive(Default)]
+pub(super) struct Allowance {
+    /// `None` if the cache has no limit.
+    charged: Option<Arc<Charged>>,
+    /// The bytes of the objects in the list's scope that it has not brought again so far.
+    replaceable: usize,
+    /// An object's part of what the objects of its kind share.
+    share: usize,
+    /// The bytes of the new entries.
+    staged: usize,
+    /// The part of those that is not charged.
+    excused: usize,
+}
+
+impl Allowance {
+    pub(super) fn new(
+        informer: &Informer,
+        state: &InformerState,
+        list: &Assignment<IngestRule>,
+    ) -> Self {
+        let mut allowance = Self::default();
+        if informer.context().limits.memory.is_none() {
+            return allowance;
+        }
+        let (objects, mut in_scope) = (state.table.objects(), Totals::default());
+        match list.only() {
+            Some(only) => objects
+                .namespace(only)
+                .iter()
+                .for_each(|held| in_scope += held.totals()),
+            None => {
+                let listed = objects
+                    .namespaces()
+                    .filter(|(name, _)| list.rule(name).is_some());
+                listed.for_each(|(_, held)| in_scope += held.totals());
+            }
+        }
+        allowance.charged = Some(informer.context().charged.clone());
+        allowance.share = informer.gauge.shared_in_use() / objects.len().max(1);
+        allowance.replaceable = in_scope.bytes + in_scope.objects * allowance.share;
+        allowance
+    }
+
+    /// Takes an entry of the list, and says whether the list has outgrown what it replaces.
+    pub(super) fn add(&mut self, entry: &Entry, is_unchanged: bool) -> bool {
+        let Some(charged) = &self.charged else {
+            return false;
+        };
+        if is_unchanged {
+            self.replaceable = self.replaceable.saturating_sub(entry.size() + self.share);
+        } else {
+            self.staged += entry.footprint();
+        }
+        charged.add(self.excused);
+        self.excused = self.staged.min(self.replaceable);
+        charged.sub(self.excused);
+        self.staged > self.replaceable
+    }
+}
+
+impl Drop for Allowance {
+    fn drop(&mut self) {
+        self.charged
+            .iter()
+            .for_each(|charged| charged.add(self.excused));
+    }
+}

@@ -1,0 +1,201 @@
+//! Tells when the table reflects a write that a user has made.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::{Informer, InformerState};
+use crate::{
+    error::Result,
+    feed::Feed,
+    json,
+    store::{Edit, Exit, Header, Version, uid_hash},
+    transport::Raw,
+};
+
+/// What the table must come to show for one name.
+pub(crate) enum Awaited {
+    /// This version, or a later state.
+    Version(String),
+    /// No object with this uid.
+    Gone(u64),
+    /// It shows it already.
+    Nothing,
+}
+
+/// What a write of an object of the informer's kind returned.
+pub(crate) struct Written<'a> {
+    pub(crate) header: &'a Header<'a>,
+    pub(crate) json: &'a Bytes,
+    /// It has more than the metadata, and is in the API version that is cached.
+    pub(crate) has_body: bool,
+}
+
+/// Versions of an object that no event will remove, so that they must be hidden.
+#[derive(Clone, Copy)]
+enum Hide {
+    Before(Version),
+    Through(Version),
+}
+
+impl InformerState {
+    pub(crate) fn shows(&self, namespace: &str, name: &str, awaited: &Awaited) -> bool {
+        let entry = self.table.objects().get(namespace, name);
+        let text = match awaited {
+            Awaited::Nothing => return true,
+            Awaited::Gone(uid) => return entry.is_none_or(|entry| entry.uid() != *uid),
+            Awaited::Version(text) => text,
+        };
+        let version = Version::parse(text);
+        if version.is_none() {
+            return entry.is_some_and(|entry| entry.resource_version() == text);
+        }
+        let slot = self.routing.slot(namespace);
+        let has_passed = slot.served.as_ref().is_some_and(|route| {
+            let feed = self.feed(route);
+            feed.progress(|p| {
+                p.applied_in(namespace) >= version || p.floors.is_past(namespace, name, version)
+            })
+        });
+        has_passed && !slot.lapsed || entry.is_some_and(|entry| entry.version() >= version)
+    }
+
+    /// The feed that serves a namespace, and the one that is about to.
+    fn feeds_of(&self, namespace: &str) -> impl Iterator<Item = &Arc<Feed>> {
+        let slot = self.routing.slot(namespace);
+        let served = slot.served.as_ref().map(|route| route.feed);
+        served
+            .into_iter()
+            .chain(slot.successor())
+            .map(|id| &self.feeds[&id])
+    }
+}
+
+impl Informer {
+    /// Takes what a write returned. If the branch does not select it, no event may ever come, so
+    /// its older versions are hidden here and now.
+    pub(crate) async fn expect_write(self: &Arc<Self>, written: &Written<'_>) -> Result<Awaited> {
+        if let (awaited, None) = self.judge(written)? {
+            return Ok(awaited);
+        }
+        let turn = self.turn().await;
+        let (awaited, hide) = self.judge(written)?;
+        let Some(hide) = hide else {
+            return Ok(awaited);
+        };
+        // The events that would have removed what is held are among those that are kept out.
+        let (namespace, name) = (&*written.header.namespace, &*written.header.name);
+        let held = self.read(|state| state.table.objects().get(namespace, name).cloned());
+        let hidden = held.filter(|held| match hide {
+            Hide::Before(version) => held.version() < Some(version),
+            Hide::Through(version) => held.version() <= Some(version),
+        });
+        let edits = hidden.map(|old| Edit::Remove {
+            old,
+            exit: Exit::Deleted(None),
+        });
+        let commit = turn.commit(edits.into_iter().collect(), |state| {
+            for feed in state.feeds_of(namespace) {
+                feed.progress(|progress| match hide {
+                    Hide::Before(version) => progress.keep_out_before(namespace, name, version),
+                    Hide::Through(version) => progress.keep_out_through(namespace, name, version),
+                });
+            }
+        });
+        commit.await;
+        self.feeds.changed.notify_waiters();
+        Ok(awaited)
+    }
+
+    fn judge(&self, written: &Written<'_>) -> Result<(Awaited, Option<Hide>)> {
+        let Written {
+            header,
+            json,
+            has_body,
+        } = *written;
+        let (namespace, name) = (&*header.namespace, &*header.name);
+        let awaited = Awaited::Version(header.version.to_string());
+        let served = self.read(|state| {
+            state.check_object(namespace)?;
+            let held = state
+                .table
+                .objects()
+                .get(namespace, name)
+                .map(|held| held.uid());
+            let is_shown = state.shows(namespace, name, &awaited);
+            let route = state.routing.slot(namespace).served.as_ref();
+            Result::<_>::Ok(route.map(|route| {
+                (
+                    route.rule.clone(),
+                    state.feed(route).is_ordered(),
+                    held,
+                    is_shown,
+                )
+            }))
+        })?;
+        let Some((rule, is_ordered, held, is_shown)) = served else {
+            return Ok((Awaited::Nothing, None));
+        };
+        let version = Version::parse(&header.version).filter(|_| is_ordered);
+        let uid = uid_hash(&header.uid);
+
+        // What holds back a Namespace is in its spec.
+        let kind = &rule.kind.served.resource;
+        let is_namespace = (&*kind.group, &*kind.plural) == ("", "namespaces");
+        if (has_body || !is_namespace) && is_final(header, json, is_namespace) {
+            // After the last finalizer, the server answers with the version before the deletion.
+            return Ok((
+                Awaited::Gone(uid),
+                version.filter(|_| held != Some(uid)).map(Hide::Through),
+            ));
+        }
+        let is_selected = rule.selects(name, |key| header.label(key))
+            && (!has_body
+                || rule.fields_match(&rule.settings.filter.fields, json)
+                    && (!rule.settings.transform.may_drop()
+                        || rule.shape(header, &Raw::from(json.clone())).is_some()));
+        Ok(match version {
+            _ if is_selected => (awaited, None),
+            // With no order of versions nothing can be hidden, and only a delete can be waited for.
+            None => (Awaited::Gone(uid), None),
+            Some(version) => (
+                Awaited::Nothing,
+                (!is_shown).then_some(Hide::Before(version)),
+            ),
+        })
+    }
+
+    /// Takes word that the server has accepted a delete.
+    pub(crate) async fn expect_deletion(
+        self: &Arc<Self>,
+        namespace: &str,
+        name: &str,
+        uid: &str,
+    ) -> Result<Awaited> {
+        // No commit that brings the object may be under way while it is found missing.
+        let _turn = self.turn().await;
+        let uid = uid_hash(uid);
+        self.read(|state| {
+            state.check_object(namespace)?;
+            if state.shows(namespace, name, &Awaited::Gone(uid)) {
+                // The watch may not even have brought the object yet.
+                for feed in state.feeds_of(namespace) {
+                    feed.progress(|progress| progress.floors.note_deleted(namespace, name, uid));
+                }
+            }
+            Ok(Awaited::Gone(uid))
+        })
+    }
+}
+
+/// Whether nothing holds back the deletion of this object any longer.
+fn is_final(header: &Header<'_>, object: &[u8], is_namespace: bool) -> bool {
+    let get = |path: [&str; 2]| path.into_iter().try_fold(object, json::member);
+    let has_finalizers = |parent| {
+        get([parent, "finalizers"]).is_some_and(|list| json::children(list).any(|f| f.is_ok()))
+    };
+    header.terminating
+        && !has_finalizers("metadata")
+        && !(is_namespace && has_finalizers("spec"))
+        && get(["metadata", "deletionGracePeriodSeconds"]).is_none_or(|seconds| seconds == b"0")
+}

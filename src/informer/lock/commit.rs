@@ -1,0 +1,205 @@
+//! Makes edits visible all at once, however many they are.
+
+use std::sync::Arc;
+
+use super::{BATCH, Turn, feeds::FeedChanges};
+use crate::{
+    informer::InformerState,
+    store::{Edit, Extractor, Objects, Queue, Values},
+};
+
+/// For each index from some position on, the values of each arriving entry in turn.
+type IndexValues = Vec<Vec<Values>>;
+
+/// What is left to do once the lock is released.
+struct Committed<T> {
+    outcome: T,
+    feeds: FeedChanges,
+    queues: Vec<Arc<Queue>>,
+    /// What the new objects of a large commit have replaced.
+    replaced: Option<Objects>,
+    /// So much has gone that spare capacity is to be given back.
+    shrinks: bool,
+}
+
+impl Turn {
+    /// Makes the edits, and whatever `also` does to the rest of the state, visible at once.
+    /// `also` runs under the lock, and what it returns is dropped outside it.
+    ///
+    /// A few edits are made in place. For many, the objects are built aside and swapped in, and the
+    /// indexes take the new entries in batches before that, and give up the old ones after it.
+    pub(in crate::informer) async fn commit<T>(
+        &self,
+        edits: Vec<Edit>,
+        also: impl FnOnce(&mut InformerState) -> T,
+    ) {
+        let (informer, edits) = (&self.informer, Arc::new(edits));
+        let is_large = edits.len() > BATCH;
+        let mut built = is_large.then(|| {
+            let mut objects = informer.read(|state| state.table.objects().clone());
+            objects.edit(&edits);
+            objects
+        });
+
+        let (mut values, mut indexes, mut also) = (IndexValues::new(), 0, Some(also));
+        let committed = loop {
+            for extractor in self.extractors_from(indexes) {
+                let of_index = self.values(&extractor, &edits).await;
+                if is_large {
+                    self.index_ahead(indexes, &edits, of_index);
+                } else {
+                    values.push(of_index);
+                }
+                indexes += 1;
+            }
+            // From here on, reads of what is about to go decode it and keep nothing.
+            edits
+                .iter()
+                .filter_map(Edit::leaving)
+                .for_each(|old| informer.views.retire(old));
+            if is_large {
+                informer.views.forget_lists();
+            }
+            let committed = informer.write(|state| {
+                // An index may have been added meanwhile, since that takes no turn.
+                let also = also.take_if(|_| state.table.extractors().len() == indexes)?;
+                Some(self.swap(
+                    state,
+                    &edits,
+                    std::mem::take(&mut values),
+                    built.take(),
+                    also,
+                ))
+            });
+            match committed {
+                None => return,
+                Some(None) => {}
+                Some(Some(committed)) => break committed,
+            }
+        };
+        self.finish(&edits, committed);
+        for new in edits.iter().filter_map(Edit::arriving) {
+            if informer.views.warm(new) {
+                self.breathe().await;
+            }
+        }
+    }
+
+    fn extractors_from(&self, position: usize) -> Vec<Extractor> {
+        self.informer
+            .read(|state| state.table.extractors().skip(position).cloned().collect())
+    }
+
+    async fn values(&self, extractor: &Extractor, edits: &[Edit]) -> Vec<Values> {
+        let mut values = Vec::new();
+        for new in edits.iter().filter_map(Edit::arriving) {
+            values.push(extractor.values(new));
+            if matches!(extractor, Extractor::Function { .. }) {
+                self.breathe().await;
+            }
+        }
+        values
+    }
+
+    /// Queries pass over these entries until the objects have them too.
+    fn index_ahead(&self, position: usize, edits: &[Edit], values: Vec<Values>) {
+        let mut all = edits
+            .iter()
+            .filter_map(Edit::arriving)
+            .zip(values)
+            .peekable();
+        while all.peek().is_some() {
+            let written = self.informer.write(|state| {
+                state.table.set_in_transition(true);
+                for (new, values) in all.by_ref().take(BATCH) {
+                    state.table.add_to_index(position, new, values);
+                }
+            });
+            if written.is_none() {
+                return;
+            }
+        }
+    }
+
+    fn swap<T>(
+        &self,
+        state: &mut InformerState,
+        edits: &Arc<Vec<Edit>>,
+        values: IndexValues,
+        built: Option<Objects>,
+        also: impl FnOnce(&mut InformerState) -> T,
+    ) -> Committed<T> {
+        // First, so that a list of decoded objects, which takes no lock, is never shorter than the
+        // state allows for.
+        let outcome = also(state);
+        let feeds = FeedChanges::make(state, &self.informer);
+        let table = &mut state.table;
+        let replaced = built.map(|objects| table.replace(objects));
+        if replaced.is_some() {
+            table.set_in_transition(true);
+        } else {
+            edits
+                .iter()
+                .filter_map(Edit::leaving)
+                .for_each(|old| table.remove_from_indexes(old));
+            for (position, values) in values.into_iter().enumerate() {
+                for (new, values) in edits.iter().filter_map(Edit::arriving).zip(values) {
+                    table.add_to_index(position, new, values);
+                }
+            }
+            table.edit(edits);
+            edits
+                .iter()
+                .filter_map(Edit::arriving)
+                .for_each(|new| new.enlist());
+        }
+        self.informer.views.changed(edits);
+        let queues = state.table.queues();
+        queues
+            .iter()
+            .for_each(|queue| queue.announce(edits, state.is_complete()));
+        Committed {
+            outcome,
+            shrinks: replaced.is_none() && state.table.take_shrinkage(),
+            feeds,
+            queues,
+            replaced,
+        }
+    }
+
+    fn finish<T>(&self, edits: &[Edit], committed: Committed<T>) {
+        let informer = &self.informer;
+        let Committed {
+            outcome,
+            feeds,
+            queues,
+            replaced,
+            mut shrinks,
+        } = committed;
+        if replaced.is_some() {
+            edits
+                .iter()
+                .filter_map(Edit::arriving)
+                .for_each(|new| new.enlist());
+        }
+        queues.iter().for_each(|queue| queue.absorb());
+        feeds.carry_out(informer);
+        if replaced.is_some() {
+            let is_indexed = informer.read(|state| state.table.extractors().len() > 0);
+            for batch in edits.chunks(BATCH).filter(|_| is_indexed) {
+                let leaving = batch.iter().filter_map(Edit::leaving);
+                informer
+                    .write(|state| leaving.for_each(|old| state.table.remove_from_indexes(old)));
+            }
+            let ended = informer.write(|state| {
+                state.table.set_in_transition(false);
+                state.table.take_shrinkage()
+            });
+            shrinks = ended == Some(true);
+        }
+        drop((outcome, replaced));
+        if shrinks {
+            informer.give_back_memory(informer.read(|state| state.table.objects().len() == 0));
+        }
+    }
+}

@@ -1,0 +1,47 @@
+//! Starts, stops and wakes the tasks of an informer, as its routing commands.
+
+use std::sync::Arc;
+
+use crate::{
+    feed::Feed,
+    informer::{Informer, InformerState},
+    routing::Command,
+};
+
+/// The part that is done outside the lock, since a task that is spawned on a runtime that has shut
+/// down is dropped there and then.
+#[derive(Default)]
+pub(super) struct FeedChanges {
+    started: Vec<Arc<Feed>>,
+    stopped: Vec<Arc<Feed>>,
+}
+
+impl FeedChanges {
+    pub(super) fn make(state: &mut InformerState, informer: &Arc<Informer>) -> Self {
+        let mut changes = Self::default();
+        for command in state.routing.take_commands() {
+            match (command, &state.kind) {
+                (Command::Start(id, key), Some(kind)) => {
+                    let feed = Arc::new(Feed::new(id, key, &kind.served, &state.group));
+                    state.feeds.insert(id, feed.clone());
+                    changes.started.push(feed);
+                }
+                (Command::Start(..), None) => unreachable!("only a kind that is served has routes"),
+                (Command::Stop(id), _) => changes.stopped.extend(state.feeds.remove(&id)),
+                (Command::Wake(id), _) => state.feeds[&id].wake(),
+            }
+        }
+        state
+            .group
+            .set_doubt(&mut state.doubtful, state.routing.is_suspended());
+        state.schedule_resyncs(informer);
+        changes
+    }
+
+    pub(super) fn carry_out(self, informer: &Arc<Informer>) {
+        self.stopped.iter().for_each(|feed| feed.retire());
+        self.started
+            .iter()
+            .for_each(|feed| feed.start(informer.clone()));
+    }
+}

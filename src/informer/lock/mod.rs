@@ -1,0 +1,152 @@
+//! An informer's lock, and the one way to write to its table.
+//!
+//! Writers take [`Turn`]s, for which they wait without blocking a thread. A turn does all that is
+//! slow, users' functions included, while reads go on. The lock itself is held for writing only to
+//! move a bounded number of pointers, so whoever needs it never waits for a commit.
+
+mod commit;
+mod feeds;
+mod indexing;
+
+use std::sync::Arc;
+
+use futures::FutureExt;
+use parking_lot::{RwLock, RwLockWriteGuard};
+use tokio::sync::OwnedMutexGuard;
+
+use super::{Informer, InformerState, state::Presence};
+use crate::failure::Failure;
+
+/// The most objects or namespaces that are worked on under the lock, or by an async worker, at once.
+const BATCH: usize = 256;
+
+pub(super) struct Lock {
+    state: RwLock<InformerState>,
+    turns: Arc<tokio::sync::Mutex<()>>,
+}
+
+/// The right to change the objects and the routes. Until it is dropped, nobody else does, except
+/// to [close](Informer::close) the informer.
+pub(super) struct Turn {
+    pub(super) informer: Arc<Informer>,
+    /// It runs on an async worker, which it must not hold for long.
+    yields: bool,
+    _guard: OwnedMutexGuard<()>,
+}
+
+impl Lock {
+    pub(super) fn new(state: InformerState) -> Self {
+        Self {
+            state: RwLock::new(state),
+            turns: Arc::default(),
+        }
+    }
+}
+
+impl Informer {
+    /// `read` must not call a user's function, nor read this informer again.
+    #[inline]
+    pub(crate) fn read<T>(&self, read: impl FnOnce(&InformerState) -> T) -> T {
+        read(&self.lock.state.read())
+    }
+
+    /// `None` once the informer is closed.
+    fn write<T>(&self, write: impl FnOnce(&mut InformerState) -> T) -> Option<T> {
+        let mut state = self.lock.state.write();
+        let outcome = (!state.is_closed()).then(|| write(&mut state));
+        // Readers that are waiting go before the writer's next batch.
+        RwLockWriteGuard::unlock_fair(state);
+        outcome
+    }
+
+    pub(super) async fn turn(self: &Arc<Self>) -> Turn {
+        Turn {
+            _guard: self.lock.turns.clone().lock_owned().await,
+            informer: self.clone(),
+            yields: true,
+        }
+    }
+
+    /// Ends every feed and subscription, and frees the objects. It waits for no turn, so an index
+    /// function may call it; a commit that is under way is then discarded.
+    pub(crate) fn close(self: &Arc<Self>) {
+        let closed = self.write(|state| {
+            state.set_presence(Presence::Closed);
+            state.group.set_doubt(&mut state.doubtful, true);
+            let tasks = (
+                std::mem::take(&mut state.feeds),
+                std::mem::take(&mut state.resyncs),
+            );
+            let rest = (std::mem::take(&mut state.routing), state.undecided.take());
+            (std::mem::take(&mut state.table), tasks, rest)
+        });
+        let Some((table, (feeds, resyncs), _rest)) = closed else {
+            return;
+        };
+        table.queues().iter().for_each(|queue| queue.close());
+        feeds.values().for_each(|feed| feed.retire());
+        resyncs.values().for_each(|task| task.abort());
+        self.announce_change();
+
+        let informer = self.clone();
+        self.free(table.objects().len(), move || {
+            informer.views.forget_lists();
+            table
+                .objects()
+                .iter()
+                .for_each(|entry| informer.views.retire(entry));
+            drop(table);
+            informer.give_back_memory(true);
+        });
+    }
+
+    /// Frees so many objects: on tokio's blocking pool if they are many.
+    pub(super) fn free(&self, objects: usize, free: impl FnOnce() + Send + 'static) {
+        if objects > BATCH {
+            self.context().runtime.spawn_blocking(free);
+        } else {
+            free();
+        }
+    }
+
+    pub(super) fn announce_change(&self) {
+        self.feeds.changed.notify_waiters();
+        self.context().health_changed.send_replace(());
+    }
+
+    fn give_back_memory(&self, none_left: bool) {
+        self.views.shrink();
+        self.packer.sweep(none_left);
+    }
+}
+
+impl Turn {
+    /// Does work on so many objects or namespaces: on tokio's blocking pool if they are many.
+    /// `work` may await nothing but the turn's own methods.
+    pub(super) async fn run<T, F>(
+        mut self,
+        size: usize,
+        work: impl FnOnce(Self) -> F + Send + 'static,
+    ) -> Result<T, Failure>
+    where
+        T: Send + 'static,
+        F: Future<Output = T>,
+    {
+        if size <= BATCH {
+            return Ok(work(self).await);
+        }
+        self.yields = false;
+        let runtime = self.informer.context().runtime.clone();
+        match runtime.spawn_blocking(|| work(self).now_or_never()).await {
+            Err(error) if error.is_cancelled() => Err(Failure::Stopped),
+            done => done.ok().flatten().ok_or(Failure::Panicked),
+        }
+    }
+
+    /// Call it after each call of a user's code.
+    async fn breathe(&self) {
+        if self.yields {
+            tokio::task::yield_now().await;
+        }
+    }
+}

@@ -1,0 +1,187 @@
+//! The informer as its feeds see it, and the change that one event makes.
+
+use std::sync::Arc;
+
+use super::{
+    Informer, InformerState,
+    ingest_rule::{IngestRule, Shaped},
+    listing::PendingList,
+};
+use crate::{
+    failure::Failure,
+    feed::{Destination, Feed, Report},
+    routing::{Due, FeedId},
+    store::{Edit, Entry, Exit, Header, Version, uid_hash},
+};
+
+impl Destination for Informer {
+    type Listing = PendingList;
+
+    fn due(&self, feed: FeedId) -> Due {
+        self.read(|state| state.routing.due(feed))
+    }
+
+    fn exclusions<T>(
+        &self,
+        feed: FeedId,
+        take: impl FnOnce(&mut dyn Iterator<Item = &Arc<str>>) -> T,
+    ) -> T {
+        self.read(|state| take(&mut state.routing.exclusions(feed)))
+    }
+
+    fn count(&self, namespace: Option<&str>) -> usize {
+        self.read(|state| {
+            let objects = state.table.objects();
+            namespace.map_or(objects.len(), |namespace| objects.count_in(namespace))
+        })
+    }
+
+    fn holds(&self, feed: FeedId, namespace: &str, name: &str) -> bool {
+        self.read(|state| {
+            state.routing.slot(namespace).served_by(feed).is_some()
+                && state.table.objects().get(namespace, name).is_some()
+        })
+    }
+
+    fn begin_list(self: &Arc<Self>, feed: &Arc<Feed>, only: Option<&Arc<str>>) -> PendingList {
+        PendingList::begin(self, feed, only)
+    }
+
+    async fn observe(self: &Arc<Self>, feed: &Feed, report: &Report<'_>) -> Result<(), Failure> {
+        let Report {
+            header,
+            raw,
+            deleted,
+            ..
+        } = report;
+        let (namespace, name) = (&*header.namespace, &*header.name);
+        let served = self.read(|state| {
+            let rule = state
+                .routing
+                .slot(namespace)
+                .served_by(feed.id)?
+                .rule
+                .clone();
+            Some((rule, state.table.objects().get(namespace, name).cloned()))
+        });
+        let Some((rule, current)) = served else {
+            return Ok(());
+        };
+        let held = current.as_ref().map(|current| current.footprint());
+        let shaped = match deleted {
+            false => rule.admit(header, raw),
+            true if held.is_none() => None,
+            true => rule.shape(header, raw).filter(Result::is_ok),
+        };
+        let entry = shaped.map(|shaped| self.pack(&rule, header, &shaped, current));
+        let grows = !deleted && entry.as_ref().map(|entry| entry.footprint()) > held;
+
+        let turn = self.turn().await;
+        let Some(edit) = self.read(|state| state.edit_for(feed, report, entry)) else {
+            return Ok(());
+        };
+        if grows {
+            self.check_memory(held.unwrap_or(0))?;
+        }
+        let version = Version::parse(&header.version);
+        let commit = turn.commit(vec![edit], |state| {
+            // Only for an edit: what this rule passes over, the next may have to take from its list.
+            let successor = state
+                .routing
+                .slot(namespace)
+                .successor()
+                .map(|id| &state.feeds[&id]);
+            if let Some((next, version)) = successor
+                .filter(|next| next.shares_versions_with(feed))
+                .zip(version)
+            {
+                next.progress(|progress| progress.keep_out_before(namespace, name, version));
+            }
+        });
+        commit.await;
+        Ok(())
+    }
+}
+
+impl InformerState {
+    /// `entry` is what the feed's rule has made of the report. Call it in a turn.
+    fn edit_for(
+        &self,
+        feed: &Feed,
+        report: &Report<'_>,
+        entry: Option<Arc<Entry>>,
+    ) -> Option<Edit> {
+        let Report {
+            header,
+            deleted,
+            as_of,
+            ..
+        } = report;
+        let (namespace, name) = (&*header.namespace, &*header.name);
+        self.routing.slot(namespace).served_by(feed.id)?;
+        let version = Version::parse(&header.version).filter(|_| feed.is_ordered());
+        let old = self.table.objects().get(namespace, name).cloned();
+        let is_outdated = feed.progress(|progress| {
+            let uid = || uid_hash(&header.uid);
+            let is_deleted = !deleted
+                && !header.terminating
+                && progress.floors.is_deleted(namespace, name, uid());
+            // A watch that was opened before its list repeats what the list has overtaken.
+            let is_repeated = !progress.is_resumable()
+                && version.is_some()
+                && old.as_ref().is_some_and(|old| {
+                    old.version() > version && !(*deleted && old.uid() == uid())
+                });
+            if is_deleted || is_repeated || progress.has_passed(namespace, name, as_of.or(version))
+            {
+                return true;
+            }
+            as_of.inspect(|as_of| progress.keep_out_through(namespace, name, *as_of));
+            false
+        });
+        match (old, entry) {
+            _ if is_outdated => None,
+            (Some(old), Some(new)) if !deleted && Arc::ptr_eq(&old, &new) => None,
+            (old, Some(new)) if !deleted => Some(Edit::Put { old, new }),
+            (old, last) => Some(Edit::Remove {
+                old: old?,
+                exit: Exit::Deleted(last),
+            }),
+        }
+    }
+}
+
+impl Informer {
+    /// The entry for an object: `current` if that is the same, which saves packing it again.
+    pub(super) fn pack(
+        &self,
+        rule: &IngestRule,
+        header: &Header<'_>,
+        shaped: &Shaped,
+        current: Option<Arc<Entry>>,
+    ) -> Arc<Entry> {
+        let content = shaped.as_deref().map_err(String::as_str);
+        if let Some(current) =
+            current.filter(|current| current.is(header, content, &rule.provenance))
+        {
+            return current;
+        }
+        if let Err(reason) = content {
+            let (namespace, name) = (&*header.namespace, &*header.name);
+            tracing::warn!(kind = %rule.kind.served, namespace, name, reason, "reads of an object will fail");
+        }
+        self.packer
+            .pack(header, content, &rule.provenance, rule.kind.is_secret)
+    }
+
+    /// Fails if the cache is over its limit even without so many bytes that are about to go.
+    pub(super) fn check_memory(&self, leaving: usize) -> Result<(), Failure> {
+        let context = self.context();
+        match context.limits.memory {
+            Some(limit) if context.charged.get().saturating_sub(leaving) > limit => {
+                Err(Failure::MemoryLimit(limit))
+            }
+            _ => Ok(()),
+        }
+    }
+}

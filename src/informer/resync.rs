@@ -1,0 +1,56 @@
+//! Replays objects to subscribers, for branches that have a resync period.
+
+use std::{sync::Arc, time::Duration};
+
+use super::{Informer, InformerState};
+
+impl InformerState {
+    /// Keeps one task running for each period that some branch has.
+    pub(super) fn schedule_resyncs(&mut self, informer: &Arc<Informer>) {
+        if self
+            .routing
+            .resync_periods()
+            .eq(self.resyncs.keys().copied())
+        {
+            return;
+        }
+        let mut running = std::mem::take(&mut self.resyncs);
+        for period in self.routing.resync_periods() {
+            let start = || {
+                informer
+                    .context()
+                    .runtime
+                    .spawn(resync(informer.clone(), period))
+                    .abort_handle()
+            };
+            self.resyncs
+                .insert(period, running.remove(&period).unwrap_or_else(start));
+        }
+        running.values().for_each(|task| task.abort());
+    }
+}
+
+async fn resync(informer: Arc<Informer>, period: Duration) {
+    loop {
+        // Up to a tenth more, so that kinds and replicas drift apart.
+        tokio::time::sleep(period.saturating_add((period / 10).mul_f64(fastrand::f64()))).await;
+        let turn = informer.turn().await;
+        let objects = informer.read(|state| state.table.objects().len());
+        let replay = turn.run(objects, async move |turn| {
+            let (due, queues) = turn.informer.read(|state| {
+                let all = state.table.objects().namespaces();
+                let due = all.filter(|(name, _)| state.routing.slot(name).resync == Some(period));
+                let due: Vec<_> = due.map(|(_, objects)| objects.clone()).collect();
+                (due, state.table.queues())
+            });
+            let entries: Vec<_> = due
+                .iter()
+                .flat_map(|objects| objects.iter())
+                .cloned()
+                .collect();
+            queues.iter().for_each(|queue| queue.resync(&entries));
+        });
+        // It fails only as the runtime shuts down.
+        drop(replay.await);
+    }
+}

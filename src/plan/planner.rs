@@ -1,0 +1,216 @@
+//! Plans as much as a change needs: all kinds, one kind, or one namespace.
+
+use std::collections::HashMap;
+
+use super::{
+    Config, ConfigError, KindPlan, Labels, Level, NamespaceLabels, NamespacePlan, Plan, Problem,
+    Rule,
+    branches::BranchMaker,
+    cover, explain,
+    namespaces::check_name,
+    watch::{Asks, SingleWatch},
+};
+use crate::kind::{KindName, ServedKind};
+
+/// A config, with what the server says of each of its kinds.
+#[derive(Clone)]
+pub(crate) struct Planner {
+    config: Config,
+    /// In the order of the config.
+    kinds: Vec<FoundKind>,
+}
+
+#[derive(Clone)]
+struct FoundKind {
+    /// `None` if the server lacks it.
+    served: Option<ServedKind>,
+    problems: Vec<Problem>,
+    asks: Asks,
+    single_watch: Option<SingleWatch>,
+}
+
+impl Planner {
+    /// `served` answers [`Config::kind_names`], with `None` for a kind that the server lacks.
+    pub(crate) fn new(config: Config, served: &[Option<ServedKind>]) -> Self {
+        let mut first_names = HashMap::new();
+        let mut kinds = Vec::with_capacity(config.kinds.len());
+        for (index, kind) in config.kinds.iter().enumerate() {
+            let served = served.get(index).and_then(Option::as_ref);
+            let (coverage, resource) = cover(&config, kind, served);
+            let mut problems = Vec::new();
+            match served {
+                None if !kind.optional => problems.push(Problem::UnknownKind),
+                Some(served) if !served.watchable => problems.push(Problem::NotWatchable),
+                _ => {}
+            }
+            if !coverage.namespaced && kind.level != Level::default() {
+                problems.push(Problem::ClusterScoped);
+            }
+            if let Some(ServedKind { resource, .. }) = served {
+                let name = kind.name.to_string();
+                let first = first_names.entry((&resource.group, &resource.plural));
+                let first = first.or_insert_with(|| name.clone());
+                // The config has reported the same spelling given twice.
+                problems.extend((*first != name).then(|| Problem::KindTwice(first.clone())));
+            }
+            let asks = Asks::of_kind(&coverage);
+            let single_watch = SingleWatch::new(&asks, &resource);
+            let server_only = single_watch.iter().flat_map(|single| &single.server_only);
+            problems.extend(server_only.cloned().map(Problem::ServerOnlyField));
+            kinds.push(FoundKind {
+                served: served.cloned(),
+                problems,
+                asks,
+                single_watch,
+            });
+        }
+        Self { config, kinds }
+    }
+
+    /// Fails if the config has mistakes.
+    ///
+    /// A kind that is reported in health does not make it fail: an optional one that cannot be
+    /// watched, and one that did not fit the `running` config in the same way.
+    pub(crate) fn check(&self, running: Option<&Self>) -> Result<(), ConfigError> {
+        let mut mistakes = self.config.mistakes();
+        for (kind, found) in self.config.kinds.iter().zip(&self.kinds) {
+            let is_known = running.is_some_and(|running| {
+                let mut kinds = running.config.kinds.iter().zip(&running.kinds);
+                kinds.any(|(old, was)| old == kind && was.problems == found.problems)
+            });
+            let is_reported =
+                |p: &Problem| is_known || kind.optional && *p == Problem::NotWatchable;
+            let problems = found.problems.iter().filter(|p| !is_reported(p));
+            mistakes.extend(problems.map(|problem| kind.mistake(problem.clone())));
+        }
+        ConfigError::unless_empty(mistakes)
+    }
+
+    /// The same, with a kind served as `is` if it has been as `was` so far.
+    #[must_use]
+    pub(crate) fn with_kind(
+        self,
+        name: &KindName,
+        was: Option<&ServedKind>,
+        is: Option<&ServedKind>,
+    ) -> Self {
+        let served = self
+            .kinds()
+            .map(|kind| if kind == (name, was) { is } else { kind.1 }.cloned());
+        let served: Vec<_> = served.collect();
+        Self::new(self.config, &served)
+    }
+
+    pub(crate) fn config(&self) -> &Config {
+        &self.config
+    }
+
+    /// Each kind's name, and the kind as the server has it.
+    pub(crate) fn kinds(&self) -> impl Iterator<Item = (&KindName, Option<&ServedKind>)> {
+        let both = self.config.kinds.iter().zip(&self.kinds);
+        both.map(|(kind, found)| (&kind.name, found.served.as_ref()))
+    }
+
+    /// Whether the server has the kind, and the config fits it.
+    pub(crate) fn is_cached(&self, kind: usize) -> bool {
+        self.kinds[kind].served.is_some() && self.kinds[kind].problems.is_empty()
+    }
+
+    /// Whether the kind's branches go by the labels of Namespaces.
+    pub(crate) fn selects_namespaces(&self, kind: usize) -> bool {
+        let served = self.kinds[kind].served.as_ref();
+        let (coverage, _) = cover(&self.config, &self.config.kinds[kind], served);
+        self.is_cached(kind) && coverage.has_selections()
+    }
+
+    /// For each kind, whether its plan may differ from the one that it has under `earlier`.
+    pub(crate) fn changed_since(&self, earlier: &Self) -> Vec<bool> {
+        let same_rules = self.config.has_the_rules_of(&earlier.config);
+        let is_changed = |(kind, found): (_, &FoundKind)| {
+            let mut kinds = earlier.config.kinds.iter().zip(&earlier.kinds);
+            !same_rules
+                || !kinds.any(|(old, was)| {
+                    (old, &was.served, &was.problems) == (kind, &found.served, &found.problems)
+                })
+        };
+        let kinds = self.config.kinds.iter().zip(&self.kinds);
+        kinds.map(is_changed).collect()
+    }
+
+    /// `namespaces` is `None` until their labels are known.
+    pub(crate) fn plan(&self, namespaces: Option<&NamespaceLabels>) -> Plan {
+        let kinds = (0..self.kinds.len()).map(|kind| self.plan_kind(kind, namespaces));
+        let kinds: Vec<_> = kinds.collect();
+        Plan {
+            config: self.config.clone(),
+            warnings: explain::warnings(&self.config, &kinds),
+            kinds,
+        }
+    }
+
+    /// Those of the plan, before the labels of Namespaces are known.
+    pub(crate) fn warnings(&self) -> Vec<String> {
+        self.plan(None).warnings
+    }
+
+    pub(crate) fn plan_kind(&self, kind: usize, namespaces: Option<&NamespaceLabels>) -> KindPlan {
+        let found = &self.kinds[kind];
+        let served = found.served.as_ref();
+        let (coverage, _) = cover(&self.config, &self.config.kinds[kind], served);
+        let misfit = found.problems.first().map(Problem::to_string);
+        let single_watch = found.single_watch.clone().map(|single| single.spec);
+        KindPlan::new(&coverage, served, misfit, single_watch, namespaces)
+    }
+
+    /// One entry of [`plan_kind`](Self::plan_kind), for when the labels of Namespaces are known or
+    /// do not matter. `None` if the kind has no branches in namespaces.
+    pub(crate) fn plan_namespace(
+        &self,
+        kind: usize,
+        name: &str,
+        labels: Option<&Labels>,
+    ) -> Option<NamespacePlan> {
+        let found = &self.kinds[kind];
+        let served = found.served.as_ref();
+        let served = served.filter(|served| served.namespaced && self.is_cached(kind))?;
+        let (coverage, resource) = cover(&self.config, &self.config.kinds[kind], Some(served));
+        let single_watch = found.single_watch.clone().map(|single| single.spec);
+        let has_catch_all = coverage.scope(None, None).is_some();
+        let mut maker = BranchMaker::new(&coverage, &resource, single_watch);
+        Some(maker.namespace(name, labels, has_catch_all))
+    }
+
+    /// Does [`Config::set_namespace`] if that changes the plan of no other namespace and makes no
+    /// mistake. Otherwise it changes nothing, and returns `false`.
+    pub(crate) fn set_namespace_alone(&mut self, name: &str, rule: Option<Rule>) -> bool {
+        let mut mistakes = Vec::new();
+        rule.iter().for_each(|rule| rule.report("", &mut mistakes));
+        if !self.config.level.covers || check_name(name).is_err() || !mistakes.is_empty() {
+            return false;
+        }
+        let earlier = self.replace_rule(name, rule);
+        let mut kinds = self.config.kinds.iter().zip(&self.kinds);
+        let same_watches = kinds.all(|(kind, found)| {
+            let (_, resource) = cover(&self.config, kind, found.served.as_ref());
+            SingleWatch::new(&found.asks, &resource) == found.single_watch
+        });
+        if !same_watches {
+            self.replace_rule(name, earlier);
+        }
+        same_watches
+    }
+
+    fn replace_rule(&mut self, name: &str, rule: Option<Rule>) -> Option<Rule> {
+        self.count_asks(name, -1);
+        let earlier = self.config.set_namespace(name, rule);
+        self.count_asks(name, 1);
+        earlier
+    }
+
+    fn count_asks(&mut self, name: &str, sign: isize) {
+        for (kind, found) in self.config.kinds.iter().zip(&mut self.kinds) {
+            let (coverage, _) = cover(&self.config, kind, found.served.as_ref());
+            found.asks.count_namespace(&coverage, name, sign);
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! What one list or watch asks the server to filter by.
+
+use std::sync::Arc;
+
+use crate::{
+    plan::WatchSpec,
+    selector::{FieldSelector, LabelSelector},
+};
+
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub(crate) struct ListFilter {
+    pub(crate) labels: LabelSelector,
+    pub(crate) fields: FieldSelector,
+}
+
+impl ListFilter {
+    /// One for each watch of `spec`, leaving out some namespaces.
+    ///
+    /// Every request for a branch's objects starts from these, since an authorizer may grant a right
+    /// only together with a selector.
+    pub(crate) fn all_of(spec: &WatchSpec, excluded: &[Arc<str>]) -> Vec<Self> {
+        let exclude = |fields: FieldSelector, namespace: &Arc<str>| {
+            fields.with_term("metadata.namespace", false, &**namespace)
+        };
+        let fields = excluded.iter().fold(spec.fields.clone(), exclude);
+        let Some(names) = &spec.names else {
+            return Self::each_selector(spec, &fields).collect();
+        };
+        let each = names.iter().map(|name| by_name(&fields, name));
+        each.flat_map(|fields| Self::each_selector(spec, &fields).collect::<Vec<_>>())
+            .collect()
+    }
+
+    /// As [`all_of`](Self::all_of), for one name.
+    pub(crate) fn all_named(spec: &WatchSpec, name: &str) -> Vec<Self> {
+        Self::each_selector(spec, &by_name(&spec.fields, name)).collect()
+    }
+
+    fn each_selector(spec: &WatchSpec, fields: &FieldSelector) -> impl Iterator<Item = Self> {
+        spec.labels.iter().map(|labels| Self {
+            labels: labels.clone(),
+            fields: fields.clone(),
+        })
+    }
+
+    pub(super) fn is_by_name(&self) -> bool {
+        self.fields.fixes("metadata.name")
+    }
+}
+
+fn by_name(fields: &FieldSelector, name: &str) -> FieldSelector {
+    fields.clone().with_term("metadata.name", true, name)
+}
