@@ -26,10 +26,10 @@
 //! # }
 //! ```
 //!
-//! It has discovery, the common built-in kinds, custom resources, selectors, paging, watches,
-//! streaming lists, finalizers and the status subresource. It has no schemas: it fills in no
-//! defaults, keeps no `managedFields`, and refuses server-side apply and strategic merge patches
-//! with status 415. No controller runs.
+//! It has plain and aggregated discovery, the common built-in kinds, custom resources, selectors,
+//! paging, watches, streaming lists, finalizers and the status subresource. It has no schemas: it
+//! fills in no defaults, keeps no `managedFields`, and refuses server-side apply and strategic merge
+//! patches with status 415. No controller runs.
 
 mod admission;
 mod discovery;
@@ -290,7 +290,8 @@ impl ApiServer {
         self.0.resumed.notify_waiters();
     }
 
-    /// Sends a bookmark now to each watch that asked for them. They also come once a minute.
+    /// Sends a bookmark now to each watch that asked for them. They also come once a minute, and
+    /// 2 s before a watch times out.
     pub fn send_bookmarks(&self) {
         let state = self.0.state.lock();
         let version = state.storage.version();

@@ -17,7 +17,9 @@ pub struct Request {
     name: String,
     subresource: String,
     pub(super) form: Form,
+    pub(super) accept: String,
     pub(super) content_type: String,
+    pub(super) if_none_match: String,
 }
 
 /// The form in which `Accept` asks for objects.
@@ -69,7 +71,9 @@ impl Request {
                 Some("PartialObjectMetadataList") => Form::MetadataList,
                 _ => Form::Whole,
             },
+            accept: header(header::ACCEPT).to_owned(),
             content_type: header(header::CONTENT_TYPE).to_owned(),
+            if_none_match: header(header::IF_NONE_MATCH).to_owned(),
         };
         let collection = rest.len() == 1;
         request.verb = match parts.method {

@@ -76,9 +76,7 @@ impl State {
         extra_item: Option<Bytes>,
     ) -> Result<Response, Refusal> {
         if request.resource().is_empty() {
-            let document = discovery::document(&self.kinds, request.uri().path());
-            let document = document.ok_or_else(no_such_page)?;
-            return Ok(response::whole(200, document.to_string()));
+            return discovery::answer(&self.kinds, request).ok_or_else(no_such_page);
         }
         if (request.verb(), request.resource()) == ("create", "selfsubjectaccessreviews") {
             return Ok(self.review(parse(body)?));

@@ -20,6 +20,8 @@ use super::{
 };
 
 const BOOKMARK_EVERY: Duration = Duration::from_secs(60);
+/// How long before its time-out a watch gets a bookmark, so that it can resume from a recent version.
+const LAST_BOOKMARK: Duration = Duration::from_secs(2);
 /// A real server picks between 30 and 60 minutes.
 const DEFAULT_TIMEOUT: u64 = 30 * 60;
 
@@ -174,15 +176,29 @@ impl State {
             self.serial,
         );
         self.watchers.0.insert(place.clone(), watcher);
+        let deadline = Instant::now() + Duration::from_secs(timeout);
         let open = OpenWatch {
             server: server.clone(),
             place,
             items,
-            next_bookmark: Instant::now() + BOOKMARK_EVERY,
+            deadline,
+            next_bookmark: next_bookmark(deadline),
         };
         let body = open.into_stream(kind, request.form);
-        let timeout = tokio::time::sleep(Duration::from_secs(timeout));
-        Ok(response::streamed(200, body.take_until(timeout)))
+        Ok(response::streamed(
+            200,
+            body.take_until(sleep_until(deadline)),
+        ))
+    }
+}
+
+/// When a watch that ends at `deadline` is due its next bookmark. After the last one, that is a
+/// time which it does not live to see.
+fn next_bookmark(deadline: Instant) -> Instant {
+    let now = Instant::now();
+    match deadline.saturating_duration_since(now + LAST_BOOKMARK) {
+        Duration::ZERO => now + BOOKMARK_EVERY,
+        until_last => now + until_last.min(BOOKMARK_EVERY),
     }
 }
 
@@ -191,6 +207,7 @@ struct OpenWatch {
     server: ApiServer,
     place: WatcherKey,
     items: mpsc::UnboundedReceiver<Item>,
+    deadline: Instant,
     next_bookmark: Instant,
 }
 
@@ -234,7 +251,7 @@ impl OpenWatch {
 
     /// Through the queue and under the lock, so that it cannot overtake an event.
     fn queue_bookmark(&mut self) {
-        self.next_bookmark = Instant::now() + BOOKMARK_EVERY;
+        self.next_bookmark = next_bookmark(self.deadline);
         let state = self.server.0.state.lock();
         if let Some(watcher) = state.watchers.0.get(&self.place) {
             watcher.bookmark(state.storage.version());

@@ -263,8 +263,11 @@ impl State {
         self.commit(kind, &stored.key, Some(stored.clone()));
         if kind.id == DEFINITIONS {
             self.install(&object);
-            if old.is_none() {
-                self.cold.insert(stored.name.clone());
+            match old {
+                None => drop(self.cold.insert(stored.name.clone())),
+                // A real server makes the kind's storage anew, which ends its watches.
+                Some(old) if old["spec"] != object["spec"] => self.watchers.close(&stored.name),
+                Some(_) => {}
             }
         }
         Ok(stored)

@@ -71,7 +71,10 @@ async fn bookmarks_and_timeouts_follow_the_clock() {
     let lines = open(&server, uri).await.into_data_stream();
     assert_eq!(server.open_watches(), 1);
     let seconds: Vec<_> = lines.map(|_| start.elapsed().as_secs()).collect().await;
-    assert_eq!((seconds, start.elapsed().as_secs()), (vec![60, 120], 150));
+    assert_eq!(
+        (seconds, start.elapsed().as_secs()),
+        (vec![60, 120, 148], 150)
+    );
     assert_eq!(server.open_watches(), 0);
 }
 

@@ -1,9 +1,8 @@
-//! Discovery, lists, selectors and rights.
+//! Lists, selectors and rights.
 
 use serde_json::{Value, json};
 
 use super::{METADATA, METADATA_LIST, Server, Subject, encoded, names, on_both, version};
-use crate::support::RealServer;
 
 on_both!(shared:
     pages_show_the_version_of_the_first,
@@ -231,37 +230,4 @@ async fn a_forbidden_request_names_the_right(mut s: Subject) {
             .await;
         assert_eq!(review.ok()["status"]["allowed"], allowed);
     }
-}
-
-/// Checks the in-process server's whole table of kinds.
-#[tokio::test]
-async fn built_in_kinds_are_described_alike() {
-    let real = Subject::real(RealServer::shared().await).await;
-    let ours = Subject::in_process().await;
-    let groups = ours.get("/apis").await.ok();
-    let groups = groups["groups"].as_array().unwrap().iter();
-    let paths = groups.map(|group| {
-        let api_version = group["preferredVersion"]["groupVersion"].as_str();
-        format!("/apis/{}", api_version.unwrap())
-    });
-    let mut compared = 0;
-    for path in paths.chain(["/api/v1".into()]) {
-        let resources = async |s: &Subject| {
-            let found = s.get(&path).await.ok();
-            found["resources"].as_array().unwrap().clone()
-        };
-        let (theirs, mine) = (resources(&real).await, resources(&ours).await);
-        for resource in &mine {
-            let name = resource["name"].as_str().unwrap();
-            let same = theirs.iter().find(|r| r["name"] == name).expect(name);
-            for key in ["kind", "singularName", "namespaced", "shortNames"] {
-                assert_eq!(resource[key], same[key], "{name}: {key}");
-            }
-            let has_status =
-                |all: &[Value]| all.iter().any(|r| r["name"] == format!("{name}/status"));
-            assert_eq!(has_status(&mine), has_status(&theirs), "{name}");
-            compared += 1;
-        }
-    }
-    assert!(compared > 40);
 }

@@ -2,6 +2,7 @@
 //!
 //! The tests speak raw JSON, so that no client smooths over a difference.
 
+mod discovery;
 mod lists;
 mod watches;
 mod writes;
@@ -53,6 +54,7 @@ struct Subject {
 
 struct Answer {
     code: u16,
+    headers: http::HeaderMap,
     text: String,
     /// Null if the text is no JSON.
     json: Value,
@@ -141,12 +143,21 @@ impl Subject {
         let request = request
             .header(header.0, header.1)
             .body(body.into_bytes().into());
-        let response = self.client.send(request.unwrap()).await.unwrap();
-        let code = response.status().as_u16();
+        self.exchange(request.unwrap()).await
+    }
+
+    async fn exchange(&self, request: http::Request<kube::client::Body>) -> Answer {
+        let response = self.client.send(request).await.unwrap();
+        let (code, headers) = (response.status().as_u16(), response.headers().clone());
         let body = response.into_body().collect_bytes().await.unwrap();
         let text = String::from_utf8(body.into()).unwrap();
         let json = serde_json::from_str(&text).unwrap_or_default();
-        Answer { code, text, json }
+        Answer {
+            code,
+            headers,
+            text,
+            json,
+        }
     }
 
     async fn get_as(&self, uri: &str, accept: &str) -> Answer {

@@ -1,8 +1,11 @@
 //! Watches and streaming lists.
 
+use std::time::Duration;
+
 use k8s_openapi::api::rbac::v1::RoleBinding;
 use kube::Api;
 use serde_json::{Value, json};
+use tokio::time::Instant;
 
 use super::{METADATA, METADATA_LIST, Server, Subject, on_both, version};
 use crate::support::eventually_async;
@@ -14,8 +17,10 @@ on_both!(shared:
     a_watch_resumes_after_its_version,
     leaving_a_selector_looks_like_a_deletion,
     a_watch_from_the_future_is_silent_until_its_timeout,
+    a_watch_gets_a_bookmark_shortly_before_its_timeout,
     a_metadata_watch_needs_the_single_form,
     removing_a_definition_deletes_and_ends,
+    changing_a_definition_ends_its_watches,
     an_open_watch_outlives_its_rights,
 );
 on_both!(shared_uncached:
@@ -74,6 +79,24 @@ async fn a_watch_from_the_future_is_silent_until_its_timeout(s: Subject) {
     let mut watch = s.watch(&s.path(query)).await;
     s.config_map("a", json!({})).await;
     assert_eq!(watch.next().await, None);
+}
+
+async fn a_watch_gets_a_bookmark_shortly_before_its_timeout(s: Subject) {
+    let from = version(&s.config_map("a", json!({})).await);
+    let query = "watch=true&allowWatchBookmarks=true&timeoutSeconds=6&labelSelector=none";
+    let start = Instant::now();
+    let mut watch = s
+        .watch(&s.path(&format!("configmaps?{query}&resourceVersion={from}")))
+        .await;
+    // A real server sends no bookmark unless the kind has moved on since the watch was opened.
+    let elsewhere = version(&s.config_map("b", json!({})).await);
+    assert!(version(&watch.expect("BOOKMARK").await) >= elsewhere);
+    // A real server sends bookmarks on a tick of about a second, so one may come that much early.
+    assert!(start.elapsed() >= Duration::from_millis(2500));
+    while let Some(event) = watch.next().await {
+        assert_eq!(event["type"], "BOOKMARK");
+    }
+    assert!(start.elapsed() >= Duration::from_secs(6));
 }
 
 async fn a_watch_from_too_long_ago_gets_an_error_event(s: Subject) {
@@ -138,6 +161,29 @@ async fn removing_a_definition_deletes_and_ends(s: Subject) {
     assert_eq!(watch.expect("DELETED").await["metadata"]["name"], "a");
     assert_eq!(watch.next().await, None);
     assert_eq!(s.get(&path).await.code, 404);
+}
+
+async fn changing_a_definition_ends_its_watches(s: Subject) {
+    let (group, path) = s.widgets(&["a"]).await;
+    let from = version(&s.get(&path).await.ok());
+    let mut watch = s
+        .watch(&format!("{path}?watch=true&resourceVersion={from}"))
+        .await;
+    let definition =
+        format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/widgets.{group}");
+    let old = s.get(&definition).await.ok()["spec"]["versions"][0].take();
+    let (mut retired, mut new) = (old.clone(), old);
+    retired["served"] = false.into();
+    (new["name"], new["storage"]) = ("v2".into(), false.into());
+    let patch = json!({"spec": {"versions": [retired, new]}});
+    s.merge(&definition, patch).await.ok();
+
+    assert_eq!(watch.next().await, None);
+    assert_eq!(s.get(&path).await.code, 404);
+    // A list with a limit is answered while the new watch cache initializes.
+    let new_path = path.replace("/v1/", "/v2/") + "?limit=5";
+    let list = s.get(&new_path).await.ok();
+    assert_eq!(list["items"][0]["apiVersion"], format!("{group}/v2"));
 }
 
 async fn an_open_watch_outlives_its_rights(mut s: Subject) {
