@@ -7,5 +7,7 @@ mod api_server;
 mod cache;
 mod controller;
 mod faults;
+mod healing;
 mod metrics;
+mod middlebox;
 mod simulation;
