@@ -11,3 +11,4 @@ mod healing;
 mod metrics;
 mod middlebox;
 mod simulation;
+mod threads;
