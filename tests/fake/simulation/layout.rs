@@ -6,6 +6,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use kube_cache::{Config, Kind, LabelSelector, Limits, Rule, Storage};
 
+use super::quirks::{BOUND_FIELD, BOUND_LABEL, Quirks};
 use super::world::{NAMESPACES, TENANT};
 
 /// What one branch selects.
@@ -41,8 +42,11 @@ impl Filter {
         }
     }
 
-    fn rule(&self) -> Rule {
+    fn rule(&self, quirks: &Quirks) -> Rule {
         let mut rule = Rule::new().labels_any_of(self.any_of.clone());
+        if quirks.binds_rights {
+            rule = rule.and_labels(BOUND_LABEL.0).fields(BOUND_FIELD);
+        }
         if let Some(exclude) = &self.exclude {
             rule = rule.exclude_labels(exclude.clone());
         }
@@ -59,6 +63,11 @@ impl Filter {
         self.any_of.iter().any(|selector| selector.matches(labels))
             && !self.exclude.iter().any(|selector| selector.matches(labels))
             && (self.names.is_empty() || self.names.contains(&name))
+    }
+
+    /// An object that leaves one of them may be in another, so a delete has to be checked.
+    pub fn has_several_selectors(&self) -> bool {
+        self.any_of.len() > 1
     }
 
     /// Several watches are not in step, so their objects need not be of one moment.
@@ -108,16 +117,16 @@ impl Layout {
         layout
     }
 
-    pub fn config(&self, kind: &str) -> Config {
+    pub fn config(&self, kind: &str, quirks: &Quirks) -> Config {
         let mut kind = Kind::named(kind).optional();
         for (name, filter) in &self.named {
-            kind = kind.namespace(name, filter.rule());
+            kind = kind.namespace(name, filter.rule(quirks));
         }
         if let Some(filter) = &self.selected {
-            kind = kind.selected_namespaces(TENANT, filter.rule());
+            kind = kind.selected_namespaces(TENANT, filter.rule(quirks));
         }
         if let Some(filter) = &self.others {
-            kind = kind.other_namespaces(filter.rule());
+            kind = kind.other_namespaces(filter.rule(quirks));
         }
         if self.single_watch {
             kind = kind.single_watch();
@@ -136,8 +145,9 @@ impl Layout {
     }
 }
 
-pub fn random_limits(rng: &mut Rng) -> Limits {
-    Limits::new()
+pub fn random_limits(rng: &mut Rng, quirks: &Quirks) -> Limits {
+    (quirks.memory_limit.into_iter())
+        .fold(Limits::new(), Limits::memory)
         .page_size(rng.choice([1, 3, 500]).unwrap())
         .lists_in_flight(rng.choice([2, 16]).unwrap())
         .streaming_lists(rng.u8(..4) > 0)

@@ -4,6 +4,7 @@
 
 mod layout;
 mod oracle;
+mod quirks;
 mod weather;
 mod world;
 
@@ -12,18 +13,21 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use kube_cache::testing::{ApiServer, Fault};
-use kube_cache::{Builder, Cache, State};
+use kube_cache::{Builder, Cache, Error, Failure, State};
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 
 use self::layout::{Layout, random_limits};
 use self::oracle::Oracle;
-use self::world::{NAMESPACES, World};
+use self::quirks::Quirks;
+use self::world::{Definition, NAMESPACES, SLOTS, World};
 use crate::support::replica::Replica;
 
 const STEPS: usize = 60;
 /// Covers a watch that lags until its time-out, then a back-off and a search for the kind.
 const RECOVERY: Duration = Duration::from_secs(400);
+/// Covers a back-off of each branch in turn, since one may need the room that another gives up.
+const RETRY: Duration = Duration::from_secs(130);
 
 /// What happened, for the person who has to find out why a seed fails.
 #[derive(Default)]
@@ -55,6 +59,7 @@ struct Run<'a> {
     rng: Rng,
     trace: &'a mut Trace,
     world: World,
+    quirks: Quirks,
     cache: Cache,
     oracle: Oracle,
     /// Whether faults may be ones that take a time-out to notice.
@@ -69,14 +74,15 @@ impl<'a> Run<'a> {
         let mut rng = Rng::with_seed(fastrand::u64(..));
         let mut world = World::new(rng.u8(..3) == 0);
         trace.server = Some(world.server.clone());
-        let (layout, limits) = (Layout::random(&mut rng), random_limits(&mut rng));
-        trace.note(format!("{layout:?}\n{limits:?}"));
+        let quirks = Quirks::random(&mut rng);
+        let (layout, limits) = (Layout::random(&mut rng), random_limits(&mut rng, &quirks));
+        trace.note(format!("{layout:?}\n{limits:?}\n{quirks:?}"));
         for _ in 0..rng.usize(..20) {
             trace.note(world.write(&mut rng));
         }
         world.server.set_streaming_lists(rng.bool());
-        let builder = Builder::from(layout.config(world.kind)).limits(limits);
-        let cache = builder.start(world.server.client()).await.unwrap();
+        let builder = Builder::from(layout.config(world.kind, &quirks)).limits(limits);
+        let cache = builder.start(quirks.client(&world.server)).await.unwrap();
         let mut run = Self {
             oracle: Oracle::new(&cache, &world, layout),
             silent_faults: rng.bool(),
@@ -84,6 +90,7 @@ impl<'a> Run<'a> {
             rng,
             trace,
             world,
+            quirks,
             cache,
         };
         run.oracle.add_index(run.rng.bool());
@@ -97,6 +104,7 @@ impl<'a> Run<'a> {
             "{percent}% of requests fail; silently: {}",
             self.silent_faults
         ));
+        self.quirks.impose(&self.world.server);
         weather::set(
             &self.world.server,
             &mut self.rng,
@@ -144,7 +152,7 @@ impl<'a> Run<'a> {
             230..240 => "forbid": server.forbid_namespace(NAMESPACES[namespace]),
             240..270 => "allow": server.allow_namespace(NAMESPACES[namespace]),
             270..285 => "delete the namespace": self.world.delete_namespace(namespace),
-            285..310 if self.world.is_custom() => "toggle the kind": self.world.toggle_definition(),
+            285..310 | 536..556 if self.world.is_custom() => "redefine the kind": self.redefine(),
             310..340 => "back up": self.world.back_up(),
             340..355 => "restore": self.restore().await,
             355..360 => "restore and overtake": self.restore_unseen().await,
@@ -157,6 +165,42 @@ impl<'a> Run<'a> {
             450..490 if self.changes_scope => "reconfigure": self.reconfigure(coin).await,
             490..520 if self.changes_scope => "relabel": self.world.toggle_tenant(namespace),
             520 => "flood": self.flood().await,
+            521..536 => "lose an event": self.lose_event(),
+            556..616 if self.quirks.memory_limit.is_some() => "swell": self.swell(),
+        }
+    }
+
+    fn redefine(&mut self) {
+        let [v1, v2] = ["v1", "v2"].map(|version| Definition::Namespaced { version });
+        let all = [
+            v1,
+            v1,
+            v2,
+            v2,
+            Definition::Absent,
+            Definition::ClusterScoped,
+        ];
+        let others = all
+            .into_iter()
+            .filter(|new| *new != self.world.now().definition);
+        let new = self.rng.choice(Vec::from_iter(others)).unwrap();
+        self.trace.note(format!("{new:?}"));
+        self.world.define(new);
+    }
+
+    /// Makes a write that no watch can get past, as one that a conversion webhook refuses.
+    fn lose_event(&mut self) {
+        self.world.server.disconnect();
+        self.write(1);
+        let version = self.world.server.resource_version();
+        self.quirks.refuse_watches_from_before(version);
+    }
+
+    /// Makes most objects heavy. Later writes make them light again, one by one.
+    fn swell(&mut self) {
+        for slot in 0..SLOTS {
+            let did = self.world.write_to(slot, true, &mut self.rng);
+            self.trace.note(did);
         }
     }
 
@@ -171,14 +215,22 @@ impl<'a> Run<'a> {
             true => Layout::random(&mut self.rng),
             false => self.oracle.layout().varied(&mut self.rng),
         };
-        let outcome = self.cache.reconfigure(layout.config(self.world.kind)).await;
+        let config = layout.config(self.world.kind, &self.quirks);
+        let outcome = self.cache.reconfigure(config).await;
         self.trace.note(format!(
             "{:?}: {layout:?}",
             outcome.as_ref().map_err(|e| e.to_string())
         ));
         match outcome {
             Ok(()) => self.oracle.layouts.push(layout),
-            Err(error) => assert!(!matches!(error, kube_cache::Error::Config(_)), "{error}"),
+            Err(Error::Config(error)) => {
+                let mut definitions = self.oracle.definitions(&self.world);
+                assert!(
+                    definitions.any(|d| d == Definition::ClusterScoped),
+                    "{error}"
+                );
+            }
+            Err(_) => {}
         }
     }
 
@@ -204,9 +256,14 @@ impl<'a> Run<'a> {
         self.change_weather();
     }
 
+    fn rewind(&mut self) {
+        self.world.restore();
+        self.quirks.refuse_watches_from_before(0);
+    }
+
     /// Nothing is written until the cache has noticed, since that could hide the restore.
     async fn restore(&mut self) {
-        self.world.restore();
+        self.rewind();
         self.wait().await;
         self.rest().await;
     }
@@ -215,16 +272,28 @@ impl<'a> Run<'a> {
     async fn restore_unseen(&mut self) {
         self.oracle.check(&self.cache, &self.world, false);
         self.oracle.misled = true;
-        self.world.restore();
+        self.rewind();
         self.write(40);
         self.heal().await;
-        self.cache.refresh().await.unwrap();
+        match self.cache.refresh().await {
+            // A branch that is full goes on trying to list.
+            Ok(())
+            | Err(Error::Request {
+                failure: Failure::MemoryLimit(_),
+                ..
+            }) => {}
+            Err(error) => assert_eq!(
+                self.world.now().definition,
+                Definition::ClusterScoped,
+                "{error}"
+            ),
+        }
         self.rest().await;
     }
 
     async fn heal(&mut self) {
         let server = &self.world.server;
-        server.clear_interceptors();
+        self.quirks.impose(server);
         server.pause_watches(false);
         NAMESPACES
             .iter()
@@ -234,9 +303,24 @@ impl<'a> Run<'a> {
 
     async fn rest(&mut self) {
         self.heal().await;
+        while self.oracle.is_rightly_full(&self.cache, &self.world) {
+            self.oracle.check(&self.cache, &self.world, false);
+            self.lighten();
+            sleep(RETRY).await;
+        }
         self.oracle.check_at_rest(&self.cache, &self.world);
         self.trace.note("at rest, and equal");
         self.change_weather();
+    }
+
+    /// Deletes or shrinks every second heavy object.
+    fn lighten(&mut self) {
+        let objects = self.world.now().objects.clone();
+        let heavy = (0..SLOTS).filter(|slot| objects[*slot].iter().any(|object| object.is_heavy));
+        for slot in heavy.step_by(2) {
+            let did = self.world.write_to(slot, false, &mut self.rng);
+            self.trace.note(did);
+        }
     }
 
     async fn finish(mut self) {
@@ -313,10 +397,4 @@ fn a_seed_replays_request_for_request() {
             "seed {seed}"
         );
     }
-}
-
-#[test]
-fn a_late_answer_that_a_kind_is_gone_deletes_nothing_once_it_is_back() {
-    let (passed, trace) = simulate(94984);
-    assert!(passed, "{}", trace.finish());
 }

@@ -2,17 +2,25 @@
 
 use std::ops::Range;
 use std::rc::Rc;
+use std::time::Duration;
 
 use kube::api::DynamicObject;
 use kube::core::PartialObjectMeta;
-use kube_cache::{BranchHealth, Cache, Error, Index, Reader, State};
+use kube_cache::{BranchHealth, Cache, Error, Failure, Index, Reader, State};
 use serde_json::Value;
 
 use super::layout::{Filter, Layout};
 use super::world::{
-    Moment, NAMES, NAMESPACES, SLOTS, Slot, Version, World, place, slot_of, stamp_of,
+    Definition, HEAVY, Moment, NAMES, NAMESPACES, SLOTS, Slot, Version, World, place, slot_of,
+    stamp_of,
 };
 use crate::support::replica::{Change, Contents, Replica, cached, contents, json_of, key_of};
+
+/// Under several label selectors, deletes are checked together this often.
+const DELETE_CHECK: Duration = Duration::from_secs(1);
+/// The most that a cache holds beside the text of heavy objects: three dictionaries, of 16, 32 and
+/// 32 KiB, and the light objects and Namespaces.
+const OVERHEAD: usize = 90_000;
 
 type Stamps = Vec<Option<u64>>;
 
@@ -32,6 +40,27 @@ fn expected_in(moment: &Moment, filter: Option<&Filter>, namespace: usize) -> St
     slots(namespace)
         .map(|slot| expected(moment, filter, slot))
         .collect()
+}
+
+/// Whether the slot last showed `stamp` under this filter, and the cache cannot have known for
+/// longer than [`DELETE_CHECK`] that it has left.
+fn has_just_left(world: &World, filter: &Filter, slot: Slot, stamp: u64) -> bool {
+    let selected = |moment| expected(moment, Some(filter), slot);
+    let last = world.history.iter().rposition(|m| selected(m).is_some());
+    let Some(last) = last.filter(|last| selected(&world.history[*last]) == Some(stamp)) else {
+        return false;
+    };
+    let Some(left) = world.history.get(last + 1) else {
+        return false;
+    };
+    // A watch that resumes brings the deletes that it has missed.
+    let mut watches = world.server.requests().into_iter().filter(|request| {
+        request.verb() == "watch"
+            && request.resource() != "namespaces"
+            && ["", place(slot).0].contains(&request.namespace())
+    });
+    let resumed = watches.next_back().map_or(left.at, |watch| watch.at());
+    filter.has_several_selectors() && left.at.max(resumed).elapsed() <= DELETE_CHECK
 }
 
 pub struct Oracle {
@@ -108,6 +137,38 @@ impl Oracle {
         filters
     }
 
+    /// How the server has had the kind since the last rest.
+    pub fn definitions(&self, world: &World) -> impl Iterator<Item = Definition> {
+        let since = world.history[self.rest..].iter();
+        since.map(|moment| moment.definition)
+    }
+
+    fn version_changed(&self, world: &World) -> bool {
+        let was =
+            |version| (self.definitions(world)).any(|d| d == Definition::Namespaced { version });
+        was("v1") && was("v2")
+    }
+
+    /// Whether a branch is stopped by the memory limit, which it may be only if what it should hold
+    /// does not fit.
+    pub fn is_rightly_full(&self, cache: &Cache, world: &World) -> bool {
+        let branches = cache.health().branches;
+        let Some(limit) = branches.iter().find_map(|branch| match branch.failure {
+            Some(Failure::MemoryLimit(limit)) => Some(limit),
+            _ => None,
+        }) else {
+            return false;
+        };
+        let truth = self.truth(world);
+        let text = |object: &Value| object["data"]["text"].as_str().map(str::len);
+        let heavy = truth.values().filter(|o| text(o) == Some(HEAVY)).count();
+        assert!(
+            heavy * HEAVY * 77 / 100 + OVERHEAD > limit,
+            "{heavy} heavy objects fit: {branches:#?}"
+        );
+        true
+    }
+
     /// What must hold at any time. `truthful` says that no fault has been a silent one.
     pub fn check(&mut self, cache: &Cache, world: &World, truthful: bool) {
         for change in self.prompt.catch_up() {
@@ -169,17 +230,22 @@ impl Oracle {
         let mut replayed = self.prompt.contents.clone();
         replayed.retain(|key, _| key.0 == name);
         let held = contents(read.iter().flatten().map(json_of));
-        assert_eq!(
-            held, replayed,
-            "reads and events differ in {name}: {read:?}"
+        // Subscribers keep the objects of the old version until the new one has been listed.
+        let awaits_version =
+            matches!(read, Err(Error::NotSynced { .. })) && self.version_changed(world);
+        assert!(
+            held == replayed || awaits_version,
+            "reads and events differ in {name}: {read:?} against {:?}",
+            Vec::from_iter(replayed.values().map(|object| &object["metadata"])),
         );
 
         let filters = self.filters(world, namespace);
-        let was_installed = world.history[self.rest..].iter().all(|m| m.installed);
+        let was_installed = (self.definitions(world))
+            .all(|definition| matches!(definition, Definition::Namespaced { .. }));
         if let Err(error) = read {
             let may_fail = self.read_floors[namespace].is_none() || filters.contains(&None);
             assert!(
-                may_fail || !was_installed,
+                may_fail || !was_installed || awaits_version,
                 "{name} is no longer served: {error}"
             );
             return;
@@ -190,7 +256,16 @@ impl Oracle {
             let shown: Stamps = slots(namespace).map(stamp).collect();
             if claims_fresh {
                 let now = expected_in(world.now(), *filter, namespace);
-                assert_eq!(shown, now, "{name} is behind, and health says ready");
+                let settle = |(slot, shown): (Slot, &Option<u64>)| match (filter, *shown) {
+                    (Some(filter), Some(stamp)) if has_just_left(world, filter, slot, stamp) => {
+                        None
+                    }
+                    _ => *shown,
+                };
+                if shown != now {
+                    let settled: Stamps = slots(namespace).zip(&shown).map(settle).collect();
+                    assert_eq!(settled, now, "{name} is behind, and health says ready");
+                }
             }
             if filter.is_some_and(Filter::takes_one_watch) {
                 let agrees =
@@ -208,15 +283,15 @@ impl Oracle {
     /// What must hold once the faults have been over for a while.
     pub fn check_at_rest(&mut self, cache: &Cache, world: &World) {
         self.check(cache, world, false);
-        let mut truth = Contents::new();
+        let truth = self.truth(world);
         let health = cache.health().branches;
         let states: Vec<_> = health.iter().map(|branch| branch.state).collect();
-        if world.now().installed {
+        let definition = world.now().definition;
+        if let Definition::Namespaced { .. } = definition {
             assert!(
                 states.iter().all(|state| *state == State::Ready),
                 "{health:#?}"
             );
-            truth = self.truth(world);
             assert_eq!(
                 cached(&self.reader).unwrap(),
                 truth,
@@ -224,6 +299,13 @@ impl Oracle {
             );
             self.check_queries(&truth);
             assert!(self.prompt.synced);
+        } else if definition == Definition::ClusterScoped {
+            let branches = self.reader.health();
+            assert!(
+                matches!(&branches[..], [one] if one.state == State::Failed),
+                "{health:#?}"
+            );
+            cached(&self.reader).unwrap_err();
         } else {
             assert!(states.contains(&State::Waiting), "{health:#?}");
             assert!(matches!(
@@ -244,6 +326,9 @@ impl Oracle {
 
     /// What a fresh cache would hold.
     fn truth(&self, world: &World) -> Contents {
+        if !matches!(world.now().definition, Definition::Namespaced { .. }) {
+            return Contents::new();
+        }
         let cut = |mut object: Value| {
             let slot = slot_of(&object);
             let is_tenant = world.now().tenants[slot / NAMES.len()];

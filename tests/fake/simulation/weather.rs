@@ -5,11 +5,10 @@ use std::time::Duration;
 use fastrand::Rng;
 use kube_cache::testing::{ApiServer, Fault};
 
-/// Spoils `percent` of the requests from now on. Unless `silent` is set, only in ways that a client
-/// notices at once.
+/// Spoils `percent` of the requests that no earlier interceptor takes. Unless `silent` is set, only
+/// in ways that a client notices at once.
 pub fn set(server: &ApiServer, rng: &mut Rng, percent: u8, silent: bool) {
     let mut rng = rng.fork();
-    server.clear_interceptors();
     server.intercept(move |request| {
         if rng.u8(..100) >= percent {
             return None;

@@ -2,11 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
+use std::sync::LazyLock;
 
 use fastrand::Rng;
 use kube_cache::testing::{ApiServer, Snapshot};
 use serde_json::{Value, json};
+use tokio::time::Instant;
 
+use super::quirks::BOUND_LABEL;
 use crate::support::crd;
 use crate::support::replica::key_of;
 
@@ -16,6 +19,17 @@ pub const SLOTS: usize = NAMESPACES.len() * NAMES.len();
 /// The label by which configs select namespaces.
 pub const TENANT: &str = "tenant";
 const WIDGETS: &str = "widgets.example.com";
+/// The length of a heavy object's text. A few of them outweigh all else that a cache holds.
+pub const HEAVY: usize = 40_000;
+
+/// Text that packs to about three quarters of its length.
+fn noise(rng: &mut Rng) -> &'static str {
+    static POOL: LazyLock<String> = LazyLock::new(|| {
+        let mut rng = Rng::with_seed(0);
+        (0..HEAVY * 50).map(|_| rng.alphanumeric()).collect()
+    });
+    &POOL[rng.usize(..POOL.len() - HEAVY)..][..HEAVY]
+}
 
 /// Numbers a namespace and a name, in the order in which the server lists them.
 pub type Slot = usize;
@@ -37,6 +51,7 @@ pub struct Version {
     pub stamp: u64,
     pub uid: Value,
     pub labels: BTreeMap<String, String>,
+    pub is_heavy: bool,
 }
 
 pub fn stamp_of(object: &Value) -> u64 {
@@ -44,11 +59,23 @@ pub fn stamp_of(object: &Value) -> u64 {
     stamp.unwrap().parse().unwrap()
 }
 
-#[derive(Clone, Default)]
+/// How the server has the kind.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Definition {
+    Absent,
+    Namespaced {
+        version: &'static str,
+    },
+    /// No layout fits it, since each has rules for namespaces.
+    ClusterScoped,
+}
+
+#[derive(Clone)]
 pub struct Moment {
+    pub at: Instant,
     pub objects: [Option<Rc<Version>>; SLOTS],
     pub tenants: [bool; NAMESPACES.len()],
-    pub installed: bool,
+    pub definition: Definition,
 }
 
 pub struct World {
@@ -66,8 +93,10 @@ impl World {
             server.put(&crd("example.com", "Widget", true));
         }
         let first = Moment {
-            installed: true,
-            ..Moment::default()
+            at: Instant::now(),
+            objects: Default::default(),
+            tenants: Default::default(),
+            definition: Definition::Namespaced { version: "v1" },
         };
         Self {
             kind: if custom_resource {
@@ -88,15 +117,23 @@ impl World {
     fn record(&mut self, change: impl FnOnce(&mut Moment)) {
         let mut next = self.now().clone();
         change(&mut next);
+        next.at = Instant::now();
         self.history.push(next);
     }
 
     /// Creates, updates, relabels, deletes or replaces one object, and says what it did.
     pub fn write(&mut self, rng: &mut Rng) -> String {
         let slot = rng.usize(..SLOTS);
+        self.write_to(slot, false, rng)
+    }
+
+    /// As [`write`](Self::write), with the object and its weight chosen.
+    pub fn write_to(&mut self, slot: Slot, is_heavy: bool, rng: &mut Rng) -> String {
         let (namespace, name) = place(slot);
+        let Definition::Namespaced { version } = self.now().definition else {
+            return "nothing".into();
+        };
         let (deletes, puts) = match rng.u8(..10) {
-            _ if !self.now().installed => return "nothing".into(),
             0..2 => (true, false),
             2 => (true, true),
             _ => (false, true),
@@ -112,26 +149,37 @@ impl World {
             .unwrap();
         let labels = tier.into_iter().chain(rng.bool().then_some(("app", "x")));
         let labels = labels
+            .chain([BOUND_LABEL])
             .map(|(key, value)| (key.into(), value.into()))
             .collect();
         let stamp = self.history.len() as u64;
         let (api_version, kind) = match self.kind {
-            WIDGETS => ("example.com/v1", "Widget"),
-            _ => ("v1", "ConfigMap"),
+            WIDGETS => (format!("example.com/{version}"), "Widget"),
+            _ => (version.to_owned(), "ConfigMap"),
+        };
+        let text = match is_heavy {
+            true => noise(rng),
+            false => "a \"quoted\" }] and a \\",
         };
         let annotations = json!({"stamp": stamp.to_string(), "group": rng.u8(..3).to_string()});
         let stored = self.server.put(&json!({
             "apiVersion": api_version,
             "kind": kind,
             "metadata": {"namespace": namespace, "name": name, "labels": labels, "annotations": annotations},
-            "data": {"text": "a \"quoted\" }] and a \\"},
+            "data": {"text": text},
         }));
         let version = self.server.resource_version();
         let did = format!(
-            "put {namespace}/{name} {labels:?}, stamp {stamp}, version {version}, new uid: {deletes}"
+            "put {namespace}/{name} {labels:?}, stamp {stamp}, version {version}, new uid: {deletes}, heavy: {is_heavy}"
         );
         let uid = stored["metadata"]["uid"].clone();
-        self.record(|moment| moment.objects[slot] = Some(Rc::new(Version { stamp, uid, labels })));
+        let written = Version {
+            stamp,
+            uid,
+            labels,
+            is_heavy,
+        };
+        self.record(|moment| moment.objects[slot] = Some(Rc::new(written)));
         did
     }
 
@@ -160,13 +208,33 @@ impl World {
         self.kind == WIDGETS
     }
 
-    pub fn toggle_definition(&mut self) {
-        if self.server.remove("crd", "", WIDGETS) {
+    /// A change of version keeps the objects. Any other change deletes the old definition first.
+    pub fn define(&mut self, new: Definition) {
+        let is_namespaced = |definition| matches!(definition, Definition::Namespaced { .. });
+        let keeps_objects = is_namespaced(self.now().definition) && is_namespaced(new);
+        if !keeps_objects && self.server.remove("crd", "", WIDGETS) {
             self.record_deletes(0..SLOTS);
-        } else {
-            self.server.put(&crd("example.com", "Widget", true));
+            self.record(|moment| moment.definition = Definition::Absent);
         }
-        self.record(|moment| moment.installed ^= true);
+        let mut definition = crd("example.com", "Widget", is_namespaced(new));
+        match new {
+            Definition::Absent => {}
+            Definition::Namespaced { version } => {
+                definition.spec.versions[0].name = version.to_owned();
+                self.server.put(&definition);
+            }
+            Definition::ClusterScoped => {
+                self.server.put(&definition);
+                // Only an object shows the scope to a cluster-wide watch. Every filter selects this.
+                let labels = json!({"tier": "a", BOUND_LABEL.0: BOUND_LABEL.1});
+                self.server.put(&json!({
+                    "apiVersion": "example.com/v1",
+                    "kind": "Widget",
+                    "metadata": {"name": "o1", "labels": labels},
+                }));
+            }
+        }
+        self.record(|moment| moment.definition = new);
     }
 
     pub fn back_up(&mut self) {
@@ -175,6 +243,7 @@ impl World {
 
     pub fn restore(&mut self) {
         self.server.restore(&self.backup.0);
-        self.history.push(self.backup.1.clone());
+        let backup = self.backup.1.clone();
+        self.record(|moment| *moment = backup);
     }
 }
