@@ -7,5 +7,8 @@ mod api_server;
 mod cache;
 mod controller;
 mod faults;
+mod healing;
 mod metrics;
+mod middlebox;
 mod simulation;
+mod threads;
