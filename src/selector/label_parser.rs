@@ -85,20 +85,14 @@ impl<'a> Parser<'a> {
     }
 
     /// A gap between commas or brackets is the empty value.
+    ///
+    /// Kubernetes 1.34 refuses `(a,,)`, which 1.37 takes. It is safe to take for both, because a
+    /// server only ever gets the canonical `(,a)`.
     fn set(&mut self) -> Result<Vec<String>, SelectorError> {
         self.expect("(", "'('")?;
         let mut values = vec![self.word().to_owned()];
         while self.take(",") {
             values.push(self.word().to_owned());
-        }
-        // The server reads commas in pairs, and refuses a pair just before the bracket.
-        let trailing = values[1..]
-            .iter()
-            .rev()
-            .take_while(|value| value.is_empty())
-            .count();
-        if trailing > 0 && trailing % 2 == 0 {
-            return Err(self.expected("a value"));
         }
         self.expect(")", "',' or ')'")?;
         Ok(values)

@@ -21,6 +21,7 @@ fn label_selectors_print_canonically() {
         ("b == 2 , a,a", "a,b=2"),
         ("a in(y,x,x),! b", "a in (x,y),!b"),
         ("a in (),b notin (x,)", "a=,b notin (,x)"),
+        ("a in (x,,),b in (,,)", "a in (,x),b="),
         ("in in (in, notin)", "in in (in,notin)"),
         ("a>007,example.com/b<9", "a>7,example.com/b<9"),
     ] {
@@ -45,7 +46,6 @@ fn bad_label_selectors_are_refused() {
         "a in",
         "a in (b",
         "a in (b c)",
-        "a in (b,,)",
         "a>",
         "a>-1",
         "a>+1",

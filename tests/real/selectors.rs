@@ -1,4 +1,5 @@
-//! Our selectors beside the server's: the same texts are accepted, and select the same objects.
+//! Our selectors beside the server's: we accept the texts that the newest server does, and print
+//! them so that every server selects the same objects as we do.
 
 use std::collections::BTreeSet;
 
@@ -88,6 +89,15 @@ fn random_selector(rng: &mut Rng, shapes: &[&[&[&str]]], noise: &[&str]) -> Stri
     terms.collect::<Vec<_>>().join(",")
 }
 
+/// Whether a set ends in an even number of commas, as `(a,,)` does.
+fn ends_a_set_in_paired_commas(text: &str) -> bool {
+    let text = text.replace([' ', '\t', '\r', '\n'], "");
+    text.match_indices(",)").any(|(at, _)| {
+        let commas = text[..=at].bytes().rev().take_while(|byte| *byte == b',');
+        commas.count() % 2 == 0
+    })
+}
+
 #[tokio::test]
 async fn label_selectors_agree_with_the_server() {
     const KEYS: &[&str] = &["a", "b", "in", "x.io/a", " a "];
@@ -152,6 +162,7 @@ async fn label_selectors_agree_with_the_server() {
     let mut rng = Rng::with_seed(1);
     texts.extend((0..600).map(|_| random_selector(&mut rng, SHAPES, NOISE)));
 
+    let is_older = RealServer::shared().await.minor_version() < 37;
     let (mut accepted, mut differences) = (0, Vec::new());
     for text in &texts {
         let ours = text.parse::<LabelSelector>().ok();
@@ -159,11 +170,13 @@ async fn label_selectors_agree_with_the_server() {
             .as_ref()
             .map(|ours| sample.matching(|object| ours.matches(object.labels())));
         accepted += usize::from(ours.is_some());
-        for spelling in [text.clone()]
-            .into_iter()
-            .chain(ours.map(|ours| ours.to_string()))
-        {
-            if sample.listed(ListParams::default().labels(&spelling)).await != matched {
+        // An older server may refuse such commas as they were written, but never what we print.
+        let written = (text.clone(), is_older && ends_a_set_in_paired_commas(text));
+        let printed = ours.map(|ours| (ours.to_string(), false));
+        for (spelling, may_refuse) in [written].into_iter().chain(printed) {
+            let listed = sample.listed(ListParams::default().labels(&spelling)).await;
+            let is_excused = may_refuse && listed.is_none();
+            if listed != matched && !is_excused {
                 differences.push((text, spelling));
             }
         }
