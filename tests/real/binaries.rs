@@ -7,20 +7,24 @@ use std::process::Command;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpListener;
 
-use crate::support::binaries::{Binaries, Search};
+use crate::support::binaries::{Binaries, NEWEST_VERSION, Search};
 use crate::support::envtest::{archive_name, sha512};
+
+fn script(file: &Path, command: &str) {
+    // A file that this process has open for writing cannot be run while another thread forks, so a
+    // child writes it.
+    let script = format!("#!/bin/sh\n{command}\n");
+    let mut write = Command::new("/bin/sh");
+    write.args(["-c", r#"printf %s "$0" >"$1""#, &script]);
+    assert!(write.arg(file).status().unwrap().success());
+    std::fs::set_permissions(file, PermissionsExt::from_mode(0o755)).unwrap();
+}
 
 /// Fills `folder` with programs that only tell their version.
 fn stand_ins(folder: PathBuf, version: &str) -> PathBuf {
     std::fs::create_dir_all(&folder).unwrap();
     for name in ["kube-apiserver", "etcd"] {
-        // A file that this process has open for writing cannot be run while another thread forks,
-        // so a child writes it.
-        let script = format!("#!/bin/sh\necho Kubernetes v{version}\n");
-        let mut write = Command::new("/bin/sh");
-        write.args(["-c", r#"printf %s "$0" >"$1""#, &script]);
-        assert!(write.arg(folder.join(name)).status().unwrap().success());
-        std::fs::set_permissions(folder.join(name), PermissionsExt::from_mode(0o755)).unwrap();
+        script(&folder.join(name), &format!("echo Kubernetes v{version}"));
     }
     folder
 }
@@ -67,6 +71,7 @@ async fn search(root: &Path, tamper: fn(&mut Vec<u8>)) -> Search {
         path: Vec::new(),
         installs: root.join("installs"),
         envtest_index: format!("{base}/index"),
+        builder: root.join("build-servers"),
     }
 }
 
@@ -87,6 +92,32 @@ async fn assets_come_before_the_path_if_their_version_fits() {
         };
         assert_eq!(run(search).await.unwrap().version, found);
     }
+}
+
+#[tokio::test]
+async fn the_newest_server_is_built_only_if_it_is_asked_for() {
+    let root = tempfile::tempdir().unwrap();
+    let root = root.path();
+    let built = stand_ins(root.join("built"), &format!("{NEWEST_VERSION}.1"));
+    let build = format!(r#": >"$0.ran"; echo '{}'"#, built.display());
+    script(&root.join("build-servers"), &build);
+    script(&root.join("kubectl"), "");
+    let asking_for = async |version: Option<&str>| {
+        let search = Search {
+            version: version.map(String::from),
+            path: vec![root.into()],
+            ..search(root, |_| {}).await
+        };
+        run(search).await
+    };
+
+    asking_for(None).await.unwrap_err();
+    asking_for(Some("1.31")).await.unwrap();
+    assert!(!root.join("build-servers.ran").exists());
+
+    let found = asking_for(Some(NEWEST_VERSION)).await.unwrap();
+    assert_eq!(found.etcd, built.join("etcd"));
+    assert_eq!(found.kubectl, Some(root.join("kubectl")));
 }
 
 #[tokio::test]

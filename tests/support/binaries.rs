@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -14,6 +14,11 @@ pub const VERSION_VARIABLE: &str = "KUBE_CACHE_TEST_VERSION";
 
 /// What is installed when no version is asked for.
 const DEFAULT_VERSION: &str = "1.34";
+
+/// What `.ci/build-servers` builds, since conda-forge does not have it.
+pub const NEWEST_VERSION: &str = "1.37";
+
+static FOUND: OnceLock<Result<Binaries>> = OnceLock::new();
 
 /// The programs that make up a control plane.
 #[derive(Debug)]
@@ -27,8 +32,18 @@ pub struct Binaries {
 
 /// The binaries for this run. Panics, saying what to install, if there are none.
 pub fn binaries() -> &'static Binaries {
-    static FOUND: LazyLock<Result<Binaries>> = LazyLock::new(|| Search::from_env().run());
-    FOUND.as_ref().unwrap_or_else(|error| panic!("{error:#}"))
+    let found = FOUND.get_or_init(|| Search::from_env().run());
+    found.as_ref().unwrap_or_else(|error| panic!("{error:#}"))
+}
+
+/// Makes [`binaries`] give [`NEWEST_VERSION`], unless [`VERSION_VARIABLE`] asks for another. Call it
+/// before the first server starts.
+pub fn default_to_newest() -> Result<()> {
+    let mut search = Search::from_env();
+    search.version.get_or_insert(NEWEST_VERSION.to_owned());
+    let is_first = FOUND.set(Ok(search.run()?)).is_ok();
+    ensure!(is_first, "the server's version is chosen already");
+    Ok(())
 }
 
 /// Where to look.
@@ -39,6 +54,8 @@ pub struct Search {
     /// Installations go into this folder, and are reused from it.
     pub installs: PathBuf,
     pub envtest_index: String,
+    /// A program that builds [`NEWEST_VERSION`], and prints the folder that it is in.
+    pub builder: PathBuf,
 }
 
 impl Search {
@@ -50,23 +67,32 @@ impl Search {
             path: std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect(),
             installs: Path::new(env!("CARGO_TARGET_TMPDIR")).join("kubernetes"),
             envtest_index: envtest::INDEX.to_owned(),
+            builder: Path::new(env!("CARGO_MANIFEST_DIR")).join(".ci/build-servers"),
         }
     }
 
     /// Tries each place in turn. The error says why each one failed.
     pub fn run(&self) -> Result<Binaries> {
-        let places: [(&str, &dyn Fn() -> Result<Binaries>); 4] = [
+        let places: [(&str, &dyn Fn() -> Result<Binaries>); 5] = [
             ("KUBEBUILDER_ASSETS", &|| {
                 self.look_in(&[self.assets.clone().context("not set")?])
             }),
             ("PATH", &|| self.look_in(&self.path)),
+            ("a build with Go", &|| self.built()),
             ("conda-forge", &|| {
-                self.installed("conda", |folder| self.install_from_conda_forge(folder))
+                let packages = [
+                    "etcd".to_owned(),
+                    format!("kubernetes-server={}", self.wanted()),
+                    format!("kubernetes-client={}", self.wanted()),
+                ];
+                let name = format!("conda-{}", self.wanted());
+                self.look_in(&[self.installed_from_conda_forge(&name, &packages)?])
             }),
             ("the envtest archive", &|| {
-                self.installed("envtest", |folder| {
+                let name = format!("envtest-{}", self.wanted());
+                self.look_in(&[self.installed(&name, |folder| {
                     envtest::install(&self.envtest_index, self.wanted(), &folder.join("bin"))
-                })
+                })?])
             }),
         ];
         let mut reasons = String::new();
@@ -95,23 +121,42 @@ impl Search {
         if let Some(wanted) = &self.version {
             ensure!(
                 is_release_of(&version, wanted),
-                "has version {version}, but {VERSION_VARIABLE} asks for {wanted}"
+                "has version {version}, not {wanted}; {VERSION_VARIABLE} chooses the version"
             );
         }
         Ok(Binaries {
             api_server,
             etcd,
-            kubectl: find(folders, "kubectl"),
+            kubectl: find(folders, "kubectl").or_else(|| self.kubectl_from_elsewhere()),
             version,
         })
     }
 
-    /// Runs `install` unless an earlier run, or another test binary, has completed it.
-    fn installed(&self, origin: &str, install: impl Fn(&Path) -> Result<()>) -> Result<Binaries> {
+    /// Only a few tests need kubectl, and those fail without it.
+    fn kubectl_from_elsewhere(&self) -> Option<PathBuf> {
+        let name = format!("kubectl-{DEFAULT_VERSION}");
+        let package = format!("kubernetes-client={DEFAULT_VERSION}");
+        let installed = self.installed_from_conda_forge(&name, &[package]);
+        find(installed.ok().as_slice(), "kubectl").or_else(|| find(&self.path, "kubectl"))
+    }
+
+    /// The build needs Go and many minutes, so it runs only if its version is asked for.
+    fn built(&self) -> Result<Binaries> {
+        ensure!(
+            is_release_of(self.wanted(), NEWEST_VERSION),
+            "only {NEWEST_VERSION} is built"
+        );
+        let folder = run(&mut Command::new(&self.builder))?;
+        self.look_in(&[folder.trim_end().into()])
+    }
+
+    /// Runs `install` unless an earlier run, or another test binary, has completed it. Returns the
+    /// folder of the programs.
+    fn installed(&self, name: &str, install: impl Fn(&Path) -> Result<()>) -> Result<PathBuf> {
         std::fs::create_dir_all(&self.installs)?;
         let lock = File::create(self.installs.join("lock"))?;
         lock.lock()?;
-        let folder = self.installs.join(format!("{origin}-{}", self.wanted()));
+        let folder = self.installs.join(name);
         let complete = folder.join("complete");
         if !complete.exists() {
             if folder.exists() {
@@ -120,10 +165,16 @@ impl Search {
             install(&folder)?;
             File::create(complete)?;
         }
-        self.look_in(&[folder.join("bin")])
+        Ok(folder.join("bin"))
     }
 
-    fn install_from_conda_forge(&self, folder: &Path) -> Result<()> {
+    fn installed_from_conda_forge(&self, name: &str, packages: &[String]) -> Result<PathBuf> {
+        self.installed(name, |folder| {
+            self.install_from_conda_forge(folder, packages)
+        })
+    }
+
+    fn install_from_conda_forge(&self, folder: &Path, packages: &[String]) -> Result<()> {
         let installer = ["micromamba", "mamba", "conda"]
             .into_iter()
             .find_map(|name| find(&self.path, name))
@@ -131,9 +182,8 @@ impl Search {
         run(Command::new(installer)
             .args(["create", "--yes", "--quiet", "--prefix"])
             .arg(folder)
-            .args(["--override-channels", "--channel", "conda-forge", "etcd"])
-            .arg(format!("kubernetes-server={}", self.wanted()))
-            .arg(format!("kubernetes-client={}", self.wanted())))?;
+            .args(["--override-channels", "--channel", "conda-forge"])
+            .args(packages))?;
         Ok(())
     }
 }
