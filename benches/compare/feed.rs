@@ -5,6 +5,8 @@
 
 use std::collections::HashMap;
 use std::fmt::Write;
+use std::ops::Range;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::stream::{self, BoxStream, StreamExt};
@@ -12,7 +14,7 @@ use http::{StatusCode, Uri};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
-use crate::workload::{self, Pod, Pods};
+use crate::workload::{self, PER_NAMESPACE, Pod, Pods};
 
 /// Something that happens to the whole set of Pods.
 #[derive(Clone, Copy, Debug)]
@@ -26,6 +28,40 @@ pub enum Change {
 
 impl Change {
     pub const RESTART_ALL: Self = Self::Restart { first: 0, every: 1 };
+}
+
+/// The Pods that a request asks for.
+#[derive(Clone)]
+struct Scope {
+    indexes: Range<usize>,
+    excluded: Arc<[String]>,
+}
+
+impl Scope {
+    /// `None` unless the path is one of Pods, and the selector only leaves out namespaces.
+    fn of(path: &str, fields: Option<&str>) -> Option<Self> {
+        let indexes = match path.strip_prefix("/api/v1/")?.strip_suffix("pods")? {
+            "" => 0..usize::MAX,
+            namespace => {
+                let first =
+                    workload::first_in(namespace.strip_prefix("namespaces/")?.strip_suffix('/')?)?;
+                first..first + PER_NAMESPACE
+            }
+        };
+        let excluded = fields
+            .iter()
+            .flat_map(|fields| fields.split(','))
+            .map(|term| term.strip_prefix("metadata.namespace!=").map(String::from))
+            .collect::<Option<_>>()?;
+        Some(Self { indexes, excluded })
+    }
+
+    fn select(&self, pods: Pods) -> impl Iterator<Item = Pod> + Send + use<> {
+        let excluded = self.excluded.clone();
+        pods.starting_at(self.indexes.start)
+            .take(self.indexes.len())
+            .filter(move |pod| !excluded.contains(&pod.namespace))
+    }
 }
 
 /// The Pods after some changes.
@@ -82,19 +118,19 @@ impl State {
     }
 
     /// Every Pod as an `ADDED` event.
-    fn initial_events(self) -> Body {
-        chunked(self.pods().iter(), move |out, pod| {
+    fn initial_events(self, scope: &Scope) -> Body {
+        chunked(scope.select(self.pods()), move |out, pod| {
             event(out, "ADDED", &pod, self.progress(pod.index))
         })
     }
 
     /// The events of the last change that are newer than `seen`.
-    fn last_events(self, seen: u64) -> Body {
+    fn last_events(self, scope: &Scope, seen: u64) -> Body {
         let before = self.after(self.changes.len() - 1);
         let seen = seen.max(before.version());
         let is_rollout = matches!(self.changes.last(), Some(Change::Rollout));
-        let mut replaced = before.pods().iter();
-        chunked(self.pods().iter(), move |out, pod| {
+        let mut replaced = scope.select(before.pods());
+        chunked(scope.select(self.pods()), move |out, pod| {
             let (restarts, version) = self.progress(pod.index);
             if is_rollout
                 && let Some(old) = replaced.next()
@@ -180,7 +216,8 @@ impl Feed {
             get("sendInitialEvents") == Some("true"),
         );
         let refuse = |code: StatusCode, reason| (code, line(status(code, reason)));
-        if get("labelSelector").or(get("fieldSelector")).is_some() {
+        let scope = Scope::of(uri.path(), get("fieldSelector"));
+        if get("labelSelector").is_some() || (get("fieldSelector").is_some() && scope.is_none()) {
             return refuse(StatusCode::BAD_REQUEST, "BadRequest");
         }
         if initial && !self.streaming {
@@ -191,11 +228,11 @@ impl Feed {
         let limit = get("limit")
             .filter(|_| seen != Some(0))
             .and_then(|limit| limit.parse().ok());
-        let body = match uri.path() {
-            "/api/v1/pods" if watches => self.watch_pods(seen.filter(|_| !initial)),
-            "/api/v1/pods" => self.list_pods(limit, get("continue")),
-            "/apis/example.com/v1/widgets" => self.widgets(watches, initial),
-            path => match discovery(path) {
+        let body = match (scope, uri.path()) {
+            (Some(scope), _) if watches => self.watch_pods(scope, seen.filter(|_| !initial)),
+            (Some(scope), _) => self.list_pods(scope, limit, get("continue")),
+            (None, "/apis/example.com/v1/widgets") => self.widgets(watches, initial),
+            (None, path) => match discovery(path) {
                 Some(document) => line(document),
                 None => return refuse(StatusCode::NOT_FOUND, "NotFound"),
             },
@@ -203,14 +240,14 @@ impl Feed {
         (StatusCode::OK, body)
     }
 
-    fn list_pods(&self, limit: Option<usize>, token: Option<&str>) -> Body {
+    fn list_pods(&self, mut scope: Scope, limit: Option<usize>, token: Option<&str>) -> Body {
         let latest = self.state.borrow().clone();
         let resumed = token.and_then(|token| {
             let (changes, first) = token.split_once('-')?;
             Some((latest.after(changes.parse().ok()?), first.parse().ok()?))
         });
-        let (state, first): (_, usize) = resumed.unwrap_or((latest, 0));
-        let count = state.original.count();
+        let (state, first): (_, usize) = resumed.unwrap_or((latest, scope.indexes.start));
+        let count = state.original.count().min(scope.indexes.end);
         let end = limit.map_or(count, |limit| count.min(first + limit));
         let mut metadata = json!({"resourceVersion": state.version().to_string()});
         if end < count {
@@ -218,10 +255,11 @@ impl Feed {
         }
         let head =
             format!(r#"{{"kind":"PodList","apiVersion":"v1","metadata":{metadata},"items":["#);
+        scope.indexes = first..end;
         let items = chunked(
-            state.pods().starting_at(first).take(end - first),
-            move |out, pod| {
-                if pod.index > first {
+            scope.select(state.pods()).enumerate(),
+            move |out, (place, pod)| {
+                if place > 0 {
                     out.push(',');
                 }
                 let (restarts, version) = state.progress(pod.index);
@@ -235,18 +273,18 @@ impl Feed {
     }
 
     /// Watches from a version, or else streams the list first.
-    fn watch_pods(&self, seen: Option<u64>) -> Body {
+    fn watch_pods(&self, scope: Scope, seen: Option<u64>) -> Body {
         let now = self.state.borrow().clone();
         let (version, stride) = (seen.unwrap_or(now.version()), now.stride());
         let initial = seen.is_none().then(|| {
-            now.initial_events()
+            now.initial_events(&scope)
                 .chain(end_of_list("v1", "Pod", version))
         });
         let changes_seen = ((version + 1) / stride).saturating_sub(2) as usize;
         let changes = stream::unfold(
-            Some((self.state.subscribe(), changes_seen)),
+            Some((self.state.subscribe(), scope, changes_seen)),
             move |at| async move {
-                let (mut states, seen) = at?;
+                let (mut states, scope, seen) = at?;
                 let state = states
                     .wait_for(|state| state.changes.len() > seen)
                     .await
@@ -261,8 +299,8 @@ impl Feed {
                     )
                 } else {
                     (
-                        state.after(seen + 1).last_events(version),
-                        Some((states, seen + 1)),
+                        state.after(seen + 1).last_events(&scope, version),
+                        Some((states, scope, seen + 1)),
                     )
                 })
             },

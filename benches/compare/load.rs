@@ -2,12 +2,15 @@
 
 use std::io::IsTerminal;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use futures::{StreamExt, TryStreamExt, stream};
 use http::{Method, Request, header};
-use kube::Client;
+use k8s_openapi::api::core::v1::Namespace;
+use kube::api::{WatchEvent, WatchParams};
+use kube::{Api, Client};
 use serde_json::{Value, json};
 
+use crate::support::binaries::NEWEST_VERSION;
 use crate::support::{Options, RealServer, crd};
 use crate::workload::{self, PER_NAMESPACE, Pods};
 
@@ -32,15 +35,17 @@ pub fn namespaces(count: usize) -> Vec<String> {
 
 pub async fn start(load: Load, size: usize, streaming: bool) -> Result<RealServer> {
     // Fairness would slow the loading, and turn away some of 1,000 lists at once.
-    let mut options = Options::default()
+    let options = Options::default()
         .without_audit()
         .flag("--enable-priority-and-fairness=false")
         .flag("--max-requests-inflight=0");
-    if streaming {
-        options = options.without_watch_cache();
-    }
     let server = RealServer::start(options).await;
     let client = server.admin();
+    if streaming {
+        check_streaming(&client).await.with_context(|| {
+            format!("the watch cache serves no streaming list, as it does in {NEWEST_VERSION}")
+        })?;
+    }
     let names = namespaces(match load {
         Load::Namespaces => size,
         _ => size.div_ceil(PER_NAMESPACE),
@@ -78,6 +83,20 @@ pub async fn start(load: Load, size: usize, streaming: bool) -> Result<RealServe
         }
     }
     Ok(server)
+}
+
+/// A contender that is refused a streaming list pages instead, and would be measured as streaming.
+async fn check_streaming(client: &Client) -> Result<()> {
+    let namespaces = Api::<Namespace>::all(client.clone());
+    let events = namespaces
+        .watch(&WatchParams::streaming_lists(), "")
+        .await?;
+    let first = std::pin::pin!(events).try_next().await?;
+    ensure!(
+        matches!(first, Some(WatchEvent::Added(_))),
+        "it sent {first:?}"
+    );
+    Ok(())
 }
 
 async fn create_all(
@@ -156,7 +175,7 @@ async fn send(client: &Client, method: Method, url: String, object: &Value) -> R
     let response = client.send(request).await?;
     let status = response.status();
     let body = response.into_body().collect_bytes().await?;
-    anyhow::ensure!(
+    ensure!(
         status.is_success(),
         "{status}: {}",
         String::from_utf8_lossy(&body)

@@ -24,6 +24,7 @@ mod run;
 mod sections;
 mod table;
 mod targets;
+mod tenants;
 mod unit;
 mod widget;
 

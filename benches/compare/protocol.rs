@@ -67,6 +67,8 @@ pub struct Job {
     pub namespaces: Vec<String>,
     /// A label selector for the other namespaces, if they are cached too.
     pub elsewhere: Option<String>,
+    /// A label selector for Namespaces, if the job caches those that match.
+    pub selected: Option<String>,
     /// Caches Widgets beside the kind.
     pub widgets: bool,
     /// Tells kube-runtime that the server has streaming lists. The others find out.
@@ -74,6 +76,10 @@ pub struct Job {
     pub single_watch: bool,
     /// Runs on one tokio worker, and measures how long tasks hold it.
     pub holds: bool,
+    /// Keeps an index whose function takes the decoded object.
+    pub index: bool,
+    /// Subscribes and changes the scope from a task, during each [`Command::Follow`].
+    pub live_changes: bool,
     /// Closes idle connections within a [`Command::Rest`], where kube's client waits 90 s.
     pub brief_pool: bool,
     pub uncounted: bool,
@@ -82,7 +88,7 @@ pub struct Job {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Command {
-    /// Does nothing, and so measures the process before it caches.
+    /// Does nothing, and so measures what the process holds, and what it did since its last answer.
     Hello,
     /// Waits until a brief pool has closed its idle connections.
     Rest,
@@ -104,6 +110,10 @@ pub enum Command {
     },
     /// Changes the job's namespaces in place, and waits until they are ready.
     Cover(Vec<String>),
+    /// Waits until reads serve this namespace.
+    Await(String),
+    /// Times `add_namespace`, with namespaces that come after the job's.
+    TimeAdditions,
     /// Times reads of this many generated Pods.
     TimeReads(usize),
     /// Times gets while the server streams updates.

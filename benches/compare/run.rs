@@ -9,13 +9,14 @@ use kube::config::Kubeconfig;
 use crate::Arguments;
 use crate::feed::Feed;
 use crate::load;
-use crate::loopback::Loopback;
+use crate::loopback::{self, Loopback};
 use crate::process::{Process, build_go};
 use crate::protocol::{Command, Contender, Figures, Job};
 use crate::results::{CaseResult, SectionResult, machine};
 use crate::sections::{Case, MAPPED_WIDGETS, Section, Step};
 use crate::support::RealServer;
-use crate::support::binaries::binaries;
+use crate::support::binaries::{binaries, default_to_newest};
+use crate::tenants::Tenants;
 use crate::workload::Pods;
 
 pub struct Runner<'a> {
@@ -24,12 +25,20 @@ pub struct Runner<'a> {
 }
 
 impl<'a> Runner<'a> {
-    /// Builds the Go contender now if it will be needed, so that a missing Go wastes no run.
+    /// Builds the server and the Go contender now if they will be needed, so that a missing Go wastes
+    /// no run.
     pub fn new(arguments: &'a Arguments) -> Result<Self> {
         let mut runner = Self {
             arguments,
             go_program: None,
         };
+        let needs_server = |section: &Section| {
+            section.load.is_some() && (arguments.serve || !runner.cases(section).is_empty())
+        };
+        if arguments.sections().any(needs_server) {
+            eprintln!("Finding kube-apiserver. Its first build takes about 18 minutes of CPU.");
+            default_to_newest()?;
+        }
         let cases = arguments
             .sections()
             .flat_map(|section| runner.cases(section));
@@ -190,11 +199,15 @@ impl<'a> Runner<'a> {
 
     async fn run(&self, case: &Case, contender: Contender, real: Option<&Path>) -> Result<Figures> {
         let feed = Feed::new(Pods::new(case.objects), MAPPED_WIDGETS, case.job.streaming);
+        let tenants = case.has_tenants.then(|| Tenants::new(case.objects));
         let loopback;
         let kubeconfig = match real {
             Some(kubeconfig) => kubeconfig,
             None => {
-                loopback = Loopback::start(feed.clone()).await?;
+                loopback = match &tenants {
+                    Some(tenants) => Loopback::start(tenants.responder()).await?,
+                    None => Loopback::start(loopback::from_feed(feed.clone())).await?,
+                };
                 loopback.kubeconfig.path()
             }
         };
@@ -212,6 +225,7 @@ impl<'a> Runner<'a> {
                 version: version.to_string(),
             }
         };
+        let tenants = || tenants.as_ref().context("this case has no tenants");
         let mut process = self.start(&job).await?;
         let mut all = Figures::new();
         for (name, step) in &case.steps {
@@ -227,6 +241,14 @@ impl<'a> Runner<'a> {
                 Step::Relist(change) => {
                     feed.change_unseen(change);
                     process.ask(&follow()).await?
+                }
+                Step::RelabelUnselected => {
+                    tenants()?.relabel_unselected().await;
+                    process.ask(&Command::Hello).await?
+                }
+                Step::ShiftSelection => {
+                    let last = tenants()?.shift_selection().await;
+                    process.ask(&Command::Await(last)).await?
                 }
                 Step::Fresh => {
                     let mut fresh = self.start(&job).await?;

@@ -4,6 +4,7 @@ use crate::feed::Change;
 use crate::load::{Load, namespaces};
 use crate::protocol::Contender::{self, *};
 use crate::protocol::{Command, Job, Kind};
+use crate::tenants::SELECTED;
 use crate::workload::{self, HOME_NAMESPACE, MANAGED, PER_NAMESPACE};
 
 pub struct Section {
@@ -22,6 +23,8 @@ pub struct Case {
     /// How many objects the cache must hold at the end.
     pub objects: usize,
     pub job: Job,
+    /// Whether its loopback server has a namespace for each object, and not the generator's Pods.
+    pub has_tenants: bool,
     /// Who runs unless others are asked for.
     pub contenders: &'static [Contender],
     /// Who can run.
@@ -38,6 +41,10 @@ pub enum Step {
     Relist(Change),
     /// Makes a change this many times, and goes on.
     Start(Change, usize),
+    /// Sends events of Namespaces that stay out of the selection, and waits until the contender idles.
+    RelabelUnselected,
+    /// Moves Namespaces into and out of the selection, and waits until the contender shows it.
+    ShiftSelection,
     /// Syncs a second process of the same contender.
     Fresh,
 }
@@ -75,6 +82,7 @@ impl Case {
             title,
             objects,
             job: Job::default(),
+            has_tenants: false,
             contenders: ALL,
             able: ALL,
             steps,
@@ -175,6 +183,12 @@ pub const SECTIONS: &[Section] = &[
         size: 1_000,
         load: Some(Load::Namespaces),
         cases: many_namespaces,
+    },
+    Section {
+        name: "scope",
+        size: 3_000,
+        load: None,
+        cases: changes_of_scope,
     },
     Section {
         name: "events",
@@ -301,6 +315,39 @@ fn many_namespaces(size: usize) -> Vec<Case> {
     ]
 }
 
+fn changes_of_scope(size: usize) -> Vec<Case> {
+    let case = |name, title, count| {
+        let case = Case {
+            has_tenants: true,
+            ..Case::new(name, title, count)
+        };
+        case.of(Kind::ConfigMaps).only(OURS).usually(&[KubeCache])
+    };
+    let named = |name, title, count| {
+        case(name, title, count)
+            .job(|job| job.namespaces = namespaces(count))
+            .ask("add", Command::TimeAdditions)
+    };
+    let each = |name, count| named(name, "named namespaces, a watch for each", count);
+    let single = |name, count| {
+        named(name, "named namespaces, single watch", count).job(|job| job.single_watch = true)
+    };
+    let selected = |name, count| {
+        case(name, "selected namespaces", count)
+            .job(|job| job.selected = Some(SELECTED.into()))
+            .then(("unselected", Step::RelabelUnselected))
+            .then(("selected", Step::ShiftSelection))
+    };
+    vec![
+        each("add-few", size / 10),
+        each("add-many", size),
+        single("add-single-few", size / 10),
+        single("add-single-many", size),
+        selected("selected-few", size / 15),
+        selected("selected-many", size * 2 / 3),
+    ]
+}
+
 fn events(size: usize) -> Vec<Case> {
     let streamed =
         Case::new("events-streaming", "Pods, streaming list", size).job(|job| job.streaming = true);
@@ -343,16 +390,43 @@ fn reads(size: usize) -> Vec<Case> {
 }
 
 fn burst(size: usize) -> Vec<Case> {
-    let case = |name, title| {
-        Case::new(name, title, size)
+    let case = |name, title, count| {
+        Case::new(name, title, count)
             .only(RUST)
             .usually(&[KubeCache])
             .job(|job| job.holds = true)
     };
+    // An index function decodes every version, which is slow enough to need fewer Pods. There must
+    // still be some for the catch-all, beyond the namespaces that are named at one time or another.
+    let fewer = |divisor: usize| (size / divisor).max(20 * PER_NAMESPACE);
+    let all_change = |case: Case| {
+        case.only(OURS)
+            .usually(&[KubeCache])
+            .then(("relist", Step::Relist(Change::RESTART_ALL)))
+            .then(EVENTS)
+    };
+    let nine_feeds =
+        |job: &mut Job| (job.namespaces, job.elsewhere) = (namespaces(8), Some(String::new()));
     vec![
-        case("burst", "Pods in a burst, paged list")
+        case("burst", "Pods in a burst, paged list", size)
             .then(RELIST)
             .then(EVENTS),
-        case("burst-streaming", "Pods in a burst, streaming list").job(|job| job.streaming = true),
+        case("burst-streaming", "Pods in a burst, streaming list", size)
+            .job(|job| job.streaming = true),
+        all_change(case("burst-feeds", "Pods in a burst, nine feeds", fewer(2))).job(nine_feeds),
+        all_change(case(
+            "burst-index",
+            "Pods in a burst, nine feeds and an index function",
+            fewer(10),
+        ))
+        .job(nine_feeds)
+        .job(|job| job.index = true),
+        all_change(case(
+            "burst-live",
+            "Pods in a burst, nine feeds, an index function and live changes",
+            fewer(10),
+        ))
+        .job(nine_feeds)
+        .job(|job| (job.index, job.live_changes) = (true, true)),
     ]
 }

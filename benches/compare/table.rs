@@ -4,12 +4,14 @@ use clap::ValueEnum;
 
 use crate::protocol::Contender;
 use crate::results::{CaseResult, Results, Summary};
+use crate::tenants::NAMESPACE_EVENTS;
 use crate::unit::Unit::{self, *};
 
 #[derive(Clone, Copy)]
 enum Per {
     Run,
     Object,
+    NamespaceEvent,
     /// Objects for each second of the figure.
     Rate,
 }
@@ -73,6 +75,26 @@ const COME_AND_GO: &[Row] = &[
     Row("tasks after", "after.tasks", Count, Per::Run),
     Row("connections before", "before.connections", Count, Per::Run),
     Row("connections after", "after.connections", Count, Per::Run),
+];
+const SCOPE: &[Row] = &[
+    Row(
+        "CPU for one `add_namespace`",
+        "add.cpu_each",
+        Seconds,
+        Per::Run,
+    ),
+    Row(
+        "CPU for an unselected Namespace",
+        "unselected.cpu",
+        Seconds,
+        Per::NamespaceEvent,
+    ),
+    Row(
+        "CPU for one that enters or leaves",
+        "selected.cpu",
+        Seconds,
+        Per::NamespaceEvent,
+    ),
 ];
 const CHURN: &[Row] = &[
     Row(
@@ -173,6 +195,18 @@ const HOLDS: &[Row] = &[
         Seconds,
         Per::Run,
     ),
+    Row(
+        "rounds of live changes, relist",
+        "relist.live_changes",
+        Count,
+        Per::Run,
+    ),
+    Row(
+        "rounds of live changes, events",
+        "events.live_changes",
+        Count,
+        Per::Run,
+    ),
 ];
 
 /// The rows that a case may have. Those for which it has no figure are left out.
@@ -180,7 +214,8 @@ fn rows(case: &str) -> impl Iterator<Item = &'static Row> {
     let groups: &[&[Row]] = match case {
         "churn" => &[CHURN],
         "reads" => &[READS],
-        "burst" | "burst-streaming" => &[HOLDS],
+        _ if case.starts_with("burst") => &[HOLDS],
+        _ if case.starts_with("add-") || case.starts_with("selected-") => &[SCOPE],
         "each-come-and-go" | "single-come-and-go" => &[COME_AND_GO],
         "each-few" | "each-many" | "single-few" | "single-many" => &[NAMESPACES],
         _ => &[AT_REST, LATER],
@@ -199,6 +234,9 @@ impl Row {
         let [median, least, most] = match self.3 {
             Per::Run => [median, least, most],
             Per::Object => [median, least, most].map(|value| value / objects),
+            Per::NamespaceEvent => {
+                [median, least, most].map(|value| value / NAMESPACE_EVENTS as f64)
+            }
             Per::Rate => [median, most, least].map(|value| objects / value),
         };
         Some(Summary {

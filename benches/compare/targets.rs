@@ -55,6 +55,12 @@ impl Results {
         ))
     }
 
+    /// The cost of one change must not follow the size of the cache.
+    fn flat(&self, cases: &str, figure: &str) -> Option<Check> {
+        let cost = |size| self.ours(&format!("{cases}-{size}"), figure);
+        Some(AtMost(cost("many")? / cost("few")?, LINEAR))
+    }
+
     fn peak(&self, case: &str, step: &str) -> Option<Check> {
         let at_rest = self.ours(case, "sync.heap")?;
         let changed = if step == "relist" {
@@ -81,13 +87,24 @@ impl Results {
         ))
     }
 
-    fn longest_hold(&self, clock: &str) -> Option<Check> {
+    fn hold_with_one_feed(&self, clock: &str) -> Option<Check> {
         let steps = [
             ("burst", "sync"),
             ("burst", "relist"),
             ("burst", "events"),
             ("burst-streaming", "sync"),
         ];
+        self.longest_hold(&steps, clock)
+    }
+
+    fn hold_in(&self, case: &str) -> Option<Check> {
+        self.longest_hold(
+            &["sync", "relist", "events"].map(|step| (case, step)),
+            "cpu",
+        )
+    }
+
+    fn longest_hold(&self, steps: &[(&str, &str)], clock: &str) -> Option<Check> {
         let mut holds = steps
             .iter()
             .map(|(case, step)| self.ours(case, &format!("{step}.hold_{clock}")));
@@ -122,7 +139,8 @@ const TARGETS: &[Target] = &[
     Target("… CPU a Pod, against 10,000", Times, |r| r.growth("events", "million", "sync.cpu")),
     Target("… time a Pod, against 10,000", Times, |r| r.growth("events", "million", "sync.wall")),
     Target("random Secrets: heap beyond the entropy, each", Bytes, |r| Some(AtMost(r.each("secrets", "sync.heap")? - SECRET_ENTROPY as f64, 400.0))),
-    Target("peak heap, first sync, paged", Bytes, |r| r.peak("pods", "sync")),
+    Target("peak heap, first sync, real server", Bytes, |r| r.peak("pods", "sync")),
+    Target("… first sync, paged", Bytes, |r| r.peak("events", "sync")),
     Target("… first sync, streaming", Bytes, |r| r.peak("events-streaming", "sync")),
     Target("… relist, paged", Bytes, |r| r.peak("events", "relist")),
     Target("… relist, streaming", Bytes, |r| r.peak("events-streaming", "relist")),
@@ -140,8 +158,11 @@ const TARGETS: &[Target] = &[
     Target("speed of one namespace, decoded, against kube-runtime", Times, |r| r.decoded_query("quiet.namespace")),
     Target("… one label value", Times, |r| r.decoded_query("quiet.label")),
     Target("speed of a mapper's scan, against `Store::state`", Times, |r| Some(AtLeast(r.lead(KubeRuntime, "reads", "quiet.mapper")?, 1.0))),
-    Target("longest hold of a worker in a burst, CPU time", Seconds, |r| r.longest_hold("cpu")),
-    Target("… wall time", Seconds, |r| r.longest_hold("wall")),
+    Target("longest hold of a worker in a burst, CPU time", Seconds, |r| r.hold_with_one_feed("cpu")),
+    Target("… wall time", Seconds, |r| r.hold_with_one_feed("wall")),
+    Target("… CPU time, with nine feeds", Seconds, |r| r.hold_in("burst-feeds")),
+    Target("… and an index function", Seconds, |r| r.hold_in("burst-index")),
+    Target("… and live changes", Seconds, |r| r.hold_in("burst-live")),
     Target("heap after reading every Pod", Bytes, |r| Some(AtMost(r.ours("pods", "read.heap")?, 1.3 * r.ours("pods", "sync.heap")? + 4.0 * MB + DECODED_SET))),
     Target("heap of a controller over the Pods", Bytes, |r| Some(AtMost(r.ours("controller", "control.heap")?, 3000.0 * r.objects("controller")? + DECODED_SET))),
     Target("a watch for each: heap a namespace, 1,000 against 100", Times, |r| r.growth("each-few", "each-many", "sync.heap")),
@@ -153,6 +174,10 @@ const TARGETS: &[Target] = &[
     Target("left after 1,000 namespaces came and went: heap", Bytes, |r| r.left_over("heap", 0.1 * MB)),
     Target("… tasks", Count, |r| r.left_over("tasks", 0.0)),
     Target("… connections", Count, |r| r.left_over("connections", 0.0)),
+    Target("CPU for one `add_namespace`, at 3,000 against 300", Times, |r| r.flat("add", "add.cpu_each")),
+    Target("… under a single watch", Times, |r| r.flat("add-single", "add.cpu_each")),
+    Target("CPU for a Namespace event, 2,000 selected against 200", Times, |r| r.flat("selected", "selected.cpu")),
+    Target("… of one that is not selected", Times, |r| r.flat("selected", "unselected.cpu")),
 ];
 
 pub fn table(results: &Results) -> String {

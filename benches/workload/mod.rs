@@ -50,6 +50,12 @@ pub fn namespace_of(index: usize) -> String {
     format!("team-{:05}", index / PER_NAMESPACE)
 }
 
+/// The index of the first object in a namespace, if it is one of [`namespace_of`].
+pub fn first_in(namespace: &str) -> Option<usize> {
+    let number: usize = namespace.strip_prefix("team-")?.parse().ok()?;
+    Some(number * PER_NAMESPACE)
+}
+
 /// A set of running Pods, in the server's order.
 #[derive(Clone, Copy, Debug)]
 pub struct Pods {

@@ -61,7 +61,7 @@ impl Meter {
     }
 }
 
-fn wait_until_idle() -> Result<()> {
+pub fn wait_until_idle() -> Result<()> {
     const WINDOW: Duration = Duration::from_millis(60);
     let began = Instant::now();
     loop {

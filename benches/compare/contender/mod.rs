@@ -1,7 +1,9 @@
 //! A Rust contender's process: it carries out commands, and answers each with what it cost.
 
+mod additions;
 mod client;
 mod holds;
+mod live;
 mod meter;
 mod reads;
 
@@ -125,10 +127,21 @@ impl<K: Object, H: Held<K>> Session<'_, K, H> {
                 version,
             } => {
                 let (held, version) = (self.held()?, Some(version));
-                wait_until(|| {
+                let is_shown = || {
                     held.get(&namespace, &name)
                         .is_some_and(|seen| seen.meta().resource_version == version)
-                });
+                };
+                if job.live_changes {
+                    return live::during(self.runtime, held.ours()?, job, || wait_until(is_shown));
+                }
+                wait_until(is_shown);
+            }
+            Command::Await(namespace) => {
+                let held = self.held()?.ours()?;
+                wait_until(|| held.serves(&namespace));
+            }
+            Command::TimeAdditions => {
+                return additions::time(self.runtime, self.held()?.ours()?, job.namespaces.len());
             }
             Command::Cover(namespaces) => {
                 self.runtime.block_on(self.held()?.cover(&Job {

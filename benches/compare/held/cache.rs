@@ -5,47 +5,58 @@ use std::sync::atomic::AtomicUsize;
 
 use anyhow::Result;
 use futures::StreamExt;
-use kube::Client;
+use kube::{Client, ResourceExt};
 use kube_cache::controller::Controller;
-use kube_cache::{Builder, Cache, Config, Kind, LabelSelector, Reader, Rule, Storage};
+use kube_cache::{
+    Builder, Cache, Config, Index, Kind, KindName, LabelSelector, Reader, Rule, Storage,
+};
 
 use super::{Held, Object, error_policy, reconcile};
 use crate::protocol::{Contender, Job};
 use crate::widget::Widget;
 
 pub struct Cached<K: Object> {
-    cache: Cache,
+    pub cache: Cache,
     pub reader: Reader<K>,
 }
 
-fn config<K: Object>(job: &Job) -> Config {
-    let mut config = Config::new();
-    if job.contender == Contender::KubeCacheDecoded {
-        config = config.defaults(Rule::new().storage(Storage::Decoded));
-    }
-    if !job.namespaces.is_empty() {
-        config = config.namespaces(&job.namespaces);
-    }
-    if let Some(labels) = &job.elsewhere {
-        config = config.other_namespaces(Rule::new().labels(labels.as_str()));
-    }
-    if job.widgets {
-        config = config.kind(Kind::<Widget>::new());
-    }
-    let kind = Kind::<K>::new();
-    config.kind(if job.single_watch {
-        kind.single_watch()
-    } else {
-        kind
-    })
-}
-
 impl<K: Object> Cached<K> {
+    pub fn config(job: &Job) -> Config {
+        let mut config = Config::new();
+        if job.contender == Contender::KubeCacheDecoded {
+            config = config.defaults(Rule::new().storage(Storage::Decoded));
+        }
+        if !job.namespaces.is_empty() {
+            config = config.namespaces(&job.namespaces);
+        }
+        if let Some(labels) = &job.elsewhere {
+            config = config.other_namespaces(Rule::new().labels(labels.as_str()));
+        }
+        if let Some(labels) = &job.selected {
+            config = config.selected_namespaces(labels.as_str(), Rule::new());
+        }
+        if job.widgets {
+            config = config.kind(Kind::<Widget>::new());
+        }
+        let kind = Kind::<K>::new();
+        config.kind(if job.single_watch {
+            kind.single_watch()
+        } else {
+            kind
+        })
+    }
+
     fn new(cache: &Cache) -> Result<Self> {
         Ok(Self {
             reader: cache.reader()?,
             cache: cache.clone(),
         })
+    }
+
+    /// Whether reads find the objects of a namespace that has some.
+    pub fn serves(&self, namespace: &str) -> bool {
+        let count = self.reader.query().namespace(namespace).count();
+        count.is_ok_and(|count| count > 0)
     }
 }
 
@@ -57,7 +68,12 @@ impl<K: Object> Held<K> for Cached<K> {
     type Widgets = Cached<Widget>;
 
     async fn sync(client: Client, job: &Job) -> Result<(Self, Option<Self::Widgets>)> {
-        let cache = Builder::from(config::<K>(job)).start(client).await?;
+        let mut builder = Builder::from(Self::config(job));
+        if job.index {
+            let by_app = Index::function(|object: &K| object.labels().get("app").cloned());
+            builder = builder.index(KindName::of::<K>(), &by_app);
+        }
+        let cache = builder.start(client).await?;
         // Before the sync, since they give `storage: decoded` the types to decode as.
         let held = Self::new(&cache)?;
         let widgets = job.widgets.then(|| Cached::new(&cache)).transpose()?;
@@ -66,15 +82,19 @@ impl<K: Object> Held<K> for Cached<K> {
     }
 
     async fn control(client: Client, job: &Job, reconciled: Arc<AtomicUsize>) -> Result<Self> {
-        let held = Self::new(&Builder::from(config::<K>(job)).start(client).await?)?;
+        let held = Self::new(&Builder::from(Self::config(job)).start(client).await?)?;
         let controller = Controller::new(held.reader.clone());
         tokio::spawn(controller.run(reconcile, error_policy, reconciled).count());
         Ok(held)
     }
 
     async fn cover(&self, job: &Job) -> Result<()> {
-        self.cache.reconfigure(config::<K>(job)).await?;
+        self.cache.reconfigure(Self::config(job)).await?;
         Ok(self.cache.ready().await?)
+    }
+
+    fn ours(&self) -> Result<&Self> {
+        Ok(self)
     }
 
     fn key(namespace: &str, name: &str) -> Self::Key {

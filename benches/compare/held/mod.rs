@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use k8s_openapi::NamespaceResourceScope;
 use kube::runtime::controller::Action;
 use kube::{Client, Resource};
@@ -57,6 +57,10 @@ pub trait Held<K: Object>: Sized {
     async fn control(client: Client, job: &Job, reconciled: Arc<AtomicUsize>) -> Result<Self>;
     /// Changes the scope to the job's, and returns once that is ready.
     async fn cover(&self, job: &Job) -> Result<()>;
+    /// For the commands that only kube-cache can carry out.
+    fn ours(&self) -> Result<&Cached<K>> {
+        bail!("only kube-cache can do that")
+    }
 
     fn key(namespace: &str, name: &str) -> Self::Key;
     fn selector(label: &str, value: &str) -> Self::Selector;
