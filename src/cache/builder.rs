@@ -15,7 +15,7 @@ use crate::{
     plan::{Config, Kind, Plan, Rule},
     read::{Index, Reader},
     selector::IntoLabelSelector,
-    transport::{Limits, Origin, Origins, Source, Target},
+    transport::{Limits, ListFilter, Origin, Origins, Source, Target},
 };
 
 /// Something to do to a kind before it has any objects.
@@ -131,7 +131,9 @@ impl Builder {
         if !self.config.selects_namespaces() {
             return Ok(planner.plan(None));
         }
-        let labels = namespace_watch::list_once(client, &self.limits).await.ok();
+        let labels = namespace_watch::list_once(client, &self.limits, &ListFilter::default())
+            .await
+            .ok();
         Ok(planner.plan(labels.as_ref()))
     }
 

@@ -1,6 +1,7 @@
 //! The cache as a whole: building it, changing it, and asking how it is.
 
 mod builder;
+mod departure;
 mod install;
 mod kinds;
 mod namespace_watch;

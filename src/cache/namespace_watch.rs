@@ -5,28 +5,23 @@ use std::{
     future::poll_fn,
     sync::{Arc, Weak},
     task::{Context, Poll},
-    time::Duration,
 };
 
-use futures::{StreamExt, future::join_all, stream::FuturesUnordered};
+use futures::{StreamExt, stream::FuturesUnordered};
 use k8s_openapi::api::core::v1::Namespace;
 use kube::{Client, core::ApiResource};
 use parking_lot::Mutex;
 use tokio::task::AbortHandle;
 
-use super::supervisor::Supervisor;
+use super::{departure::see_off, supervisor::Supervisor};
 use crate::{
-    error::Error,
     failure::Failure,
     informer::Informer,
     kind::{KindName, ServedKind},
     plan::{Config, Kind, Labels, NamespaceLabels, Planner, Rule},
     store::{Delta, Entry, Header, Queue},
-    transport::{Endpoint, Limits, ListFilter, persist},
+    transport::{Endpoint, Limits, ListFilter},
 };
-
-/// A Namespace that was deleted stays in scope for this long at most, while it is listed a last time.
-const LAST_LIST: Duration = Duration::from_secs(30);
 
 /// One metadata watch of Namespaces. It ends when this is dropped.
 pub(super) struct NamespaceWatch {
@@ -183,10 +178,10 @@ impl Known {
 
 /// Tells the supervisor of each change.
 async fn report(known: Arc<Mutex<Known>>, supervisor: Weak<Supervisor>) {
-    let mut last_lists = FuturesUnordered::new();
+    let mut departures = FuturesUnordered::new();
     loop {
         let news = poll_fn(|context| {
-            while let Poll::Ready(Some(name)) = last_lists.poll_next_unpin(context) {
+            while let Poll::Ready(Some(name)) = departures.poll_next_unpin(context) {
                 let mut known = known.lock();
                 let successor = known.departing.remove(&name).flatten();
                 known.set(name, successor);
@@ -198,7 +193,7 @@ async fn report(known: Arc<Mutex<Known>>, supervisor: Weak<Supervisor>) {
             return;
         };
         for name in news.deleted {
-            last_lists.push(list_a_last_time(supervisor.selecting(), name));
+            departures.push(see_off(supervisor.selecting(), name));
         }
         if news.has_synced {
             supervisor.decide_selections().await;
@@ -210,40 +205,16 @@ async fn report(known: Arc<Mutex<Known>>, supervisor: Weak<Supervisor>) {
     }
 }
 
-/// The watch of Namespaces may hear of a deletion before a namespace's own watches hear of what was
-/// deleted with it. Those objects must not leave as `Dropped`, and only the server can say which
-/// they are: a Namespace can be removed by force, or be made again at once.
-async fn list_a_last_time(informers: Vec<Arc<Informer>>, name: Arc<str>) -> Arc<str> {
-    let has_objects = |informer: &&Arc<Informer>| {
-        informer.read(|state| state.table().objects().count_in(&name) > 0)
-    };
-    let list = |informer: &Arc<Informer>| {
-        let (informer, name) = (informer.clone(), name.clone());
-        async move {
-            let attempt = || async {
-                match informer.refresh(Some(&name)).await {
-                    Err(Error::Request { failure, .. }) if failure.may_pass() => Err(failure),
-                    _ => Ok(()),
-                }
-            };
-            persist(attempt).await
-        }
-    };
-    let lists: Vec<_> = informers.iter().filter(has_objects).map(list).collect();
-    // What could not be listed is dropped, which claims nothing about it.
-    drop(tokio::time::timeout(LAST_LIST, join_all(lists)).await);
-    name
-}
-
-/// The labels of all Namespaces, from one list.
+/// The labels of the Namespaces that pass a filter, from one list.
 pub(super) async fn list_once(
     client: &Client,
     limits: &Limits,
+    filter: &ListFilter,
 ) -> Result<NamespaceLabels, Failure> {
     let resource = ApiResource::erase::<Namespace>(&());
     let endpoint = Endpoint::new(client, &Arc::new(limits.clone()), &resource, None, true);
-    let (everything, mut labels) = (ListFilter::default(), NamespaceLabels::new());
-    let mut list = endpoint.list(&everything, None, true);
+    let mut labels = NamespaceLabels::new();
+    let mut list = endpoint.list(filter, None, true);
     while let Some(raw) = list.next().await? {
         labels.extend(Header::read(&raw.json).map(|header| {
             let pairs = header.labels.iter().map(|(key, value)| (&**key, &**value));

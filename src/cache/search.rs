@@ -6,6 +6,7 @@ use tokio::time::{Instant, sleep_until, timeout_at};
 
 use super::supervisor::Supervisor;
 use crate::{
+    failure::Failure,
     feed::Suspicion,
     informer::{Informer, Vanished},
     kind::{KindName, ServedKind},
@@ -53,7 +54,14 @@ pub(super) async fn run(supervisor: Arc<Supervisor>) {
             .collect();
         let names = sought.iter().map(|kind| kind.name.clone()).collect();
         let (sightings, requests) = search.look(&context.client, &context.limits, names).await;
-        let resumes = Instant::now() + (SPACING * requests).min(LONGEST_PAUSE);
+        let failures = sightings
+            .iter()
+            .filter_map(|sighting| sighting.as_ref().err());
+        let asked = failures
+            .filter_map(Failure::retry_after)
+            .max()
+            .unwrap_or_default();
+        let resumes = Instant::now() + (SPACING * requests).max(asked).min(LONGEST_PAUSE);
 
         let mut findings = Vec::new();
         for ((kind, signs), sighting) in sought.into_iter().zip(signs).zip(sightings) {

@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::{Informer, InformerState};
+use super::{Informer, InformerState, lock::Turn};
 use crate::{
     error::Result,
+    failure::Failure,
     feed::Feed,
     json,
-    store::{Edit, Exit, Header, Version, uid_hash},
+    store::{Edit, Entry, Exit, Header, Version, uid_hash},
     transport::Raw,
 };
 
@@ -163,6 +164,37 @@ impl Informer {
                 (!is_shown).then_some(Hide::Before(version)),
             ),
         })
+    }
+
+    /// Removes objects that the server is known to have deleted, though no feed has said so.
+    pub(crate) async fn remove_deleted(
+        self: &Arc<Self>,
+        gone: Vec<Arc<Entry>>,
+    ) -> Result<(), Failure> {
+        let remove = async move |turn: Turn, gone: Vec<Arc<Entry>>| {
+            let edits = gone.iter().filter_map(|gone| {
+                let (namespace, name) = (gone.namespace(), gone.name());
+                let old = turn.informer.read(|state| {
+                    for feed in state.feeds_of(namespace) {
+                        feed.progress(|progress| {
+                            progress.floors.note_deleted(namespace, name, gone.uid())
+                        });
+                    }
+                    state.table.objects().get(namespace, name).cloned()
+                });
+                let old = old.filter(|old| old.uid() == gone.uid())?;
+                Some(Edit::Remove {
+                    old,
+                    exit: Exit::Deleted(None),
+                })
+            });
+            turn.commit(edits.collect(), |_| {}).await;
+            turn.informer.feeds.changed.notify_waiters();
+        };
+        self.turn()
+            .await
+            .run(gone.len(), move |turn| remove(turn, gone))
+            .await
     }
 
     /// Takes word that the server has accepted a delete.

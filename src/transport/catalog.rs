@@ -145,11 +145,6 @@ impl<'a> Catalog<'a> {
         }
     }
 
-    /// Whether one answer has described all groups.
-    pub(super) fn is_whole(&self) -> bool {
-        self.is_whole
-    }
-
     /// The versions of every group but the core one. A failure with code 304 says that they and
     /// their kinds are as they were at `etag`.
     pub(super) async fn versions(&mut self) -> Result<Vec<GroupVersion>, Failure> {

@@ -19,17 +19,18 @@ pub(crate) async fn discover(
     limits: &Limits,
     names: &[(KindName, bool)],
 ) -> Vec<Result<Option<ServedKind>, Failure>> {
-    let mut catalog = Catalog::new(client, limits);
-    let mut second_opinion = Catalog::new(client, limits);
-    second_opinion.aggregates = false;
+    // The aggregated document says in one answer that a kind is missing. It can be a minute behind
+    // an API, though, which is too long to refuse a config for.
+    let (mut aggregated, mut plain) = (Catalog::new(client, limits), Catalog::new(client, limits));
+    plain.aggregates = false;
     let mut all = Vec::with_capacity(names.len());
     for (name, is_optional) in names {
-        let mut found = find(&mut catalog, name, true).await;
-        // The aggregated document can be a minute behind an API, too long to refuse a config for.
-        if !is_optional && catalog.is_whole() && !matches!(found, Ok(Some(_))) {
-            found = find(&mut second_opinion, name, true).await;
-        }
-        all.push(found);
+        let catalog = if *is_optional {
+            &mut aggregated
+        } else {
+            &mut plain
+        };
+        all.push(find(catalog, name, true).await);
     }
     all
 }

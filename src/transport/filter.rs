@@ -36,6 +36,13 @@ impl ListFilter {
         Self::each_selector(spec, &by_name(&spec.fields, name)).collect()
     }
 
+    pub(crate) fn named(name: &str) -> Self {
+        Self {
+            fields: by_name(&FieldSelector::default(), name),
+            ..Self::default()
+        }
+    }
+
     fn each_selector(spec: &WatchSpec, fields: &FieldSelector) -> impl Iterator<Item = Self> {
         spec.labels.iter().map(|labels| Self {
             labels: labels.clone(),

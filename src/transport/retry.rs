@@ -82,8 +82,8 @@ impl Trouble {
         let is_busy = failure.code() == Some(429) || failure.retry_after().is_some();
         match failure {
             Failure::Stopped | Failure::Misconfigured(_) => Some(self.since),
-            // A time-out has had its patience already.
-            Failure::Timeout(_) => Some(self.since + GRACE),
+            // A time-out has had its patience already, and a source need not try again.
+            Failure::Timeout(_) | Failure::Source(_) => Some(self.since + GRACE),
             _ if self.attempts < 2 => None,
             _ => Some(self.since + if is_busy { GRACE_WHEN_BUSY } else { GRACE }),
         }

@@ -84,7 +84,8 @@ impl SharedGets {
             let registration = registration;
             match earlier {
                 Some(mut earlier) => drop(tokio::time::timeout(GATHER, earlier.changed()).await),
-                None => tokio::task::yield_now().await,
+                // Gives the tasks that are ready a turn. `yield_now` would end when the next caller polls.
+                None => drop(tokio::spawn(async {}).await),
             }
             registration.note_sent();
             endpoint.get(&registration.key.1).await

@@ -247,7 +247,7 @@ impl Machine {
             return Step::List(self.list_form(demand));
         }
         if self.recovery.rung == Rung::Probe || is_open && self.liveness.doubt_at() <= now {
-            let as_list = self.recovery.has_failed_twice(Attempt::Probe);
+            let as_list = self.recovery.probes_as_list();
             return Step::Probe { as_list };
         }
         let must_stay_open = is_open && self.liveness.needs_bookmark();

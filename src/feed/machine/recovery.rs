@@ -26,7 +26,7 @@ pub(super) enum Attempt {
 pub(super) struct Recovery {
     pub(super) rung: Rung,
     /// For each [`Attempt`], its failures in a row.
-    strikes: [u8; 4],
+    strikes: [u32; 4],
 }
 
 impl Recovery {
@@ -49,6 +49,12 @@ impl Recovery {
         self.strikes[attempt as usize] >= 2
     }
 
+    /// Every third probe of a series is the very request that a list begins with, so a feed that
+    /// could list is never held back by a probe. Not all are, since a page costs the server more.
+    pub(super) fn probes_as_list(&self) -> bool {
+        self.strikes[Attempt::Probe as usize] % 3 == 2
+    }
+
     pub(super) fn succeed(&mut self, attempt: Attempt) {
         self.strikes[attempt as usize] = 0;
         match (attempt, self.rung) {
@@ -63,7 +69,7 @@ impl Recovery {
         // These are about the server or the client as a whole, so no other step would fare better.
         let is_general = matches!(failure.code(), Some(401 | 429 | 502 | 503));
         let strikes = &mut self.strikes[attempt as usize];
-        *strikes = strikes.saturating_add(u8::from(!is_general));
+        *strikes = strikes.saturating_add(u32::from(!is_general || attempt == Attempt::Probe));
         let again = self.has_failed_twice(attempt) && !is_general;
 
         let is_cursor_lost = matches!(failure.code(), Some(404 | 410))
@@ -74,7 +80,7 @@ impl Recovery {
                     | Failure::Rewound
                     | Failure::Panicked
             );
-        // A second probe that fails so is the very request that a list begins with.
+        // Whether these hold for a list too is left to a probe that is made as one.
         let would_list_fail = attempt == Attempt::Probe
             && matches!(failure, Failure::Connection(_) | Failure::Forbidden { .. });
         let relists = attempt == Attempt::List || is_cursor_lost || again && !would_list_fail;

@@ -204,7 +204,7 @@ async fn the_watcher_adapter_fills_a_reflector() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_resync_replays_each_branch_at_its_own_period_and_asks_the_server_nothing() {
+async fn a_resync_replays_each_branch_at_its_own_period_and_asks_the_server_for_no_object() {
     let server = server_with(&["a/x", "b/x", "c/x"]);
     let yaml = |period| {
         format!(
@@ -246,5 +246,5 @@ async fn a_resync_replays_each_branch_at_its_own_period_and_asks_the_server_noth
         periods.iter().any(|period| *period != periods[0]),
         "no jitter"
     );
-    assert!(server.requests().is_empty());
+    assert!(server.requests().iter().all(super::is_probe));
 }

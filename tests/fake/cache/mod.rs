@@ -76,10 +76,14 @@ fn value(reader: &Reader<ConfigMap>, key: &str) -> Option<String> {
     found.map(|found| value_of(&found).to_owned())
 }
 
-/// Whether it asks for objects, and not only for the version that the server is at.
+/// Whether it asks only for the version that the server is at.
+fn is_probe(request: &Request) -> bool {
+    request.parameter("limit").as_deref() == Some("1")
+}
+
+/// Whether it asks for objects.
 fn is_list(request: &Request) -> bool {
-    let asks_for_version = request.parameter("limit").as_deref() == Some("1");
-    request.verb() == "list" && !asks_for_version
+    request.verb() == "list" && !is_probe(request)
         || request.parameter("sendInitialEvents").is_some()
 }
 

@@ -71,7 +71,10 @@ async fn a_watch_that_is_ended_in_a_burst_resumes_at_once() {
         .requests()
         .into_iter()
         .filter(|request| request.verb() == "list");
-    assert_eq!(probes.next().unwrap().parameter("labelSelector"), None);
+    assert_eq!(
+        probes.next().unwrap().parameter("labelSelector").unwrap(),
+        "!skip"
+    );
     assert!(listed(&server).is_empty());
 }
 

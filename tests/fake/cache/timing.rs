@@ -183,9 +183,11 @@ async fn an_idle_cache_renews_its_watch_and_is_never_stale() {
     let mut health = cache.health_changes().skip(1);
     let change = tokio::time::timeout(Duration::from_secs(3600), health.next()).await;
     assert!(change.is_err(), "{change:?}");
-    let requests = server.take_requests();
-    assert!(requests.iter().all(|r| r.verb() == "watch" && !is_list(r)));
-    assert_is!(requests.len(), 12..=15);
+    // Bookmarks that bring nothing new do not show that the server still has its storage.
+    let (probes, watches): (Vec<_>, Vec<_>) =
+        server.requests().into_iter().partition(super::is_probe);
+    assert!(watches.iter().all(|r| r.verb() == "watch" && !is_list(r)));
+    assert_is!((watches.len(), probes.len()), (12..=15, 35..=40));
 }
 
 #[tokio::test(start_paused = true)]
