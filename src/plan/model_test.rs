@@ -273,6 +273,12 @@ impl Model {
     }
 
     fn plan(&self, namespaces: Option<&BTreeMap<String, Labels>>) -> Plan {
+        let planner = self.planner();
+        planner.check(None).unwrap();
+        planner.plan(namespaces)
+    }
+
+    fn planner(&self) -> Planner {
         let mut kind = Kind::named("things").rule(self.kind_rule.build());
         (kind.0.level, kind.0.single_watch) = (self.kind.build(), self.single_watch);
         let mut config = Config::new()
@@ -288,7 +294,7 @@ impl Model {
         } else {
             served::<Node>(false)
         };
-        Plan::new(&config, &[served], namespaces).unwrap()
+        Planner::new(config, &[served])
     }
 
     fn covers(&self, namespace: Text, labels: Option<&Labels>) -> bool {
@@ -525,4 +531,54 @@ fn the_plan_agrees_with_a_naive_model() {
             "seed {seed}: {model:#?}"
         );
     }
+}
+
+/// What is planned for one namespace after a change to it alone, with all others left as they were,
+/// is what a fresh plan has.
+#[test]
+fn a_namespace_that_is_planned_alone_is_planned_as_in_the_whole() {
+    let summary = |branch: &Branch| (branch.settings.clone(), branch.watch.clone());
+    let named = |plan: &KindPlan| -> BTreeMap<_, _> {
+        let named = plan.named.iter();
+        named
+            .map(|(name, branch)| (name.to_string(), branch.as_ref().map(summary)))
+            .collect()
+    };
+    let (mut alone, mut refused) = (0, 0);
+    for seed in 0..1_000 {
+        let mut rng = Rng::with_seed(seed);
+        let mut planner = Model::random(&mut rng).planner();
+        let served = [planner.kinds().next().unwrap().1.cloned()];
+        let labelled =
+            |name: &Text| Some((name.to_string(), label_sets().get(rng.usize(..5))?.clone()));
+        let namespaces: NamespaceLabels = NAMESPACES.iter().filter_map(labelled).collect();
+        let first = planner.plan_kind(0, Some(&namespaces));
+        let mut running = named(&first);
+        for _ in 0..4 {
+            let name = rng.choice(NAMESPACES).unwrap();
+            let rule = rng.bool().then(|| ModelRule::random(&mut rng).build());
+            let before = planner.config().clone();
+            if !planner.set_namespace_alone(name, rule) {
+                assert_eq!(*planner.config(), before, "seed {seed}");
+                refused += 1;
+                continue;
+            }
+            alone += 1;
+            match planner.plan_namespace(0, name, namespaces.get(name)) {
+                Some(NamespacePlan::Own(branch)) => {
+                    running.insert(name.into(), Some(summary(&branch)))
+                }
+                Some(NamespacePlan::Excluded) => running.insert(name.into(), None),
+                Some(NamespacePlan::LikeOthers) | None => running.remove(name),
+            };
+            let fresh =
+                Planner::new(planner.config().clone(), &served).plan_kind(0, Some(&namespaces));
+            assert_eq!(running, named(&fresh), "seed {seed}");
+            assert_eq!(
+                first.other.as_ref().map(summary),
+                fresh.other.as_ref().map(summary)
+            );
+        }
+    }
+    assert!(alone > 1000 && refused > 100, "{alone} and {refused}");
 }

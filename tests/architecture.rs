@@ -1,0 +1,123 @@
+//! Keeps the table of modules in `DESIGN.md` true.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+type Names = BTreeSet<String>;
+
+/// Modules that are compiled only for tests and fuzzing, and may import any other.
+const FOR_TESTS: [&str; 2] = ["fuzzing", "mutation"];
+
+fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+}
+
+fn quoted(cell: &str) -> Vec<String> {
+    cell.split('`').skip(1).step_by(2).map(Into::into).collect()
+}
+
+/// From top to bottom: the modules of each row, and what they may import.
+fn table() -> Vec<(Vec<String>, Names)> {
+    let design = std::fs::read_to_string(root().join("DESIGN.md")).unwrap();
+    let lines = design.lines();
+    let rows = lines
+        .skip_while(|line| !line.starts_with("| module |"))
+        .skip(2);
+    let row = |line: &str| {
+        let cells: Vec<_> = line.split('|').collect();
+        (quoted(cells[1]), quoted(cells[3]).into_iter().collect())
+    };
+    rows.take_while(|line| line.starts_with('|'))
+        .map(row)
+        .collect()
+}
+
+fn files(path: PathBuf) -> Vec<PathBuf> {
+    match std::fs::read_dir(&path) {
+        Ok(entries) => entries
+            .flat_map(|entry| files(entry.unwrap().path()))
+            .collect(),
+        Err(_) => vec![path],
+    }
+}
+
+/// The first step of each path that starts at the crate's root. `depth` is how many `super`s lead
+/// there.
+fn imports(source: &str, depth: usize) -> Names {
+    let code = source
+        .lines()
+        .filter(|line| !line.trim_start().starts_with("//"));
+    let code: String = code.flat_map(|line| [line, " "]).collect();
+    // In an inline module of tests, `super` is the file itself.
+    let outside_tests = code.split("mod tests {").next().unwrap();
+    let upwards = "super::".repeat(depth);
+    let paths = (code.split("crate::").skip(1)).chain(outside_tests.split(&upwards).skip(1));
+    let word = |text: &str| {
+        let mut words = text
+            .trim_start()
+            .split(|c: char| !c.is_alphanumeric() && c != '_');
+        words.next().unwrap().to_owned()
+    };
+    let mut names = Names::new();
+    for path in paths {
+        names.insert(word(path));
+        let mut nesting = 0;
+        for (at, c) in path.char_indices() {
+            nesting += i32::from(c == '{') - i32::from(c == '}');
+            match (nesting, c) {
+                (0, _) => break,
+                (1, '{' | ',') => drop(names.insert(word(&path[at + 1..]))),
+                _ => {}
+            }
+        }
+    }
+    names.remove("");
+    names
+}
+
+/// What each module of the library imports from the others.
+fn actual() -> BTreeMap<String, Names> {
+    let (mut all, src) = (BTreeMap::<String, Names>::new(), root().join("src"));
+    for file in files(src.clone()) {
+        let path = file.strip_prefix(&src).unwrap().with_extension("");
+        let steps: Vec<_> = path.iter().map(|step| step.to_str().unwrap()).collect();
+        let depth = steps.iter().filter(|step| **step != "mod").count();
+        let mut names = imports(&std::fs::read_to_string(&file).unwrap(), depth);
+        names.retain(|name| name != steps[0] && !FOR_TESTS.contains(&&**name));
+        all.entry(steps[0].to_owned()).or_default().extend(names);
+    }
+    all.retain(|module, _| module != "lib" && !FOR_TESTS.contains(&&**module));
+    all
+}
+
+/// A name that is imported from the crate's root is in no row, so it fails this too.
+#[test]
+fn each_row_names_just_the_modules_that_it_imports() {
+    let mut actual = actual();
+    for (modules, listed) in table() {
+        let imported = modules.iter().flat_map(|module| {
+            let imported = actual.remove(module);
+            imported.unwrap_or_else(|| panic!("there is no module {module}"))
+        });
+        assert_eq!(imported.collect::<Names>(), listed, "{modules:?}");
+    }
+    assert!(actual.is_empty(), "the table lacks {:?}", actual.keys());
+}
+
+#[test]
+fn imports_point_down_the_table() {
+    let table = table();
+    assert!(table.len() > 10);
+    for (row, (modules, listed)) in table.iter().enumerate() {
+        let from_here: Names = table[row..].iter().flat_map(|row| row.0.clone()).collect();
+        let upward: Vec<_> = listed.difference(&from_here).collect();
+        assert!(upward.is_empty(), "{modules:?} imports {upward:?}");
+    }
+}
+
+#[test]
+fn every_form_of_import_is_seen() {
+    let source = "use crate::{a::{B, c}, d, Root};\n// crate::comment\nuse super::super::e;\n\
+                  use super::sibling;\nfn f() { crate::g::h() }";
+    assert!(imports(source, 2).iter().eq(["Root", "a", "d", "e", "g"]));
+}
