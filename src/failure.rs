@@ -52,8 +52,8 @@ pub enum Failure {
     /// or it has turned out to be cluster-scoped and the config gives it namespaces.
     #[error("the config does not fit the kind: {0}")]
     Misconfigured(String),
-    /// The branch's task panicked, as it does when a layer of the client does. It starts anew.
-    #[error("its task panicked")]
+    /// A layer of the client panicked, or a branch's task did. The branch lists again.
+    #[error("the client or the branch's task panicked")]
     Panicked,
     /// The tokio runtime that the cache was started on has shut down. Nothing tries again.
     #[error("the runtime that the cache was started on has shut down")]
@@ -134,6 +134,14 @@ impl Failure {
             _ => None,
         });
         from_kube.unwrap_or_else(|| Self::Source(describe(error)))
+    }
+
+    pub(crate) fn from_join(error: tokio::task::JoinError) -> Self {
+        if error.is_cancelled() {
+            Self::Stopped
+        } else {
+            Self::Panicked
+        }
     }
 
     pub(crate) fn malformed(what: &str) -> Self {

@@ -2,7 +2,10 @@
 
 use std::fmt;
 
-use kube::{Resource, core::ApiResource};
+use kube::{
+    Resource,
+    core::{ApiResource, Version},
+};
 
 /// A kind as a user names it.
 ///
@@ -47,6 +50,20 @@ impl KindName {
             Naming::Exact(resource) => Some(&resource.api_version),
             Naming::Text(_) => None,
         }
+    }
+
+    /// The name without its version, if it may have one and the kind is not in the core group.
+    pub(crate) fn in_any_version(&self) -> Option<Self> {
+        let (name, group) = match &self.0 {
+            Naming::Exact(resource) => (&*resource.plural, &*resource.group),
+            Naming::Text(text) => {
+                let (name, qualifier) = text.split_once('.')?;
+                let (version, group) = qualifier.split_once('.')?;
+                let is_version = !matches!(Version::parse(version), Version::Nonconformant(_));
+                (name, is_version.then_some(group)?)
+            }
+        };
+        (!group.is_empty()).then(|| format!("{name}.{group}").into())
     }
 
     /// Whether `other` means the same kind as this name, which the server has as `served`.

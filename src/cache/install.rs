@@ -14,7 +14,6 @@ use super::{
     namespace_watch::{NamespaceWatch, Snapshot},
     search::Finding,
     supervisor::{Inputs, Supervisor},
-    uncancellable::Uncancellable,
 };
 use crate::{
     error::{Error, Result},
@@ -23,7 +22,7 @@ use crate::{
     plan::{Config, Planner, Rule},
 };
 
-type Installing = OwnedMutexGuard<()>;
+type Editing = OwnedMutexGuard<()>;
 /// One informer's part of a change.
 type Job = BoxFuture<'static, Result<(), Failure>>;
 
@@ -34,11 +33,10 @@ fn could_not_change(failure: Failure) -> Error {
 
 impl Supervisor {
     pub(super) async fn install_first(self: &Arc<Self>) -> Result<()> {
-        let (installing, planner) = (self.installing().await, self.planner());
+        let (_installing, planner) = (self.installing.lock().await, self.planner());
         let namespaces = self.watch_for(planner.config()).await?;
         let all = vec![true; planner.kinds().count()];
-        self.install(installing, planner, namespaces, all, &[])
-            .await
+        self.install(planner, namespaces, all, &[]).await
     }
 
     /// Follows the config that `edit` makes of the current one; `false` if it makes none.
@@ -46,11 +44,11 @@ impl Supervisor {
         self: &Arc<Self>,
         edit: impl FnOnce(Config) -> Option<Config>,
     ) -> Result<bool> {
-        let _editing = self.editing.lock().await;
+        let editing = self.editing.clone().lock_owned().await;
         let Some(config) = edit(self.planner().config().clone()) else {
             return Ok(false);
         };
-        self.follow_config(config).await.map(|()| true)
+        self.follow_config(editing, config).await.map(|()| true)
     }
 
     /// Names a namespace, or with `None` stops naming it; `false` if that leaves all as it is.
@@ -59,34 +57,50 @@ impl Supervisor {
         name: &str,
         rule: Option<Rule>,
     ) -> Result<bool> {
-        let _editing = self.editing.lock().await;
+        let editing = self.editing.clone().lock_owned().await;
         if rule.is_none() && !self.planner().config().names_namespace(name) {
             return Ok(false);
         }
-        let installing = self.installing().await;
-        let alone = {
-            let mut inputs = self.inputs.lock();
-            let is_decided = inputs.has_labels || inputs.namespaces.is_none();
-            (is_decided
-                && Arc::make_mut(&mut inputs.planner).set_namespace_alone(name, rule.clone()))
-            .then(|| {
-                (
-                    inputs.note_change(),
-                    inputs.jobs_for_namespace(&name.into(), |_| true),
-                )
-            })
-        };
-        if let Some((_plan, jobs)) = alone {
-            return self.complete(installing, jobs).await.map(|()| true);
+        let alone = self
+            .clone()
+            .set_namespace_alone(editing, name.into(), rule.clone());
+        if let Some(editing) = self
+            .context
+            .detach(alone)
+            .await
+            .map_err(could_not_change)??
+        {
+            let mut config = self.planner().config().clone();
+            config.set_namespace(name, rule);
+            self.follow_config(editing, config).await?;
         }
-        drop(installing);
-        let mut config = self.planner().config().clone();
-        config.set_namespace(name, rule);
-        self.follow_config(config).await.map(|()| true)
+        Ok(true)
     }
 
-    /// Call it while `editing` is held.
-    async fn follow_config(self: &Arc<Self>, config: Config) -> Result<()> {
+    /// Gives `editing` back if the change reaches further than the namespace, and nothing was done.
+    async fn set_namespace_alone(
+        self: Arc<Self>,
+        editing: Editing,
+        name: Arc<str>,
+        rule: Option<Rule>,
+    ) -> Result<Option<Editing>> {
+        let _installing = self.installing.lock().await;
+        let (_plan, jobs) = {
+            let mut inputs = self.inputs.lock();
+            let is_decided = inputs.has_labels || inputs.namespaces.is_none();
+            if !(is_decided && Arc::make_mut(&mut inputs.planner).set_namespace_alone(&name, rule))
+            {
+                return Ok(Some(editing));
+            }
+            (
+                inputs.note_change(),
+                inputs.jobs_for_namespace(&name, |_| true),
+            )
+        };
+        complete(jobs).await.map(|()| None)
+    }
+
+    async fn follow_config(self: &Arc<Self>, editing: Editing, config: Config) -> Result<()> {
         let (client, limits, asked) = (&self.context.client, &self.context.limits, self.planner());
         let mut planner = planner_for(client, limits, config, Some(&asked)).await?;
 
@@ -99,19 +113,23 @@ impl Supervisor {
             ready(&self.context, || Ok(vec![informer.clone()])).await?;
         }
 
-        let installing = self.installing().await;
-        let running = self.planner();
-        // The search may have found something newer meanwhile.
-        for ((name, was), (_, is)) in asked
-            .kinds()
-            .zip(running.kinds())
-            .filter(|(was, is)| was != is)
-        {
-            planner = planner.with_kind(name, was, is);
-        }
-        let changed = planner.changed_since(&running);
-        self.install(installing, Arc::new(planner), namespaces, changed, &[])
+        let this = self.clone();
+        let install = async move {
+            let (_editing, _installing) = (editing, this.installing.lock().await);
+            let running = this.planner();
+            // The search may have found something newer meanwhile.
+            let kinds = asked.kinds().zip(running.kinds());
+            for ((name, was), (_, is)) in kinds.filter(|(was, is)| was != is) {
+                planner = planner.with_kind(name, was, is);
+            }
+            let changed = planner.changed_since(&running);
+            this.install(Arc::new(planner), namespaces, changed, &[])
+                .await
+        };
+        self.context
+            .detach(install)
             .await
+            .map_err(could_not_change)?
     }
 
     /// Whether `planner` needs the labels of Namespaces to decide on something that is cached now.
@@ -141,7 +159,7 @@ impl Supervisor {
     }
 
     pub(super) async fn follow_findings(self: &Arc<Self>, findings: Vec<Finding>) {
-        let (installing, running) = (self.installing().await, self.planner());
+        let (_installing, running) = (self.installing.lock().await, self.planner());
         let mut planner = Planner::clone(&running);
         for Finding { name, was, is, .. } in &findings {
             planner = planner.with_kind(name, was.as_ref(), is.as_ref());
@@ -152,55 +170,42 @@ impl Supervisor {
         );
         // It fails only as the cache ends.
         drop(
-            self.install(
-                installing,
-                Arc::new(planner),
-                namespaces,
-                changed,
-                &findings,
-            )
-            .await,
+            self.install(Arc::new(planner), namespaces, changed, &findings)
+                .await,
         );
     }
 
     /// Call it when the Namespaces have synced.
     pub(super) async fn decide_selections(self: &Arc<Self>) {
-        let (installing, planner) = (self.installing().await, self.planner());
+        let (_installing, planner) = (self.installing.lock().await, self.planner());
         let (unchanged, namespaces) = (
             vec![false; planner.kinds().count()],
             self.inputs.lock().namespaces.clone(),
         );
-        drop(
-            self.install(installing, planner, namespaces, unchanged, &[])
-                .await,
-        );
+        drop(self.install(planner, namespaces, unchanged, &[]).await);
     }
 
     /// Call it when a Namespace has come, gone or been relabelled.
     pub(super) async fn follow_labels(&self, name: Arc<str>) {
-        let installing = self.installing().await;
+        let _installing = self.installing.lock().await;
         let (_plan, jobs) = {
             let mut inputs = self.inputs.lock();
             let selects = |kind| inputs.has_labels && inputs.planner.selects_namespaces(kind);
             let jobs = inputs.jobs_for_namespace(&name, selects);
             (inputs.note_change(), jobs)
         };
-        drop(self.complete(installing, jobs).await);
-    }
-
-    async fn installing(&self) -> Installing {
-        self.installing.clone().lock_owned().await
+        drop(complete(jobs).await);
     }
 
     /// Swaps in new inputs. `changed` says for each kind whether its own part of them differs.
+    /// Hold `installing` until the informers have followed.
     fn install(
         &self,
-        installing: Installing,
         planner: Arc<Planner>,
         namespaces: Option<Arc<NamespaceWatch>>,
         changed: Vec<bool>,
         findings: &[Finding],
-    ) -> Uncancellable<Result<()>> {
+    ) -> BoxFuture<'static, Result<()>> {
         let snapshot = namespaces
             .as_ref()
             .and_then(|watch| watch.snapshot())
@@ -209,7 +214,7 @@ impl Supervisor {
             planner.config().named_namespaces() + snapshot.as_ref().map_or(0, |all| all.len());
         let mut inputs = self.inputs.lock();
         if inputs.is_closed {
-            return Uncancellable::new(&self.context.runtime, async { Err(Error::Closed) });
+            return async { Err(Error::Closed) }.boxed();
         }
         let informers = inputs.informers.arranged_for(&planner, &self.context);
         let got_labels = snapshot.is_some() && !inputs.has_labels;
@@ -221,6 +226,7 @@ impl Supervisor {
             if !(changed[kind] || selects && got_labels) {
                 continue;
             }
+            informer.expect_plan();
             let (planner, snapshot) = (planner.clone(), snapshot.clone().filter(|_| selects));
             let plan =
                 move || planner.plan_kind(kind, snapshot.as_deref().map(Snapshot::labels).as_ref());
@@ -253,20 +259,16 @@ impl Supervisor {
         drop(inputs);
         self.context.budget.set_limit(budget);
         // A watch of Namespaces that is no longer needed ends only once no informer waits for it.
-        self.complete((installing, earlier), jobs)
+        complete(jobs).inspect(move |_| drop(earlier)).boxed()
     }
+}
 
-    /// Runs the jobs side by side, and then drops `held`.
-    fn complete(&self, held: impl Send + 'static, jobs: Vec<Job>) -> Uncancellable<Result<()>> {
-        Uncancellable::new(&self.context.runtime, async move {
-            let outcomes = join_all(jobs).await;
-            drop(held);
-            outcomes
-                .into_iter()
-                .collect::<Result<(), _>>()
-                .map_err(could_not_change)
-        })
-    }
+/// Runs the jobs side by side, so that a kind with a long commit holds up no other.
+async fn complete(jobs: Vec<Job>) -> Result<()> {
+    let outcomes = join_all(jobs).await.into_iter();
+    outcomes
+        .collect::<Result<(), _>>()
+        .map_err(could_not_change)
 }
 
 impl Inputs {

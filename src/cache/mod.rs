@@ -7,7 +7,6 @@ mod kinds;
 mod namespace_watch;
 mod search;
 mod supervisor;
-mod uncancellable;
 
 use std::{fmt, sync::Arc};
 

@@ -7,11 +7,10 @@ use std::{
     task::{Context, Poll},
 };
 
-use futures::{StreamExt, stream::FuturesUnordered};
 use k8s_openapi::api::core::v1::Namespace;
 use kube::{Client, core::ApiResource};
 use parking_lot::Mutex;
-use tokio::task::AbortHandle;
+use tokio::task::{AbortHandle, JoinSet};
 
 use super::{departure::see_off, supervisor::Supervisor};
 use crate::{
@@ -178,10 +177,11 @@ impl Known {
 
 /// Tells the supervisor of each change.
 async fn report(known: Arc<Mutex<Known>>, supervisor: Weak<Supervisor>) {
-    let mut departures = FuturesUnordered::new();
+    // Tasks of their own, since this one may wait for a turn that a departure is ahead of it for.
+    let mut departures = JoinSet::new();
     loop {
         let news = poll_fn(|context| {
-            while let Poll::Ready(Some(name)) = departures.poll_next_unpin(context) {
+            while let Poll::Ready(Some(Ok(name))) = departures.poll_join_next(context) {
                 let mut known = known.lock();
                 let successor = known.departing.remove(&name).flatten();
                 known.set(name, successor);
@@ -193,7 +193,7 @@ async fn report(known: Arc<Mutex<Known>>, supervisor: Weak<Supervisor>) {
             return;
         };
         for name in news.deleted {
-            departures.push(see_off(supervisor.selecting(), name));
+            departures.spawn(see_off(supervisor.selecting(), name));
         }
         if news.has_synced {
             supervisor.decide_selections().await;

@@ -25,9 +25,9 @@ pub(super) struct Supervisor {
     pub(super) context: Arc<Context>,
     pub(super) uses_env: bool,
     /// Held through a change of the config, which may wait for the server.
-    pub(super) editing: tokio::sync::Mutex<()>,
+    pub(super) editing: Arc<tokio::sync::Mutex<()>>,
     /// Held from a change of the inputs until every informer has followed it.
-    pub(super) installing: Arc<tokio::sync::Mutex<()>>,
+    pub(super) installing: tokio::sync::Mutex<()>,
     /// Never held for long, and never while a user's function runs.
     pub(super) inputs: Mutex<Inputs>,
 }
@@ -70,8 +70,8 @@ impl Supervisor {
         Arc::new(Self {
             context,
             uses_env,
-            editing: tokio::sync::Mutex::new(()),
-            installing: Arc::default(),
+            editing: Arc::default(),
+            installing: tokio::sync::Mutex::new(()),
             inputs: Mutex::new(inputs),
         })
     }

@@ -1,6 +1,6 @@
 //! What all the feeds of a cache share.
 
-use std::{sync::Arc, time::Duration};
+use std::{sync::Arc, task::Poll, time::Duration};
 
 use kube::Client;
 use parking_lot::Mutex;
@@ -12,6 +12,7 @@ use tokio::{
 
 use crate::{
     decoded::Budget,
+    failure::Failure,
     store::Charged,
     transport::{Limits, Origin, Origins, Pacer},
 };
@@ -50,6 +51,21 @@ impl Context {
     pub(crate) fn origin(&self, number: usize) -> Origin {
         let own = || Origin::Client(self.client.clone());
         self.origins.get(number).cloned().unwrap_or_else(own)
+    }
+
+    /// Runs work in the caller's task if it need not wait, and else in a task of its own.
+    ///
+    /// It is for work that takes a turn on a user's behalf. The user's future may be dropped halfway,
+    /// or not be polled for a long time, and everyone else in line would wait for it.
+    pub(crate) async fn detach<T: Send + 'static>(
+        &self,
+        work: impl Future<Output = T> + Send + 'static,
+    ) -> Result<T, Failure> {
+        let mut work = Box::pin(work);
+        match futures::poll!(&mut work) {
+            Poll::Ready(outcome) => Ok(outcome),
+            Poll::Pending => self.runtime.spawn(work).await.map_err(Failure::from_join),
+        }
     }
 
     /// Waits out a back-off, and then for a turn among the feeds whose back-off ends with it.

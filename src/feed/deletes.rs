@@ -23,6 +23,8 @@ pub(super) struct UnconfirmedDeletes {
     bytes: usize,
     /// When the checks so far will have been paid for, at one for each `INTERVAL`.
     paid_until: Option<Instant>,
+    /// After a slow check, the deletes that came meanwhile are read before the next one.
+    not_before: Option<Instant>,
 }
 
 /// What to list: the feed's whole scope, one namespace, or one name in it.
@@ -48,10 +50,22 @@ impl UnconfirmedDeletes {
 
     /// When to check them; `None` if there are none.
     pub(super) fn due_at(&self, now: Instant) -> Option<Instant> {
-        let credit = INTERVAL * (BURST - 1);
-        let paid_until = self.paid_until.filter(|_| self.bytes < MAX_BYTES);
-        let debt = paid_until.map_or(Duration::ZERO, |until| until.saturating_duration_since(now));
-        (!self.last_states.is_empty()).then(|| now + debt.saturating_sub(credit))
+        if self.last_states.is_empty() {
+            return None;
+        }
+        let allowed = self
+            .paid_until
+            .and_then(|until| until.checked_sub(INTERVAL * (BURST - 1)));
+        let due = allowed
+            .max(self.not_before)
+            .filter(|_| self.bytes < MAX_BYTES);
+        Some(due.map_or(now, |due| due.max(now)))
+    }
+
+    /// Notes a check that has succeeded.
+    pub(super) fn end_check(&mut self, began: Instant, now: Instant) {
+        self.clear();
+        self.not_before = Some(now + INTERVAL.min(now - began));
     }
 
     /// The cheapest lists that cover them all. `count` says how many objects a list of a namespace,
@@ -146,5 +160,15 @@ mod tests {
         assert_eq!(deletes.due_at(now), Some(now + INTERVAL));
         deletes.clear();
         assert_eq!(deletes.due_at(now), None);
+    }
+
+    #[test]
+    fn after_a_slow_check_deletes_gather_too() {
+        let (mut deletes, began) = (deletes([(0, 0)]), Instant::now());
+        deletes.begin_check(|_| 0, 1, began);
+        let now = began + INTERVAL * 3;
+        deletes.end_check(began, now);
+        deletes.add(("n0".into(), "o1".into()), &bytes::Bytes::new().into());
+        assert_eq!(deletes.due_at(now), Some(now + INTERVAL));
     }
 }

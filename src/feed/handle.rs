@@ -56,6 +56,15 @@ pub(crate) struct FeedStatus {
     pub(crate) events: u64,
 }
 
+impl FeedStatus {
+    /// Whether its runtime has shut down.
+    pub(crate) fn has_stopped(&self) -> bool {
+        self.trouble
+            .as_ref()
+            .is_some_and(|trouble| trouble.failure == Failure::Stopped)
+    }
+}
+
 pub(super) struct Refresh {
     /// `None` for all that the feed covers.
     pub(super) namespace: Option<Arc<str>>,
@@ -174,16 +183,6 @@ impl Feed {
         read(&self.state.lock().status)
     }
 
-    /// Whether its runtime has shut down.
-    pub(crate) fn has_stopped(&self) -> bool {
-        self.status(|status| {
-            status
-                .trouble
-                .as_ref()
-                .is_some_and(|t| t.failure == Failure::Stopped)
-        })
-    }
-
     pub(crate) fn set_listed(&self, objects: usize) {
         self.state.lock().status.listed = objects;
     }
@@ -198,7 +197,7 @@ impl Feed {
                     .fetch_add(status.lists.min(1), Ordering::Relaxed);
                 (status.lists, status.unidentified) = (status.lists + 1, 0);
                 // A branch that has just synced was never stale.
-                if status.lists == 1 {
+                if status.lists == 1 && !status.has_stopped() {
                     (status.trouble, status.since) = (None, SystemTime::now());
                 }
             }
@@ -228,15 +227,10 @@ impl Feed {
         let (done, answer) = oneshot::channel();
         let refresh = Refresh { namespace, done };
         let mut state = self.state.lock();
-        match &state.status.trouble {
-            Some(Trouble {
-                failure: Failure::Stopped,
-                ..
-            }) => {
-                Refresh::answer([refresh], &Err(Failure::Stopped));
-            }
-            _ if state.retired => {}
-            _ => state.refreshes.push(refresh),
+        if state.status.has_stopped() {
+            Refresh::answer([refresh], &Err(Failure::Stopped));
+        } else if !state.retired {
+            state.refreshes.push(refresh);
         }
         self.wake();
         answer

@@ -59,7 +59,10 @@ pub(super) async fn run<D: Destination>(
 impl<D: Destination> SourceFeed<D> {
     fn report(&self, failure: Failure) {
         let earlier = self.feed.status(|status| status.trouble.clone());
-        let trouble = Trouble::after(earlier, failure, Instant::now());
+        let mut trouble = Trouble::after(earlier, failure, Instant::now());
+        // A source need not try again, so nobody is to wait for its second try, or for its list.
+        trouble.attempts += 1;
+        self.feed.set_listed(0);
         self.feed.report(Some(&trouble));
     }
 

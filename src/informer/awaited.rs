@@ -10,7 +10,7 @@ use crate::{
     failure::Failure,
     feed::Feed,
     json,
-    store::{Edit, Entry, Exit, Header, Version, uid_hash},
+    store::{Edit, Entry, Exit, Header, ObjectKey, Version, uid_hash},
     transport::Raw,
 };
 
@@ -22,14 +22,6 @@ pub(crate) enum Awaited {
     Gone(u64),
     /// It shows it already.
     Nothing,
-}
-
-/// What a write of an object of the informer's kind returned.
-pub(crate) struct Written<'a> {
-    pub(crate) header: &'a Header<'a>,
-    pub(crate) json: &'a Bytes,
-    /// It has more than the metadata, and is in the API version that is cached.
-    pub(crate) has_body: bool,
 }
 
 /// Versions of an object that no event will remove, so that they must be hidden.
@@ -73,19 +65,29 @@ impl InformerState {
 }
 
 impl Informer {
-    /// Takes what a write returned. If the branch does not select it, no event may ever come, so
-    /// its older versions are hidden here and now.
-    pub(crate) async fn expect_write(self: &Arc<Self>, written: &Written<'_>) -> Result<Awaited> {
-        if let (awaited, None) = self.judge(written)? {
+    /// Takes what a write of an object of the kind returned. `has_body` says that it has more than
+    /// the metadata, in the API version that is cached.
+    ///
+    /// If the branch does not select it, no event may ever come, so its older versions are hidden
+    /// here and now.
+    pub(crate) async fn expect_write(
+        self: Arc<Self>,
+        json: Bytes,
+        has_body: bool,
+    ) -> Result<Awaited> {
+        let Some(header) = &Header::read(&json) else {
+            return Ok(Awaited::Nothing);
+        };
+        if let (awaited, None) = self.judge(header, &json, has_body)? {
             return Ok(awaited);
         }
         let turn = self.turn().await;
-        let (awaited, hide) = self.judge(written)?;
+        let (awaited, hide) = self.judge(header, &json, has_body)?;
         let Some(hide) = hide else {
             return Ok(awaited);
         };
         // The events that would have removed what is held are among those that are kept out.
-        let (namespace, name) = (&*written.header.namespace, &*written.header.name);
+        let (namespace, name) = (&*header.namespace, &*header.name);
         let held = self.read(|state| state.table.objects().get(namespace, name).cloned());
         let hidden = held.filter(|held| match hide {
             Hide::Before(version) => held.version() < Some(version),
@@ -108,12 +110,12 @@ impl Informer {
         Ok(awaited)
     }
 
-    fn judge(&self, written: &Written<'_>) -> Result<(Awaited, Option<Hide>)> {
-        let Written {
-            header,
-            json,
-            has_body,
-        } = *written;
+    fn judge(
+        &self,
+        header: &Header<'_>,
+        json: &Bytes,
+        has_body: bool,
+    ) -> Result<(Awaited, Option<Hide>)> {
         let (namespace, name) = (&*header.namespace, &*header.name);
         let awaited = Awaited::Version(header.version.to_string());
         let served = self.read(|state| {
@@ -199,14 +201,13 @@ impl Informer {
 
     /// Takes word that the server has accepted a delete.
     pub(crate) async fn expect_deletion(
-        self: &Arc<Self>,
-        namespace: &str,
-        name: &str,
-        uid: &str,
+        self: Arc<Self>,
+        key: ObjectKey,
+        uid: u64,
     ) -> Result<Awaited> {
+        let (namespace, name) = (&*key.0, &*key.1);
         // No commit that brings the object may be under way while it is found missing.
         let _turn = self.turn().await;
-        let uid = uid_hash(uid);
         self.read(|state| {
             state.check_object(namespace)?;
             if state.shows(namespace, name, &Awaited::Gone(uid)) {

@@ -222,7 +222,10 @@ impl Drop for PendingList {
     fn drop(&mut self) {
         self.feed.set_listed(0);
         let entries = std::mem::take(&mut self.entries);
-        self.informer.free(entries.len(), move || drop(entries));
+        // The entries go first, or they would count in full for a moment.
+        let allowance = std::mem::take(&mut self.allowance);
+        self.informer
+            .free(entries.len(), move || drop((entries, allowance)));
     }
 }
 

@@ -21,12 +21,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-pub(crate) use self::{
-    awaited::{Awaited, Written},
-    ready::ready,
-    reroute::Vanished,
-    state::InformerState,
-};
+pub(crate) use self::{awaited::Awaited, ready::ready, reroute::Vanished, state::InformerState};
 use self::{lock::Lock, thrash::Thrash};
 use crate::{
     decoded::Views,

@@ -77,7 +77,19 @@ impl Destination for Informer {
         let grows = !deleted && entry.as_ref().map(|entry| entry.footprint()) > held;
 
         let turn = self.turn().await;
-        let Some(edit) = self.read(|state| state.edit_for(feed, report, entry)) else {
+        if !self.read(|state| state.is_news(feed, report)) {
+            return Ok(());
+        }
+        // Not before reads show the event, since a floor also says that they do.
+        let raise_floor = || {
+            let raise = |as_of: &Version| {
+                feed.progress(|progress| progress.keep_out_through(namespace, name, *as_of))
+            };
+            report.as_of.iter().for_each(raise);
+        };
+        let old = self.read(|state| state.table.objects().get(namespace, name).cloned());
+        let Some(edit) = edit_for(old, entry, *deleted) else {
+            raise_floor();
             return Ok(());
         };
         if grows {
@@ -85,6 +97,7 @@ impl Destination for Informer {
         }
         let version = Version::parse(&header.version);
         let commit = turn.commit(vec![edit], |state| {
+            raise_floor();
             // Only for an edit: what this rule passes over, the next may have to take from its list.
             let successor = state
                 .routing
@@ -104,13 +117,8 @@ impl Destination for Informer {
 }
 
 impl InformerState {
-    /// `entry` is what the feed's rule has made of the report. Call it in a turn.
-    fn edit_for(
-        &self,
-        feed: &Feed,
-        report: &Report<'_>,
-        entry: Option<Arc<Entry>>,
-    ) -> Option<Edit> {
+    /// Whether a report is the feed's to apply, and newer than the table. Call it in a turn.
+    fn is_news(&self, feed: &Feed, report: &Report<'_>) -> bool {
         let Report {
             header,
             deleted,
@@ -118,36 +126,39 @@ impl InformerState {
             ..
         } = report;
         let (namespace, name) = (&*header.namespace, &*header.name);
-        self.routing.slot(namespace).served_by(feed.id)?;
         let version = Version::parse(&header.version).filter(|_| feed.is_ordered());
-        let old = self.table.objects().get(namespace, name).cloned();
-        let is_outdated = feed.progress(|progress| {
-            let uid = || uid_hash(&header.uid);
-            let is_deleted = !deleted
-                && !header.terminating
-                && progress.floors.is_deleted(namespace, name, uid());
-            // A watch that was opened before its list repeats what the list has overtaken.
-            let is_repeated = !progress.is_resumable()
-                && version.is_some()
-                && old.as_ref().is_some_and(|old| {
-                    old.version() > version && !(*deleted && old.uid() == uid())
-                });
-            if is_deleted || is_repeated || progress.has_passed(namespace, name, as_of.or(version))
-            {
-                return true;
-            }
-            as_of.inspect(|as_of| progress.keep_out_through(namespace, name, *as_of));
-            false
-        });
-        match (old, entry) {
-            _ if is_outdated => None,
-            (Some(old), Some(new)) if !deleted && Arc::ptr_eq(&old, &new) => None,
-            (old, Some(new)) if !deleted => Some(Edit::Put { old, new }),
-            (old, last) => Some(Edit::Remove {
-                old: old?,
-                exit: Exit::Deleted(last),
-            }),
-        }
+        let uid = || uid_hash(&header.uid);
+        let is_overtaken = || {
+            let held = self
+                .table
+                .objects()
+                .get(namespace, name)
+                .filter(|_| version.is_some());
+            held.is_some_and(|held| held.version() > version && !(*deleted && held.uid() == uid()))
+        };
+        self.routing.slot(namespace).served_by(feed.id).is_some()
+            && feed.progress(|progress| {
+                let is_deleted = !deleted
+                    && !header.terminating
+                    && progress.floors.is_deleted(namespace, name, uid());
+                // A watch that was opened before its list repeats what the list has overtaken.
+                let is_repeated = !progress.is_resumable() && is_overtaken();
+                !(is_deleted
+                    || is_repeated
+                    || progress.has_passed(namespace, name, as_of.or(version)))
+            })
+    }
+}
+
+/// `entry` is what the feed's rule has made of the object.
+fn edit_for(old: Option<Arc<Entry>>, entry: Option<Arc<Entry>>, deleted: bool) -> Option<Edit> {
+    match (old, entry) {
+        (Some(old), Some(new)) if !deleted && Arc::ptr_eq(&old, &new) => None,
+        (old, Some(new)) if !deleted => Some(Edit::Put { old, new }),
+        (old, last) => Some(Edit::Remove {
+            old: old?,
+            exit: Exit::Deleted(last),
+        }),
     }
 }
 

@@ -317,6 +317,8 @@ impl Turn {
     }
 
     async fn commit_routes<T>(&self, edits: Vec<Edit>, also: impl FnOnce(&mut InformerState) -> T) {
+        // Here to free them outside the lock, and again inside it for one that was made meanwhile.
+        self.informer.views.forget_lists();
         let also = |state: &mut InformerState| {
             self.informer.views.forget_lists();
             also(state)

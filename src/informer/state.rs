@@ -43,6 +43,8 @@ pub(crate) struct InformerState {
 
 #[derive(Clone, PartialEq)]
 pub(super) enum Presence {
+    /// In the config, and about to get its plan.
+    Starting,
     Served,
     /// Optional, and not installed.
     Waiting,
@@ -64,7 +66,7 @@ impl InformerState {
             routing: Routing::default(),
             feeds: BTreeMap::new(),
             group: group.clone(),
-            presence: Presence::Removed(Arc::default()),
+            presence: Presence::Starting,
             since: SystemTime::now(),
             name: name.clone(),
             kind: served.map(KindInfo::new),

@@ -38,7 +38,7 @@ impl InformerState {
         match &self.presence {
             Presence::Served => Ok(()),
             Presence::Waiting => Err(Error::NotInstalled { kind: self.label() }),
-            Presence::Misconfigured(_) => {
+            Presence::Starting | Presence::Misconfigured(_) => {
                 Err(Gap::Unsynced.error(self.undecided().into_iter().collect()))
             }
             Presence::Removed(instead) => Err(Error::KindNotCached {
@@ -68,13 +68,15 @@ impl InformerState {
         }
     }
 
-    /// Stands for the branches that are not known until the config fits the kind, or the Namespaces
-    /// have synced.
+    /// Stands for the branches that are not known until the kind has a plan that fits it, or the
+    /// Namespaces have synced.
     fn undecided(&self) -> Option<BranchHealth> {
         let mut health = self.blank(Scope::Undecided, health::State::Syncing);
         if let Presence::Misconfigured(trouble) = &self.presence {
             (health.state, health.failure) = (health::State::Failed, Some(trouble.failure.clone()));
-        } else if let Some(namespaces) = self.undecided.as_ref()?.read(Self::unsettled).pop() {
+        } else if self.presence != Presence::Starting
+            && let Some(namespaces) = self.undecided.as_ref()?.read(Self::unsettled).pop()
+        {
             (health.state, health.failure) = (namespaces.state, namespaces.failure);
         }
         Some(health)
@@ -215,7 +217,7 @@ impl InformerState {
             .feeds
             .values()
             .next()
-            .is_some_and(|feed| feed.has_stopped());
+            .is_some_and(|feed| feed.status(|status| status.has_stopped()));
         let all = has_stopped.then(|| self.routing.slots());
         let unsettled = (!has_stopped).then(|| self.routing.unsettled());
         let slots = all
@@ -247,6 +249,7 @@ impl InformerState {
         });
         let undecided = match (&self.presence, &self.undecided) {
             (Presence::Misconfigured(trouble), _) => Some(trouble.lasting_from()),
+            (Presence::Starting, _) => Some(None),
             (_, Some(namespaces)) => Some(namespaces.read(Self::hopeless_from).pop().flatten()),
             _ => None,
         };

@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::{AsNamespace, Reader};
 use crate::{
     error::{Error, Result},
-    informer::{Awaited, InformerState, Written},
+    informer::{Awaited, InformerState},
     json,
     store::{Header, uid_hash},
 };
@@ -48,15 +48,13 @@ impl<K> Reader<K> {
                 .read(|state| kinship::<W>(state, header, json))
             {
                 Kinship::Same { has_body } => {
-                    self.informer
-                        .expect_write(&Written {
-                            header,
-                            json,
-                            has_body,
-                        })
+                    self.detached(self.informer.clone().expect_write(json.clone(), has_body))
                         .await
                 }
-                Kinship::SharesVersions => Ok(Awaited::Version(header.version.to_string())),
+                Kinship::SharesVersions => {
+                    self.informer.read(|state| state.check_object(namespace))?;
+                    Ok(Awaited::Version(header.version.to_string()))
+                }
                 Kinship::Other(written) => {
                     let object = self.informer.object_name(namespace, name);
                     Err(Error::WrongKind { object, written })
@@ -107,9 +105,19 @@ impl<K> Reader<K> {
             return Err(self.not_from_server(namespace, name, "a name and a uid"));
         }
         self.wait(namespace, name, timeout, || {
-            self.informer.expect_deletion(namespace, name, uid)
+            let key = (namespace.into(), name.into());
+            self.detached(self.informer.clone().expect_deletion(key, uid_hash(uid)))
         })
         .await
+    }
+
+    async fn detached(
+        &self,
+        expect: impl Future<Output = Result<Awaited>> + Send + 'static,
+    ) -> Result<Awaited> {
+        let action = "wait for a write".to_owned();
+        let outcome = self.informer.context().detach(expect).await;
+        outcome.map_err(|failure| Error::Request { action, failure })?
     }
 
     fn not_from_server(&self, namespace: &str, name: &str, needs: &'static str) -> Error {

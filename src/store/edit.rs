@@ -48,6 +48,17 @@ impl Edit {
         }
     }
 
+    /// The state in which the server deleted the object. It goes to subscribers, not to the table.
+    pub(crate) fn last_state(&self) -> Option<&Arc<Entry>> {
+        match self {
+            Self::Remove {
+                exit: Exit::Deleted(last),
+                ..
+            } => last.as_ref(),
+            _ => None,
+        }
+    }
+
     pub(crate) fn arriving(&self) -> Option<&Arc<Entry>> {
         match self {
             Self::Put { new, .. } => Some(new),

@@ -41,7 +41,7 @@ pub(super) struct Catalog<'a> {
     kinds: HashMap<String, Result<Vec<ServedKind>, Failure>>,
     /// Whether `kinds` has every group but the core one.
     is_whole: bool,
-    /// Set once the server could not be reached, so that each kind does not wait for that again.
+    /// A failure that any other document would have too, so that each kind does not wait for it.
     unreachable: Option<Failure>,
 }
 
@@ -265,7 +265,10 @@ impl<'a> Catalog<'a> {
             true => persist(attempt).await,
             false => attempt().await,
         };
-        if let Err(failure @ Failure::Connection(_)) = &outcome {
+        if let Err(failure) = &outcome
+            && (matches!(failure, Failure::Connection(_))
+                || matches!(failure.code(), Some(401 | 429)))
+        {
             self.unreachable = Some(failure.clone());
         }
         outcome

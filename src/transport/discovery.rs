@@ -86,11 +86,10 @@ async fn sight(catalog: &mut Catalog<'_>, name: &KindName) -> Result<Sighting, F
     if let Some(kind) = find(catalog, name, false).await? {
         return Ok(Sighting::Served(kind));
     }
-    let any_version = KindName::from(name.to_string());
-    let is_elsewhere = name
-        .api_version()
-        .is_some_and(|version| version.contains('/'))
-        && find(catalog, &any_version, false).await?.is_some();
+    let is_elsewhere = match name.in_any_version() {
+        Some(name) => find(catalog, &name, false).await?.is_some(),
+        None => false,
+    };
     Ok(match is_elsewhere {
         true => Sighting::InAnotherVersion,
         false => Sighting::Gone,

@@ -1,8 +1,9 @@
 //! The one place that sends requests. Each has deadlines, and its body comes in chunks.
 
-use std::{ops::Range, time::Duration};
+use std::{ops::Range, panic::AssertUnwindSafe, time::Duration};
 
 use bytes::Bytes;
+use futures::FutureExt;
 use http::{
     HeaderName, HeaderValue, StatusCode,
     header::{ACCEPT, ACCEPT_ENCODING, CONNECTION, ETAG, RETRY_AFTER},
@@ -144,17 +145,31 @@ pub(crate) async fn call(
     })
 }
 
+/// Awaits a client, whose layers are a user's code. A panic's message may quote an object, so it is
+/// not passed on.
+async fn guarded<T>(
+    patience: Duration,
+    late: Failure,
+    io: impl Future<Output = T>,
+) -> Result<T, Failure> {
+    let outcome = timeout(patience, AssertUnwindSafe(io).catch_unwind()).await;
+    outcome.map_err(|_| late)?.map_err(|_| Failure::Panicked)
+}
+
 async fn begin(
     client: &Client,
     request: http::Request<Vec<u8>>,
     patience: Duration,
     right: &str,
 ) -> Result<Response, Failure> {
-    let (head, body) = timeout(patience, client.send(request.map(Body::from)))
-        .await
-        .map_err(|_| Failure::NO_RESPONSE)?
-        .map_err(|error| Failure::from_kube(&error, right))?
-        .into_parts();
+    let (head, body) = guarded(
+        patience,
+        Failure::NO_RESPONSE,
+        client.send(request.map(Body::from)),
+    )
+    .await?
+    .map_err(|error| Failure::from_kube(&error, right))?
+    .into_parts();
     let retry_after = head.headers.get(RETRY_AFTER);
     Ok(Response {
         status: head.status,
@@ -185,10 +200,10 @@ impl Response {
                 sleep(NAP).await;
             }
             let asked = Instant::now();
-            let frame = timeout(patience, self.body.frame()).await;
+            let frame = guarded(patience, Failure::Timeout(awaited), self.body.frame()).await;
             self.starved = STARVED.contains(&asked.elapsed());
             match frame {
-                Err(_) => return Err(Failure::Timeout(awaited)),
+                Err(failure) => return Err(failure),
                 Ok(None) => return Ok(false),
                 Ok(Some(Err(error))) => return Err(Failure::from_kube(&error, "")),
                 Ok(Some(Ok(frame))) => self.chunk = frame.into_data().unwrap_or_default(),

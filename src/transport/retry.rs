@@ -82,8 +82,8 @@ impl Trouble {
         let is_busy = failure.code() == Some(429) || failure.retry_after().is_some();
         match failure {
             Failure::Stopped | Failure::Misconfigured(_) => Some(self.since),
-            // A time-out has had its patience already, and a source need not try again.
-            Failure::Timeout(_) | Failure::Source(_) => Some(self.since + GRACE),
+            // A time-out has had its patience already.
+            Failure::Timeout(_) => Some(self.since + GRACE),
             _ if self.attempts < 2 => None,
             _ => Some(self.since + if is_busy { GRACE_WHEN_BUSY } else { GRACE }),
         }
@@ -102,10 +102,13 @@ where
             outcome => return outcome,
         };
         let now = Instant::now();
-        let next_try = now + backoff.next(&failure, &mut rng);
+        let mut next_try = now + backoff.next(&failure, &mut rng);
         let trouble = Trouble::after(earlier, failure, now);
-        if trouble.lasting_from().is_some_and(|from| from <= next_try) {
-            return Err(trouble.failure);
+        match trouble.lasting_from() {
+            Some(from) if from <= now => return Err(trouble.failure),
+            // The last try comes as patience ends, unless the server has named a time.
+            Some(from) if trouble.failure.retry_after().is_none() => next_try = next_try.min(from),
+            _ => {}
         }
         earlier = Some(trouble);
         tokio::time::sleep_until(next_try).await;

@@ -232,7 +232,7 @@ impl Machine {
         let is_open = self.is_watching();
         // With no version to watch from, only a watch that is opened before the list leaves no gap.
         if self.has_version == Some(false) && !is_open {
-            return Step::Watch(Liveness::full_seconds(&mut self.rng));
+            return Step::Watch(self.liveness.next_seconds(now, &mut self.rng));
         }
         if self.recovery.rung == Rung::Nothing && demand.deletes_due_at.is_some_and(|at| at <= now)
         {

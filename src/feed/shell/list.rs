@@ -94,7 +94,8 @@ impl<D: Destination> Shell<D> {
         let count = |namespace: Option<&str>| {
             destination.count(namespace.or(feed.key.namespace.as_deref()))
         };
-        let checks = self.deletes.begin_check(count, names, Instant::now());
+        let began = Instant::now();
+        let checks = self.deletes.begin_check(count, names, began);
         let checks = checks
             .into_iter()
             .map(|check| (self.endpoint(check.namespace.as_deref()), check));
@@ -116,7 +117,7 @@ impl<D: Destination> Shell<D> {
                 self.pace.after(raw).await;
             }
         }
-        self.deletes.clear();
+        self.deletes.end_check(began, Instant::now());
         feed.advance(false, |progress| progress.release());
         Ok(Outcome::Done)
     }

@@ -57,6 +57,9 @@ impl Turn {
                 .iter()
                 .filter_map(Edit::leaving)
                 .for_each(|old| informer.views.retire(old));
+            for last in edits.iter().filter_map(Edit::last_state) {
+                last.retire();
+            }
             if is_large {
                 informer.views.forget_lists();
             }
@@ -199,7 +202,12 @@ impl Turn {
         }
         drop((outcome, replaced));
         if shrinks {
-            informer.give_back_memory(informer.read(|state| state.table.objects().len() == 0));
+            let (left, informer) = (
+                informer.read(|state| state.table.objects().len()),
+                informer.clone(),
+            );
+            self.informer
+                .free(left, move || informer.give_back_memory(left == 0));
         }
     }
 }

@@ -67,6 +67,15 @@ impl Informer {
         }
     }
 
+    /// Makes a kind that was removed read as not synced, from now until it follows its new plan.
+    pub(crate) fn expect_plan(&self) {
+        self.write(|state| {
+            if matches!(state.presence, Presence::Removed(_)) {
+                state.set_presence(Presence::Starting);
+            }
+        });
+    }
+
     /// Ends every feed and subscription, and frees the objects. It waits for no turn, so an index
     /// function may call it; a commit that is under way is then discarded.
     pub(crate) fn close(self: &Arc<Self>) {
@@ -137,10 +146,8 @@ impl Turn {
         }
         self.yields = false;
         let runtime = self.informer.context().runtime.clone();
-        match runtime.spawn_blocking(|| work(self).now_or_never()).await {
-            Err(error) if error.is_cancelled() => Err(Failure::Stopped),
-            done => done.ok().flatten().ok_or(Failure::Panicked),
-        }
+        let done = runtime.spawn_blocking(|| work(self).now_or_never()).await;
+        done.map_err(Failure::from_join)?.ok_or(Failure::Panicked)
     }
 
     /// Call it after each call of a user's code.
