@@ -5,11 +5,12 @@ use std::time::Duration;
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::autoscaling::v1::Scale;
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Secret};
+use kube_cache::Error;
 use kube_cache::testing::{ApiServer, Fault};
 use serde_json::json;
 
 use super::{assert_mirrors, pass, put, remove, start};
-use crate::support::caches::{NOTHING, changes, keys, told};
+use crate::support::caches::{NOTHING, assert_is, changes, keys, told};
 use crate::support::objects::{object, value_of};
 
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -63,7 +64,7 @@ async fn waiting_for_an_object_of_another_kind_is_an_error_and_hides_nothing() {
         reader.wait_for_write(&untyped, PATIENCE).await,
     ] {
         assert_mirrors(&server, &reader);
-        waited.unwrap_err();
+        assert_is!(&waited, Err(Error::WrongKind { object, .. }) if object.name() == "same");
     }
     assert_eq!(told(&mut events), NOTHING);
 }

@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use kube::api::{ApiResource, GroupVersionKind};
 use kube_cache::testing::{ApiServer, Fault};
-use kube_cache::{Cache, Error, Kind, Scope, State};
+use kube_cache::{Cache, Error, Failure, Kind, Scope, State};
 
 use super::{WIDGETS, assert_mirrors, define, is_discovery, pass, put_widget, remove, start};
 use crate::support::caches::{NOTHING, assert_is, changes, synced, told};
+use crate::support::eventually;
 
 fn server_with(namespaced: bool, widgets: &[&str]) -> ApiServer {
     let server = ApiServer::new();
@@ -119,6 +120,7 @@ async fn an_optional_kind_with_the_wrong_scope_fails_alone_until_it_is_mended() 
         (&branch.scope, branch.state),
         (&Scope::Undecided, State::Failed)
     );
+    assert_is!(&branch.failure, Some(Failure::Misconfigured(why)) if why.contains("cluster-scoped"));
     assert!(!cache.health().is_ready());
     widgets.list().unwrap_err();
 
@@ -143,7 +145,7 @@ async fn a_late_answer_that_a_kind_is_gone_deletes_nothing_once_it_is_back() {
     let late = Fault::lag(Duration::from_secs(25));
     server.intercept_next(1, late, is_discovery);
     remove(&server, "crd", WIDGETS);
-    crate::support::eventually("discovery is asked", || {
+    eventually("discovery is asked", || {
         server.requests().iter().any(is_discovery)
     })
     .await;

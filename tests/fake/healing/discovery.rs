@@ -2,7 +2,7 @@
 
 use kube::Client;
 use kube_cache::testing::{ApiServer, Fault};
-use kube_cache::{Error, Problem, State};
+use kube_cache::{Error, Failure, Problem, State};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
@@ -115,7 +115,7 @@ async fn a_required_kind_that_cannot_be_watched_is_not_called_missing() {
     let Error::Config(error) = error else {
         panic!("{error}")
     };
-    assert_ne!(error.mistakes()[0].problem(), &Problem::UnknownKind);
+    assert_is!(error.mistakes()[0].problem(), Problem::NotWatchable);
     assert!(error.to_string().contains("watch"), "{error}");
 }
 
@@ -127,6 +127,7 @@ async fn an_optional_kind_that_cannot_be_watched_is_not_called_missing() {
     pass(10).await;
     let branches = cache.health().branches;
     assert_eq!(branches[0].state, State::Failed);
+    assert_is!(&branches[0].failure, Some(Failure::Misconfigured(why)) if why.contains("watch"));
     assert_eq!(branches[1].state, State::Ready);
     assert_is!(cache.ready().await, Err(Error::NotSynced { .. }));
 }

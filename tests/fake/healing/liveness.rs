@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt};
 use kube_cache::testing::{ApiServer, Fault};
-use kube_cache::{Cache, State};
+use kube_cache::{Cache, Failure, State};
 use tokio::runtime::Runtime;
 
 use super::window::Window;
@@ -93,6 +93,7 @@ fn a_cache_whose_runtime_has_ended_is_not_ready() {
 
     let health = cache.health();
     assert_eq!(health.branches[0].state, State::Stale);
+    assert_eq!(health.branches[0].failure, Some(Failure::Stopped));
     assert!(!health.is_ready() && !reader.is_fresh("a"));
     assert_eq!(keys(reader.query()), ["a/one"]);
     paused_runtime().block_on(async {
@@ -110,6 +111,7 @@ fn a_cache_whose_runtime_ended_before_it_synced_has_failed() {
 
     let branch = cache.health().branches.remove(0);
     assert_eq!(branch.state, State::Failed);
+    assert_eq!(branch.failure, Some(Failure::Stopped));
     let ready = async { within("ready fails", cache.ready()).await };
     paused_runtime().block_on(ready).unwrap_err();
 }
@@ -134,6 +136,7 @@ async fn a_feed_whose_task_panics_is_stale_and_then_recovers() {
         (branches[0].state, branches[1].state),
         (State::Stale, State::Ready)
     );
+    assert_eq!(branches[0].failure, Some(Failure::Panicked));
     pass(5).await;
     assert_mirrors(&server, &reader);
 }

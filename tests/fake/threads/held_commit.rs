@@ -112,8 +112,8 @@ fn namespaces_that_fail_and_retry_leave_the_workers_free() {
         let held = Held::after(rig, yaml, |cache| {
             until("all watch", || server.open_watches() == 5);
             server.intercept(|request| (request.namespace() != "big").then(|| Fault::status(500)));
-            for name in names[4..].iter().cloned() {
-                let cache = cache.clone();
+            for name in &names[4..] {
+                let (cache, name) = (cache.clone(), name.clone());
                 let add = async move { cache.add_namespace(&name, Rule::new()).await };
                 rig.run("add_namespace", add).unwrap();
             }
