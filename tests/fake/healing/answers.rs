@@ -11,6 +11,7 @@ use serde_json::json;
 
 use super::{assert_mirrors, pass, put, remove, start};
 use crate::support::caches::{NOTHING, assert_is, changes, keys, told};
+use crate::support::eventually;
 use crate::support::objects::{object, value_of};
 
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -95,9 +96,11 @@ async fn namespaces_that_went_in_an_outage_give_deleted_and_unselected_ones_drop
         pass(20).await;
         // The cache hears of the Namespaces before it hears of what was in them.
         server.clear_interceptors();
-        let slow = Fault::delay(Duration::from_secs(25));
-        server.intercept(move |r| (r.resource() == "configmaps").then(|| slow.clone()));
-        pass(200).await;
+        server.intercept(|r| (r.resource() == "configmaps").then(Fault::unreachable));
+        eventually("Namespaces are watched", || server.open_watches() == 1).await;
+        pass(5).await;
+        server.clear_interceptors();
+        pass(60).await;
 
         let mut told = told(&mut events);
         told.sort();

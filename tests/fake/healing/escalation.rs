@@ -45,8 +45,8 @@ async fn a_busy_or_absent_server_is_not_asked_for_a_relist() {
 
 #[tokio::test(start_paused = true)]
 async fn a_probe_that_alone_is_refused_does_not_keep_a_branch_stale() {
-    let statuses = [400, 403, 429, 500, 504].map(Fault::status);
-    for fault in statuses.into_iter().chain([Fault::hang()]) {
+    let statuses = [400, 403, 500, 504, 429].map(Fault::status);
+    for fault in [Fault::hang()].into_iter().chain(statuses) {
         let server = ApiServer::new();
         let (_cache, reader) = start(&server, ALL, "cm").await;
         server.intercept(move |request| is_probe(request).then(|| fault.clone()));

@@ -305,7 +305,10 @@ impl Oracle {
                 matches!(&branches[..], [one] if one.state == State::Failed),
                 "{health:#?}"
             );
-            assert!(matches!(branches[0].failure, Some(Failure::Misconfigured(_))));
+            assert!(matches!(
+                branches[0].failure,
+                Some(Failure::Misconfigured(_))
+            ));
             cached(&self.reader).unwrap_err();
         } else {
             assert!(states.contains(&State::Waiting), "{health:#?}");

@@ -58,7 +58,8 @@ impl Held {
 }
 
 fn count(reader: &Reader<ConfigMap>, index: &Index, value: &str) -> usize {
-    reader.query().by(index, value).count().unwrap()
+    let query = reader.query().namespace("big");
+    query.by(index, value).count().unwrap()
 }
 
 /// Timers fire, and then every worker at once runs a task of ours, so none of them is blocked.
