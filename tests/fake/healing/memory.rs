@@ -89,6 +89,23 @@ async fn deleted_objects_that_a_subscriber_holds_do_not_keep_a_branch_full() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn final_states_that_wait_for_a_subscriber_do_not_fill_the_cache() {
+    for generated in [false, true] {
+        let mut rig = Rig::new(1_000_000, generated).await;
+        (0..70).for_each(|n| rig.put("old", n, 13_000));
+        pass(1).await;
+        // It knows these objects, so no merging can spare it their deletes.
+        let mut subscriber = Replica::of(&rig.reader);
+        subscriber.catch_up();
+        (0..70).for_each(|n| remove(&rig.server, "configmaps", &format!("a/old-{n}")));
+        (0..70).for_each(|n| rig.put("new", n, 13_000));
+        pass(60).await;
+        assert_mirrors(&rig.server, &rig.reader);
+        rig.assert_catches_up(subscriber);
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_relist_may_replace_all_that_a_nearly_full_branch_holds() {
     for generated in [false, true] {
         let mut rig = Rig::new(1_000_000, generated).await;

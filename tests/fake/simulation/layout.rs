@@ -17,7 +17,7 @@ pub struct Filter {
     /// Empty for any.
     names: &'static [&'static str],
     pub metadata_only: bool,
-    storage: Storage,
+    pub storage: Storage,
 }
 
 impl Filter {
