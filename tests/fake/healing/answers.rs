@@ -5,11 +5,13 @@ use std::time::Duration;
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::autoscaling::v1::Scale;
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Secret};
+use kube_cache::Error;
 use kube_cache::testing::{ApiServer, Fault};
 use serde_json::json;
 
 use super::{assert_mirrors, pass, put, remove, start};
-use crate::support::caches::{NOTHING, changes, keys, told};
+use crate::support::caches::{NOTHING, assert_is, changes, keys, told};
+use crate::support::eventually;
 use crate::support::objects::{object, value_of};
 
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -63,7 +65,7 @@ async fn waiting_for_an_object_of_another_kind_is_an_error_and_hides_nothing() {
         reader.wait_for_write(&untyped, PATIENCE).await,
     ] {
         assert_mirrors(&server, &reader);
-        waited.unwrap_err();
+        assert_is!(&waited, Err(Error::WrongKind { object, .. }) if object.name() == "same");
     }
     assert_eq!(told(&mut events), NOTHING);
 }
@@ -94,9 +96,11 @@ async fn namespaces_that_went_in_an_outage_give_deleted_and_unselected_ones_drop
         pass(20).await;
         // The cache hears of the Namespaces before it hears of what was in them.
         server.clear_interceptors();
-        let slow = Fault::delay(Duration::from_secs(25));
-        server.intercept(move |r| (r.resource() == "configmaps").then(|| slow.clone()));
-        pass(200).await;
+        server.intercept(|r| (r.resource() == "configmaps").then(Fault::unreachable));
+        eventually("Namespaces are watched", || server.open_watches() == 1).await;
+        pass(5).await;
+        server.clear_interceptors();
+        pass(60).await;
 
         let mut told = told(&mut events);
         told.sort();
