@@ -65,6 +65,19 @@ impl RealServer {
         created.name_any()
     }
 
+    /// Deletes a namespace for good. No controller runs, so the caller must delete its objects.
+    pub async fn remove_namespace(&self, name: &str) {
+        let namespaces = Api::<Namespace>::all(self.admin());
+        namespaces.delete(name, &Default::default()).await.unwrap();
+        let mut namespace = namespaces.get(name).await.unwrap();
+        namespace.spec = Some(Default::default());
+        namespaces
+            .replace_subresource("finalize", name, &Default::default(), &namespace)
+            .await
+            .unwrap();
+        assert!(namespaces.get_opt(name).await.unwrap().is_none());
+    }
+
     /// Lets `user` list and watch `resources` in a namespace, or everywhere.
     pub async fn grant_watch(&self, user: &User, namespace: Option<&str>, resources: &[&str]) {
         let rule = |resource: &&str| policy_rule(resource, &["list", "watch"]);

@@ -10,12 +10,12 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
-/// Runs its arguments, and sends them the signal named on standard input, or KILL at its end.
+/// Runs its arguments, and sends them each signal named on standard input, and KILL at its end.
 const WATCHDOG: &str = r#"
 exec 3<&0
 "$@" </dev/null 3<&- &
 child=$!
-{ read -r signal <&3; kill -s "${signal:-KILL}" "$child"; } &
+{ while read -r signal <&3; do kill -s "$signal" "$child"; done; kill -s KILL "$child"; } &
 reader=$!
 wait "$child"
 kill "$reader" 2>/dev/null
@@ -65,12 +65,17 @@ impl Process {
         String::from_utf8_lossy(&log[log.len().saturating_sub(3000)..]).into_owned()
     }
 
-    /// Asks the program to end, and waits until it has.
-    pub async fn terminate(mut self) {
+    /// Sends the program a signal, named as `STOP`. It arrives a moment later.
+    pub fn signal(&mut self, name: &str) {
         if let Some(pipe) = &mut self.watchdog.stdin {
             // A broken pipe means that it has ended already.
-            let _ = pipe.write_all(b"TERM\n");
+            let _ = writeln!(pipe, "{name}");
         }
+    }
+
+    /// Asks the program to end, and waits until it has.
+    pub async fn terminate(mut self) {
+        self.signal("TERM");
         super::eventually("a process ends on SIGTERM", || self.has_ended()).await;
     }
 }

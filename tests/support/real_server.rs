@@ -19,11 +19,12 @@ use super::{eventually_async, unique};
 /// The server reads its tokens once, so users are made in advance: this many of each sort.
 const USERS: usize = 1000;
 
-/// How a private server differs from the shared one.
+/// How a server differs from a plain one.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     flags: Vec<String>,
     no_audit: bool,
+    node_authorizer: bool,
 }
 
 impl Options {
@@ -41,6 +42,12 @@ impl Options {
     /// Writes no audit log, for benchmarks.
     pub fn without_audit(mut self) -> Self {
         self.no_audit = true;
+        self
+    }
+
+    /// Gives each [node](RealServer::node) the rights of a kubelet.
+    pub fn with_node_authorizer(mut self) -> Self {
+        self.node_authorizer = true;
         self
     }
 
@@ -79,7 +86,8 @@ impl RealServer {
     /// The one server of this test binary. Tests keep apart by namespaces and users of their own.
     pub async fn shared() -> &'static Self {
         static SHARED: OnceCell<RealServer> = OnceCell::const_new();
-        SHARED.get_or_init(|| Self::start(Options::default())).await
+        let options = Options::default().with_node_authorizer();
+        SHARED.get_or_init(|| Self::start(options)).await
     }
 
     /// Like [`shared`](Self::shared), but it has streaming lists and forgets history quickly.
@@ -123,6 +131,7 @@ impl RealServer {
         for number in 0..USERS {
             add(format!("user-{number}"), "tests");
             add(format!("superuser-{number}"), "system:masters");
+            add(format!("system:node:node-{number}"), "system:nodes");
         }
         std::fs::write(server.folder.join("tokens.csv"), tokens).unwrap();
         std::fs::write(server.folder.join("audit-policy.json"), audit::POLICY).unwrap();
@@ -200,7 +209,11 @@ impl RealServer {
                 "--endpoint-reconciler-type=none",
                 "--service-account-issuer=https://localhost",
                 "--service-cluster-ip-range=10.0.0.0/16",
-                "--authorization-mode=RBAC",
+                if self.options.node_authorizer {
+                    "--authorization-mode=Node,RBAC"
+                } else {
+                    "--authorization-mode=RBAC"
+                },
                 "--disable-admission-plugins=ServiceAccount",
             ]
             .map(String::from),
@@ -226,6 +239,16 @@ impl RealServer {
         if let Err(log) = self.launch().await {
             panic!("the control plane did not start again:\n{log}");
         }
+    }
+
+    /// Freezes etcd, so that kube-apiserver runs on and gets no answer from it.
+    pub fn freeze_etcd(&self) {
+        self.etcd.lock().as_mut().expect("etcd runs").signal("STOP");
+    }
+
+    /// Undoes [`freeze_etcd`](Self::freeze_etcd).
+    pub fn thaw_etcd(&self) {
+        self.etcd.lock().as_mut().expect("etcd runs").signal("CONT");
     }
 
     /// Copies etcd's data. Both programs are restarted for it.
@@ -289,6 +312,12 @@ impl RealServer {
         self.take_user("superuser")
     }
 
+    /// The name of a node that nobody else has, and the user that its kubelet would be.
+    pub fn node(&self) -> (String, User) {
+        let user = self.take_user("system:node:node");
+        (user.name.replace("system:node:", ""), user)
+    }
+
     /// A client with all rights, for set-up. Its requests are not audited.
     pub fn admin(&self) -> Client {
         self.client(&self.named("admin".into()))
@@ -338,6 +367,13 @@ impl RealServer {
     /// The requests that `user` has made. Each is logged before it is answered.
     pub fn audit(&self, user: &User) -> Vec<AuditEvent> {
         audit::read(&self.folder.join("audit.log"), &user.name)
+    }
+
+    /// The server's certificate chain and key as PEM. A webhook on 127.0.0.1 can use them too.
+    pub fn tls_identity(&self) -> (Vec<u8>, Vec<u8>) {
+        let read = |file| std::fs::read(file).expect("read the certificate and its key");
+        let key = self.folder.join("certs/apiserver.key");
+        (read(self.certificate()), read(key))
     }
 
     fn url(&self) -> String {
