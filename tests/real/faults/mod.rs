@@ -1,7 +1,7 @@
 //! The cache under faults, with steady writes. [`Rig`] checks after each write that reads go on and
 //! that no delete is invented, and at the end that the cache equals the server.
 
-mod proxy;
+pub mod proxy;
 mod rig;
 
 use k8s_openapi::api::core::v1::Namespace;
@@ -9,13 +9,9 @@ use kube::api::{Api, ListParams};
 use kube_cache::{Error, Failure, State};
 use serde_json::json;
 
-use self::proxy::Action;
+use self::proxy::{Action, is_watch};
 use self::rig::{Rig, config_maps, limits};
 use crate::support::{Options, RealServer, crd, eventually, unique, within};
-
-fn is_watch(request: &http::Request<()>) -> bool {
-    request.uri().to_string().contains("watch=true")
-}
 
 /// A refresh also ends a back-off, which keeps a long series of faults quick.
 async fn refresh(rig: &Rig) -> Result<(), Failure> {
@@ -178,8 +174,7 @@ async fn a_continue_token_expires_in_mid_list() {
 #[tokio::test]
 async fn etcd_is_compacted_during_an_outage() {
     let mut rig = Rig::start(RealServer::shared_uncached().await, limits()).await;
-    rig.proxy.hold(|_| true);
-    rig.proxy.cut_all();
+    rig.proxy.cut_off();
     rig.write_until_stale(|failure| matches!(failure, Failure::Connection(_)))
         .await;
     rig.write_until_compacted().await;
@@ -257,11 +252,8 @@ async fn namespaces_are_deleted_and_made_again() {
     let namespaces = Api::<Namespace>::all(server.admin());
     for (name, unseen) in rig.namespaces.clone().into_iter().zip([true, false]) {
         if unseen {
-            rig.proxy.hold(|_| true);
-            rig.proxy.cut_all();
+            rig.proxy.cut_off();
         }
-        // No controller runs, so the test does the namespace controller's work.
-        namespaces.delete(&name, &Default::default()).await.unwrap();
         let objects = rig.api(&name);
         for object in objects.list(&ListParams::default()).await.unwrap() {
             rig.doom(&json!(object));
@@ -270,13 +262,7 @@ async fn namespaces_are_deleted_and_made_again() {
             .delete_collection(&Default::default(), &Default::default())
             .await
             .unwrap();
-        let mut namespace = namespaces.get(&name).await.unwrap();
-        namespace.spec = Some(Default::default());
-        namespaces
-            .replace_subresource("finalize", &name, &Default::default(), &namespace)
-            .await
-            .unwrap();
-        assert!(namespaces.get_opt(&name).await.unwrap().is_none());
+        server.remove_namespace(&name).await;
         rig.write().await;
 
         let again = serde_json::from_value(json!({"metadata": {"name": name}})).unwrap();
@@ -306,8 +292,7 @@ async fn a_definition_is_deleted_and_made_again() {
             .values()
             .for_each(|object| rig.doom(object));
         if unseen {
-            rig.proxy.hold(|_| true);
-            rig.proxy.cut_all();
+            rig.proxy.cut_off();
         }
         server.remove_crd(&widgets).await;
         if !unseen {

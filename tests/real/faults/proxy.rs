@@ -5,12 +5,13 @@
 
 use std::io;
 use std::sync::Arc;
+use std::time::Duration;
 
 use http_body_util::BodyExt;
 use kube::client::Body;
 use kube::{Client, Config};
 use parking_lot::Mutex;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::tcp::OwnedWriteHalf;
 use tokio::net::{TcpListener, TcpStream};
@@ -29,6 +30,23 @@ pub enum Action {
     Stall(usize),
     Status(u16),
     PlainText(u16),
+    /// Closes the socket once the body has been silent for this long, as a balancer does.
+    CutWhenIdle(Duration),
+    /// Repeats a watch's latest version in a bookmark after each silence of this length. A server
+    /// does the same, but only once a minute.
+    RepeatBookmarks(Duration),
+    /// Takes the resource version out of a list.
+    Unversioned,
+}
+
+pub fn is_watch(request: &http::Request<()>) -> bool {
+    parameter(request, "watch").is_some()
+}
+
+/// The decoded value of a query parameter, such as `labelSelector`.
+pub fn parameter(request: &http::Request<()>, name: &str) -> Option<String> {
+    let mut pairs = form_urlencoded::parse(request.uri().query()?.as_bytes());
+    Some(pairs.find(|(key, _)| key == name)?.1.into_owned())
 }
 
 type Rule = Box<dyn FnMut(&http::Request<()>) -> Action + Send>;
@@ -113,6 +131,12 @@ impl Proxy {
         self.shared.cuts.send_replace(());
     }
 
+    /// Begins an outage: closes every open socket, and holds all later requests.
+    pub fn cut_off(&self) {
+        self.hold(|_| true);
+        self.cut_all();
+    }
+
     pub fn log(&self) -> Vec<Exchange> {
         self.shared.log.lock().clone()
     }
@@ -125,6 +149,13 @@ impl Proxy {
 impl Drop for Proxy {
     fn drop(&mut self) {
         self.listener.abort();
+        let log = self.log();
+        if std::thread::panicking() && !log.is_empty() {
+            eprintln!("the last of {} requests through the proxy:", log.len());
+            for exchange in &log[log.len().saturating_sub(20)..] {
+                eprintln!("  {exchange:?}");
+            }
+        }
     }
 }
 
@@ -161,7 +192,12 @@ impl Shared {
             Action::Cut(bytes) | Action::Stall(bytes) => bytes,
             _ => usize::MAX,
         };
-        let mut wire = Wire { socket, left };
+        let mut wire = Wire {
+            socket,
+            left,
+            action,
+            version: parameter(&request, "resourceVersion"),
+        };
         let response = match action {
             Action::Status(code) => {
                 let status = json!({"kind": "Status", "apiVersion": "v1", "status": "Failure",
@@ -173,7 +209,11 @@ impl Shared {
                 let response = self.upstream.send(request.map(|()| Body::empty())).await;
                 let response = response.map_err(io::Error::other)?;
                 self.log.lock()[entry].code = Some(response.status().as_u16());
-                response
+                if action == Action::Unversioned {
+                    unversioned(response).await?
+                } else {
+                    response
+                }
             }
         };
         let is_whole = wire.relay(response).await?;
@@ -206,37 +246,79 @@ fn refusal(code: u16, content_type: &str, body: String) -> http::Response<Body> 
     response.body(body.into_bytes().into()).unwrap()
 }
 
-/// A socket that takes only so many bytes.
+async fn unversioned(response: http::Response<Body>) -> io::Result<http::Response<Body>> {
+    let (head, body) = response.into_parts();
+    let body = body.collect_bytes().await.map_err(io::Error::other)?;
+    let mut list: Value = serde_json::from_slice(&body)?;
+    if let Some(metadata) = list["metadata"].as_object_mut() {
+        metadata.remove("resourceVersion");
+    }
+    let body = list.to_string().into_bytes();
+    Ok(http::Response::from_parts(head, body.into()))
+}
+
+/// A socket that takes only so many bytes, and may act on a silence.
 struct Wire {
     socket: OwnedWriteHalf,
     left: usize,
+    action: Action,
+    /// How far a watch has got.
+    version: Option<String>,
 }
 
 impl Wire {
     /// Whether all of `response` went through.
     async fn relay(&mut self, response: http::Response<Body>) -> io::Result<bool> {
         let mut head = format!("HTTP/1.1 {}\r\n", response.status());
-        for name in ["content-type", "content-encoding", "retry-after"] {
+        for name in ["content-type", "content-encoding", "etag", "retry-after"] {
             if let Some(value) = response.headers().get(name) {
                 head += &format!("{name}: {}\r\n", value.to_str().unwrap());
             }
         }
         head += "connection: close\r\ntransfer-encoding: chunked\r\n\r\n";
         let (mut next, mut body) = (head.into_bytes(), response.into_body());
+        let patience = match self.action {
+            Action::CutWhenIdle(silence) | Action::RepeatBookmarks(silence) => silence,
+            _ => Duration::MAX,
+        };
+        let repeats = matches!(self.action, Action::RepeatBookmarks(_));
         while self.send(&next).await? {
-            let Some(frame) = body.frame().await else {
-                return self.send(b"0\r\n\r\n").await;
+            let data = match tokio::time::timeout(patience, body.frame()).await {
+                Ok(Some(frame)) => {
+                    let frame = frame.map_err(io::Error::other)?;
+                    frame.into_data().unwrap_or_default()
+                }
+                Ok(None) => return self.send(b"0\r\n\r\n").await,
+                Err(_) if repeats => self.bookmark().into(),
+                Err(_) => break,
             };
-            let data = frame
-                .map_err(io::Error::other)?
-                .into_data()
-                .unwrap_or_default();
+            if repeats {
+                self.note_version(&data);
+            }
             next = match data.len() {
                 0 => Vec::new(),
                 length => [format!("{length:x}\r\n").as_bytes(), &data, b"\r\n"].concat(),
             };
         }
         Ok(false)
+    }
+
+    /// It relies on small events, which the server sends in one piece.
+    fn note_version(&mut self, events: &[u8]) {
+        let events = serde_json::Deserializer::from_slice(events).into_iter::<Value>();
+        for event in events.map_while(Result::ok) {
+            if let Some(version) = event["object"]["metadata"]["resourceVersion"].as_str() {
+                self.version = Some(version.to_owned());
+            }
+        }
+    }
+
+    fn bookmark(&self) -> String {
+        let Some(version) = &self.version else {
+            return String::new();
+        };
+        let object = json!({"metadata": {"resourceVersion": version}});
+        format!("{}\n", json!({"type": "BOOKMARK", "object": object}))
     }
 
     async fn send(&mut self, bytes: &[u8]) -> io::Result<bool> {
