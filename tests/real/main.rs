@@ -11,6 +11,7 @@ mod controller_runtime;
 mod copier;
 mod faults;
 mod harness;
+mod healing;
 mod inspect;
 mod nested_config;
 mod selectors;
