@@ -1,9 +1,9 @@
 //! Custom resources whose scope or version changes under a running cache.
 
-use kube_cache::{Scope, State};
+use kube_cache::{Failure, Scope, State};
 
 use super::{Scene, comes_to_be, sorted_events};
-use crate::support::caches::{changes, comes_to_hold};
+use crate::support::caches::{assert_is, changes, comes_to_hold};
 use crate::support::objects::delete_as;
 use crate::support::{eventually_async, within};
 
@@ -83,6 +83,7 @@ async fn an_optional_kind_with_the_wrong_scope_fails_alone_until_it_is_mended() 
     let health = misfit.health().remove(0);
     assert_eq!(health.scope, Scope::Undecided);
     assert!(health.to_string().contains("cluster-scoped"), "{health}");
+    assert_is!(health.failure, Some(Failure::Misconfigured(_)));
     assert!(misfit.list().is_err());
     assert!(!cache.health().is_ready());
 

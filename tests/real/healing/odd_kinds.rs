@@ -2,7 +2,7 @@
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::api::ApiResource;
-use kube_cache::{Error, State};
+use kube_cache::{Error, Failure, Problem, State};
 
 use super::{Scene, comes_to_be, sorted_events};
 use crate::faults::proxy::{Action, is_watch, parameter};
@@ -100,11 +100,12 @@ async fn a_kind_that_cannot_be_watched_is_not_called_missing() {
     let scene = Scene::new().await;
     let start = async |yaml| builder(yaml).start(scene.client()).await;
     let error = start("kinds: [componentstatuses]").await.unwrap_err();
-    assert!(error.to_string().contains("watch"), "{error}");
+    assert_is!(error, Error::Config(e) if *e.mistakes()[0].problem() == Problem::NotWatchable);
 
     let optional = start("kinds: {componentstatuses: {optional: true}}").await;
     let cache = optional.unwrap();
     comes_to_be(&cache.dynamic("componentstatuses").unwrap(), State::Failed).await;
     let health = cache.health().branches.remove(0);
     assert!(health.to_string().contains("watch"), "{health}");
+    assert_is!(health.failure, Some(Failure::Misconfigured(_)));
 }

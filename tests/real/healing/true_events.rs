@@ -45,7 +45,7 @@ async fn waiting_for_a_write_of_another_kind_removes_nothing() {
     let namesake = write(&scene.admin, &config_map(&key, "", "")).await;
     let unrelated = reader.wait_for_write(&namesake, BRIEFLY).await;
     assert_eq!(keys(reader.query()), [&*key]);
-    assert_is!(unrelated, Err(_));
+    assert_is!(unrelated, Err(Error::WrongKind { .. }));
 
     scene.proxy.heal();
     let patience = Duration::from_secs(60);
