@@ -89,6 +89,8 @@ impl<'a> Scene<'a> {
     async fn cut_off(&self, cache: &Cache) {
         self.proxy.cut_off();
         eventually("every branch is stale", || {
+            // A watch that was not open yet is held, and would wait out its response timeout.
+            self.proxy.cut_all();
             let branches = cache.health().branches;
             branches.iter().all(|branch| branch.state == State::Stale)
         })

@@ -6,6 +6,7 @@ use kube_cache::{Error, Failure, Problem, State};
 
 use super::{Scene, comes_to_be, sorted_events};
 use crate::faults::proxy::{Action, is_watch, parameter};
+use crate::support::RealServer;
 use crate::support::caches::{assert_is, builder, changes, comes_to_hold, keys};
 use crate::support::objects::delete;
 
@@ -62,7 +63,8 @@ async fn pod_certificate_requests_sync_with_exclusions_where_the_server_has_them
 /// The proxy makes ConfigMaps look like OpenShift's `projects`.
 #[tokio::test]
 async fn a_kind_whose_lists_have_no_version_syncs_follows_and_recovers() {
-    let scene = Scene::new().await;
+    // With etcd 3.4, the watch cache of 1.34 fails a watch that has no version.
+    let scene = Scene::on(RealServer::shared_uncached().await).await;
     let like_projects = |request: &http::Request<()>| {
         if parameter(request, "sendInitialEvents").is_some() {
             Action::Status(422)
