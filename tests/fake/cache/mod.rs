@@ -11,6 +11,7 @@ mod odd_servers;
 mod secrecy;
 mod sources;
 mod timing;
+mod turns;
 mod writes;
 
 use std::time::Duration;

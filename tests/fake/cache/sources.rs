@@ -190,3 +190,19 @@ async fn a_single_stream_refuses_a_refresh_and_a_new_rule_instead_of_hanging() {
     cache.ready().await.unwrap();
     assert_eq!(told(&mut events), ["Updated a/x"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn ready_does_not_wait_for_a_source_that_fails_once_in_mid_list_and_falls_silent() {
+    let forbidden = kube::core::Status::failure("no", "Forbidden").with_code(403);
+    let events = [
+        Ok(watcher::Event::Init),
+        Ok(watcher::Event::InitApply(config_map("a/x", "", ""))),
+        Err(kube::Error::Api(Box::new(forbidden))),
+    ];
+    let source =
+        WatcherSource::once(futures::stream::iter(events).chain(futures::stream::pending()));
+    let builder = builder(ALL).source_for(Target::other_namespaces(), source);
+    let cache = builder.start(ApiServer::new().client()).await.unwrap();
+    let ready = crate::support::within("ready returns", cache.ready()).await;
+    assert_is!(ready, Err(Error::NotSynced { .. }));
+}

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use kube::api::{ApiResource, GroupVersionKind};
 use kube_cache::testing::{ApiServer, Fault};
-use kube_cache::{Cache, Error, Failure, Kind, Scope, State};
+use kube_cache::{Cache, Error, Failure, Kind, KindName, Scope, State};
 
 use super::{WIDGETS, assert_mirrors, define, is_discovery, pass, put_widget, remove, start};
 use crate::support::caches::{NOTHING, assert_is, changes, synced, told};
@@ -87,16 +87,18 @@ async fn a_delete_amid_a_change_of_version_is_a_delete() {
 
 #[tokio::test(start_paused = true)]
 async fn objects_of_a_fixed_version_that_is_no_longer_served_are_not_called_deleted() {
-    let server = server_with(true, &["a/kept"]);
     let v1 = ApiResource::from_gvk(&GroupVersionKind::gvk("example.com", "v1", "Widget"));
-    let builder = Cache::builder().kind(Kind::named(&v1).optional());
-    let cache = synced(builder, server.client()).await;
-    let reader = cache.dynamic(&v1).unwrap();
-    let mut events = changes(&reader);
-    define(&server, "Widget", "v2", true);
-    pass(30).await;
-    assert_eq!(told(&mut events), ["Dropped a/kept"]);
-    assert_is!(reader.list(), Err(Error::NotInstalled { .. }));
+    for name in [KindName::from(&v1), "widgets.v1.example.com".into()] {
+        let server = server_with(true, &["a/kept"]);
+        let builder = Cache::builder().kind(Kind::named(name.clone()).optional());
+        let cache = synced(builder, server.client()).await;
+        let reader = cache.dynamic(name.clone()).unwrap();
+        let mut events = changes(&reader);
+        define(&server, "Widget", "v2", true);
+        pass(30).await;
+        assert_eq!(told(&mut events), ["Dropped a/kept"]);
+        assert_is!(reader.list(), Err(Error::NotInstalled { .. }));
+    }
 }
 
 #[tokio::test(start_paused = true)]

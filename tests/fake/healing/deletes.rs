@@ -75,3 +75,16 @@ async fn a_delete_that_waits_for_its_check_survives_a_cut_and_spares_a_successor
     assert_eq!(keys(reader.query()), [key(29)]);
     assert_mirrors(&server, &reader);
 }
+
+#[tokio::test(start_paused = true)]
+async fn slow_checks_are_not_made_one_delete_at_a_time() {
+    let server = ApiServer::new();
+    let keys: Vec<_> = (0..300).map(|n| format!("a/o{n}")).collect();
+    keys.iter()
+        .for_each(|key| drop(put(&server, key, "team=a", "")));
+    let (_cache, reader) = start(&server, TWO_SELECTORS, "cm").await;
+    server.intercept(|_| Some(Fault::delay(Duration::from_secs(1))));
+    keys.iter().for_each(|key| remove(&server, "cm", key));
+    pass(6).await;
+    assert_mirrors(&server, &reader);
+}

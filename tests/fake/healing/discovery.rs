@@ -131,3 +131,17 @@ async fn an_optional_kind_that_cannot_be_watched_is_not_called_missing() {
     assert_eq!(branches[1].state, State::Ready);
     assert_is!(cache.ready().await, Err(Error::NotSynced { .. }));
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_start_outwaits_a_short_refusal_and_an_overload_only_once() {
+    for (code, lasts, given_up_after) in [(403, 3, None), (429, 1000, Some(60))] {
+        let (server, began) = (ApiServer::new(), tokio::time::Instant::now());
+        server.intercept(move |_| (began.elapsed().as_secs() < lasts).then(|| Fault::status(code)));
+        let builder = builder("kinds: [cm, deployments.apps, jobs.batch]");
+        let started = builder.start(server.client()).await;
+        assert_eq!(
+            started.err().map(|_| began.elapsed().as_secs()),
+            given_up_after
+        );
+    }
+}

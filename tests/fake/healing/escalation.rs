@@ -124,8 +124,10 @@ async fn a_kind_whose_lists_have_no_version_is_followed() {
     assert_eq!(told(&mut events), ["Deleted a/missed"]);
 
     server.take_requests();
-    pass(900).await;
-    assert_mirrors(&server, &reader);
+    for _ in 0..900 {
+        pass(1).await;
+        assert_mirrors(&server, &reader);
+    }
     assert_eq!(told(&mut events).len(), 0);
     let lists = server.requests().into_iter().filter(is_list).count();
     assert!(lists <= 30, "{lists} lists in 15 minutes");

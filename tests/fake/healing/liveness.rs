@@ -140,3 +140,19 @@ async fn a_feed_whose_task_panics_is_stale_and_then_recovers() {
     pass(5).await;
     assert_mirrors(&server, &reader);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_client_that_panics_once_does_not_end_the_search_for_a_kind() {
+    static ARMED: AtomicBool = AtomicBool::new(false);
+    let server = ApiServer::new();
+    let client = changing_bodies(server.client(), |_, pieces| {
+        let explode = |_: &_| assert!(!ARMED.swap(false, Ordering::Relaxed), "a planned panic");
+        pieces.inspect_ok(explode).boxed()
+    });
+    let cache = synced(builder("kinds: {widgets: {optional: true}}"), client).await;
+    ARMED.store(true, Ordering::Relaxed);
+    super::define(&server, "Widget", "v1", true);
+    pass(30).await;
+    assert!(!ARMED.load(Ordering::Relaxed));
+    assert_mirrors(&server, &cache.dynamic("widgets").unwrap());
+}

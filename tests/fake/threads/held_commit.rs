@@ -261,3 +261,32 @@ fn the_last_cache_may_be_dropped_inside_an_index_function() {
         });
     }
 }
+
+#[test]
+fn a_first_list_that_is_committed_after_the_runtime_has_ended_does_not_make_the_cache_ready() {
+    let (gate, server) = (Gate::default(), kube_cache::testing::ApiServer::new());
+    for n in 0..LARGE {
+        server.put(&crate::support::objects::config_map(
+            &format!("big/o{n}"),
+            "",
+            HELD,
+        ));
+    }
+    let (runtime, builder) = (
+        tokio::runtime::Runtime::new().unwrap(),
+        paging(BIG).index("cm", &gate.index()),
+    );
+    let cache = runtime
+        .block_on(async { builder.start(server.client()).await })
+        .unwrap();
+    gate.wait_until_reached();
+    runtime.shutdown_background();
+    until("the branch has failed", || {
+        branch(&cache, Some("big")).failure.is_some()
+    });
+    drop(gate);
+    until("the list is committed", || {
+        branch(&cache, Some("big")).objects == LARGE
+    });
+    assert!(!cache.health().is_ready());
+}
