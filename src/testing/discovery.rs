@@ -1,12 +1,14 @@
 //! The documents under `/api`, `/apis` and `/version`.
 
-use std::cmp::Reverse;
+use std::{
+    cmp::Reverse,
+    hash::{DefaultHasher, Hash, Hasher},
+};
 
 use http::{HeaderValue, header};
 use indexmap::{IndexMap, IndexSet};
 use kube::core::Version;
 use serde_json::{Value, json};
-use xxhash_rust::xxh3::xxh3_128;
 
 use super::{
     Request,
@@ -33,17 +35,25 @@ pub(super) fn answer(kinds: &Kinds, request: &Request) -> Option<Response> {
     if !matches!(path, "api" | "apis") || !takes_aggregated(&request.accept) {
         return Some(response::whole(200, document(kinds, path)?.to_string()));
     }
-    let body = aggregated(kinds, path == "api").to_string();
-    let tag = format!("\"{:032X}\"", xxh3_128(body.as_bytes()));
+    let core = path == "api";
+    let tag = tag(kinds, core);
     let mut response = if request.if_none_match == tag {
         response::streamed(304, futures::stream::empty())
     } else {
-        response::whole(200, body)
+        response::whole(200, aggregated(kinds, core).to_string())
     };
     let headers = response.headers_mut();
     headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(AGGREGATED));
     headers.insert(header::ETAG, tag.try_into().ok()?);
     Some(response)
+}
+
+/// Made from the kinds and not from their document, so that a client which polls costs little.
+fn tag(kinds: &Kinds, core: bool) -> String {
+    let mut hasher = DefaultHasher::new();
+    let described = kinds.iter().filter(|k| k.resource.group.is_empty() == core);
+    described.for_each(|kind| kind.hash(&mut hasher));
+    format!("\"{:016X}\"", hasher.finish())
 }
 
 /// The form beats plain JSON wherever it stands in `Accept`, and its parameters may be in any order.

@@ -53,6 +53,7 @@ const BUILT_IN: &[(&str, &str, &str, u8, &str)] = &[
 ];
 
 /// One version of one kind.
+#[derive(Hash)]
 pub(super) struct Served {
     /// As `deployments.apps`. All versions of a kind have the same, and share their objects.
     pub(super) id: String,
