@@ -118,7 +118,7 @@ pub enum Error {
         reason: String,
     },
     /// A query names an index that was not added to the kind.
-    #[error("the index was not added to {kind}; call add_index first")]
+    #[error("the index was not added to {kind}; call add_index first, and let it return")]
     #[non_exhaustive]
     NoSuchIndex {
         /// The kind.

@@ -36,7 +36,8 @@ pub struct BranchHealth {
     pub stood_in_for: bool,
     /// How many objects it holds.
     pub objects: usize,
-    /// The memory that they take, with their part of what the kind's branches share.
+    /// The memory that they take, with their part of all else that the kind holds: what objects
+    /// share, a list under way, and old versions that subscribers have yet to see.
     pub bytes: usize,
     /// Their size as JSON.
     pub json_bytes: usize,
@@ -106,7 +107,8 @@ pub enum State {
 
 impl Health {
     /// The answer for a readiness probe: whether every branch can be read, or waits for an
-    /// optional kind. It is `false` once the cache's runtime has shut down.
+    /// optional kind. A stale branch can be read, unless it is past
+    /// [`Limits::staleness`](crate::Limits::staleness). It is `false` once the cache's runtime has shut down.
     pub fn is_ready(&self) -> bool {
         let unready = |b: &BranchHealth| {
             b.too_stale

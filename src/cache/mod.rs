@@ -117,8 +117,8 @@ impl Cache {
         move || Some(running.upgrade()?.0.health())
     }
 
-    /// The health now, and again after each change of a branch's state. Changes that come faster
-    /// than the stream is read are seen together. It ends when the cache is dropped.
+    /// The health now, and again after each change of a branch's state and each failed try. Changes
+    /// that come faster than the stream is read are seen together. It ends when the cache is dropped.
     pub fn health_changes(&self) -> impl Stream<Item = Health> + Send + Unpin + use<> {
         let mut changes = self.supervisor().context.health_changed.subscribe();
         changes.mark_changed();

@@ -39,6 +39,8 @@ impl Index {
     /// By the values that a function gives. Each version of each object is decoded for it once, and
     /// the copy is not kept.
     ///
+    /// Keep it quick: reads go on while it runs, but the kind's changes wait, in all namespaces.
+    ///
     /// If an object does not decode or the function panics, queries that might have found it fail.
     /// The function may read the cache, but must not add its own index again.
     pub fn function<K, I>(function: impl Fn(&K) -> I + Send + Sync + 'static) -> Self

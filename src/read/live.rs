@@ -16,9 +16,12 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
     /// As [`get`](Self::get), but where the cache cannot tell, one GET answers: for a miss under a
     /// selector, a metadata-only branch, and a namespace that is not cached or not synced.
     ///
-    /// Calls for one object at the same time share a request, but never one that was sent before the
-    /// call, so a write of your own always shows. It needs the right to `get`, and uses
-    /// the branch's client, or else the cache's. The result is neither transformed nor cached.
+    /// Where the cache can tell, its answer counts, even from a branch that is stale or behind a
+    /// write of yours; see [`wait_for_write`](Self::wait_for_write) and [`is_fresh`](Self::is_fresh).
+    ///
+    /// Calls for one object at the same time share a GET, but never one that was sent before the
+    /// call. It needs the right to `get`, and uses the branch's client, or else the cache's. The
+    /// result is neither transformed nor cached.
     pub async fn get_live(
         &self,
         namespace: impl AsNamespace,

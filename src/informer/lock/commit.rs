@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use tokio::runtime::RuntimeFlavor;
+
 use super::{BATCH, Turn, feeds::FeedChanges};
 use crate::{
     informer::InformerState,
@@ -44,7 +46,10 @@ impl Turn {
         let (mut values, mut indexes, mut also) = (IndexValues::new(), 0, Some(also));
         let committed = loop {
             for extractor in self.extractors_from(indexes) {
-                let of_index = self.values(&extractor, &edits).await;
+                let Some(of_index) = self.values(extractor, &edits).await else {
+                    // The feed must not go on as if this had been committed. Its task is about to be dropped.
+                    return std::future::pending().await;
+                };
                 if is_large {
                     self.index_ahead(indexes, &edits, of_index);
                 } else {
@@ -93,15 +98,35 @@ impl Turn {
             .read(|state| state.table.extractors().skip(position).cloned().collect())
     }
 
-    async fn values(&self, extractor: &Extractor, edits: &[Edit]) -> Vec<Values> {
+    /// `None` if the runtime is shutting down.
+    async fn values(&self, extractor: Extractor, edits: &Arc<Vec<Edit>>) -> Option<Vec<Values>> {
+        let runtime = &self.informer.context().runtime;
+        let is_function = matches!(extractor, Extractor::Function { .. });
+        // One call of a user's function may be slow. A runtime of one thread keeps a few calls to
+        // itself all the same, so that a test on a paused clock runs the same way each time.
+        if is_function
+            && self.yields
+            && runtime.runtime_flavor() != RuntimeFlavor::CurrentThread
+            && edits.iter().any(|edit| edit.arriving().is_some())
+        {
+            let edits = edits.clone();
+            let all = move || {
+                edits
+                    .iter()
+                    .filter_map(Edit::arriving)
+                    .map(|new| extractor.values(new))
+                    .collect()
+            };
+            return runtime.spawn_blocking(all).await.ok();
+        }
         let mut values = Vec::new();
         for new in edits.iter().filter_map(Edit::arriving) {
             values.push(extractor.values(new));
-            if matches!(extractor, Extractor::Function { .. }) {
+            if is_function {
                 self.breathe().await;
             }
         }
-        values
+        Some(values)
     }
 
     /// Queries pass over these entries until the objects have them too.

@@ -290,3 +290,17 @@ fn a_first_list_that_is_committed_after_the_runtime_has_ended_does_not_make_the_
     });
     assert!(!cache.health().is_ready());
 }
+
+#[test]
+fn a_slow_index_function_on_one_event_leaves_the_workers_free() {
+    on_each_runtime(|rig| {
+        let gate = Gate::default();
+        let index = gate.index();
+        let (_cache, reader) = rig.start(paging(BIG).index("configmaps", &index));
+        rig.put("big/o0", HELD);
+        gate.wait_until_reached();
+        assert_workers_are_free(rig);
+        drop(gate);
+        until("the event shows", || count(&reader, &index, HELD) == 1);
+    });
+}
