@@ -80,10 +80,14 @@ impl Recovery {
                     | Failure::Rewound
                     | Failure::Panicked
             );
-        // Whether these hold for a list too is left to a probe that is made as one.
-        let would_list_fail = attempt == Attempt::Probe
-            && matches!(failure, Failure::Connection(_) | Failure::Forbidden { .. });
-        let relists = attempt == Attempt::List || is_cursor_lost || again && !would_list_fail;
+        // A relist would not help with these. Whether a probe's failure holds for a list too is left
+        // to a probe that is made as one.
+        let is_beyond_a_list = matches!(
+            (attempt, failure),
+            (Attempt::Probe, Failure::Connection(_))
+                | (Attempt::Probe | Attempt::Watch, Failure::Forbidden { .. })
+        );
+        let relists = attempt == Attempt::List || is_cursor_lost || again && !is_beyond_a_list;
         self.climb(if relists { Rung::Relist } else { Rung::Probe });
 
         let is_refused = matches!(failure.code(), Some(400 | 405 | 406 | 422 | 500));
