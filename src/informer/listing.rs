@@ -130,6 +130,7 @@ impl PendingList {
                 comparison.walk(listed, &mut edits);
             }
         }
+        edits.shrink_to_fit();
         edits
     }
 

@@ -1,4 +1,7 @@
+use std::sync::Arc;
+
 use super::*;
+use crate::{feed::Suspicion, transport::Watch};
 
 const SECOND: Duration = Duration::from_secs(1);
 const PROBE: Step = Step::Probe { as_list: false };

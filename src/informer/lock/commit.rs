@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tokio::runtime::RuntimeFlavor;
 
-use super::{BATCH, Turn, feeds::FeedChanges};
+use super::{BATCH, Turn, feeds::FeedChanges, leftovers::Leftovers};
 use crate::{
     informer::InformerState,
     store::{Edit, Extractor, Objects, Queue, Values},
@@ -85,10 +85,21 @@ impl Turn {
                 Some(Some(committed)) => break committed,
             }
         };
-        self.finish(&edits, committed);
+        let shrinks = self.finish(&edits, committed);
         for new in edits.iter().filter_map(Edit::arriving) {
             if informer.views.warm(new) {
                 self.breathe().await;
+            }
+        }
+        if shrinks || is_large {
+            let leftovers = Leftovers {
+                informer: informer.clone(),
+                shrunk_by: shrinks.then_some(edits.len()),
+                edits: Arc::into_inner(edits).unwrap_or_default(),
+            };
+            if let Some(way_back) = &self.way_back {
+                // They are freed here if nobody waits.
+                drop(way_back.send(leftovers));
             }
         }
     }
@@ -105,7 +116,7 @@ impl Turn {
         // One call of a user's function may be slow. A runtime of one thread keeps a few calls to
         // itself all the same, so that a test on a paused clock runs the same way each time.
         if is_function
-            && self.yields
+            && self.is_on_worker()
             && runtime.runtime_flavor() != RuntimeFlavor::CurrentThread
             && edits.iter().any(|edit| edit.arriving().is_some())
         {
@@ -195,7 +206,8 @@ impl Turn {
         }
     }
 
-    fn finish<T>(&self, edits: &[Edit], committed: Committed<T>) {
+    /// Returns whether so much has gone that spare capacity is to be given back.
+    fn finish<T>(&self, edits: &[Edit], committed: Committed<T>) -> bool {
         let informer = &self.informer;
         let Committed {
             outcome,
@@ -226,13 +238,6 @@ impl Turn {
             shrinks = ended == Some(true);
         }
         drop((outcome, replaced));
-        if shrinks {
-            let (left, informer) = (
-                informer.read(|state| state.table.objects().len()),
-                informer.clone(),
-            );
-            self.informer
-                .free(left, move || informer.give_back_memory(left == 0));
-        }
+        shrinks
     }
 }

@@ -7,13 +7,15 @@
 mod commit;
 mod feeds;
 mod indexing;
+mod leftovers;
 
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 
 use futures::FutureExt;
 use parking_lot::{RwLock, RwLockWriteGuard};
 use tokio::sync::OwnedMutexGuard;
 
+use self::leftovers::Leftovers;
 use super::{Informer, InformerState, state::Presence};
 use crate::failure::Failure;
 
@@ -29,8 +31,8 @@ pub(super) struct Lock {
 /// to [close](Informer::close) the informer.
 pub(super) struct Turn {
     pub(super) informer: Arc<Informer>,
-    /// It runs on an async worker, which it must not hold for long.
-    yields: bool,
+    /// Set on the blocking pool: the way back to the task that waits for it.
+    way_back: Option<mpsc::Sender<Leftovers>>,
     _guard: OwnedMutexGuard<()>,
 }
 
@@ -63,7 +65,7 @@ impl Informer {
         Turn {
             _guard: self.lock.turns.clone().lock_owned().await,
             informer: self.clone(),
-            yields: true,
+            way_back: None,
         }
     }
 
@@ -144,15 +146,23 @@ impl Turn {
         if size <= BATCH {
             return Ok(work(self).await);
         }
-        self.yields = false;
+        let (way_back, leftovers) = mpsc::channel();
+        self.way_back = Some(way_back);
         let runtime = self.informer.context().runtime.clone();
         let done = runtime.spawn_blocking(|| work(self).now_or_never()).await;
+        for leftovers in leftovers.try_iter().collect::<Vec<_>>() {
+            leftovers.free_in_slices().await;
+        }
         done.map_err(Failure::from_join)?.ok_or(Failure::Panicked)
+    }
+
+    fn is_on_worker(&self) -> bool {
+        self.way_back.is_none()
     }
 
     /// Call it after each call of a user's code.
     async fn breathe(&self) {
-        if self.yields {
+        if self.is_on_worker() {
             tokio::task::yield_now().await;
         }
     }

@@ -1,0 +1,100 @@
+//! What goes into a feed's machine, and what comes out of it.
+
+use std::{sync::Arc, time::Duration};
+
+use tokio::time::Instant;
+
+use super::StreamVerdict;
+use crate::{failure::Failure, feed::Suspicion};
+
+/// What the rest of the cache wants of a feed, and what it knows that the feed may use.
+#[derive(Debug, Clone, Default)]
+pub(in crate::feed) struct Demand {
+    /// A list of all is due, or a refresh of all.
+    pub(in crate::feed) all: bool,
+    /// How many single namespaces are, and the first of them.
+    pub(in crate::feed) namespaces: usize,
+    pub(in crate::feed) first: Option<Arc<str>>,
+    /// A namespace can be listed apart: the feed covers more than one, and its versions have an order.
+    pub(in crate::feed) can_list_apart: bool,
+    /// The table has items with no readable name. Only a list can tell that they have gone.
+    pub(in crate::feed) has_unidentified: bool,
+    /// The namespaces to leave out may have changed since the watches were opened.
+    pub(in crate::feed) exclusions_changed: bool,
+    pub(in crate::feed) deletes_due_at: Option<Instant>,
+    pub(in crate::feed) may_stream: bool,
+    /// When another feed of the kind last probed the same server.
+    pub(in crate::feed) probed_at: Option<Instant>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(in crate::feed) enum Step {
+    /// Reads the open watches, if any, until something happens or `until` has come.
+    Wait {
+        until: Option<Instant>,
+        turn: Option<TurnFor>,
+    },
+    BackOff(Duration),
+    /// Asks the server which version it is at; see [`Endpoint::version`](crate::transport::Endpoint::version).
+    Probe {
+        as_list: bool,
+    },
+    List(ListForm),
+    ListNamespace(Arc<str>),
+    CheckDeletes,
+    /// Opens the watches, for so many seconds.
+    Watch(u64),
+    /// Finds out whether the namespaces to leave out differ from those that were sent.
+    ReviewExclusions,
+}
+
+/// Why a feed waits for a turn among the lists in flight.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(in crate::feed) enum TurnFor {
+    FirstTry,
+    Retry,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(in crate::feed) enum ListForm {
+    /// It goes on as a watch, for so many seconds in all.
+    Streamed(u64),
+    Paged,
+    /// The server forgot the last list before its last page, so this one has no pages.
+    Whole,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(in crate::feed) enum Outcome {
+    /// The step is over, and has nothing to tell.
+    Done,
+    TurnCame,
+    Listed {
+        has_version: bool,
+        /// A streaming list has gone on as a watch.
+        is_watching: bool,
+    },
+    Opened {
+        watches: usize,
+    },
+    Heard {
+        watch: usize,
+        is_bookmark: bool,
+        is_news: bool,
+    },
+    /// A watch has run its time.
+    WatchEnded,
+    WatchFailed {
+        watch: usize,
+        failure: Failure,
+    },
+    ExclusionsDiffer,
+    Failed(Failure),
+}
+
+/// What the other feeds of the kind, or the supervisor, should know.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(in crate::feed) enum Notice {
+    Suspect(Suspicion),
+    Streaming(StreamVerdict),
+}

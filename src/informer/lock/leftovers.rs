@@ -1,0 +1,41 @@
+//! Frees what a commit has replaced.
+
+use std::sync::Arc;
+
+use crate::{informer::Informer, store::Edit};
+
+/// About a third of a millisecond of freeing.
+const SLICE: usize = 512;
+
+/// It frees all when it is dropped.
+pub(super) struct Leftovers {
+    pub(super) informer: Arc<Informer>,
+    /// They are the last owners of the old entries, but for subscribers.
+    pub(super) edits: Vec<Edit>,
+    /// If so much has gone that spare capacity is to be given back: how many edits that took.
+    pub(super) shrunk_by: Option<usize>,
+}
+
+impl Leftovers {
+    /// Frees them on the async worker, which allocated them. If another thread freed them all at
+    /// once, glibc would leave the tidying up to that worker's next large allocation, which then
+    /// takes 10 ms for 50,000 objects. Each slice is such an allocation, so that work is spread too.
+    pub(super) async fn free_in_slices(mut self) {
+        while self.edits.len() > SLICE {
+            drop(self.edits.split_off(self.edits.len() - SLICE));
+            tokio::task::yield_now().await;
+        }
+    }
+}
+
+impl Drop for Leftovers {
+    fn drop(&mut self) {
+        self.edits = Vec::new();
+        if let Some(gone) = self.shrunk_by {
+            let informer = self.informer.clone();
+            let left = informer.read(|state| state.table.objects().len());
+            self.informer
+                .free(left + gone, move || informer.give_back_memory(left == 0));
+        }
+    }
+}
