@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{informer::Informer, store::Edit};
+use crate::{feed::let_others_run, informer::Informer, store::Edit};
 
 /// About a third of a millisecond of freeing.
 const SLICE: usize = 512;
@@ -23,7 +23,7 @@ impl Leftovers {
     pub(super) async fn free_in_slices(mut self) {
         while self.edits.len() > SLICE {
             drop(self.edits.split_off(self.edits.len() - SLICE));
-            tokio::task::yield_now().await;
+            let_others_run().await;
         }
     }
 }

@@ -17,7 +17,7 @@ use tokio::sync::OwnedMutexGuard;
 
 use self::leftovers::Leftovers;
 use super::{Informer, InformerState, state::Presence};
-use crate::failure::Failure;
+use crate::{failure::Failure, feed::let_others_run};
 
 /// The most objects or namespaces that are worked on under the lock, or by an async worker, at once.
 const BATCH: usize = 256;
@@ -163,7 +163,7 @@ impl Turn {
     /// Call it after each call of a user's code.
     async fn breathe(&self) {
         if self.is_on_worker() {
-            tokio::task::yield_now().await;
+            let_others_run().await;
         }
     }
 }
