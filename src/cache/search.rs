@@ -102,7 +102,7 @@ impl Sought {
             // A kind that is not optional keeps its last state.
             Sighting::InAnotherVersion | Sighting::Gone => return None,
         };
-        // A list or an event that has come meanwhile is newer than the answer.
+        // A list or a watch that has succeeded meanwhile is newer than the answer.
         let is_outdated =
             (has_vanished || is.is_none()) && self.informer.feeds.signs_of_life() != signs;
         if is_outdated {

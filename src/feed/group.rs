@@ -31,8 +31,8 @@ pub(crate) struct FeedGroup {
     pub(crate) changed: Notify,
     /// These three count for all the feeds that the kind has had.
     pub(super) events: AtomicU64,
-    pub(super) lists: AtomicU64,
     pub(super) relists: AtomicU64,
+    signs_of_life: AtomicU64,
     /// How many reasons there may be to refuse a read of something that the table has.
     doubts: AtomicUsize,
     /// Failing feeds get at most 3/4 of the lists in flight, so that a kind whose API hangs does
@@ -51,7 +51,7 @@ impl FeedGroup {
             context: context.clone(),
             changed: Notify::new(),
             events: AtomicU64::new(0),
-            lists: AtomicU64::new(0),
+            signs_of_life: AtomicU64::new(0),
             relists: AtomicU64::new(0),
             doubts: AtomicUsize::new(0),
             retries: Arc::new(Semaphore::new(retries)),
@@ -69,9 +69,14 @@ impl FeedGroup {
         self.relists.load(Ordering::Relaxed)
     }
 
-    /// Grows with each list and event, each of which shows that the server had the kind.
+    /// Grows with each list and each watch that the server accepts, which show that it has the kind.
+    /// An event does not: a watch that is behind goes on bringing them after the kind has gone.
     pub(crate) fn signs_of_life(&self) -> u64 {
-        self.events() + self.lists.load(Ordering::Relaxed)
+        self.signs_of_life.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn note_sign_of_life(&self) {
+        self.signs_of_life.fetch_add(1, Ordering::Relaxed);
     }
 
     /// Whether all that is in the table may be read, whichever feed it came from.

@@ -189,7 +189,7 @@ impl Feed {
 
     /// Notes a list that has been committed, in which so many items had no name.
     pub(crate) fn count_list(&self, is_full: bool, unidentified: usize) {
-        self.group.lists.fetch_add(1, Ordering::Relaxed);
+        self.group.note_sign_of_life();
         self.update(|FeedState { status, .. }| {
             if is_full {
                 self.group

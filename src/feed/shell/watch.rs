@@ -71,6 +71,7 @@ impl<D: Destination> Shell<D> {
         let watches =
             each.map(|(number, filter)| endpoint.watch(filter, Some(from(number)), seconds));
         self.follow(try_join_all(watches).await?);
+        self.feed.group.note_sign_of_life();
         Ok(Outcome::Opened {
             watches: filters.len(),
         })

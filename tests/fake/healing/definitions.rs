@@ -160,3 +160,28 @@ async fn a_late_answer_that_a_kind_is_gone_deletes_nothing_once_it_is_back() {
     assert_eq!(told(&mut events), NOTHING);
     assert_mirrors(&server, &reader);
 }
+
+#[tokio::test(start_paused = true)]
+async fn events_of_a_watch_that_is_behind_do_not_pass_for_signs_that_a_kind_is_still_there() {
+    let server = server_with(true, &["a/one", "b/one"]);
+    let is_behind = |r: &kube_cache::testing::Request| r.verb() == "watch" && r.namespace() == "b";
+    server.intercept(move |request| match request {
+        _ if is_discovery(request) => Some(Fault::delay(Duration::from_secs(2))),
+        _ => is_behind(request).then(|| Fault::lag(Duration::from_secs(1))),
+    });
+    let yaml = "{namespaces: [a, b], kinds: {widgets.example.com: {optional: true}}}";
+    let (_cache, reader) = start(&server, yaml, WIDGETS).await;
+    let mut events = changes(&reader);
+    for n in 0..100 {
+        put_widget(&server, "v1", &format!("b/{n}"));
+    }
+    remove(&server, "crd", WIDGETS);
+    pass(20).await;
+    assert_is!(reader.list(), Err(Error::NotInstalled { .. }));
+    let told = told(&mut events);
+    assert!(told.contains(&"Deleted b/one".to_owned()), "{told:?}");
+    assert!(
+        !told.iter().any(|event| event.starts_with("Dropped")),
+        "{told:?}"
+    );
+}

@@ -122,6 +122,17 @@ impl<'a> Run<'a> {
     async fn wait(&mut self) {
         let most = self.rng.choice([2, 2, 300, 3000, 40_000]).unwrap();
         sleep(Duration::from_millis(self.rng.u64(1..most))).await;
+        // A branch stays ready through a refresh, and with large objects each page takes 2 ms.
+        let is_listing = || {
+            self.oracle
+                .reader
+                .health()
+                .iter()
+                .any(|branch| branch.listed > 0)
+        };
+        while !self.silent_faults && self.quirks.memory_limit.is_some() && is_listing() {
+            sleep(Duration::from_millis(1)).await;
+        }
         self.oracle
             .check(&self.cache, &self.world, !self.silent_faults);
     }
