@@ -15,10 +15,21 @@ use crate::store::{ObjectKey, Version};
 /// The server may have sent the deletion before it was noted, and then no event clears the note.
 const DELETION_LIFE: Duration = Duration::from_secs(10 * 60);
 
+/// What a floor does with news of exactly its own version. Older news is always kept out.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum AtFloor {
+    /// The feed has yet to apply that version, so it is let in.
+    Awaited,
+    /// The feed has applied it, so an event is a repeat. A list is let in: it may be made under a
+    /// new rule, and no event will bring the object again.
+    Applied,
+    /// The object is known to be gone by a later version, so lists are kept out too.
+    Hidden,
+}
+
 #[derive(Default)]
 pub(crate) struct VersionFloors {
-    /// The oldest version that may still be applied to an object.
-    objects: HashMap<ObjectKey, Version>,
+    objects: HashMap<ObjectKey, (Version, AtFloor)>,
     /// The version at which a namespace was listed apart from the rest.
     namespaces: HashMap<Arc<str>, Version>,
     /// The uid of an object that the server has accepted a delete for, and until when to mind it.
@@ -31,9 +42,9 @@ fn key(namespace: &str, name: &str) -> ObjectKey {
 }
 
 impl VersionFloors {
-    pub(super) fn raise(&mut self, namespace: &str, name: &str, version: Version) {
-        let floor = self.objects.entry(key(namespace, name)).or_insert(version);
-        *floor = version.max(*floor);
+    pub(super) fn raise(&mut self, namespace: &str, name: &str, to: (Version, AtFloor)) {
+        let floor = self.objects.entry(key(namespace, name)).or_insert(to);
+        *floor = to.max(*floor);
     }
 
     pub(super) fn note_listed(&mut self, namespace: &Arc<str>, version: Version) {
@@ -49,12 +60,21 @@ impl VersionFloors {
         self.namespaces.get(namespace).copied()
     }
 
-    /// Whether the table knows of something later than `version` for this name.
+    /// Whether an event of this version would bring nothing new for this name.
     pub(crate) fn is_past(&self, namespace: &str, name: &str, version: Option<Version>) -> bool {
+        self.is_above(namespace, name, version, AtFloor::Awaited)
+    }
+
+    /// Whether the table knows of something later for this name than a list of this version does.
+    pub(crate) fn is_past_list(&self, namespace: &str, name: &str, list: Option<Version>) -> bool {
+        self.is_above(namespace, name, list, AtFloor::Applied)
+    }
+
+    fn is_above(&self, namespace: &str, name: &str, version: Option<Version>, at: AtFloor) -> bool {
         !self.objects.is_empty()
             && version.is_some_and(|version| {
                 let floor = self.objects.get(&key(namespace, name));
-                floor.is_some_and(|floor| version < *floor)
+                floor.is_some_and(|floor| (version, at) < *floor)
             })
     }
 
@@ -73,8 +93,7 @@ impl VersionFloors {
             return;
         }
         let now = Instant::now();
-        self.objects
-            .retain(|_, floor| applied.map(Version::next) < Some(*floor));
+        self.objects.retain(|_, floor| applied < Some(floor.0));
         self.namespaces.retain(|_, listed| applied < Some(*listed));
         self.deleted.retain(|_, (_, until)| now < *until);
         self.objects.shrink_to_fit();

@@ -18,6 +18,7 @@ mod source;
 
 pub(crate) use context::Context;
 pub(crate) use destination::{Destination, Listing, Report};
+pub(crate) use floors::AtFloor;
 pub(crate) use group::{FeedGroup, Suspicion};
 pub(crate) use handle::{Feed, RefreshAnswer};
 pub(crate) use pace::let_others_run;

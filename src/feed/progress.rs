@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::floors::VersionFloors;
+use super::floors::{AtFloor, VersionFloors};
 use crate::store::Version;
 
 #[derive(Default)]
@@ -69,14 +69,8 @@ impl Progress {
     }
 
     /// Keeps out what is older than `version` of an object, which the server has had.
-    pub(crate) fn keep_out_before(&mut self, namespace: &str, name: &str, version: Version) {
-        self.floors.raise(namespace, name, version);
-        self.note_reached(Some(version));
-    }
-
-    /// As [`keep_out_before`](Self::keep_out_before), and that version too.
-    pub(crate) fn keep_out_through(&mut self, namespace: &str, name: &str, version: Version) {
-        self.floors.raise(namespace, name, version.next());
+    pub(crate) fn keep_out(&mut self, namespace: &str, name: &str, version: Version, at: AtFloor) {
+        self.floors.raise(namespace, name, (version, at));
         self.note_reached(Some(version));
     }
 
@@ -145,13 +139,36 @@ mod tests {
     fn floors_last_until_every_watch_has_passed_them() {
         let (mut progress, thirty) = (listed_at_10(), Version::parse("30").unwrap());
         progress.note_namespace_listed(&"a".into(), thirty);
-        progress.keep_out_through("b", "x", thirty);
+        progress.keep_out("b", "x", thirty, AtFloor::Applied);
         progress.advance(0, "30", true);
         assert_eq!(progress.applied_in("a"), Some(thirty));
         assert!(progress.floors.is_past("b", "x", Some(thirty)));
         progress.advance(1, "30", true);
         assert_eq!(progress.floors.listed_at("a"), None);
         assert!(!progress.floors.is_past("b", "x", Some(thirty)));
+    }
+
+    #[test]
+    fn a_floor_lets_in_a_list_of_its_own_version_unless_the_object_is_hidden() {
+        let [older, same, newer] = ["29", "30", "31"].map(Version::parse);
+        for (at, keeps_out_event, keeps_out_list) in [
+            (AtFloor::Awaited, false, false),
+            (AtFloor::Applied, true, false),
+            (AtFloor::Hidden, true, true),
+        ] {
+            let mut progress = listed_at_10();
+            progress.keep_out("a", "x", same.unwrap(), at);
+            let kept_out = |version| {
+                let floors = &progress.floors;
+                (
+                    floors.is_past("a", "x", version),
+                    floors.is_past_list("a", "x", version),
+                )
+            };
+            assert_eq!(kept_out(older), (true, true));
+            assert_eq!(kept_out(same), (keeps_out_event, keeps_out_list));
+            assert_eq!(kept_out(newer), (false, false));
+        }
     }
 
     #[test]

@@ -8,7 +8,7 @@ use super::{Informer, InformerState, lock::Turn};
 use crate::{
     error::Result,
     failure::Failure,
-    feed::Feed,
+    feed::{AtFloor, Feed},
     json,
     store::{Edit, Entry, Exit, Header, ObjectKey, Version, uid_hash},
     transport::Raw,
@@ -100,8 +100,12 @@ impl Informer {
         let commit = turn.commit(edits.into_iter().collect(), |state| {
             for feed in state.feeds_of(namespace) {
                 feed.progress(|progress| match hide {
-                    Hide::Before(version) => progress.keep_out_before(namespace, name, version),
-                    Hide::Through(version) => progress.keep_out_through(namespace, name, version),
+                    Hide::Before(version) => {
+                        progress.keep_out(namespace, name, version, AtFloor::Awaited)
+                    }
+                    Hide::Through(version) => {
+                        progress.keep_out(namespace, name, version, AtFloor::Hidden)
+                    }
                 });
             }
         });

@@ -272,7 +272,7 @@ impl Comparison<'_> {
         let (is_newer, is_deleted) = list.feed.progress(|progress| {
             let floors = &progress.floors;
             (
-                floors.is_past(namespace, name, self.version),
+                floors.is_past_list(namespace, name, self.version),
                 floors.is_deleted(namespace, name, entry.uid()),
             )
         });

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     failure::Failure,
-    feed::{Destination, Feed, Report},
+    feed::{AtFloor, Destination, Feed, Report},
     routing::{Due, FeedId},
     store::{Edit, Entry, Exit, Header, Version, uid_hash},
 };
@@ -83,7 +83,9 @@ impl Destination for Informer {
         // Not before reads show the event, since a floor also says that they do.
         let raise_floor = || {
             let raise = |as_of: &Version| {
-                feed.progress(|progress| progress.keep_out_through(namespace, name, *as_of))
+                feed.progress(|progress| {
+                    progress.keep_out(namespace, name, *as_of, AtFloor::Applied)
+                })
             };
             report.as_of.iter().for_each(raise);
         };
@@ -108,7 +110,9 @@ impl Destination for Informer {
                 .filter(|next| next.shares_versions_with(feed))
                 .zip(version)
             {
-                next.progress(|progress| progress.keep_out_before(namespace, name, version));
+                next.progress(|progress| {
+                    progress.keep_out(namespace, name, version, AtFloor::Awaited)
+                });
             }
         });
         commit.await;

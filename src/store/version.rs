@@ -12,8 +12,4 @@ impl Version {
         text.starts_with(|c: char| c.is_ascii_digit())
             .then(|| text.parse().ok().map(Self))?
     }
-
-    pub(crate) fn next(self) -> Self {
-        Self(self.0.saturating_add(1))
-    }
 }

@@ -260,3 +260,24 @@ async fn a_restore_in_mid_move_undoes_what_the_old_branch_had_seen() {
     pass(10).await;
     assert_eq!(keys(reader.query()), ["a/x", "b/x"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_new_rule_takes_its_list_though_the_feed_has_just_applied_that_very_version() {
+    // With two watches the quiet one stays behind, and so the other's events leave floors.
+    for old_rule in [
+        "{metadataOnly: true}",
+        "{strip: [/data]}",
+        "{labels: other}",
+    ] {
+        let yaml = |rule: &str| {
+            let kind = "{singleWatch: true, names: [x, y]}";
+            format!("namespaces: {{a: {rule}, b: {{}}}}\nkinds: {{configmaps: {kind}}}")
+        };
+        let server = server_with(&["a/x", "b/x"]);
+        let (cache, reader) = start(paging(&yaml(old_rule)), &server).await;
+        put(&server, "a/x", "", "second");
+        settle().await;
+        reconfigured(&cache, &yaml("{}")).await;
+        assert_eq!(value(&reader, "a/x").unwrap(), "second", "{old_rule}");
+    }
+}
