@@ -1,4 +1,5 @@
 // Pins the newest kube-apiserver and etcd that the tests run on. `.ci/build-servers` builds them.
+// `schemas` makes the in-process server's table of built-in kinds from the same release.
 module kube-cache/servers
 
 go 1.26.0
@@ -125,8 +126,8 @@ require (
 	gopkg.in/go-jose/go-jose.v2 v2.6.3 // indirect
 	gopkg.in/inf.v0 v0.9.1 // indirect
 	gopkg.in/natefinch/lumberjack.v2 v2.2.1 // indirect
-	k8s.io/api v0.37.3 // indirect
-	k8s.io/apiextensions-apiserver v0.0.0 // indirect
+	k8s.io/api v0.37.3
+	k8s.io/apiextensions-apiserver v0.0.0
 	k8s.io/apimachinery v0.37.3 // indirect
 	k8s.io/apiserver v0.37.3 // indirect
 	k8s.io/client-go v0.37.3 // indirect

@@ -42,6 +42,8 @@ struct FeedState {
     /// Its state might refuse a read.
     doubtful: bool,
     retired: bool,
+    /// Its objects will never change, so there is nothing to refresh.
+    frozen: bool,
 }
 
 /// What health says of a feed.
@@ -127,6 +129,7 @@ impl Feed {
                 task: None,
                 doubtful: false,
                 retired: false,
+                frozen: false,
             }),
         }
     }
@@ -160,6 +163,13 @@ impl Feed {
             state.task.take()
         });
         task.inspect(|task| task.abort());
+    }
+
+    /// Ends its task, and leaves what it has brought in good health for ever.
+    #[cfg(feature = "testing")]
+    pub(crate) fn freeze(&self) {
+        self.state.lock().frozen = true;
+        self.retire();
     }
 
     pub(crate) fn wake(&self) {
@@ -229,6 +239,8 @@ impl Feed {
         let mut state = self.state.lock();
         if state.status.has_stopped() {
             Refresh::answer([refresh], &Err(Failure::Stopped));
+        } else if state.frozen {
+            Refresh::answer([refresh], &Ok(()));
         } else if !state.retired {
             state.refreshes.push(refresh);
         }

@@ -5,6 +5,8 @@
 
 mod allowance;
 mod awaited;
+#[cfg(feature = "testing")]
+mod freeze;
 mod ingest_rule;
 mod listing;
 mod lock;

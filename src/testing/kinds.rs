@@ -1,28 +1,41 @@
 //! The kinds that the server has.
 
-use std::sync::Arc;
+use std::{
+    hash::{Hash, Hasher},
+    sync::Arc,
+};
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::core::{ApiResource, GroupVersionKind};
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use super::{
+    events,
+    schema::{Schema, whole_numbers},
+};
 use crate::kind::KindName;
 
 pub(super) const NAMESPACES: &str = "namespaces";
 pub(super) const DEFINITIONS: &str = "customresourcedefinitions.apiextensions.k8s.io";
+pub(super) const EVENTS: &str = "events";
+pub(super) const NEW_EVENTS: &str = "events.events.k8s.io";
 
 const CLUSTER: u8 = 1;
 const STATUS: u8 = 2;
 const GENERATION: u8 = 4;
+/// An update of a missing object creates it.
+const UPSERT: u8 = 8;
+/// An update must have a resource version.
+const VERSIONED: u8 = 16;
 const WORKLOAD: u8 = STATUS | GENERATION;
 
 /// API version, kind, short names, traits, and the fields to select by beyond name and namespace.
 #[rustfmt::skip]
 const BUILT_IN: &[(&str, &str, &str, u8, &str)] = &[
     ("v1", "ConfigMap", "cm", 0, ""),
-    ("v1", "Endpoints", "ep", 0, ""),
-    ("v1", "Event", "ev", 0, "involvedObject.kind involvedObject.namespace involvedObject.name involvedObject.uid reason type"),
-    ("v1", "LimitRange", "limits", 0, ""),
+    ("v1", "Endpoints", "ep", UPSERT, ""),
+    ("v1", "Event", "ev", UPSERT, events::SELECTABLE_IN_CORE),
+    ("v1", "LimitRange", "limits", UPSERT, ""),
     ("v1", "Namespace", "ns", CLUSTER | STATUS, "status.phase"),
     ("v1", "Node", "no", CLUSTER | STATUS, "spec.unschedulable"),
     ("v1", "PersistentVolume", "pv", CLUSTER | STATUS, ""),
@@ -30,7 +43,7 @@ const BUILT_IN: &[(&str, &str, &str, u8, &str)] = &[
     ("v1", "Pod", "po", WORKLOAD, "spec.nodeName spec.restartPolicy spec.schedulerName spec.serviceAccountName spec.hostNetwork status.phase status.podIP status.nominatedNodeName"),
     ("v1", "ResourceQuota", "quota", STATUS, ""),
     ("v1", "Secret", "", 0, "type"),
-    ("v1", "Service", "svc", STATUS, "spec.clusterIP spec.type"),
+    ("v1", "Service", "svc", STATUS | UPSERT, "spec.clusterIP spec.type"),
     ("v1", "ServiceAccount", "sa", 0, ""),
     ("apps/v1", "DaemonSet", "ds", WORKLOAD, ""),
     ("apps/v1", "Deployment", "deploy", WORKLOAD, ""),
@@ -41,19 +54,19 @@ const BUILT_IN: &[(&str, &str, &str, u8, &str)] = &[
     ("batch/v1", "Job", "", WORKLOAD, ""),
     ("networking.k8s.io/v1", "Ingress", "ing", WORKLOAD, ""),
     ("networking.k8s.io/v1", "NetworkPolicy", "netpol", GENERATION, ""),
-    ("policy/v1", "PodDisruptionBudget", "pdb", WORKLOAD, ""),
-    ("rbac.authorization.k8s.io/v1", "ClusterRole", "", CLUSTER, ""),
-    ("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "", CLUSTER, ""),
-    ("rbac.authorization.k8s.io/v1", "Role", "", 0, ""),
-    ("rbac.authorization.k8s.io/v1", "RoleBinding", "", 0, ""),
+    ("policy/v1", "PodDisruptionBudget", "pdb", WORKLOAD | VERSIONED, ""),
+    ("rbac.authorization.k8s.io/v1", "ClusterRole", "", CLUSTER | UPSERT, ""),
+    ("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "", CLUSTER | UPSERT, ""),
+    ("rbac.authorization.k8s.io/v1", "Role", "", UPSERT, ""),
+    ("rbac.authorization.k8s.io/v1", "RoleBinding", "", UPSERT, ""),
     ("storage.k8s.io/v1", "StorageClass", "sc", CLUSTER, ""),
     ("apiextensions.k8s.io/v1", "CustomResourceDefinition", "crd crds", CLUSTER | WORKLOAD, ""),
-    ("coordination.k8s.io/v1", "Lease", "", 0, ""),
+    ("coordination.k8s.io/v1", "Lease", "", UPSERT | VERSIONED, ""),
     ("discovery.k8s.io/v1", "EndpointSlice", "", GENERATION, ""),
+    ("events.k8s.io/v1", "Event", "ev", UPSERT, events::SELECTABLE),
 ];
 
 /// One version of one kind.
-#[derive(Hash)]
 pub(super) struct Served {
     /// As `deployments.apps`. All versions of a kind have the same, and share their objects.
     pub(super) id: String,
@@ -64,7 +77,18 @@ pub(super) struct Served {
     pub(super) custom: bool,
     pub(super) has_status: bool,
     pub(super) has_generation: bool,
+    pub(super) creates_on_update: bool,
+    pub(super) update_needs_version: bool,
     pub(super) fields: Vec<String>,
+    pub(super) schema: Schema,
+}
+
+/// Hashes what discovery says of the kind.
+impl Hash for Served {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        let names = (&self.resource, &self.singular, &self.short_names);
+        (names, self.namespaced, self.has_status).hash(hasher);
+    }
 }
 
 impl Served {
@@ -72,12 +96,15 @@ impl Served {
         Self {
             id: KindName::from(&resource).to_string(),
             singular: resource.kind.to_lowercase(),
+            schema: Schema::of_built_in(&resource),
             resource,
             short_names: Vec::new(),
             namespaced: traits & CLUSTER == 0,
             custom: false,
             has_status: traits & STATUS != 0,
             has_generation: traits & GENERATION != 0,
+            creates_on_update: traits & UPSERT != 0,
+            update_needs_version: traits & VERSIONED != 0,
             fields: Vec::new(),
         }
     }
@@ -94,18 +121,29 @@ impl Served {
         let served = versions.map(|version| {
             let kind = GroupVersionKind::gvk(&spec.group, &version.name, &spec.names.kind);
             let resource = ApiResource::from_gvk_with_plural(&kind, &spec.names.plural);
-            let plain = Self::new(resource, GENERATION);
+            let plain = Self::new(resource, GENERATION | VERSIONED);
+            let mut as_json = json!(version);
+            whole_numbers(&mut as_json);
             Self {
                 singular: spec.names.singular.clone().unwrap_or(plain.singular),
                 short_names: spec.names.short_names.clone().unwrap_or_default(),
                 namespaced: spec.scope == "Namespaced",
                 custom: true,
                 has_status: version.subresources.iter().any(|s| s.status.is_some()),
-                fields: selectable_fields(&serde_json::json!(version)),
+                fields: selectable_fields(&as_json),
+                schema: Schema::of_custom(&as_json["schema"]["openAPIV3Schema"]),
                 ..plain
             }
         });
         Some(served.collect())
+    }
+
+    /// The name under which its objects are stored and watched.
+    pub(super) fn stored_as(&self) -> &str {
+        match &*self.id {
+            NEW_EVENTS => EVENTS,
+            id => id,
+        }
     }
 
     /// Whether a field selector may name `field`.

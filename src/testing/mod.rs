@@ -26,21 +26,34 @@
 //! # }
 //! ```
 //!
-//! It has plain and aggregated discovery, the common built-in kinds, custom resources, selectors,
-//! paging, watches, streaming lists, finalizers and the status subresource. It has no schemas: it
-//! fills in no defaults, keeps no `managedFields`, and refuses server-side apply and strategic merge
-//! patches with status 415. No controller runs.
+//! It has discovery, the common built-in kinds, custom resources with their schemas, selectors,
+//! paging, watches, every type of patch, server-side apply with `managedFields`, finalizers, the
+//! status subresource and Events. No controller runs, except
+//! [the garbage collector](ApiServer::set_garbage_collection) on request. The manual's page on
+//! testing lists where it differs from a real server.
+//!
+//! A test of code that only reads needs no server: see
+//! [`Reader::from_objects`](crate::Reader::from_objects).
 
-mod admission;
+mod collector;
+mod commit;
+mod delete;
 mod discovery;
+mod events;
 mod fault;
 mod filter;
 mod kinds;
 mod list;
+mod managed_fields;
+mod patch;
+mod reader;
 mod request;
 mod response;
 mod route;
+mod schema;
 mod storage;
+mod strategic_merge;
+mod strategy;
 mod watch;
 mod write;
 
@@ -52,12 +65,13 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use tokio::{sync::Notify, time::Instant};
 
-pub use self::{fault::Fault, request::Request};
 use self::{
+    collector::Collector,
     kinds::{Kinds, Served},
     storage::Storage,
     watch::{Item, Watchers},
 };
+pub use self::{fault::Fault, request::Request};
 use crate::kind::KindName;
 
 /// An in-process API server. Clones share it.
@@ -92,6 +106,8 @@ struct State {
     forbidden_kinds: BTreeSet<String>,
     /// Custom resources that no request has touched yet.
     cold: BTreeSet<String>,
+    /// Only while garbage is collected.
+    collector: Option<Collector>,
     streaming_lists: bool,
     watches_paused: bool,
     /// Outside the storage, so that no uid is used again after a restore.
@@ -110,6 +126,7 @@ impl ApiServer {
             forbidden_namespaces: BTreeSet::new(),
             forbidden_kinds: BTreeSet::new(),
             cold: BTreeSet::new(),
+            collector: None,
             streaming_lists: true,
             watches_paused: false,
             serial: 0,
@@ -140,6 +157,7 @@ impl ApiServer {
     ///
     /// The resource version that it carries is ignored, and another uid makes it a new object. A
     /// missing namespace is created. Putting a `CustomResourceDefinition` installs its kind.
+    /// Unlike a client's write, this fills in no defaults and records no `managedFields`.
     ///
     /// # Panics
     ///
@@ -147,7 +165,7 @@ impl ApiServer {
     #[track_caller]
     pub fn put<K: Serialize + DeserializeOwned>(&self, object: &K) -> K {
         let object = serde_json::to_value(object).expect("the object serializes");
-        let stored = self.0.state.lock().put(object);
+        let stored = self.change(|state| state.put(object));
         match stored {
             Ok(stored) => serde_json::from_str(&stored).expect("the stored object fits its type"),
             Err(refusal) => panic!("cannot put the object: {}", refusal.message),
@@ -160,7 +178,7 @@ impl ApiServer {
     #[track_caller]
     pub fn remove(&self, kind: impl Into<KindName>, namespace: &str, name: &str) -> bool {
         let kind = self.kind(kind);
-        self.0.state.lock().remove(&kind, namespace, name)
+        self.change(|state| state.remove(&kind, namespace, name))
     }
 
     /// An object as it is now.
@@ -204,6 +222,37 @@ impl ApiServer {
     /// `ERROR` event with code 500, as on a server whose etcd is too old for it.
     pub fn set_streaming_lists(&self, enabled: bool) {
         self.0.state.lock().streaming_lists = enabled;
+    }
+
+    /// Whether an object is deleted once its owners are gone, as in a cluster. Default: `false`.
+    ///
+    /// The collector has done its work by the time that the call or request which caused it
+    /// returns, so put an owner before the objects that name it. It follows the `propagationPolicy`
+    /// of a delete, which is otherwise ignored.
+    ///
+    /// ```
+    /// # use kube_cache::testing::ApiServer;
+    /// # use serde_json::json;
+    /// let server = ApiServer::new();
+    /// server.set_garbage_collection(true);
+    /// let owner = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "db", "uid": "1"});
+    /// server.put(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "db", "uid": "1"}}));
+    /// server.put(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "db", "ownerReferences": [owner]}}));
+    /// assert_eq!(server.objects("secrets").len(), 1);
+    ///
+    /// server.remove("configmaps", "default", "db");
+    /// assert!(server.objects("secrets").is_empty());
+    /// ```
+    pub fn set_garbage_collection(&self, enabled: bool) {
+        self.change(|state| state.set_collector(enabled));
+    }
+
+    /// Does something that may write, and then collects the garbage that it leaves.
+    fn change<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
+        let mut state = self.0.state.lock();
+        let outcome = change(&mut state);
+        state.collect_garbage();
+        outcome
     }
 
     #[track_caller]
@@ -329,6 +378,9 @@ impl ApiServer {
         state.reinstall_kinds();
         self.0.disconnected.notify_waiters();
         state.watchers.close_all();
+        let collects = state.collector.is_some();
+        state.set_collector(collects);
+        state.collect_garbage();
     }
 }
 

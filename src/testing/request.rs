@@ -20,6 +20,7 @@ pub struct Request {
     pub(super) accept: String,
     pub(super) content_type: String,
     pub(super) if_none_match: String,
+    user_agent: String,
 }
 
 /// The form in which `Accept` asks for objects.
@@ -74,6 +75,7 @@ impl Request {
             accept: header(header::ACCEPT).to_owned(),
             content_type: header(header::CONTENT_TYPE).to_owned(),
             if_none_match: header(header::IF_NONE_MATCH).to_owned(),
+            user_agent: header(header::USER_AGENT).to_owned(),
         };
         let collection = rest.len() == 1;
         request.verb = match parts.method {
@@ -137,6 +139,16 @@ impl Request {
     /// When it arrived, by tokio's clock.
     pub fn at(&self) -> Instant {
         self.at
+    }
+
+    /// The name under which its write goes into `managedFields`.
+    pub(super) fn field_manager(&self) -> String {
+        let program = self
+            .user_agent
+            .split('/')
+            .next()
+            .filter(|name| !name.is_empty());
+        (self.parameter("fieldManager")).unwrap_or_else(|| program.unwrap_or("unknown").to_owned())
     }
 
     pub(super) fn flag(&self, name: &str) -> bool {

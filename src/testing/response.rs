@@ -3,6 +3,7 @@
 use bytes::Bytes;
 use futures::{Stream, StreamExt, stream::BoxStream};
 use http::{HeaderValue, StatusCode, header};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::kinds::Served;
@@ -27,11 +28,19 @@ pub(super) struct Refusal {
     code: u16,
     reason: &'static str,
     pub(super) message: String,
-    cause: Option<&'static str>,
+    pub(super) causes: Vec<Cause>,
     /// The object that it is about.
     name: Option<String>,
     pub(super) retry_after: Option<u32>,
     pub(super) plain_text: bool,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub(super) struct Cause {
+    pub(super) reason: &'static str,
+    pub(super) message: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub(super) field: String,
 }
 
 impl Refusal {
@@ -57,7 +66,7 @@ impl Refusal {
             code,
             reason,
             message: message.into(),
-            cause: None,
+            causes: Vec::new(),
             name: None,
             retry_after: None,
             plain_text: false,
@@ -92,8 +101,13 @@ impl Refusal {
 
     pub(super) fn too_new(version: u64, current: u64) -> Self {
         let message = format!("Too large resource version: {version}, current: {current}");
+        let cause = Cause {
+            reason: "ResourceVersionTooLarge",
+            message: message.clone(),
+            field: String::new(),
+        };
         Self {
-            cause: Some("ResourceVersionTooLarge"),
+            causes: vec![cause],
             retry_after: Some(1),
             ..Self::new(504, message)
         }
@@ -112,8 +126,8 @@ impl Refusal {
         if let Some(name) = &self.name {
             status["details"]["name"] = json!(name);
         }
-        if let Some(cause) = self.cause {
-            status["details"]["causes"] = json!([{"reason": cause, "message": self.message}]);
+        if !self.causes.is_empty() {
+            status["details"]["causes"] = json!(self.causes);
         }
         if let Some(seconds) = self.retry_after {
             status["details"]["retryAfterSeconds"] = seconds.into();

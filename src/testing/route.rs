@@ -14,6 +14,7 @@ use super::{
     kinds::{NAMESPACES, Served},
     request::Form,
     response::{self, Refusal, Response},
+    schema::whole_numbers,
     storage::text,
 };
 
@@ -62,7 +63,7 @@ impl ApiServer {
             Some(Effect::ExtraItem(item)) => extra_item = Some(item),
             _ => {}
         }
-        let answer = self.0.state.lock().answer(self, request, body, extra_item);
+        let answer = self.change(|state| state.answer(self, request, body, extra_item));
         Ok(answer.unwrap_or_else(Refusal::into_response))
     }
 }
@@ -98,11 +99,9 @@ impl State {
                 ));
             }
             "get" => (200, self.existing(&kind, request)?),
-            "create" if request.name().is_empty() => {
-                (201, self.create(&kind, request, parse(body)?)?)
-            }
-            "update" => (200, self.update(&kind, request, parse(body)?)?),
-            "patch" => (200, self.patch(&kind, request, body)?),
+            "create" if request.name().is_empty() => self.create(&kind, request, parse(body)?)?,
+            "update" => self.update(&kind, request, parse(body)?)?,
+            "patch" => self.patch(&kind, request, body)?,
             "delete" => return self.delete(&kind, request, &options(body)?),
             "deletecollection" => return self.delete_collection(kind, request, &options(body)?),
             _ => return Err(Refusal::new(405, "the method is not allowed here")),
@@ -172,9 +171,11 @@ fn no_such_page() -> Refusal {
     refusal
 }
 
-fn parse(body: &[u8]) -> Result<Value, Refusal> {
+pub(super) fn parse(body: &[u8]) -> Result<Value, Refusal> {
     let object = serde_json::from_slice(body).ok().filter(Value::is_object);
-    object.ok_or_else(|| Refusal::new(400, "the body is not a JSON object"))
+    let mut object = object.ok_or_else(|| Refusal::new(400, "the body is not a JSON object"))?;
+    whole_numbers(&mut object);
+    Ok(object)
 }
 
 fn options(body: &[u8]) -> Result<Value, Refusal> {

@@ -1,14 +1,21 @@
 //! Objects and their history: the part that etcd plays.
 
 use std::{
+    borrow::Cow,
     collections::BTreeMap,
     ops::{Bound, Range},
     sync::Arc,
 };
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{kinds::Served, request::Form};
+use super::{
+    events,
+    kinds::{NEW_EVENTS, Served},
+    request::Form,
+};
 
 /// One version of an object.
 pub(super) struct Object {
@@ -16,7 +23,9 @@ pub(super) struct Object {
     pub(super) key: String,
     pub(super) namespace: String,
     pub(super) name: String,
+    pub(super) uid: String,
     pub(super) labels: BTreeMap<String, String>,
+    pub(super) owners: Vec<OwnerReference>,
     /// The values of the fields that its kind can be selected by.
     fields: Vec<(String, String)>,
     /// Without `apiVersion` and `kind`, which depend on the request.
@@ -34,6 +43,8 @@ pub(super) fn text(value: &Value) -> &str {
 
 impl Object {
     pub(super) fn new(kind: &Served, value: &Value) -> Self {
+        let in_core = (kind.id == NEW_EVENTS).then(|| events::to_core(value));
+        let value = in_core.as_ref().unwrap_or(value);
         let mut members: Vec<_> = value.as_object().into_iter().flatten().collect();
         members.retain(|(key, _)| *key != "apiVersion" && *key != "kind");
         // A built-in kind starts with its metadata, and a custom resource goes by the alphabet.
@@ -51,15 +62,19 @@ impl Object {
         json += "}";
 
         let field = |path: &String| {
+            let path = in_core
+                .as_ref()
+                .and_then(|_| events::field_in_core(path))
+                .unwrap_or(path);
             let text = match path.split('.').fold(value, |value, key| &value[key]) {
                 Value::String(text) => text.clone(),
-                Value::Null if matches!(&**path, "spec.hostNetwork" | "spec.unschedulable") => {
+                Value::Null if matches!(path, "spec.hostNetwork" | "spec.unschedulable") => {
                     "false".into()
                 }
                 Value::Null => String::new(),
                 other => other.to_string(),
             };
-            (path.clone(), text)
+            (path.to_owned(), text)
         };
         let meta = &value["metadata"];
         let (namespace, name) = (text(&meta["namespace"]), text(&meta["name"]));
@@ -68,6 +83,8 @@ impl Object {
             key: key(namespace, name),
             namespace: namespace.to_owned(),
             name: name.to_owned(),
+            uid: text(&meta["uid"]).to_owned(),
+            owners: Vec::deserialize(&meta["ownerReferences"]).unwrap_or_default(),
             labels: labels.map(|(k, v)| (k.clone(), text(v).into())).collect(),
             fields: kind.fields.iter().map(field).collect(),
             json: json.into(),
@@ -80,7 +97,11 @@ impl Object {
         match path {
             "metadata.name" => &self.name,
             "metadata.namespace" => &self.namespace,
-            _ => (self.fields.iter().find(|field| field.0 == path)).map_or("", |field| &field.1),
+            _ => {
+                let find = |path: &str| self.fields.iter().find(|field| field.0 == path);
+                let found = find(path).or_else(|| find(events::field_in_core(path)?));
+                found.map_or("", |field| &field.1)
+            }
         }
     }
 
@@ -88,7 +109,7 @@ impl Object {
     pub(super) fn to_json(&self, kind: &Served, form: Form) -> String {
         let head = type_members(kind, form);
         match form {
-            Form::Whole => format!("{{{head},{}", &self.json[1..]),
+            Form::Whole => format!("{{{head},{}", &self.members(kind)[1..]),
             _ => format!(
                 r#"{{{head},"metadata":{}}}"#,
                 &self.json[self.metadata.clone()]
@@ -101,7 +122,16 @@ impl Object {
         if kind.custom || form != Form::Whole {
             self.to_json(kind, form)
         } else {
-            self.json.to_string()
+            self.members(kind).into_owned()
+        }
+    }
+
+    /// The stored JSON, with the names that its members have in this kind.
+    fn members(&self, kind: &Served) -> Cow<'_, str> {
+        let event = (kind.id == NEW_EVENTS).then(|| serde_json::from_str(&self.json).ok());
+        match event.flatten() {
+            Some(event) => events::from_core(&event).to_string().into(),
+            None => Cow::Borrowed(&self.json),
         }
     }
 
@@ -171,7 +201,7 @@ impl Storage {
     }
 
     pub(super) fn get(&self, kind: &Served, namespace: &str, name: &str) -> Option<Arc<Object>> {
-        let table = self.tables.get(&kind.id)?;
+        let table = self.tables.get(kind.stored_as())?;
         table.objects.get(&key(namespace, name)).cloned()
     }
 
@@ -187,7 +217,7 @@ impl Storage {
         new: Option<Arc<Object>>,
     ) -> Arc<Revision> {
         self.version += 1;
-        let table = self.tables.entry(kind.id.clone()).or_default();
+        let table = self.tables.entry(kind.stored_as().to_owned()).or_default();
         let old = match &new {
             Some(new) => table.objects.insert(key.to_owned(), new.clone()),
             None => table.objects.remove(key),
@@ -204,7 +234,7 @@ impl Storage {
 
     /// The writes after `version` in one namespace, or in all.
     pub(super) fn since(&self, kind: &Served, namespace: &str, version: u64) -> &[Arc<Revision>] {
-        let table = self.tables.get(&kind.id);
+        let table = self.tables.get(kind.stored_as());
         let history = table.and_then(|table| table.history.get(namespace));
         let history = history.map_or(&[][..], Vec::as_slice);
         &history[history.partition_point(|change| change.version <= version)..]
@@ -233,7 +263,7 @@ impl Storage {
         let earlier = undo.range::<str, _>(range).filter_map(|(_, old)| *old);
         let mut earlier = earlier.collect::<Vec<_>>().into_iter().peekable();
 
-        let table = self.tables.get(&kind.id);
+        let table = self.tables.get(kind.stored_as());
         let current = table.map(|table| table.objects.range::<str, _>(range));
         let mut untouched = (current.into_iter().flatten())
             .map(|(_, object)| object)

@@ -83,7 +83,10 @@ impl Watchers {
     }
 
     pub(super) fn of(&self, kind: &Served) -> impl Iterator<Item = &Watcher> {
-        let watchers = self.0.iter().filter(|(place, _)| place.0 == kind.id);
+        let watchers = self
+            .0
+            .iter()
+            .filter(|(place, _)| place.0 == kind.stored_as());
         watchers.map(|(_, watcher)| watcher)
     }
 
@@ -99,7 +102,14 @@ impl Watchers {
         let object = change.object();
         for namespace in std::iter::once("").chain(kind.namespaced.then_some(&*object.namespace)) {
             for name in ["", &object.name] {
-                let place = |serial| (kind.id.clone(), namespace.into(), name.into(), serial);
+                let place = |serial| {
+                    (
+                        kind.stored_as().into(),
+                        namespace.into(),
+                        name.into(),
+                        serial,
+                    )
+                };
                 for (_, watcher) in self.0.range(place(0)..place(u64::MAX)) {
                     watcher.notify(change);
                 }
@@ -170,7 +180,7 @@ impl State {
 
         self.serial += 1;
         let place = (
-            kind.id.clone(),
+            kind.stored_as().to_owned(),
             namespace.clone(),
             name.clone(),
             self.serial,

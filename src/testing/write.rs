@@ -1,40 +1,113 @@
-//! Creates, updates, patches and deletes.
+//! Creates and updates, and what every write of a client comes down to.
 
 use std::sync::Arc;
 
-use k8s_openapi::jiff::Timestamp;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{
     Request, State,
-    admission::{self, has_finalizers, is_deleting, set},
-    filter::Filter,
-    kinds::{DEFINITIONS, Kinds, NAMESPACES, Served},
-    request::Form,
-    response::{self, Refusal, Response},
-    storage::{Object, key, text},
+    kinds::{NAMESPACES, Served},
+    managed_fields::FieldManager,
+    response::Refusal,
+    storage::{Object, text},
+    strategy::{self, set},
 };
 
-/// The server's clock starts at 2025-01-01, so that runs do not differ.
-const EPOCH: i64 = 1_735_689_600;
+/// The status code, and the object as it is now.
+pub(super) type Written = Result<(u16, Arc<Object>), Refusal>;
 
-type Written = Result<Arc<Object>, Refusal>;
-
-/// The requests of a client.
 impl State {
-    pub(super) fn existing(&self, kind: &Served, request: &Request) -> Written {
+    pub(super) fn existing(
+        &self,
+        kind: &Served,
+        request: &Request,
+    ) -> Result<Arc<Object>, Refusal> {
         let found = self.storage.get(kind, request.namespace(), request.name());
         found.ok_or_else(|| Refusal::not_found(&kind.id, request.name()))
     }
 
-    pub(super) fn create(
-        &mut self,
+    /// The object that a request is about. One that a test has put gets its defaults here, or they
+    /// would count as changes of the client's.
+    pub(super) fn live(&self, kind: &Served, request: &Request) -> Result<Value, Refusal> {
+        let mut object = self.existing(kind, request)?.to_value(kind);
+        strategy::decode(kind, &mut object);
+        strategy::normalize(kind, &mut object);
+        Ok(object)
+    }
+
+    pub(super) fn create(&mut self, kind: &Served, request: &Request, given: Value) -> Written {
+        let object = self.receive(kind, request, given, None)?;
+        if !text(&object["metadata"]["resourceVersion"]).is_empty() {
+            let message = "resourceVersion should not be set on objects to be created";
+            return Err(Refusal::new(500, message));
+        }
+        self.insert(kind, request, object)
+    }
+
+    pub(super) fn update(&mut self, kind: &Served, request: &Request, given: Value) -> Written {
+        let live = self.live(kind, request);
+        let object = self.receive(kind, request, given, live.as_ref().ok())?;
+        check_name(request, &object)?;
+        match live {
+            Ok(live) => self.replace(kind, request, object, &live),
+            Err(_) if kind.creates_on_update && request.subresource().is_empty() => {
+                self.insert_in_place_of_update(kind, request, object)
+            }
+            Err(missing) => Err(missing),
+        }
+    }
+
+    /// Decodes the whole object of a write that is no apply, and notes who changed what.
+    pub(super) fn receive(
+        &self,
         kind: &Served,
         request: &Request,
         mut object: Value,
-    ) -> Written {
-        admission::check_shape(kind, &mut object)?;
+        live: Option<&Value>,
+    ) -> Result<Value, Refusal> {
+        strategy::check_shape(kind, &mut object)?;
         place(kind, request, &mut object)?;
+        if !kind.custom
+            && let Some(why) = strategy::new_problem(kind, &object, live)
+        {
+            let name = &kind.resource.kind;
+            return Err(match request.verb() {
+                "patch" => Refusal::invalid(kind, request.name(), &why),
+                _ => Refusal::new(
+                    400,
+                    format!("the object cannot be handled as a {name}: {why}"),
+                ),
+            });
+        }
+        let given_entries = object["metadata"]["managedFields"].take();
+        strategy::decode(kind, &mut object);
+        let manager = FieldManager {
+            kind,
+            name: &request.field_manager(),
+            subresource: request.subresource(),
+            now: &self.now(),
+        };
+        manager.update(live, &mut object, &given_entries);
+        Ok(object)
+    }
+
+    /// A uid says that the client means an object which is gone. A resource version is ignored.
+    pub(super) fn insert_in_place_of_update(
+        &mut self,
+        kind: &Served,
+        request: &Request,
+        object: Value,
+    ) -> Written {
+        match text(&object["metadata"]["uid"]) {
+            "" => self.insert(kind, request, object),
+            uid => {
+                let why = format!("uid mismatch: no object has the uid {uid}");
+                Err(conflict(kind, request.name(), &why))
+            }
+        }
+    }
+
+    fn insert(&mut self, kind: &Served, request: &Request, mut object: Value) -> Written {
         let namespace = request.namespace();
         if kind.namespaced {
             let found = self.namespace(namespace);
@@ -45,10 +118,6 @@ impl State {
             }
         }
         let metadata = &mut object["metadata"];
-        if !text(&metadata["resourceVersion"]).is_empty() {
-            let message = "resourceVersion should not be set on objects to be created";
-            return Err(Refusal::new(500, message));
-        }
         if let ("", Some(prefix)) = (text(&metadata["name"]), metadata.get("generateName")) {
             metadata["name"] = format!("{}{:05x}", text(prefix), self.serial).into();
         }
@@ -60,300 +129,61 @@ impl State {
         if kind.has_status && kind.id != "nodes" {
             set(&mut object, "status", Value::Null);
         }
-        self.store(kind, object, None, request.flag("dryRun"))
+        Ok((201, self.check_and_store(kind, request, object, None)?))
     }
 
-    pub(super) fn update(&mut self, kind: &Served, request: &Request, mut given: Value) -> Written {
-        admission::check_shape(kind, &mut given)?;
-        place(kind, request, &mut given)?;
-        if given["metadata"]["name"] != request.name() {
-            return Err(Refusal::new(
-                400,
-                "the object's name is not the one in the path",
-            ));
-        }
-        let old = self.existing(kind, request)?.to_value(kind);
-        if kind.custom && text(&given["metadata"]["resourceVersion"]).is_empty() {
+    /// Stores the part of `given` that the request may change.
+    pub(super) fn replace(
+        &mut self,
+        kind: &Served,
+        request: &Request,
+        given: Value,
+        live: &Value,
+    ) -> Written {
+        if kind.update_needs_version && text(&given["metadata"]["resourceVersion"]).is_empty() {
             let why = "metadata.resourceVersion: must be specified for an update";
             return Err(Refusal::invalid(kind, request.name(), why));
         }
-        check_preconditions(kind, &given["metadata"], &old)?;
+        check_preconditions(kind, &given["metadata"], live)?;
 
         let (mut object, kept, from) = match request.subresource() {
-            "status" => (old.clone(), Some("status"), &given),
-            "finalize" => (old.clone(), Some("spec"), &given),
-            _ => (given.clone(), kind.has_status.then_some("status"), &old),
+            "status" => (live.clone(), Some("status"), &given),
+            "finalize" => (live.clone(), Some("spec"), &given),
+            _ => (given.clone(), kind.has_status.then_some("status"), live),
         };
         if let Some(part) = kept {
             set(&mut object, part, from[part].clone());
         }
         if kind.id == NAMESPACES && request.subresource().is_empty() {
-            set(&mut object, "spec", old["spec"].clone());
+            set(&mut object, "spec", live["spec"].clone());
         }
-        copy_owned_by_server(&mut object, &old);
-        self.store(kind, object, Some(&old), request.flag("dryRun"))
+        set(
+            &mut object["metadata"],
+            "managedFields",
+            given["metadata"]["managedFields"].clone(),
+        );
+        copy_owned_by_server(&mut object, live);
+        Ok((
+            200,
+            self.check_and_store(kind, request, object, Some(live))?,
+        ))
     }
 
-    pub(super) fn patch(&mut self, kind: &Served, request: &Request, body: &[u8]) -> Written {
-        let is_merge = match &*request.content_type {
-            "application/merge-patch+json" => true,
-            "application/json-patch+json" => false,
-            other => {
-                let message = format!(
-                    "the in-process test server has no schemas, so it cannot do {other}: \
-                     use a merge patch, a JSON patch or a real API server"
-                );
-                return Err(Refusal::new(415, message));
-            }
-        };
-        let mut object = self.existing(kind, request)?.to_value(kind);
-        let old = object["metadata"].clone();
-        let malformed = |_| Refusal::new(400, "the patch is malformed");
-        if is_merge {
-            json_patch::merge(
-                &mut object,
-                &serde_json::from_slice(body).map_err(malformed)?,
-            );
-        } else {
-            let steps: json_patch::Patch = serde_json::from_slice(body).map_err(malformed)?;
-            json_patch::patch(&mut object, &steps)
-                .map_err(|error| Refusal::new(422, format!("the patch does not apply: {error}")))?;
-        }
-        if object["metadata"]
-            .get("uid")
-            .is_some_and(|uid| *uid != old["uid"])
-        {
-            let why = "metadata.uid: field is immutable";
-            return Err(Refusal::invalid(kind, request.name(), why));
-        }
-        self.update(kind, request, object)
-    }
-
-    pub(super) fn delete(
+    fn check_and_store(
         &mut self,
         kind: &Served,
         request: &Request,
-        options: &Value,
-    ) -> Result<Response, Refusal> {
-        let old = self.existing(kind, request)?.to_value(kind);
-        let answer = match self.start_deleting(kind, &old, request, options)? {
-            Some(waiting) => waiting.to_json(kind, request.form),
-            None => json!({
-                "kind": "Status",
-                "apiVersion": "v1",
-                "metadata": {},
-                "status": "Success",
-                "details": {
-                    "name": request.name(),
-                    "kind": kind.resource.plural,
-                    "uid": old["metadata"]["uid"],
-                },
-            })
-            .to_string(),
-        };
-        Ok(response::whole(200, answer))
-    }
-
-    pub(super) fn delete_collection(
-        &mut self,
-        kind: Arc<Served>,
-        request: &Request,
-        options: &Value,
-    ) -> Result<Response, Refusal> {
-        let answer = self.list(kind.clone(), request, None)?;
-        let filter = Filter::new(&kind, request)?;
-        let selected = filter.scan(&self.storage, &kind, "", self.storage.version());
-        for object in selected.collect::<Vec<_>>() {
-            self.start_deleting(&kind, &object.to_value(&kind), request, options)?;
-        }
-        Ok(answer)
-    }
-
-    /// Returns the object if it has to wait for its finalizers.
-    fn start_deleting(
-        &mut self,
-        kind: &Served,
-        old: &Value,
-        request: &Request,
-        options: &Value,
-    ) -> Result<Option<Arc<Object>>, Refusal> {
-        check_preconditions(kind, &options["preconditions"], old)?;
-        let dry_run = request.flag("dryRun") || options["dryRun"].get(0).is_some();
-        if !has_finalizers(kind, old) {
-            if !dry_run {
-                self.remove(kind, request.namespace(), text(&old["metadata"]["name"]));
-            }
-            return Ok(None);
-        }
-        let mut object = old.clone();
-        if !is_deleting(old) {
-            object["metadata"]["deletionTimestamp"] = self.now();
-            object["metadata"]["deletionGracePeriodSeconds"] = 0.into();
-        }
-        self.store(kind, object, Some(old), dry_run).map(Some)
-    }
-}
-
-/// What both clients and the test's own calls come down to.
-impl State {
-    /// Returns the stored object as JSON.
-    pub(super) fn put(&mut self, mut object: Value) -> Result<String, Refusal> {
-        let (api_version, name) = (text(&object["apiVersion"]), text(&object["kind"]));
-        let kind = (self.kinds)
-            .find(|kind| kind.resource.api_version == api_version && kind.resource.kind == name)
-            .ok_or_else(|| Refusal::new(404, format!("no kind {name:?} in {api_version:?}")))?;
-        admission::check_shape(&kind, &mut object)?;
-        let namespace = match text(&object["metadata"]["namespace"]) {
-            _ if !kind.namespaced => String::new(),
-            "" => "default".to_owned(),
-            given => given.to_owned(),
-        };
-        if kind.namespaced && self.namespace(&namespace).is_none() {
-            let metadata = json!({"name": namespace});
-            self.put(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}))?;
-        }
-        let metadata = &mut object["metadata"];
-        metadata["namespace"] = namespace.as_str().into();
-
-        let name = text(&metadata["name"]).to_owned();
-        let mut old = (self.storage.get(&kind, &namespace, &name)).map(|old| old.to_value(&kind));
-        let uid = text(&metadata["uid"]);
-        if (old.take_if(|old| !uid.is_empty() && old["metadata"]["uid"] != uid)).is_some() {
-            self.remove(&kind, &namespace, &name);
-        }
-        for key in ["uid", "creationTimestamp"] {
-            if let (Some(old), "") = (&old, text(&metadata[key])) {
-                metadata[key] = old["metadata"][key].clone();
-            }
-        }
-        let stored = self.store(&kind, object, old.as_ref(), false)?;
-        Ok(stored.to_json(&kind, Form::Whole))
-    }
-
-    fn store(
-        &mut self,
-        kind: &Served,
         mut object: Value,
-        old: Option<&Value>,
-        dry_run: bool,
-    ) -> Written {
-        if old.is_none() {
-            self.christen(kind, &mut object);
-        }
-        admission::normalize(kind, &mut object);
-        admission::validate(kind, &object, old)?;
-        if old.is_some() || object["metadata"]["generation"].is_null() {
-            let generation = admission::generation(kind, &object, old);
-            set(&mut object["metadata"], "generation", generation);
-        }
-        let version = old.map(|old| old["metadata"]["resourceVersion"].clone());
-        set(&mut object["metadata"], "resourceVersion", json!(version));
-
-        let is_released = old.is_some_and(|old| is_deleting(old) && has_finalizers(kind, old))
-            && !has_finalizers(kind, &object);
-        if dry_run || is_released || old == Some(&object) {
-            let answer = Object::new(kind, &object);
-            if is_released && !dry_run {
-                self.remove(kind, &answer.namespace, &answer.name);
-            }
-            return Ok(Arc::new(answer));
-        }
-        object["metadata"]["resourceVersion"] = (self.storage.version() + 1).to_string().into();
-        let stored = Arc::new(Object::new(kind, &object));
-        self.commit(kind, &stored.key, Some(stored.clone()));
-        if kind.id == DEFINITIONS {
-            self.install(&object);
-            match old {
-                None => drop(self.cold.insert(stored.name.clone())),
-                // A real server makes the kind's storage anew, which ends its watches.
-                Some(old) if old["spec"] != object["spec"] => self.watchers.close(&stored.name),
-                Some(_) => {}
-            }
-        }
-        Ok(stored)
-    }
-
-    /// Gives a new object what it lacks.
-    fn christen(&mut self, kind: &Served, object: &mut Value) {
-        self.serial += 1;
-        let uid = format!("00000000-0000-4000-8000-{:012x}", self.serial);
-        for (key, value) in [("uid", uid.into()), ("creationTimestamp", self.now())] {
-            if text(&object["metadata"][key]).is_empty() {
-                object["metadata"][key] = value;
-            }
-        }
-        if kind.id == NAMESPACES {
-            set(&mut object["spec"], "finalizers", json!(["kubernetes"]));
-        }
-    }
-
-    pub(super) fn remove(&mut self, kind: &Served, namespace: &str, name: &str) -> bool {
-        if self.storage.get(kind, namespace, name).is_none() {
-            return false;
-        }
-        match &*kind.id {
-            NAMESPACES => {
-                let inside = self.kinds.iter().filter(|kind| kind.namespaced).cloned();
-                for kind in inside.collect::<Vec<_>>() {
-                    self.remove_all(&kind, name);
-                }
-            }
-            DEFINITIONS => {
-                if let Some(defined) = self.kinds.by_id(name) {
-                    self.remove_all(&defined, "");
-                }
-                self.watchers.close(name);
-                self.kinds.define(name, Vec::new());
-            }
-            _ => {}
-        }
-        self.commit(kind, &key(namespace, name), None);
-        true
-    }
-
-    fn remove_all(&mut self, kind: &Served, namespace: &str) {
-        let objects = self
-            .storage
-            .scan(kind, namespace, "", self.storage.version());
-        for object in objects.collect::<Vec<_>>() {
-            self.commit(kind, &object.key, None);
-        }
-    }
-
-    fn commit(&mut self, kind: &Served, key: &str, new: Option<Arc<Object>>) {
-        let change = self.storage.write(kind, key, new);
-        self.watchers.notify(kind, &change);
-    }
-
-    fn install(&mut self, definition: &Value) {
-        let versions = Served::defined_by(definition).unwrap_or_default();
-        self.kinds
-            .define(text(&definition["metadata"]["name"]), versions);
-    }
-
-    /// Makes the kinds agree with the stored definitions again.
-    pub(super) fn reinstall_kinds(&mut self) {
-        self.kinds = Kinds::built_in();
-        if let Some(definitions) = self.kinds.by_id(DEFINITIONS) {
-            for definition in self.storage.all(&definitions) {
-                self.install(&definition.to_value(&definitions));
-            }
-        }
-    }
-
-    fn namespace(&self, name: &str) -> Option<Arc<Object>> {
-        self.storage.get(&*self.kinds.by_id(NAMESPACES)?, "", name)
-    }
-
-    fn now(&self) -> Value {
-        let seconds = EPOCH + self.started.elapsed().as_secs() as i64;
-        let now = Timestamp::from_second(seconds).unwrap_or(Timestamp::MAX);
-        now.to_string().into()
+        live: Option<&Value>,
+    ) -> Result<Arc<Object>, Refusal> {
+        strategy::check_schema(kind, &object, live)?;
+        strategy::decode(kind, &mut object);
+        self.store(kind, object, live, request.flag("dryRun"))
     }
 }
 
 /// Puts `object` into the request's namespace, unless it names another.
-fn place(kind: &Served, request: &Request, object: &mut Value) -> Result<(), Refusal> {
+pub(super) fn place(kind: &Served, request: &Request, object: &mut Value) -> Result<(), Refusal> {
     let namespace = &mut object["metadata"]["namespace"];
     if kind.namespaced && !["", request.namespace()].contains(&text(namespace)) {
         return Err(Refusal::new(
@@ -363,6 +193,16 @@ fn place(kind: &Served, request: &Request, object: &mut Value) -> Result<(), Ref
     }
     *namespace = request.namespace().into();
     Ok(())
+}
+
+pub(super) fn check_name(request: &Request, object: &Value) -> Result<(), Refusal> {
+    if object["metadata"]["name"] == request.name() {
+        return Ok(());
+    }
+    Err(Refusal::new(
+        400,
+        "the object's name is not the one in the path",
+    ))
 }
 
 fn copy_owned_by_server(object: &mut Value, old: &Value) {
@@ -377,16 +217,25 @@ fn copy_owned_by_server(object: &mut Value, old: &Value) {
     }
 }
 
-fn check_preconditions(kind: &Served, given: &Value, old: &Value) -> Result<(), Refusal> {
+pub(super) fn check_preconditions(
+    kind: &Served,
+    given: &Value,
+    old: &Value,
+) -> Result<(), Refusal> {
     let old = &old["metadata"];
     for key in ["uid", "resourceVersion"] {
         if !text(&given[key]).is_empty() && given[key] != old[key] {
-            let message = format!(
-                "Operation cannot be fulfilled on {} {}: its {key} is {}, not {}",
-                kind.id, old["name"], old[key], given[key]
-            );
-            return Err(Refusal::new(409, message));
+            let why = format!("its {key} is {}, not {}", old[key], given[key]);
+            return Err(conflict(kind, text(&old["name"]), &why));
         }
     }
     Ok(())
+}
+
+fn conflict(kind: &Served, name: &str, why: &str) -> Refusal {
+    let message = format!(
+        "Operation cannot be fulfilled on {} {name:?}: {why}",
+        kind.id
+    );
+    Refusal::new(409, message)
 }

@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use futures::{FutureExt, StreamExt};
 use http_body_util::BodyExt;
+use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::ConfigMap;
-use kube::api::{Api, Patch, PatchParams};
+use kube::api::{Api, DeleteParams, Patch};
 use kube::client::Body;
 use kube_cache::testing::{ApiServer, Fault};
 use serde_json::{Value, json};
@@ -179,15 +180,128 @@ async fn a_new_kind_refuses_its_first_watch_and_streaming_can_be_off() {
 }
 
 #[tokio::test]
-async fn server_side_apply_is_refused_with_a_way_out() {
+async fn the_defaults_of_an_object_that_was_put_are_no_change_of_a_clients() {
     let server = ApiServer::new();
-    let patch = Patch::Apply(put(&server, "default", "a"));
-    let api = Api::<ConfigMap>::default_namespaced(server.client());
-    match api.patch("a", &PatchParams::apply("me"), &patch).await {
-        Err(kube::Error::Api(status)) => {
-            assert_eq!(status.code, 415);
-            assert!(status.message.contains("use a merge patch"));
-        }
-        other => panic!("{other:?}"),
+    let given = json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "a"}, "spec": {}});
+    let stored = server.put(&given);
+    assert_eq!(
+        (&stored["spec"], &stored["metadata"]["managedFields"]),
+        (&json!({}), &Value::Null)
+    );
+    let api = Api::<Deployment>::default_namespaced(server.client());
+    let patch = async |patch| {
+        api.patch("a", &Default::default(), &Patch::Merge(patch))
+            .await
+            .unwrap()
+    };
+
+    patch(json!({})).await;
+    assert_eq!(server.get("deployments", "default", "a"), Some(stored));
+    let labelled = patch(json!({"metadata": {"labels": {"a": "b"}}})).await;
+    assert_eq!(
+        (labelled.metadata.generation, labelled.spec.replicas),
+        (Some(1), Some(1))
+    );
+}
+
+#[tokio::test]
+async fn garbage_is_collected_only_on_request_and_at_once() {
+    let server = ApiServer::new();
+    server.put(&crd("example.com", "Widget", true));
+    let widget = server
+        .put(&json!({"apiVersion": "example.com/v1", "kind": "Widget", "metadata": {"name": "a"}}));
+    for owner in [widget, put(&server, "default", "b")] {
+        let (name, uid) = (&owner["metadata"]["name"], &owner["metadata"]["uid"]);
+        let owner = json!({"apiVersion": owner["apiVersion"], "kind": owner["kind"], "name": name, "uid": uid});
+        server.put(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name, "ownerReferences": [owner]}}));
     }
+    let api = Api::<ConfigMap>::default_namespaced(server.client());
+    assert!(
+        api.delete("b", &DeleteParams::foreground())
+            .await
+            .unwrap()
+            .is_right()
+    );
+    assert_eq!(server.objects("secrets").len(), 2);
+    server.set_garbage_collection(true);
+    assert_eq!(server.objects("secrets").len(), 1);
+    server.remove("crd", "", "widgets.example.com");
+    assert!(server.objects("secrets").is_empty());
+}
+
+#[tokio::test]
+async fn an_object_that_it_could_not_read_back_is_refused() {
+    let server = ApiServer::new();
+    server.put(&crd("example.com", "Widget", true));
+    for (depth, is_taken) in [(121, true), (122, false)] {
+        let spec = (0..depth).fold(json!(1), |inner, _| json!({"a": inner}));
+        let widget = json!({"metadata": {"generateName": "a"}, "spec": spec});
+        let request = http::Request::post("/apis/example.com/v1/namespaces/default/widgets");
+        let request = request.body(widget.to_string().into()).unwrap();
+        assert_eq!(
+            server.client().request_text(request).await.is_ok(),
+            is_taken
+        );
+    }
+    assert_eq!(server.objects("widgets").len(), 1);
+}
+
+/// Each member of an object is in turn replaced by each sort of value, in each sort of write.
+#[tokio::test]
+async fn no_write_makes_it_panic_or_quote_a_secret() {
+    let server = ApiServer::new();
+    server.set_garbage_collection(true);
+    let client = server.client();
+    let entry = json!({"operation": "Apply", "apiVersion": "v1", "fieldsType": "FieldsV1", "fieldsV1": {"f:data": {}}});
+    let metadata = json!({"name": "a", "finalizers": ["a/b"], "labels": {}, "ownerReferences": [], "managedFields": [entry]});
+    let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": {"a": ""}, "stringData": {"a": ""}});
+    let places = "/kind /metadata /metadata/name /metadata/finalizers /metadata/labels /metadata/ownerReferences \
+                  /metadata/managedFields /metadata/managedFields/0/fieldsV1 /data /data/a /stringData /stringData/a";
+    let values = json!([null, 271828, "hunter2", ["hunter2"], [null], [{}], {"a": ["hunter2"]}, {"$patch": "hunter2"}]);
+    let mut refusals = 0;
+    for (place, value) in places.split(' ').flat_map(|place| {
+        values
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(move |value| (place, value))
+    }) {
+        for patch_type in [
+            "",
+            "merge-patch+json",
+            "strategic-merge-patch+json",
+            "apply-patch+yaml",
+        ] {
+            server.put(&secret);
+            let mut body = secret.clone();
+            if patch_type.starts_with("apply") && !place.contains("managedFields") {
+                body["metadata"]["managedFields"].take();
+            }
+            *body.pointer_mut(place).unwrap() = value.clone();
+            let request = http::Request::builder()
+                .method(if patch_type.is_empty() {
+                    "PUT"
+                } else {
+                    "PATCH"
+                })
+                .uri("/api/v1/namespaces/default/secrets/a?fieldManager=me")
+                .header("content-type", format!("application/{patch_type}"));
+            match client
+                .request_text(request.body(body.to_string().into()).unwrap())
+                .await
+            {
+                Ok(_) => {}
+                Err(kube::Error::Api(status)) => {
+                    let said = format!("{status:?}");
+                    assert!(
+                        !said.contains("hunter2") && !said.contains("271828"),
+                        "{said}"
+                    );
+                    refusals += 1;
+                }
+                Err(error) => panic!("{body}: {error}"),
+            }
+        }
+    }
+    assert!(refusals > 200, "{refusals}");
 }

@@ -7,6 +7,7 @@ mod api_server;
 mod cache;
 mod controller;
 mod faults;
+mod fixed_reader;
 mod healing;
 mod metrics;
 mod middlebox;

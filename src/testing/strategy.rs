@@ -1,16 +1,20 @@
-//! What the server checks and changes in an object before it stores it.
+//! What the server checks and changes in an object before it stores it. Kubernetes calls this the
+//! strategy of a kind.
 
 use k8s_openapi::{ByteString, apimachinery::pkg::apis::meta::v1::ObjectMeta};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
+    events,
     kinds::{DEFINITIONS, NAMESPACES, Served},
     response::Refusal,
     storage::text,
 };
 
 const ANNOTATION_BYTES: usize = 256 * 1024;
+/// serde_json, with which the server reads its own objects, takes no more.
+const MAX_DEPTH: usize = 127;
 
 /// Sets a member of an object, or removes it if `value` is null.
 pub(super) fn set(object: &mut Value, key: &str, value: Value) {
@@ -40,6 +44,32 @@ pub(super) fn check_shape(kind: &Served, object: &mut Value) -> Result<(), Refus
     Ok(())
 }
 
+/// An object that nobody has written to.
+pub(super) fn blank(kind: &Served) -> Value {
+    let resource = &kind.resource;
+    let mut object = json!({"apiVersion": resource.api_version, "kind": resource.kind});
+    kind.schema.normalize(&mut object);
+    object
+}
+
+/// Makes of an object what a real server reads from it: the known fields, with their defaults.
+pub(super) fn decode(kind: &Served, object: &mut Value) {
+    kind.schema.normalize(object);
+    kind.schema.fill_defaults(object);
+    if kind.id == "secrets" {
+        fold_string_data(object);
+    }
+}
+
+fn fold_string_data(secret: &mut Value) {
+    let plain = secret["stringData"].as_object().cloned();
+    for (key, value) in plain.into_iter().flatten() {
+        let encoded = json!(ByteString(text(&value).into()));
+        set(&mut secret["data"], &key, encoded);
+    }
+    set(secret, "stringData", Value::Null);
+}
+
 /// Drops what a real server would not store, and adds what it always does.
 pub(super) fn normalize(kind: &Served, object: &mut Value) {
     if !kind.namespaced {
@@ -47,12 +77,7 @@ pub(super) fn normalize(kind: &Served, object: &mut Value) {
     }
     match &*kind.id {
         "secrets" => {
-            let plain = object["stringData"].as_object().cloned();
-            for (key, value) in plain.into_iter().flatten() {
-                let encoded = json!(ByteString(text(&value).into()));
-                set(&mut object["data"], &key, encoded);
-            }
-            set(object, "stringData", Value::Null);
+            fold_string_data(object);
             if text(&object["type"]).is_empty() {
                 object["type"] = "Opaque".into();
             }
@@ -77,12 +102,9 @@ pub(super) fn normalize(kind: &Served, object: &mut Value) {
         _ => {}
     }
     drop_empty(&mut object["metadata"]);
-    if !kind.custom {
-        drop_empty(object);
-    }
 }
 
-fn drop_empty(object: &mut Value) {
+pub(super) fn drop_empty(object: &mut Value) {
     let Some(members) = object.as_object_mut() else {
         return;
     };
@@ -120,6 +142,72 @@ pub(super) fn validate(kind: &Served, object: &Value, old: Option<&Value>) -> Re
     Err(Refusal::invalid(kind, name, why))
 }
 
+/// Holds a client's write to the schema. What was wrong before it is let pass, so that an object
+/// which a test has put can be written to.
+pub(super) fn check_schema(
+    kind: &Served,
+    object: &Value,
+    old: Option<&Value>,
+) -> Result<(), Refusal> {
+    if depth(object) > MAX_DEPTH {
+        let message = format!("with its managedFields, the object nests over {MAX_DEPTH} deep");
+        return Err(Refusal::new(400, message));
+    }
+    let problem = new_problem(kind, object, old).or_else(|| owner_problem(object, old));
+    match problem.or_else(|| events::problem(kind, object, old)) {
+        Some(why) => Err(Refusal::invalid(
+            kind,
+            text(&object["metadata"]["name"]),
+            &why,
+        )),
+        None => Ok(()),
+    }
+}
+
+fn depth(value: &Value) -> usize {
+    let deepest = match value {
+        Value::Object(members) => members.values().map(depth).max(),
+        Value::Array(items) => items.iter().map(depth).max(),
+        _ => return 0,
+    };
+    1 + deepest.unwrap_or(0)
+}
+
+fn owner_problem(object: &Value, old: Option<&Value>) -> Option<String> {
+    let owners = &object["metadata"]["ownerReferences"];
+    if old.is_some_and(|old| old["metadata"]["ownerReferences"] == *owners) {
+        return None;
+    }
+    let owners = owners.as_array()?;
+    if owners
+        .iter()
+        .filter(|owner| owner["controller"] == true)
+        .count()
+        > 1
+    {
+        return Some("metadata.ownerReferences: only one may be the controller".to_owned());
+    }
+    let is_missing = |part: &&str| owners.iter().any(|owner| text(&owner[part]).is_empty());
+    let part = ["apiVersion", "kind", "name", "uid"]
+        .into_iter()
+        .find(is_missing)?;
+    Some(format!(
+        "metadata.ownerReferences.{part}: must not be empty"
+    ))
+}
+
+/// The first way in which `object` does not fit its schema, and `old` did.
+pub(super) fn new_problem(kind: &Served, object: &Value, old: Option<&Value>) -> Option<String> {
+    let mut problems = kind.schema.problems(object);
+    if !problems.is_empty()
+        && let Some(old) = old
+    {
+        let known = kind.schema.problems(old);
+        problems.retain(|problem| !known.contains(problem));
+    }
+    Some(problems.first()?.trim_start_matches('.').to_owned())
+}
+
 pub(super) fn is_deleting(object: &Value) -> bool {
     !object["metadata"]["deletionTimestamp"].is_null()
 }
@@ -137,7 +225,7 @@ pub(super) fn generation(kind: &Served, object: &Value, old: Option<&Value>) -> 
     let counts = |key: &&String| *key != "metadata" && (*key != "status" || !kind.has_status);
     let keys = [old, object].into_iter().filter_map(Value::as_object);
     let mut keys = keys.flat_map(|members| members.keys()).filter(counts);
-    let changed = keys.any(|key| old[key] != object[key])
+    let changed = keys.any(|key| old.get(key) != object.get(key))
         || is_deleting(object) && !is_deleting(old)
         // A Deployment hands its annotations on to its ReplicaSets.
         || kind.id == "deployments.apps"
