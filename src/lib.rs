@@ -32,7 +32,8 @@
 //! | feed it another way | [`Source`], [`Target`] |
 //!
 //! The modules `controller`, `apply`, `metrics` and `testing` each need the feature of that name,
-//! and the config file needs `config`. The manual is in the `docs` folder of the source.
+//! `real_server` needs `real-server`, and the config file needs `config`. The manual is in the `docs`
+//! folder of the source.
 
 mod cache;
 #[cfg(feature = "config")]
@@ -91,6 +92,8 @@ pub mod apply;
 pub mod controller;
 #[cfg(feature = "metrics")]
 pub mod metrics;
+#[cfg(all(feature = "real-server", unix))]
+pub mod real_server;
 #[cfg(feature = "testing")]
 pub mod testing;
 

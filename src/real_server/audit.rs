@@ -1,6 +1,6 @@
 //! Reads a real server's audit log.
 
-use std::path::Path;
+use std::{io, path::Path};
 
 use indexmap::IndexMap;
 use serde_json::Value;
@@ -12,16 +12,21 @@ pub(super) const POLICY: &str = r#"{
     "rules": [{"level": "None", "users": ["admin", "system:apiserver"]}, {"level": "Metadata"}]
 }"#;
 
-/// One request, as the server saw it. Fields that do not apply are empty.
+/// One request, as a [`RealServer`](super::RealServer) logged it. Fields that do not apply are empty.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct AuditEvent {
-    /// `get`, `list`, `watch`, `create`, `update`, `patch` or `delete`.
+    /// `get`, `list`, `watch`, `create`, `update`, `patch`, `delete` or `deletecollection`.
     pub verb: String,
+    /// The path and query.
     pub uri: String,
     /// The plural, as `configmaps`; empty for discovery.
     pub resource: String,
+    /// What follows the name, as `status`.
     pub subresource: String,
+    /// The namespace that the request was made in.
     pub namespace: String,
+    /// The object's name.
     pub name: String,
     /// The status of the answer. The server logs it just after the client has it.
     pub code: Option<u16>,
@@ -37,26 +42,34 @@ impl AuditEvent {
         Some(pairs.find(|(key, _)| key == name)?.1.into_owned())
     }
 
+    /// Whether it is a create, update, patch or delete.
     pub fn is_write(&self) -> bool {
         ["create", "update", "patch", "delete", "deletecollection"].contains(&&*self.verb)
     }
 
+    /// Whether it is a watch that the server has accepted, and that has not ended.
     pub fn is_open_watch(&self) -> bool {
         self.verb == "watch" && self.code == Some(200) && !self.complete
     }
 }
 
 /// The requests of `user` in order of arrival, each at the latest stage that was logged.
-pub(super) fn read(log: &Path, user: &str) -> Vec<AuditEvent> {
-    let log = std::fs::read_to_string(log).expect("read the audit log");
+pub(super) fn read(log: &Path, user: &str) -> io::Result<Vec<AuditEvent>> {
+    let log = std::fs::read(log)?;
+    let log = String::from_utf8_lossy(&log);
+    // It spares the parsing of other users' lines. Go escapes some characters, so it ends before those.
     let marker = format!(r#""username":"{user}""#);
+    let marker = marker.split(['<', '>', '&']).next().unwrap_or_default();
     let mut requests = IndexMap::new();
     // A last line without its end is still being written.
     for line in log.split_inclusive('\n') {
-        if !line.ends_with('\n') || !line.contains(&marker) {
+        if !line.ends_with('\n') || !line.contains(marker) {
             continue;
         }
-        let entry: Value = serde_json::from_str(line).expect("an audit entry is JSON");
+        let entry: Value = serde_json::from_str(line)?;
+        if entry["user"]["username"] != user {
+            continue;
+        }
         let text = |pointer| {
             let value = entry.pointer(pointer).and_then(Value::as_str);
             value.unwrap_or_default().to_owned()
@@ -73,5 +86,5 @@ pub(super) fn read(log: &Path, user: &str) -> Vec<AuditEvent> {
         };
         requests.insert(text("/auditID"), event);
     }
-    requests.into_values().collect()
+    Ok(requests.into_values().collect())
 }

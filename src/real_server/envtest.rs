@@ -1,16 +1,13 @@
 //! Installs the control plane from the archives that controller-tools publishes.
 
-use std::collections::BTreeMap;
-use std::path::Path;
-use std::process::Command;
+use std::{collections::BTreeMap, path::Path, process::Command};
 
-use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use sha2::{Digest, Sha512};
 
-use super::binaries::{is_release_of, run};
+use super::search::{Attempt, is_release_of, run};
 
-pub const INDEX: &str =
+pub(super) const INDEX: &str =
     "https://raw.githubusercontent.com/kubernetes-sigs/controller-tools/HEAD/envtest-releases.yaml";
 
 #[derive(Deserialize)]
@@ -27,7 +24,7 @@ struct Archive {
 }
 
 /// The name of the archive of `version` for this machine.
-pub fn archive_name(version: &str) -> String {
+fn archive_name(version: &str) -> String {
     let os = match std::env::consts::OS {
         "macos" => "darwin",
         other => other,
@@ -41,13 +38,13 @@ pub fn archive_name(version: &str) -> String {
     format!("envtest-v{version}-{os}-{arch}.tar.gz")
 }
 
-pub fn sha512(bytes: &[u8]) -> String {
+fn sha512(bytes: &[u8]) -> String {
     let digest = Sha512::digest(bytes);
     digest.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// Unpacks the newest release of `wanted` into `folder`, if its checksum is the index's.
-pub fn install(index_url: &str, wanted: &str, folder: &Path) -> Result<()> {
+pub(super) fn install(index_url: &str, wanted: &str, folder: &Path) -> Attempt<()> {
     let downloads = tempfile::tempdir()?;
     let file = downloads.path().join("download");
     let index: Index = serde_saphyr::from_slice(&download(index_url, &file)?)?;
@@ -62,15 +59,15 @@ pub fn install(index_url: &str, wanted: &str, folder: &Path) -> Result<()> {
             is_release_of(version, wanted).then_some((patch, archive))
         })
         .max_by_key(|(patch, _)| *patch)
-        .with_context(|| format!("the index has nothing like {}", archive_name(wanted)))?;
+        .ok_or_else(|| format!("the index has nothing like {}", archive_name(wanted)))?;
 
     let hash = sha512(&download(&archive.self_link, &file)?);
-    ensure!(
-        hash == archive.hash,
-        "the SHA-512 of {} is {hash}, but the index says {}",
-        archive.self_link,
-        archive.hash
-    );
+    if hash != archive.hash {
+        let (url, expected) = (&archive.self_link, &archive.hash);
+        return Err(
+            format!("the SHA-512 of {url} is {hash}, but the index says {expected}").into(),
+        );
+    }
     std::fs::create_dir_all(folder)?;
     // The programs are in `controller-tools/envtest/`.
     run(Command::new("tar")
@@ -81,7 +78,7 @@ pub fn install(index_url: &str, wanted: &str, folder: &Path) -> Result<()> {
     Ok(())
 }
 
-fn download(url: &str, file: &Path) -> Result<Vec<u8>> {
+fn download(url: &str, file: &Path) -> Attempt<Vec<u8>> {
     run(Command::new("curl")
         .args(["--fail", "--silent", "--show-error", "--location"])
         .args(["--noproxy", "127.0.0.1", "--connect-timeout", "20"])

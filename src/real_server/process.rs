@@ -3,12 +3,14 @@
 //! `Drop` is not enough: it runs neither for a static nor when the tests are killed. So a shell
 //! waits on a pipe whose other end only this process holds, and cleans up when the pipe closes.
 
-use std::ffi::OsStr;
-use std::fs::File;
-use std::io::Write;
-use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::{
+    ffi::OsStr,
+    fs::{File, Permissions},
+    io::{self, Write},
+    os::unix::{fs::PermissionsExt, process::CommandExt},
+    path::{Path, PathBuf},
+    process::{Child, Command, Stdio},
+};
 
 /// Runs its arguments, and sends them each signal named on standard input, and KILL at its end.
 const WATCHDOG: &str = r#"
@@ -33,50 +35,48 @@ fn shell(script: &str) -> Command {
 }
 
 /// A program that is killed when this value is dropped or the test process ends.
-pub struct Process {
+pub(super) struct Process {
     watchdog: Child,
     log: PathBuf,
 }
 
 impl Process {
     /// Starts `program`, with its output appended to `log`.
-    pub fn spawn(program: &Path, args: &[impl AsRef<OsStr>], log: &Path) -> Self {
-        let output = File::options().create(true).append(true).open(log);
-        let output = output.expect("open the log");
+    pub(super) fn spawn(
+        program: &Path,
+        args: &[impl AsRef<OsStr>],
+        log: &Path,
+    ) -> io::Result<Self> {
+        let output = File::options().create(true).append(true).open(log)?;
         let watchdog = shell(WATCHDOG)
             .arg(program)
             .args(args)
-            .stdout(output.try_clone().expect("share the log"))
+            // The programs talk only to each other, on loopback.
+            .env("NO_PROXY", "*")
+            .stdout(output.try_clone()?)
             .stderr(output)
-            .spawn()
-            .expect("start /bin/sh");
+            .spawn()?;
         let log = log.to_owned();
-        Self { watchdog, log }
+        Ok(Self { watchdog, log })
     }
 
     /// Whether the program has ended.
-    pub fn has_ended(&mut self) -> bool {
+    pub(super) fn has_ended(&mut self) -> bool {
         !matches!(self.watchdog.try_wait(), Ok(None))
     }
 
     /// The end of the program's output.
-    pub fn last_words(&self) -> String {
+    pub(super) fn last_words(&self) -> String {
         let log = std::fs::read(&self.log).unwrap_or_default();
         String::from_utf8_lossy(&log[log.len().saturating_sub(3000)..]).into_owned()
     }
 
     /// Sends the program a signal, named as `STOP`. It arrives a moment later.
-    pub fn signal(&mut self, name: &str) {
+    pub(super) fn signal(&mut self, name: &str) {
         if let Some(pipe) = &mut self.watchdog.stdin {
             // A broken pipe means that it has ended already.
             let _ = writeln!(pipe, "{name}");
         }
-    }
-
-    /// Asks the program to end, and waits until it has.
-    pub async fn terminate(mut self) {
-        self.signal("TERM");
-        super::eventually("a process ends on SIGTERM", || self.has_ended()).await;
     }
 }
 
@@ -88,24 +88,25 @@ impl Drop for Process {
 }
 
 /// A temporary folder that is removed when this value is dropped or the test process ends.
-pub struct Scratch {
+pub(super) struct Scratch {
     folder: tempfile::TempDir,
     janitor: Child,
 }
 
 impl Scratch {
-    pub fn new() -> Self {
-        let folder = tempfile::tempdir().expect("create a temporary folder");
+    pub(super) fn new() -> io::Result<Self> {
+        // It holds tokens and keys.
+        let private = Permissions::from_mode(0o700);
+        let folder = tempfile::Builder::new().permissions(private).tempdir()?;
         let janitor = shell(JANITOR)
             .arg(folder.path())
             .stdout(Stdio::null())
             .stderr(Stdio::null())
-            .spawn()
-            .expect("start /bin/sh");
-        Self { folder, janitor }
+            .spawn()?;
+        Ok(Self { folder, janitor })
     }
 
-    pub fn join(&self, name: &str) -> PathBuf {
+    pub(super) fn join(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }
 }

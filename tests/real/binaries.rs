@@ -1,14 +1,28 @@
 //! The search for kube-apiserver and etcd, with stand-in programs and a loopback download server.
 
+use std::env::consts::{ARCH, OS};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use kube_cache::real_server::{Error, Programs, Search};
+use sha2::{Digest, Sha512};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpListener;
+use tokio::task::spawn_blocking;
 
-use crate::support::binaries::{Binaries, NEWEST_VERSION, Search};
-use crate::support::envtest::{archive_name, sha512};
+use crate::support::binaries::{NEWEST_VERSION, find_or_build};
+
+fn archive_name(version: &str) -> String {
+    let os = OS.replace("macos", "darwin");
+    let arch = ARCH.replace("x86_64", "amd64").replace("aarch64", "arm64");
+    format!("envtest-v{version}-{os}-{arch}.tar.gz")
+}
+
+fn sha512(bytes: &[u8]) -> String {
+    let digest = Sha512::digest(bytes);
+    digest.iter().map(|byte| format!("{byte:02x}")).collect()
+}
 
 fn script(file: &Path, command: &str) {
     // A file that this process has open for writing cannot be run while another thread forks, so a
@@ -65,32 +79,38 @@ async fn search(root: &Path, tamper: fn(&mut Vec<u8>)) -> Search {
                 .unwrap();
         }
     });
-    Search {
-        version: Some("1.31".into()),
-        assets: None,
-        path: Vec::new(),
-        installs: root.join("installs"),
-        envtest_index: format!("{base}/index"),
-        builder: root.join("build-servers"),
-    }
+    let nowhere: [PathBuf; 0] = [];
+    let search = Search::new().assets(None).path(nowhere);
+    search.envtest_index(format!("{base}/index"))
 }
 
-async fn run(search: Search) -> anyhow::Result<Binaries> {
-    tokio::task::spawn_blocking(move || search.run())
-        .await
-        .unwrap()
+/// Searches for 1.31, and may install it.
+async fn run(search: Search, root: &Path) -> Result<Programs, Error> {
+    let search = search.version("v1.31").install_into(root.join("installs"));
+    spawn_blocking(move || search.run()).await.unwrap()
 }
 
 #[tokio::test]
 async fn assets_come_before_the_path_if_their_version_fits() {
     let root = tempfile::tempdir().unwrap();
+    let root = root.path();
     for (in_assets, found) in [("1.31.1", "1.31.1"), ("1.310.0", "1.31.2")] {
-        let search = Search {
-            assets: Some(stand_ins(root.path().join("assets"), in_assets)),
-            path: vec![stand_ins(root.path().join("path"), "1.31.2")],
-            ..search(root.path(), |_| {}).await
-        };
-        assert_eq!(run(search).await.unwrap().version, found);
+        let search = (search(root, |_| {}).await)
+            .assets(Some(stand_ins(root.join("assets"), in_assets)))
+            .path([stand_ins(root.join("path"), "1.31.2")]);
+        assert_eq!(run(search, root).await.unwrap().version(), found);
+    }
+}
+
+#[tokio::test]
+async fn nothing_is_downloaded_without_a_folder_for_it() {
+    let root = tempfile::tempdir().unwrap();
+    let search = search(root.path(), |_| {}).await.version("1.31");
+    match spawn_blocking(move || search.run()).await.unwrap() {
+        Err(Error::NotFound { reasons, .. }) => {
+            assert!(reasons.contains("archive: there is no folder"), "{reasons}");
+        }
+        other => panic!("{other:?}"),
     }
 }
 
@@ -102,13 +122,11 @@ async fn the_newest_server_is_built_only_if_it_is_asked_for() {
     let build = format!(r#": >"$0.ran"; echo '{}'"#, built.display());
     script(&root.join("build-servers"), &build);
     script(&root.join("kubectl"), "");
-    let asking_for = async |version: Option<&str>| {
-        let search = Search {
-            version: version.map(String::from),
-            path: vec![root.into()],
-            ..search(root, |_| {}).await
-        };
-        run(search).await
+    let asking_for = async |version: Option<&'static str>| {
+        let search = search(root, |_| {}).await.path([root]);
+        let (installs, builder) = (root.join("installs"), root.join("build-servers"));
+        let find = move || find_or_build(search, version, &installs, &builder);
+        spawn_blocking(find).await.unwrap()
     };
 
     asking_for(None).await.unwrap_err();
@@ -116,24 +134,26 @@ async fn the_newest_server_is_built_only_if_it_is_asked_for() {
     assert!(!root.join("build-servers.ran").exists());
 
     let found = asking_for(Some(NEWEST_VERSION)).await.unwrap();
-    assert_eq!(found.etcd, built.join("etcd"));
-    assert_eq!(found.kubectl, Some(root.join("kubectl")));
+    assert_eq!(found.etcd(), built.join("etcd"));
+    assert_eq!(found.kubectl().unwrap(), root.join("kubectl"));
 }
 
 #[tokio::test]
 async fn the_newest_fitting_archive_is_installed_once() {
     let root = tempfile::tempdir().unwrap();
-    let found = run(search(root.path(), |_| {}).await).await.unwrap();
-    assert_eq!(found.version, "1.31.10");
-    assert!(found.etcd.starts_with(root.path().join("installs")));
-    let again = run(search(root.path(), Vec::clear).await).await.unwrap();
-    assert_eq!(again.etcd, found.etcd);
+    let root = root.path();
+    let found = run(search(root, |_| {}).await, root).await.unwrap();
+    assert_eq!(found.version(), "1.31.10");
+    assert!(found.etcd().starts_with(root.join("installs")));
+    let again = run(search(root, Vec::clear).await, root).await.unwrap();
+    assert_eq!(again.etcd(), found.etcd());
 }
 
 #[tokio::test]
 async fn an_altered_archive_is_not_unpacked_and_the_error_says_what_to_do() {
     let root = tempfile::tempdir().unwrap();
-    let error = run(search(root.path(), |archive| archive.push(0)).await).await;
+    let root = root.path();
+    let error = run(search(root, |archive| archive.push(0)).await, root).await;
     let error = error.unwrap_err().to_string();
     for part in [
         "KUBEBUILDER_ASSETS: not set",
@@ -142,5 +162,5 @@ async fn an_altered_archive_is_not_unpacked_and_the_error_says_what_to_do() {
     ] {
         assert!(error.contains(part), "{error}");
     }
-    assert!(!root.path().join("installs/envtest-1.31").exists());
+    assert!(!root.join("installs/envtest-1.31").exists());
 }

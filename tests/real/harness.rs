@@ -3,9 +3,11 @@
 use std::process::{Command, Stdio};
 
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace};
-use kube::Api;
 use kube::api::ListParams;
+use kube::{Api, Client};
+use kube_cache::real_server::{self, Error};
 
+use crate::support::binaries::binaries;
 use crate::support::{Options, Process, RealServer, crd, eventually, unique};
 
 #[tokio::test]
@@ -61,6 +63,59 @@ async fn a_restore_takes_the_server_back_and_a_drop_ends_it() {
 
     drop(server);
     assert!(namespaces.get_opt(&before).await.is_err());
+}
+
+/// Through the library's own API, in a task, as a user's test might.
+#[tokio::test]
+async fn a_server_has_its_users_and_says_what_is_wrong() {
+    const ACCOUNT: &str = "system:serviceaccount:default:operator";
+    let builder = real_server::RealServer::builder().programs(binaries().programs.clone());
+    match builder.clone().flag("--no-such-flag").start().await {
+        Err(Error::Exited { program, log, .. }) => {
+            assert_eq!(program, "kube-apiserver");
+            assert!(log.contains("no-such-flag"), "{log}");
+        }
+        other => panic!("{other:?}"),
+    }
+
+    let builder = builder
+        .user(ACCOUNT, &[])
+        .user("root, too", &["a", "system:masters"]);
+    let start = async {
+        let server = builder.start().await?;
+        server
+            .install_crds(["Widget", "Gadget"].map(|kind| crd("example.com", kind, true)))
+            .await?;
+        Ok::<_, Error>(server)
+    };
+    let server = tokio::spawn(start).await.unwrap().unwrap();
+    for (user, is_allowed) in [(ACCOUNT, false), ("root, too", true)] {
+        let client = Client::try_from(server.config(user).unwrap()).unwrap();
+        for plural in ["widgets", "gadgets"] {
+            let request = http::Request::get(format!("/apis/example.com/v1/{plural}"));
+            let list = client.request_text(request.body(Vec::new()).unwrap()).await;
+            assert_eq!(list.is_ok(), is_allowed, "{list:?}");
+        }
+        assert_eq!(server.audit(user).unwrap().len(), 2);
+        assert!(!format!("{server:?}").contains(server.token(user).unwrap()));
+    }
+    assert!(matches!(
+        server.audit("nobody"),
+        Err(Error::UnknownUser { .. })
+    ));
+
+    let (mut invalid, mut taken) = (
+        crd("example.com", "Sprocket", true),
+        crd("example.com", "Cog", true),
+    );
+    invalid.spec.versions[0].storage = false;
+    taken.spec.names.short_names = Some(vec!["widgets".into()]);
+    for (definition, why) in [(invalid, "storage version"), (taken, "already in use")] {
+        match server.install_crds([definition]).await {
+            Err(Error::CrdRefused { reason, .. }) => assert!(reason.contains(why), "{reason}"),
+            other => panic!("{other:?}"),
+        }
+    }
 }
 
 /// Runs itself as a second process, which starts a child and is killed.

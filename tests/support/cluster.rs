@@ -6,13 +6,14 @@ use k8s_openapi::api::authorization::v1::SubjectAccessReview;
 use k8s_openapi::api::core::v1::Namespace;
 use k8s_openapi::api::rbac::v1::{ClusterRole, ClusterRoleBinding, PolicyRule, Role, RoleBinding};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use kube::api::{ApiResource, DynamicObject, ListParams, Patch, PatchParams};
+use kube::api::ApiResource;
 use kube::core::GroupVersionKind;
 use kube::{Api, ResourceExt};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, from_value, json};
 
+use super::real_server::or_panic;
 use super::{RealServer, User, eventually_async};
 
 /// `prefix` with a number that no other call in this process gets.
@@ -125,26 +126,12 @@ impl RealServer {
         }
     }
 
-    /// Installs `crd`, or updates it, and waits until discovery and lists have its first version.
+    /// Installs `crd`, or updates it, and waits until it is served. Gives its first version.
     pub async fn install_crd(&self, crd: &CustomResourceDefinition) -> ApiResource {
-        let admin = self.admin();
-        let force = PatchParams::apply("tests").force();
-        Api::<CustomResourceDefinition>::all(admin.clone())
-            .patch(&crd.name_any(), &force, &Patch::Apply(crd))
-            .await
-            .unwrap();
+        or_panic(self.inner.install_crds([crd]).await);
         let spec = &crd.spec;
         let kind = GroupVersionKind::gvk(&spec.group, &spec.versions[0].name, &spec.names.kind);
-        let resource = ApiResource::from_gvk_with_plural(&kind, &spec.names.plural);
-        let objects = Api::<DynamicObject>::all_with(admin.clone(), &resource);
-        eventually_async("a new kind is served", async || {
-            let groups = admin.list_api_groups().await.unwrap().groups;
-            groups.iter().any(|group| group.name == spec.group)
-                && kube::discovery::pinned_kind(&admin, &kind).await.is_ok()
-                && objects.list(&ListParams::default().limit(1)).await.is_ok()
-        })
-        .await;
-        resource
+        ApiResource::from_gvk_with_plural(&kind, &spec.names.plural)
     }
 
     /// Deletes a custom resource's definition, and waits until it is gone with its objects.

@@ -2,12 +2,10 @@
 // Each binary that includes this module uses only a part of it.
 #![allow(dead_code, unused_imports, unused_macros)]
 
-mod audit;
 pub mod binaries;
 pub mod caches;
 pub mod churn;
 mod cluster;
-pub mod envtest;
 mod example;
 pub mod inspect;
 mod log;
@@ -18,11 +16,11 @@ pub mod replica;
 mod seeds;
 mod wait;
 
-pub use audit::AuditEvent;
 pub use cluster::{crd, policy_rule, unique};
 pub use example::example;
+pub use kube_cache::real_server::{AuditEvent, Snapshot as EtcdSnapshot};
 pub use log::Log;
 pub use process::Process;
-pub use real_server::{EtcdSnapshot, Options, RealServer, User};
+pub use real_server::{Options, RealServer, User};
 pub use seeds::seeds;
 pub use wait::{eventually, eventually_async, within};

@@ -1,0 +1,195 @@
+//! Starts the programs of a server, each once the one before it is ready.
+
+use std::{io, net::TcpStream, path::Path};
+
+use k8s_openapi::{api::core::v1::ConfigMap, apimachinery::pkg::apis::meta::v1::OwnerReference};
+use kube::{Api, Client, ResourceExt};
+
+use super::{Error, RealServer, process::Process, wait};
+
+/// Dropped in this order, so that none complains of the loss of the next.
+#[derive(Default)]
+pub(super) struct Running {
+    pub(super) controller_manager: Option<Process>,
+    pub(super) api_server: Option<Process>,
+    pub(super) etcd: Option<Process>,
+}
+
+impl RealServer {
+    /// Starts whichever programs are not running.
+    pub(super) async fn launch(&self) -> Result<(), Error> {
+        self.spawn(
+            |all| &mut all.etcd,
+            self.programs.etcd(),
+            &self.etcd_flags(),
+        )?;
+        self.wait_until("etcd listens", || async { Ok(listens(self.etcd_ports[0])) })
+            .await?;
+        self.spawn(
+            |all| &mut all.api_server,
+            self.programs.api_server(),
+            &self.api_server_flags(),
+        )?;
+        self.wait_until("kube-apiserver is ready", || self.is_ready())
+            .await?;
+        match &self.controller_manager {
+            Some(program) => self.launch_collector(program).await,
+            None => Ok(()),
+        }
+    }
+
+    fn spawn(
+        &self,
+        slot: fn(&mut Running) -> &mut Option<Process>,
+        program: &Path,
+        flags: &[String],
+    ) -> Result<(), Error> {
+        let mut running = self.running.lock();
+        if let slot @ None = slot(&mut running) {
+            let log = self.folder.join(&format!(
+                "{}.log",
+                program.file_name().unwrap_or_default().display()
+            ));
+            *slot =
+                Some(Process::spawn(program, flags, &log).map_err(Error::io("start a program"))?);
+        }
+        Ok(())
+    }
+
+    async fn wait_until<F>(&self, awaited: &str, holds: impl Fn() -> F) -> Result<(), Error>
+    where
+        F: Future<Output = Result<bool, Error>>,
+    {
+        wait::until(awaited, || async {
+            self.check_running()?;
+            holds().await
+        })
+        .await?;
+        // What answered may have been someone else's, on a port that our program could not bind.
+        self.check_running()
+    }
+
+    fn check_running(&self) -> Result<(), Error> {
+        let running = &mut *self.running.lock();
+        for (program, process) in [
+            ("etcd", &mut running.etcd),
+            ("kube-apiserver", &mut running.api_server),
+            ("kube-controller-manager", &mut running.controller_manager),
+        ] {
+            if let Some(ended) = process.take_if(Process::has_ended) {
+                let log = ended.last_words();
+                return Err(Error::Exited { program, log });
+            }
+        }
+        Ok(())
+    }
+
+    async fn is_ready(&self) -> Result<bool, Error> {
+        // The server writes its certificate before it listens.
+        if !listens(self.port) {
+            return Ok(false);
+        }
+        if self.root_certificates.get().is_none() {
+            let Ok(chain) = std::fs::read(self.certificate()) else {
+                return Ok(false);
+            };
+            let chain = pem::parse_many(chain).map_err(io::Error::other);
+            let chain = chain.map_err(Error::io("read the server's certificate"))?;
+            (self.root_certificates)
+                .get_or_init(|| chain.into_iter().map(pem::Pem::into_contents).collect());
+        }
+        let client = Client::try_from(self.config(Self::ADMIN)?).map_err(Error::client)?;
+        for path in ["/readyz", "/api/v1/namespaces/default"] {
+            let mut request = http::Request::new(Vec::new());
+            *request.uri_mut() = http::Uri::from_static(path);
+            if client.request_text(request).await.is_err() {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// The collector shows that it works by deleting an object whose owner never was.
+    async fn launch_collector(&self, program: &Path) -> Result<(), Error> {
+        let flags = [
+            format!("--kubeconfig={}", self.kubeconfig(Self::ADMIN)?.display()),
+            "--controllers=garbagecollector".into(),
+            "--leader-elect=false".into(),
+            "--secure-port=0".into(),
+        ];
+        self.spawn(|all| &mut all.controller_manager, program, &flags)?;
+
+        let mut garbage = ConfigMap::default();
+        garbage.metadata.generate_name = Some("garbage-".into());
+        garbage.owner_references_mut().push(OwnerReference {
+            api_version: "v1".into(),
+            kind: "ConfigMap".into(),
+            name: "nobody".into(),
+            uid: "nobody".into(),
+            ..Default::default()
+        });
+        let config_maps = Api::<ConfigMap>::default_namespaced(self.client());
+        let garbage = config_maps.create(&Default::default(), &garbage).await;
+        let name = garbage.map_err(Error::client)?.name_any();
+        self.wait_until("garbage is collected", || async {
+            Ok(config_maps
+                .get_opt(&name)
+                .await
+                .map_err(Error::client)?
+                .is_none())
+        })
+        .await
+    }
+
+    fn etcd_flags(&self) -> Vec<String> {
+        let [client, peer] = self.etcd_ports;
+        vec![
+            format!("--data-dir={}", self.folder.join("etcd").display()),
+            format!("--listen-client-urls=http://127.0.0.1:{client}"),
+            format!("--advertise-client-urls=http://127.0.0.1:{client}"),
+            format!("--listen-peer-urls=http://127.0.0.1:{peer}"),
+            "--unsafe-no-fsync".into(),
+            // A lone member still waits out an election before it serves.
+            "--heartbeat-interval=20".into(),
+            "--election-timeout=200".into(),
+        ]
+    }
+
+    fn api_server_flags(&self) -> Vec<String> {
+        let file = |flag: &str, name: &str| format!("{flag}={}", self.folder.join(name).display());
+        let mut flags = vec![
+            format!("--etcd-servers=http://127.0.0.1:{}", self.etcd_ports[0]),
+            format!("--secure-port={}", self.port),
+            file("--cert-dir", "certs"),
+            file("--token-auth-file", "tokens.csv"),
+            // Any key will do, and the server makes this one before it reads these flags.
+            file("--service-account-key-file", "certs/apiserver.key"),
+            file("--service-account-signing-key-file", "certs/apiserver.key"),
+            "--bind-address=127.0.0.1".into(),
+            "--advertise-address=127.0.0.1".into(),
+            "--endpoint-reconciler-type=none".into(),
+            "--service-account-issuer=https://localhost".into(),
+            "--service-cluster-ip-range=10.0.0.0/16".into(),
+            "--authorization-mode=RBAC".into(),
+            // No controller makes the service account that it would ask of each Pod.
+            "--disable-admission-plugins=ServiceAccount".into(),
+        ];
+        if self.options.audit_log {
+            flags.push(file("--audit-policy-file", "audit-policy.json"));
+            flags.push(file("--audit-log-path", "audit.log"));
+            flags.push("--audit-log-maxsize=100000".into());
+        }
+        let given = &self.options.flags;
+        flags.retain(|own| {
+            given
+                .iter()
+                .all(|flag| flag.split('=').next() != own.split('=').next())
+        });
+        flags.extend(given.iter().cloned());
+        flags
+    }
+}
+
+fn listens(port: u16) -> bool {
+    TcpStream::connect(("127.0.0.1", port)).is_ok()
+}
