@@ -2,15 +2,23 @@
 //!
 //! The tests speak raw JSON, so that no client smooths over a difference.
 
+mod apply;
 mod discovery;
+mod events;
+mod garbage;
 mod lists;
+mod operator;
+mod patches;
+mod random;
+mod samples;
 mod watches;
 mod writes;
 
 use futures::stream::BoxStream;
 use futures::{AsyncBufReadExt, StreamExt};
 use http::Method;
-use kube::Client;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::{Client, ResourceExt};
 use kube_cache::testing::ApiServer;
 use serde_json::{Value, json};
 
@@ -19,6 +27,8 @@ use crate::support::{RealServer, crd, eventually_async, unique, within};
 const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
 const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
 const MERGE: &str = "application/merge-patch+json";
+const STRATEGIC: &str = "application/strategic-merge-patch+json";
+const APPLY: &str = "application/apply-patch+yaml";
 
 /// Makes two tests of each function that takes a [`Subject`], on the real server that is named.
 macro_rules! on_both {
@@ -33,7 +43,11 @@ macro_rules! on_both {
 
             #[tokio::test(start_paused = true)]
             async fn in_process() {
-                super::$test(Subject::in_process().await).await;
+                let subject = Subject::in_process().await;
+                if let crate::contract::Server::InProcess(server) = &subject.server {
+                    server.set_garbage_collection(stringify!($real) == "shared_with_collector");
+                }
+                super::$test(subject).await;
             }
         }
     )+};
@@ -187,6 +201,23 @@ impl Subject {
             .await
     }
 
+    async fn strategic(&self, uri: &str, patch: Value) -> Answer {
+        self.send(Method::PATCH, uri, ("content-type", STRATEGIC), patch)
+            .await
+    }
+
+    async fn json_patch(&self, uri: &str, steps: Value) -> Answer {
+        let header = ("content-type", "application/json-patch+json");
+        self.send(Method::PATCH, uri, header, steps).await
+    }
+
+    /// More of the query may follow the `manager`.
+    async fn apply(&self, uri: &str, manager: &str, config: Value) -> Answer {
+        let uri = format!("{uri}?fieldManager={manager}");
+        self.send(Method::PATCH, &uri, ("content-type", APPLY), config)
+            .await
+    }
+
     async fn config_map(&self, name: &str, labels: Value) -> Value {
         let object = json!({"metadata": {"name": name, "labels": labels}, "data": {"k": "v"}});
         self.post(&self.path("configmaps"), object).await.ok()
@@ -206,14 +237,30 @@ impl Subject {
 
     /// Installs a kind `Widget` in a new group, and returns the group.
     async fn install_widgets(&self, namespaced: bool) -> String {
+        self.install(|group| {
+            let mut definition = crd(group, "Widget", namespaced);
+            definition.spec.names.short_names = Some(vec!["wi".into()]);
+            definition
+        })
+        .await
+    }
+
+    /// Installs a kind in a new group, and returns the group.
+    async fn install(&self, define: impl FnOnce(&str) -> CustomResourceDefinition) -> String {
         let group = format!("{}.example.com", unique("contract"));
-        let mut definition = crd(&group, "Widget", namespaced);
-        definition.spec.names.short_names = Some(vec!["wi".into()]);
+        let definition = define(&group);
         match &self.server {
             Server::Real(server) => drop(server.install_crd(&definition).await),
-            Server::InProcess(server) => {
-                server.put(&definition);
-                self.get(&format!("/apis/{group}/v1/widgets")).await.ok();
+            Server::InProcess(_) => {
+                let all = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
+                let path = format!("{all}/{}", definition.name_any());
+                let first = self.apply(&path, "tests", json!(definition)).await.ok();
+                assert_eq!(
+                    self.apply(&path, "tests", json!(definition)).await.ok(),
+                    first
+                );
+                let plural = &definition.spec.names.plural;
+                self.get(&format!("/apis/{group}/v1/{plural}")).await.ok();
             }
         }
         group

@@ -9,6 +9,7 @@ on_both!(shared:
     bad_creates_are_refused,
     a_stale_write_conflicts,
     a_write_that_changes_nothing_keeps_the_version,
+    an_update_of_a_lease_needs_its_version_and_may_create_it,
     a_dry_run_stores_nothing,
     json_patches_apply_whole_or_not_at_all,
     secrets_and_empty_values_are_normalized,
@@ -92,6 +93,21 @@ async fn a_write_that_changes_nothing_keeps_the_version(s: Subject) {
         s.write(Method::PUT, &path, object.clone()).await.ok(),
         object
     );
+}
+
+async fn an_update_of_a_lease_needs_its_version_and_may_create_it(s: Subject) {
+    let path = format!(
+        "/apis/coordination.k8s.io/v1/namespaces/{}/leases/a",
+        s.namespace
+    );
+    let put = async |path: &str, object: &Value| s.write(Method::PUT, path, object.clone()).await;
+    let plain = json!({"metadata": {"name": "a"}});
+    assert_eq!(put(&s.path("configmaps/a"), &plain).await.code, 404);
+    let created = put(&path, &plain).await;
+    assert_eq!(created.code, 201);
+    assert_eq!(put(&path, &plain).await.code, 422);
+    s.delete(&path).await.ok();
+    assert_eq!(put(&path, &created.json).await.refusal(), (409, "Conflict"));
 }
 
 async fn a_dry_run_stores_nothing(s: Subject) {
