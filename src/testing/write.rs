@@ -152,7 +152,11 @@ impl State {
             _ => (given.clone(), kind.has_status.then_some("status"), live),
         };
         if let Some(part) = kept {
-            set(&mut object, part, from[part].clone());
+            match from.get(part) {
+                // An apply can leave a null here, which is for the schema to judge.
+                Some(value) => object[part] = value.clone(),
+                None => set(&mut object, part, Value::Null),
+            }
         }
         if kind.id == NAMESPACES && request.subresource().is_empty() {
             set(&mut object, "spec", live["spec"].clone());

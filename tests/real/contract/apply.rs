@@ -16,6 +16,7 @@ on_both!(shared:
     status_is_applied_apart,
     a_repeated_apply_keeps_the_version_as_time_passes,
     a_custom_resource_is_held_to_its_schema,
+    an_apply_that_empties_a_struct_leaves_a_null_and_is_refused,
 );
 
 fn config_map(data: Value) -> Value {
@@ -289,4 +290,22 @@ async fn a_custom_resource_is_held_to_its_schema(s: Subject) {
         stored.await.ok()["spec"],
         json!({"replicas": 1, "note": null, "routes": [{"port": 80, "scheme": "http"}]})
     );
+}
+
+async fn an_apply_that_empties_a_struct_leaves_a_null_and_is_refused(s: Subject) {
+    let group = s.install(samples::gadget_definition).await;
+    let main = format!("/apis/{group}/v1/namespaces/{}/gadgets/a", s.namespace);
+    let gadget =
+        json!({"apiVersion": format!("{group}/v1"), "kind": "Gadget", "metadata": {"name": "a"}});
+    for (path, part, full) in [
+        (main.clone(), "spec", json!({"replicas": 2})),
+        (format!("{main}/status"), "status", json!({"seen": 1})),
+    ] {
+        for (value, is_taken) in [(full, true), (json!({}), false)] {
+            let mut config = gadget.clone();
+            config[part] = value;
+            let answer = s.apply(&path, "me", config).await;
+            assert_eq!(answer.code == 422, !is_taken, "{part}: {}", answer.text);
+        }
+    }
 }

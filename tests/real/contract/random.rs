@@ -101,7 +101,7 @@ async fn walk(
 
     let (mut random, mut live) = (Rng::with_seed(seed), [Value::Null, Value::Null]);
     for step in 0..WRITES {
-        let write = choose(template, !live[0].is_null(), is_custom, &mut random);
+        let write = choose(template, &live[0], is_custom, &mut random);
         let real = send(subjects[0], &write, &live[0]).await;
         *codes.entry(real.code).or_default() += 1;
         // The in-process server does not validate built-in kinds.
@@ -134,10 +134,13 @@ async fn walk(
     Ok(())
 }
 
-fn choose(template: &Value, exists: bool, is_custom: bool, random: &mut Rng) -> Write {
+fn choose(template: &Value, live: &Value, is_custom: bool, random: &mut Rng) -> Write {
     let mut body = draw(template, random);
     let manager = ["one", "two", "three"][random.usize(..3)];
-    let is_status = exists && template.get("status?").is_some() && random.u8(..4) == 0;
+    let exists = !live.is_null();
+    // Servers differ in whether the first apply to a status finds an owner for the metadata too.
+    let is_tracked = live["metadata"]["managedFields"].is_array();
+    let is_status = is_tracked && template.get("status?").is_some() && random.u8(..4) == 0;
     let mut suffix = format!(
         "{}?fieldManager={manager}",
         if is_status { "/status" } else { "" }
