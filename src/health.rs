@@ -12,7 +12,8 @@ pub struct Health {
     pub branches: Vec<BranchHealth>,
     /// In the order of the config.
     pub kinds: Vec<KindHealth>,
-    /// The estimated size of the decoded set, which the decoded budget bounds.
+    /// The estimated size of the objects that are kept decoded because they are in use. Those under
+    /// `storage: decoded` count in their branch's `bytes` instead.
     pub decoded_bytes: usize,
 }
 
@@ -36,8 +37,9 @@ pub struct BranchHealth {
     pub stood_in_for: bool,
     /// How many objects it holds.
     pub objects: usize,
-    /// The memory that they take, with their part of all else that the kind holds: what objects
-    /// share, a list under way, and old versions that subscribers have yet to see.
+    /// The memory that they take, with the branch's part of all else that the kind holds: indexes,
+    /// compressors, a list under way, and what subscribers have yet to see. It leaves out
+    /// connections, and [`Health::decoded_bytes`].
     pub bytes: usize,
     /// Their size as JSON.
     pub json_bytes: usize,
@@ -68,6 +70,10 @@ pub struct KindHealth {
     pub hits: u64,
     /// Objects that had to be decoded.
     pub misses: u64,
+    /// Its part of [`Health::decoded_bytes`].
+    pub decoded_bytes: usize,
+    /// The estimated size of its indexes, which is a part of its branches' `bytes`.
+    pub index_bytes: usize,
     /// How often a [`StoreView`](crate::StoreView) left something out of an answer.
     pub left_out: u64,
     /// Why it last did.
@@ -106,6 +112,12 @@ pub enum State {
 }
 
 impl Health {
+    /// The estimated heap of the whole cache, apart from its connections.
+    pub fn bytes(&self) -> usize {
+        let packed: usize = self.branches.iter().map(|branch| branch.bytes).sum();
+        packed + self.decoded_bytes
+    }
+
     /// The answer for a readiness probe: whether every branch can be read, or waits for an
     /// optional kind. A stale branch can be read, unless it is past
     /// [`Limits::staleness`](crate::Limits::staleness). It is `false` once the cache's runtime has shut down.

@@ -75,7 +75,8 @@ pub use plan::{
     Storage,
 };
 pub use read::{
-    AsNamespace, Event, Events, Index, Lookup, Object, Partial, Query, Reader, StoreView,
+    AsNamespace, Event, Events, FromApiResource, Index, IntoNamespace, Lookup, Object, Partial,
+    Query, Reader, StoreView,
 };
 pub use selector::{
     FieldSelector, IntoFieldSelector, IntoLabelSelector, LabelSelector, SelectorError,

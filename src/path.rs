@@ -70,32 +70,63 @@ impl Path {
         ])
     }
 
-    /// The strings, numbers and booleans that the path leads to, as text. A list of them counts as
-    /// its elements.
-    pub(crate) fn values<'a>(&self, json: &'a [u8]) -> Vec<Cow<'a, str>> {
+    /// A path of plain keys.
+    pub(crate) fn of_keys<'a>(keys: impl Iterator<Item = &'a str>) -> Self {
+        let keys = keys.take(MAX_STEPS);
+        Self(keys.map(|key| Step::Key(key.to_owned())).collect())
+    }
+
+    /// The text of each value that the path leads to.
+    pub(crate) fn find<'a>(&self, json: &'a [u8]) -> Vec<&'a [u8]> {
         let mut found = Vec::new();
         collect(&self.0, json, &mut found);
         found
     }
-}
 
-fn collect<'a>(steps: &[Step], value: &'a [u8], found: &mut Vec<Cow<'a, str>>) {
-    let children = json::children(value).map_while(Result::ok);
-    match steps.split_first() {
-        None if value.starts_with(b"[") => {
-            found.extend(children.filter_map(|child| json::scalar(child.value)));
-        }
-        None => found.extend(json::scalar(value)),
-        Some((step, rest)) => {
-            for (index, child) in children.enumerate() {
-                if step.matches(index, &child) {
-                    collect(rest, child.value, found);
-                    if matches!(step, Step::Key(_)) {
-                        break;
-                    }
-                }
+    /// The strings, numbers and booleans that the path leads to, as text. A list of them counts as
+    /// its elements.
+    pub(crate) fn values<'a>(&self, json: &'a [u8]) -> Vec<Cow<'a, str>> {
+        let mut values = Vec::new();
+        for value in self.find(json) {
+            if value.starts_with(b"[") {
+                let elements = json::children(value).map_while(Result::ok);
+                values.extend(elements.filter_map(|element| json::scalar(element.value)));
+            } else {
+                values.extend(json::scalar(value));
             }
         }
+        values
+    }
+}
+
+fn collect<'a>(steps: &[Step], value: &'a [u8], found: &mut Vec<&'a [u8]>) {
+    let Some((step, rest)) = steps.split_first() else {
+        return found.push(value);
+    };
+    for (index, child) in json::children(value).map_while(Result::ok).enumerate() {
+        if step.matches(index, &child) {
+            collect(rest, child.value, found);
+            if matches!(step, Step::Key(_)) {
+                break;
+            }
+        }
+    }
+}
+
+/// Where an object has the value that a field selector compares.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Field {
+    /// The first that leads to a value that is not empty counts.
+    pub(crate) paths: Vec<Path>,
+    /// The value that counts where none does.
+    pub(crate) missing: &'static str,
+}
+
+impl Field {
+    pub(crate) fn value(&self, json: &[u8]) -> String {
+        let found = self.paths.iter().flat_map(|path| path.find(json));
+        let mut values = found.filter_map(json::scalar);
+        (values.find(|value| !value.is_empty())).map_or_else(|| self.missing.into(), String::from)
     }
 }
 

@@ -41,7 +41,7 @@ pub fn svg(results: &Results) -> Option<String> {
             let length = value / largest * LONGEST_BAR;
             let is_ours = matches!(
                 contender,
-                Contender::KubeCache | Contender::KubeCacheDecoded
+                Contender::KubeCache | Contender::KubeCacheTuned | Contender::KubeCacheDecoded
             );
             let fill = if is_ours { "#0969da" } else { "#8c959f" };
             let (top, end) = (y - 13, BARS_START as f64 + length + 6.0);

@@ -10,9 +10,13 @@ use kube::api::{WatchEvent, WatchParams};
 use kube::{Api, Client};
 use serde_json::{Value, json};
 
+use crate::in_use::PODS_PER_WIDGET;
+use crate::protocol::numbered_group;
 use crate::support::binaries::NEWEST_VERSION;
 use crate::support::{Options, RealServer, crd};
 use crate::workload::{self, PER_NAMESPACE, Pods};
+
+pub const OBJECTS_PER_KIND: usize = 3;
 
 /// What a real server is filled with.
 #[derive(Clone, Copy, Debug)]
@@ -22,6 +26,9 @@ pub enum Load {
     ConfigMaps,
     Secrets,
     Widgets,
+    PodsAndLargeWidgets,
+    /// Kinds of Widgets, each in an API group of its own, with [`OBJECTS_PER_KIND`] small objects.
+    Kinds,
     /// Namespaces that hold one tiny ConfigMap each.
     Namespaces,
 }
@@ -65,17 +72,24 @@ pub async fn start(load: Load, size: usize, streaming: bool) -> Result<RealServe
             create_all(&client, "api/v1", "configmaps", workload::config_maps(size)).await?
         }
         Load::Secrets => create_all(&client, "api/v1", "secrets", workload::secrets(size)).await?,
-        Load::Widgets => {
-            server
-                .install_crd(&crd("example.com", "Widget", true))
-                .await;
-            create_all(
-                &client,
-                "apis/example.com/v1",
-                "widgets",
-                workload::widgets(size),
-            )
-            .await?;
+        Load::Widgets => install(&server, "example.com", workload::widgets(size)).await?,
+        Load::PodsAndLargeWidgets => {
+            create_all(&client, "api/v1", "pods", parsed(Pods::new(size))).await?;
+            let widgets = workload::large_widgets(size / PODS_PER_WIDGET);
+            install(&server, "example.com", widgets).await?;
+        }
+        Load::Kinds => {
+            let server = &server;
+            let kinds = stream::iter(0..size).map(Ok);
+            let each = |number| async move {
+                install(
+                    server,
+                    &numbered_group(number),
+                    workload::widgets(OBJECTS_PER_KIND),
+                )
+                .await
+            };
+            kinds.try_for_each_concurrent(16, each).await?;
         }
         Load::Namespaces => {
             let tiny = |name| json!({"metadata": {"namespace": name, "name": "settings"}, "data": {"tenant": name}});
@@ -83,6 +97,26 @@ pub async fn start(load: Load, size: usize, streaming: bool) -> Result<RealServe
         }
     }
     Ok(server)
+}
+
+/// Defines Widgets in an API group, and creates these.
+async fn install(
+    server: &RealServer,
+    group: &str,
+    widgets: impl Iterator<Item = Value>,
+) -> Result<()> {
+    server.install_crd(&crd(group, "Widget", true)).await;
+    let in_group = widgets.map(|mut widget| {
+        widget["apiVersion"] = json!(format!("{group}/v1"));
+        widget
+    });
+    create_all(
+        &server.admin(),
+        &format!("apis/{group}/v1"),
+        "widgets",
+        in_group,
+    )
+    .await
 }
 
 /// A contender that is refused a streaming list pages instead, and would be measured as streaming.

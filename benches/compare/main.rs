@@ -14,6 +14,7 @@ mod contender;
 mod feed;
 mod heap;
 mod held;
+mod in_use;
 mod load;
 mod loopback;
 mod process;

@@ -18,6 +18,8 @@ pub enum Contender {
     /// As it comes
     #[default]
     KubeCache,
+    /// Read without managedFields
+    KubeCacheTuned,
     /// With `storage: decoded`
     KubeCacheDecoded,
     /// A reflector as it comes
@@ -38,6 +40,7 @@ impl Contender {
     pub fn title(self) -> &'static str {
         match self {
             Self::KubeCache => "kube-cache",
+            Self::KubeCacheTuned => "kube-cache, tuned",
             Self::KubeCacheDecoded => "kube-cache, decoded",
             Self::KubeRuntime => "kube-runtime",
             Self::KubeRuntimeTuned => "kube-runtime, tuned",
@@ -82,7 +85,27 @@ pub struct Job {
     pub live_changes: bool,
     /// Closes idle connections within a [`Command::Rest`], where kube's client waits 90 s.
     pub brief_pool: bool,
+    /// Runs on one thread, whose clock a [`Command::Pass`] can move on.
+    pub simulated_clock: bool,
     pub uncounted: bool,
+}
+
+/// An object at a version.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Written {
+    pub namespace: String,
+    pub name: String,
+    pub version: String,
+}
+
+/// What happens to a controller of Pods in one second.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Second {
+    /// Each is read, and all Widgets are searched for its app.
+    pub pods: Vec<Written>,
+    pub widgets: Vec<Written>,
+    /// The namespace and name of each Pod that is read because its requeue is due.
+    pub requeued: Vec<(String, String)>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -102,6 +125,20 @@ pub enum Command {
     Read,
     /// Lists all objects at once.
     Scan,
+    /// Goes through all objects, in the way that takes the least memory.
+    Iterate,
+    /// Waits until the cache has a change, without reading it, and then times a list of all objects.
+    Rescan(Written),
+    /// Does a controller's reads, and lets the second pass.
+    Second(Second),
+    /// Lets this many seconds pass on a simulated clock.
+    Pass(u64),
+    /// Says what the cache itself takes its size to be.
+    Health,
+    /// Starts a cache of the Widgets of this many API groups, and waits until it is ready.
+    SyncKinds(usize),
+    /// Opens a watch of each of those kinds with a bare client, to see what a connection takes.
+    Connect(usize),
     /// Waits until reads show an object at a version.
     Follow {
         namespace: String,
@@ -118,4 +155,9 @@ pub enum Command {
     TimeReads(usize),
     /// Times gets while the server streams updates.
     TimeBusyGets(usize),
+}
+
+/// The API group of one of many kinds of Widgets.
+pub fn numbered_group(number: usize) -> String {
+    format!("g{number}.example.com")
 }

@@ -8,6 +8,7 @@ use kube::config::Kubeconfig;
 
 use crate::Arguments;
 use crate::feed::Feed;
+use crate::in_use;
 use crate::load;
 use crate::loopback::{self, Loopback};
 use crate::process::{Process, build_go};
@@ -250,6 +251,10 @@ impl<'a> Runner<'a> {
                     let last = tenants()?.shift_selection().await;
                     process.ask(&Command::Await(last)).await?
                 }
+                Step::Rescans => {
+                    in_use::rescans(&mut process, kubeconfig, job.kind, case.objects).await?
+                }
+                Step::Steady => in_use::steady(&mut process, kubeconfig, case.objects).await?,
                 Step::Fresh => {
                     let mut fresh = self.start(&job).await?;
                     let figures = fresh.ask(&Command::Sync).await?;

@@ -1,7 +1,8 @@
 //! What is measured: each section is a server with a workload, and the cases that run against it.
 
 use crate::feed::Change;
-use crate::load::{Load, namespaces};
+use crate::in_use::PODS_PER_WIDGET;
+use crate::load::{Load, OBJECTS_PER_KIND, namespaces};
 use crate::protocol::Contender::{self, *};
 use crate::protocol::{Command, Job, Kind};
 use crate::tenants::SELECTED;
@@ -45,6 +46,10 @@ pub enum Step {
     RelabelUnselected,
     /// Moves Namespaces into and out of the selection, and waits until the contender shows it.
     ShiftSelection,
+    /// Has the contender list all objects again and again, with one change between.
+    Rescans,
+    /// Takes the contender through ten minutes of a controller's reads.
+    Steady,
     /// Syncs a second process of the same contender.
     Fresh,
 }
@@ -58,6 +63,15 @@ const ALL: &[Contender] = &[
     ControllerRuntimeTuned,
 ];
 const RUST: &[Contender] = &[KubeCache, KubeCacheDecoded, KubeRuntime, KubeRuntimeTuned];
+/// As they come and without managedFields, but for controller-runtime's deep copies.
+const IN_USE: &[Contender] = &[
+    KubeCache,
+    KubeCacheTuned,
+    KubeRuntime,
+    KubeRuntimeTuned,
+    ControllerRuntimeTuned,
+];
+const TUNED: &[Contender] = &[KubeCache, KubeRuntimeTuned, ControllerRuntimeTuned];
 const OURS: &[Contender] = &[KubeCache, KubeCacheDecoded];
 
 /// How many Widgets are cached beside the Pods, for the mapper to scan.
@@ -121,6 +135,7 @@ impl Case {
 
     fn read(self) -> Self {
         self.ask("read", Command::Read)
+            .ask("health", Command::Health)
     }
 }
 
@@ -179,6 +194,18 @@ pub const SECTIONS: &[Section] = &[
         },
     },
     Section {
+        name: "in-use",
+        size: 10_000,
+        load: Some(Load::PodsAndLargeWidgets),
+        cases: in_use,
+    },
+    Section {
+        name: "kinds",
+        size: 100,
+        load: Some(Load::Kinds),
+        cases: many_kinds,
+    },
+    Section {
         name: "namespaces",
         size: 1_000,
         load: Some(Load::Namespaces),
@@ -219,7 +246,11 @@ pub const SECTIONS: &[Section] = &[
         size: 100_000,
         load: None,
         cases: |size| {
-            vec![Case::new("large", "Pods", size).usually(&[KubeCache, KubeRuntimeTuned])]
+            let case = Case::new("large", "Pods", size).only(RUST);
+            vec![
+                case.usually(&[KubeCache, KubeRuntimeTuned])
+                    .ask("iterate", Command::Iterate),
+            ]
         },
     },
     Section {
@@ -231,10 +262,9 @@ pub const SECTIONS: &[Section] = &[
 ];
 
 fn pods(size: usize) -> Vec<Case> {
-    // kube-runtime's Controller takes a tuned stream only with unstable features.
     let controller = Case::new("controller", "Pods under a controller", size)
-        .only(&[KubeCache, KubeCacheDecoded, KubeRuntime])
-        .usually(&[KubeCache, KubeRuntime]);
+        .only(RUST)
+        .usually(&[KubeCache, KubeRuntimeTuned]);
     vec![
         Case::new("pods", "Pods", size)
             .read()
@@ -244,12 +274,62 @@ fn pods(size: usize) -> Vec<Case> {
             "Pods, a watch for each 100 in a namespace",
             size,
         )
-        .usually(&[KubeCache, KubeRuntimeTuned, ControllerRuntimeTuned])
+        .usually(TUNED)
         .job(|job| job.namespaces = namespaces(size.div_ceil(PER_NAMESPACE))),
         Case {
             steps: vec![("control", Step::Ask(Command::Control(size)))],
             ..controller
         },
+    ]
+}
+
+fn in_use(size: usize) -> Vec<Case> {
+    let case = |name, title, count| {
+        Case::new(name, title, count)
+            .only(IN_USE)
+            .job(|job| job.simulated_clock = true)
+    };
+    let rescans = |case: Case| {
+        case.then(("rescan", Step::Rescans))
+            .ask("health", Command::Health)
+            .ask("later", Command::Pass(120))
+    };
+    let widgets = "custom resources of 50 records, listed again and again";
+    vec![
+        rescans(case("rescan-pods", "Pods, listed again and again", size)),
+        rescans(case("rescan-widgets", widgets, size / PODS_PER_WIDGET).of(Kind::Widgets)),
+        case(
+            "steady",
+            "Pods and those custom resources, ten minutes of a controller",
+            size,
+        )
+        .usually(&[
+            KubeCache,
+            KubeCacheTuned,
+            KubeRuntimeTuned,
+            ControllerRuntimeTuned,
+        ])
+        .job(|job| job.widgets = true)
+        .then(("steady", Step::Steady))
+        .ask("health", Command::Health),
+    ]
+}
+
+fn many_kinds(size: usize) -> Vec<Case> {
+    let case = Case {
+        steps: vec![("sync", Step::Ask(Command::SyncKinds(size)))],
+        ..Case::new(
+            "kinds",
+            "custom resources, three to a kind",
+            size * OBJECTS_PER_KIND,
+        )
+    };
+    vec![
+        case.usually(TUNED)
+            .job(|job| job.brief_pool = true)
+            .ask("rest", Command::Rest)
+            .ask("health", Command::Health)
+            .ask("bare", Command::Connect(size)),
     ]
 }
 
@@ -276,11 +356,8 @@ fn many_namespaces(size: usize) -> Vec<Case> {
             .job(|job| job.namespaces = namespaces(count))
     };
     let each = |name, count| {
-        covering(name, "namespaces, a watch for each", count).usually(&[
-            KubeCache,
-            KubeRuntime,
-            ControllerRuntime,
-        ])
+        let case = covering(name, "namespaces, a watch for each", count);
+        case.usually(TUNED).ask("health", Command::Health)
     };
     let single = |case: Case| {
         case.only(OURS)
@@ -303,7 +380,8 @@ fn many_namespaces(size: usize) -> Vec<Case> {
             "namespaces, single watch",
             size.div_ceil(10),
         )),
-        single(covering("single-many", "namespaces, single watch", size)),
+        single(covering("single-many", "namespaces, single watch", size))
+            .ask("health", Command::Health),
         come_and_go(
             "each-come-and-go",
             "namespace, the others added and removed, a watch for each",
@@ -354,7 +432,7 @@ fn events(size: usize) -> Vec<Case> {
     vec![
         Case::new("events", "Pods, paged list", size)
             .only(RUST)
-            .usually(&[KubeCache, KubeRuntime, KubeRuntimeTuned])
+            .usually(&[KubeCache, KubeRuntimeTuned])
             .then(RELIST)
             .then(EVENTS),
         streamed.only(RUST).usually(&[KubeCache]).then(RELIST),
@@ -379,13 +457,19 @@ fn reads(size: usize) -> Vec<Case> {
         first: PER_NAMESPACE,
         every: 1,
     };
-    let case = Case::new("reads", "Pods and 1,000 custom resources", size).only(RUST);
+    let case = Case::new("reads", "Pods and 1,000 custom resources", size);
     vec![
-        case.usually(&[KubeCache, KubeCacheDecoded, KubeRuntime])
-            .job(|job| job.widgets = true)
-            .ask("quiet", Command::TimeReads(size))
-            .then(("", Step::Start(others, 200_000_usize.div_ceil(size))))
-            .ask("busy", Command::TimeBusyGets(size)),
+        case.usually(&[
+            KubeCache,
+            KubeCacheDecoded,
+            KubeRuntimeTuned,
+            ControllerRuntimeTuned,
+        ])
+        .job(|job| job.widgets = true)
+        .ask("quiet", Command::TimeReads(size))
+        .ask("health", Command::Health)
+        .then(("", Step::Start(others, 200_000_usize.div_ceil(size))))
+        .ask("busy", Command::TimeBusyGets(size)),
     ]
 }
 

@@ -45,6 +45,12 @@ const LATER: &[Row] = &[
     ),
     Row("a list of all at once", "scan.wall", Seconds, Per::Run),
     Row("peak RSS after that list", "scan.peak_rss", Bytes, Per::Run),
+    Row(
+        "peak heap, one pass over all",
+        "iterate.peak_heap",
+        Bytes,
+        Per::Run,
+    ),
     Row("peak heap, relist", "relist.peak_heap", Bytes, Per::Run),
     Row("CPU for a relist, each", "relist.cpu", Seconds, Per::Object),
     Row("watch events a CPU second", "events.cpu", Count, Per::Rate),
@@ -61,6 +67,21 @@ const LATER: &[Row] = &[
         Seconds,
         Per::Object,
     ),
+];
+const IN_USE: &[Row] = &[
+    Row("heap at rest", "sync.heap", Bytes, Per::Run),
+    Row("the second list", "rescan.second", Seconds, Per::Run),
+    Row("a list after one change", "rescan.list", Seconds, Per::Run),
+    Row("heap meanwhile", "rescan.heap", Bytes, Per::Run),
+    Row("heap two minutes later", "later.heap", Bytes, Per::Run),
+    Row("CPU for the first sync", "sync.cpu", Seconds, Per::Run),
+    Row("CPU for the ten minutes", "steady.cpu", Seconds, Per::Run),
+    Row("heap at their end", "steady.heap", Bytes, Per::Run),
+    Row("peak RSS", "steady.peak_rss", Bytes, Per::Run),
+];
+const KINDS: &[Row] = &[
+    Row("heap at rest", "rest.heap", Bytes, Per::Run),
+    Row("connections", "rest.connections", Count, Per::Run),
 ];
 const NAMESPACES: &[Row] = &[
     Row("time to ready", "sync.wall", Seconds, Per::Run),
@@ -151,6 +172,7 @@ const READS: &[Row] = &[
     ),
     Row("one namespace", "quiet.namespace", Seconds, Per::Run),
     Row("one label value", "quiet.label", Seconds, Per::Run),
+    Row("one value at a path", "quiet.at", Seconds, Per::Run),
     Row(
         "a scan of the custom resources",
         "quiet.mapper",
@@ -214,6 +236,8 @@ fn rows(case: &str) -> impl Iterator<Item = &'static Row> {
     let groups: &[&[Row]] = match case {
         "churn" => &[CHURN],
         "reads" => &[READS],
+        "rescan-pods" | "rescan-widgets" | "steady" => &[IN_USE],
+        "kinds" => &[KINDS],
         _ if case.starts_with("burst") => &[HOLDS],
         _ if case.starts_with("add-") || case.starts_with("selected-") => &[SCOPE],
         "each-come-and-go" | "single-come-and-go" => &[COME_AND_GO],

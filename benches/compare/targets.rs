@@ -1,5 +1,6 @@
 //! The project's targets, and whether the medians meet them.
 
+use crate::load::OBJECTS_PER_KIND;
 use crate::protocol::Contender::{self, *};
 use crate::results::Results;
 use crate::sections::RELIST_CHANGES_ONE_IN;
@@ -8,8 +9,6 @@ use crate::unit::Unit::{self, *};
 use crate::workload::SECRET_ENTROPY;
 
 const MB: f64 = 1e6;
-/// The default budget of the decoded set.
-const DECODED_SET: f64 = 16.0 * 1024.0 * 1024.0;
 /// Growth counts as linear while the cost of each item rises by no more than this.
 const LINEAR: f64 = 1.25;
 
@@ -81,7 +80,7 @@ impl Results {
 
     fn decoded_query(&self, figure: &str) -> Option<Check> {
         Some(AtLeast(
-            self.median(KubeRuntime, "reads", figure)?
+            self.median(KubeRuntimeTuned, "reads", figure)?
                 / self.median(KubeCacheDecoded, "reads", figure)?,
             10.0,
         ))
@@ -111,6 +110,69 @@ impl Results {
         Some(AtMost(
             holds.try_fold(0.0, |longest, hold| Some(hold?.max(longest)))?,
             0.010,
+        ))
+    }
+
+    /// Our figure, as a multiple of the lower one of the two tuned peers.
+    fn against_best(&self, case: &str, figure: &str) -> Option<f64> {
+        let lead = |peer| self.lead(peer, case, figure);
+        Some(
+            lead(KubeRuntimeTuned)?
+                .min(lead(ControllerRuntimeTuned)?)
+                .recip(),
+        )
+    }
+
+    /// What reading everything once adds to the heap, in the worst case.
+    fn left_by_reading(&self) -> Option<Check> {
+        let cases = [
+            "pods",
+            "unrelated",
+            "configmaps",
+            "headline",
+            "secrets",
+            "widgets",
+        ];
+        let mut added = cases
+            .iter()
+            .map(|case| Some(self.ours(case, "read.heap")? - self.ours(case, "sync.heap")?));
+        Some(AtMost(
+            added.try_fold(0.0, |most, added| Some(added?.max(most)))?,
+            256e3,
+        ))
+    }
+
+    fn rescan_heap(&self, case: &str, ours: Contender, peer: Contender) -> Option<Check> {
+        let heap = |who| self.median(who, case, "rescan.heap");
+        Some(AtMost(heap(ours)? / heap(peer)?, 1.05))
+    }
+
+    fn after_rescans(&self, case: &str) -> Option<Check> {
+        Some(AtMost(
+            self.ours(case, "later.heap")? / self.ours(case, "sync.heap")?,
+            1.1,
+        ))
+    }
+
+    /// The heap after a step, less what as many idle watches of a bare client take.
+    fn heap_beside_connections(&self, case: &str, step: &str) -> Option<f64> {
+        let added = |figure| {
+            let of = |step| self.ours("kinds", &format!("{step}.{figure}"));
+            Some(of("bare")? - of("health")?)
+        };
+        let of = |figure| self.ours(case, &format!("{step}.{figure}"));
+        Some(of("heap")? - of("connections")? * added("heap")? / added("connections")?)
+    }
+
+    /// By how much health is off, as a part of the counted heap, in the worst of these cases.
+    fn health_error(&self, cases: &[&str]) -> Option<Check> {
+        let mut errors = cases.iter().map(|case| {
+            let counted = self.heap_beside_connections(case, "health")?;
+            Some((self.ours(case, "health.bytes")? / counted - 1.0).abs())
+        });
+        Some(AtMost(
+            errors.try_fold(0.0, |worst, error| Some(error?.max(worst)))?,
+            0.15,
         ))
     }
 
@@ -146,25 +208,42 @@ const TARGETS: &[Target] = &[
     Target("… relist, streaming", Bytes, |r| r.peak("events-streaming", "relist")),
     Target("heap after 20 updates each, against a fresh sync", Times, |r| r.against_fresh("updated")),
     Target("… after a rollout", Times, |r| r.against_fresh("replaced")),
-    Target("CPU for the first sync, against kube-runtime", Times, |r| r.cpu_share(KubeRuntime, "pods", 0.25)),
-    Target("… against controller-runtime", Times, |r| r.cpu_share(ControllerRuntime, "pods", 0.5)),
-    Target("watch events a CPU second, against kube-runtime", Times, |r| Some(AtLeast(r.lead(KubeRuntime, "events", "events.cpu")?, 3.0))),
-    Target("speed of a decoded get, against `Store::get` by names", Times, |r| Some(AtLeast(r.lead(KubeRuntime, "reads", "quiet.get")?, 2.0))),
-    Target("… against a prebuilt `ObjectRef`", Times, |r| Some(AtLeast(r.lead(KubeRuntime, "reads", "quiet.get_prebuilt")?, 2.0))),
-    Target("… by names, beside a busy writer", Times, |r| Some(AtLeast(r.lead(KubeRuntime, "reads", "busy.get")?, 2.0))),
-    Target("… prebuilt, beside a busy writer", Times, |r| Some(AtLeast(r.lead(KubeRuntime, "reads", "busy.get_prebuilt")?, 2.0))),
+    Target("CPU for the first sync, against tuned kube-runtime", Times, |r| r.cpu_share(KubeRuntimeTuned, "pods", 0.25)),
+    Target("… against tuned controller-runtime", Times, |r| r.cpu_share(ControllerRuntimeTuned, "pods", 0.5)),
+    Target("watch events a CPU second, against tuned kube-runtime", Times, |r| Some(AtLeast(r.lead(KubeRuntimeTuned, "events", "events.cpu")?, 3.0))),
+    Target("speed of a decoded get, against `Store::get` by names", Times, |r| Some(AtLeast(r.lead(KubeRuntimeTuned, "reads", "quiet.get")?, 2.0))),
+    Target("… against a prebuilt `ObjectRef`", Times, |r| Some(AtLeast(r.lead(KubeRuntimeTuned, "reads", "quiet.get_prebuilt")?, 2.0))),
+    Target("… by names, beside a busy writer", Times, |r| Some(AtLeast(r.lead(KubeRuntimeTuned, "reads", "busy.get")?, 2.0))),
+    Target("… prebuilt, beside a busy writer", Times, |r| Some(AtLeast(r.lead(KubeRuntimeTuned, "reads", "busy.get_prebuilt")?, 2.0))),
     Target("… allocations", Count, |r| Some(AtMost(r.ours("reads", "quiet.get_allocations")?.max(r.ours("reads", "busy.get_allocations")?), 0.0))),
     Target("first get of a packed Pod, against a plain decode", Times, |r| Some(AtMost(r.ours("reads", "quiet.first_get")? / r.ours("reads", "quiet.plain_decode")?, 1.15))),
-    Target("speed of one namespace, decoded, against kube-runtime", Times, |r| r.decoded_query("quiet.namespace")),
+    Target("speed of one namespace, decoded, against tuned kube-runtime", Times, |r| r.decoded_query("quiet.namespace")),
     Target("… one label value", Times, |r| r.decoded_query("quiet.label")),
-    Target("speed of a mapper's scan, against `Store::state`", Times, |r| Some(AtLeast(r.lead(KubeRuntime, "reads", "quiet.mapper")?, 1.0))),
+    Target("speed of a mapper's scan, against `Store::state`", Times, |r| Some(AtLeast(r.lead(KubeRuntimeTuned, "reads", "quiet.mapper")?, 1.0))),
     Target("longest hold of a worker in a burst, CPU time", Seconds, |r| r.hold_with_one_feed("cpu")),
     Target("… wall time", Seconds, |r| r.hold_with_one_feed("wall")),
     Target("… CPU time, with nine feeds", Seconds, |r| r.hold_in("burst-feeds")),
     Target("… and an index function", Seconds, |r| r.hold_in("burst-index")),
     Target("… and live changes", Seconds, |r| r.hold_in("burst-live")),
-    Target("heap after reading every Pod", Bytes, |r| Some(AtMost(r.ours("pods", "read.heap")?, 1.3 * r.ours("pods", "sync.heap")? + 4.0 * MB + DECODED_SET))),
-    Target("heap of a controller over the Pods", Bytes, |r| Some(AtMost(r.ours("controller", "control.heap")?, 3000.0 * r.objects("controller")? + DECODED_SET))),
+    Target("speed of a repeated `at` query, against a filter", Times, |r| Some(AtLeast(r.lead(KubeRuntimeTuned, "reads", "quiet.at")?, 20.0))),
+    Target("heap added by reading everything once, at worst", Bytes, Results::left_by_reading),
+    Target("… heap then, against the best peer: headline case", Times, |r| Some(AtMost(r.against_best("headline", "read.heap")?, 0.5))),
+    Target("… ConfigMaps", Times, |r| Some(AtMost(r.against_best("configmaps", "read.heap")?, 0.5))),
+    Target("… custom resources", Times, |r| Some(AtMost(r.against_best("widgets", "read.heap")?, 0.5))),
+    Target("a repeated list of Pods, against `Store::state`", Times, |r| Some(AtMost(r.lead(KubeRuntimeTuned, "rescan-pods", "rescan.list")?.recip(), 2.0))),
+    Target("… heap meanwhile, against kube-runtime", Times, |r| r.rescan_heap("rescan-pods", KubeCache, KubeRuntime)),
+    Target("… both without `managedFields`", Times, |r| r.rescan_heap("rescan-pods", KubeCacheTuned, KubeRuntimeTuned)),
+    Target("… two minutes later, against the heap at rest", Times, |r| r.after_rescans("rescan-pods")),
+    Target("a repeated list of custom resources, against `Store::state`", Times, |r| Some(AtMost(r.lead(KubeRuntimeTuned, "rescan-widgets", "rescan.list")?.recip(), 2.0))),
+    Target("… heap meanwhile, against kube-runtime", Times, |r| r.rescan_heap("rescan-widgets", KubeCache, KubeRuntime)),
+    Target("… both without `managedFields`", Times, |r| r.rescan_heap("rescan-widgets", KubeCacheTuned, KubeRuntimeTuned)),
+    Target("… two minutes later, against the heap at rest", Times, |r| r.after_rescans("rescan-widgets")),
+    Target("one pass of `iter()` over 100,000 Pods: heap added", Bytes, |r| Some(AtMost(r.ours("large", "iterate.peak_heap")? - r.ours("large", "sync.heap")?, 2.0 * MB))),
+    Target("heap of a controller, for each Pod", Bytes, |r| Some(AtMost(r.each("controller", "control.heap")?, 3000.0))),
+    Target("a kind of 3 objects, beside its connection", Bytes, |r| Some(AtMost(r.heap_beside_connections("kinds", "rest")? / r.objects("kinds")? * OBJECTS_PER_KIND as f64, 16e3))),
+    Target("error of health's bytes, after reading everything", Percent, |r| r.health_error(&["pods", "unrelated", "configmaps", "headline", "secrets", "widgets"])),
+    Target("… with lists decoded, and with indexes", Percent, |r| r.health_error(&["rescan-pods", "rescan-widgets", "steady", "reads"])),
+    Target("… with many kinds or namespaces", Percent, |r| r.health_error(&["kinds", "each-many", "single-many"])),
     Target("a watch for each: heap a namespace, 1,000 against 100", Times, |r| r.growth("each-few", "each-many", "sync.heap")),
     Target("… time to ready a namespace", Times, |r| r.growth("each-few", "each-many", "sync.wall")),
     Target("single watch: heap a namespace, 1,000 against 100", Times, |r| r.growth("single-few", "single-many", "sync.heap")),

@@ -7,6 +7,8 @@ pub enum Unit {
     Seconds,
     Count,
     Times,
+    /// Of a fraction.
+    Percent,
 }
 
 impl Unit {
@@ -22,6 +24,7 @@ impl Unit {
             Self::Bytes => scaled(&[(1e9, "GB"), (1e6, "MB"), (1e3, "KB"), (1.0, "B")]),
             Self::Seconds => scaled(&[(1.0, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")]),
             Self::Count => digits(value),
+            Self::Percent => format!("{:.0}%", value * 100.0),
             Self::Times => digits(value) + "×",
         }
     }

@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -22,6 +23,7 @@ type job struct {
 	Kind       string
 	Namespaces []string
 	Elsewhere  *string
+	Widgets    bool
 }
 
 func (j job) options() (cache.Options, error) {
@@ -59,49 +61,115 @@ func contend(argument string) error {
 	if err != nil {
 		return err
 	}
-	ctx := context.Background()
-	var held cache.Cache
-	var objects int
-	count := func(object client.Object) error {
-		if object.GetNamespace() != "kube-system" {
-			objects++
-		}
-		return nil
-	}
-	commands := map[string]func() error{
-		"hello": func() error { return nil },
-		"sync": func() (err error) {
-			held, err = start(ctx, config, options, j.Kind)
+	s := session{ctx: context.Background(), job: j}
+	nothing := func(json.RawMessage) error { return nil }
+	commands := map[string]func(json.RawMessage) error{
+		"hello": nothing, "rest": nothing, "health": nothing, "pass": nothing, "connect": nothing,
+		"sync": func(json.RawMessage) (err error) {
+			names := []string{j.Kind}
+			if j.Widgets {
+				names = append(names, "widgets")
+			}
+			s.held, err = start(s.ctx, config, options, names...)
 			return err
 		},
-		"count": func() error { return each(ctx, held, j.Kind, count, client.UnsafeDisableDeepCopy) },
-		"scan":  func() error { return each(ctx, held, j.Kind, count) },
-		"read": func() error {
-			return each(ctx, held, j.Kind, func(object client.Object) error {
-				return held.Get(ctx, client.ObjectKeyFromObject(object), kinds[j.Kind].object())
-			}, client.UnsafeDisableDeepCopy)
-		},
+		"sync_kinds": taking(func(count int) (err error) {
+			s.kinds = count
+			s.held, err = startWith(s.ctx, config, options, numberedKinds(count))
+			return err
+		}),
+		"count":          func(json.RawMessage) error { return s.count() },
+		"scan":           func(json.RawMessage) error { return s.held.List(s.ctx, kinds[j.Kind].list()) },
+		"read":           func(json.RawMessage) error { return s.readEach() },
+		"rescan":         taking(s.rescan),
+		"second":         taking(s.second),
+		"time_reads":     taking(s.timeReads),
+		"time_busy_gets": taking(s.timeBusyGets),
 	}
 
-	baseline := liveHeap()
-	return converse(func(name string) (figures, error) {
+	baseline, cpu := liveHeap(), cpuSeconds()
+	return converse(func(question json.RawMessage) (figures, error) {
+		name, argument, err := splitCommand(question)
 		command, known := commands[name]
-		if !known {
-			return nil, fmt.Errorf("unknown command %q", name)
+		if err != nil || !known {
+			return nil, fmt.Errorf("unknown command %s", question)
 		}
-		objects = 0
-		cpu, began := cpuSeconds(), time.Now()
-		if err := command(); err != nil {
+		s.figures = figures{"pid": float64(os.Getpid())}
+		began := time.Now()
+		if err := command(argument); err != nil {
 			return nil, err
 		}
-		// Read before liveHeap, whose forced collections are not the cache's cost.
-		cost := figures{"wall": time.Since(began).Seconds(), "cpu": cpuSeconds() - cpu}
-		cost["heap"] = liveHeap() - baseline
-		cost["objects"] = float64(objects)
-		cost["tasks"] = float64(runtime.NumGoroutine())
-		cost["pid"] = float64(os.Getpid())
-		return cost, nil
+		// CPU counts from the last answer on, since a change may come just before its command.
+		s.figures["wall"], s.figures["cpu"] = time.Since(began).Seconds(), cpuSeconds()-cpu
+		if name != "rescan" && name != "second" {
+			s.figures["heap"] = liveHeap() - baseline
+		}
+		s.figures["tasks"] = float64(runtime.NumGoroutine())
+		// Read after liveHeap, whose forced collections are not the cache's cost.
+		cpu = cpuSeconds()
+		return s.figures, nil
 	})
+}
+
+// session is a cache, and the figures of the command that is being carried out.
+type session struct {
+	ctx     context.Context
+	job     job
+	held    cache.Cache
+	kinds   int
+	figures figures
+}
+
+// splitCommand reads a command, which is its name or an object with that as its only key.
+func splitCommand(command json.RawMessage) (name string, argument json.RawMessage, err error) {
+	var named map[string]json.RawMessage
+	if json.Unmarshal(command, &named) == nil {
+		for name, argument := range named {
+			return name, argument, nil
+		}
+	}
+	err = json.Unmarshal(command, &name)
+	return name, nil, err
+}
+
+func taking[Argument any](command func(Argument) error) func(json.RawMessage) error {
+	return func(text json.RawMessage) error {
+		var argument Argument
+		if err := json.Unmarshal(text, &argument); err != nil {
+			return err
+		}
+		return command(argument)
+	}
+}
+
+func numberedKinds(count int) (objects []client.Object) {
+	for number := range count {
+		object := &unstructured.Unstructured{}
+		object.SetAPIVersion(fmt.Sprintf("g%d.example.com/v1", number))
+		object.SetKind("Widget")
+		objects = append(objects, object)
+	}
+	return objects
+}
+
+func (s *session) count() error {
+	if s.kinds == 0 {
+		return each(s.ctx, s.held, s.job.Kind, func(object client.Object) error {
+			if object.GetNamespace() != "kube-system" {
+				s.figures["objects"]++
+			}
+			return nil
+		}, client.UnsafeDisableDeepCopy)
+	}
+	for _, kind := range numberedKinds(s.kinds) {
+		var list unstructured.UnstructuredList
+		list.SetGroupVersionKind(kind.GetObjectKind().GroupVersionKind())
+		if err := s.held.List(s.ctx, &list); err != nil {
+			return err
+		}
+		s.figures["objects"] += float64(len(list.Items))
+	}
+	return nil
 }
 
 func liveHeap() float64 {

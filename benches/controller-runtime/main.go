@@ -107,6 +107,19 @@ var kinds = map[string]kind{
 
 // start runs a cache until ctx ends, and returns once it has synced the named kinds.
 func start(ctx context.Context, config *rest.Config, options cache.Options, names ...string) (cache.Cache, error) {
+	var objects []client.Object
+	for _, name := range names {
+		kind, known := kinds[name]
+		if !known {
+			return nil, fmt.Errorf("unknown kind %q", name)
+		}
+		objects = append(objects, kind.object())
+	}
+	return startWith(ctx, config, options, objects)
+}
+
+// startWith is start for the kinds of these objects.
+func startWith(ctx context.Context, config *rest.Config, options cache.Options, objects []client.Object) (cache.Cache, error) {
 	options.Scheme = runtime.NewScheme()
 	if err := corev1.AddToScheme(options.Scheme); err != nil {
 		return nil, err
@@ -116,12 +129,8 @@ func start(ctx context.Context, config *rest.Config, options cache.Options, name
 	if err != nil {
 		return nil, err
 	}
-	for _, name := range names {
-		kind, known := kinds[name]
-		if !known {
-			return nil, fmt.Errorf("unknown kind %q", name)
-		}
-		if _, err := started.GetInformer(ctx, kind.object()); err != nil {
+	for _, object := range objects {
+		if _, err := started.GetInformer(ctx, object); err != nil {
 			return nil, err
 		}
 	}

@@ -4,6 +4,7 @@
 //! workload, which is fast enough to stream a million of them without storing any.
 
 use std::fmt::Write;
+use std::ops::Range;
 use std::sync::Arc;
 
 use fastrand::Rng;
@@ -459,12 +460,21 @@ pub fn secrets(count: usize) -> impl Iterator<Item = Value> + Send {
 
 /// Custom resources of kind `Widget` in `example.com/v1`.
 pub fn widgets(count: usize) -> impl Iterator<Item = Value> + Send {
-    objects(count, "example.com/v1", "Widget", |_, rng| {
+    widgets_with_routes(count, 1..4)
+}
+
+/// [`widgets`] with 50 routes each.
+pub fn large_widgets(count: usize) -> impl Iterator<Item = Value> + Send {
+    widgets_with_routes(count, 50..51)
+}
+
+fn widgets_with_routes(count: usize, routes: Range<usize>) -> impl Iterator<Item = Value> + Send {
+    objects(count, "example.com/v1", "Widget", move |_, rng| {
         let settings: Map<_, _> = (0..rng.usize(2..8))
             .map(|_| setting(rng))
             .map(|(k, v)| (k, json!(v)))
             .collect();
-        let routes: Vec<_> = (0..rng.usize(1..4))
+        let routes: Vec<_> = (0..rng.usize(routes.clone()))
             .map(|_| json!({"host": format!("{}.example.com", word(rng)), "port": rng.u16(3000..9999)}))
             .collect();
         json!({"spec": {

@@ -257,7 +257,8 @@ impl Supervisor {
             inputs.note_change(),
         );
         drop(inputs);
-        self.context.budget.set_limit(budget);
+        self.context.budget.configure(budget);
+        self.context.keep_to_limits();
         // A watch of Namespaces that is no longer needed ends only once no informer waits for it.
         complete(jobs).inspect(move |_| drop(earlier)).boxed()
     }

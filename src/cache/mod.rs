@@ -7,6 +7,7 @@ mod kinds;
 mod namespace_watch;
 mod search;
 mod supervisor;
+mod upkeep;
 
 use std::{fmt, sync::Arc};
 

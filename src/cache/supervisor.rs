@@ -11,6 +11,7 @@ use super::{
     kinds::{self, Informers},
     namespace_watch::{NamespaceWatch, Snapshot},
     search::{self, Sought},
+    upkeep,
 };
 use crate::{
     error::Result,
@@ -43,7 +44,8 @@ pub(super) struct Inputs {
     /// Counts changes, so that a plan that was made before one is not kept after it.
     pub(super) revision: u64,
     pub(super) is_closed: bool,
-    search: Option<AbortHandle>,
+    /// The search for kinds, and the upkeep.
+    tasks: Vec<AbortHandle>,
 }
 
 impl Inputs {
@@ -65,7 +67,7 @@ impl Supervisor {
             plan: None,
             revision: 0,
             is_closed: false,
-            search: None,
+            tasks: Vec::new(),
         };
         Arc::new(Self {
             context,
@@ -79,7 +81,8 @@ impl Supervisor {
     pub(super) async fn start(self: &Arc<Self>) -> Result<()> {
         self.install_first().await?;
         let search = self.context.runtime.spawn(search::run(self.clone()));
-        self.inputs.lock().search = Some(search.abort_handle());
+        let upkeep = self.context.runtime.spawn(upkeep::run(self.clone()));
+        self.inputs.lock().tasks = vec![search.abort_handle(), upkeep.abort_handle()];
         self.warn_of_oddities();
         Ok(())
     }
@@ -101,7 +104,7 @@ impl Supervisor {
     pub(super) fn close(&self) {
         let mut inputs = self.inputs.lock();
         inputs.is_closed = true;
-        inputs.search.take().inspect(|search| search.abort());
+        inputs.tasks.drain(..).for_each(|task| task.abort());
         let namespaces = inputs.namespaces.take();
         let mut informers: Vec<_> = inputs.informers.removed().collect();
         informers.extend(inputs.informers.current.iter().cloned());

@@ -39,8 +39,10 @@ impl<K> DecodedList<K> {
         self.0.read().epoch
     }
 
-    pub(crate) fn set(&self, epoch: u64, entries: Vec<Arc<Entry>>, values: &[Arc<K>]) {
-        let values = values.iter().cloned().map(Some).collect();
+    pub(crate) fn set(&self, epoch: u64, mut entries: Vec<Arc<Entry>>, values: Vec<Arc<K>>) {
+        let mut values: Vec<_> = values.into_iter().map(Some).collect();
+        entries.shrink_to_fit();
+        values.shrink_to_fit();
         let mut state = self.0.write();
         if state.epoch == epoch {
             state.list = Some(List {
@@ -54,7 +56,10 @@ impl<K> DecodedList<K> {
     pub(crate) fn clear(&self) {
         let mut state = self.0.write();
         state.epoch += 1;
-        state.list = None;
+        let list = state.list.take();
+        // Commits wait for this lock while they hold the informer's.
+        drop(state);
+        drop(list);
     }
 
     pub(crate) fn follow(&self, edits: &[Edit]) {
@@ -68,40 +73,40 @@ impl<K> DecodedList<K> {
         }
     }
 
-    /// `decode` gets each changed entry and the size of the kind, and is called without the lock.
+    /// The objects, and how many of them had changed. `decode` gets each of those and the size of
+    /// the kind, and is called without the lock.
     pub(crate) fn read(
         &self,
         decode: impl Fn(&Arc<Entry>, usize) -> Option<Arc<K>>,
-    ) -> Option<Vec<Arc<K>>> {
+    ) -> Option<(Vec<Arc<K>>, usize)> {
         let state = self.0.read();
         let list = state.list.as_ref()?;
-        if list.unread == 0 {
-            let mut all = Vec::with_capacity(list.values.len());
-            list.values
-                .iter()
-                .flatten()
-                .for_each(|value| all.push(value.clone()));
-            return Some(all);
+        let (epoch, unread, total) = (state.epoch, list.unread, list.values.len());
+        let (mut all, mut holes) = (Vec::with_capacity(total), Vec::new());
+        for (at, value) in list.values.iter().enumerate() {
+            match value {
+                Some(value) => all.push(value.clone()),
+                None => holes.push((at, list.entries[at].clone())),
+            }
         }
-        let (epoch, mut values) = (state.epoch, list.values.clone());
-        let holes = (0..values.len()).filter(|&at| values[at].is_none());
-        let holes: Vec<_> = holes.map(|at| (at, list.entries[at].clone())).collect();
         drop(state);
+        if unread == 0 {
+            return Some((all, 0));
+        }
 
         for (at, entry) in &holes {
-            values[*at] = Some(decode(entry, values.len())?);
+            all.insert(*at, decode(entry, total)?);
         }
         let mut state = self.0.write();
         if state.epoch == epoch
             && let Some(list) = &mut state.list
         {
-            holes
-                .iter()
-                .for_each(|&(at, _)| list.values[at].clone_from(&values[at]));
+            for &(at, _) in &holes {
+                list.values[at] = Some(all[at].clone());
+            }
             list.unread = 0;
         }
-        drop(state);
-        values.into_iter().collect()
+        Some((all, holes.len()))
     }
 }
 

@@ -3,6 +3,9 @@
 //! The size of the JSON says little: a Pod decodes to seven times that, a large ConfigMap to about
 //! the same, and a slim type to a sliver. So this sits between serde_json and the type, and adds up
 //! the strings, vectors and maps that the type asks for. It assumes `String`, `Vec` and `BTreeMap`.
+//!
+//! For a value that is to stay, it also tells each vector its length beforehand. A vector that
+//! grows by doubling would leave an eighth of a Pod unused.
 
 use std::{cell::Cell, fmt, sync::Arc};
 
@@ -11,33 +14,77 @@ use serde::de::{
     VariantAccess, Visitor,
 };
 
-use crate::json::Misfit;
+use crate::json::{self, Misfit};
 
-pub(crate) fn decode<K: DeserializeOwned>(json: &[u8]) -> Result<(Arc<K>, usize), Misfit> {
-    let bytes = Cell::new(0);
+pub(crate) fn decode<K: DeserializeOwned>(
+    json: &[u8],
+    is_to_stay: bool,
+) -> Result<(Arc<K>, usize), Misfit> {
+    let meter = Meter {
+        bytes: Cell::new(0),
+        json: if is_to_stay { json } else { &[] },
+        string_end: Cell::new(0),
+    };
     let mut inner = serde_json::Deserializer::from_str(Misfit::utf8(json)?);
     match K::deserialize(Metered {
         inner: &mut inner,
-        bytes: &bytes,
+        meter: &meter,
     }) {
-        Ok(value) => Ok((Arc::new(value), bytes.get())),
+        Ok(value) => Ok((Arc::new(value), meter.bytes.get())),
         Err(error) => Err(Misfit::new(json, &error)),
+    }
+}
+
+struct Meter<'a> {
+    bytes: Cell<usize>,
+    /// Empty if lengths are not worth counting.
+    json: &'a [u8],
+    /// The address at which the last key or string ended. serde_json does not say where it is in
+    /// the text, but the strings that it lends out do.
+    string_end: Cell<usize>,
+}
+
+impl<'a> Meter<'a> {
+    /// The text from the array that is about to be visited on, if it follows a key.
+    fn array(&self) -> Option<&'a [u8]> {
+        let start = self.json.as_ptr().addr();
+        let rest = self
+            .json
+            .get(self.string_end.take().checked_sub(start)?..)?;
+        rest.strip_prefix(b"\":")
+            .filter(|rest| rest.starts_with(b"["))
     }
 }
 
 /// Any of serde's roles, with the count to add to.
 struct Metered<'a, T> {
     inner: T,
-    bytes: &'a Cell<usize>,
+    meter: &'a Meter<'a>,
 }
 
-/// A visitor. `HEAP` is `false` for structs and tuples, whose fields lie in the value itself.
+/// A visitor. `HEAP` is `false` for structs and tuples, whose fields lie in the value itself, and
+/// for the names of fields.
 struct Visiting<'a, V, const HEAP: bool>(Metered<'a, V>);
 
 /// The elements of a sequence or the pairs of a map.
 struct Items<'a, A, const HEAP: bool> {
     access: Metered<'a, A>,
     count: usize,
+    array: Option<&'a [u8]>,
+    /// The type has asked for the length, and was told.
+    is_exact: Cell<bool>,
+}
+
+impl<'a, A, const HEAP: bool> Items<'a, A, HEAP> {
+    #[inline]
+    fn new(access: Metered<'a, A>, array: Option<&'a [u8]>) -> Self {
+        Self {
+            access,
+            count: 0,
+            array,
+            is_exact: Cell::new(false),
+        }
+    }
 }
 
 impl<'a, T> Metered<'a, T> {
@@ -45,13 +92,13 @@ impl<'a, T> Metered<'a, T> {
     fn wrap<U>(&self, inner: U) -> Metered<'a, U> {
         Metered {
             inner,
-            bytes: self.bytes,
+            meter: self.meter,
         }
     }
 
     #[inline]
     fn add(&self, bytes: usize) {
-        self.bytes.set(self.bytes.get() + bytes);
+        self.meter.bytes.set(self.meter.bytes.get() + bytes);
     }
 }
 
@@ -87,14 +134,14 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for Metered<'_, D> {
     }
     metered! { false:
         deserialize_struct(name: &'static str, fields: Names) deserialize_tuple(len: usize)
-        deserialize_tuple_struct(name: &'static str, len: usize)
+        deserialize_tuple_struct(name: &'static str, len: usize) deserialize_identifier()
     }
     unmetered! {
         deserialize_bool() deserialize_char() deserialize_f32() deserialize_f64()
         deserialize_i8() deserialize_i16() deserialize_i32() deserialize_i64() deserialize_i128()
         deserialize_u8() deserialize_u16() deserialize_u32() deserialize_u64() deserialize_u128()
         deserialize_unit() deserialize_unit_struct(name: &'static str)
-        deserialize_identifier() deserialize_ignored_any()
+        deserialize_ignored_any()
     }
 }
 
@@ -102,7 +149,7 @@ macro_rules! visit {
     ($($method:ident($($value:ident: $type:ty)?) $(takes $bytes:expr)?;)*) => {$(
         #[inline]
         fn $method<E: Error>(self $(, $value: $type)?) -> Result<V::Value, E> {
-            $(self.0.add($bytes);)?
+            $(self.0.add(if HEAP { $bytes } else { 0 });)?
             self.0.inner.$method($($value)?)
         }
     )*};
@@ -119,10 +166,17 @@ impl<'de, V: Visitor<'de>, const HEAP: bool> Visitor<'de> for Visiting<'_, V, HE
         visit_none(); visit_unit(); visit_bool(value: bool); visit_f64(value: f64);
         visit_i64(value: i64); visit_i128(value: i128); visit_u64(value: u64); visit_u128(value: u128);
         visit_str(value: &str) takes value.len();
-        visit_borrowed_str(value: &'de str) takes value.len();
         visit_string(value: String) takes value.len();
         visit_bytes(value: &[u8]) takes value.len();
         visit_borrowed_bytes(value: &'de [u8]) takes value.len();
+    }
+
+    #[inline]
+    fn visit_borrowed_str<E: Error>(self, value: &'de str) -> Result<V::Value, E> {
+        self.0.add(if HEAP { value.len() } else { 0 });
+        let end = value.as_ptr().addr() + value.len();
+        self.0.meter.string_end.set(end);
+        self.0.inner.visit_borrowed_str(value)
     }
 
     #[inline]
@@ -139,19 +193,13 @@ impl<'de, V: Visitor<'de>, const HEAP: bool> Visitor<'de> for Visiting<'_, V, HE
 
     #[inline]
     fn visit_seq<A: SeqAccess<'de>>(self, access: A) -> Result<V::Value, A::Error> {
-        let items = Items::<A, HEAP> {
-            access: self.0.wrap(access),
-            count: 0,
-        };
+        let items = Items::<A, HEAP>::new(self.0.wrap(access), self.0.meter.array());
         self.0.inner.visit_seq(items)
     }
 
     #[inline]
     fn visit_map<A: MapAccess<'de>>(self, access: A) -> Result<V::Value, A::Error> {
-        let items = Items::<A, HEAP> {
-            access: self.0.wrap(access),
-            count: 0,
-        };
+        let items = Items::<A, HEAP>::new(self.0.wrap(access), None);
         self.0.inner.visit_map(items)
     }
 
@@ -186,12 +234,21 @@ impl<'de, A: SeqAccess<'de>, const HEAP: bool> SeqAccess<'de> for Items<'_, A, H
             _ if HEAP && self.count > 0 => {
                 // A vector grows by doubling, from four elements unless they are large.
                 let least = if size_of::<S::Value>() > 1024 { 1 } else { 4 };
-                self.access
-                    .add(self.count.next_power_of_two().max(least) * size_of::<S::Value>());
+                let capacity = match self.is_exact.get() {
+                    true => self.count,
+                    false => self.count.next_power_of_two().max(least),
+                };
+                self.access.add(capacity * size_of::<S::Value>());
             }
             _ => {}
         }
         element
+    }
+
+    fn size_hint(&self) -> Option<usize> {
+        let length = json::children(self.array?).count();
+        self.is_exact.set(true);
+        length.checked_sub(self.count)
     }
 }
 
@@ -239,7 +296,7 @@ impl<'a, 'de, A: EnumAccess<'de>> EnumAccess<'de> for Metered<'a, A> {
             variant,
             Metered {
                 inner,
-                bytes: self.bytes,
+                meter: self.meter,
             },
         ))
     }
@@ -274,14 +331,30 @@ mod tests {
         }
         let json =
             json!({"name": "abc", "list": [1, 2, 3, 4, 5], "text": "x".repeat(1000)}).to_string();
-        let (slim, bytes) = decode::<Slim>(json.as_bytes()).unwrap();
+        let (slim, bytes) = decode::<Slim>(json.as_bytes(), true).unwrap();
         assert_eq!((&*slim.name, bytes), ("abc", 3));
-        let (value, bytes) = decode::<Value>(json.as_bytes()).unwrap();
+        let (value, bytes) = decode::<Value>(json.as_bytes(), true).unwrap();
         let (strings, vector) = (
             12 + 3 + 1000,
             value["list"].as_array().unwrap().capacity() * size_of::<Value>(),
         );
         let node = 16 + 11 * (size_of::<String>() + size_of::<Value>());
         assert_eq!(bytes, strings + vector + node);
+    }
+
+    #[test]
+    fn vectors_that_are_to_stay_have_no_spare_room() {
+        #[derive(serde::Deserialize)]
+        struct Node {
+            #[serde(default)]
+            children: Vec<Node>,
+        }
+        let json = br#"{"skipped":[1,2,3],"children":[{"x":"]","children":[{},{},{},{},{}]}]}"#;
+        for (is_to_stay, capacities) in [(true, (1, 5)), (false, (4, 8))] {
+            let (node, bytes) = decode::<Node>(json, is_to_stay).unwrap();
+            let inner = &node.children[0].children;
+            assert_eq!((node.children.capacity(), inner.capacity()), capacities);
+            assert_eq!(bytes, (capacities.0 + capacities.1) * size_of::<Node>());
+        }
     }
 }

@@ -1,475 +1,311 @@
 //! The decoded objects of one kind as one Rust type.
 
 use std::{
-    any::{Any, TypeId},
-    hash::{BuildHasher, Hasher},
     panic::{AssertUnwindSafe, catch_unwind},
     sync::{
-        Arc, OnceLock, Weak,
-        atomic::{AtomicU64, Ordering::Relaxed},
+        Arc, Weak,
+        atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
     },
 };
 
-use foldhash::fast::RandomState;
-use hashbrown::HashTable;
-use parking_lot::{Mutex, RwLock};
 use serde::de::DeserializeOwned;
 
 use super::{
-    Budget,
-    budget::{Claim, Eviction, Holder, Ticket},
-    list::DecodedList,
+    budget::{Budget, Claim, Holder, Released, Ticket},
     meter,
+    scan::Lists,
+    slots::{Slot, Slots, Tenure},
 };
-use crate::store::{Edit, Entry, Unreadable, arc_size};
+use crate::{
+    store::{Entry, Unreadable, arc_size},
+    transform::Transform,
+};
 
-const SHARDS: usize = 16;
-/// A slot in a half-full table, and a place in the budget's line.
-const BOOKKEEPING: usize = 256;
+/// A slot with its key in a half-full table, and a place in the budget's line or in a list.
+const BOOKKEEPING: usize = 192;
 
 /// How an object is being read, which decides what it may displace.
 #[derive(Clone, Copy)]
 pub(crate) enum Access {
     Single,
     /// As one of `results`, out of the `total` of its kind.
-    Scan {
+    Among {
         results: usize,
         total: usize,
     },
 }
 
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq)]
 pub(crate) struct ViewKey {
     /// `false` if the type makes sense of the metadata alone.
     pub(crate) needs_body: bool,
     /// The one that the type is for, if it says.
     pub(crate) api_version: Option<String>,
+    /// Strips what is not to be decoded.
+    pub(crate) left_out: Transform,
 }
 
 pub(crate) struct View<K> {
     pub(crate) key: ViewKey,
-    shards: [Mutex<Shard<K>>; SHARDS],
-    hasher: RandomState,
-    list: DecodedList<K>,
-    /// When the decoded list was last read, which counts as a use of every object.
-    scanned: AtomicU64,
-    misses: AtomicU64,
+    pub(super) slots: Slots<K>,
+    pub(super) lists: Lists<K>,
+    /// The bytes of its objects that the budget's lines have.
+    pub(super) budgeted: AtomicUsize,
+    pub(super) misses: AtomicU64,
     repeats: AtomicU64,
-    budget: Arc<Budget>,
+    pub(super) budget: Arc<Budget>,
     this: Weak<Self>,
 }
 
-/// Aligned so that two shards' locks share no cache line.
-#[repr(align(64))]
-struct Shard<K> {
-    slots: HashTable<Slot<K>>,
-    hits: u64,
-}
-
-struct Slot<K> {
-    /// The namespace and the name. The entry has them too, but three pointers away.
-    key: Box<[u8]>,
-    hash: u64,
-    entry: Arc<Entry>,
-    value: Arc<K>,
-    namespace_len: u16,
-    used: bool,
-    charge: Charge,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Charge {
-    Budget(Ticket),
-    Pinned { bytes: usize },
-}
-
-impl<K> Drop for Slot<K> {
-    fn drop(&mut self) {
-        if let Charge::Pinned { bytes } = self.charge {
-            self.entry.provenance().gauge.sub(bytes);
-        }
-    }
-}
-
-/// `a == b`, without the call to `memcmp` for the lengths that names usually have.
-#[inline(always)]
-fn same(a: &[u8], b: &[u8]) -> bool {
-    #[inline(always)]
-    fn ends<const N: usize>(a: &[u8], b: &[u8]) -> bool {
-        a.first_chunk::<N>() == b.first_chunk() && a.last_chunk::<N>() == b.last_chunk()
-    }
-    a.len() == b.len()
-        && match a.len() {
-            4..=8 => ends::<4>(a, b),
-            9..=16 => ends::<8>(a, b),
-            17..=32 => ends::<16>(a, b),
-            33..=64 => ends::<32>(a, b),
-            _ => a == b,
-        }
+/// An object, whether or not its view holds it.
+pub(super) struct Decoded<K> {
+    pub(super) value: Arc<K>,
+    pub(super) bytes: usize,
+    /// `None` if it was decoded just now.
+    pub(super) tenure: Option<Tenure>,
+    /// It had been read within the last minute.
+    pub(super) is_repeat: bool,
 }
 
 impl<K> View<K> {
-    #[inline(always)]
-    fn hash(&self, (namespace, name): (&str, &[u8])) -> u64 {
-        let mut hasher = self.hasher.build_hasher();
-        hasher.write(namespace.as_bytes());
-        hasher.write(name);
-        hasher.finish()
-    }
-
-    #[inline]
-    fn shard(&self, hash: u64) -> &Mutex<Shard<K>> {
-        // The table uses the lowest and the highest bits.
-        &self.shards[(hash >> 40) as usize % SHARDS]
-    }
-
-    #[inline(always)]
-    fn hit(&self, hash: u64, is_it: impl Fn(&Slot<K>) -> bool) -> Option<Arc<K>> {
-        let mut shard = self.shard(hash).lock();
-        let slot = shard.slots.find_mut(hash, is_it)?;
-        slot.used = true;
-        let value = slot.value.clone();
-        shard.hits += 1;
-        Some(value)
-    }
-
     /// The current version of an object, if it is decoded. Commits keep this true.
     #[inline]
     pub(crate) fn get(&self, namespace: &str, name: &str) -> Option<Arc<K>> {
-        self.hit(self.hash((namespace, name.as_bytes())), |slot| {
-            let key = slot.key.split_at(slot.namespace_len.into());
-            same(key.1, name.as_bytes()) && same(key.0, namespace.as_bytes())
-        })
-    }
-
-    fn remove(&self, hash: u64, is_it: impl Fn(&Slot<K>) -> bool) -> Option<Slot<K>> {
-        Some(
-            self.shard(hash)
-                .lock()
-                .slots
-                .find_entry(hash, is_it)
-                .ok()?
-                .remove()
-                .0,
+        self.slots.hit(
+            self.slots.hash((namespace.as_bytes(), name.as_bytes())),
+            self.budget.clock.now(),
+            |slot| slot.is_named(namespace, name),
+            |slot| slot.value.clone(),
         )
     }
 
-    /// Marks the moment of picking the whole kind. Call it under the table's lock.
-    pub(crate) fn epoch(&self) -> u64 {
-        self.list.epoch()
-    }
-
-    /// Objects that had to be decoded though they had been before, since the last call.
+    /// Objects that had to be decoded though they had been within a minute, since the last call.
     pub(crate) fn take_repeats(&self) -> u64 {
         match self.repeats.load(Relaxed) {
             0 => 0,
             _ => self.repeats.swap(0, Relaxed),
         }
     }
-}
 
-impl<K: DeserializeOwned + Send + Sync + 'static> View<K> {
-    fn new(key: ViewKey, budget: Arc<Budget>) -> Arc<Self> {
-        Arc::new_cyclic(|this| Self {
-            key,
-            shards: std::array::from_fn(|_| {
-                Mutex::new(Shard {
-                    slots: HashTable::new(),
-                    hits: 0,
-                })
-            }),
-            hasher: RandomState::default(),
-            list: DecodedList::default(),
-            scanned: AtomicU64::new(0),
-            misses: AtomicU64::new(0),
-            repeats: AtomicU64::new(0),
-            budget,
-            this: this.clone(),
+    pub(super) fn insert(&self, entry: &Arc<Entry>, decoded: &Decoded<K>, tenure: Tenure) -> bool {
+        u32::try_from(decoded.bytes).is_ok_and(|bytes| {
+            let slot = Slot::new(
+                entry,
+                &decoded.value,
+                bytes,
+                tenure,
+                self.budget.clock.now(),
+            );
+            self.slots.insert(self.slots.hash_of(entry), slot)
         })
     }
 
-    pub(crate) fn read(&self, entry: &Arc<Entry>, access: Access) -> Result<Arc<K>, Unreadable> {
-        self.read_and_keep(entry, access).map(|(value, _)| value)
+    /// Gives back what a slot was charged, once it has been removed or has another tenure.
+    pub(super) fn refund(&self, entry: &Entry, tenure: Tenure, bytes: usize) {
+        match tenure {
+            Tenure::Budget(ticket) => {
+                self.budgeted.fetch_sub(bytes, Relaxed);
+                self.budget.release(ticket);
+            }
+            Tenure::Listed => {
+                self.lists.bytes.fetch_sub(bytes, Relaxed);
+                self.budget.release_listed(bytes);
+            }
+            Tenure::Pinned => entry.provenance().gauge.sub(bytes),
+        }
     }
 
-    /// Also says whether the view holds the object now.
-    fn read_and_keep(
+    pub(super) fn forget(&self, entry: &Arc<Entry>) {
+        let hash = self.slots.hash_of(entry);
+        if let Some(slot) = (self.slots).remove_unless(hash, |slot| slot.is_of(entry), |_| false) {
+            self.refund(entry, slot.tenure, slot.bytes());
+        }
+    }
+}
+
+impl<K: Send + Sync + 'static> View<K> {
+    pub(super) fn new(key: ViewKey, budget: &Arc<Budget>) -> Arc<Self> {
+        let view = Arc::new_cyclic(|this| Self {
+            key,
+            slots: Slots::new(),
+            lists: Lists::default(),
+            budgeted: AtomicUsize::new(0),
+            misses: AtomicU64::new(0),
+            repeats: AtomicU64::new(0),
+            budget: budget.clone(),
+            this: this.clone(),
+        });
+        budget.register(view.this.clone());
+        view
+    }
+
+    /// Offers an object that was just decoded to the budget, and says whether the view holds it now.
+    pub(super) fn keep(&self, entry: &Arc<Entry>, decoded: &Decoded<K>, access: Access) -> bool {
+        let bytes = decoded.bytes;
+        if !entry.mark_decoded() {
+            return false;
+        }
+        // Each count goes up first, since the slot may be removed as soon as it is there.
+        if entry.provenance().pinned {
+            entry.provenance().gauge.add(bytes);
+            let is_kept = self.insert(entry, decoded, Tenure::Pinned);
+            if !is_kept {
+                self.refund(entry, Tenure::Pinned, bytes);
+            }
+            return is_kept;
+        }
+        let insert = |ticket| {
+            self.budgeted.fetch_add(bytes, Relaxed);
+            let is_kept = self.insert(entry, decoded, Tenure::Budget(ticket));
+            if !is_kept {
+                self.budgeted.fetch_sub(bytes, Relaxed);
+            }
+            is_kept
+        };
+        let (hash, claim) = (
+            self.slots.hash_of(entry),
+            self.claim(entry, decoded, access),
+        );
+        (self.budget).admit(self.this.clone(), hash, bytes, claim, insert)
+    }
+
+    /// What is unlikely to be read again before it is evicted takes only free room. It would flush
+    /// all the rest, and freeing an object that has gone cold costs as much as decoding one.
+    fn claim(&self, entry: &Entry, decoded: &Decoded<K>, access: Access) -> Claim {
+        let (budget, bytes) = (&self.budget, decoded.bytes);
+        let fit = budget.limit() / bytes;
+        let claim = match access {
+            Access::Single if budget.would_have_stayed(&entry.reads.volume, bytes) => Claim::Any,
+            Access::Among { results, total } if total <= fit || results <= fit / 4 => Claim::Idle,
+            _ => Claim::FreeRoom,
+        };
+        match decoded.is_repeat {
+            true => claim,
+            false => Claim::Window,
+        }
+    }
+
+    pub(super) fn release(&self, goes: impl FnMut(&Slot<K>) -> bool, to: &mut Released) {
+        let before = to.len();
+        for slot in self.slots.extract(goes) {
+            self.refund(&slot.entry, slot.tenure, slot.bytes());
+            to.push(slot.value);
+        }
+        if to.len() > before {
+            self.lists.whole.clear();
+        }
+    }
+}
+
+impl<K: DeserializeOwned + Send + Sync + 'static> View<K> {
+    pub(crate) fn read(&self, entry: &Arc<Entry>, access: Access) -> Result<Arc<K>, Unreadable> {
+        let decoded = self.find_or_decode(entry, false)?;
+        if decoded.tenure.is_none() {
+            self.keep(entry, &decoded, access);
+        }
+        Ok(decoded.value)
+    }
+
+    /// `is_repeat` says that it counts as read before, as a new member of a list that repeats does.
+    #[inline]
+    pub(super) fn find_or_decode(
         &self,
         entry: &Arc<Entry>,
-        access: Access,
-    ) -> Result<(Arc<K>, bool), Unreadable> {
-        let hash = self.hash(entry.order());
-        let again = entry.was_decoded();
-        if again && let Some(value) = self.hit(hash, |slot| Arc::ptr_eq(&slot.entry, entry)) {
-            return Ok((value, true));
-        }
+        is_repeat: bool,
+    ) -> Result<Decoded<K>, Unreadable> {
+        let held = |slot: &Slot<K>| Decoded {
+            value: slot.value.clone(),
+            bytes: slot.bytes(),
+            tenure: Some(slot.tenure),
+            is_repeat: true,
+        };
+        let found = entry.was_decoded().then(|| {
+            let (hash, now) = (self.slots.hash_of(entry), self.budget.clock.now());
+            self.slots.hit(hash, now, |slot| slot.is_of(entry), held)
+        });
+        found
+            .flatten()
+            .map_or_else(|| self.decode(entry, is_repeat), Ok)
+    }
+
+    #[inline(never)]
+    fn decode(&self, entry: &Entry, is_repeat: bool) -> Result<Decoded<K>, Unreadable> {
         self.misses.fetch_add(1, Relaxed);
         let stored = &entry.provenance().api_version;
-        if self
-            .key
-            .api_version
-            .as_ref()
-            .is_some_and(|wanted| wanted != stored)
-        {
+        if (self.key.api_version.as_ref()).is_some_and(|wanted| wanted != stored) {
             return Err(Unreadable::Broken(format!(
                 "it is cached as {stored}, not as the type's version"
             )));
         }
         let json = Unreadable::unpack(entry, self.key.needs_body)?;
-        let (value, heap) = catch_unwind(AssertUnwindSafe(|| meter::decode::<K>(&json)))
+        let json = self.key.left_out.apply(&json).map_err(Unreadable::Broken)?;
+        let json = json.unwrap_or_default();
+
+        let again = self.budget.clock.renew(&entry.reads.decoded);
+        self.repeats.fetch_add(u64::from(again), Relaxed);
+        let is_repeat = is_repeat || again;
+        let is_to_stay = is_repeat || entry.provenance().pinned;
+        let (value, heap) = catch_unwind(AssertUnwindSafe(|| meter::decode(&json, is_to_stay)))
             .map_err(|_| Unreadable::Broken("the type panicked while decoding it".to_owned()))?
             .map_err(Unreadable::Misfit)?;
-        let bytes = arc_size::<K>() + heap + BOOKKEEPING;
-        let current = entry.mark_decoded();
-        self.repeats.fetch_add(u64::from(again && current), Relaxed);
-        let kept = current
-            && if entry.provenance().pinned {
-                self.insert(hash, entry, &value, Charge::Pinned { bytes })
-            } else {
-                let insert = |ticket| self.insert(hash, entry, &value, Charge::Budget(ticket));
-                self.budget.admit(
-                    self.this.clone(),
-                    hash,
-                    bytes,
-                    self.claim(entry, access, bytes),
-                    insert,
-                )
-            };
-        Ok((value, kept))
-    }
-
-    /// What is unlikely to be read again before it is evicted takes only free room. It would flush
-    /// all the rest, and freeing an object that has gone cold costs as much as decoding one.
-    fn claim(&self, entry: &Entry, access: Access, bytes: usize) -> Claim {
-        let fit = self.budget.limit() / bytes;
-        match access {
-            Access::Single if self.budget.is_repeat(&entry.decoded_at, bytes) => Claim::Any,
-            Access::Scan { results, total } if total <= fit || results <= fit / 4 => Claim::Idle,
-            _ => Claim::FreeRoom,
-        }
-    }
-
-    fn insert(&self, hash: u64, entry: &Arc<Entry>, value: &Arc<K>, charge: Charge) -> bool {
-        let (namespace, name) = entry.order();
-        let key = [namespace.as_bytes(), name].concat().into();
-        let mut shard = self.shard(hash).lock();
-        // Asked under the lock: a commit that retires the entry after this finds the slot.
-        if !entry.mark_decoded()
-            || shard
-                .slots
-                .find(hash, |slot| Arc::ptr_eq(&slot.entry, entry))
-                .is_some()
-        {
-            return false;
-        }
-        if let Charge::Pinned { bytes } = charge {
-            entry.provenance().gauge.add(bytes);
-        }
-        let (entry, value, namespace_len) = (entry.clone(), value.clone(), namespace.len() as u16);
-        let slot = Slot {
-            key,
-            hash,
-            entry,
+        Ok(Decoded {
             value,
-            namespace_len,
-            used: false,
-            charge,
-        };
-        shard.slots.insert_unique(hash, slot, |slot| slot.hash);
-        true
-    }
-
-    /// The whole kind, if the view has kept track of it since an earlier [`scan`](Self::scan).
-    pub(crate) fn rescan(&self) -> Option<Vec<Arc<K>>> {
-        let all = self.list.read(|entry, total| {
-            let read = self.read_and_keep(
-                entry,
-                Access::Scan {
-                    results: total,
-                    total,
-                },
-            );
-            read.ok().and_then(|(value, kept)| kept.then_some(value))
-        })?;
-        self.scanned.store(self.budget.ticket(), Relaxed);
-        self.shards[0].lock().hits += all.len() as u64;
-        Some(all)
-    }
-
-    /// Decodes entries, out of the `total` of their kind. With an `epoch` they are all there is.
-    pub(crate) fn scan<E>(
-        &self,
-        entries: Vec<Arc<Entry>>,
-        total: usize,
-        epoch: Option<u64>,
-        mut unreadable: impl FnMut(&Entry, Unreadable) -> Result<(), E>,
-    ) -> Result<Vec<Arc<K>>, E> {
-        let access = Access::Scan {
-            results: entries.len(),
-            total,
-        };
-        let (mut values, mut all_kept) = (Vec::with_capacity(entries.len()), true);
-        for entry in &entries {
-            match self.read_and_keep(entry, access) {
-                Ok((value, kept)) => {
-                    values.push(value);
-                    all_kept &= kept;
-                }
-                Err(why) => {
-                    unreadable(entry, why)?;
-                    all_kept = false;
-                }
-            }
-        }
-        if let Some(epoch) = epoch.filter(|_| all_kept) {
-            self.list.set(epoch, entries, &values);
-        }
-        Ok(values)
+            bytes: arc_size::<K>() + heap + BOOKKEEPING,
+            tenure: None,
+            is_repeat,
+        })
     }
 }
 
 impl<K: Send + Sync + 'static> Holder for View<K> {
-    fn evict(&self, hash: u64, ticket: Ticket, renewal: Ticket, force: bool) -> Eviction {
-        let mut shard = self.shard(hash).lock();
-        let found = shard
-            .slots
-            .find_entry(hash, |slot| slot.charge == Charge::Budget(ticket));
-        let Ok(mut found) = found else {
-            return Eviction::Gone(None);
+    fn spares(
+        &self,
+        hash: u64,
+        ticket: Ticket,
+        renewal: Option<Ticket>,
+        to: &mut Released,
+    ) -> bool {
+        let mut is_spared = false;
+        let stays = |slot: &mut Slot<K>| {
+            let was_used = std::mem::take(&mut slot.used) || self.lists.was_read_after(ticket);
+            if let Some(renewal) = renewal.filter(|_| was_used) {
+                (slot.tenure, is_spared) = (Tenure::Budget(renewal), true);
+            }
+            is_spared
         };
-        let slot = found.get_mut();
-        if !force && (std::mem::take(&mut slot.used) || self.scanned.load(Relaxed) > ticket) {
-            slot.charge = Charge::Budget(renewal);
-            return Eviction::Spared;
+        let is_it = |slot: &Slot<K>| slot.tenure == Tenure::Budget(ticket);
+        if let Some(slot) = self.slots.remove_unless(hash, is_it, stays) {
+            self.budgeted.fetch_sub(slot.bytes(), Relaxed);
+            to.push(slot.value);
+            self.lists.whole.clear();
         }
-        let value = found.remove().0.value.clone();
-        drop(shard);
-        self.list.clear();
-        Eviction::Gone(Some(value))
+        is_spared
     }
-}
 
-trait AnyView: Any + Send + Sync {
-    fn forget(&self, entry: &Arc<Entry>);
-    fn changed(&self, edits: Option<&[Edit]>);
-    fn warm(&self, entry: &Arc<Entry>);
-    fn shrink(&self);
-    fn hits_and_misses(&self) -> (u64, u64);
-}
-
-impl<K: DeserializeOwned + Send + Sync + 'static> AnyView for View<K> {
-    fn forget(&self, entry: &Arc<Entry>) {
-        let slot = self.remove(self.hash(entry.order()), |slot| {
-            Arc::ptr_eq(&slot.entry, entry)
-        });
-        if let Some(Charge::Budget(ticket)) = slot.map(|slot| slot.charge) {
-            self.budget.release(ticket);
+    fn shed_listed(&self, mut bytes: usize, to: &mut Released) {
+        if bytes == 0 || self.lists.bytes.load(Relaxed) == 0 {
+            return;
         }
+        let goes = |slot: &Slot<K>| {
+            let goes = bytes > 0 && slot.tenure == Tenure::Listed;
+            bytes = bytes.saturating_sub(if goes { slot.bytes() } else { 0 });
+            goes
+        };
+        self.release(goes, to);
     }
 
-    fn changed(&self, edits: Option<&[Edit]>) {
-        match edits {
-            Some(edits) => self.list.follow(edits),
-            None => self.list.clear(),
+    fn release_idle(&self, to: &mut Released) {
+        let (clock, listed) = (&self.budget.clock, || self.lists.bytes.load(Relaxed));
+        if self.budgeted.load(Relaxed) + listed() == 0 || self.lists.is_whole_in_use(clock) {
+            return;
         }
-    }
-
-    fn warm(&self, entry: &Arc<Entry>) {
-        // Whoever reads an object that does not decode gets the error.
-        let _ = self.read(entry, Access::Single);
-    }
-
-    fn shrink(&self) {
-        for shard in &self.shards {
-            shard.lock().slots.shrink_to_fit(|slot| slot.hash);
-        }
-    }
-
-    fn hits_and_misses(&self) -> (u64, u64) {
-        (
-            self.shards.iter().map(|shard| shard.lock().hits).sum(),
-            self.misses.load(Relaxed),
-        )
-    }
-}
-
-type Registered = (TypeId, ViewKey, Arc<dyn AnyView>);
-
-/// All the views of one kind.
-pub(crate) struct Views {
-    all: RwLock<Vec<Registered>>,
-    primary: OnceLock<Arc<dyn AnyView>>,
-    budget: Arc<Budget>,
-}
-
-impl Views {
-    pub(crate) fn new(budget: Arc<Budget>) -> Self {
-        Self {
-            all: RwLock::default(),
-            primary: OnceLock::new(),
-            budget,
-        }
-    }
-
-    pub(crate) fn view<K>(&self, key: ViewKey) -> Arc<View<K>>
-    where
-        K: DeserializeOwned + Send + Sync + 'static,
-    {
-        let mut all = self.all.write();
-        let known = all
-            .iter()
-            .find(|(id, known, _)| *id == TypeId::of::<K>() && *known == key);
-        known
-            .and_then(|(.., view)| (view.clone() as Arc<dyn Any + Send + Sync>).downcast().ok())
-            .unwrap_or_else(|| {
-                let view = View::new(key.clone(), self.budget.clone());
-                all.push((TypeId::of::<K>(), key, view.clone()));
-                view
-            })
-    }
-
-    /// Frees the decoded copies of an entry that is about to leave the table, and lets no view keep
-    /// another.
-    pub(crate) fn retire(&self, entry: &Arc<Entry>) {
-        if entry.retire() {
-            let all = self.all.read();
-            all.iter().for_each(|(.., view)| view.forget(entry));
-        }
-    }
-
-    pub(crate) fn changed(&self, edits: &[Edit]) {
-        self.all
-            .read()
-            .iter()
-            .for_each(|(.., view)| view.changed(Some(edits)));
-    }
-
-    /// Makes the next list of the whole kind ask again whether it may be answered.
-    pub(crate) fn forget_lists(&self) {
-        self.all
-            .read()
-            .iter()
-            .for_each(|(.., view)| view.changed(None));
-    }
-
-    pub(crate) fn shrink(&self) {
-        self.all.read().iter().for_each(|(.., view)| view.shrink());
-    }
-
-    /// Makes this the type that pinned entries are decoded as on arrival, unless one is set.
-    pub(crate) fn prefer<K: DeserializeOwned + Send + Sync + 'static>(&self, view: &Arc<View<K>>) {
-        self.primary.get_or_init(|| view.clone());
-    }
-
-    /// Decodes an entry ahead of its first read, if it is pinned, and says whether it did.
-    pub(crate) fn warm(&self, entry: &Arc<Entry>) -> bool {
-        let view = self.primary.get().filter(|_| entry.provenance().pinned);
-        view.inspect(|view| view.warm(entry)).is_some()
-    }
-
-    pub(crate) fn hits_and_misses(&self) -> (u64, u64) {
-        let all = self.all.read();
-        let counts = all.iter().map(|(.., view)| view.hits_and_misses());
-        counts.fold((0, 0), |sum, (hits, misses)| (sum.0 + hits, sum.1 + misses))
+        // Gets do not keep alive what only a list had the right to keep.
+        let is_idle = |slot: &Slot<K>| match slot.tenure {
+            Tenure::Budget(_) => !clock.is_recent(slot.used_at),
+            Tenure::Listed => !clock.is_recent(slot.entry.reads.listed.load(Relaxed)),
+            Tenure::Pinned => false,
+        };
+        self.release(is_idle, to);
+        self.shed_listed(listed().saturating_sub(self.lists.longest(clock)), to);
     }
 }

@@ -13,7 +13,7 @@ use tokio::{
 use crate::{
     decoded::Budget,
     failure::Failure,
-    store::Charged,
+    store::Memory,
     transport::{Limits, Origin, Origins, Pacer},
 };
 
@@ -22,7 +22,9 @@ pub(crate) struct Context {
     pub(crate) origins: Origins,
     pub(crate) limits: Arc<Limits>,
     pub(crate) budget: Arc<Budget>,
-    pub(crate) charged: Arc<Charged>,
+    pub(crate) memory: Arc<Memory>,
+    /// Signals that the cache is at its memory limit, and should free all that it can do without.
+    pub(crate) out_of_room: Notify,
     pub(crate) runtime: Handle,
     /// Signals a change in the state of any branch, or in which branches there are.
     pub(crate) health_changed: watch::Sender<()>,
@@ -34,17 +36,33 @@ pub(crate) struct Context {
 
 impl Context {
     pub(crate) fn new(client: Client, origins: Origins, limits: Limits) -> Self {
+        let memory = Arc::new(Memory::new(limits.memory));
         Self {
             client,
             origins,
             lists: Arc::new(Semaphore::new(limits.lists_in_flight)),
             limits: Arc::new(limits),
-            budget: Arc::default(),
-            charged: Arc::default(),
+            budget: Arc::new(Budget::new(memory.clone())),
+            memory,
+            out_of_room: Notify::new(),
             runtime: Handle::current(),
             health_changed: watch::Sender::new(()),
             suspicion_raised: Notify::new(),
             pacer: Mutex::default(),
+        }
+    }
+
+    /// Call it, with no lock held, after the cache has grown or its budget has changed. Decoded
+    /// objects give way at once, and all else that the cache can do without follows shortly.
+    pub(crate) fn keep_to_limits(&self) {
+        /// So many are freed in about a millisecond.
+        const FEW: usize = 32;
+        let released = self.budget.enforce();
+        if released.len() > FEW {
+            self.runtime.spawn_blocking(move || drop(released));
+        }
+        if self.memory.room() == 0 {
+            self.out_of_room.notify_one();
         }
     }
 

@@ -8,13 +8,13 @@ use std::sync::Arc;
 use super::{Informer, InformerState, ingest_rule::IngestRule};
 use crate::{
     routing::Assignment,
-    store::{Charged, Entry, Totals},
+    store::{Entry, Memory, Totals},
 };
 
 #[derive(Default)]
 pub(super) struct Allowance {
     /// `None` if the cache has no limit.
-    charged: Option<Arc<Charged>>,
+    memory: Option<Arc<Memory>>,
     /// The bytes of the objects in the list's scope that it has not brought again so far.
     replaceable: usize,
     /// An object's part of what the objects of its kind share.
@@ -48,7 +48,7 @@ impl Allowance {
                 listed.for_each(|(_, held)| in_scope += held.totals());
             }
         }
-        allowance.charged = Some(informer.context().charged.clone());
+        allowance.memory = Some(informer.context().memory.clone());
         allowance.share = informer.gauge.shared_in_use() / objects.len().max(1);
         allowance.replaceable = in_scope.bytes + in_scope.objects * allowance.share;
         allowance
@@ -56,7 +56,7 @@ impl Allowance {
 
     /// Takes an entry of the list, and says whether the list has outgrown what it replaces.
     pub(super) fn add(&mut self, entry: &Entry, is_unchanged: bool) -> bool {
-        let Some(charged) = &self.charged else {
+        let Some(charged) = self.memory.as_ref().map(|memory| &memory.charged) else {
             return false;
         };
         if is_unchanged {
@@ -73,8 +73,8 @@ impl Allowance {
 
 impl Drop for Allowance {
     fn drop(&mut self) {
-        self.charged
+        self.memory
             .iter()
-            .for_each(|charged| charged.add(self.excused));
+            .for_each(|memory| memory.charged.add(self.excused));
     }
 }

@@ -3,9 +3,8 @@
 use std::{borrow::Cow, sync::Arc};
 
 use crate::{
-    json,
     kind::ServedKind,
-    plan::{Settings, Storage, local_field},
+    plan::{Settings, Storage, field_of},
     selector::FieldSelector,
     store::{Entry, Gauge, Header, Provenance, TypePrefix},
     transport::Raw,
@@ -126,24 +125,7 @@ impl IngestRule {
 
     pub(super) fn fields_match(&self, fields: &FieldSelector, object: &[u8]) -> bool {
         let resource = &self.kind.served.resource;
-        let at = |path: &str, separator: char| {
-            let value = path.split(separator).try_fold(object, json::member);
-            Some(value.and_then(json::scalar)?.into_owned()).filter(|value| !value.is_empty())
-        };
-        fields.matches_with(|field| {
-            if let Some(known) = local_field(resource, field) {
-                return at(&known.pointer[1..], '/').unwrap_or_else(|| known.missing.to_owned());
-            }
-            let value = match (&*resource.group, &*resource.plural, field) {
-                ("", "nodes", "spec.unschedulable") => at(field, '.').or(Some("false".to_owned())),
-                ("", "events", "source") => {
-                    at("source.component", '.').or_else(|| at("reportingComponent", '.'))
-                }
-                // The others, and all that a custom resource declares, are plain paths.
-                _ => at(field, '.'),
-            };
-            value.unwrap_or_default()
-        })
+        fields.matches_with(|field| field_of(resource, field).value(object))
     }
 
     /// Whether the cache holds every object that the server has under this name.

@@ -1,6 +1,9 @@
 //! Collects a list beside the table, and commits the difference at once.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, atomic::Ordering::Relaxed},
+};
 
 use super::{Informer, allowance::Allowance, ingest_rule::IngestRule, lock::Turn};
 use crate::{
@@ -41,6 +44,7 @@ impl PendingList {
             let allowance = Allowance::new(informer, state, &assignment);
             (assignment, allowance)
         });
+        informer.lists_under_way.fetch_add(1, Relaxed);
         Self {
             informer: informer.clone(),
             feed: feed.clone(),
@@ -222,11 +226,15 @@ impl Listing for PendingList {
 impl Drop for PendingList {
     fn drop(&mut self) {
         self.feed.set_listed(0);
+        if self.informer.lists_under_way.fetch_sub(1, Relaxed) == 1 {
+            self.informer.packer.rest();
+            self.informer.context().memory.scratch.clear();
+        }
         let entries = std::mem::take(&mut self.entries);
         // The entries go first, or they would count in full for a moment.
         let allowance = std::mem::take(&mut self.allowance);
         self.informer
-            .free(entries.len(), move || drop((entries, allowance)));
+            .in_background_if_many(entries.len(), move || drop((entries, allowance)));
     }
 }
 

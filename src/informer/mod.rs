@@ -5,6 +5,8 @@
 
 mod allowance;
 mod awaited;
+mod cost;
+mod demand;
 mod ingest_rule;
 mod listing;
 mod lock;
@@ -15,20 +17,19 @@ mod reroute;
 mod resync;
 mod state;
 mod status;
-mod thrash;
 
-use std::sync::Arc;
+use std::sync::{Arc, atomic::AtomicUsize};
 
 use parking_lot::Mutex;
 
 pub(crate) use self::{awaited::Awaited, ready::ready, reroute::Vanished, state::InformerState};
-use self::{lock::Lock, thrash::Thrash};
+use self::{cost::CostWarnings, demand::Demand, lock::Lock};
 use crate::{
     decoded::Views,
     error::{Error, ObjectName},
     feed::{Context, FeedGroup},
     kind::{KindName, ServedKind},
-    store::{Gauge, Packer, Queue},
+    store::{Entry, Gauge, Packer, Queue},
     transport::SharedGets,
 };
 
@@ -43,7 +44,9 @@ pub(crate) struct Informer {
     pub(crate) gets: SharedGets,
     /// How often a view that cannot fail has left something out, and why it last did.
     left_out: Mutex<(u64, Option<Error>)>,
-    thrash: Thrash,
+    warnings: CostWarnings,
+    demand: Demand,
+    lists_under_way: AtomicUsize,
     packer: Packer,
     gauge: Arc<Gauge>,
 }
@@ -55,7 +58,7 @@ impl Informer {
         name: &KindName,
         served: Option<&ServedKind>,
     ) -> Arc<Self> {
-        let gauge = Arc::new(Gauge::within(context.charged.clone()));
+        let gauge = Arc::new(Gauge::within(context.memory.clone()));
         let feeds = Arc::new(FeedGroup::new(context));
         Arc::new(Self {
             lock: Lock::new(InformerState::new(name, served, &feeds)),
@@ -63,7 +66,9 @@ impl Informer {
             feeds,
             gets: SharedGets::default(),
             left_out: Mutex::default(),
-            thrash: Thrash::default(),
+            warnings: CostWarnings::default(),
+            demand: Demand::default(),
+            lists_under_way: AtomicUsize::new(0),
             packer: Packer::new(gauge.clone()),
             gauge,
         })
@@ -97,13 +102,27 @@ impl Informer {
         })
     }
 
-    /// Takes the decodes that one read had to repeat.
-    pub(crate) fn note_repeats(&self, repeats: u64) {
-        if repeats > 0 {
-            let objects = self.read(|state| state.table.objects().len());
-            self.thrash
-                .note(repeats, objects, || self.read(InformerState::label));
-        }
+    /// Decodes the objects under `storage: decoded` that arrived before their type was known.
+    pub(crate) fn warm_pinned(self: &Arc<Self>) {
+        let pinned: Vec<_> = self.read(|state| {
+            let namespaces = state
+                .table
+                .objects()
+                .namespaces()
+                .map(|(_, objects)| objects);
+            let is_pinned = |entry: &Arc<Entry>| entry.provenance().pinned;
+            let pinned = namespaces.filter(|objects| objects.iter().next().is_some_and(is_pinned));
+            pinned.cloned().collect()
+        });
+        let (informer, objects) = (
+            self.clone(),
+            pinned.iter().map(|n| n.totals().objects).sum(),
+        );
+        self.in_background_if_many(objects, move || {
+            for entry in pinned.iter().flat_map(|objects| objects.iter()) {
+                informer.views.warm(entry);
+            }
+        });
     }
 
     /// Takes what a view that cannot fail has left out of an answer.

@@ -192,8 +192,9 @@ impl Informer {
     /// Fails if the cache is over its limit even without so many bytes that are about to go.
     pub(super) fn check_memory(&self, leaving: usize) -> Result<(), Failure> {
         let context = self.context();
-        match context.limits.memory {
-            Some(limit) if context.charged.get().saturating_sub(leaving) > limit => {
+        context.keep_to_limits();
+        match context.memory.limit {
+            Some(limit) if context.memory.charged.get().saturating_sub(leaving) > limit => {
                 Err(Failure::MemoryLimit(limit))
             }
             _ => Ok(()),

@@ -15,6 +15,12 @@ use crate::{
 type Route = routing::Route<IngestRule>;
 type Slot = routing::Slot<IngestRule>;
 
+/// What a kind, a feed with its task, and a branch take before they hold anything, without their
+/// connections. The benchmark compares the sum with the counted heap.
+const KIND_BYTES: usize = 4000;
+const FEED_BYTES: usize = 6000;
+const BRANCH_BYTES: usize = 400;
+
 /// Why a namespace cannot be read.
 #[derive(Clone, Copy, PartialEq)]
 enum Gap {
@@ -256,8 +262,9 @@ impl InformerState {
         routes.chain(undecided).collect()
     }
 
-    /// `held_bytes` is all that the kind holds.
-    fn branches(&self, held_bytes: usize) -> Vec<BranchHealth> {
+    /// `held_bytes` is all that the kind holds for its objects, and `own_bytes` what it would hold
+    /// with none.
+    fn branches(&self, held_bytes: usize, own_bytes: usize) -> Vec<BranchHealth> {
         if self.presence == Presence::Waiting {
             return vec![self.blank(Scope::Undecided, health::State::Waiting)];
         }
@@ -270,15 +277,19 @@ impl InformerState {
             *totals.entry(name.filter(|_| slot.planned)).or_default() += objects.totals();
             all += objects.totals();
         }
-        let shared_by_object =
-            held_bytes.saturating_sub(all.bytes) as f64 / all.objects.max(1) as f64;
+        let planned = || self.routing.slots().filter(|(_, slot)| slot.planned);
+        let count = planned().filter(|(_, slot)| slot.wanted.is_some()).count();
+        let shared = held_bytes.saturating_sub(all.bytes);
+        let shared_by_object = shared as f64 / all.objects.max(1) as f64;
+        let unowned = if all.objects == 0 { shared } else { 0 };
+        let shared_by_branch =
+            BRANCH_BYTES + (own_bytes + unowned + self.feeds.len() * FEED_BYTES) / count.max(1);
         // Namespaces that are on their way into the catch-all count as a part of it.
         let unplanned = || self.routing.slots().filter(|(_, slot)| !slot.planned);
         let others_settled = unplanned().all(|(_, slot)| slot.is_settled());
         let others_served = unplanned().all(|(_, slot)| self.is_served(slot));
 
-        let planned = self.routing.slots().filter(|(_, slot)| slot.planned);
-        let branches = planned.filter_map(|(namespace, slot)| {
+        let branches = planned().filter_map(|(namespace, slot)| {
             let synced = slot.is_settled() && (namespace.is_some() || others_settled);
             let health = self.describe(namespace, slot.wanted.as_ref()?, synced);
             let totals = totals.remove(&namespace).unwrap_or_default();
@@ -287,7 +298,9 @@ impl InformerState {
                     && self.is_served(slot)
                     && (namespace.is_some() || others_served),
                 objects: totals.objects,
-                bytes: totals.bytes + (shared_by_object * totals.objects as f64) as usize,
+                bytes: totals.bytes
+                    + shared_by_branch
+                    + (shared_by_object * totals.objects as f64) as usize,
                 json_bytes: totals.json_bytes,
                 ..health
             })
@@ -298,18 +311,28 @@ impl InformerState {
 
 impl Informer {
     pub(crate) fn branches(&self) -> Vec<BranchHealth> {
-        self.read(|state| state.branches(self.gauge.get()))
+        let (memory, held) = (&self.context().memory, self.gauge.get());
+        // All kinds use the same scratch space, so each is given its part.
+        let part = held as f64 / memory.held.get().max(1) as f64;
+        let scratch = (memory.scratch.bytes() as f64 * part.min(1.0)) as usize;
+        let queues = self.read(|state| state.table.queues());
+        let backlogs: usize = queues.iter().map(|queue| queue.bytes()).sum();
+        let held = held + scratch + backlogs + self.packer.own_bytes();
+        let own = KIND_BYTES + self.views.usage().own_bytes;
+        self.read(|state| state.branches(held + state.table.objects().own_bytes(), own))
     }
 
     pub(crate) fn kind_health(&self) -> KindHealth {
-        let (hits, misses) = self.views.hits_and_misses();
+        let usage = self.views.usage();
         let (left_out, last_left_out) = self.left_out.lock().clone();
         KindHealth {
             kind: self.read(InformerState::label),
             events: self.feeds.events(),
             relists: self.feeds.relists(),
-            hits,
-            misses,
+            hits: usage.hits,
+            misses: usage.misses,
+            decoded_bytes: usage.decoded_bytes,
+            index_bytes: self.read(|state| state.table.index_bytes()),
             left_out,
             last_left_out,
         }

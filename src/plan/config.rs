@@ -11,7 +11,6 @@ use super::{
 };
 use crate::{kind::KindName, period::Period, selector::IntoLabelSelector};
 
-const DEFAULT_BUDGET: usize = 16 << 20;
 const WATCH_NAMESPACE: &str = "WATCH_NAMESPACE";
 const RESYNC: &str = "KUBE_CACHE_RESYNC";
 
@@ -121,7 +120,10 @@ impl Config {
         self
     }
 
-    /// How many bytes of decoded objects the whole cache keeps for repeated reads. Default: 16 MiB.
+    /// The most bytes of decoded objects that the whole cache keeps for repeated reads.
+    ///
+    /// By default it keeps up to 16 MiB for gets and small queries, and beside that the objects of
+    /// long lists that repeat. A budget that you set bounds both together.
     #[must_use]
     pub fn decoded_budget(mut self, bytes: usize) -> Self {
         self.budget = Some(bytes);
@@ -211,8 +213,8 @@ impl Config {
             && (&self.level, &self.narrow_to) == (&other.level, &other.narrow_to)
     }
 
-    pub(crate) fn budget(&self) -> usize {
-        self.budget.unwrap_or(DEFAULT_BUDGET)
+    pub(crate) fn budget(&self) -> Option<usize> {
+        self.budget
     }
 
     /// Whether the plan goes by the labels of Namespaces.

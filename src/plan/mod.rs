@@ -4,6 +4,7 @@ mod branches;
 mod config;
 mod coverage;
 mod explain;
+mod field;
 mod kind_config;
 mod level;
 mod local_field;
@@ -23,6 +24,7 @@ use kube::core::{ApiResource, GroupVersionKind, Version};
 use self::coverage::Coverage;
 pub(crate) use self::{
     branches::{Branch, KindPlan, NamespacePlan},
+    field::field_of,
     kind_config::KindConfig,
     level::Level,
     local_field::local_field,

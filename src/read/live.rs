@@ -9,7 +9,7 @@ use crate::{
     error::{Error, ObjectName, Result},
     json,
     store::Unreadable,
-    transport::Endpoint,
+    transport::{Endpoint, Raw},
 };
 
 impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
@@ -21,7 +21,7 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
     ///
     /// Calls for one object at the same time share a GET, but never one that was sent before the
     /// call. It needs the right to `get`, and uses the branch's client, or else the cache's. The
-    /// result is neither transformed nor cached.
+    /// result is not cached, and no rule's transform is applied to it.
     pub async fn get_live(
         &self,
         namespace: impl AsNamespace,
@@ -76,9 +76,13 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
                 action: format!("get {object}"),
                 failure,
             })?;
-        let decoded = raw.map(|raw| json::decode(raw.json.trim_ascii()).map(Arc::new));
-        decoded
-            .transpose()
-            .map_err(|misfit| Unreadable::Misfit(misfit).about(object))
+        let decode = |raw: Raw| {
+            let json = self.view.key.left_out.apply(raw.json.trim_ascii());
+            let json = json.map_err(Unreadable::Broken)?.unwrap_or_default();
+            json::decode(&json)
+                .map(Arc::new)
+                .map_err(Unreadable::Misfit)
+        };
+        raw.map(decode).transpose().map_err(|why| why.about(object))
     }
 }

@@ -3,8 +3,10 @@
 mod events;
 mod index;
 mod live;
+mod namespace;
 mod object;
 mod query;
+mod reference;
 mod store_view;
 mod writes;
 
@@ -16,8 +18,10 @@ use serde::de::DeserializeOwned;
 pub use self::{
     events::{Event, Events},
     index::Index,
+    namespace::{AsNamespace, IntoNamespace},
     object::Object,
     query::{Partial, Query},
+    reference::FromApiResource,
     store_view::StoreView,
 };
 use crate::{
@@ -25,7 +29,9 @@ use crate::{
     error::{Error, Result},
     health::BranchHealth,
     informer::{Informer, InformerState},
+    path::{IntoPath, Path},
     store::{Entry, Unreadable},
+    transform::Transform,
 };
 
 /// Reads one kind as the type `K`.
@@ -47,33 +53,6 @@ pub enum Lookup<K> {
     Absent,
     /// It is absent, or else a selector or a transform has filtered it out.
     Unknown,
-}
-
-/// The namespace of a read: `"team-a"`, an object's `&meta.namespace`, or `None` for a
-/// cluster-scoped kind.
-pub trait AsNamespace: crate::sealed::Sealed {
-    /// The namespace, if there is one.
-    fn as_namespace(&self) -> Option<&str>;
-}
-
-macro_rules! as_namespace {
-    ($($type:ty: |$this:ident| $namespace:expr;)*) => {$(
-        impl AsNamespace for $type {
-            #[inline]
-            fn as_namespace(&self) -> Option<&str> {
-                let $this = self;
-                $namespace
-            }
-        }
-    )*};
-}
-
-as_namespace! {
-    &str: |name| Some(name);
-    &String: |name| Some(name);
-    String: |name| Some(name);
-    Option<&str>: |name| *name;
-    &Option<String>: |name| name.as_deref();
 }
 
 impl<K> Clone for Reader<K> {
@@ -99,11 +78,17 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
         needs_body: bool,
         api_version: Option<String>,
     ) -> Self {
+        let key = ViewKey {
+            needs_body,
+            api_version,
+            left_out: Transform::default(),
+        };
+        Self::with_key(informer, key)
+    }
+
+    fn with_key(informer: Arc<Informer>, key: ViewKey) -> Self {
         Self {
-            view: informer.views.view(ViewKey {
-                needs_body,
-                api_version,
-            }),
+            view: informer.views.view(key),
             informer,
         }
     }
@@ -111,8 +96,50 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
     /// A reader whose type is the one to decode as under `storage: decoded`, unless one is set.
     pub(crate) fn primary(informer: Arc<Informer>, needs_body: bool, api_version: String) -> Self {
         let reader = Self::new(informer, needs_body, Some(api_version));
-        reader.informer.views.prefer(&reader.view);
+        if reader.informer.views.prefer(&reader.view) {
+            reader.informer.warm_pinned();
+        }
         reader
+    }
+
+    /// The same objects, decoded without what these [`Path`]s lead to. That saves time and memory,
+    /// and the cache still has them whole for other readers, for queries' filters and for `apply`.
+    ///
+    /// An object's name, namespace, uid and resource version always stay. Do not pass such an
+    /// object to `replace`, which would remove from the server what was left out. Each different
+    /// set of paths takes about 1 KB for as long as the cache lives.
+    ///
+    /// ```
+    /// # use k8s_openapi::api::core::v1::Pod;
+    /// # fn lean(cache: kube_cache::Cache) -> kube_cache::Result<()> {
+    /// let pods = cache.reader::<Pod>()?.without_managed_fields();
+    /// let specs = pods.without(["/status", "/spec/containers/*/env"])?;
+    /// # Ok(())
+    /// # }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Path`] if a path does not parse.
+    pub fn without(&self, paths: impl IntoIterator<Item = impl IntoPath>) -> Result<Self> {
+        let paths = paths.into_iter().map(IntoPath::into_path);
+        Ok(self.leaving_out(paths.collect::<Result<_, _>>()?))
+    }
+
+    /// As [`without`](Self::without), for `metadata.managedFields`. They are over half of a decoded
+    /// Pod, and few controllers read them. The server keeps them when a `replace` has none.
+    #[must_use]
+    pub fn without_managed_fields(&self) -> Self {
+        let keys = ["metadata", "managedFields"].into_iter();
+        self.leaving_out(vec![Path::of_keys(keys)])
+    }
+
+    fn leaving_out(&self, paths: Vec<Path>) -> Self {
+        let key = ViewKey {
+            left_out: self.view.key.left_out.and_strip(paths),
+            ..self.view.key.clone()
+        };
+        Self::with_key(self.informer.clone(), key)
     }
 
     /// One object, or `None` if it is absent or filtered out; [`lookup`](Self::lookup) tells which.
@@ -136,7 +163,9 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
             None if !self.informer.is_trusted() => state.check(namespace).map(|()| None),
             _ => Ok(entry.cloned()),
         })??;
-        entry.map(|entry| self.decode(&entry)).transpose()
+        entry
+            .map(|entry| self.decode(&entry, Access::Single))
+            .transpose()
     }
 
     /// Whether an object is cached, absent, or possibly filtered out. It decodes nothing.
@@ -154,14 +183,9 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
         self.query().list()
     }
 
-    /// Call it after decoding.
-    fn note_repeats(&self) {
-        self.informer.note_repeats(self.view.take_repeats());
-    }
-
-    fn decode(&self, entry: &Arc<Entry>) -> Result<Arc<K>> {
-        let read = self.view.read(entry, Access::Single);
-        self.note_repeats();
+    fn decode(&self, entry: &Arc<Entry>, access: Access) -> Result<Arc<K>> {
+        let read = self.view.read(entry, access);
+        self.informer.note_cost(&self.view);
         read.map_err(|why| self.unreadable(entry, why))
     }
 }
@@ -175,21 +199,24 @@ impl<K> Reader<K> {
     /// The same objects as another type, such as a struct with only the fields that you read. It
     /// costs no watch and no second packed copy.
     pub fn view<V: DeserializeOwned + Send + Sync + 'static>(&self) -> Reader<V> {
-        Reader::new(
-            self.informer.clone(),
-            true,
-            self.view.key.api_version.clone(),
-        )
+        self.view_that(true)
     }
 
     /// As [`view`](Self::view), for a type that can do with `apiVersion`, `kind` and `metadata`
     /// alone. It also reads metadata-only branches.
     pub fn metadata_view<V: DeserializeOwned + Send + Sync + 'static>(&self) -> Reader<V> {
-        Reader::new(
-            self.informer.clone(),
-            false,
-            self.view.key.api_version.clone(),
-        )
+        self.view_that(false)
+    }
+
+    fn view_that<V: DeserializeOwned + Send + Sync + 'static>(
+        &self,
+        needs_body: bool,
+    ) -> Reader<V> {
+        let key = ViewKey {
+            needs_body,
+            ..self.view.key.clone()
+        };
+        Reader::with_key(self.informer.clone(), key)
     }
 
     /// Keeps an index, for [`Query::by`]. Adding it again changes nothing.
@@ -253,6 +280,17 @@ impl<K> Reader<K> {
     #[cfg(feature = "controller")]
     pub(crate) fn informer(&self) -> &Arc<Informer> {
         &self.informer
+    }
+
+    /// The kind as the server has it, or why the kind cannot be read.
+    fn served(&self) -> Result<ApiResource> {
+        self.informer.read(|state| {
+            self.check_kind(state)?;
+            let served = state.served().map(|served| served.resource.clone());
+            served.ok_or_else(|| Error::NotInstalled {
+                kind: state.label(),
+            })
+        })
     }
 
     /// Fails unless the kind is cached, in the version that `K` is for.

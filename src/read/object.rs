@@ -7,7 +7,13 @@ use kube_runtime::reflector::ObjectRef;
 use serde::de::DeserializeOwned;
 
 use super::Reader;
-use crate::{error::Result, path::Path, store::Entry};
+use crate::{
+    decoded::Access,
+    error::Result,
+    json,
+    path::{IntoPath, Path},
+    store::{Entry, Unreadable},
+};
 
 /// One version of one object, still packed.
 ///
@@ -44,7 +50,7 @@ impl<K> Object<K> {
         self.entry.provenance().metadata_only
     }
 
-    /// Whether all at and under `path` is certain to be as the server sent it. Nothing is, if
+    /// Whether all that is cached at and under `path` is certain to be as the server sent it. Nothing is, if
     /// the object came from a [`Source`](crate::Source) of your own.
     pub fn is_intact(&self, path: &Path) -> bool {
         !self.entry.provenance().second_hand
@@ -55,8 +61,51 @@ impl<K> Object<K> {
     /// What is cached of it, as JSON, with `apiVersion` and `kind`. This unpacks it, which takes
     /// about a tenth of the time of a decode.
     pub fn json(&self) -> Result<Vec<u8>> {
-        let json = crate::store::Unreadable::unpack(&self.entry, false);
+        let json = Unreadable::unpack(&self.entry, false);
         json.map_err(|why| self.reader.unreadable(&self.entry, why))
+    }
+
+    /// The value at a [`Path`], or `None` if there is none or it is `null`. Only that value is
+    /// decoded. If the path leads to several, this is the first.
+    ///
+    /// ```
+    /// # use k8s_openapi::api::core::v1::Pod;
+    /// # fn read(pod: kube_cache::Object<Pod>) -> kube_cache::Result<()> {
+    /// let node: Option<String> = pod.value_at("/spec/nodeName")?;
+    /// let restarts: Vec<u32> = pod.values_at("/status/containerStatuses/*/restartCount")?;
+    /// # Ok(())
+    /// # }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Path`](crate::Error::Path) if the path does not parse,
+    /// [`Error::Decode`](crate::Error::Decode) if the value is no `T`, and
+    /// [`Error::MetadataOnly`](crate::Error::MetadataOnly) if the path leads outside what is cached.
+    pub fn value_at<T: DeserializeOwned>(&self, path: impl IntoPath) -> Result<Option<T>> {
+        Ok(self.decode_at(&path.into_path()?, 1)?.pop())
+    }
+
+    /// As [`value_at`](Self::value_at), for all the values that a path leads to.
+    pub fn values_at<T: DeserializeOwned>(&self, path: impl IntoPath) -> Result<Vec<T>> {
+        self.decode_at(&path.into_path()?, usize::MAX)
+    }
+
+    fn decode_at<T: DeserializeOwned>(&self, path: &Path, most: usize) -> Result<Vec<T>> {
+        let decode = |value| {
+            json::decode(value).map_err(|mut misfit| {
+                misfit.field.insert_str(0, &path.to_string());
+                Unreadable::Misfit(misfit)
+            })
+        };
+        let unreadable = |why| self.reader.unreadable(&self.entry, why);
+        let json = Unreadable::unpack(&self.entry, !path.is_in_metadata()).map_err(unreadable)?;
+        let values = path
+            .find(&json)
+            .into_iter()
+            .filter(|value| *value != b"null");
+        let values: Result<_, _> = values.take(most).map(decode).collect();
+        values.map_err(unreadable)
     }
 
     #[cfg(feature = "controller")]
@@ -71,7 +120,15 @@ impl<K> Object<K> {
     where
         K: Resource<DynamicType: Default>,
     {
-        let mut reference = ObjectRef::new(self.name());
+        self.to_ref_with(Default::default())
+    }
+
+    /// [`to_ref`](Self::to_ref) for a type whose kind is given at run time.
+    pub fn to_ref_with(&self, dynamic_type: K::DynamicType) -> ObjectRef<K>
+    where
+        K: Resource,
+    {
+        let mut reference = ObjectRef::new_with(self.name(), dynamic_type);
         reference.namespace = self.namespace().map(str::to_owned);
         reference
     }
@@ -80,7 +137,7 @@ impl<K> Object<K> {
 impl<K: DeserializeOwned + Send + Sync + 'static> Object<K> {
     /// The object. While this is its current version, all readers of `K` share one decoded copy.
     pub fn decode(&self) -> Result<Arc<K>> {
-        self.reader.decode(&self.entry)
+        self.reader.decode(&self.entry, Access::Single)
     }
 }
 

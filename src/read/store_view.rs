@@ -2,12 +2,16 @@
 
 use std::{fmt, sync::Arc};
 
-use kube::Resource;
+use kube::{Resource, core::Selector};
 use kube_runtime::reflector::ObjectRef;
 use serde::de::DeserializeOwned;
 
-use super::Reader;
-use crate::error::Error;
+use super::{Partial, Reader};
+use crate::{
+    error::{Error, Result},
+    failure::Failure,
+    informer::InformerState,
+};
 
 /// The reads of kube-runtime's `Store`, which cannot fail.
 ///
@@ -26,31 +30,75 @@ impl<K> Reader<K> {
 impl<K: Resource + DeserializeOwned + Send + Sync + 'static> StoreView<K> {
     /// The object, if it is cached and can be read.
     pub fn get(&self, key: &ObjectRef<K>) -> Option<Arc<K>> {
-        self.0
-            .get(&key.namespace, &key.name)
-            .map_err(|error| self.left_out(error))
-            .ok()?
+        let found = self.0.get_by_ref(key);
+        found.map_err(|error| self.left_out(error)).ok()?
     }
 
     /// All objects that can be read.
     pub fn state(&self) -> Vec<Arc<K>> {
-        let partial = self
-            .0
-            .query()
-            .list_partial()
-            .map_err(|error| self.left_out(error));
-        partial.map_or(Vec::new(), |partial| {
-            partial
-                .missing
-                .into_iter()
-                .for_each(|error| self.left_out(error));
-            partial.items
-        })
+        self.items(self.0.query().list_partial())
     }
 
-    /// The first object that can be read and passes.
+    /// All objects that can be read and pass.
+    pub fn state_filter(&self, predicate: impl Fn(&K) -> bool) -> Vec<Arc<K>> {
+        self.items(self.0.query().filter_partial(predicate))
+    }
+
+    /// All objects that can be read and whose labels match. Only they are decoded.
+    pub fn state_filter_selector(&self, selector: &Selector) -> Vec<Arc<K>> {
+        self.items(self.0.query().labels(selector).list_partial())
+    }
+
+    /// The first object that can be read and passes. Those after it are not decoded.
     pub fn find(&self, predicate: impl Fn(&K) -> bool) -> Option<Arc<K>> {
-        self.state().into_iter().find(|object| predicate(object))
+        self.items(self.0.query().find_partial(predicate)).pop()
+    }
+
+    /// How many objects the branches that can be read have. It decodes nothing, and so it also
+    /// counts those that do not fit the type.
+    pub fn len(&self) -> usize {
+        let counted = self.0.query().count_partial();
+        let (count, missing) = counted.unwrap_or_else(|error| (0, vec![error]));
+        missing.into_iter().for_each(|error| self.left_out(error));
+        count
+    }
+
+    /// Whether [`len`](Self::len) is 0.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Waits until every branch of the kind has synced, however long that takes, as a `Store` does.
+    /// [`Reader::ready`] gives up on a branch that keeps failing, and says why.
+    ///
+    /// # Errors
+    ///
+    /// It fails only if the kind can never sync: the cache was dropped, its runtime has shut down,
+    /// or the kind was removed.
+    pub async fn wait_until_ready(&self) -> Result<()> {
+        let mut changes = self.0.informer.context().health_changed.subscribe();
+        loop {
+            let outcome = self.0.ready().await;
+            let is_pending = match &outcome {
+                Ok(()) => !self.0.informer.read(InformerState::is_complete),
+                Err(Error::NotSynced { branches }) => {
+                    (branches.iter()).all(|branch| branch.failure != Some(Failure::Stopped))
+                }
+                Err(_) => false,
+            };
+            if !is_pending || changes.changed().await.is_err() {
+                return outcome;
+            }
+        }
+    }
+
+    fn items(&self, read: Result<Partial<Arc<K>>>) -> Vec<Arc<K>> {
+        let (items, missing) = match read {
+            Ok(partial) => (partial.items, partial.missing),
+            Err(error) => (Vec::new(), vec![error]),
+        };
+        missing.into_iter().for_each(|error| self.left_out(error));
+        items
     }
 
     fn left_out(&self, error: Error) {

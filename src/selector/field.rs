@@ -103,6 +103,11 @@ impl FieldSelector {
         self.0.iter().map(|term| term.field.as_str())
     }
 
+    /// Each term: its field, whether that must equal the value or differ from it, and the value.
+    pub(crate) fn terms(&self) -> impl Iterator<Item = (&str, bool, &str)> {
+        (self.0.iter()).map(|term| (&*term.field, term.equal, &*term.value))
+    }
+
     /// Whether only one value of this field can match.
     pub(crate) fn fixes(&self, field: &str) -> bool {
         self.0.iter().any(|term| term.equal && term.field == field)

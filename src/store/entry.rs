@@ -2,7 +2,7 @@
 
 use std::sync::{
     Arc,
-    atomic::{AtomicU8, AtomicU32, Ordering},
+    atomic::{AtomicU8, AtomicU16, Ordering},
 };
 
 use parking_lot::Mutex;
@@ -52,8 +52,18 @@ pub(crate) struct Entry {
     name_len: u16,
     version_len: u16,
     flags: AtomicU8,
-    /// The budget's clock when it was last decoded; 0 if it never was.
-    pub(crate) decoded_at: AtomicU32,
+    pub(crate) reads: LastReads,
+}
+
+/// When an entry was last read, by which views tell whether a decoded copy is worth keeping.
+#[derive(Default)]
+pub(crate) struct LastReads {
+    /// The time of its last decode.
+    pub(crate) decoded: AtomicU16,
+    /// The time at which it was last in a list.
+    pub(crate) listed: AtomicU16,
+    /// How much the cache had decoded by its last decode.
+    pub(crate) volume: AtomicU16,
 }
 
 /// Some view has decoded the entry, and may still hold the result.
@@ -151,7 +161,8 @@ impl Entry {
         if self.len == 0 {
             return Err(String::from_utf8_lossy(payload).into_owned());
         }
-        super::pack::unpack(payload, self.reference.as_deref(), self.json_len())
+        let memory = &self.provenance().gauge.memory;
+        super::pack::unpack(memory, payload, self.reference.as_deref(), self.json_len())
             .ok_or_else(|| "it could not be unpacked".to_owned())
     }
 
@@ -210,7 +221,7 @@ impl Entry {
             return;
         }
         self.flags.fetch_xor(CHARGED, Ordering::SeqCst);
-        let total = &self.provenance().gauge.charged;
+        let total = &self.provenance().gauge.memory.charged;
         if charged {
             total.add(self.size());
             self.reference.iter().for_each(|shared| shared.join());
@@ -272,11 +283,21 @@ impl Packer {
             version_len: header.version.len() as u16,
             // Until it is in the table, no view may keep it.
             flags: AtomicU8::new(RETIRED),
-            decoded_at: AtomicU32::new(0),
+            reads: LastReads::default(),
         };
         provenance.gauge.hold(entry.size());
         entry.set_charged(true);
         Arc::new(entry)
+    }
+
+    /// Frees what only makes packing quicker.
+    pub(crate) fn rest(&self) {
+        self.compressor.rest();
+    }
+
+    /// The bytes of its bookkeeping, which the gauge does not have.
+    pub(crate) fn own_bytes(&self) -> usize {
+        self.interner.lock().known.bytes() + self.compressor.own_bytes()
     }
 
     /// Frees the bookkeeping of objects that are gone.

@@ -5,14 +5,13 @@ use std::sync::{
     atomic::{AtomicIsize, AtomicUsize, Ordering::Relaxed},
 };
 
-/// The bytes of the whole cache that count against its memory limit.
-///
-/// That leaves out the versions that only a subscriber or a user still holds. No feed could free
-/// them, so counting them would let a slow subscriber stop a branch for good.
-#[derive(Debug, Default)]
-pub(crate) struct Charged(AtomicIsize);
+use super::scratch::ScratchPool;
 
-impl Charged {
+/// A sum that may be below zero for a moment, since threads add and subtract in any order.
+#[derive(Debug, Default)]
+pub(crate) struct ByteCount(AtomicIsize);
+
+impl ByteCount {
     pub(crate) fn get(&self) -> usize {
         self.0.load(Relaxed).max(0).unsigned_abs()
     }
@@ -26,22 +25,51 @@ impl Charged {
     }
 }
 
+/// The bytes of a whole cache, and its limit.
+#[derive(Default)]
+pub(crate) struct Memory {
+    pub(crate) limit: Option<usize>,
+    /// What the cache cannot do without: the current objects, and the indexes that the user added.
+    /// A branch stops growing when this passes the limit.
+    pub(crate) charged: ByteCount,
+    /// That, and what must give way instead: old versions, indexes made on demand, and the tables
+    /// of compressors. If they could stop a branch, it might never start again.
+    pub(crate) held: ByteCount,
+    pub(crate) scratch: ScratchPool,
+}
+
+impl Memory {
+    pub(crate) fn new(limit: Option<usize>) -> Self {
+        Self {
+            limit,
+            ..Self::default()
+        }
+    }
+
+    /// What the limit leaves for decoded objects.
+    pub(crate) fn room(&self) -> usize {
+        let used = || self.held.get() + self.scratch.bytes();
+        self.limit
+            .map_or(usize::MAX, |limit| limit.saturating_sub(used()))
+    }
+}
+
 /// Counts all the bytes that a kind holds, and charges them to the whole cache.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(crate) struct Gauge {
     held: AtomicUsize,
-    pub(super) charged: Arc<Charged>,
-    /// The kind's part of `charged` that is not any one entry's: labels, templates, dictionaries and
-    /// pinned decoded copies.
-    shared: Charged,
+    pub(super) memory: Arc<Memory>,
+    /// The kind's part of what is charged that is not any one entry's: labels, templates,
+    /// dictionaries, indexes and pinned decoded copies.
+    shared: ByteCount,
 }
 
 impl Gauge {
-    pub(crate) fn within(charged: Arc<Charged>) -> Self {
+    pub(crate) fn within(memory: Arc<Memory>) -> Self {
         Self {
             held: AtomicUsize::new(0),
-            charged,
-            shared: Charged::default(),
+            memory,
+            shared: ByteCount::default(),
         }
     }
 
@@ -64,21 +92,71 @@ impl Gauge {
     }
 
     pub(super) fn charge_shared(&self, bytes: usize) {
-        self.charged.add(bytes);
+        self.memory.charged.add(bytes);
         self.shared.add(bytes);
     }
 
     pub(super) fn discharge_shared(&self, bytes: usize) {
-        self.charged.sub(bytes);
+        self.memory.charged.sub(bytes);
         self.shared.sub(bytes);
     }
 
     /// As [`add`](Self::add), for bytes whose owner says when they are charged.
     pub(super) fn hold(&self, bytes: usize) {
         self.held.fetch_add(bytes, Relaxed);
+        self.memory.held.add(bytes);
     }
 
     pub(super) fn release(&self, bytes: usize) {
         self.held.fetch_sub(bytes, Relaxed);
+        self.memory.held.sub(bytes);
+    }
+}
+
+/// The bytes of one thing whose size changes, counted for as long as it lives.
+pub(super) struct Footprint {
+    gauge: Arc<Gauge>,
+    bytes: usize,
+    is_charged: bool,
+}
+
+impl Footprint {
+    pub(super) fn new(gauge: &Arc<Gauge>) -> Self {
+        Self {
+            gauge: gauge.clone(),
+            bytes: 0,
+            is_charged: false,
+        }
+    }
+
+    pub(super) fn get(&self) -> usize {
+        self.bytes
+    }
+
+    pub(super) fn set(&mut self, bytes: usize) {
+        let before = std::mem::replace(&mut self.bytes, bytes);
+        match (bytes.checked_sub(before), self.is_charged) {
+            (Some(more), true) => self.gauge.add(more),
+            (Some(more), false) => self.gauge.hold(more),
+            (None, true) => self.gauge.sub(before - bytes),
+            (None, false) => self.gauge.release(before - bytes),
+        }
+    }
+
+    /// Makes it count as something that the cache cannot do without.
+    pub(super) fn charge(&mut self) {
+        if !std::mem::replace(&mut self.is_charged, true) {
+            self.gauge.charge_shared(self.bytes);
+        }
+    }
+
+    pub(super) fn is_charged(&self) -> bool {
+        self.is_charged
+    }
+}
+
+impl Drop for Footprint {
+    fn drop(&mut self) {
+        self.set(0);
     }
 }

@@ -2,13 +2,16 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicU16, Ordering::Relaxed},
+    },
 };
 
 use foldhash::HashMap;
 
-use super::{Entry, Unreadable, objects::ByVersion};
-use crate::path::Path;
+use super::{Entry, Gauge, Unreadable, arc_size, gauge::Footprint, objects::ByVersion};
+use crate::path::{Field, Path};
 
 type Function = dyn Fn(&[u8]) -> Result<Vec<String>, Unreadable> + Send + Sync;
 
@@ -20,6 +23,7 @@ pub(crate) type Values = Result<Vec<String>, Unreadable>;
 pub(crate) enum Extractor {
     Label(String),
     Path(Path),
+    Field(Field),
     Function {
         call: Arc<Function>,
         needs_body: bool,
@@ -31,6 +35,7 @@ impl PartialEq for Extractor {
         match (self, other) {
             (Self::Label(a), Self::Label(b)) => a == b,
             (Self::Path(a), Self::Path(b)) => a == b,
+            (Self::Field(a), Self::Field(b)) => a == b,
             (Self::Function { call: a, .. }, Self::Function { call: b, .. }) => Arc::ptr_eq(a, b),
             _ => false,
         }
@@ -38,10 +43,6 @@ impl PartialEq for Extractor {
 }
 
 impl Extractor {
-    pub(super) fn is_label(&self) -> bool {
-        matches!(self, Self::Label(_))
-    }
-
     pub(crate) fn values(&self, entry: &Entry) -> Values {
         match self {
             Self::Label(key) => Ok(entry.label(key).map(str::to_owned).into_iter().collect()),
@@ -49,12 +50,37 @@ impl Extractor {
                 let json = Unreadable::unpack(entry, !path.is_in_metadata())?;
                 Ok(path.values(&json).into_iter().map(String::from).collect())
             }
+            Self::Field(field) => {
+                let json =
+                    Unreadable::unpack(entry, !field.paths.iter().all(Path::is_in_metadata))?;
+                let transform = &entry.provenance().transform;
+                match field
+                    .paths
+                    .iter()
+                    .find(|path| transform.may_prune(path.steps()))
+                {
+                    Some(path) => Err(Unreadable::Broken(format!(
+                        "a field selector needs {path}, which its rule strips"
+                    ))),
+                    None => Ok(vec![field.value(&json)]),
+                }
+            }
             Self::Function { call, needs_body } => call(&Unreadable::unpack(entry, *needs_body)?),
         }
     }
 }
 
+/// Tells the indexes of a table apart. Later ones have larger ids.
+pub(crate) type IndexId = u64;
+
+/// The first node of a set of entries, and an entry's part of a set that has outgrown that.
+const SET_NODE: usize = 104;
+const SET_MEMBER: usize = 16;
+/// An entry that failed, with a short reason.
+const FAILURE: usize = 160;
+
 pub(crate) struct IndexTable {
+    pub(super) id: IndexId,
     pub(super) extractor: Extractor,
     /// The objects that were there before it have been added.
     pub(super) complete: bool,
@@ -63,18 +89,63 @@ pub(crate) struct IndexTable {
     /// for each version, and need not give the same answer twice.
     by_entry: HashMap<usize, Box<[Arc<str>]>>,
     failed: BTreeMap<ByVersion, Unreadable>,
+    /// For how many ticks no query has used it.
+    pub(super) idle: AtomicU16,
+    /// The bytes of the values, sets and lists that the two maps point to.
+    content_bytes: usize,
+    /// It is charged if the user added the index, and not if it was made on demand.
+    pub(super) footprint: Footprint,
+}
+
+/// What a set of entries grows by when it gets its `len`th member.
+fn growth(len: usize) -> usize {
+    match len {
+        0 | 2..=11 => 0,
+        1 => SET_NODE,
+        // The first split makes a second leaf and a root.
+        12 => 3 * SET_NODE,
+        _ => SET_MEMBER,
+    }
+}
+
+fn table_bytes<K, V>(map: &HashMap<K, V>) -> usize {
+    map.capacity() * 8 / 7 * (size_of::<(K, V)>() + 1)
 }
 
 impl IndexTable {
-    pub(super) fn new(extractor: Extractor) -> Self {
+    pub(super) fn new(id: IndexId, extractor: Extractor, gauge: &Arc<Gauge>) -> Self {
         let (by_value, by_entry, failed) = Default::default();
         Self {
+            id,
             extractor,
             complete: false,
             by_value,
             by_entry,
             failed,
+            idle: AtomicU16::new(0),
+            content_bytes: 0,
+            footprint: Footprint::new(gauge),
         }
+    }
+
+    pub(super) fn is_on_demand(&self) -> bool {
+        !self.footprint.is_charged()
+    }
+
+    pub(super) fn note_use(&self) {
+        if self.idle.load(Relaxed) != 0 {
+            self.idle.store(0, Relaxed);
+        }
+    }
+
+    /// How many entries it has.
+    pub(crate) fn len(&self) -> usize {
+        self.by_entry.len() + self.failed.len()
+    }
+
+    fn measure(&mut self) {
+        let tables = table_bytes(&self.by_value) + table_bytes(&self.by_entry);
+        (self.footprint).set(tables + self.content_bytes + self.failed.len() * FAILURE);
     }
 
     /// In order of namespace and name.
@@ -95,6 +166,10 @@ impl IndexTable {
         values.is_some_and(|values| values.iter().any(|known| **known == *value))
     }
 
+    pub(crate) fn has_failed_on(&self, entry: &Arc<Entry>) -> bool {
+        !self.failed.is_empty() && self.failed.contains_key(&ByVersion(entry.clone()))
+    }
+
     /// The entries that may or may not have a value.
     pub(crate) fn failed(&self) -> impl Iterator<Item = (&Arc<Entry>, &Unreadable)> {
         self.failed.iter().map(|(entry, why)| (&entry.0, why))
@@ -110,44 +185,49 @@ impl IndexTable {
             Ok(values) => values,
             Err(why) => {
                 self.failed.insert(ByVersion(entry.clone()), why);
-                return;
+                return self.measure();
             }
         };
+        self.content_bytes += values.len() * size_of::<Arc<str>>();
         let shared = values.into_iter().map(|value| {
-            let known = self
-                .by_value
-                .get_key_value(&*value)
-                .map(|(known, _)| known.clone());
-            let value = known.unwrap_or_else(|| value.into());
-            self.by_value
-                .entry(value.clone())
-                .or_default()
-                .insert(ByVersion(entry.clone()));
+            let known = self.by_value.get_key_value(&*value);
+            let value = known.map(|(known, _)| known.clone()).unwrap_or_else(|| {
+                self.content_bytes += arc_size::<()>() + value.len();
+                value.into()
+            });
+            let entries = self.by_value.entry(value.clone()).or_default();
+            if entries.insert(ByVersion(entry.clone())) {
+                self.content_bytes += growth(entries.len());
+            }
             value
         });
-        self.by_entry
-            .insert(Arc::as_ptr(entry).addr(), shared.collect());
+        let shared = shared.collect();
+        self.by_entry.insert(Arc::as_ptr(entry).addr(), shared);
+        self.measure();
     }
 
     pub(super) fn remove(&mut self, entry: &Arc<Entry>) {
         let key = ByVersion(entry.clone());
         self.failed.remove(&key);
-        for value in self
-            .by_entry
-            .remove(&Arc::as_ptr(entry).addr())
-            .unwrap_or_default()
-        {
-            if let Some(entries) = self.by_value.get_mut(&value) {
-                entries.remove(&key);
+        let values = self.by_entry.remove(&Arc::as_ptr(entry).addr());
+        for value in values.unwrap_or_default() {
+            self.content_bytes -= size_of::<Arc<str>>();
+            if let Some(entries) = self.by_value.get_mut(&value)
+                && entries.remove(&key)
+            {
+                self.content_bytes -= growth(entries.len() + 1);
                 if entries.is_empty() {
+                    self.content_bytes -= arc_size::<()>() + value.len();
                     self.by_value.remove(&value);
                 }
             }
         }
+        self.measure();
     }
 
     pub(super) fn shrink(&mut self) {
         self.by_value.shrink_to_fit();
         self.by_entry.shrink_to_fit();
+        self.measure();
     }
 }

@@ -98,6 +98,10 @@ impl<T> WeakTable<T> {
         slot.insert((hash, Arc::downgrade(value)));
     }
 
+    pub(super) fn bytes(&self) -> usize {
+        self.0.allocation_size()
+    }
+
     pub(super) fn sweep(&mut self) {
         self.0.retain(|slot| slot.1.strong_count() > 0);
         self.0.shrink_to_fit(|slot| slot.0);

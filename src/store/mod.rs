@@ -11,6 +11,7 @@ mod meta;
 mod objects;
 mod pack;
 mod queue;
+mod scratch;
 mod secret;
 mod table;
 #[cfg(test)]
@@ -20,9 +21,9 @@ mod version;
 
 pub(crate) use edit::{Delta, Edit, Exit};
 pub(crate) use entry::{Entry, ObjectKey, Packer, Provenance, arc_size, uid_hash};
-pub(crate) use gauge::{Charged, Gauge};
+pub(crate) use gauge::{Gauge, Memory};
 pub(crate) use header::{Header, TypePrefix};
-pub(crate) use index::{Extractor, IndexTable, Values};
+pub(crate) use index::{Extractor, IndexId, IndexTable, Values};
 pub(crate) use objects::{NamespaceObjects, Objects, Totals};
 pub(crate) use queue::Queue;
 pub(crate) use table::Table;

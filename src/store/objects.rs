@@ -10,6 +10,9 @@ use std::{
 
 use super::{Edit, Entry};
 
+/// A namespace's name and place in the map, and the first node of its set.
+const NAMESPACE_BYTES: usize = 224;
+
 /// A clone shares each namespace's entries until one of the two changes them.
 #[derive(Clone, Default)]
 pub(crate) struct Objects {
@@ -43,6 +46,11 @@ impl AddAssign for Totals {
 impl Objects {
     pub(crate) fn len(&self) -> usize {
         self.len
+    }
+
+    /// The bytes that no entry's size has a part of.
+    pub(crate) fn own_bytes(&self) -> usize {
+        self.namespaces.len() * NAMESPACE_BYTES
     }
 
     pub(crate) fn get(&self, namespace: &str, name: &str) -> Option<&Arc<Entry>> {

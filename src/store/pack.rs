@@ -10,18 +10,17 @@
 //! An object keeps alive what it was compressed against, so nothing is ever repacked, and a
 //! dictionary or template is freed with its last user.
 
-use std::{
-    cell::RefCell,
-    sync::{
-        Arc, Weak,
-        atomic::{AtomicU64, AtomicUsize, Ordering},
-    },
+use std::sync::{
+    Arc, Weak,
+    atomic::{AtomicU64, AtomicUsize, Ordering},
 };
 
 use parking_lot::Mutex;
 use zstd_safe::{CCtx, CDict, DCtx};
 
-use super::{Gauge, entry::arc_size, meta::WeakTable, secret};
+use super::{
+    Gauge, Memory, entry::arc_size, gauge::Footprint, meta::WeakTable, scratch::Scratch, secret,
+};
 
 /// Higher levels save a few percent, for twice the time.
 const LEVEL: i32 = 1;
@@ -34,8 +33,11 @@ const DICTIONARY_SAMPLES: usize = 8;
 const MAX_DICTIONARIES: usize = 8;
 /// After a better dictionary was tried at 1, 16 and 256 objects, it is tried this often.
 const DICTIONARY_INTERVAL: u64 = 4096;
-/// Larger objects are not worth a template, and not worth a thread keeping scratch space for.
+/// Larger objects are not worth a template, and not worth keeping scratch space for.
 const LARGE: usize = 128 << 10;
+/// A dictionary is digested once this many objects were packed against it since the last rest. The
+/// digest makes packing quicker, and takes several times the dictionary's size.
+const DIGEST_FROM: usize = 8;
 
 /// A Secret that was split begins with one of these, which no zstd frame does. Then come a frame
 /// with all but its data, and its data.
@@ -109,19 +111,6 @@ impl Drop for Reference {
     }
 }
 
-/// What a thread reuses from one object to the next.
-#[derive(Default)]
-struct Scratch {
-    encoder: Option<CCtx<'static>>,
-    decoder: Option<DCtx<'static>>,
-    /// The last template unpacked, and its id. Lists and scans meet a family's members in a row.
-    template: (u64, Vec<u8>),
-}
-
-thread_local! {
-    static SCRATCH: RefCell<Scratch> = RefCell::default();
-}
-
 fn inflate(
     decoder: &mut Option<DCtx<'static>>,
     packed: &[u8],
@@ -163,10 +152,13 @@ impl Scratch {
         let mut packed = Vec::with_capacity(zstd_safe::compress_bound(json.len()));
         let encoder = self.encoder.get_or_insert_with(CCtx::create);
         let result = match against {
-            Against::Dictionary(Some(dictionary)) => {
-                encoder.compress_using_cdict(&mut packed, json, &dictionary.digested)
+            Against::Digest(digest) => {
+                encoder.compress_using_cdict(&mut packed, json, &digest.tables)
             }
-            Against::Dictionary(None) => encoder.compress(&mut packed, json, LEVEL),
+            Against::Dictionary(dictionary) => {
+                let text = dictionary.map(Reference::stored).unwrap_or_default();
+                encoder.compress_using_dict(&mut packed, json, text, LEVEL)
+            }
             Against::Template => {
                 encoder.compress_using_dict(&mut packed, json, &self.template.1, SIBLING_LEVEL)
             }
@@ -179,49 +171,60 @@ impl Scratch {
 }
 
 enum Against<'a> {
-    Dictionary(Option<&'a Dictionary>),
+    Dictionary(Option<&'a Reference>),
+    Digest(&'a Digest),
     /// The one that is loaded.
     Template,
 }
 
 /// An empty `packed` stands for the template itself.
-pub(super) fn unpack(packed: &[u8], reference: Option<&Reference>, len: usize) -> Option<Vec<u8>> {
-    let Some((&form @ (PLAIN_DATA | PACKED_DATA), frames)) = packed.split_first() else {
-        return unpack_frame(packed, reference, len);
-    };
-    let (rest, data) =
-        frames.split_at_checked(zstd_safe::find_frame_compressed_size(frames).ok()?)?;
-    let rest = unpack_frame(rest, reference, len)?;
-    match form {
-        PLAIN_DATA => secret::join(&rest, data, len),
-        _ => secret::join(&rest, &unpack_frame(data, None, len)?, len),
-    }
-}
-
-fn unpack_frame(packed: &[u8], reference: Option<&Reference>, len: usize) -> Option<Vec<u8>> {
-    SCRATCH.with_borrow_mut(|scratch| {
-        let against = match reference {
-            None => &[][..],
-            Some(Reference {
-                text: Text::Dictionary(text),
-                ..
-            }) => text,
-            Some(template) => {
-                scratch.load(template)?;
-                if packed.is_empty() {
-                    return Some(scratch.template.1.clone());
-                }
-                &scratch.template.1
-            }
+pub(super) fn unpack(
+    memory: &Memory,
+    packed: &[u8],
+    reference: Option<&Reference>,
+    len: usize,
+) -> Option<Vec<u8>> {
+    memory.with_scratch(|scratch| {
+        let Some((&form @ (PLAIN_DATA | PACKED_DATA), frames)) = packed.split_first() else {
+            return unpack_frame(scratch, packed, reference, len);
         };
-        inflate(&mut scratch.decoder, packed, against, len)
+        let (rest, data) =
+            frames.split_at_checked(zstd_safe::find_frame_compressed_size(frames).ok()?)?;
+        let rest = unpack_frame(scratch, rest, reference, len)?;
+        match form {
+            PLAIN_DATA => secret::join(&rest, data, len),
+            _ => secret::join(&rest, &unpack_frame(scratch, data, None, len)?, len),
+        }
     })
 }
 
-/// The dictionary in use, with the tables that make compressing against it quick.
-struct Dictionary {
-    reference: Arc<Reference>,
-    digested: CDict<'static>,
+fn unpack_frame(
+    scratch: &mut Scratch,
+    packed: &[u8],
+    reference: Option<&Reference>,
+    len: usize,
+) -> Option<Vec<u8>> {
+    let against = match reference {
+        None => &[][..],
+        Some(Reference {
+            text: Text::Dictionary(text),
+            ..
+        }) => text,
+        Some(template) => {
+            scratch.load(template)?;
+            if packed.is_empty() {
+                return Some(scratch.template.1.clone());
+            }
+            &scratch.template.1
+        }
+    };
+    inflate(&mut scratch.decoder, packed, against, len)
+}
+
+/// The tables that make compressing against a dictionary quick.
+struct Digest {
+    tables: CDict<'static>,
+    _footprint: Footprint,
 }
 
 pub(super) struct Compressor {
@@ -232,7 +235,10 @@ pub(super) struct Compressor {
 #[derive(Default)]
 struct State {
     templates: WeakTable<Reference>,
-    dictionary: Option<Arc<Dictionary>>,
+    dictionary: Option<Arc<Reference>>,
+    digest: Option<Arc<Digest>>,
+    /// Objects compressed against a dictionary since the last rest.
+    streak: usize,
     /// All that were ever in use and may still be.
     dictionaries: Vec<Weak<Reference>>,
     /// Objects compressed against a dictionary so far.
@@ -252,7 +258,7 @@ impl Compressor {
     }
 
     pub(super) fn pack(&self, json: &[u8], family: Option<u64>, secret: bool) -> Option<Packed> {
-        SCRATCH.with_borrow_mut(|scratch| {
+        self.gauge.memory.with_scratch(|scratch| {
             if let Some((rest, data)) = secret.then(|| secret::split(json)).flatten() {
                 let (rest, dictionary) = self.against_dictionary(scratch, &rest, true)?;
                 let packed = scratch.deflate(&data, Against::Dictionary(None))?;
@@ -267,7 +273,8 @@ impl Compressor {
                 return self.against_dictionary(scratch, json, secret);
             };
             let template = self.state.lock().templates.get(family);
-            if let Some(template) = template {
+            // A small object must not keep a large template alive, once its siblings have gone.
+            if let Some(template) = template.filter(|large| large.stored().len() <= json.len()) {
                 scratch.load(&template)?;
                 let packed = scratch.deflate(json, Against::Template)?;
                 // A template that has drifted from its family, such as a Pod that had not started
@@ -298,45 +305,68 @@ impl Compressor {
         json: &[u8],
         secret: bool,
     ) -> Option<Packed> {
-        let (mut dictionary, samples) = {
+        let (mut dictionary, digest, samples) = {
             let mut state = self.state.lock();
-            (state.dictionary.clone(), state.sample(json, secret))
+            let digest = state.digest(&self.gauge);
+            (state.dictionary.clone(), digest, state.sample(json, secret))
         };
-        let mut packed = scratch.deflate(json, Against::Dictionary(dictionary.as_deref()))?;
-        if let Some(samples) = samples
-            && let Some(digested) = CDict::try_create(&samples, LEVEL)
-        {
-            let reference = Reference::new(Text::Dictionary(samples.into()), &self.gauge);
-            let candidate = Arc::new(Dictionary {
-                reference,
-                digested,
-            });
+        // A trial compares two dictionaries, so both are used in the same way.
+        let against = match digest.as_deref().filter(|_| samples.is_none()) {
+            Some(digest) => Against::Digest(digest),
+            None => Against::Dictionary(dictionary.as_deref()),
+        };
+        let mut packed = scratch.deflate(json, against)?;
+        if let Some(samples) = samples {
+            let candidate = Reference::new(Text::Dictionary(samples.into()), &self.gauge);
             let better = scratch.deflate(json, Against::Dictionary(Some(&candidate)))?;
             if dictionary.is_none() || better.len() * 100 < packed.len() * 95 {
                 let mut state = self.state.lock();
-                state
-                    .dictionaries
-                    .push(Arc::downgrade(&candidate.reference));
-                state.dictionary = Some(candidate.clone());
+                state.dictionaries.push(Arc::downgrade(&candidate));
+                (state.dictionary, state.digest) = (Some(candidate.clone()), None);
                 (dictionary, packed) = (Some(candidate), better);
             }
         }
-        Some((
-            packed,
-            dictionary.map(|dictionary| dictionary.reference.clone()),
-        ))
+        Some((packed, dictionary))
+    }
+
+    /// Frees what only makes packing quicker.
+    pub(super) fn rest(&self) {
+        let mut state = self.state.lock();
+        (state.digest, state.streak) = (None, 0);
+    }
+
+    /// The bytes of its bookkeeping, which the gauge does not have.
+    pub(super) fn own_bytes(&self) -> usize {
+        let state = self.state.lock();
+        state.templates.bytes() + state.samples.capacity()
     }
 
     pub(super) fn sweep(&self, none_left: bool) {
         let mut state = self.state.lock();
         state.templates.sweep();
         if none_left {
-            (state.dictionary, state.count, state.samples) = (None, 0, Vec::new());
+            (state.dictionary, state.digest) = (None, None);
+            (state.count, state.samples) = (0, Vec::new());
         }
     }
 }
 
 impl State {
+    /// The digest of the dictionary, if packing is busy enough to be worth one.
+    fn digest(&mut self, gauge: &Arc<Gauge>) -> Option<Arc<Digest>> {
+        self.streak += 1;
+        if self.digest.is_none() && self.streak > DIGEST_FROM && gauge.memory.room() > 1 << 20 {
+            let tables = CDict::try_create(self.dictionary.as_ref()?.stored(), LEVEL)?;
+            let mut footprint = Footprint::new(gauge);
+            footprint.set(tables.sizeof());
+            self.digest = Some(Arc::new(Digest {
+                tables,
+                _footprint: footprint,
+            }));
+        }
+        self.digest.clone()
+    }
+
     /// Collects the objects just before each trial, and returns them when it is due. The object
     /// that the trial is made on is not among them.
     fn sample(&mut self, json: &[u8], secret: bool) -> Option<Vec<u8>> {

@@ -16,6 +16,8 @@ use super::{Delta, Edit, Entry, objects::ByKey};
 
 /// A subscriber that is less than this many events behind sees every change, if they are small.
 const BACKLOG: usize = 1024;
+/// While the cache is at its memory limit, changes merge once their old versions have this much JSON.
+const SHORT_BACKLOG_BYTES: usize = 64 << 10;
 /// How many edits are taken in before the subscriber gets a turn at the lock.
 const BATCH: usize = 256;
 
@@ -84,12 +86,18 @@ impl Queue {
 
     /// Makes a commit's changes available, in constant time. `completes` says that the kind has
     /// synced with it. Call [`absorb`](Self::absorb) before the next commit.
-    pub(crate) fn announce(&self, edits: &Arc<Vec<Edit>>, completes: bool) {
+    pub(crate) fn announce(
+        &self,
+        edits: &Arc<Vec<Edit>>,
+        completes: bool,
+        is_short_of_memory: bool,
+    ) {
         let mut state = self.0.lock();
         state.arriving = Some(Arriving {
             edits: edits.clone(),
             taken: 0,
-            merges: state.is_behind(),
+            merges: state.is_behind()
+                || is_short_of_memory && state.old_bytes > SHORT_BACKLOG_BYTES,
         });
         if completes && state.synced == SyncedMark::NotYet {
             state.synced = SyncedMark::Due;
@@ -119,6 +127,13 @@ impl Queue {
 
     pub(crate) fn close(&self) {
         self.update(|state| state.closed = true);
+    }
+
+    /// The size of the queue itself, without the entries that it points to.
+    pub(crate) fn bytes(&self) -> usize {
+        let state = self.0.lock();
+        state.in_order.capacity() * size_of::<Delta>()
+            + state.merged.capacity() * size_of::<(u64, ByKey, Merged, usize)>()
     }
 
     /// How many changes were lost in merges.

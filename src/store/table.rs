@@ -2,20 +2,20 @@
 //!
 //! No method here calls a user's function, so the lock around a table is never held for one.
 
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, Weak, atomic::Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
-use super::{Edit, Entry, Extractor, IndexTable, Objects, Queue, Values};
+use super::{Edit, Entry, Extractor, Gauge, IndexId, IndexTable, Objects, Queue, Values};
 
-/// Indexes by label are made on demand, so their number needs a bound.
-const MAX_LABEL_INDEXES: usize = 8;
+/// Queries make indexes on demand, so their number needs a bound.
+const MAX_ON_DEMAND: usize = 16;
 
 #[derive(Default)]
 pub(crate) struct Table {
     objects: Objects,
-    /// An index keeps its position, which is how its values are told from another's.
     indexes: Vec<IndexTable>,
+    next_index_id: IndexId,
     /// A large commit is under way, so the indexes also have entries that `objects` has not got
     /// yet, or has no longer.
     in_transition: bool,
@@ -61,51 +61,103 @@ impl Table {
         due
     }
 
-    /// The index, once it has every object.
-    pub(crate) fn index(&self, extractor: &Extractor) -> Option<&IndexTable> {
+    fn used_index(&self, is_it: impl Fn(&Extractor) -> bool) -> Option<&IndexTable> {
         let mut indexes = self.indexes.iter();
-        indexes.find(|index| index.complete && index.extractor == *extractor)
+        let found = indexes.find(|index| index.complete && is_it(&index.extractor));
+        found.inspect(|index| index.note_use())
+    }
+
+    /// The index, once it has every object. Asking counts as a use.
+    pub(crate) fn index(&self, extractor: &Extractor) -> Option<&IndexTable> {
+        self.used_index(|known| known == extractor)
     }
 
     pub(crate) fn label_index(&self, key: &str) -> Option<&IndexTable> {
-        self.indexes.iter().find(|index| {
-            index.complete && matches!(&index.extractor, Extractor::Label(label) if label == key)
-        })
+        self.used_index(|known| matches!(known, Extractor::Label(label) if label == key))
     }
 
     /// Whether it has an index that was not made on demand.
     pub(crate) fn has_added_index(&self) -> bool {
-        self.indexes.iter().any(|index| !index.extractor.is_label())
+        self.indexes.iter().any(|index| !index.is_on_demand())
     }
 
-    /// Whether an index by this label is neither there nor being made, and one more is allowed.
-    pub(crate) fn may_index_label(&self, key: &str) -> bool {
-        let labels = || self.extractors().filter(|extractor| extractor.is_label());
-        labels().count() < MAX_LABEL_INDEXES
-            && !labels().any(|known| matches!(known, Extractor::Label(label) if label == key))
+    pub(crate) fn index_bytes(&self) -> usize {
+        self.indexes.iter().map(|index| index.footprint.get()).sum()
     }
 
-    /// What each index goes by, in the order of their positions.
-    pub(crate) fn extractors(&self) -> impl ExactSizeIterator<Item = &Extractor> {
-        self.indexes.iter().map(|index| &index.extractor)
+    /// The id that the next new index will get.
+    pub(crate) fn next_index_id(&self) -> IndexId {
+        self.next_index_id
     }
 
-    /// The position of an index, which is added empty if it is new. Commits keep it up to date from
-    /// here on, and queries use it after [`complete_index`](Self::complete_index).
-    pub(crate) fn begin_index(&mut self, extractor: &Extractor) -> usize {
-        let known = self.extractors().position(|known| known == extractor);
-        known.unwrap_or_else(|| {
-            self.indexes.push(IndexTable::new(extractor.clone()));
-            self.indexes.len() - 1
+    /// What each index goes by, from this id on.
+    pub(crate) fn extractors(&self, from: IndexId) -> impl Iterator<Item = (IndexId, &Extractor)> {
+        let later = self.indexes.iter().filter(move |index| index.id >= from);
+        later.map(|index| (index.id, &index.extractor))
+    }
+
+    /// Adds an empty index that stays for good, or makes one that is there stay. Commits keep it up
+    /// to date from here on, and queries use it after [`complete_index`](Self::complete_index).
+    /// `None` if it is complete already.
+    pub(crate) fn begin_index(
+        &mut self,
+        extractor: &Extractor,
+        gauge: &Arc<Gauge>,
+    ) -> Option<IndexId> {
+        if self.extractors(0).all(|(_, known)| known != extractor) {
+            self.push_index(extractor, gauge);
+        }
+        let mut indexes = self.indexes.iter_mut();
+        let index = indexes.find(|index| index.extractor == *extractor)?;
+        index.footprint.charge();
+        (!index.complete).then_some(index.id)
+    }
+
+    /// Whether such an index is neither there nor being made, and one more is allowed.
+    pub(crate) fn may_index_on_demand(&self, extractor: &Extractor) -> bool {
+        let on_demand = self.indexes.iter().filter(|index| index.is_on_demand());
+        on_demand.count() < MAX_ON_DEMAND && self.extractors(0).all(|(_, known)| known != extractor)
+    }
+
+    /// Adds an empty index that goes when it is not used.
+    pub(crate) fn push_index(&mut self, extractor: &Extractor, gauge: &Arc<Gauge>) -> IndexId {
+        let id = self.next_index_id;
+        self.next_index_id += 1;
+        self.indexes
+            .push(IndexTable::new(id, extractor.clone(), gauge));
+        id
+    }
+
+    /// Notes a tick, and says whether an index that was made on demand is now idle for over `ticks`.
+    pub(crate) fn age_indexes(&self, ticks: u16) -> bool {
+        let aging = (self.indexes.iter()).filter(|index| index.is_on_demand() && index.complete);
+        aging.fold(false, |any, index| {
+            any | (index.idle.fetch_add(1, Relaxed) >= ticks)
         })
     }
 
-    pub(crate) fn complete_index(&mut self, position: usize) {
-        self.indexes[position].complete = true;
+    /// Removes the indexes that were made on demand, and are idle for at least `ticks`.
+    pub(crate) fn take_idle_indexes(&mut self, ticks: u16) -> Vec<IndexTable> {
+        let is_idle =
+            |index: &mut IndexTable| index.is_on_demand() && *index.idle.get_mut() >= ticks;
+        self.indexes.extract_if(.., is_idle).collect()
     }
 
-    pub(crate) fn add_to_index(&mut self, position: usize, entry: &Arc<Entry>, values: Values) {
-        self.indexes[position].insert(entry, values);
+    /// `None` if it was made on demand, and has gone again.
+    fn index_mut(&mut self, id: IndexId) -> Option<&mut IndexTable> {
+        self.indexes.iter_mut().find(|index| index.id == id)
+    }
+
+    pub(crate) fn complete_index(&mut self, id: IndexId) {
+        if let Some(index) = self.index_mut(id) {
+            index.complete = true;
+        }
+    }
+
+    pub(crate) fn add_to_index(&mut self, id: IndexId, entry: &Arc<Entry>, values: Values) {
+        if let Some(index) = self.index_mut(id) {
+            index.insert(entry, values);
+        }
     }
 
     pub(crate) fn remove_from_indexes(&mut self, entry: &Arc<Entry>) {

@@ -51,6 +51,7 @@ fn a_family_holds_what_it_has_in_common_once() {
         let common = kind.noise(4000);
         entries.extend((0..25).map(|index| kind.pack(&member(family, index, &common), false)));
     }
+    kind.packer.rest();
     assert!(
         kind.provenance.gauge.get() < entries.len() * 400,
         "{}",
@@ -142,15 +143,39 @@ fn a_retired_entry_and_its_template_are_held_but_not_charged() {
     let data = kind.noise(50_000);
     let entries = [0, 1].map(|index| kind.pack(&member(0, index, &data), false));
     let gauge = &kind.provenance.gauge;
-    let (held, charged) = (gauge.get(), gauge.charged.get());
+    let (held, charged) = (gauge.get(), gauge.memory.charged.get());
     assert_eq!(held, charged);
     entries[0].retire();
-    assert_eq!(gauge.charged.get(), charged - entries[0].size());
+    assert_eq!(gauge.memory.charged.get(), charged - entries[0].size());
     entries[1].retire();
-    assert!(gauge.charged.get() < 200, "{}", gauge.charged.get());
+    assert!(
+        gauge.memory.charged.get() < 200,
+        "{}",
+        gauge.memory.charged.get()
+    );
     assert_eq!(gauge.get(), held);
     entries.iter().for_each(|entry| entry.enlist());
-    assert_eq!(gauge.charged.get(), charged);
+    assert_eq!(gauge.memory.charged.get(), charged);
     drop(entries);
-    assert_eq!(gauge.charged.get(), 0);
+    assert_eq!(gauge.memory.charged.get(), 0);
+}
+
+#[test]
+fn a_small_object_keeps_no_large_sibling_or_earlier_self_alive() {
+    let mut kind = Kind::new();
+    let small: Vec<_> = (0..200)
+        .map(|family| {
+            let large = member(family, 0, &kind.noise(100_000));
+            let _large = kind.pack(&large, false);
+            kind.pack(&member(family, family % 2, "small"), false)
+        })
+        .collect();
+    kind.packer.rest();
+    let held = kind.provenance.gauge.get();
+    assert!(held < 150_000, "{held} bytes for {} objects", small.len());
+}
+
+#[test]
+fn an_entry_fits_a_cache_line() {
+    assert_eq!(size_of::<Entry>(), 64);
 }

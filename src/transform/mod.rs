@@ -118,6 +118,19 @@ impl Transform {
         Self::prune(Prune::Strip, paths)
     }
 
+    /// For a chain that only strips: the one that strips these too, in one step. The same paths in
+    /// any order give equal chains.
+    pub(crate) fn and_strip(&self, mut paths: Vec<Path>) -> Self {
+        for stage in &self.stages {
+            if let Stage::Prune(Prune::Strip, earlier) = stage {
+                paths.extend_from_slice(earlier);
+            }
+        }
+        paths.sort_by_cached_key(Path::to_string);
+        paths.dedup();
+        Self::strip_paths(paths)
+    }
+
     pub(crate) fn keep_paths(paths: Vec<Path>) -> Self {
         Self::prune(Prune::Keep, paths)
     }
@@ -158,6 +171,12 @@ impl Transform {
             Stage::Function(_) => false,
             Stage::Prune(prune, paths) => prune.spares(paths, path),
         })
+    }
+
+    /// Whether `strip` or `keep` may remove something at or under `path`.
+    pub(crate) fn may_prune(&self, path: &[Step]) -> bool {
+        let prunes = |stage: &Stage| matches!(stage, Stage::Prune(prune, paths) if !prune.spares(paths, path));
+        self.stages.iter().any(prunes)
     }
 
     /// The changed object, `None` if it is filtered out, or why the chain failed on it.

@@ -87,12 +87,16 @@ impl Limits {
         self
     }
 
-    /// The most bytes of objects that the whole cache holds, not counting the decoded budget. A
-    /// branch that would grow past it fails with [`Failure::MemoryLimit`](crate::Failure::MemoryLimit),
-    /// and tries again later. Default: no limit.
+    /// The most bytes that the whole cache holds, apart from the connection and the few KB that
+    /// each branch has. Default: no limit.
     ///
-    /// Two things come on top: the objects that a relist is about to replace, and old versions that
-    /// only a subscriber or your own code still holds.
+    /// At the limit, the cache first gives up what it can do without: decoded objects, indexes that
+    /// it made on demand and compressors. A subscriber that is behind gets its events merged. If the
+    /// objects and the indexes that you added still do not fit, a branch that would grow fails with
+    /// [`Failure::MemoryLimit`](crate::Failure::MemoryLimit), and tries again later.
+    ///
+    /// Two things never stop a branch, and so can take the cache past the limit: the objects that a
+    /// relist is about to replace, and old versions that only a subscriber or your own code holds.
     pub fn memory(mut self, bytes: usize) -> Self {
         self.memory = Some(bytes);
         self

@@ -3,6 +3,8 @@
 mod additions;
 mod client;
 mod holds;
+mod in_use;
+mod kinds;
 mod live;
 mod meter;
 mod reads;
@@ -21,6 +23,7 @@ use crate::held::{Cached, Held, Object, Stores};
 use crate::protocol::{Command, Contender, Figures, Job, Kind};
 use crate::widget::Widget;
 use holds::Holds;
+use kinds::Kinds;
 use meter::Meter;
 
 pub fn main(job: &Job) -> Result<()> {
@@ -34,7 +37,9 @@ pub fn main(job: &Job) -> Result<()> {
 
 fn of_kind<K: Object>(job: &Job) -> Result<()> {
     match job.contender {
-        Contender::KubeCache | Contender::KubeCacheDecoded => converse::<K, Cached<K>>(job),
+        Contender::KubeCache | Contender::KubeCacheTuned | Contender::KubeCacheDecoded => {
+            converse::<K, Cached<K>>(job)
+        }
         Contender::KubeRuntime | Contender::KubeRuntimeTuned => converse::<K, Stores<K>>(job),
         other => bail!("{} is another program", other.title()),
     }
@@ -45,9 +50,11 @@ fn converse<K: Object, H: Held<K>>(job: &Job) -> Result<()> {
         crate::heap::start_counting();
     }
     let runtime = if job.holds {
-        Holds::runtime()?
+        Arc::new(Holds::runtime()?)
+    } else if job.simulated_clock {
+        in_use::runtime()?
     } else {
-        Builder::new_multi_thread().enable_all().build()?
+        Arc::new(Builder::new_multi_thread().enable_all().build()?)
     };
     let client = runtime.block_on(client::connect(job))?;
     let holds = job.holds.then(|| Holds::watch(&runtime));
@@ -57,12 +64,16 @@ fn converse<K: Object, H: Held<K>>(job: &Job) -> Result<()> {
         client,
         held: None,
         widgets: None,
+        kinds: None,
     };
     let lines = std::io::stdin().lines();
     let mut meter = Meter::new(!job.uncounted);
     for line in lines {
         let command = serde_json::from_str(&line?)?;
-        let is_busy = matches!(command, Command::TimeBusyGets(_) | Command::Count);
+        let is_busy = matches!(
+            command,
+            Command::TimeBusyGets(_) | Command::Count | Command::Rescan(_) | Command::Second(_)
+        );
         let mut figures = meter.measure(!is_busy, || session.carry_out(command))?;
         figures.extend(holds.iter().flat_map(Holds::take));
         figures.insert("tasks".into(), runtime.metrics().num_alive_tasks() as f64);
@@ -79,6 +90,7 @@ struct Session<'a, K: Object, H: Held<K>> {
     client: Client,
     held: Option<H>,
     widgets: Option<H::Widgets>,
+    kinds: Option<Kinds>,
 }
 
 impl<K: Object, H: Held<K>> Session<'_, K, H> {
@@ -105,6 +117,9 @@ impl<K: Object, H: Held<K>> Session<'_, K, H> {
                 wait_until(|| reconciled.load(Ordering::Relaxed) >= objects);
             }
             Command::Count => {
+                if let Some(kinds) = &self.kinds {
+                    return Ok([("objects".into(), kinds.count() as f64)].into());
+                }
                 let names = self.held()?.names();
                 let loaded = names
                     .iter()
@@ -121,6 +136,24 @@ impl<K: Object, H: Held<K>> Session<'_, K, H> {
                 }
             }
             Command::Scan => drop(black_box(self.held()?.all())),
+            Command::Iterate => self.held()?.for_each(|object| drop(black_box(object))),
+            Command::Rescan(written) => return Ok(in_use::rescan(self.held()?, &written)),
+            Command::Second(second) => {
+                let widgets = self.widgets.as_ref().context("no Widgets")?;
+                in_use::second(self.runtime, self.held()?, widgets, &second)?;
+            }
+            Command::Pass(seconds) => in_use::pass(self.runtime, seconds)?,
+            Command::Health => {
+                let ours = self.held.as_ref().and_then(|held| held.ours().ok());
+                let of_kinds = self.kinds.as_ref().and_then(Kinds::cache);
+                let cache = ours.map(|ours| &ours.cache).or(of_kinds);
+                let bytes = cache.map(|cache| ("bytes".into(), cache.health().bytes() as f64));
+                return Ok(bytes.into_iter().collect());
+            }
+            Command::SyncKinds(count) => {
+                self.kinds = Some(self.runtime.block_on(Kinds::sync(client, job, count))?);
+            }
+            Command::Connect(count) => self.runtime.block_on(kinds::connect(client, count))?,
             Command::Follow {
                 namespace,
                 name,

@@ -20,7 +20,7 @@ pub fn quiet<K: Object, H: Held<K>>(
     count: usize,
 ) -> Result<Figures> {
     let pods: Vec<_> = Pods::new(count).iter().collect();
-    // First, while nothing has been read. It leaves the decoded set full of Pods for the rest.
+    // First, while nothing has been read.
     let mut figures = first_gets(held, &pods)?;
     figures.insert("mapper".into(), mapper(held, widgets, &pods)?);
 
@@ -48,6 +48,22 @@ pub fn quiet<K: Object, H: Held<K>>(
     figures.insert(
         "label".into(),
         time(&|| black_box(held.matching(black_box(&selector))).len()),
+    );
+    let node_of = |pod: &Pod| {
+        let pod: serde_json::Value = serde_json::from_str(&pod.json()).ok()?;
+        Some(pod["spec"]["nodeName"].as_str()?.to_owned())
+    };
+    let node = node_of(&pods[0]).context("a Pod has no node")?;
+    let there = pods
+        .iter()
+        .filter(|pod| node_of(pod).as_ref() == Some(&node));
+    ensure!(
+        held.on_node(&node).len() == there.count(),
+        "wrong Pods on a node"
+    );
+    figures.insert(
+        "at".into(),
+        time(&|| black_box(held.on_node(black_box(&node))).len()),
     );
     Ok(figures)
 }

@@ -8,11 +8,11 @@ use futures::StreamExt;
 use kube::{Client, ResourceExt};
 use kube_cache::controller::Controller;
 use kube_cache::{
-    Builder, Cache, Config, Index, Kind, KindName, LabelSelector, Reader, Rule, Storage,
+    Builder, Cache, Config, Index, Kind, KindName, LabelSelector, Lookup, Reader, Rule, Storage,
 };
 
 use super::{Held, Object, error_policy, reconcile};
-use crate::protocol::{Contender, Job};
+use crate::protocol::{Contender, Job, Written};
 use crate::widget::Widget;
 
 pub struct Cached<K: Object> {
@@ -46,9 +46,13 @@ impl<K: Object> Cached<K> {
         })
     }
 
-    fn new(cache: &Cache) -> Result<Self> {
+    fn new(cache: &Cache, job: &Job) -> Result<Self> {
+        let reader = cache.reader()?;
         Ok(Self {
-            reader: cache.reader()?,
+            reader: match job.contender {
+                Contender::KubeCacheTuned => reader.without_managed_fields(),
+                _ => reader,
+            },
             cache: cache.clone(),
         })
     }
@@ -75,14 +79,14 @@ impl<K: Object> Held<K> for Cached<K> {
         }
         let cache = builder.start(client).await?;
         // Before the sync, since they give `storage: decoded` the types to decode as.
-        let held = Self::new(&cache)?;
-        let widgets = job.widgets.then(|| Cached::new(&cache)).transpose()?;
+        let held = Self::new(&cache, job)?;
+        let widgets = job.widgets.then(|| Cached::new(&cache, job)).transpose()?;
         cache.ready().await?;
         Ok((held, widgets))
     }
 
     async fn control(client: Client, job: &Job, reconciled: Arc<AtomicUsize>) -> Result<Self> {
-        let held = Self::new(&Builder::from(Self::config(job)).start(client).await?)?;
+        let held = Self::new(&Builder::from(Self::config(job)).start(client).await?, job)?;
         let controller = Controller::new(held.reader.clone());
         tokio::spawn(controller.run(reconcile, error_policy, reconciled).count());
         Ok(held)
@@ -134,5 +138,21 @@ impl<K: Object> Held<K> for Cached<K> {
 
     fn matching(&self, selector: &LabelSelector) -> Vec<Arc<K>> {
         self.reader.query().labels(selector).list().expect(SYNCED)
+    }
+
+    fn on_node(&self, node: &str) -> Vec<Arc<K>> {
+        let query = self.reader.query().at("/spec/nodeName", node);
+        query.list().expect(SYNCED)
+    }
+
+    fn for_each(&self, visit: impl FnMut(Arc<K>)) {
+        let all = self.reader.query().iter().expect(SYNCED);
+        all.map(|object| object.expect("it decodes"))
+            .for_each(visit);
+    }
+
+    fn shows(&self, written: &Written) -> bool {
+        let found = self.reader.lookup(&written.namespace, &written.name);
+        matches!(found, Ok(Lookup::Found(object)) if object.resource_version() == written.version)
     }
 }

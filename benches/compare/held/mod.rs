@@ -16,7 +16,7 @@ use kube::runtime::controller::Action;
 use kube::{Client, Resource};
 use serde::de::DeserializeOwned;
 
-use crate::protocol::Job;
+use crate::protocol::{Job, Written};
 use crate::widget::Widget;
 pub use cache::Cached;
 pub use reflector::Stores;
@@ -72,6 +72,11 @@ pub trait Held<K: Object>: Sized {
     fn all(&self) -> Vec<Arc<K>>;
     fn in_namespace(&self, namespace: &str) -> Vec<Arc<K>>;
     fn matching(&self, selector: &Self::Selector) -> Vec<Arc<K>>;
+    /// For Pods.
+    fn on_node(&self, node: &str) -> Vec<Arc<K>>;
+    fn for_each(&self, visit: impl FnMut(Arc<K>));
+    /// Whether it has the object at this version. It decodes nothing.
+    fn shows(&self, written: &Written) -> bool;
 }
 
 async fn reconcile<K>(object: Arc<K>, reconciled: Arc<AtomicUsize>) -> Result<Action, Infallible> {

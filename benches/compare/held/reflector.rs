@@ -1,17 +1,20 @@
 //! kube-runtime as a contender: one reflector and store for each scope.
 
+use std::any::Any;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
 use anyhow::{Result, bail};
 use futures::{Stream, StreamExt};
+use k8s_openapi::api::core::v1::Pod;
 use kube::core::Selector;
+use kube::runtime::controller::trigger_self;
 use kube::runtime::reflector::{ObjectRef, Store, store, store::Writer};
-use kube::runtime::{Controller, WatchStreamExt, watcher};
+use kube::runtime::{WatchStreamExt, applier, watcher};
 use kube::{Api, Client, ResourceExt};
 
 use super::{Held, Object, error_policy, reconcile};
-use crate::protocol::{Contender, Job};
+use crate::protocol::{Contender, Job, Written};
 use crate::widget::Widget;
 
 pub struct Stores<K: Object>(Vec<Store<K>>);
@@ -30,7 +33,7 @@ fn reflect<K: Object>(
     config: watcher::Config,
     job: &Job,
     writer: Writer<K>,
-) -> impl Stream + use<K> {
+) -> impl Stream<Item = watcher::Result<watcher::Event<K>>> + use<K> {
     let is_tuned = job.contender == Contender::KubeRuntimeTuned;
     let tune = move |object: &mut K| {
         if is_tuned {
@@ -41,7 +44,6 @@ fn reflect<K: Object>(
         .default_backoff()
         .modify(tune)
         .reflect(writer)
-        .map(drop)
 }
 
 impl<K: Object> Stores<K> {
@@ -67,7 +69,7 @@ impl<K: Object> Stores<K> {
         let mut stores = Vec::new();
         for (api, config) in scopes {
             let (reader, writer) = store();
-            tokio::spawn(reflect(api, config, job, writer).count());
+            tokio::spawn(reflect(api, config, job, writer).map(drop).count());
             stores.push(reader);
         }
         for store in &stores {
@@ -99,9 +101,18 @@ impl<K: Object> Held<K> for Stores<K> {
     }
 
     async fn control(client: Client, job: &Job, reconciled: Arc<AtomicUsize>) -> Result<Self> {
-        let controller = Controller::new(Api::<K>::all(client), config(job));
-        let store = controller.store();
-        tokio::spawn(controller.run(reconcile, error_policy, reconciled).count());
+        // These are the parts of a `Controller`, which takes a tuned stream only with unstable features.
+        let (store, writer) = store();
+        let events = reflect(Api::<K>::all(client), config(job), job, writer);
+        let results = applier(
+            |object, reconciled| Box::pin(reconcile(object, reconciled)),
+            error_policy,
+            reconciled,
+            store.clone(),
+            trigger_self(events.applied_objects(), ()),
+            Default::default(),
+        );
+        tokio::spawn(results.count());
         Ok(Self(vec![store]))
     }
 
@@ -144,5 +155,25 @@ impl<K: Object> Held<K> for Stores<K> {
 
     fn matching(&self, selector: &Selector) -> Vec<Arc<K>> {
         self.gather(|store| store.state_filter_selector(selector))
+    }
+
+    fn on_node(&self, node: &str) -> Vec<Arc<K>> {
+        let is_there = |object: &K| {
+            let spec = (object as &dyn Any)
+                .downcast_ref::<Pod>()
+                .and_then(|pod| pod.spec.as_ref());
+            spec.is_some_and(|spec| spec.node_name.as_deref() == Some(node))
+        };
+        self.gather(|store| store.state_filter(is_there))
+    }
+
+    fn for_each(&self, visit: impl FnMut(Arc<K>)) {
+        self.all().into_iter().for_each(visit);
+    }
+
+    fn shows(&self, written: &Written) -> bool {
+        let found = self.get(&written.namespace, &written.name);
+        found
+            .is_some_and(|object| object.meta().resource_version.as_ref() == Some(&written.version))
     }
 }

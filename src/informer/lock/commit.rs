@@ -7,11 +7,11 @@ use tokio::runtime::RuntimeFlavor;
 use super::{BATCH, Turn, feeds::FeedChanges, leftovers::Leftovers};
 use crate::{
     informer::InformerState,
-    store::{Edit, Extractor, Objects, Queue, Values},
+    store::{Edit, Extractor, IndexId, Objects, Queue, Values},
 };
 
-/// For each index from some position on, the values of each arriving entry in turn.
-type IndexValues = Vec<Vec<Values>>;
+/// For each index, the values of each arriving entry in turn.
+type IndexValues = Vec<(IndexId, Vec<Values>)>;
 
 /// What is left to do once the lock is released.
 struct Committed<T> {
@@ -43,19 +43,18 @@ impl Turn {
             objects
         });
 
-        let (mut values, mut indexes, mut also) = (IndexValues::new(), 0, Some(also));
+        let (mut values, mut next_index, mut also) = (IndexValues::new(), 0, Some(also));
         let committed = loop {
-            for extractor in self.extractors_from(indexes) {
+            for (id, extractor) in self.further_indexes(&mut next_index) {
                 let Some(of_index) = self.values(extractor, &edits).await else {
                     // The feed must not go on as if this had been committed. Its task is about to be dropped.
                     return std::future::pending().await;
                 };
                 if is_large {
-                    self.index_ahead(indexes, &edits, of_index);
+                    self.index_ahead(id, &edits, of_index);
                 } else {
-                    values.push(of_index);
+                    values.push((id, of_index));
                 }
-                indexes += 1;
             }
             // From here on, reads of what is about to go decode it and keep nothing.
             edits
@@ -70,7 +69,7 @@ impl Turn {
             }
             let committed = informer.write(|state| {
                 // An index may have been added meanwhile, since that takes no turn.
-                let also = also.take_if(|_| state.table.extractors().len() == indexes)?;
+                let also = also.take_if(|_| state.table.next_index_id() == next_index)?;
                 Some(self.swap(
                     state,
                     &edits,
@@ -91,6 +90,7 @@ impl Turn {
                 self.breathe().await;
             }
         }
+        informer.context().keep_to_limits();
         if shrinks || is_large {
             let leftovers = Leftovers {
                 informer: informer.clone(),
@@ -104,9 +104,13 @@ impl Turn {
         }
     }
 
-    fn extractors_from(&self, position: usize) -> Vec<Extractor> {
-        self.informer
-            .read(|state| state.table.extractors().skip(position).cloned().collect())
+    /// The indexes from `next` on, which it moves past them.
+    fn further_indexes(&self, next: &mut IndexId) -> Vec<(IndexId, Extractor)> {
+        self.informer.read(|state| {
+            let from = std::mem::replace(next, state.table.next_index_id());
+            let indexes = state.table.extractors(from);
+            indexes.map(|(id, known)| (id, known.clone())).collect()
+        })
     }
 
     /// `None` if the runtime is shutting down.
@@ -141,7 +145,7 @@ impl Turn {
     }
 
     /// Queries pass over these entries until the objects have them too.
-    fn index_ahead(&self, position: usize, edits: &[Edit], values: Vec<Values>) {
+    fn index_ahead(&self, id: IndexId, edits: &[Edit], values: Vec<Values>) {
         let mut all = edits
             .iter()
             .filter_map(Edit::arriving)
@@ -151,7 +155,7 @@ impl Turn {
             let written = self.informer.write(|state| {
                 state.table.set_in_transition(true);
                 for (new, values) in all.by_ref().take(BATCH) {
-                    state.table.add_to_index(position, new, values);
+                    state.table.add_to_index(id, new, values);
                 }
             });
             if written.is_none() {
@@ -181,9 +185,9 @@ impl Turn {
                 .iter()
                 .filter_map(Edit::leaving)
                 .for_each(|old| table.remove_from_indexes(old));
-            for (position, values) in values.into_iter().enumerate() {
+            for (id, values) in values {
                 for (new, values) in edits.iter().filter_map(Edit::arriving).zip(values) {
-                    table.add_to_index(position, new, values);
+                    table.add_to_index(id, new, values);
                 }
             }
             table.edit(edits);
@@ -194,9 +198,10 @@ impl Turn {
         }
         self.informer.views.changed(edits);
         let queues = state.table.queues();
-        queues
-            .iter()
-            .for_each(|queue| queue.announce(edits, state.is_complete()));
+        let is_short_of_memory = self.informer.context().memory.room() == 0;
+        for queue in &queues {
+            queue.announce(edits, state.is_complete(), is_short_of_memory);
+        }
         Committed {
             outcome,
             shrinks: replaced.is_none() && state.table.take_shrinkage(),
@@ -225,7 +230,7 @@ impl Turn {
         queues.iter().for_each(|queue| queue.absorb());
         feeds.carry_out(informer);
         if replaced.is_some() {
-            let is_indexed = informer.read(|state| state.table.extractors().len() > 0);
+            let is_indexed = informer.read(|state| state.table.extractors(0).next().is_some());
             for batch in edits.chunks(BATCH).filter(|_| is_indexed) {
                 let leaving = batch.iter().filter_map(Edit::leaving);
                 informer

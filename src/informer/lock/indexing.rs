@@ -1,25 +1,43 @@
-//! Adds an index to a table that is in use, without waiting for a turn.
+//! Adds and removes the indexes of a table that is in use, without waiting for a turn.
+
+use std::sync::Arc;
 
 use super::BATCH;
-use crate::{informer::Informer, store::Extractor};
+use crate::{
+    informer::Informer,
+    store::{Extractor, IndexId, IndexTable},
+};
 
 impl Informer {
+    /// Adds an index that stays for good.
+    pub(crate) fn add_index(&self, extractor: &Extractor) {
+        let begun = self.write(|state| state.table.begin_index(extractor, &self.gauge));
+        if let Some(id) = begun.flatten() {
+            self.fill_index(id, extractor);
+        }
+    }
+
+    /// Adds an index that goes when it is not used. `false` if there are too many of those, or
+    /// another thread is making this one.
+    pub(in crate::informer) fn index_on_demand(&self, extractor: &Extractor) -> bool {
+        let begun = self.write(|state| {
+            let is_allowed = state.table.may_index_on_demand(extractor);
+            is_allowed.then(|| state.table.push_index(extractor, &self.gauge))
+        });
+        let id = begun.flatten();
+        id.inspect(|id| self.fill_index(*id, extractor)).is_some()
+    }
+
     /// Commits keep the index up to date from the start, so all that is left is to add the objects
     /// that were there before it, unless they have gone meanwhile.
-    pub(crate) fn add_index(&self, extractor: &Extractor) {
-        if self.read(|state| state.table.index(extractor).is_some()) {
-            return;
-        }
-        let Some(position) = self.write(|state| state.table.begin_index(extractor)) else {
-            return;
-        };
+    fn fill_index(&self, id: IndexId, extractor: &Extractor) {
         let entries: Vec<_> = self.read(|state| state.table.objects().iter().cloned().collect());
         for batch in entries.chunks(BATCH) {
             let values: Vec<_> = batch.iter().map(|entry| extractor.values(entry)).collect();
             let written = self.write(|state| {
                 for (entry, values) in batch.iter().zip(values) {
                     if state.table.objects().holds(entry) {
-                        state.table.add_to_index(position, entry, values);
+                        state.table.add_to_index(id, entry, values);
                     }
                 }
             });
@@ -27,6 +45,14 @@ impl Informer {
                 return;
             }
         }
-        self.write(|state| state.table.complete_index(position));
+        self.write(|state| state.table.complete_index(id));
+        self.context().keep_to_limits();
+    }
+
+    /// Drops the indexes that were made on demand, and have been idle for at least so many ticks.
+    pub(in crate::informer) fn drop_indexes_on_demand(self: &Arc<Self>, idle_ticks: u16) {
+        let idle = self.write(|state| state.table.take_idle_indexes(idle_ticks));
+        let idle = idle.unwrap_or_default();
+        self.in_background_if_many(idle.iter().map(IndexTable::len).sum(), move || drop(idle));
     }
 }

@@ -35,7 +35,7 @@ impl Drop for Leftovers {
             let informer = self.informer.clone();
             let left = informer.read(|state| state.table.objects().len());
             self.informer
-                .free(left + gone, move || informer.give_back_memory(left == 0));
+                .in_background_if_many(left + gone, move || informer.give_back_memory(left == 0));
         }
     }
 }

@@ -100,7 +100,7 @@ impl Informer {
         self.announce_change();
 
         let informer = self.clone();
-        self.free(table.objects().len(), move || {
+        self.in_background_if_many(table.objects().len(), move || {
             informer.views.forget_lists();
             table
                 .objects()
@@ -108,15 +108,20 @@ impl Informer {
                 .for_each(|entry| informer.views.retire(entry));
             drop(table);
             informer.give_back_memory(true);
+            informer.context().memory.scratch.clear();
         });
     }
 
-    /// Frees so many objects: on tokio's blocking pool if they are many.
-    pub(super) fn free(&self, objects: usize, free: impl FnOnce() + Send + 'static) {
+    /// Frees or decodes so many objects: on tokio's blocking pool if they are many.
+    pub(super) fn in_background_if_many(
+        &self,
+        objects: usize,
+        work: impl FnOnce() + Send + 'static,
+    ) {
         if objects > BATCH {
-            self.context().runtime.spawn_blocking(free);
+            self.context().runtime.spawn_blocking(work);
         } else {
-            free();
+            work();
         }
     }
 

@@ -258,7 +258,9 @@ async fn the_branch_that_outgrows_the_memory_limit_fails_by_name() {
         let health = branch(&cache, "a");
         assert_eq!(health.failure, Some(Failure::MemoryLimit(LIMIT)), "{way}");
         assert!(health.to_string().starts_with("configmaps (namespace a)"));
-        assert!(health.bytes <= LIMIT, "{way}: {}", health.bytes);
+        // What a branch takes before it holds anything is not subject to the limit.
+        let empty = branch(&cache, "b").bytes;
+        assert!(health.bytes <= LIMIT + empty, "{way}: {}", health.bytes);
         assert!(reader.is_fresh("b"));
 
         (1..100).for_each(|n| assert!(server.remove("configmaps", "a", &format!("o{n}"))));

@@ -1,0 +1,219 @@
+//! Decodes the results of a query, and keeps those of a long list that repeats.
+//!
+//! A list is *long* if it is the whole kind, or would take half of the budget. Its caller has all
+//! of its objects in memory at once anyway, so they may stay beside the budget.
+
+use std::{
+    ops::ControlFlow,
+    sync::{
+        Arc,
+        atomic::{AtomicU16, AtomicU64, AtomicUsize, Ordering::Relaxed},
+    },
+};
+
+use parking_lot::Mutex;
+use serde::de::DeserializeOwned;
+
+use super::{
+    budget::{DEFAULT_BUDGET, Released, Ticket},
+    clock::{Clock, Tick},
+    list::DecodedList,
+    slots::{Slot, Tenure},
+    view::{Access, Decoded, View},
+};
+use crate::store::{Entry, Unreadable};
+
+const LONG: usize = DEFAULT_BUDGET / 2;
+
+/// The entries that pass a query.
+pub(crate) struct Picked {
+    pub(crate) entries: Vec<Arc<Entry>>,
+    /// How many the kind has.
+    pub(crate) total: usize,
+    /// From [`View::epoch`], if they are the answer to a list of the whole kind.
+    pub(crate) epoch: Option<u64>,
+}
+
+impl Picked {
+    pub(crate) fn access(&self) -> Access {
+        Access::Among {
+            results: self.entries.len(),
+            total: self.total,
+        }
+    }
+}
+
+/// What a view knows of its long lists.
+pub(super) struct Lists<K> {
+    pub(super) whole: DecodedList<K>,
+    /// When `whole` was last read, as a ticket and on the clock. That is a use of every object.
+    whole_ticket: AtomicU64,
+    whole_tick: AtomicU16,
+    /// Of the objects whose tenure is [`Tenure::Listed`].
+    pub(super) bytes: AtomicUsize,
+    /// For each recent tick, the bytes of the longest list that repeated in it.
+    lengths: Mutex<Vec<(Tick, usize)>>,
+}
+
+impl<K> Default for Lists<K> {
+    fn default() -> Self {
+        Self {
+            whole: DecodedList::default(),
+            whole_ticket: AtomicU64::new(0),
+            whole_tick: AtomicU16::new(0),
+            bytes: AtomicUsize::new(0),
+            lengths: Mutex::default(),
+        }
+    }
+}
+
+impl<K> Lists<K> {
+    pub(super) fn was_read_after(&self, ticket: Ticket) -> bool {
+        self.whole_ticket.load(Relaxed) > ticket
+    }
+
+    pub(super) fn is_whole_in_use(&self, clock: &Clock) -> bool {
+        clock.is_recent(self.whole_tick.load(Relaxed))
+    }
+
+    /// The bytes of the longest list that has repeated within the last minute.
+    pub(super) fn longest(&self, clock: &Clock) -> usize {
+        let mut lengths = self.lengths.lock();
+        lengths.retain(|(then, _)| clock.is_recent(*then));
+        lengths.iter().map(|(_, bytes)| *bytes).max().unwrap_or(0)
+    }
+
+    fn note_length(&self, clock: &Clock, bytes: usize) {
+        let mut lengths = self.lengths.lock();
+        lengths.retain(|(then, _)| clock.is_recent(*then));
+        match lengths.last_mut().filter(|(then, _)| *then == clock.now()) {
+            Some((_, longest)) => *longest = bytes.max(*longest),
+            None => lengths.push((clock.now(), bytes)),
+        }
+    }
+}
+
+impl<K> View<K> {
+    /// Marks the moment of picking the whole kind. Call it under the table's lock.
+    pub(crate) fn epoch(&self) -> u64 {
+        self.lists.whole.epoch()
+    }
+
+    /// The bytes that it keeps for long lists, beside the budget.
+    pub(crate) fn listed_bytes(&self) -> usize {
+        self.lists.bytes.load(Relaxed)
+    }
+}
+
+impl<K: DeserializeOwned + Send + Sync + 'static> View<K> {
+    /// The whole kind, if the view has kept track of it since an earlier [`scan`](Self::scan).
+    pub(crate) fn rescan(&self) -> Option<Vec<Arc<K>>> {
+        let (all, changed) = self.lists.whole.read(|entry, total| {
+            let decoded = self.find_or_decode(entry, true).ok()?;
+            let access = Access::Among {
+                results: total,
+                total,
+            };
+            let is_kept = self.keep_listed(entry, &decoded)
+                || decoded.tenure.is_some()
+                || self.keep(entry, &decoded, access);
+            is_kept.then_some(decoded.value)
+        })?;
+        self.lists.whole_ticket.store(self.budget.ticket(), Relaxed);
+        self.budget.clock.renew(&self.lists.whole_tick);
+        self.slots.add_hits(all.len() - changed);
+        Some(all)
+    }
+
+    /// Decodes the entries in order, and hands each to `visit` until that breaks off.
+    pub(crate) fn scan<B>(
+        &self,
+        picked: Picked,
+        mut visit: impl FnMut(&Entry, Result<Arc<K>, Unreadable>) -> ControlFlow<B>,
+    ) -> ControlFlow<B> {
+        let (clock, entries) = (&self.budget.clock, &picked.entries);
+        let is_whole = entries.len() == picked.total;
+        let was_listed = |entry: &&Arc<Entry>| clock.is_recent(entry.reads.listed.load(Relaxed));
+        let repeats = self.lists.is_whole_in_use(clock)
+            || entries.iter().filter(was_listed).count() > entries.len() / 2;
+
+        // `kept` has the values for as long as the view holds every one, and `repeated` their bytes.
+        let mut kept = picked.epoch.filter(|_| repeats).map(|_| Vec::new());
+        let (mut repeated, mut longest) = (0_usize, None);
+        let outcome = entries.iter().zip(1..).try_for_each(|(entry, count)| {
+            let is_repeat = clock.renew(&entry.reads.listed) || repeats;
+            let read = self.find_or_decode(entry, is_repeat).map(|decoded| {
+                repeated += if is_repeat { decoded.bytes } else { 0 };
+                let is_long = is_whole || repeated.saturating_mul(entries.len()) > LONG * count;
+                let mut may_grow = || {
+                    let longest = *longest.get_or_insert_with(|| self.lists.longest(clock));
+                    is_whole || self.listed_bytes() + decoded.bytes <= longest.max(repeated)
+                };
+                let is_held = is_repeat
+                    && is_long
+                    && (decoded.tenure == Some(Tenure::Listed)
+                        || may_grow() && self.keep_listed(entry, &decoded))
+                    || decoded.tenure.is_some()
+                    || self.keep(entry, &decoded, picked.access());
+                (decoded.value, is_held)
+            });
+            match (&mut kept, &read) {
+                (Some(kept), Ok((value, true))) => kept.push(value.clone()),
+                _ => kept = None,
+            }
+            visit(entry, read.map(|(value, _)| value))
+        });
+
+        if repeated > 0 && (is_whole || repeated > LONG) {
+            self.lists.note_length(clock, repeated);
+            if !is_whole && self.budgeted.load(Relaxed) > 0 {
+                self.make_way();
+            }
+        }
+        if let Some((epoch, values)) = picked.epoch.zip(kept)
+            && values.len() == entries.len()
+        {
+            self.lists.whole.set(epoch, picked.entries, values);
+        }
+        outcome
+    }
+
+    /// Releases what only lists that have paused are keeping, so that the present one can move in
+    /// without waiting a minute.
+    fn make_way(&self) {
+        let clock = &self.budget.clock;
+        if !self.lists.is_whole_in_use(clock) {
+            let has_paused = |slot: &Slot<K>| {
+                slot.tenure == Tenure::Listed
+                    && !clock.is_within(1, slot.entry.reads.listed.load(Relaxed))
+            };
+            self.release(has_paused, &mut Released::new());
+        }
+    }
+
+    /// Keeps an object beside the budget, or moves it there, and says whether that worked.
+    fn keep_listed(&self, entry: &Arc<Entry>, decoded: &Decoded<K>) -> bool {
+        let bytes = decoded.bytes;
+        if entry.provenance().pinned
+            || decoded.tenure == Some(Tenure::Listed)
+            || !self.budget.admit_listed(bytes)
+        {
+            return false;
+        }
+        self.lists.bytes.fetch_add(bytes, Relaxed);
+        let mut former = None;
+        if decoded.tenure.is_some() {
+            let is_it = |slot: &Slot<K>| Arc::ptr_eq(&slot.value, &decoded.value);
+            self.slots
+                .remove_unless(self.slots.hash_of(entry), is_it, |slot| {
+                    former = Some(std::mem::replace(&mut slot.tenure, Tenure::Listed));
+                    true
+                });
+        }
+        let is_kept = former.is_some() || self.insert(entry, decoded, Tenure::Listed);
+        if let Some(paid_twice) = former.or((!is_kept).then_some(Tenure::Listed)) {
+            self.refund(entry, paid_twice, bytes);
+        }
+        is_kept
+    }
+}

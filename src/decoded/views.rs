@@ -1,0 +1,144 @@
+//! All the views of one kind.
+
+use std::{
+    any::{Any, TypeId},
+    sync::{Arc, OnceLock, atomic::Ordering::Relaxed},
+};
+
+use parking_lot::RwLock;
+use serde::de::DeserializeOwned;
+
+use super::{
+    budget::Budget,
+    view::{Access, View, ViewKey},
+};
+use crate::store::{Edit, Entry};
+
+/// What a kind's views have done and hold.
+#[derive(Default)]
+pub(crate) struct Usage {
+    pub(crate) hits: u64,
+    pub(crate) misses: u64,
+    /// Of the decoded objects that are not pinned.
+    pub(crate) decoded_bytes: usize,
+    /// Of the views themselves.
+    pub(crate) own_bytes: usize,
+}
+
+trait AnyView: Any + Send + Sync {
+    fn retire(&self, entry: &Arc<Entry>);
+    fn changed(&self, edits: Option<&[Edit]>);
+    fn warm(&self, entry: &Arc<Entry>);
+    fn shrink(&self);
+    fn add_usage(&self, usage: &mut Usage);
+}
+
+impl<K: DeserializeOwned + Send + Sync + 'static> AnyView for View<K> {
+    fn retire(&self, entry: &Arc<Entry>) {
+        self.forget(entry);
+    }
+
+    fn changed(&self, edits: Option<&[Edit]>) {
+        match edits {
+            Some(edits) => self.lists.whole.follow(edits),
+            None => self.lists.whole.clear(),
+        }
+    }
+
+    fn warm(&self, entry: &Arc<Entry>) {
+        // Whoever reads an object that does not decode gets the error.
+        let _ = self.read(entry, Access::Single);
+    }
+
+    fn shrink(&self) {
+        self.slots.shrink();
+    }
+
+    fn add_usage(&self, usage: &mut Usage) {
+        usage.hits += self.slots.hits();
+        usage.misses += self.misses.load(Relaxed);
+        usage.decoded_bytes += self.budgeted.load(Relaxed) + self.listed_bytes();
+        usage.own_bytes += size_of::<Self>() + size_of::<Registered>();
+    }
+}
+
+type Registered = (TypeId, ViewKey, Arc<dyn AnyView>);
+
+pub(crate) struct Views {
+    all: RwLock<Vec<Registered>>,
+    primary: OnceLock<Arc<dyn AnyView>>,
+    budget: Arc<Budget>,
+}
+
+impl Views {
+    pub(crate) fn new(budget: Arc<Budget>) -> Self {
+        Self {
+            all: RwLock::default(),
+            primary: OnceLock::new(),
+            budget,
+        }
+    }
+
+    pub(crate) fn view<K>(&self, key: ViewKey) -> Arc<View<K>>
+    where
+        K: DeserializeOwned + Send + Sync + 'static,
+    {
+        let mut all = self.all.write();
+        let known = all
+            .iter()
+            .find(|(id, known, _)| *id == TypeId::of::<K>() && *known == key);
+        known
+            .and_then(|(.., view)| (view.clone() as Arc<dyn Any + Send + Sync>).downcast().ok())
+            .unwrap_or_else(|| {
+                let view = View::new(key.clone(), &self.budget);
+                all.reserve_exact(1);
+                all.push((TypeId::of::<K>(), key, view.clone()));
+                view
+            })
+    }
+
+    fn each(&self, mut visit: impl FnMut(&dyn AnyView)) {
+        self.all.read().iter().for_each(|(.., view)| visit(&**view));
+    }
+
+    /// Frees the decoded copies of an entry that is about to leave the table, and lets no view keep
+    /// another.
+    pub(crate) fn retire(&self, entry: &Arc<Entry>) {
+        if entry.retire() {
+            self.each(|view| view.retire(entry));
+        }
+    }
+
+    pub(crate) fn changed(&self, edits: &[Edit]) {
+        self.each(|view| view.changed(Some(edits)));
+    }
+
+    /// Makes the next list of the whole kind ask again whether it may be answered.
+    pub(crate) fn forget_lists(&self) {
+        self.each(|view| view.changed(None));
+    }
+
+    pub(crate) fn shrink(&self) {
+        self.each(|view| view.shrink());
+    }
+
+    /// Makes this the type that pinned entries are decoded as on arrival; `false` if one was set.
+    pub(crate) fn prefer<K>(&self, view: &Arc<View<K>>) -> bool
+    where
+        K: DeserializeOwned + Send + Sync + 'static,
+    {
+        self.primary.set(view.clone()).is_ok()
+    }
+
+    /// Decodes an entry ahead of its first read, if it is pinned, and says whether it did.
+    pub(crate) fn warm(&self, entry: &Arc<Entry>) -> bool {
+        let view = self.primary.get().filter(|_| entry.provenance().pinned);
+        view.inspect(|view| view.warm(entry)).is_some()
+    }
+
+    pub(crate) fn usage(&self) -> Usage {
+        let mut usage = Usage::default();
+        self.each(|view| view.add_usage(&mut usage));
+        usage
+    }
+}

@@ -1,0 +1,92 @@
+//! Decides when queries have paid for an index, and when an index is no longer worth its memory.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::Informer;
+use crate::{decoded::IDLE_TICKS, store::Extractor};
+
+/// How many filters are kept track of. The one that was noted first makes way.
+const MAX_TRACKED: usize = 32;
+/// Looking at this many objects is as quick as keeping an index of them. A label is at hand, and
+/// anything else must be unpacked.
+const FEW_BY_LABEL: usize = 512;
+const FEW: usize = 8;
+/// An object's part of an index in which each has a value of its own.
+const BYTES_EACH: usize = 320;
+
+/// The filters that have lately had to look at object after object.
+#[derive(Default)]
+pub(super) struct Demand(Mutex<Vec<Tracked>>);
+
+struct Tracked {
+    extractor: Extractor,
+    looked_at: usize,
+    idle_ticks: u16,
+}
+
+impl Demand {
+    /// Notes that a filter is about to look at so many objects, and says whether an index of all
+    /// `total` would by now have been cheaper. One query alone never says so.
+    fn note(&self, extractor: &Extractor, objects: usize, total: usize) -> bool {
+        let mut all = self.0.lock();
+        let Some(at) = all.iter().position(|known| known.extractor == *extractor) else {
+            if all.len() == MAX_TRACKED {
+                all.remove(0);
+            }
+            all.push(Tracked {
+                extractor: extractor.clone(),
+                looked_at: objects,
+                idle_ticks: 0,
+            });
+            return false;
+        };
+        (all[at].looked_at, all[at].idle_ticks) = (all[at].looked_at + objects, 0);
+        let is_due = all[at].looked_at >= total + total / 2;
+        if is_due {
+            all.remove(at);
+        }
+        is_due
+    }
+
+    fn age(&self) {
+        let mut all = self.0.lock();
+        all.retain_mut(|tracked| {
+            tracked.idle_ticks += 1;
+            tracked.idle_ticks <= IDLE_TICKS
+        });
+        all.shrink_to_fit();
+    }
+}
+
+impl Informer {
+    /// Takes word that a filter with no index is about to look at so many objects, of a kind that
+    /// has `total`. Returns `true` if it has made an index instead.
+    pub(crate) fn index_if_due(&self, extractor: &Extractor, objects: usize, total: usize) -> bool {
+        let is_worth_it = match extractor {
+            Extractor::Label(_) => objects >= FEW_BY_LABEL,
+            _ => objects > 0 && total > FEW,
+        };
+        is_worth_it
+            && self.demand.note(extractor, objects, total)
+            && self.context().memory.room() > total * BYTES_EACH
+            && self.read(|state| state.table.may_index_on_demand(extractor))
+            && self.index_on_demand(extractor)
+    }
+
+    /// Call it once a tick. It frees what has been idle.
+    pub(crate) fn tick(self: &Arc<Self>) {
+        self.demand.age();
+        self.packer.rest();
+        if self.read(|state| state.table.age_indexes(IDLE_TICKS)) {
+            self.drop_indexes_on_demand(IDLE_TICKS + 1);
+        }
+    }
+
+    /// Frees all that only makes queries and packing quicker.
+    pub(crate) fn make_room(self: &Arc<Self>) {
+        self.packer.rest();
+        self.drop_indexes_on_demand(0);
+    }
+}

@@ -1,0 +1,64 @@
+//! The forms in which a read takes a namespace.
+
+use crate::sealed::Sealed;
+
+/// The namespace of a read: `"team-a"`, `&object.namespace()`, `&meta.namespace`, or `None` for a
+/// cluster-scoped kind.
+///
+/// An `Option<String>` is passed by reference. If it were also taken by value, the compiler could
+/// not tell the type of a bare `None`.
+pub trait AsNamespace: Sealed {
+    /// The namespace, if there is one.
+    fn as_namespace(&self) -> Option<&str>;
+}
+
+macro_rules! as_namespace {
+    ($($type:ty: |$this:ident| $namespace:expr;)*) => {$(
+        impl AsNamespace for $type {
+            #[inline]
+            fn as_namespace(&self) -> Option<&str> {
+                let $this = self;
+                $namespace
+            }
+        }
+    )*};
+}
+
+as_namespace! {
+    &str: |name| Some(name);
+    &String: |name| Some(name);
+    String: |name| Some(name);
+    Option<&str>: |name| *name;
+    &Option<String>: |name| name.as_deref();
+}
+
+/// What [`Query::namespace`](crate::Query::namespace) takes: anything that turns into a `String`,
+/// or an `Option` of one, such as an object's `namespace()`.
+///
+/// `Form` only keeps the two apart, and is inferred.
+pub trait IntoNamespace<Form> {
+    /// The namespace, or an empty string if there is none.
+    fn into_namespace(self) -> String;
+}
+
+/// The forms of [`IntoNamespace`]. They cannot be named outside the crate.
+pub struct Plain;
+pub struct Optional;
+
+impl<T: Into<String>> IntoNamespace<Plain> for T {
+    fn into_namespace(self) -> String {
+        self.into()
+    }
+}
+
+impl<T: Into<String>> IntoNamespace<Optional> for Option<T> {
+    fn into_namespace(self) -> String {
+        self.map(T::into).unwrap_or_default()
+    }
+}
+
+impl IntoNamespace<Optional> for &Option<String> {
+    fn into_namespace(self) -> String {
+        self.clone().unwrap_or_default()
+    }
+}

@@ -1,0 +1,237 @@
+//! Finds the entries that pass a query's filters.
+
+use std::{borrow::Cow, sync::Arc};
+
+use super::Query;
+use crate::{
+    decoded::Picked,
+    error::{Error, Result},
+    informer::InformerState,
+    plan::field_of,
+    store::{Entry, Extractor, IndexTable, Unreadable},
+};
+
+const NAME: &str = "metadata.name";
+const NAMESPACE: &str = "metadata.namespace";
+
+/// A filter on an object's content.
+#[derive(Clone)]
+pub(super) struct Term {
+    pub(super) extractor: Extractor,
+    pub(super) value: String,
+    /// `false` if the object must not have the value.
+    pub(super) is_wanted: bool,
+}
+
+impl Term {
+    fn test(&self, entry: &Entry) -> Result<bool, Unreadable> {
+        Ok(self.extractor.values(entry)?.contains(&self.value) == self.is_wanted)
+    }
+
+    /// `None` if the index cannot tell.
+    fn look_up(&self, index: &IndexTable, entry: &Arc<Entry>) -> Option<bool> {
+        (!index.has_failed_on(entry)).then(|| index.has(&self.value, entry) == self.is_wanted)
+    }
+}
+
+/// What can be found out under the lock, where nothing is unpacked.
+struct Shortlist<'t> {
+    picked: Picked,
+    missing: Vec<Error>,
+    /// The entries of which it cannot be told whether they pass.
+    doubtful: Vec<(Arc<Entry>, Unreadable)>,
+    /// The terms that are still to be applied, by unpacking.
+    unindexed: Vec<&'t Term>,
+    /// How many entries had to be looked at.
+    looked_at: usize,
+}
+
+type Entries<'a> = Box<dyn Iterator<Item = &'a Arc<Entry>> + 'a>;
+
+impl<K> Query<'_, K> {
+    pub(super) fn is_unfiltered(&self) -> bool {
+        self.namespace.is_none()
+            && self.labels.is_empty()
+            && self.fields.is_empty()
+            && self.terms.is_empty()
+            && self.mistake.is_none()
+    }
+
+    /// The entries that pass, and an error for each part of the answer that the cache lacks. An
+    /// `Err` is a mistake of the caller's.
+    pub(super) fn pick(&self) -> Result<(Picked, Vec<Error>)> {
+        if let Some(mistake) = &self.mistake {
+            return Err(mistake.clone());
+        }
+        let (informer, terms) = (&self.reader.informer, self.all_terms()?);
+        let mut list = informer.read(|state| self.shortlist(state, &terms))?;
+        if self.makes_an_index(&list) {
+            list = informer.read(|state| self.shortlist(state, &terms))?;
+        }
+        let Shortlist {
+            mut picked,
+            mut missing,
+            mut doubtful,
+            unindexed,
+            ..
+        } = list;
+        for term in unindexed {
+            doubtful.retain(|(entry, _)| term.test(entry).unwrap_or(true));
+            picked.entries.retain(|entry| {
+                let passes = term.test(entry);
+                (passes.map_err(|why| doubtful.push((entry.clone(), why)))).unwrap_or(false)
+            });
+        }
+        doubtful.sort_by(|a, b| a.0.order().cmp(&b.0.order()));
+        doubtful.dedup_by(|a, b| Arc::ptr_eq(&a.0, &b.0));
+        let unreadable = |(entry, why): (Arc<Entry>, _)| self.reader.unreadable(&entry, why);
+        missing.extend(doubtful.into_iter().map(unreadable));
+        Ok((picked, missing))
+    }
+
+    /// With those of the field selector that need the object's content.
+    fn all_terms(&self) -> Result<Cow<'_, [Term]>> {
+        let mut terms = Cow::Borrowed(&self.terms[..]);
+        for (field, is_wanted, value) in self.fields.terms() {
+            if !matches!(field, NAME | NAMESPACE) {
+                terms.to_mut().push(Term {
+                    extractor: Extractor::Field(field_of(&self.reader.served()?, field)),
+                    value: value.to_owned(),
+                    is_wanted,
+                });
+            }
+        }
+        Ok(terms)
+    }
+
+    /// The one namespace that the results can be in, if there is one.
+    fn span(&self) -> Option<&str> {
+        let mut fixed = self.fields.terms().filter(|&(field, is_wanted, value)| {
+            field == NAMESPACE && is_wanted && !value.is_empty()
+        });
+        (self.namespace.as_deref()).or_else(|| Some(fixed.next()?.2))
+    }
+
+    /// Whether the filters hold that need nothing unpacked.
+    fn passes_outline(&self, entry: &Entry) -> bool {
+        (self.labels.is_empty() || self.labels.matches_with(|key| entry.label(key)))
+            && self
+                .fields
+                .terms()
+                .all(|(field, is_wanted, value)| match field {
+                    NAME => (entry.name() == value) == is_wanted,
+                    NAMESPACE => (entry.namespace() == value) == is_wanted,
+                    _ => true,
+                })
+    }
+
+    fn shortlist<'t>(&self, state: &InformerState, terms: &'t [Term]) -> Result<Shortlist<'t>> {
+        self.reader.check_kind(state)?;
+        let table = state.table();
+        let namespace = self.span().filter(|_| state.is_namespaced());
+        let missing = match namespace {
+            None => state.gaps(),
+            Some(namespace) => match state.check(self.reader.stored_namespace(state, namespace)?) {
+                Err(error @ Error::NamespaceNotCached { .. }) => return Err(error),
+                checked => Vec::from_iter(checked.err()),
+            },
+        };
+
+        let (mut indexed, mut unindexed) = (Vec::new(), Vec::new());
+        for term in terms {
+            match (table.index(&term.extractor), &term.extractor) {
+                (Some(index), _) => indexed.push((index, term)),
+                (None, Extractor::Function { .. }) => {
+                    return Err(Error::NoSuchIndex {
+                        kind: state.label(),
+                    });
+                }
+                (None, _) => unindexed.push(term),
+            }
+        }
+        // `if_unknown` stands in for the verdict of an index that failed on the entry.
+        let passes = |entry: &Arc<Entry>, if_unknown: bool| {
+            namespace.is_none_or(|namespace| namespace == entry.namespace())
+                && self.passes_outline(entry)
+                && (missing.is_empty() || state.may_serve(entry.namespace()))
+                && table.is_visible(entry)
+                && (indexed.iter()).all(|(index, t)| t.look_up(index, entry).unwrap_or(if_unknown))
+        };
+        let (total, is_all) = (table.objects().len(), self.is_unfiltered());
+        let (mut entries, mut looked_at) = (Vec::with_capacity(if is_all { total } else { 0 }), 0);
+        self.candidates(state, namespace, &indexed)
+            .for_each(|entry| {
+                looked_at += 1;
+                if passes(entry, false) {
+                    entries.push(entry.clone());
+                }
+            });
+        let failed = indexed.iter().flat_map(|(index, _)| index.failed());
+        let doubtful = failed.filter(|(entry, _)| passes(entry, true));
+        Ok(Shortlist {
+            doubtful: (doubtful.map(|(entry, why)| (entry.clone(), why.clone()))).collect(),
+            picked: Picked {
+                entries,
+                total,
+                epoch: (is_all && missing.is_empty()).then(|| self.reader.view.epoch()),
+            },
+            missing,
+            unindexed,
+            looked_at,
+        })
+    }
+
+    /// Notes what the query costs for want of an index, and says whether that has made one.
+    fn makes_an_index(&self, list: &Shortlist<'_>) -> bool {
+        let (informer, found) = (&self.reader.informer, list.picked.entries.len());
+        let is_due =
+            |extractor, objects| informer.index_if_due(extractor, objects, list.picked.total);
+        let label = self.labels.equalities().next();
+        let label = label.filter(|_| list.looked_at > found);
+        let label = label.map(|(key, _)| Extractor::Label(key.to_owned()));
+        label
+            .as_ref()
+            .is_some_and(|label| is_due(label, list.looked_at))
+            || (list.unindexed.iter()).any(|term| is_due(&term.extractor, found))
+    }
+
+    /// The smallest ready-made set that has all the results, in order.
+    fn candidates<'s>(
+        &self,
+        state: &'s InformerState,
+        namespace: Option<&str>,
+        indexed: &[(&'s IndexTable, &Term)],
+    ) -> Entries<'s> {
+        let objects = state.table().objects();
+        let by_label = self.labels.equalities().filter_map(|(key, values)| {
+            Some((
+                state.table().label_index(key)?,
+                values.iter().map(String::as_str).collect(),
+            ))
+        });
+        let choices = indexed
+            .iter()
+            .filter(|(_, term)| term.is_wanted)
+            .map(|&(index, term)| (index, vec![&*term.value]))
+            .chain(by_label);
+        let size = |(index, values): &(&IndexTable, Vec<&str>)| {
+            values.iter().map(|v| index.count(v)).sum::<usize>()
+        };
+        let unindexed = namespace.map_or(objects.len(), |namespace| objects.count_in(namespace));
+        match (
+            choices
+                .min_by_key(size)
+                .filter(|choice| size(choice) < unindexed),
+            namespace,
+        ) {
+            (Some((index, values)), _) if values.len() == 1 => Box::new(index.get(values[0])),
+            (Some((index, values)), _) => {
+                let mut all: Vec<_> = values.iter().flat_map(|value| index.get(value)).collect();
+                all.sort_by(|a, b| a.order().cmp(&b.order()));
+                Box::new(all.into_iter())
+            }
+            (None, Some(namespace)) => Box::new(objects.in_namespace(namespace)),
+            (None, None) => Box::new(objects.iter()),
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! zstd's working memory, lent to whoever packs or unpacks.
+//!
+//! A context takes 100 KB or more, which is more than many a cache's objects do. So the cache has
+//! only as many as are in use at once, and frees them when work pauses.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use parking_lot::Mutex;
+use zstd_safe::{CCtx, DCtx};
+
+use super::gauge::Memory;
+
+/// What is reused from one object to the next.
+#[derive(Default)]
+pub(super) struct Scratch {
+    pub(super) encoder: Option<CCtx<'static>>,
+    pub(super) decoder: Option<DCtx<'static>>,
+    /// The last template unpacked, and its id. Lists and scans meet a family's members in a row.
+    pub(super) template: (u64, Vec<u8>),
+}
+
+impl Scratch {
+    fn bytes(&self) -> usize {
+        self.encoder.as_ref().map_or(0, CCtx::sizeof)
+            + self.decoder.as_ref().map_or(0, DCtx::sizeof)
+            + self.template.1.capacity()
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct ScratchPool {
+    /// Each with its size.
+    idle: Mutex<Vec<(Scratch, usize)>>,
+    /// Of all, the ones that are lent out included.
+    bytes: AtomicUsize,
+}
+
+impl ScratchPool {
+    pub(crate) fn bytes(&self) -> usize {
+        self.bytes.load(Relaxed)
+    }
+
+    pub(crate) fn clear(&self) {
+        let idle = std::mem::take(&mut *self.idle.lock());
+        let bytes = idle.iter().map(|(_, bytes)| bytes).sum();
+        self.bytes.fetch_sub(bytes, Relaxed);
+    }
+}
+
+impl Memory {
+    pub(super) fn with_scratch<T>(&self, work: impl FnOnce(&mut Scratch) -> T) -> T {
+        let pool = &self.scratch;
+        let (mut scratch, before) = pool.idle.lock().pop().unwrap_or_default();
+        let outcome = work(&mut scratch);
+        let after = scratch.bytes();
+        if after != before {
+            pool.bytes.fetch_add(after.wrapping_sub(before), Relaxed);
+        }
+        if self.room() > 0 {
+            pool.idle.lock().push((scratch, after));
+        } else {
+            pool.bytes.fetch_sub(after, Relaxed);
+        }
+        outcome
+    }
+}
