@@ -23,7 +23,8 @@ pub enum Storage {
     /// Compressed, and decoded on demand into a set of bounded size.
     #[default]
     Packed,
-    /// Decoded objects stay in memory, outside the budget: for kinds that are scanned all the time.
+    /// Decoded objects stay in memory, outside the budget: for kinds whose first read must not wait
+    /// for a decode.
     Decoded,
 }
 

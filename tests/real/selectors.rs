@@ -8,9 +8,10 @@ use kube::api::{
     Api, ApiResource, DynamicObject, GroupVersionKind, ListParams, Patch, PatchParams,
 };
 use kube::{Error, ResourceExt};
-use kube_cache::{FieldSelector, LabelSelector};
+use kube_cache::{Config, FieldSelector, Kind, LabelSelector};
 use serde_json::{Value, json};
 
+use crate::support::caches::synced;
 use crate::support::{RealServer, unique};
 
 #[path = "../../src/plan/local_field.rs"]
@@ -236,6 +237,10 @@ async fn check_fields(api_version: &str, kind: &str, bare: Value, more: Value, f
     let mut full = bare.clone();
     json_patch::merge(&mut full, &more);
     let sample = Sample::new(api_version, kind, &[bare, full]).await;
+    let config = Config::new().namespaces(sample.objects[0].namespace());
+    let config = config.kind(Kind::named(&sample.resource));
+    let cache = synced(config.into(), RealServer::shared().await.admin()).await;
+    let reader = cache.dynamic(&sample.resource).unwrap();
     for field in fields.split_whitespace() {
         let local = local_field::local_field(&sample.resource, field).expect(field);
         let value = |object: &DynamicObject| match json!(object).pointer(local.pointer) {
@@ -257,6 +262,12 @@ async fn check_fields(api_version: &str, kind: &str, bare: Value, more: Value, f
                 Some(sample.matching(|object| value(object) == wanted)),
                 "{kind} {field}={wanted}"
             );
+            for selector in ["=", "!="].map(|operator| format!("{field}{operator}{wanted}")) {
+                let ours = reader.query().fields(&selector).keys().unwrap();
+                let ours = ours.into_iter().map(|(_, name)| name).collect();
+                let listed = sample.listed(ListParams::default().fields(&selector)).await;
+                assert_eq!(Some(ours), listed, "a query for {kind} {selector}");
+            }
         }
     }
 }

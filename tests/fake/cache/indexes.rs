@@ -4,10 +4,10 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
 use kube::api::{Api, ListParams};
 use kube_cache::testing::ApiServer;
-use kube_cache::{Error, Index};
+use kube_cache::{Error, Failure, Index, Limits, State};
 use serde_json::{from_value, json};
 
-use super::{ALL, numbered, put, remove, server_with, settle, start};
+use super::{ALL, numbered, pass, put, remove, server_with, settle, start};
 use crate::support::caches::{NOTHING, assert_is, builder, keys};
 use crate::support::objects::{config_map, value_of};
 
@@ -122,4 +122,72 @@ async fn label_queries_on_a_large_kind_equal_the_servers() {
             .for_each(|key| drop(put(&server, key, "k=3", "")));
         settle().await;
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_filter_that_repeats_is_indexed_until_it_stops_and_health_counts_that() {
+    let server = ApiServer::new();
+    let write = |n: usize, id: usize| {
+        let mut object = config_map(&format!("a/o{n}"), &format!("id={id}"), &id.to_string());
+        let owner =
+            json!([{"apiVersion": "v1", "kind": "Pod", "name": "p", "uid": id.to_string()}]);
+        object.metadata.owner_references = from_value(owner).unwrap();
+        server.put(&object);
+    };
+    (0..600).for_each(|n| write(n, n));
+    let (cache, reader) = start(builder(ALL), &server).await;
+    let ways: [&dyn Fn(&str) -> Vec<String>; 4] = [
+        &|id| keys(reader.query().at("/data/value", id)),
+        &|id| keys(reader.query().owned_by(id)),
+        &|id| keys(reader.query().fields(format!("data.value={id}"))),
+        &|id| keys(reader.query().labels(format!("id={id}"))),
+    ];
+    let index_bytes = || cache.health().kinds[0].index_bytes;
+    for find in ways {
+        let at_rest = cache.health().bytes();
+        assert_eq!((find("7"), index_bytes()), (vec!["a/o7".to_owned()], 0));
+        assert_eq!(find("8"), ["a/o8"]);
+        assert!(index_bytes() > 600 * 100 && cache.health().bytes() >= at_rest + index_bytes());
+        for id in 1000..1004 {
+            write(9, id);
+            pass(50).await;
+            assert!(index_bytes() > 0);
+            assert_eq!(find(&id.to_string()), ["a/o9"]);
+            assert_eq!(find(&(id - 1).to_string()), NOTHING);
+        }
+        pass(75).await;
+        assert_eq!(index_bytes(), 0);
+    }
+
+    // One that was made on demand and then added stays.
+    assert_eq!(ways[0]("1"), ways[0]("1"));
+    reader.add_index(&Index::path("/data/value").unwrap());
+    let added = index_bytes();
+    pass(600).await;
+    assert!(added > 0 && index_bytes() == added);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_index_that_was_added_counts_against_the_memory_limit() {
+    let many = Index::function(|object: &ConfigMap| {
+        let name = object.name_any();
+        (0..100).map(move |n| format!("{name}-{n}"))
+    });
+    let server = ApiServer::new();
+    let limited = builder(ALL).limits(Limits::new().memory(500_000));
+    let (_cache, reader) = start(limited.index("cm", &many), &server).await;
+    let all = numbered("a/", 100);
+    all.iter().for_each(|key| drop(put(&server, key, "", "")));
+    settle().await;
+    assert_eq!(
+        reader.health()[0].failure,
+        Some(Failure::MemoryLimit(500_000))
+    );
+
+    all[5..].iter().for_each(|key| remove(&server, key));
+    pass(60).await;
+    assert_eq!(
+        (reader.health()[0].state, keys(reader.query())),
+        (State::Ready, all[..5].to_vec())
+    );
 }

@@ -160,3 +160,21 @@ async fn objects_that_come_and_go_beside_an_idle_subscriber_do_not_fill_the_cach
         rig.assert_catches_up(subscriber);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_backlog_is_cut_short_when_the_cache_is_at_its_limit() {
+    let mut rig = Rig::new(8_000_000, false).await;
+    (0..104).for_each(|n| rig.put("rest", n, 100_000));
+    pass(1).await;
+    assert_mirrors(&rig.server, &rig.reader);
+    let mut subscriber = Replica::of(&rig.reader);
+    subscriber.catch_up();
+    for _ in 0..60 {
+        rig.put("one", 0, 20_000);
+        pass(1).await;
+    }
+    // Below the limit it might keep an eighth of that, which is 50 versions.
+    let bytes = rig.reader.health()[0].bytes;
+    assert!(bytes < 8_100_000, "{bytes}");
+    rig.assert_catches_up(subscriber);
+}

@@ -2,9 +2,10 @@
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
-use kube_cache::{Error, Index, Kind};
+use kube_cache::{Config, Error, Index, Kind};
 
 use super::{LARGE, by_value, on_each_runtime, paging, until};
+use crate::support::caches::config;
 use crate::support::objects::value_of;
 use crate::support::replica::{Replica, contents};
 
@@ -137,5 +138,49 @@ fn subscribers_and_indexes_that_join_amid_large_commits_end_equal_to_the_server(
                 [0, 0, 0, 0, LARGE + 3]
             );
         }
+    });
+}
+
+#[test]
+fn reads_stay_whole_while_indexes_come_on_demand_and_the_budget_changes() {
+    on_each_runtime(|rig| {
+        let (cache, reader) = rig.start(paging(BIG));
+        let paths = AtomicUsize::new(0);
+        let look = || {
+            let all = reader.list().unwrap();
+            assert_eq!(all.len(), LARGE);
+            assert!(all.iter().all(|o| value_of(o) == value_of(&all[0])));
+            assert!(reader.get("big", "o7").unwrap().is_some());
+            // Each of these paths is indexed on its second use.
+            let path = ["/data/value", "/data/*", "/*/value"][paths.fetch_add(1, SeqCst) / 3 % 3];
+            let count = reader.query().at(path, value_of(&all[0])).count().unwrap();
+            assert!(count == 0 || count == LARGE, "{count} at {path}");
+        };
+        while_looking(look, |be_seen| {
+            for (round, budget) in [None, Some(100_000), None, Some(0)]
+                .repeat(2)
+                .into_iter()
+                .enumerate()
+            {
+                let relist = rig.relist(&reader, &round.to_string());
+                let changed = budget.into_iter().fold(config(BIG), Config::decoded_budget);
+                let cache = cache.clone();
+                rig.run("a new budget", async move {
+                    cache.reconfigure(changed).await.unwrap()
+                });
+                relist.finish();
+                be_seen();
+            }
+        });
+        let health = cache.health();
+        assert_eq!(health.decoded_bytes, health.kinds[0].decoded_bytes);
+        assert!(health.kinds[0].index_bytes > 0);
+        let gone = cache.clone();
+        rig.run("the removal", async move {
+            gone.remove_kind("cm").await.unwrap()
+        });
+        until("nothing is left decoded", || {
+            cache.health().decoded_bytes == 0
+        });
     });
 }

@@ -137,3 +137,52 @@ async fn queries_span_branches_in_order_of_namespace_and_name() {
         assert_eq!(keys(query), site.each(expected));
     }
 }
+
+#[tokio::test]
+async fn a_reader_leaves_out_what_it_is_told_to_and_the_cache_keeps_it() {
+    let site = Site::new().await;
+    let [a, b, _] = &site.namespaces;
+    let mut written = site.put("$a/x", "tier=web", "first").await;
+    site.put("$b/x", "", "first").await;
+    let (_cache, whole) = site.config_maps("{namespaces: [$a], kinds: [cm]}").await;
+    let lean = whole.without_managed_fields();
+    assert_eq!(*whole.get(a, "x").unwrap().unwrap(), written);
+    assert!(written.metadata.managed_fields.take().is_some());
+    assert_eq!(*lean.get(a, "x").unwrap().unwrap(), written);
+    let live = lean.get_live(b, "x").await.unwrap().unwrap();
+    assert_eq!(live.metadata.managed_fields, None);
+
+    let leaner = lean.without(["/data", "/metadata/name"]).unwrap();
+    written.data = None;
+    let found = leaner.query().at("/data/value", "first").list().unwrap();
+    assert_eq!(found, [written.into()]);
+    let same = whole.without(["/metadata/name", "/data", "/metadata/managedFields"]);
+    assert!(std::sync::Arc::ptr_eq(
+        &same.unwrap().list().unwrap()[0],
+        &found[0]
+    ));
+    let as_json = leaner.view::<serde_json::Value>().list().unwrap();
+    assert_eq!(as_json[0].get("data"), None);
+    assert!(matches!(
+        whole.without(["data"]),
+        Err(kube_cache::Error::Path(_))
+    ));
+}
+
+#[tokio::test]
+async fn a_list_that_repeats_decodes_only_what_the_server_changed() {
+    let site = Site::new().await;
+    let long = "x".repeat(200_000);
+    for key in ["$a/x", "$a/y", "$a/z"] {
+        site.put(key, "", &long).await;
+    }
+    let (cache, reader) = site.config_maps("{namespaces: [$a], kinds: [cm]}").await;
+    let list = || (reader.list().unwrap().len(), cache.health().kinds[0].misses);
+    assert_eq!((list(), cache.health().decoded_bytes), ((3, 3), 0));
+    assert_eq!([list(), list()], [(3, 6), (3, 6)]);
+    let changed = site.put("$a/x", "", "second").await;
+    let shown = reader.wait_for_write(&changed, std::time::Duration::from_secs(60));
+    shown.await.unwrap();
+    assert_eq!([list(), list()], [(3, 7), (3, 7)]);
+    assert_eq!(*reader.list().unwrap()[0], changed);
+}
