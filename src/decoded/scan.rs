@@ -7,7 +7,10 @@ use std::{
     ops::ControlFlow,
     sync::{
         Arc,
-        atomic::{AtomicU16, AtomicU64, AtomicUsize, Ordering::Relaxed},
+        atomic::{
+            AtomicU16, AtomicU64, AtomicUsize,
+            Ordering::{Relaxed, SeqCst},
+        },
     },
 };
 
@@ -49,6 +52,10 @@ pub(super) struct Lists<K> {
     /// When `whole` was last read, as a ticket and on the clock. That is a use of every object.
     whole_ticket: AtomicU64,
     whole_tick: AtomicU16,
+    /// When the view last scanned anything. Entries do not note which view has listed them.
+    scan_tick: AtomicU16,
+    /// These have yet to note their lengths.
+    scans_under_way: AtomicUsize,
     /// Of the objects whose tenure is [`Tenure::Listed`].
     pub(super) bytes: AtomicUsize,
     /// For each recent tick, the bytes of the longest list that repeated in it.
@@ -61,13 +68,40 @@ impl<K> Default for Lists<K> {
             whole: DecodedList::default(),
             whole_ticket: AtomicU64::new(0),
             whole_tick: AtomicU16::new(0),
+            scan_tick: AtomicU16::new(0),
+            scans_under_way: AtomicUsize::new(0),
             bytes: AtomicUsize::new(0),
             lengths: Mutex::default(),
         }
     }
 }
 
+/// Counts a scan as under way, also if a user's function unwinds through it.
+struct UnderWay<'a>(&'a AtomicUsize);
+
+impl<'a> UnderWay<'a> {
+    fn begin(count: &'a AtomicUsize) -> Self {
+        count.fetch_add(1, SeqCst);
+        Self(count)
+    }
+}
+
+impl Drop for UnderWay<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, SeqCst);
+    }
+}
+
 impl<K> Lists<K> {
+    /// How many of its bytes no list that still repeats has a right to.
+    pub(super) fn excess(&self, clock: &Clock) -> usize {
+        let bytes = self.bytes.load(Relaxed);
+        match self.scans_under_way.load(SeqCst) {
+            0 => bytes.saturating_sub(self.longest(clock)),
+            _ => 0,
+        }
+    }
+
     pub(super) fn was_read_after(&self, ticket: Ticket) -> bool {
         self.whole_ticket.load(Relaxed) > ticket
     }
@@ -77,7 +111,7 @@ impl<K> Lists<K> {
     }
 
     /// The bytes of the longest list that has repeated within the last minute.
-    pub(super) fn longest(&self, clock: &Clock) -> usize {
+    fn longest(&self, clock: &Clock) -> usize {
         let mut lengths = self.lengths.lock();
         lengths.retain(|(then, _)| clock.is_recent(*then));
         lengths.iter().map(|(_, bytes)| *bytes).max().unwrap_or(0)
@@ -99,6 +133,13 @@ impl<K> View<K> {
         self.lists.whole.epoch()
     }
 
+    /// Notes that most of a [`rescan`](Self::rescan) was used, which keeps all of it decoded.
+    pub(crate) fn note_whole_read(&self) {
+        self.lists.whole_ticket.store(self.budget.ticket(), Relaxed);
+        self.budget.clock.renew(&self.lists.whole_tick);
+        self.budget.clock.renew(&self.lists.scan_tick);
+    }
+
     /// The bytes that it keeps for long lists, beside the budget.
     pub(crate) fn listed_bytes(&self) -> usize {
         self.lists.bytes.load(Relaxed)
@@ -109,6 +150,7 @@ impl<K: DeserializeOwned + Send + Sync + 'static> View<K> {
     /// The whole kind, if the view has kept track of it since an earlier [`scan`](Self::scan).
     pub(crate) fn rescan(&self) -> Option<Vec<Arc<K>>> {
         let (all, changed) = self.lists.whole.read(|entry, total| {
+            self.budget.clock.renew(&entry.reads.listed);
             let decoded = self.find_or_decode(entry, true).ok()?;
             let access = Access::Among {
                 results: total,
@@ -119,8 +161,6 @@ impl<K: DeserializeOwned + Send + Sync + 'static> View<K> {
                 || self.keep(entry, &decoded, access);
             is_kept.then_some(decoded.value)
         })?;
-        self.lists.whole_ticket.store(self.budget.ticket(), Relaxed);
-        self.budget.clock.renew(&self.lists.whole_tick);
         self.slots.add_hits(all.len() - changed);
         Some(all)
     }
@@ -134,14 +174,16 @@ impl<K: DeserializeOwned + Send + Sync + 'static> View<K> {
         let (clock, entries) = (&self.budget.clock, &picked.entries);
         let is_whole = entries.len() == picked.total;
         let was_listed = |entry: &&Arc<Entry>| clock.is_recent(entry.reads.listed.load(Relaxed));
+        let has_scanned = clock.renew(&self.lists.scan_tick);
         let repeats = self.lists.is_whole_in_use(clock)
-            || entries.iter().filter(was_listed).count() > entries.len() / 2;
+            || has_scanned && entries.iter().filter(was_listed).count() > entries.len() / 2;
 
+        let _under_way = UnderWay::begin(&self.lists.scans_under_way);
         // `kept` has the values for as long as the view holds every one, and `repeated` their bytes.
         let mut kept = picked.epoch.filter(|_| repeats).map(|_| Vec::new());
         let (mut repeated, mut longest) = (0_usize, None);
         let outcome = entries.iter().zip(1..).try_for_each(|(entry, count)| {
-            let is_repeat = clock.renew(&entry.reads.listed) || repeats;
+            let is_repeat = clock.renew(&entry.reads.listed) && has_scanned || repeats;
             let read = self.find_or_decode(entry, is_repeat).map(|decoded| {
                 repeated += if is_repeat { decoded.bytes } else { 0 };
                 let is_long = is_whole || repeated.saturating_mul(entries.len()) > LONG * count;

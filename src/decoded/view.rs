@@ -295,8 +295,10 @@ impl<K: Send + Sync + 'static> Holder for View<K> {
     }
 
     fn release_idle(&self, to: &mut Released) {
-        let (clock, listed) = (&self.budget.clock, || self.lists.bytes.load(Relaxed));
-        if self.budgeted.load(Relaxed) + listed() == 0 || self.lists.is_whole_in_use(clock) {
+        let clock = &self.budget.clock;
+        if self.budgeted.load(Relaxed) + self.listed_bytes() == 0
+            || self.lists.is_whole_in_use(clock)
+        {
             return;
         }
         // Gets do not keep alive what only a list had the right to keep.
@@ -306,6 +308,6 @@ impl<K: Send + Sync + 'static> Holder for View<K> {
             Tenure::Pinned => false,
         };
         self.release(is_idle, to);
-        self.shed_listed(listed().saturating_sub(self.lists.longest(clock)), to);
+        self.shed_listed(self.lists.excess(clock), to);
     }
 }

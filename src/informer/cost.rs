@@ -69,7 +69,7 @@ impl Informer {
                 objects = objects(),
                 decoded_bytes = view.listed_bytes(),
                 "a long list repeats, so its objects stay decoded until it has stopped for a \
-                 minute; to save that memory, query by namespace, label, `at` or an index, read \
+                 minute; to save that memory, query by label, `at` or an index, read \
                  `without_managed_fields()` or a slim type, use `iter()`, or set decodedBudget"
             );
         }

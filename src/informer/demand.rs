@@ -23,7 +23,10 @@ pub(super) struct Demand(Mutex<Vec<Tracked>>);
 struct Tracked {
     extractor: Extractor,
     looked_at: usize,
-    idle_ticks: u16,
+    /// Counting begins anew each minute, or a trickle of small queries would add up in the end.
+    ticks: u16,
+    /// An index is tried only once a minute, since one that did not fit would not fit again.
+    was_due: bool,
 }
 
 impl Demand {
@@ -38,23 +41,21 @@ impl Demand {
             all.push(Tracked {
                 extractor: extractor.clone(),
                 looked_at: objects,
-                idle_ticks: 0,
+                ticks: 0,
+                was_due: false,
             });
             return false;
         };
-        (all[at].looked_at, all[at].idle_ticks) = (all[at].looked_at + objects, 0);
-        let is_due = all[at].looked_at >= total + total / 2;
-        if is_due {
-            all.remove(at);
-        }
-        is_due
+        let tracked = &mut all[at];
+        tracked.looked_at += objects;
+        tracked.looked_at >= total + total / 2 && !std::mem::replace(&mut tracked.was_due, true)
     }
 
     fn age(&self) {
         let mut all = self.0.lock();
         all.retain_mut(|tracked| {
-            tracked.idle_ticks += 1;
-            tracked.idle_ticks <= IDLE_TICKS
+            tracked.ticks += 1;
+            tracked.ticks <= IDLE_TICKS
         });
         all.shrink_to_fit();
     }
@@ -63,7 +64,12 @@ impl Demand {
 impl Informer {
     /// Takes word that a filter with no index is about to look at so many objects, of a kind that
     /// has `total`. Returns `true` if it has made an index instead.
-    pub(crate) fn index_if_due(&self, extractor: &Extractor, objects: usize, total: usize) -> bool {
+    pub(crate) fn index_if_due(
+        self: &Arc<Self>,
+        extractor: &Extractor,
+        objects: usize,
+        total: usize,
+    ) -> bool {
         let is_worth_it = match extractor {
             Extractor::Label(_) => objects >= FEW_BY_LABEL,
             _ => objects > 0 && total > FEW,
@@ -80,13 +86,13 @@ impl Informer {
         self.demand.age();
         self.packer.rest();
         if self.read(|state| state.table.age_indexes(IDLE_TICKS)) {
-            self.drop_indexes_on_demand(IDLE_TICKS + 1);
+            self.drop_indexes_on_demand(|index| index.idle_ticks() > IDLE_TICKS);
         }
     }
 
     /// Frees all that only makes queries and packing quicker.
     pub(crate) fn make_room(self: &Arc<Self>) {
         self.packer.rest();
-        self.drop_indexes_on_demand(0);
+        self.drop_indexes_on_demand(|_| true);
     }
 }

@@ -135,7 +135,8 @@ impl<K> Object<K> {
 }
 
 impl<K: DeserializeOwned + Send + Sync + 'static> Object<K> {
-    /// The object. While this is its current version, all readers of `K` share one decoded copy.
+    /// The object, decoded. It is a read like a [`get`](Reader::get): if this is the current
+    /// version and it is in use, the cache keeps the copy and hands it out again.
     pub fn decode(&self) -> Result<Arc<K>> {
         self.reader.decode(&self.entry, Access::Single)
     }

@@ -128,6 +128,14 @@ impl IndexTable {
         }
     }
 
+    pub(crate) fn id(&self) -> IndexId {
+        self.id
+    }
+
+    pub(crate) fn idle_ticks(&self) -> u16 {
+        self.idle.load(Relaxed)
+    }
+
     pub(super) fn is_on_demand(&self) -> bool {
         !self.footprint.is_charged()
     }
@@ -166,13 +174,14 @@ impl IndexTable {
         values.is_some_and(|values| values.iter().any(|known| **known == *value))
     }
 
-    pub(crate) fn has_failed_on(&self, entry: &Arc<Entry>) -> bool {
-        !self.failed.is_empty() && self.failed.contains_key(&ByVersion(entry.clone()))
+    /// Why it cannot tell the entry's values, if it cannot.
+    pub(crate) fn failure(&self, entry: &Arc<Entry>) -> Option<&Unreadable> {
+        (!self.failed.is_empty()).then(|| self.failed.get(&ByVersion(entry.clone())))?
     }
 
     /// The entries that may or may not have a value.
-    pub(crate) fn failed(&self) -> impl Iterator<Item = (&Arc<Entry>, &Unreadable)> {
-        self.failed.iter().map(|(entry, why)| (&entry.0, why))
+    pub(crate) fn failed(&self) -> impl ExactSizeIterator<Item = &Arc<Entry>> {
+        self.failed.keys().map(|entry| &entry.0)
     }
 
     pub(super) fn insert(&mut self, entry: &Arc<Entry>, values: Values) {

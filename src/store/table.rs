@@ -136,11 +136,13 @@ impl Table {
         })
     }
 
-    /// Removes the indexes that were made on demand, and are idle for at least `ticks`.
-    pub(crate) fn take_idle_indexes(&mut self, ticks: u16) -> Vec<IndexTable> {
-        let is_idle =
-            |index: &mut IndexTable| index.is_on_demand() && *index.idle.get_mut() >= ticks;
-        self.indexes.extract_if(.., is_idle).collect()
+    /// Removes the indexes that were made on demand, and for which `goes` holds.
+    pub(crate) fn take_indexes_on_demand(
+        &mut self,
+        goes: impl Fn(&IndexTable) -> bool,
+    ) -> Vec<IndexTable> {
+        let goes = |index: &mut IndexTable| index.is_on_demand() && goes(index);
+        self.indexes.extract_if(.., goes).collect()
     }
 
     /// `None` if it was made on demand, and has gone again.

@@ -13,24 +13,30 @@ impl Informer {
     pub(crate) fn add_index(&self, extractor: &Extractor) {
         let begun = self.write(|state| state.table.begin_index(extractor, &self.gauge));
         if let Some(id) = begun.flatten() {
-            self.fill_index(id, extractor);
+            self.fill_index(id, extractor, || true);
         }
     }
 
-    /// Adds an index that goes when it is not used. `false` if there are too many of those, or
-    /// another thread is making this one.
-    pub(in crate::informer) fn index_on_demand(&self, extractor: &Extractor) -> bool {
+    /// Adds an index that goes when it is not used. `false` if there are too many of those,
+    /// another thread is making this one, or it does not fit the memory limit.
+    pub(in crate::informer) fn index_on_demand(self: &Arc<Self>, extractor: &Extractor) -> bool {
         let begun = self.write(|state| {
             let is_allowed = state.table.may_index_on_demand(extractor);
             is_allowed.then(|| state.table.push_index(extractor, &self.gauge))
         });
-        let id = begun.flatten();
-        id.inspect(|id| self.fill_index(*id, extractor)).is_some()
+        let Some(id) = begun.flatten() else {
+            return false;
+        };
+        let is_filled = self.fill_index(id, extractor, || self.context().memory.room() > 0);
+        if !is_filled {
+            self.drop_indexes_on_demand(|index| index.id() == id);
+        }
+        is_filled
     }
 
     /// Commits keep the index up to date from the start, so all that is left is to add the objects
     /// that were there before it, unless they have gone meanwhile.
-    fn fill_index(&self, id: IndexId, extractor: &Extractor) {
+    fn fill_index(&self, id: IndexId, extractor: &Extractor, fits: impl Fn() -> bool) -> bool {
         let entries: Vec<_> = self.read(|state| state.table.objects().iter().cloned().collect());
         for batch in entries.chunks(BATCH) {
             let values: Vec<_> = batch.iter().map(|entry| extractor.values(entry)).collect();
@@ -41,18 +47,22 @@ impl Informer {
                     }
                 }
             });
-            if written.is_none() {
-                return;
+            if written.is_none() || !fits() {
+                return false;
             }
         }
         self.write(|state| state.table.complete_index(id));
         self.context().keep_to_limits();
+        true
     }
 
-    /// Drops the indexes that were made on demand, and have been idle for at least so many ticks.
-    pub(in crate::informer) fn drop_indexes_on_demand(self: &Arc<Self>, idle_ticks: u16) {
-        let idle = self.write(|state| state.table.take_idle_indexes(idle_ticks));
-        let idle = idle.unwrap_or_default();
-        self.in_background_if_many(idle.iter().map(IndexTable::len).sum(), move || drop(idle));
+    /// Drops the indexes that were made on demand, and for which `goes` holds.
+    pub(in crate::informer) fn drop_indexes_on_demand(
+        self: &Arc<Self>,
+        goes: impl Fn(&IndexTable) -> bool,
+    ) {
+        let gone = self.write(|state| state.table.take_indexes_on_demand(goes));
+        let gone = gone.unwrap_or_default();
+        self.in_background_if_many(gone.iter().map(IndexTable::len).sum(), move || drop(gone));
     }
 }

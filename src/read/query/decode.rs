@@ -62,7 +62,8 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Query<'_, K> {
             .chain(self.one_at_a_time(picked)))
     }
 
-    /// The first object that passes the filters and `predicate`. Those after it are not decoded.
+    /// The first object that passes the filters and `predicate`. Those after it are not decoded,
+    /// unless the whole kind is being kept decoded anyway.
     ///
     /// If it is repeated, the objects that it goes through stay decoded, as those of a
     /// [`list`](Self::list) do.
@@ -106,7 +107,10 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Query<'_, K> {
 
     fn decode_all(&self, left_out: impl FnMut(Error) -> Result<()>) -> Result<Vec<Arc<K>>> {
         match self.ready_made() {
-            Some(all) => Ok(all),
+            Some(all) => {
+                self.reader.view.note_whole_read();
+                Ok(all)
+            }
             None => self.scan(|_| true, usize::MAX, left_out),
         }
     }
@@ -120,8 +124,14 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Query<'_, K> {
         let Some(all) = self.ready_made() else {
             return self.scan(predicate, most, left_out);
         };
-        let matches = all.iter().filter(|object| predicate(object));
-        Ok(matches.take(most).cloned().collect())
+        let mut rest = all.iter();
+        let matches = rest.by_ref().filter(|object| predicate(object));
+        let found = matches.take(most).cloned().collect();
+        // A search that ends early is no reason to keep all that comes after its match.
+        if rest.len() <= all.len() / 2 {
+            self.reader.view.note_whole_read();
+        }
+        Ok(found)
     }
 
     /// Decodes one object after another, until `most` have passed or `left_out` fails.

@@ -30,7 +30,10 @@ impl Term {
 
     /// `None` if the index cannot tell.
     fn look_up(&self, index: &IndexTable, entry: &Arc<Entry>) -> Option<bool> {
-        (!index.has_failed_on(entry)).then(|| index.has(&self.value, entry) == self.is_wanted)
+        index
+            .failure(entry)
+            .is_none()
+            .then(|| index.has(&self.value, entry) == self.is_wanted)
     }
 }
 
@@ -166,10 +169,24 @@ impl<K> Query<'_, K> {
                     entries.push(entry.clone());
                 }
             });
-        let failed = indexed.iter().flat_map(|(index, _)| index.failed());
-        let doubtful = failed.filter(|(entry, _)| passes(entry, true));
+        let mut doubtful = Vec::new();
+        for (index, _) in indexed.iter().filter(|(index, _)| index.failed().len() > 0) {
+            // An index may have failed on most of a kind, as one of the body does on metadata.
+            let few =
+                namespace.filter(|name| table.objects().count_in(name) < index.failed().len());
+            let suspects: Entries<'_> = match few {
+                Some(namespace) => Box::new(table.objects().in_namespace(namespace)),
+                None => Box::new(index.failed()),
+            };
+            let failed = |entry: &Arc<Entry>| Some((entry.clone(), index.failure(entry)?.clone()));
+            doubtful.extend(
+                suspects
+                    .filter(|entry| passes(entry, true))
+                    .filter_map(failed),
+            );
+        }
         Ok(Shortlist {
-            doubtful: (doubtful.map(|(entry, why)| (entry.clone(), why.clone()))).collect(),
+            doubtful,
             picked: Picked {
                 entries,
                 total,

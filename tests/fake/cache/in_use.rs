@@ -367,3 +367,39 @@ async fn random_reads_amid_changes_are_true_and_leave_nothing_behind() {
         );
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_search_that_ends_early_keeps_no_more_than_it_goes_through() {
+    let rig = Rig::new(builder(ALL)).await;
+    assert_eq!([rig.list(), rig.list(), rig.list()][2], 0);
+    for _ in 0..5 {
+        pass(20).await;
+        assert!(rig.reader.query().find(|_| true).unwrap().is_some());
+    }
+    assert!(rig.decoded() <= WINDOW, "{}", rig.decoded());
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_lists_of_one_type_do_not_make_the_first_of_another_a_repeat() {
+    let rig = Rig::new(builder(ALL)).await;
+    let light = rig.cache.reader::<ConfigMap>().unwrap();
+    (0..3).for_each(|_| drop(light.list().unwrap()));
+    rig.list();
+    assert!(rig.decoded() < COUNT << 16, "{}", rig.decoded());
+}
+
+#[test]
+fn a_tick_in_mid_scan_takes_nothing_from_it() {
+    let mut runtime = tokio::runtime::Builder::new_current_thread();
+    let runtime = runtime.enable_time().start_paused(true).build().unwrap();
+    let rig = runtime.block_on(Rig::new(builder(ALL)));
+    rig.list();
+    let ticks_halfway = |object: &Heavy| {
+        if object.metadata.name.as_deref() == Some("o200") {
+            runtime.block_on(pass(11));
+        }
+        false
+    };
+    assert!(rig.reader.query().find(ticks_halfway).unwrap().is_none());
+    assert_eq!(rig.list(), 0);
+}

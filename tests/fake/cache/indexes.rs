@@ -191,3 +191,29 @@ async fn an_index_that_was_added_counts_against_the_memory_limit() {
         (State::Ready, all[..5].to_vec())
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn no_index_is_made_for_a_trickle_of_small_queries_or_past_the_memory_limit() {
+    let server = server_with(&["own/x", "own/y"]);
+    for key in numbered("a/", 300) {
+        put(&server, &key, "", &key.repeat(1000));
+    }
+    let limited = builder(ALL).limits(Limits::new().memory(1 << 20));
+    let (cache, reader) = start(limited, &server).await;
+    let index_bytes = || cache.health().kinds[0].index_bytes;
+    for _ in 0..400 {
+        let small = reader.query().namespace("own").at("/metadata/name", "x");
+        assert_eq!((small.count().unwrap(), index_bytes()), (1, 0));
+        pass(5).await;
+    }
+
+    let in_use = [(); 2].map(|()| reader.get("own", "x").unwrap().unwrap());
+    for _ in 0..5 {
+        let long_values = reader.query().at("/data/value", "first");
+        assert_eq!((long_values.count().unwrap(), index_bytes()), (2, 0));
+    }
+    assert!(std::sync::Arc::ptr_eq(
+        &in_use[1],
+        &reader.get("own", "x").unwrap().unwrap()
+    ));
+}
