@@ -5,13 +5,16 @@ use std::{
     collections::BTreeMap,
     sync::{
         Arc, Weak,
-        atomic::{AtomicBool, AtomicU16, AtomicU64, AtomicUsize, Ordering::Relaxed},
+        atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed},
     },
 };
 
 use parking_lot::Mutex;
 
-use super::clock::Clock;
+use super::{
+    clock::{Clock, Volume},
+    slots::Tenure,
+};
 use crate::store::Memory;
 
 pub(crate) const DEFAULT_BUDGET: usize = 16 << 20;
@@ -19,8 +22,8 @@ pub(crate) const DEFAULT_BUDGET: usize = 16 << 20;
 const WINDOW: usize = 48 << 10;
 /// One object may have the window to itself up to this size, which fits a Pod.
 const LARGEST_IN_WINDOW: usize = 128 << 10;
-/// The volume of decoding is noted in this many steps for each budget's worth.
-const VOLUME_STEPS: u16 = 64;
+/// A newcomer looks at this many objects for one that it may displace.
+const RIVALS: usize = 4;
 
 /// An object's place in line for eviction. Later tickets are larger.
 pub(super) type Ticket = u64;
@@ -30,24 +33,30 @@ pub(crate) type Released = Vec<Arc<dyn Any + Send + Sync>>;
 
 /// Something that holds decoded objects.
 pub(super) trait Holder: Send + Sync {
-    /// Keeps an object under the ticket `renewal`, and returns `true`, if there is such a ticket
-    /// and the object was used since it got `ticket`. Else it gives the object up. It is called
-    /// with the budget locked.
-    fn spares(&self, hash: u64, ticket: Ticket, renewal: Option<Ticket>, to: &mut Released)
-    -> bool;
-    /// Gives up at least so many bytes of what it keeps for long lists, or all of that.
-    fn shed_listed(&self, bytes: usize, to: &mut Released);
+    /// Gives an object up if it has to yield to the claim. Else it keeps it under the ticket
+    /// `renewal`, and returns `true`. It is called with the budget locked.
+    fn spares(
+        &self,
+        hash: u64,
+        ticket: Ticket,
+        renewal: Ticket,
+        claim: Claim,
+        to: &mut Released,
+    ) -> bool;
+    /// Gives up at least so many bytes of what it keeps beside the budget on these terms, or all.
+    fn shed(&self, tenure: Tenure, bytes: usize, to: &mut Released);
     fn release_idle(&self, to: &mut Released);
 }
 
-/// How hard a new object may push.
+/// What may be displaced to make room.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Claim {
-    /// It was read once, and may displace only others that were.
+    /// Others that were read only once.
     Window,
-    FreeRoom,
-    /// It may displace objects that have not been used since their last turn in line.
-    Idle,
+    /// What has gone unread for a greater volume than this, which lay between the newcomer's own
+    /// last two reads. If it always displaced something, reads that go round and round a set which
+    /// is a little too large would find nothing there, ever.
+    Repeat(Volume),
     Any,
 }
 
@@ -61,7 +70,7 @@ struct Charge {
 struct Lines {
     window: BTreeMap<Ticket, Charge>,
     window_bytes: usize,
-    /// Evicted by the clock algorithm: an object that was used goes to the back instead.
+    /// Each that is spared goes to the back.
     kept: BTreeMap<Ticket, Charge>,
 }
 
@@ -84,8 +93,6 @@ pub(crate) struct Budget {
     /// The bytes that views keep for long lists.
     listed: AtomicUsize,
     next_ticket: AtomicU64,
-    /// The bytes decoded for single reads so far.
-    volume: AtomicUsize,
     lines: Mutex<Lines>,
     holders: Mutex<Vec<Weak<dyn Holder>>>,
 }
@@ -100,7 +107,6 @@ impl Budget {
             used: AtomicUsize::new(0),
             listed: AtomicUsize::new(0),
             next_ticket: AtomicU64::new(1),
-            volume: AtomicUsize::new(0),
             lines: Mutex::default(),
             holders: Mutex::default(),
         }
@@ -146,7 +152,12 @@ impl Budget {
         let excess = || (self.listed.load(Relaxed)).saturating_sub(self.room_for_lists());
         if excess() > 0 {
             for holder in self.holders() {
-                holder.shed_listed(excess(), &mut released);
+                holder.shed(Tenure::Listed, excess(), &mut released);
+            }
+        }
+        if self.memory.overshoot() > 0 {
+            for holder in self.holders() {
+                holder.shed(Tenure::Pinned, self.memory.overshoot(), &mut released);
             }
         }
         if self.used.load(Relaxed) > self.limit() {
@@ -169,16 +180,16 @@ impl Budget {
     }
 
     /// A ticket that is later than all so far.
-    pub(super) fn ticket(&self) -> Ticket {
+    fn ticket(&self) -> Ticket {
         self.next_ticket.fetch_add(1, Relaxed)
     }
 
-    /// Notes a decode, and says whether so little was decoded since the object's last one that it
-    /// would still be here, had every object been kept.
-    pub(super) fn would_have_stayed(&self, volume_then: &AtomicU16, bytes: usize) -> bool {
-        let step = (self.size.load(Relaxed) / usize::from(VOLUME_STEPS)).max(1);
-        let now = (self.volume.fetch_add(bytes, Relaxed) / step) as u16;
-        now.wrapping_sub(volume_then.swap(now, Relaxed)) <= 2 * VOLUME_STEPS
+    pub(super) fn note_decode(&self, bytes: usize) {
+        self.clock.note_decode(bytes, self.size.load(Relaxed));
+    }
+
+    pub(super) fn may_pin(&self, bytes: usize) -> bool {
+        self.memory.room() >= bytes
     }
 
     /// Makes room, and charges for the object if `insert` then takes the ticket.
@@ -192,8 +203,7 @@ impl Budget {
     ) -> bool {
         let most = match claim {
             Claim::Window => LARGEST_IN_WINDOW.min(self.limit() / 8),
-            Claim::FreeRoom => self.limit().saturating_sub(self.used.load(Relaxed)),
-            Claim::Idle | Claim::Any => self.limit(),
+            Claim::Repeat(_) | Claim::Any => self.limit(),
         };
         if bytes > most {
             return false;
@@ -249,16 +259,19 @@ impl Budget {
             && lines.window_bytes + bytes > WINDOW.min(limit / 8)
             && let Some(first) = lines.pop_window()
         {
-            self.evict(lines, first, true, to);
+            self.evict(lines, first, claim, to);
         }
-        let mut second_chances = lines.kept.len();
+        let mut spared = 0;
         while self.used.load(Relaxed) + bytes > limit {
-            let may_evict = claim == Claim::Any || claim == Claim::Idle && second_chances > 0;
-            let first = may_evict.then(|| lines.kept.pop_first().or_else(|| lines.pop_window()));
-            let Some(first) = first.flatten() else {
+            let first = match claim {
+                Claim::Repeat(_) if spared < RIVALS => lines.kept.pop_first(),
+                Claim::Any => lines.kept.pop_first().or_else(|| lines.pop_window()),
+                _ => None,
+            };
+            let Some(first) = first else {
                 return false;
             };
-            second_chances -= usize::from(self.evict(lines, first, second_chances > 0, to));
+            spared += usize::from(self.evict(lines, first, claim, to));
         }
         true
     }
@@ -268,15 +281,15 @@ impl Budget {
         &self,
         lines: &mut Lines,
         (ticket, charge): (Ticket, Charge),
-        may_spare: bool,
+        claim: Claim,
         to: &mut Released,
     ) -> bool {
-        let renewal = may_spare.then(|| self.ticket());
-        let holder = charge.holder.upgrade();
-        let is_spared = holder.is_some_and(|h| h.spares(charge.hash, ticket, renewal, to));
-        match renewal.filter(|_| is_spared) {
-            Some(renewal) => drop(lines.kept.insert(renewal, charge)),
-            None => drop(self.used.fetch_sub(charge.bytes, Relaxed)),
+        let (holder, renewal) = (charge.holder.upgrade(), self.ticket());
+        let is_spared = holder.is_some_and(|h| h.spares(charge.hash, ticket, renewal, claim, to));
+        if is_spared {
+            lines.kept.insert(renewal, charge);
+        } else {
+            self.used.fetch_sub(charge.bytes, Relaxed);
         }
         is_spared
     }

@@ -1,7 +1,7 @@
-//! A coarse clock, so that a read can note its time without asking the system.
+//! Two coarse clocks, so that a read can note when it happened without asking the system.
 
 use std::{
-    sync::atomic::{AtomicU16, Ordering::Relaxed},
+    sync::atomic::{AtomicU16, AtomicUsize, Ordering::Relaxed},
     time::Duration,
 };
 
@@ -14,21 +14,54 @@ pub(crate) const IDLE_TICKS: u16 = 6;
 /// do is to keep an object for a minute that was read only once.
 pub(super) type Tick = u16;
 
-pub(super) struct Clock(AtomicU16);
+/// How much the cache had decoded at some moment. It orders the reads within a tick, for as long as
+/// objects compete for room. It wraps after a thousand times the budget.
+pub(super) type Volume = u16;
+
+pub(super) struct Clock {
+    tick: AtomicU16,
+    volume: AtomicU16,
+    decoded_bytes: AtomicUsize,
+}
 
 impl Clock {
     pub(super) fn new() -> Self {
-        Self(AtomicU16::new(1))
+        Self {
+            tick: AtomicU16::new(1),
+            volume: AtomicU16::new(0),
+            decoded_bytes: AtomicUsize::new(0),
+        }
     }
 
     #[inline]
     pub(super) fn now(&self) -> Tick {
-        self.0.load(Relaxed)
+        self.tick.load(Relaxed)
+    }
+
+    #[inline]
+    pub(super) fn volume(&self) -> Volume {
+        self.volume.load(Relaxed)
+    }
+
+    pub(super) fn volume_since(&self, then: Volume) -> Volume {
+        self.volume().wrapping_sub(then)
+    }
+
+    /// Moves the volume on by one for each 64th of the budget that is decoded.
+    pub(super) fn note_decode(&self, bytes: usize, budget: usize) {
+        let (step, before) = (
+            (budget / 64).max(1),
+            self.decoded_bytes.fetch_add(bytes, Relaxed),
+        );
+        let steps = (before % step + bytes) / step;
+        if steps > 0 {
+            self.volume.fetch_add(steps as Volume, Relaxed);
+        }
     }
 
     /// Only one task calls this.
     pub(super) fn advance(&self) {
-        self.0.store(self.now().wrapping_add(1).max(1), Relaxed);
+        self.tick.store(self.now().wrapping_add(1).max(1), Relaxed);
     }
 
     #[inline]

@@ -73,11 +73,10 @@ impl<K> DecodedList<K> {
         }
     }
 
-    /// The objects, and how many of them had changed. `decode` gets each of those and the size of
-    /// the kind, and is called without the lock.
+    /// The objects, and how many of them had changed. `decode` gets each of those, and is called without the lock.
     pub(crate) fn read(
         &self,
-        decode: impl Fn(&Arc<Entry>, usize) -> Option<Arc<K>>,
+        decode: impl Fn(&Arc<Entry>) -> Option<Arc<K>>,
     ) -> Option<(Vec<Arc<K>>, usize)> {
         let state = self.0.read();
         let list = state.list.as_ref()?;
@@ -95,7 +94,7 @@ impl<K> DecodedList<K> {
         }
 
         for (at, entry) in &holes {
-            all.insert(*at, decode(entry, total)?);
+            all.insert(*at, decode(entry)?);
         }
         let mut state = self.0.write();
         if state.epoch == epoch

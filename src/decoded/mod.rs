@@ -7,7 +7,7 @@
 //! | once | the window, until the next few objects push it out | some tens of KB |
 //! | again within a minute | the budget | 16 MiB, or what the user set |
 //! | in a long list that repeats | with its view | the largest such list |
-//! | under `storage: decoded` | with its view, for good | the kind |
+//! | under `storage: decoded` | with its view, for good | the memory limit |
 //!
 //! All but the last are released after a minute without a read.
 
@@ -23,5 +23,5 @@ mod views;
 pub(crate) use budget::{Budget, DEFAULT_BUDGET};
 pub(crate) use clock::{IDLE_TICKS, TICK};
 pub(crate) use scan::Picked;
-pub(crate) use view::{Access, View, ViewKey};
+pub(crate) use view::{View, ViewKey};
 pub(crate) use views::Views;

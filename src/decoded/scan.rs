@@ -8,7 +8,7 @@ use std::{
     sync::{
         Arc,
         atomic::{
-            AtomicU16, AtomicU64, AtomicUsize,
+            AtomicU16, AtomicUsize,
             Ordering::{Relaxed, SeqCst},
         },
     },
@@ -18,11 +18,11 @@ use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 
 use super::{
-    budget::{DEFAULT_BUDGET, Released, Ticket},
-    clock::{Clock, Tick},
+    budget::{Claim, DEFAULT_BUDGET, Released},
+    clock::{Clock, Tick, Volume},
     list::DecodedList,
     slots::{Slot, Tenure},
-    view::{Access, Decoded, View},
+    view::{Decoded, View},
 };
 use crate::store::{Entry, Unreadable};
 
@@ -37,20 +37,11 @@ pub(crate) struct Picked {
     pub(crate) epoch: Option<u64>,
 }
 
-impl Picked {
-    pub(crate) fn access(&self) -> Access {
-        Access::Among {
-            results: self.entries.len(),
-            total: self.total,
-        }
-    }
-}
-
 /// What a view knows of its long lists.
 pub(super) struct Lists<K> {
     pub(super) whole: DecodedList<K>,
-    /// When `whole` was last read, as a ticket and on the clock. That is a use of every object.
-    whole_ticket: AtomicU64,
+    /// When `whole` was last read, on both clocks. That is a use of every object.
+    whole_volume: AtomicU16,
     whole_tick: AtomicU16,
     /// When the view last scanned anything. Entries do not note which view has listed them.
     scan_tick: AtomicU16,
@@ -66,7 +57,7 @@ impl<K> Default for Lists<K> {
     fn default() -> Self {
         Self {
             whole: DecodedList::default(),
-            whole_ticket: AtomicU64::new(0),
+            whole_volume: AtomicU16::new(0),
             whole_tick: AtomicU16::new(0),
             scan_tick: AtomicU16::new(0),
             scans_under_way: AtomicUsize::new(0),
@@ -102,8 +93,8 @@ impl<K> Lists<K> {
         }
     }
 
-    pub(super) fn was_read_after(&self, ticket: Ticket) -> bool {
-        self.whole_ticket.load(Relaxed) > ticket
+    pub(super) fn whole_was_read_within(&self, clock: &Clock, volume: Volume) -> bool {
+        self.is_whole_in_use(clock) && clock.volume_since(self.whole_volume.load(Relaxed)) <= volume
     }
 
     pub(super) fn is_whole_in_use(&self, clock: &Clock) -> bool {
@@ -135,7 +126,9 @@ impl<K> View<K> {
 
     /// Notes that most of a [`rescan`](Self::rescan) was used, which keeps all of it decoded.
     pub(crate) fn note_whole_read(&self) {
-        self.lists.whole_ticket.store(self.budget.ticket(), Relaxed);
+        self.lists
+            .whole_volume
+            .store(self.budget.clock.volume(), Relaxed);
         self.budget.clock.renew(&self.lists.whole_tick);
         self.budget.clock.renew(&self.lists.scan_tick);
     }
@@ -149,16 +142,12 @@ impl<K> View<K> {
 impl<K: DeserializeOwned + Send + Sync + 'static> View<K> {
     /// The whole kind, if the view has kept track of it since an earlier [`scan`](Self::scan).
     pub(crate) fn rescan(&self) -> Option<Vec<Arc<K>>> {
-        let (all, changed) = self.lists.whole.read(|entry, total| {
+        let (all, changed) = self.lists.whole.read(|entry| {
             self.budget.clock.renew(&entry.reads.listed);
             let decoded = self.find_or_decode(entry, true).ok()?;
-            let access = Access::Among {
-                results: total,
-                total,
-            };
             let is_kept = self.keep_listed(entry, &decoded)
                 || decoded.tenure.is_some()
-                || self.keep(entry, &decoded, access);
+                || self.keep(entry, &decoded);
             is_kept.then_some(decoded.value)
         })?;
         self.slots.add_hits(all.len() - changed);
@@ -184,7 +173,14 @@ impl<K: DeserializeOwned + Send + Sync + 'static> View<K> {
         let (mut repeated, mut longest) = (0_usize, None);
         let outcome = entries.iter().zip(1..).try_for_each(|(entry, count)| {
             let is_repeat = clock.renew(&entry.reads.listed) && has_scanned || repeats;
-            let read = self.find_or_decode(entry, is_repeat).map(|decoded| {
+            let read = self.find_or_decode(entry, is_repeat).map(|mut decoded| {
+                // A small kind is worth more whole than a part of a large one is.
+                if repeats
+                    && is_whole
+                    && decoded.bytes.saturating_mul(entries.len()) <= self.budget.limit() / 4
+                {
+                    decoded.claim = Claim::Repeat(0);
+                }
                 repeated += if is_repeat { decoded.bytes } else { 0 };
                 let is_long = is_whole || repeated.saturating_mul(entries.len()) > LONG * count;
                 let mut may_grow = || {
@@ -196,7 +192,7 @@ impl<K: DeserializeOwned + Send + Sync + 'static> View<K> {
                     && (decoded.tenure == Some(Tenure::Listed)
                         || may_grow() && self.keep_listed(entry, &decoded))
                     || decoded.tenure.is_some()
-                    || self.keep(entry, &decoded, picked.access());
+                    || self.keep(entry, &decoded);
                 (decoded.value, is_held)
             });
             match (&mut kept, &read) {

@@ -9,7 +9,10 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use parking_lot::Mutex;
 
-use super::{budget::Ticket, clock::Tick};
+use super::{
+    budget::Ticket,
+    clock::{Clock, Tick, Volume},
+};
 use crate::store::Entry;
 
 const SHARDS: usize = 16;
@@ -32,9 +35,9 @@ pub(super) struct Slot<K> {
     pub(super) value: Arc<K>,
     bytes: u32,
     pub(super) tenure: Tenure,
-    /// It was read since it got its ticket.
-    pub(super) used: bool,
-    pub(super) used_at: Tick,
+    /// It was read again since it was decoded.
+    pub(super) was_hit: bool,
+    pub(super) used_at: (Tick, Volume),
 }
 
 impl<K> Slot<K> {
@@ -43,7 +46,7 @@ impl<K> Slot<K> {
         value: &Arc<K>,
         bytes: u32,
         tenure: Tenure,
-        now: Tick,
+        clock: &Clock,
     ) -> Self {
         let (namespace, name) = entry.order();
         Self {
@@ -53,8 +56,8 @@ impl<K> Slot<K> {
             value: value.clone(),
             bytes,
             tenure,
-            used: false,
-            used_at: now,
+            was_hit: false,
+            used_at: (clock.now(), clock.volume()),
         }
     }
 
@@ -146,13 +149,13 @@ impl<K> Slots<K> {
     pub(super) fn hit<T>(
         &self,
         hash: u64,
-        now: Tick,
+        clock: &Clock,
         is_it: impl Fn(&Slot<K>) -> bool,
         read: impl FnOnce(&Slot<K>) -> T,
     ) -> Option<T> {
         let mut shard = self.shard(hash).lock();
         let slot = shard.slots.find_mut(hash, is_it)?;
-        (slot.used, slot.used_at) = (true, now);
+        (slot.was_hit, slot.used_at) = (true, (clock.now(), clock.volume()));
         let found = read(slot);
         shard.hits += 1;
         Some(found)

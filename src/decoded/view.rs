@@ -1,9 +1,10 @@
 //! The decoded objects of one kind as one Rust type.
 
 use std::{
+    borrow::Cow,
     panic::{AssertUnwindSafe, catch_unwind},
     sync::{
-        Arc, Weak,
+        Arc, LazyLock, Weak,
         atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
     },
 };
@@ -17,6 +18,7 @@ use super::{
     slots::{Slot, Slots, Tenure},
 };
 use crate::{
+    path::Path,
     store::{Entry, Unreadable, arc_size},
     transform::Transform,
 };
@@ -24,21 +26,15 @@ use crate::{
 /// A slot with its key in a half-full table, and a place in the budget's line or in a list.
 const BOOKKEEPING: usize = 192;
 
-/// How an object is being read, which decides what it may displace.
-#[derive(Clone, Copy)]
-pub(crate) enum Access {
-    Single,
-    /// As one of `results`, out of the `total` of its kind.
-    Among {
-        results: usize,
-        total: usize,
-    },
-}
+static METADATA_ALONE: LazyLock<Transform> =
+    LazyLock::new(|| Transform::keep_paths(vec![Path::of_keys(["metadata"].into_iter())]));
 
 #[derive(Clone, PartialEq)]
 pub(crate) struct ViewKey {
     /// `false` if the type makes sense of the metadata alone.
     pub(crate) needs_body: bool,
+    /// The type takes nothing but the metadata, and yet serde would buffer all the rest.
+    pub(crate) drops_body: bool,
     /// The one that the type is for, if it says.
     pub(crate) api_version: Option<String>,
     /// Strips what is not to be decoded.
@@ -51,6 +47,7 @@ pub(crate) struct View<K> {
     pub(super) lists: Lists<K>,
     /// The bytes of its objects that the budget's lines have.
     pub(super) budgeted: AtomicUsize,
+    pinned: AtomicUsize,
     pub(super) misses: AtomicU64,
     repeats: AtomicU64,
     pub(super) budget: Arc<Budget>,
@@ -63,8 +60,8 @@ pub(super) struct Decoded<K> {
     pub(super) bytes: usize,
     /// `None` if it was decoded just now.
     pub(super) tenure: Option<Tenure>,
-    /// It had been read within the last minute.
-    pub(super) is_repeat: bool,
+    /// What it may displace, if it was decoded just now.
+    pub(super) claim: Claim,
 }
 
 impl<K> View<K> {
@@ -73,13 +70,13 @@ impl<K> View<K> {
     pub(crate) fn get(&self, namespace: &str, name: &str) -> Option<Arc<K>> {
         self.slots.hit(
             self.slots.hash((namespace.as_bytes(), name.as_bytes())),
-            self.budget.clock.now(),
+            &self.budget.clock,
             |slot| slot.is_named(namespace, name),
             |slot| slot.value.clone(),
         )
     }
 
-    /// Objects that had to be decoded though they had been within a minute, since the last call.
+    /// How often an object that was read again found no room, since the last call.
     pub(crate) fn take_repeats(&self) -> u64 {
         match self.repeats.load(Relaxed) {
             0 => 0,
@@ -89,13 +86,7 @@ impl<K> View<K> {
 
     pub(super) fn insert(&self, entry: &Arc<Entry>, decoded: &Decoded<K>, tenure: Tenure) -> bool {
         u32::try_from(decoded.bytes).is_ok_and(|bytes| {
-            let slot = Slot::new(
-                entry,
-                &decoded.value,
-                bytes,
-                tenure,
-                self.budget.clock.now(),
-            );
+            let slot = Slot::new(entry, &decoded.value, bytes, tenure, &self.budget.clock);
             self.slots.insert(self.slots.hash_of(entry), slot)
         })
     }
@@ -111,7 +102,10 @@ impl<K> View<K> {
                 self.lists.bytes.fetch_sub(bytes, Relaxed);
                 self.budget.release_listed(bytes);
             }
-            Tenure::Pinned => entry.provenance().gauge.sub(bytes),
+            Tenure::Pinned => {
+                self.pinned.fetch_sub(bytes, Relaxed);
+                entry.provenance().gauge.release(bytes);
+            }
         }
     }
 
@@ -130,6 +124,7 @@ impl<K: Send + Sync + 'static> View<K> {
             slots: Slots::new(),
             lists: Lists::default(),
             budgeted: AtomicUsize::new(0),
+            pinned: AtomicUsize::new(0),
             misses: AtomicU64::new(0),
             repeats: AtomicU64::new(0),
             budget: budget.clone(),
@@ -139,21 +134,34 @@ impl<K: Send + Sync + 'static> View<K> {
         view
     }
 
-    /// Offers an object that was just decoded to the budget, and says whether the view holds it now.
-    pub(super) fn keep(&self, entry: &Arc<Entry>, decoded: &Decoded<K>, access: Access) -> bool {
-        let bytes = decoded.bytes;
+    /// Tries to keep an object that was just decoded, and says whether the view holds it now.
+    pub(super) fn keep(&self, entry: &Arc<Entry>, decoded: &Decoded<K>) -> bool {
         if !entry.mark_decoded() {
             return false;
         }
-        // Each count goes up first, since the slot may be removed as soon as it is there.
-        if entry.provenance().pinned {
-            entry.provenance().gauge.add(bytes);
-            let is_kept = self.insert(entry, decoded, Tenure::Pinned);
-            if !is_kept {
-                self.refund(entry, Tenure::Pinned, bytes);
-            }
-            return is_kept;
+        let is_kept = match entry.provenance().pinned {
+            true => self.budget.may_pin(decoded.bytes) && self.pin(entry, decoded),
+            false => self.offer(entry, decoded),
+        };
+        if !is_kept && decoded.claim != Claim::Window {
+            self.repeats.fetch_add(1, Relaxed);
         }
+        is_kept
+    }
+
+    /// The counts go up first, here and in `offer`, since a slot may be removed as soon as it is there.
+    fn pin(&self, entry: &Arc<Entry>, decoded: &Decoded<K>) -> bool {
+        self.pinned.fetch_add(decoded.bytes, Relaxed);
+        entry.provenance().gauge.hold(decoded.bytes);
+        let is_kept = self.insert(entry, decoded, Tenure::Pinned);
+        if !is_kept {
+            self.refund(entry, Tenure::Pinned, decoded.bytes);
+        }
+        is_kept
+    }
+
+    fn offer(&self, entry: &Arc<Entry>, decoded: &Decoded<K>) -> bool {
+        let Decoded { bytes, claim, .. } = *decoded;
         let insert = |ticket| {
             self.budgeted.fetch_add(bytes, Relaxed);
             let is_kept = self.insert(entry, decoded, Tenure::Budget(ticket));
@@ -162,27 +170,8 @@ impl<K: Send + Sync + 'static> View<K> {
             }
             is_kept
         };
-        let (hash, claim) = (
-            self.slots.hash_of(entry),
-            self.claim(entry, decoded, access),
-        );
-        (self.budget).admit(self.this.clone(), hash, bytes, claim, insert)
-    }
-
-    /// What is unlikely to be read again before it is evicted takes only free room. It would flush
-    /// all the rest, and freeing an object that has gone cold costs as much as decoding one.
-    fn claim(&self, entry: &Entry, decoded: &Decoded<K>, access: Access) -> Claim {
-        let (budget, bytes) = (&self.budget, decoded.bytes);
-        let fit = budget.limit() / bytes;
-        let claim = match access {
-            Access::Single if budget.would_have_stayed(&entry.reads.volume, bytes) => Claim::Any,
-            Access::Among { results, total } if total <= fit || results <= fit / 4 => Claim::Idle,
-            _ => Claim::FreeRoom,
-        };
-        match decoded.is_repeat {
-            true => claim,
-            false => Claim::Window,
-        }
+        let (holder, hash) = (self.this.clone(), self.slots.hash_of(entry));
+        self.budget.admit(holder, hash, bytes, claim, insert)
     }
 
     pub(super) fn release(&self, goes: impl FnMut(&Slot<K>) -> bool, to: &mut Released) {
@@ -198,10 +187,10 @@ impl<K: Send + Sync + 'static> View<K> {
 }
 
 impl<K: DeserializeOwned + Send + Sync + 'static> View<K> {
-    pub(crate) fn read(&self, entry: &Arc<Entry>, access: Access) -> Result<Arc<K>, Unreadable> {
+    pub(crate) fn read(&self, entry: &Arc<Entry>) -> Result<Arc<K>, Unreadable> {
         let decoded = self.find_or_decode(entry, false)?;
         if decoded.tenure.is_none() {
-            self.keep(entry, &decoded, access);
+            self.keep(entry, &decoded);
         }
         Ok(decoded.value)
     }
@@ -217,11 +206,11 @@ impl<K: DeserializeOwned + Send + Sync + 'static> View<K> {
             value: slot.value.clone(),
             bytes: slot.bytes(),
             tenure: Some(slot.tenure),
-            is_repeat: true,
+            claim: Claim::Window,
         };
         let found = entry.was_decoded().then(|| {
-            let (hash, now) = (self.slots.hash_of(entry), self.budget.clock.now());
-            self.slots.hit(hash, now, |slot| slot.is_of(entry), held)
+            let (hash, clock) = (self.slots.hash_of(entry), &self.budget.clock);
+            self.slots.hit(hash, clock, |slot| slot.is_of(entry), held)
         });
         found
             .flatten()
@@ -237,22 +226,32 @@ impl<K: DeserializeOwned + Send + Sync + 'static> View<K> {
                 "it is cached as {stored}, not as the type's version"
             )));
         }
-        let json = Unreadable::unpack(entry, self.key.needs_body)?;
-        let json = self.key.left_out.apply(&json).map_err(Unreadable::Broken)?;
-        let json = json.unwrap_or_default();
+        let mut json = Unreadable::unpack(entry, self.key.needs_body)?;
+        let cut = self.key.drops_body.then(|| &*METADATA_ALONE);
+        for transform in cut.into_iter().chain([&self.key.left_out]) {
+            if let Some(Cow::Owned(less)) = transform.apply(&json).map_err(Unreadable::Broken)? {
+                json = less;
+            }
+        }
 
-        let again = self.budget.clock.renew(&entry.reads.decoded);
-        self.repeats.fetch_add(u64::from(again), Relaxed);
-        let is_repeat = is_repeat || again;
-        let is_to_stay = is_repeat || entry.provenance().pinned;
+        let clock = &self.budget.clock;
+        let since_last = clock.volume_since(entry.reads.volume.swap(clock.volume(), Relaxed));
+        let claim = match (clock.renew(&entry.reads.decoded), is_repeat) {
+            (true, _) => Claim::Repeat(since_last),
+            (false, true) => Claim::Repeat(0),
+            (false, false) => Claim::Window,
+        };
+        let is_to_stay = claim != Claim::Window || entry.provenance().pinned;
         let (value, heap) = catch_unwind(AssertUnwindSafe(|| meter::decode(&json, is_to_stay)))
             .map_err(|_| Unreadable::Broken("the type panicked while decoding it".to_owned()))?
             .map_err(Unreadable::Misfit)?;
+        let bytes = arc_size::<K>() + heap + BOOKKEEPING;
+        self.budget.note_decode(bytes);
         Ok(Decoded {
             value,
-            bytes: arc_size::<K>() + heap + BOOKKEEPING,
+            bytes,
             tenure: None,
-            is_repeat,
+            claim,
         })
     }
 }
@@ -262,14 +261,22 @@ impl<K: Send + Sync + 'static> Holder for View<K> {
         &self,
         hash: u64,
         ticket: Ticket,
-        renewal: Option<Ticket>,
+        renewal: Ticket,
+        claim: Claim,
         to: &mut Released,
     ) -> bool {
-        let mut is_spared = false;
+        let (clock, mut is_spared) = (&self.budget.clock, false);
         let stays = |slot: &mut Slot<K>| {
-            let was_used = std::mem::take(&mut slot.used) || self.lists.was_read_after(ticket);
-            if let Some(renewal) = renewal.filter(|_| was_used) {
-                (slot.tenure, is_spared) = (Tenure::Budget(renewal), true);
+            is_spared = match claim {
+                Claim::Window => slot.was_hit,
+                Claim::Repeat(gap) => {
+                    clock.volume_since(slot.used_at.1) <= gap
+                        || self.lists.whole_was_read_within(clock, gap)
+                }
+                Claim::Any => false,
+            };
+            if is_spared {
+                slot.tenure = Tenure::Budget(renewal);
             }
             is_spared
         };
@@ -282,12 +289,18 @@ impl<K: Send + Sync + 'static> Holder for View<K> {
         is_spared
     }
 
-    fn shed_listed(&self, mut bytes: usize, to: &mut Released) {
-        if bytes == 0 || self.lists.bytes.load(Relaxed) == 0 {
+    fn shed(&self, tenure: Tenure, bytes: usize, to: &mut Released) {
+        let held = match tenure {
+            Tenure::Pinned => self.pinned.load(Relaxed),
+            _ => self.listed_bytes(),
+        };
+        if bytes == 0 || held == 0 {
             return;
         }
+        // This looks at every slot, so it must not be needed again for the next event.
+        let mut bytes = bytes.max(held / 64);
         let goes = |slot: &Slot<K>| {
-            let goes = bytes > 0 && slot.tenure == Tenure::Listed;
+            let goes = bytes > 0 && slot.tenure == tenure;
             bytes = bytes.saturating_sub(if goes { slot.bytes() } else { 0 });
             goes
         };
@@ -303,11 +316,11 @@ impl<K: Send + Sync + 'static> Holder for View<K> {
         }
         // Gets do not keep alive what only a list had the right to keep.
         let is_idle = |slot: &Slot<K>| match slot.tenure {
-            Tenure::Budget(_) => !clock.is_recent(slot.used_at),
+            Tenure::Budget(_) => !clock.is_recent(slot.used_at.0),
             Tenure::Listed => !clock.is_recent(slot.entry.reads.listed.load(Relaxed)),
             Tenure::Pinned => false,
         };
         self.release(is_idle, to);
-        self.shed_listed(self.lists.excess(clock), to);
+        self.shed(Tenure::Listed, self.lists.excess(clock), to);
     }
 }

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 
 use super::{
     budget::Budget,
-    view::{Access, View, ViewKey},
+    view::{View, ViewKey},
 };
 use crate::store::{Edit, Entry};
 
@@ -47,7 +47,7 @@ impl<K: DeserializeOwned + Send + Sync + 'static> AnyView for View<K> {
 
     fn warm(&self, entry: &Arc<Entry>) {
         // Whoever reads an object that does not decode gets the error.
-        let _ = self.read(entry, Access::Single);
+        let _ = self.read(entry);
     }
 
     fn shrink(&self) {

@@ -12,10 +12,9 @@ use super::{Informer, InformerState};
 use crate::decoded::{DEFAULT_BUDGET, View};
 
 const WINDOW: Duration = Duration::from_secs(60);
-/// A kind is thrashing if, within the window, it is decoded anew this many times over…
-const PASSES: u64 = 3;
-/// …and that comes to at least this many decodes, which is a good part of a second.
-const LEAST_DECODES: u64 = 5000;
+/// A kind is thrashing if, within the window, more repeated reads find no room than it has objects,
+/// and at least this many, which take a good part of a second.
+const LEAST_DECODES: u64 = 2000;
 
 #[derive(Default)]
 pub(super) struct CostWarnings {
@@ -46,7 +45,7 @@ impl Thrash {
             } if since.elapsed() < WINDOW => (since, earlier + repeats),
             _ => (Instant::now(), repeats),
         };
-        let is_too_many = repeats >= LEAST_DECODES.max(PASSES * objects as u64);
+        let is_too_many = repeats > LEAST_DECODES.max(objects as u64);
         *self = match is_too_many {
             true => Self::Warned,
             false => Self::Counting { since, repeats },

@@ -25,7 +25,7 @@ pub use self::{
     store_view::StoreView,
 };
 use crate::{
-    decoded::{Access, View, ViewKey},
+    decoded::{View, ViewKey},
     error::{Error, Result},
     health::BranchHealth,
     informer::{Informer, InformerState},
@@ -80,6 +80,7 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
     ) -> Self {
         let key = ViewKey {
             needs_body,
+            drops_body: !needs_body,
             api_version,
             left_out: Transform::default(),
         };
@@ -163,9 +164,7 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
             None if !self.informer.is_trusted() => state.check(namespace).map(|()| None),
             _ => Ok(entry.cloned()),
         })??;
-        entry
-            .map(|entry| self.decode(&entry, Access::Single))
-            .transpose()
+        entry.map(|entry| self.decode(&entry)).transpose()
     }
 
     /// Whether an object is cached, absent, or possibly filtered out. It decodes nothing.
@@ -183,8 +182,8 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
         self.query().list()
     }
 
-    fn decode(&self, entry: &Arc<Entry>, access: Access) -> Result<Arc<K>> {
-        let read = self.view.read(entry, access);
+    fn decode(&self, entry: &Arc<Entry>) -> Result<Arc<K>> {
+        let read = self.view.read(entry);
         self.informer.note_cost(&self.view);
         read.map_err(|why| self.unreadable(entry, why))
     }
@@ -214,6 +213,7 @@ impl<K> Reader<K> {
     ) -> Reader<V> {
         let key = ViewKey {
             needs_body,
+            drops_body: false,
             ..self.view.key.clone()
         };
         Reader::with_key(self.informer.clone(), key)

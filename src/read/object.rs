@@ -8,7 +8,6 @@ use serde::de::DeserializeOwned;
 
 use super::Reader;
 use crate::{
-    decoded::Access,
     error::Result,
     json,
     path::{IntoPath, Path},
@@ -138,7 +137,7 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Object<K> {
     /// The object, decoded. It is a read like a [`get`](Reader::get): if this is the current
     /// version and it is in use, the cache keeps the copy and hands it out again.
     pub fn decode(&self) -> Result<Arc<K>> {
-        self.reader.decode(&self.entry, Access::Single)
+        self.reader.decode(&self.entry)
     }
 }
 

@@ -7,7 +7,11 @@ use kube_runtime::reflector::ObjectRef;
 use serde::de::DeserializeOwned;
 
 use super::{Partial, Query, Reader};
-use crate::{error::Result, sealed::Sealed};
+use crate::{
+    error::{Error, Result},
+    informer::InformerState,
+    sealed::Sealed,
+};
 
 /// A resource's `DynamicType` that the cache can fill in: `()` for a type of one kind, and
 /// [`ApiResource`] for a `DynamicObject`.
@@ -30,9 +34,19 @@ impl FromApiResource for ApiResource {
 
 impl<K: Resource + DeserializeOwned + Send + Sync + 'static> Reader<K> {
     /// As [`get`](Self::get), by a reference's namespace and name. Like kube-runtime's store, it
-    /// does not compare the uid.
+    /// does not compare the uid. A `DynamicObject`'s reference to another kind is the error
+    /// [`Error::KindNotCached`].
     #[inline]
     pub fn get_by_ref(&self, reference: &ObjectRef<K>) -> Result<Option<Arc<K>>> {
+        if size_of::<K::DynamicType>() > 0 {
+            let (served, dynamic_type) = (self.served()?, &reference.dyntype);
+            if K::group(dynamic_type) != served.group || K::kind(dynamic_type) != served.kind {
+                return Err(Error::KindNotCached {
+                    kind: K::plural(dynamic_type).into_owned(),
+                    cached: vec![self.informer.read(InformerState::label)],
+                });
+            }
+        }
         self.get(&reference.namespace, &reference.name)
     }
 }

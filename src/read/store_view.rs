@@ -2,7 +2,10 @@
 
 use std::{fmt, sync::Arc};
 
-use kube::{Resource, core::Selector};
+use kube::{
+    Resource, ResourceExt,
+    core::{Selector, SelectorExt},
+};
 use kube_runtime::reflector::ObjectRef;
 use serde::de::DeserializeOwned;
 
@@ -11,6 +14,7 @@ use crate::{
     error::{Error, Result},
     failure::Failure,
     informer::InformerState,
+    selector::IntoLabelSelector,
 };
 
 /// The reads of kube-runtime's `Store`, which cannot fail.
@@ -46,7 +50,11 @@ impl<K: Resource + DeserializeOwned + Send + Sync + 'static> StoreView<K> {
 
     /// All objects that can be read and whose labels match. Only they are decoded.
     pub fn state_filter_selector(&self, selector: &Selector) -> Vec<Arc<K>> {
-        self.items(self.0.query().labels(selector).list_partial())
+        match selector.into_label_selector() {
+            Ok(valid) => self.items(self.0.query().labels(valid).list_partial()),
+            // kube also matches with selectors that a server would refuse.
+            Err(_) => self.state_filter(|object| selector.matches(object.labels())),
+        }
     }
 
     /// The first object that can be read and passes. Those after it are not decoded.

@@ -21,7 +21,8 @@ struct FeedAccount {
 
 #[derive(Clone, Default)]
 pub(super) struct Ledger {
-    feeds: BTreeMap<FeedId, FeedAccount>,
+    /// Boxed, since a node has room for eleven and most kinds have one.
+    feeds: BTreeMap<FeedId, Box<FeedAccount>>,
     ids: HashMap<FeedKey, FeedId>,
     next_id: u64,
     /// The feeds that the next commands are about.
@@ -51,7 +52,7 @@ impl Ledger {
                 exclusions_version: 0,
                 started: false,
             };
-            self.feeds.insert(FeedId(self.next_id), account);
+            self.feeds.insert(FeedId(self.next_id), Box::new(account));
             self.touched.insert(FeedId(self.next_id));
             FeedId(self.next_id)
         })
@@ -73,7 +74,10 @@ impl Ledger {
             first: account.due.first().cloned(),
             exclusions_version: account.exclusions_version,
         };
-        self.feeds.get(&feed).map(due).unwrap_or_default()
+        self.feeds
+            .get(&feed)
+            .map(|account| due(account))
+            .unwrap_or_default()
     }
 
     pub(super) fn exclusions_changed(&mut self, feed: FeedId) {

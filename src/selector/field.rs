@@ -103,6 +103,18 @@ impl FieldSelector {
         self.0.iter().map(|term| term.field.as_str())
     }
 
+    /// Refuses a field that is not keys with dots between them. No object could have it.
+    pub(crate) fn with_plain_fields(self) -> Result<Self, SelectorError> {
+        for field in self.fields() {
+            let empty_key = format!(".{field}.").find("..");
+            if let Some(at) = empty_key.or_else(|| field.find(['/', '[', '*'])) {
+                let expected = "a field such as spec.nodeName (`at` takes other paths)";
+                return Err(SelectorError::syntax(field, at, expected));
+            }
+        }
+        Ok(self)
+    }
+
     /// Each term: its field, whether that must equal the value or differ from it, and the value.
     pub(crate) fn terms(&self) -> impl Iterator<Item = (&str, bool, &str)> {
         (self.0.iter()).map(|term| (&*term.field, term.equal, &*term.value))

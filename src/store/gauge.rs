@@ -32,8 +32,9 @@ pub(crate) struct Memory {
     /// What the cache cannot do without: the current objects, and the indexes that the user added.
     /// A branch stops growing when this passes the limit.
     pub(crate) charged: ByteCount,
-    /// That, and what must give way instead: old versions, indexes made on demand, and the tables
-    /// of compressors. If they could stop a branch, it might never start again.
+    /// That, and what must give way instead: old versions, pinned decoded copies, indexes made
+    /// on demand, and the tables of compressors.
+    /// If they could stop a branch, it might never start again.
     pub(crate) held: ByteCount,
     pub(crate) scratch: ScratchPool,
 }
@@ -44,6 +45,11 @@ impl Memory {
             limit,
             ..Self::default()
         }
+    }
+
+    pub(crate) fn overshoot(&self) -> usize {
+        self.limit
+            .map_or(0, |limit| self.held.get().saturating_sub(limit))
     }
 
     /// What the limit leaves for decoded objects.
@@ -60,7 +66,7 @@ pub(crate) struct Gauge {
     held: AtomicUsize,
     pub(super) memory: Arc<Memory>,
     /// The kind's part of what is charged that is not any one entry's: labels, templates,
-    /// dictionaries, indexes and pinned decoded copies.
+    /// dictionaries and indexes.
     shared: ByteCount,
 }
 
@@ -102,12 +108,12 @@ impl Gauge {
     }
 
     /// As [`add`](Self::add), for bytes whose owner says when they are charged.
-    pub(super) fn hold(&self, bytes: usize) {
+    pub(crate) fn hold(&self, bytes: usize) {
         self.held.fetch_add(bytes, Relaxed);
         self.memory.held.add(bytes);
     }
 
-    pub(super) fn release(&self, bytes: usize) {
+    pub(crate) fn release(&self, bytes: usize) {
         self.held.fetch_sub(bytes, Relaxed);
         self.memory.held.sub(bytes);
     }

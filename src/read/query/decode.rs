@@ -14,7 +14,9 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Query<'_, K> {
     /// The objects that pass. Only they are decoded, and all are in memory at once.
     ///
     /// If the same list is asked for again within a minute, its objects stay decoded for as long as
-    /// that goes on, and each further list decodes only those that have changed.
+    /// that goes on, and each further list decodes only those that have changed. A kind keeps no
+    /// more than its longest such list, beside the [budget](crate::Config::decoded_budget) that all
+    /// kinds share.
     pub fn list(&self) -> Result<Vec<Arc<K>>> {
         self.decode_all(Err)
     }
@@ -93,8 +95,8 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Query<'_, K> {
         &self,
         picked: Picked,
     ) -> impl ExactSizeIterator<Item = Result<Arc<K>>> + Send + use<K> {
-        let (reader, access) = (self.reader.clone(), picked.access());
-        (picked.entries.into_iter()).map(move |entry| reader.decode(&entry, access))
+        let reader = self.reader.clone();
+        (picked.entries.into_iter()).map(move |entry| reader.decode(&entry))
     }
 
     /// The whole kind, if that is what is asked for and the view has it ready.

@@ -72,8 +72,8 @@ impl<'a, K> Query<'a, K> {
         }
     }
 
-    /// Only this namespace. A cluster-scoped kind ignores it, and for any other kind `None` is the
-    /// error [`Error::NamespaceRequired`].
+    /// Only this namespace, in place of any that was given before. A cluster-scoped kind ignores it.
+    /// For any other kind, an `Option` that is empty is the error [`Error::NamespaceRequired`].
     pub fn namespace<Form>(mut self, name: impl IntoNamespace<Form>) -> Self {
         self.namespace = Some(name.into_namespace());
         self
@@ -95,7 +95,10 @@ impl<'a, K> Query<'a, K> {
     /// path with dots between its keys, and where an object has no value there, it counts as empty.
     /// An object whose rule strips the field is the error [`Error::Unusable`].
     pub fn fields(mut self, selector: impl IntoFieldSelector) -> Self {
-        match selector.into_field_selector() {
+        match selector
+            .into_field_selector()
+            .and_then(FieldSelector::with_plain_fields)
+        {
             Ok(selector) => self.fields = self.fields.and(&selector),
             Err(mistake) => self.mistake = self.mistake.or(Some(mistake.into())),
         }
@@ -103,7 +106,8 @@ impl<'a, K> Query<'a, K> {
     }
 
     /// Only objects that have this string, number or boolean at a [`Path`](crate::Path), or in a
-    /// list there. It sees objects as they are cached, after transforms.
+    /// list there. Give the value as text, such as `"3"` or `"true"`. It sees objects as they are
+    /// cached, so it finds nothing at a path that a transform strips.
     pub fn at(mut self, path: impl IntoPath, value: impl Into<String>) -> Self {
         match path.into_path() {
             Ok(path) => return self.having(Extractor::Path(path), value.into()),

@@ -403,3 +403,65 @@ fn a_tick_in_mid_scan_takes_nothing_from_it() {
     assert!(rig.reader.query().find(ticks_halfway).unwrap().is_none());
     assert_eq!(rig.list(), 0);
 }
+
+#[tokio::test(start_paused = true)]
+async fn reads_that_go_round_too_large_a_set_find_the_part_that_fits_and_are_told_of() {
+    let ways: [&dyn Fn(&Rig) -> u64; 2] = [&|rig| rig.get(0..COUNT), &|rig| {
+        let small = |n| rig.reader.query().namespace(format!("n{n}")).list();
+        rig.decodes(|_| (0..10).for_each(|n| drop(small(n).unwrap())))
+    }];
+    for read_all in ways {
+        let (log, _capturing) = Log::capture();
+        let rig = Rig::new(builder(ALL)).await;
+        let decodes = [(); 16].map(|()| read_all(&rig));
+        assert!(
+            decodes[2..].iter().all(|&n| n < COUNT as u64 / 2),
+            "{decodes:?}"
+        );
+        assert_eq!(log.text().matches("again and again").count(), 1);
+        // A set that fits moves in, though the budget is full.
+        let decodes = [(); 5].map(|()| rig.get(300..COUNT));
+        assert_eq!(decodes[4], 0, "{decodes:?}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn decoded_storage_gives_way_to_the_memory_limit_and_stops_no_branch() {
+    const LIMIT: usize = 4 << 20;
+    let pinned = builder("kinds: {configmaps: {storage: decoded}}");
+    let rig = Rig::new(pinned.limits(Limits::new().memory(LIMIT))).await;
+    rig.list();
+    assert!((LIMIT * 3 / 4..LIMIT + 32_000).contains(&rig.cache.health().bytes()));
+    for key in numbered("late/", 500) {
+        put(&rig.server, &key, "", "");
+    }
+    pass(1).await;
+    let health = rig.cache.health();
+    assert!(health.bytes() < LIMIT + 32_000, "{health:?}");
+    assert_eq!(
+        (health.branches[0].state, health.branches[0].objects),
+        (State::Ready, COUNT + 500)
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn metadata_is_charged_for_no_more_than_it_keeps() {
+    let server = ApiServer::new();
+    put(&server, "a/x", "", &"x".repeat(20_000));
+    let (cache, _) = start(builder(ALL), &server).await;
+    let metadata = cache
+        .reader::<kube::core::PartialObjectMeta<ConfigMap>>()
+        .unwrap();
+    assert!(
+        metadata
+            .get("a", "x")
+            .unwrap()
+            .unwrap()
+            .metadata
+            .uid
+            .is_some()
+    );
+    assert!((1..5000).contains(&cache.health().decoded_bytes));
+    let whole = metadata.view::<ConfigMap>().list().unwrap();
+    assert_eq!(value_of(&whole[0]).len(), 20_000);
+}

@@ -108,7 +108,16 @@ async fn a_field_that_is_not_cached_is_an_error_whether_or_not_it_is_indexed() {
         assert_eq!(keys(query.at("/metadata/name", "o1")), ["a/o1"]);
     }
     assert!(cache.health().kinds[0].index_bytes > 0);
-    assert_is!(reader.query().fields("a").list(), Err(Error::Selector(_)));
+    for bad in [
+        "a",
+        "/data/value=a",
+        ".data=a",
+        "data.=a",
+        "a[0].b=c",
+        "data.*=a",
+    ] {
+        assert_is!(reader.query().fields(bad).list(), Err(Error::Selector(_)));
+    }
 }
 
 #[tokio::test(start_paused = true)]
@@ -185,6 +194,11 @@ async fn references_and_optional_namespaces_go_in_and_come_out() {
         dynamic.get_by_ref(&reference).unwrap().unwrap().data["data"]["value"],
         "first"
     );
+    let other_kind = ObjectRef::<Node>::new("x").within("a").erase();
+    assert_is!(
+        dynamic.get_by_ref(&other_kind),
+        Err(Error::KindNotCached { .. })
+    );
     let Ok(Lookup::Found(packed)) = dynamic.lookup("a", "x") else {
         panic!("it is cached");
     };
@@ -214,6 +228,8 @@ async fn a_store_view_has_the_reads_of_a_store_and_waits_as_one_does() {
     assert_eq!(store.state_filter(|o| value_of(o) == "first").len(), 2);
     let web = kube::core::Expression::Equal("tier".into(), "web".into()).into();
     assert_eq!(store.state_filter_selector(&web)[0].name_any(), "y");
+    let odd = kube::core::Expression::NotEqual("tier".into(), "not valid!".into()).into();
+    assert_eq!(store.state_filter_selector(&odd).len(), 3);
     drop(cache);
     assert_is!(store.wait_until_ready().await, Err(Error::Closed));
 }

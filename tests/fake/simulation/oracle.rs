@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use kube::api::DynamicObject;
 use kube::core::PartialObjectMeta;
-use kube_cache::{BranchHealth, Cache, Error, Failure, Index, Reader, State, Storage};
+use kube_cache::{BranchHealth, Cache, Error, Failure, Index, Reader, State};
 use serde_json::Value;
 
 use super::layout::{Filter, Layout};
@@ -161,16 +161,8 @@ impl Oracle {
         };
         let truth = self.truth(world);
         let text = |object: &Value| object["data"]["text"].as_str().map(str::len);
-        let weight = |object: &Value| {
-            let namespace = slot_of(object) / NAMES.len();
-            let is_tenant = world.now().tenants[namespace];
-            let filter = self.layout().filter(NAMESPACES[namespace], is_tenant);
-            // The one decoded copy that reads leave behind counts too, if it is there to stay.
-            let is_pinned = filter.is_some_and(|filter| filter.storage == Storage::Decoded);
-            HEAVY * 77 / 100 + usize::from(is_pinned) * HEAVY * 11 / 10
-        };
         let heavy = truth.values().filter(|object| text(object) == Some(HEAVY));
-        let bytes = OVERHEAD + heavy.map(weight).sum::<usize>();
+        let bytes = OVERHEAD + heavy.count() * (HEAVY * 77 / 100);
         assert!(bytes > limit, "{bytes} bytes at most fit: {branches:#?}");
         true
     }
