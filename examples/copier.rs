@@ -26,7 +26,7 @@ use kube::{
 use kube_cache::{
     Cache, Kind, LabelSelector, Lookup, Reader, Rule,
     apply::Applier,
-    controller::{Action, Controller, ObjectRef, Predicate},
+    controller::{Action, Backoff, Controller, ObjectRef, Predicate},
 };
 use serde_json::json;
 use tracing::{debug, info, warn};
@@ -98,7 +98,7 @@ async fn main() -> anyhow::Result<()> {
             concerned(&config_map, &own, &namespaces)
         })
         .shutdown_on_signal()
-        .run(reconcile, error_policy, copier)
+        .run_with_backoff(reconcile, Backoff::default(), copier)
         .for_each(async |result| match result {
             Ok((namespace, _)) => debug!(namespace = namespace.name, "reconciled"),
             Err(error) => warn!(%error),
@@ -170,10 +170,6 @@ async fn reconcile(target: Arc<Target>, copier: Arc<Copier>) -> Result<Action, E
         }
     }
     outcome
-}
-
-fn error_policy(_: Arc<Target>, _: &Error, _: Arc<Copier>) -> Action {
-    Action::requeue(Duration::from_secs(5))
 }
 
 impl Copier {

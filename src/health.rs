@@ -14,6 +14,8 @@ pub struct Health {
     pub kinds: Vec<KindHealth>,
     /// The estimated size of the decoded set, which the decoded budget bounds.
     pub decoded_bytes: usize,
+    /// Whether an earlier look at the cache found it [serving](Self::is_serving).
+    pub(crate) has_served: bool,
 }
 
 /// The state of one kind in one scope.
@@ -110,12 +112,42 @@ impl Health {
     /// optional kind. A stale branch can be read, unless it is past
     /// [`Limits::staleness`](crate::Limits::staleness). It is `false` once the cache's runtime has shut down.
     pub fn is_ready(&self) -> bool {
-        let unready = |b: &BranchHealth| {
-            b.too_stale
-                || b.failure == Some(Failure::Stopped)
-                || (matches!(b.state, State::Syncing | State::Failed) && !b.stood_in_for)
+        !self.branches.iter().any(BranchHealth::is_unready)
+    }
+
+    /// The answer for the readiness probe of a controller with many tenants, where one namespace
+    /// must not block a rollout or take a webhook out of service.
+    ///
+    /// It differs from [`is_ready`](Self::is_ready) only for the branches of single namespaces. One
+    /// that has failed or is too stale does not count, unless its kind has several branches and that
+    /// is true of them all. One that is making its first list counts only until this has been `true`.
+    ///
+    /// ```
+    /// # use k8s_openapi::api::core::v1::Secret;
+    /// # fn probe(cache: &kube_cache::Cache, secrets: &kube_cache::Reader<Secret>) -> bool {
+    /// // Tenants may fail, but the controller's own namespace may not.
+    /// cache.health().is_serving() && secrets.check("my-system").is_ok()
+    /// # }
+    /// ```
+    pub fn is_serving(&self) -> bool {
+        let is_excused = |branch: &BranchHealth| {
+            branch.scope.namespace().is_some()
+                && branch.failure != Some(Failure::Stopped)
+                && (self.has_served || branch.state != State::Syncing)
         };
-        !self.branches.iter().any(unready)
+        let is_broken =
+            |branch: &BranchHealth| branch.is_unready() && branch.state != State::Syncing;
+        let mut kinds = self.branches.chunk_by(|a, b| a.kind == b.kind);
+        let mut unready = self.branches.iter().filter(|branch| branch.is_unready());
+        unready.all(is_excused) && !kinds.any(|kind| kind.len() > 1 && kind.iter().all(is_broken))
+    }
+}
+
+impl BranchHealth {
+    fn is_unready(&self) -> bool {
+        self.too_stale
+            || self.failure == Some(Failure::Stopped)
+            || (matches!(self.state, State::Syncing | State::Failed) && !self.stood_in_for)
     }
 }
 

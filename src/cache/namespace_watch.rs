@@ -131,7 +131,7 @@ impl Drop for NamespaceWatch {
 impl Known {
     fn take(&mut self, delta: Delta) {
         let (entry, exists) = match delta {
-            Delta::Added(entry) | Delta::Updated(_, entry) => (entry, true),
+            Delta::Added(entry) | Delta::Listed(entry) | Delta::Updated(_, entry) => (entry, true),
             Delta::Deleted(entry) | Delta::Dropped(entry) => (entry, false),
             Delta::Resync(_) => return,
             Delta::Synced => {

@@ -2,7 +2,13 @@
 //!
 //! [`install`](super::install) has the changes.
 
-use std::{collections::HashSet, sync::Arc};
+use std::{
+    collections::HashSet,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+};
 
 use parking_lot::Mutex;
 use tokio::task::AbortHandle;
@@ -30,6 +36,7 @@ pub(super) struct Supervisor {
     pub(super) installing: tokio::sync::Mutex<()>,
     /// Never held for long, and never while a user's function runs.
     pub(super) inputs: Mutex<Inputs>,
+    has_served: AtomicBool,
 }
 
 pub(super) struct Inputs {
@@ -70,6 +77,7 @@ impl Supervisor {
         Arc::new(Self {
             context,
             uses_env,
+            has_served: AtomicBool::new(false),
             editing: Arc::default(),
             installing: tokio::sync::Mutex::new(()),
             inputs: Mutex::new(inputs),
@@ -195,7 +203,8 @@ impl Supervisor {
 
     pub(super) fn health(&self) -> Health {
         let informers = self.informers();
-        Health {
+        let health = Health {
+            has_served: self.has_served.load(Relaxed),
             branches: informers
                 .iter()
                 .flat_map(|informer| informer.branches())
@@ -205,6 +214,8 @@ impl Supervisor {
                 .map(|informer| informer.kind_health())
                 .collect(),
             decoded_bytes: self.context.budget.used(),
-        }
+        };
+        self.has_served.fetch_or(health.is_serving(), Relaxed);
+        health
     }
 }

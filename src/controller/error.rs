@@ -1,6 +1,6 @@
 //! What a controller reports on its stream of results.
 
-use std::convert::Infallible;
+use std::{convert::Infallible, time::Duration};
 
 use kube::core::DynamicObject;
 
@@ -10,6 +10,9 @@ use crate::error::ObjectName;
 pub(super) type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
 /// What went wrong in a controller whose reconciler fails with `E`. The stream goes on after it.
+///
+/// The `ObjectRef` of a reconcile has the object's uid and resource version, so an Event can be
+/// published from it.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error<E> {
@@ -24,7 +27,8 @@ pub enum Error<E> {
         /// The object.
         object: Box<ObjectRef<DynamicObject>>,
     },
-    /// A mapper failed or panicked. It is called again with back-off.
+    /// A mapper failed or panicked. It is called again with back-off, and if that does not help
+    /// within seconds, all objects are reconciled.
     #[error("mapper for {object} failed: {source}")]
     #[non_exhaustive]
     MapperFailed {
@@ -38,6 +42,24 @@ pub enum Error<E> {
     /// controller shuts down.
     #[error(transparent)]
     Cache(crate::error::Error),
+    /// The reconciler ran past the [time-out](super::Controller::timeout) and was stopped. The
+    /// object is tried again with back-off.
+    #[error("reconciler for object {object} timed out after {after:?}")]
+    #[non_exhaustive]
+    TimedOut {
+        /// The object.
+        object: Box<ObjectRef<DynamicObject>>,
+        /// The time-out.
+        after: Duration,
+    },
+    /// A mapper or an outside trigger named an object of a namespaced kind without its namespace.
+    /// Nothing is reconciled for it.
+    #[error("a trigger named {object} without a namespace; give its ObjectRef one with `within`")]
+    #[non_exhaustive]
+    NamespaceMissing {
+        /// What it named.
+        object: Box<ObjectRef<DynamicObject>>,
+    },
 }
 
 /// An error in which the reconciler has no part.
@@ -49,6 +71,8 @@ impl Problem {
             Self::Panicked { object } => Error::Panicked { object },
             Self::MapperFailed { object, source } => Error::MapperFailed { object, source },
             Self::Cache(error) => Error::Cache(error),
+            Self::TimedOut { object, after } => Error::TimedOut { object, after },
+            Self::NamespaceMissing { object } => Error::NamespaceMissing { object },
         }
     }
 }

@@ -9,8 +9,9 @@ use futures::{StreamExt, stream};
 use kube::core::ApiResource;
 
 use super::{
-    queue::{Signal, Signals},
-    stand_in::Key,
+    HeldBack, HoldReason,
+    intake::{Signal, Signals},
+    key::Key,
 };
 use crate::{
     error::Error,
@@ -18,12 +19,12 @@ use crate::{
     informer::Informer,
 };
 
+#[derive(Default)]
 pub(super) struct Gate {
     informers: Vec<Arc<Informer>>,
     primary_is_namespace: bool,
     /// By the namespace that they wait for.
     held: HashMap<Option<Box<str>>, Held>,
-    closed: bool,
 }
 
 #[derive(Default)]
@@ -38,7 +39,6 @@ impl Gate {
             informers,
             primary_is_namespace: primary.group.is_empty() && primary.kind == "Namespace",
             held: HashMap::new(),
-            closed: false,
         }
     }
 
@@ -60,17 +60,14 @@ impl Gate {
 
     fn place(&self, key: &Key) -> Option<Box<str>> {
         if self.primary_is_namespace {
-            Some(key.name.clone())
+            Some(key.name().into())
         } else {
-            key.namespace.clone()
+            key.namespace().map(Box::from)
         }
     }
 
     /// Whether the object may be reconciled now. If not, it is held.
     pub(super) fn admit(&mut self, key: &Key) -> bool {
-        if self.closed {
-            return false;
-        }
         let place = self.place(key);
         let Some(obstacle) = obstacle(&self.informers, place.as_deref()) else {
             return true;
@@ -111,9 +108,13 @@ impl Gate {
         }
     }
 
-    /// Admits nothing more.
-    pub(super) fn close(&mut self) {
-        self.closed = true;
+    pub(super) fn held_back(&self) -> impl Iterator<Item = HeldBack> {
+        self.held.iter().map(|(place, held)| HeldBack {
+            namespace: place.as_deref().map(str::to_owned),
+            reason: HoldReason::NotSynced,
+            objects: held.keys.len(),
+            waits_for: obstacle(&self.informers, place.as_deref()),
+        })
     }
 }
 

@@ -1,4 +1,4 @@
-//! Adds triggers to a controller that is running.
+//! Adds triggers to a controller that is running, and reports on it.
 
 use std::{
     any::TypeId,
@@ -14,43 +14,76 @@ use kube::{Resource, core::ApiResource};
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 
-use super::{ObjectRef, Trigger, error::BoxError, mapper, queue::Signals, related};
-use crate::informer::Informer;
+use super::{
+    ObjectRef, Stats, Trigger,
+    error::BoxError,
+    intake::Signals,
+    mapper, owners,
+    state::{SharedState, State},
+};
+use crate::{informer::Informer, selector::LabelSelector};
 
-/// Has a running [`Controller`](super::Controller) watch a kind that it has just learned of.
+/// Gives the [`Stats`] of a running [`Controller`](super::Controller), and has it watch a kind that
+/// it has just learned of.
 ///
 /// Asking again for the same thing changes nothing, so a reconciler may ask on every pass. A kind
 /// that is added this way holds back no reconcile: [`Reader::ready`](crate::Reader::ready) waits
 /// for it. All that it has cached triggers at once, so no change is missed meanwhile.
 ///
-/// Each method says whether it added a trigger. Once the controller has ended, none does.
+/// Each method that adds a trigger says whether it did. Once the controller has ended, none does.
 pub struct Handle<K>(Arc<Shared>, PhantomData<fn() -> K>);
 
+/// The kind that a controller reconciles.
+#[derive(Clone)]
+pub(super) struct Primary {
+    pub(super) resource: Arc<ApiResource>,
+    pub(super) informer: Weak<Informer>,
+}
+
 struct Shared {
-    primary: Arc<ApiResource>,
+    primary: Primary,
+    state: SharedState,
     added: mpsc::UnboundedSender<Signals>,
     /// The `Weak` keeps a later informer from getting the same address.
     known: Mutex<HashMap<Followed, Weak<Informer>>>,
 }
 
-/// The address of a kind's informer, with the type of its mapper.
-type Followed = (usize, Option<TypeId>);
+/// The address of a kind's informer, with the slice of it and the type of its mapper.
+type Followed = (usize, LabelSelector, Option<TypeId>);
 
 impl<K: Resource> Handle<K> {
-    pub(super) fn new(primary: ApiResource) -> (Self, mpsc::UnboundedReceiver<Signals>) {
+    pub(super) fn new(primary: Primary) -> (Self, mpsc::UnboundedReceiver<Signals>) {
         let (added, receiver) = mpsc::unbounded();
         let shared = Shared {
-            primary: Arc::new(primary),
+            primary,
+            state: Arc::new(Mutex::new(State::idle())),
             added,
             known: Mutex::default(),
         };
         (Self(Arc::new(shared), PhantomData), receiver)
     }
 
+    /// How the controller is doing. Before it runs, all is zero, and after it has ended only the
+    /// counts remain.
+    ///
+    /// ```
+    /// # use k8s_openapi::api::apps::v1::Deployment;
+    /// # fn example(handle: &kube_cache::controller::Handle<Deployment>) {
+    /// let stats = handle.stats();
+    /// println!("{} waiting, {} running", stats.queued_high + stats.queued_low, stats.running);
+    /// for held in &stats.held_back {
+    ///     println!("{} in {:?}: {}", held.objects, held.namespace, held.reason);
+    /// }
+    /// # }
+    /// ```
+    pub fn stats(&self) -> Stats {
+        self.0.state.lock().stats()
+    }
+
     /// As [`Controller::owns`](super::Controller::owns), unless the controller owns the kind already.
     pub fn owns<C: Send + Sync + 'static>(&self, children: impl Into<Trigger<C>>) -> bool {
         let children = children.into();
-        self.note_owned(&children) && self.follow(related::owners(children, self.primary().clone()))
+        self.note_owned(&children) && self.follow(owners::signals(children, self.primary()))
     }
 
     /// As [`Controller::watches`](super::Controller::watches), unless a handle has added this mapper
@@ -69,7 +102,7 @@ impl<K: Resource> Handle<K> {
     {
         let (others, id) = (others.into(), type_of(&mapper));
         let mapper = move |other| Ok::<_, Infallible>(mapper(other));
-        self.note(&others, Some(id)) && self.follow(mapper::signals(others, mapper))
+        self.note(&others, Some(id)) && self.follow(mapper::signals(others, self.primary(), mapper))
     }
 
     /// [`watches`](Self::watches) with a mapper that can fail; see
@@ -85,11 +118,16 @@ impl<K: Resource> Handle<K> {
         E: Into<BoxError>,
     {
         let others = others.into();
-        self.note(&others, Some(type_of(&mapper))) && self.follow(mapper::signals(others, mapper))
+        self.note(&others, Some(type_of(&mapper)))
+            && self.follow(mapper::signals(others, self.primary(), mapper))
     }
 
-    pub(super) fn primary(&self) -> &Arc<ApiResource> {
-        &self.0.primary
+    pub(super) fn primary(&self) -> Primary {
+        self.0.primary.clone()
+    }
+
+    pub(super) fn state(&self) -> &SharedState {
+        &self.0.state
     }
 
     pub(super) fn note_owned<C>(&self, children: &Trigger<C>) -> bool {
@@ -100,9 +138,8 @@ impl<K: Resource> Handle<K> {
     fn note<O>(&self, trigger: &Trigger<O>, mapper: Option<TypeId>) -> bool {
         let informer = Arc::downgrade(trigger.reader.informer());
         let mut known = self.0.known.lock();
-        let is_new = known
-            .insert((informer.as_ptr().addr(), mapper), informer)
-            .is_none();
+        let followed = (informer.as_ptr().addr(), trigger.selector.clone(), mapper);
+        let is_new = known.insert(followed, informer).is_none();
         if is_new {
             known.retain(|_, informer| informer.strong_count() > 0);
         }
@@ -127,7 +164,7 @@ impl<K> Clone for Handle<K> {
 impl<K> fmt::Debug for Handle<K> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Handle")
-            .field("primary", &self.0.primary.kind)
+            .field("primary", &self.0.primary.resource.kind)
             .finish_non_exhaustive()
     }
 }

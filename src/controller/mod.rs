@@ -1,8 +1,8 @@
 //! Runs a kube-rs reconciler on the cache.
 //!
-//! `reconcile` and `error_policy` are those of kube-runtime's `Controller`, and so is the
-//! scheduling. What differs is that a [`Controller`] takes [`Reader`]s and opens no watch, and that
-//! an object stays packed until its reconcile starts.
+//! `reconcile` and `error_policy` are those of kube-runtime's `Controller`. What differs is that a
+//! [`Controller`] takes [`Reader`]s and opens no watch, that an object stays packed until its
+//! reconcile starts, and that the queue is fair: changes go first, and namespaces take turns.
 //!
 //! ```no_run
 //! use std::{sync::Arc, time::Duration};
@@ -34,16 +34,24 @@
 //! }
 //! ```
 
+mod action;
+mod backoff;
 mod error;
 mod gate;
 mod handle;
+mod intake;
+mod key;
 mod mapper;
+mod owners;
 mod predicate;
 mod queue;
+mod reconciles;
 mod related;
 mod run;
 mod shutdown;
-mod stand_in;
+mod state;
+mod stats;
+mod trigger;
 
 use std::{convert::Infallible, fmt, sync::Arc, time::Duration};
 
@@ -53,19 +61,22 @@ use kube::{Resource, core::ApiResource};
 pub use kube_runtime::{controller::Action, reflector::ObjectRef};
 use serde::de::DeserializeOwned;
 
-use self::{
-    error::BoxError,
-    queue::{Signal, Signals},
-    shutdown::Shutdown,
-};
 pub use self::{
+    backoff::Backoff,
     error::Error,
     handle::Handle,
-    predicate::{Predicate, Trigger},
+    predicate::Predicate,
+    stats::{HeldBack, Histogram, HoldReason, Stats},
+    trigger::Trigger,
+};
+use self::{
+    error::BoxError,
+    handle::Primary,
+    intake::{Signal, Signals},
+    queue::{Cause, Concurrency, Priority},
+    shutdown::Shutdown,
 };
 use crate::{informer::Informer, read::Reader};
-
-const DEFAULT_CONCURRENCY: u16 = 16;
 
 /// Reconciles the objects of one kind, its *primary* kind.
 ///
@@ -74,6 +85,9 @@ const DEFAULT_CONCURRENCY: u16 = 16;
 ///
 /// A Namespace counts as being in itself. Any other cluster-scoped object waits for the
 /// cluster-wide branches, and for each namespace's own branch until that has synced or failed.
+///
+/// Changes go before the first list and resyncs, which still get at least one start in eight.
+/// Namespaces take turns, and the one with the fewest reconciles running goes first.
 ///
 /// The readers may be of different caches. They do not keep their caches running.
 #[must_use = "a controller does nothing until it is run"]
@@ -88,7 +102,9 @@ pub struct Controller<K: Resource> {
     /// What the handle has added.
     added: mpsc::UnboundedReceiver<Signals>,
     shutdown: Shutdown,
-    config: kube_runtime::Config,
+    concurrency: Concurrency,
+    debounce: Duration,
+    timeout: Option<Duration>,
 }
 
 impl<K: Resource + 'static> Controller<K> {
@@ -105,27 +121,34 @@ impl<K: Resource + 'static> Controller<K> {
 
     /// [`new`](Self::new) for a type whose kind is given at run time.
     pub fn new_with(primary: impl Into<Trigger<K>>, dynamic_type: K::DynamicType) -> Self {
-        let (handle, added) = Handle::new(ApiResource::erase::<K>(&dynamic_type));
+        let primary = primary.into();
+        let (handle, added) = Handle::new(Primary {
+            resource: Arc::new(ApiResource::erase::<K>(&dynamic_type)),
+            informer: Arc::downgrade(primary.reader.informer()),
+        });
         Self {
-            primary: primary.into(),
+            primary,
             dynamic_type,
             used: Vec::new(),
             triggers: Vec::new(),
             handle,
             added,
             shutdown: Shutdown::default(),
-            config: kube_runtime::Config::default().concurrency(DEFAULT_CONCURRENCY),
+            concurrency: Concurrency::Shared,
+            debounce: Duration::ZERO,
+            timeout: None,
         }
     }
 
     /// Reconciles the owners of each object of `children` that appears, changes or goes, those
-    /// that it had before the change included. It decodes nothing.
+    /// that it had before the change included. It decodes nothing, and goes by the owners that the
+    /// server sent, whatever a transform did.
     pub fn owns<C: Send + Sync + 'static>(self, children: impl Into<Trigger<C>>) -> Self {
         let children = children.into();
         let this = self.reads(&children.reader);
         this.handle.note_owned(&children);
-        let primary = this.handle.primary().clone();
-        this.follow(|| related::owners(children, primary))
+        let primary = this.handle.primary();
+        this.follow(|| owners::signals(children, primary))
     }
 
     /// Reconciles what `mapper` names for each object of `others` that appears, changes or goes.
@@ -145,8 +168,8 @@ impl<K: Resource + 'static> Controller<K> {
     /// [`watches`](Self::watches) with a mapper that can fail, as one that reads the cache can.
     ///
     /// Each error is reported as [`Error::MapperFailed`], and the call is made again with back-off.
-    /// If the version that it failed on is replaced or deleted and never gets mapped, all objects
-    /// are reconciled instead.
+    /// If a change is still unmapped after about seven seconds, all objects are reconciled instead.
+    /// It is no error that a namespace which the primary kind does not cover cannot be read.
     pub fn try_watches<O, I, E>(
         self,
         others: impl Into<Trigger<O>>,
@@ -157,9 +180,9 @@ impl<K: Resource + 'static> Controller<K> {
         I: IntoIterator<Item = ObjectRef<K>>,
         E: Into<BoxError>,
     {
-        let others = others.into();
+        let (others, primary) = (others.into(), self.handle.primary());
         self.reads(&others.reader)
-            .follow(|| mapper::signals(others, mapper))
+            .follow(|| mapper::signals(others, primary, mapper))
     }
 
     /// Waits for a kind that the reconciler reads, but that triggers nothing.
@@ -172,12 +195,13 @@ impl<K: Resource + 'static> Controller<K> {
     pub fn reconcile_on(self, trigger: impl Stream<Item = ObjectRef<K>> + Send + 'static) -> Self {
         let signal = |object: ObjectRef<K>| Signal::Reconcile {
             objects: vec![object.into()],
-            reason: "outside trigger".to_owned(),
+            cause: Cause::Outside,
+            priority: Priority::High,
         };
         self.follow(move || trigger.map(signal).boxed())
     }
 
-    /// Reconciles all objects each time that `trigger` yields.
+    /// Reconciles all objects each time that `trigger` yields, with the low priority of a resync.
     pub fn reconcile_all_on(self, trigger: impl Stream<Item = ()> + Send + 'static) -> Self {
         self.follow(|| trigger.map(|()| Signal::ReconcileAll).boxed())
     }
@@ -187,17 +211,36 @@ impl<K: Resource + 'static> Controller<K> {
         self
     }
 
-    /// How many reconciles may run at once, never two of one object. The default is 16, and 0 is
-    /// no limit. Each running reconcile holds its object decoded.
+    /// Sets a hard limit on the reconciles that run at once; 0 is no limit. Two of one object never
+    /// do. Each running reconcile holds its object decoded.
+    ///
+    /// By default 16 run at once, with two exceptions that keep one namespace from blocking the
+    /// others. Only eight of a namespace's reconciles count towards the 16, and one that has run for
+    /// 30 seconds does not count. No namespace ever has more than 16.
+    ///
+    /// A hard limit has no exceptions, so reconciles that hang can use it up. Set a
+    /// [`timeout`](Self::timeout) with it.
     pub fn concurrency(mut self, limit: u16) -> Self {
-        self.config = self.config.concurrency(limit);
+        self.concurrency = Concurrency::AtMost(match limit {
+            0 => usize::MAX,
+            limit => limit.into(),
+        });
+        self
+    }
+
+    /// Stops a reconcile that has run for this long, at the `await` where it is. That is reported as
+    /// [`Error::TimedOut`], and the object is tried again with back-off.
+    ///
+    /// By default there is no limit. A reconcile that has run for 30 seconds is logged as a warning.
+    pub fn timeout(mut self, limit: Duration) -> Self {
+        self.timeout = Some(limit);
         self
     }
 
     /// Waits until an object has had no trigger for this long. The default is zero. An object that
-    /// is triggered more often than this is never reconciled.
+    /// is triggered more often than this is never reconciled, and no requeue comes sooner than this.
     pub fn debounce(mut self, quiet: Duration) -> Self {
-        self.config = self.config.debounce(quiet);
+        self.debounce = quiet;
         self
     }
 
@@ -218,7 +261,7 @@ impl<K: Resource + 'static> Controller<K> {
         self
     }
 
-    /// A way to add triggers while the controller runs. Put it in the reconciler's context.
+    /// A way to read the controller's [`Stats`], and to add triggers while it runs.
     pub fn handle(&self) -> Handle<K> {
         self.handle.clone()
     }
@@ -228,7 +271,9 @@ impl<K: Resource> fmt::Debug for Controller<K> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Controller")
             .field("primary", &self.primary)
-            .field("config", &self.config)
+            .field("concurrency", &self.concurrency)
+            .field("debounce", &self.debounce)
+            .field("timeout", &self.timeout)
             .finish_non_exhaustive()
     }
 }

@@ -1,4 +1,4 @@
-//! Follows a kind other than the primary one, and finds the owners of its objects.
+//! Follows a kind other than the primary one.
 
 use std::{
     collections::VecDeque,
@@ -7,67 +7,98 @@ use std::{
 };
 
 use futures::{StreamExt, stream};
-use kube::core::ApiResource;
 
 use super::{
-    Predicate, Trigger,
+    Trigger,
     error::Problem,
-    queue::{Signal, Signals},
-    stand_in::Key,
+    intake::{Signal, Signals},
+    key::Key,
+    queue::{Cause, Priority},
+    trigger::Change,
 };
-use crate::{
-    error::Error,
-    json,
-    read::{Event, Object},
-};
+use crate::{error::Error, read::Object, store::Entry};
 
 /// A change that has passed the predicate.
 pub(super) struct RelatedChange<O> {
     pub(super) old: Option<Object<O>>,
     pub(super) latest: Object<O>,
-    pub(super) gone: bool,
+    pub(super) news: News,
+}
+
+/// What an event says of its object.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum News {
+    Resync,
+    Listed,
+    Changed,
 }
 
 /// Says which primary objects a change concerns.
 pub(super) trait Relation<O>: Send + 'static {
+    /// Versions with the same fingerprint concern the same objects, and one with none concerns nobody.
+    fn fingerprint(version: &Arc<Entry>) -> Option<u64>;
+
     fn relate(&mut self, change: RelatedChange<O>, signals: &mut VecDeque<Signal>);
+
+    /// Takes a version that got no event because the controller was behind. A reconcile may have
+    /// read it all the same.
+    fn relate_skipped(&mut self, version: Object<O>, signals: &mut VecDeque<Signal>);
 
     /// Does the work that is due without a change.
     fn poll_due(&mut self, _: &mut Context<'_>, _: &mut VecDeque<Signal>) {}
 }
 
 /// It subscribes at once, so that it hears of the end of all that a reconcile reads from here on.
-pub(super) fn follow<O: Send + Sync + 'static>(
+pub(super) fn follow<O: Send + Sync + 'static, R: Relation<O>>(
     trigger: Trigger<O>,
-    mut relation: impl Relation<O>,
+    mut relation: R,
 ) -> Signals {
     let (mut events, mut unseen, mut signals) = (trigger.reader.subscribe(), 0, VecDeque::new());
+    let selector = trigger.selector.clone();
+    events.keep_skipped(Box::new(move |version| {
+        let is_in_slice = selector.matches_with(|key| version.label(key));
+        is_in_slice.then(|| R::fingerprint(version))?
+    }));
     let poll = move |context: &mut Context<'_>| {
-        relation.poll_due(context, &mut signals);
         loop {
+            relation.poll_due(context, &mut signals);
             if let Some(signal) = signals.pop_front() {
                 return Poll::Ready(Some(signal));
             }
             signals.shrink_to(16);
-            let next = events.poll_next_unpin(context);
-            // A reconcile may have read a version that has come and gone without an event.
+            let next = events.poll_with_origin(context);
+            // There was no room for a skipped version, so there is no telling whom it concerned.
             if std::mem::replace(&mut unseen, events.unseen()) != unseen {
                 signals.push_back(Signal::ReconcileAll);
-                if next.is_pending() {
+            }
+            // After the poll, which may merge, and which leaves a waker for the merges to come.
+            let skipped = events.next_skipped();
+            let may_rest = skipped.is_none() && signals.is_empty();
+            if let Some(version) = skipped {
+                relation.relate_skipped(version, &mut signals);
+            }
+            let (event, is_listed) = match next {
+                Poll::Ready(Some(next)) => next,
+                Poll::Ready(None) => return Poll::Ready(None),
+                Poll::Pending if may_rest => return Poll::Pending,
+                Poll::Pending => {
+                    // Thousands of skipped versions must not keep the task from yielding.
+                    ready!(tokio::task::coop::poll_proceed(context)).made_progress();
                     continue;
                 }
-            }
-            let (old, latest, gone) = match ready!(next) {
-                Some(Event::Added(object) | Event::Resync(object)) => (None, object, false),
-                Some(Event::Deleted(object) | Event::Dropped(object)) => (None, object, true),
-                Some(Event::Updated { old, new }) if trigger.passes(&old, &new) => {
-                    (Some(old), new, false)
-                }
-                Some(Event::Updated { .. } | Event::Synced) => continue,
-                None => return Poll::Ready(None),
             };
-            relation.relate(RelatedChange { old, latest, gone }, &mut signals);
-            relation.poll_due(context, &mut signals);
+            let (old, latest, news) = match trigger.change(event, is_listed) {
+                Some(Change::Listed(object)) => (None, object, News::Listed),
+                Some(Change::Resync(object)) => (None, object, News::Resync),
+                Some(Change::Entered(object) | Change::Left(object)) => {
+                    (None, object, News::Changed)
+                }
+                Some(Change::Updated { old, new }) if trigger.passes(&old, &new) => {
+                    (Some(old), new, News::Changed)
+                }
+                Some(Change::Updated { .. }) | None => continue,
+            };
+            relation.relate(RelatedChange { old, latest, news }, &mut signals);
         }
     };
     let closed = Signal::Report(Problem::Cache(Error::Closed));
@@ -75,60 +106,17 @@ pub(super) fn follow<O: Send + Sync + 'static>(
 }
 
 impl Signal {
-    pub(super) fn related<O>(objects: Vec<Key>, cause: &Object<O>) -> Option<Self> {
+    pub(super) fn related<O>(objects: Vec<Key>, object: &Object<O>, news: News) -> Option<Self> {
         (!objects.is_empty()).then(|| Self::Reconcile {
             objects,
-            reason: format!("related object updated: {}", cause.object_name()),
+            cause: match news {
+                News::Resync => Cause::Resync,
+                _ => Cause::Related(object.object_name().to_string().into()),
+            },
+            priority: match news {
+                News::Changed => Priority::High,
+                _ => Priority::Low,
+            },
         })
-    }
-}
-
-/// The owners that are of this kind.
-struct Owners(Arc<ApiResource>);
-
-pub(super) fn owners<C: Send + Sync + 'static>(
-    mut children: Trigger<C>,
-    primary: Arc<ApiResource>,
-) -> Signals {
-    let adopted = Predicate::member("ownerReferences");
-    children.predicate = children.predicate.map(|predicate| predicate.or(adopted));
-    follow(children, Owners(primary))
-}
-
-impl Owners {
-    /// An owner may be named in any version of its kind.
-    fn of<C>(&self, child: &Object<C>) -> crate::error::Result<Vec<Key>> {
-        let json = child.json()?;
-        let references = json::member(&json, "metadata")
-            .and_then(|metadata| json::member(metadata, "ownerReferences"))
-            .unwrap_or_default();
-        let owner = |reference: json::Member<'_>| {
-            let text = |name| json::text(json::member(reference.value, name)?);
-            let api_version = text("apiVersion")?;
-            let group = api_version.split_once('/').map_or("", |(group, _)| group);
-            let name = text("name")?;
-            (group == self.0.group && text("kind")? == self.0.kind)
-                .then(|| Key::new(child.namespace(), &name))
-        };
-        Ok(json::children(references)
-            .map_while(Result::ok)
-            .filter_map(owner)
-            .collect())
-    }
-}
-
-impl<C> Relation<C> for Owners {
-    fn relate(&mut self, change: RelatedChange<C>, signals: &mut VecDeque<Signal>) {
-        // An old version that cannot be read was reported when it was new.
-        let mut owners = change
-            .old
-            .and_then(|old| self.of(&old).ok())
-            .unwrap_or_default();
-        match self.of(&change.latest) {
-            Ok(latest) => owners.extend(latest),
-            Err(error) => signals.push_back(Signal::Report(Problem::Cache(error))),
-        }
-        owners.dedup();
-        signals.extend(Signal::related(owners, &change.latest));
     }
 }

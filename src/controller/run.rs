@@ -1,46 +1,36 @@
-//! Drives `applier`: decodes and spawns each reconcile, and reports how it went.
+//! The two ways to run a controller, and the loop that carries the queue's decisions out.
 
 use std::{
     collections::VecDeque,
-    convert::Infallible,
-    panic::{AssertUnwindSafe, catch_unwind},
+    pin::Pin,
     sync::Arc,
-    task::Poll,
+    task::{Context, Poll},
     time::Duration,
 };
 
-use futures::{Stream, StreamExt, TryFuture, TryFutureExt, channel::mpsc, future, stream};
+use futures::{FutureExt, Stream, TryFuture, future::BoxFuture, stream};
 use kube::Resource;
-use kube_runtime::{applier, controller::Error as ApplierError};
-use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
-use tokio::task::JoinSet;
-use tracing::Instrument;
+use tokio::time::{Sleep, sleep};
 
 use super::{
-    Action, Controller, Error, ObjectRef,
+    Action, Backoff, Controller, Error, ObjectRef,
+    action::requeue_after,
+    backoff::Delays,
+    error::Problem,
     gate::Gate,
-    queue::Queue,
+    intake::Intake,
+    queue::{Outcome, Queue, Time},
+    reconciles::{Reconciled, Reconciles},
     shutdown::first_of,
-    stand_in::{StandIn, StandIns, version},
+    state::{SharedState, State},
+    stats::HoldReason,
 };
-use crate::read::{Lookup, Reader};
 
-/// From a second after the first failure, doubling up to five minutes.
-pub(super) fn backoff(failures: u8) -> Duration {
-    Duration::from_secs((1 << failures.saturating_sub(1).min(9)).min(300))
-}
-
-/// Why a request did not end in a successful reconcile.
-#[derive(Debug, thiserror::Error)]
-#[error("not reconciled")]
-enum Miss<E> {
-    /// The object is gone or held back, which is no news.
-    Skipped,
-    Unreadable(Box<crate::error::Error>),
-    Failed(E, Action),
-    Panicked,
-}
+/// How many reconciles start before the task yields.
+const BATCH: usize = 256;
+/// A requeue may be further away than an `Instant` can be.
+const LONGEST_SLEEP: Duration = Duration::from_secs(24 * 3600);
 
 impl<K> Controller<K>
 where
@@ -61,147 +51,195 @@ where
         F: TryFuture<Ok = Action> + Send + 'static,
         F::Error: std::error::Error + Send + 'static,
     {
-        let (reader, mut used) = (self.primary.reader.clone(), self.used);
-        used.push(reader.informer().clone());
-        let gate = Gate::new(self.handle.primary(), used);
+        let for_policy = context.clone();
+        let policy = move |object, error: &F::Error| {
+            let action = error_policy(object, error, for_policy.clone());
+            Outcome::Failed(requeue_after(&action))
+        };
+        let reconciler = move |object| reconciler(object, context.clone());
+        self.start(reconciler, policy, Delays::DEFAULT)
+    }
+
+    /// As [`run`](Self::run), with a [`Backoff`] as the error policy. Its delays also apply after a
+    /// panic or a time-out.
+    ///
+    /// ```no_run
+    /// # use std::sync::Arc;
+    /// # use futures::StreamExt;
+    /// # use k8s_openapi::api::apps::v1::Deployment;
+    /// # use kube_cache::{Reader, controller::{Action, Backoff, Controller}};
+    /// async fn reconcile(_: Arc<Deployment>, _: Arc<()>) -> kube::Result<Action> {
+    ///     Ok(Action::await_change())
+    /// }
+    ///
+    /// # async fn example(deployments: Reader<Deployment>) {
+    /// Controller::new(deployments)
+    ///     .run_with_backoff(reconcile, Backoff::default(), Arc::new(()))
+    ///     .for_each(async |result| println!("{result:?}"))
+    ///     .await;
+    /// # }
+    /// ```
+    pub fn run_with_backoff<F, Ctx>(
+        self,
+        mut reconciler: impl FnMut(Arc<K>, Arc<Ctx>) -> F,
+        backoff: Backoff<F::Error>,
+        context: Arc<Ctx>,
+    ) -> impl Stream<Item = Result<(ObjectRef<K>, Action), Error<F::Error>>>
+    where
+        F: TryFuture<Ok = Action> + Send + 'static,
+        F::Error: std::error::Error + Send + 'static,
+    {
+        let delays = backoff.delays;
+        let policy = move |_, error: &F::Error| match backoff.is_final(error) {
+            true => Outcome::Park(HoldReason::FinalError),
+            false => Outcome::BackOff(delays, fastrand::f64()),
+        };
+        let reconciler = move |object| reconciler(object, context.clone());
+        self.start(reconciler, policy, delays)
+    }
+
+    fn start<F>(
+        self,
+        mut reconciler: impl FnMut(Arc<K>) -> F,
+        policy: impl Fn(Arc<K>, &F::Error) -> Outcome,
+        delays: Delays,
+    ) -> impl Stream<Item = Reconciled<K, F::Error>>
+    where
+        F: TryFuture<Ok = Action> + Send + 'static,
+        F::Error: Send + 'static,
+    {
+        let (resource, state) = (self.handle.primary().resource, self.handle.state().clone());
+        let mut used = self.used;
+        used.push(self.primary.reader.informer().clone());
+        let gate = Gate::new(&resource, used);
         let triggers = self.triggers.into_iter().map(|follow| follow());
         let signals = gate.signals().chain(triggers).collect();
-        let gate = Arc::new(Mutex::new(gate));
-        let stand_ins = StandIns::new(self.handle.primary().clone());
-        let store = stand_ins.store.clone();
-        let (problems, mut reported) = mpsc::unbounded();
-        let queue = Queue {
-            primary: self.primary,
-            events: None,
-            signals,
-            added: self.added,
-            shutdown: first_of(self.shutdown.graceful),
-            stand_ins,
-            gate: gate.clone(),
-            problems,
-            requests: VecDeque::new(),
-            all_due: false,
-            warned: false,
-        };
+        *state.lock() = State::new(Queue::new(self.concurrency, self.debounce), gate);
 
-        let error_policy = Arc::new(error_policy);
-        let start = move |stand_in: Arc<StandIn>, context: Arc<Ctx>| {
-            let started = read(&reader, &gate, &stand_in).and_then(|object| {
-                let reconcile = unless_panic(|| reconciler(object.clone(), context.clone()))?;
-                let reconcile = TryFutureExt::into_future(reconcile).in_current_span();
-                // A set aborts its tasks when it is dropped.
-                Ok((object, JoinSet::from_iter([reconcile])))
-            });
-            let error_policy = error_policy.clone();
-            Box::pin(async move {
-                let (object, mut task) = started?;
-                let result = match task.join_next().await.ok_or(Miss::Skipped)? {
-                    Ok(Ok(action)) => Ok(action),
-                    Ok(Err(error)) => {
-                        let action = unless_panic(|| error_policy(object, &error, context))?;
-                        Err(Miss::Failed(error, action))
-                    }
-                    Err(error) if error.is_cancelled() => return Err(Miss::Skipped),
-                    Err(_) => return Err(Miss::Panicked),
-                };
-                stand_in.notes.lock().panics = 0;
-                result
-            })
-        };
-        let next_action = |stand_in: Arc<StandIn>, miss: &Miss<F::Error>, _| match miss {
-            Miss::Skipped | Miss::Unreadable(_) => Action::await_change(),
-            Miss::Failed(_, action) => action.clone(),
-            Miss::Panicked => {
-                let panics = &mut stand_in.notes.lock().panics;
-                *panics = panics.saturating_add(1);
-                Action::requeue(backoff(*panics))
-            }
-        };
-        // Problems go round `applier`, which can miss a wake-up when its queue mixes in errors.
-        let queue = queue.map(Ok::<_, Infallible>);
-        let results = applier(start, next_action, context, store, queue, self.config);
-        let dynamic_type = self.dynamic_type;
-        let results = results.filter_map(move |result| {
-            future::ready(match result {
-                Ok((object, action)) => Some(Ok((
-                    object.into_kind_unchecked(dynamic_type.clone()),
-                    action,
-                ))),
-                Err(error) => report(error).map(Err),
-            })
+        let reconciles = Reconciles::new(
+            &self.primary,
+            self.dynamic_type,
+            self.timeout,
+            delays,
+            state.clone(),
+        );
+        let intake = Intake::new(self.primary, resource, signals, self.added, state.clone());
+        let mut runner = Some(Runner {
+            intake: Some(intake),
+            reconciles,
+            problems: VecDeque::new(),
+            graceful: first_of(self.shutdown.graceful),
+            forceful: first_of(self.shutdown.forceful),
+            timer: None,
+            state,
         });
-
-        let mut results = Some(Box::pin(
-            results.take_until(first_of(self.shutdown.forceful)),
-        ));
         stream::poll_fn(move |context| {
-            loop {
-                if let Poll::Ready(Some(problem)) = reported.poll_next_unpin(context) {
-                    return Poll::Ready(Some(Err(problem.widen())));
-                }
-                let Some(running) = &mut results else {
-                    return Poll::Ready(None);
-                };
-                match running.poll_next_unpin(context) {
-                    Poll::Ready(None) => results = None,
-                    next => return next,
-                }
+            let Some(running) = &mut runner else {
+                return Poll::Ready(None);
+            };
+            let next = running.poll(context, &mut reconciler, &policy);
+            if let Poll::Ready(None) = next {
+                runner = None;
             }
+            next
         })
     }
 }
 
-/// The object as it is now, if it may be reconciled.
-fn read<K: DeserializeOwned + Send + Sync + 'static, E>(
-    reader: &Reader<K>,
-    gate: &Mutex<Gate>,
-    stand_in: &StandIn,
-) -> Result<Arc<K>, Miss<E>> {
-    use crate::error::Error::{Closed, NamespaceNotCached, NotInstalled, NotSynced, TooStale};
-    let key = &stand_in.key;
-    if !gate.lock().admit(key) {
-        return Err(Miss::Skipped);
-    }
-    let object = match reader.lookup(key.namespace.as_deref(), &key.name) {
-        Ok(Lookup::Found(object)) => object,
-        Err(NotSynced { .. } | TooStale { .. }) => {
-            gate.lock().hold(key);
-            return Err(Miss::Skipped);
+struct Runner<K: Resource, E> {
+    /// `None` from the start of a graceful shutdown.
+    intake: Option<Intake<K>>,
+    reconciles: Reconciles<K, E>,
+    /// They wait to be yielded.
+    problems: VecDeque<Problem>,
+    graceful: BoxFuture<'static, ()>,
+    forceful: BoxFuture<'static, ()>,
+    /// With the deadline of the queue that it was set for.
+    timer: Option<(Time, Pin<Box<Sleep>>)>,
+    state: SharedState,
+}
+
+impl<K, E> Runner<K, E>
+where
+    K: Resource<DynamicType: Clone> + DeserializeOwned + Send + Sync + 'static,
+    E: Send + 'static,
+{
+    fn poll<F: TryFuture<Ok = Action, Error = E> + Send + 'static>(
+        &mut self,
+        context: &mut Context<'_>,
+        reconciler: &mut impl FnMut(Arc<K>) -> F,
+        policy: &impl Fn(Arc<K>, &E) -> Outcome,
+    ) -> Poll<Option<Reconciled<K, E>>> {
+        if self.forceful.poll_unpin(context).is_ready() {
+            return Poll::Ready(None);
         }
-        // The event that says so is on its way.
-        Ok(_) | Err(NamespaceNotCached { .. } | NotInstalled { .. } | Closed) => {
-            return Err(Miss::Skipped);
+        // Results go out before more work is taken on, so a consumer that is slow slows the controller.
+        if let Some(result) = self.next_result(context, policy) {
+            return Poll::Ready(Some(result));
         }
-        Err(_)
-            if reader
-                .informer()
-                .read(|state| state.check_presence())
-                .is_err() =>
+        if let Some(intake) = &mut self.intake
+            && (self.graceful.poll_unpin(context).is_ready()
+                || intake.poll(context, &mut self.problems).is_ready())
         {
-            return Err(Miss::Skipped);
+            self.intake = None;
         }
-        Err(error) => return Err(Miss::Unreadable(Box::new(error))),
-    };
-    let decoded = object.decode();
-    let mut notes = stand_in.notes.lock();
-    notes.unreadable = decoded.is_err();
-    notes.read_early = Some(version(&object)).filter(|read| *read != notes.announced);
-    decoded.map_err(|error| Miss::Unreadable(Box::new(error)))
+        self.reconciles.advance();
+        if self.intake.is_some() {
+            let starts = (0..BATCH)
+                .take_while(|_| self.reconciles.start_next(reconciler, &mut self.problems));
+            if starts.count() == BATCH {
+                context.waker().wake_by_ref();
+            }
+        }
+        // A set of tasks that was empty has kept no waker.
+        if let Some(result) = self.next_result(context, policy) {
+            return Poll::Ready(Some(result));
+        }
+        if self.intake.is_none() && self.reconciles.is_empty() {
+            return Poll::Ready(None);
+        }
+        self.wake_at_deadline(context);
+        Poll::Pending
+    }
+
+    fn next_result(
+        &mut self,
+        context: &mut Context<'_>,
+        policy: &impl Fn(Arc<K>, &E) -> Outcome,
+    ) -> Option<Reconciled<K, E>> {
+        match self.problems.pop_front() {
+            Some(problem) => Some(Err(problem.widen())),
+            None => {
+                self.problems.shrink_to(16);
+                self.reconciles.next_finished(context, policy)
+            }
+        }
+    }
+
+    fn wake_at_deadline(&mut self, context: &mut Context<'_>) {
+        let state = self.state.lock();
+        let Some(deadline) = state.queue.deadline() else {
+            return;
+        };
+        // The deadline moves on with nearly every reconcile, and waking too early does no harm.
+        self.timer.take_if(|(set_for, _)| *set_for > deadline);
+        let (_, timer) = self.timer.get_or_insert_with(|| {
+            let wait = (deadline - state.now()).min(LONGEST_SLEEP);
+            (deadline, Box::pin(sleep(wait)))
+        });
+        if timer.poll_unpin(context).is_ready() {
+            self.timer = None;
+            context.waker().wake_by_ref();
+        }
+    }
 }
 
-fn unless_panic<T, E>(call: impl FnOnce() -> T) -> Result<T, Miss<E>> {
-    catch_unwind(AssertUnwindSafe(call)).map_err(|_| Miss::Panicked)
-}
-
-fn report<E>(error: ApplierError<Miss<E>, Infallible>) -> Option<Error<E>> {
-    // Else the stand-in is gone with its object. The runner fails only if its store is never ready.
-    let ApplierError::ReconcilerFailed(miss, object) = error else {
-        return None;
-    };
-    match miss {
-        Miss::Skipped => None,
-        Miss::Unreadable(error) => Some(Error::Cache(*error)),
-        Miss::Failed(error, _) => Some(Error::ReconcilerFailed(error, object)),
-        Miss::Panicked => Some(Error::Panicked { object }),
+/// A handle may outlive the controller. It keeps the counts, but no keys and no informers.
+impl<K: Resource, E> Drop for Runner<K, E> {
+    fn drop(&mut self) {
+        let mut state = self.state.lock();
+        let totals = std::mem::take(&mut state.totals);
+        *state = State::idle();
+        state.totals = totals;
     }
 }

@@ -7,7 +7,7 @@ use crate::{
     kind::ServedKind,
     plan::{Settings, Storage, local_field},
     selector::FieldSelector,
-    store::{Entry, Gauge, Header, Provenance, TypePrefix},
+    store::{Entry, Gauge, Header, HiddenFields, Provenance, TypePrefix},
     transport::Raw,
 };
 
@@ -51,6 +51,7 @@ impl IngestRule {
         let provenance = Arc::new(Provenance {
             api_version: kind.served.resource.api_version.clone(),
             transform: settings.transform.clone(),
+            hidden: HiddenFields::by(&settings.transform),
             metadata_only: settings.metadata_only,
             second_hand,
             pinned: settings.storage == Storage::Decoded,

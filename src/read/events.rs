@@ -8,14 +8,9 @@ use std::{
 };
 
 use futures::{Stream, StreamExt};
-use kube_runtime::watcher;
-use serde::de::DeserializeOwned;
 
 use super::{Object, Reader};
-use crate::{
-    error::Result,
-    store::{Delta, Queue},
-};
+use crate::store::{Delta, Queue};
 
 /// A change to a kind. Its objects are packed until you [decode](Object::decode) them.
 #[non_exhaustive]
@@ -51,8 +46,8 @@ pub enum Event<K> {
 /// - It ends when the cache is dropped.
 #[must_use = "streams do nothing unless polled"]
 pub struct Events<K> {
-    reader: Reader<K>,
-    queue: Arc<Queue>,
+    pub(super) reader: Reader<K>,
+    pub(super) queue: Arc<Queue>,
 }
 
 impl<K> Reader<K> {
@@ -83,54 +78,18 @@ impl<K> Events<K> {
         self.queue.unseen()
     }
 
-    /// The same changes as kube-runtime's `watcher` would give them: `Init`, `InitApply`s,
-    /// `InitDone` once every branch has synced, and then `Apply` and `Delete`. `Dropped` becomes
-    /// `Delete`. An object that cannot be read gives an error, and the stream goes on.
-    pub fn into_watcher_events(self) -> impl Stream<Item = Result<watcher::Event<K>>> + Send + Unpin
-    where
-        K: DeserializeOwned + Clone + Send + Sync + 'static,
-    {
-        let mut synced = false;
-        let mut initial = std::collections::BTreeMap::new();
-        let owned = |object: Object<K>| object.decode().map(Arc::unwrap_or_clone);
-        let events = self.flat_map(move |event| {
-            let (object, exists) = match event {
-                Event::Added(o) | Event::Updated { new: o, .. } | Event::Resync(o) => (o, true),
-                Event::Deleted(o) | Event::Dropped(o) => (o, false),
-                Event::Synced => {
-                    synced = true;
-                    let all = std::mem::take(&mut initial).into_values();
-                    let all = all.map(move |object| owned(object).map(watcher::Event::InitApply));
-                    return futures::stream::iter(all.chain([Ok(watcher::Event::InitDone)]))
-                        .boxed();
-                }
-            };
-            // An initial list cannot take an object back, so it is held until it is whole.
-            let converted = match (synced, exists) {
-                (true, true) => Some(owned(object).map(watcher::Event::Apply)),
-                (true, false) => Some(owned(object).map(watcher::Event::Delete)),
-                (false, true) => initial.insert(object.entry.key(), object).and(None),
-                (false, false) => initial.remove(&object.entry.key()).and(None),
-            };
-            futures::stream::iter(converted).boxed()
-        });
-        futures::stream::iter([Ok(watcher::Event::Init)])
-            .chain(events)
-            .boxed()
-    }
-}
-
-impl<K> Stream for Events<K> {
-    type Item = Event<K>;
-
-    fn poll_next(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Event<K>>> {
+    pub(super) fn poll_delta(&self, context: &mut Context<'_>) -> Poll<Option<Delta>> {
         // A long backlog must not keep its task from ever yielding.
         let turn = std::task::ready!(tokio::task::coop::poll_proceed(context));
-        let change = std::task::ready!(self.queue.poll(context));
+        let delta = std::task::ready!(self.queue.poll(context));
         turn.made_progress();
+        Poll::Ready(delta)
+    }
+
+    pub(super) fn event(&self, delta: Delta) -> Event<K> {
         let object = |entry| self.reader.object(entry);
-        Poll::Ready(change.map(|change| match change {
-            Delta::Added(entry) => Event::Added(object(entry)),
+        match delta {
+            Delta::Added(entry) | Delta::Listed(entry) => Event::Added(object(entry)),
             Delta::Updated(old, new) => Event::Updated {
                 old: object(old),
                 new: object(new),
@@ -139,7 +98,16 @@ impl<K> Stream for Events<K> {
             Delta::Dropped(entry) => Event::Dropped(object(entry)),
             Delta::Resync(entry) => Event::Resync(object(entry)),
             Delta::Synced => Event::Synced,
-        }))
+        }
+    }
+}
+
+impl<K> Stream for Events<K> {
+    type Item = Event<K>;
+
+    fn poll_next(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Event<K>>> {
+        let next = self.poll_delta(context);
+        next.map(|next| next.map(|delta| self.event(delta)))
     }
 }
 

@@ -25,7 +25,8 @@ use crate::{
 pub struct Index(pub(crate) Extractor);
 
 impl Index {
-    /// By the uids of an object's owners. [`Query::owned_by`](crate::Query::owned_by) uses it.
+    /// By the uids of the owners that the server sent, whatever a transform did.
+    /// [`Query::owned_by`](crate::Query::owned_by) uses it.
     pub fn owner() -> Self {
         Self(Extractor::Path(Path::owner_uids()))
     }

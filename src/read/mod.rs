@@ -6,6 +6,9 @@ mod live;
 mod object;
 mod query;
 mod store_view;
+#[cfg(feature = "controller")]
+mod triggers;
+mod watcher_events;
 mod writes;
 
 use std::{fmt, sync::Arc};

@@ -27,6 +27,8 @@ pub(crate) enum Exit {
 #[derive(Clone)]
 pub(crate) enum Delta {
     Added(Arc<Entry>),
+    /// As `Added`, for an object that was there before the subscriber or its branch.
+    Listed(Arc<Entry>),
     Updated(Arc<Entry>, Arc<Entry>),
     Deleted(Arc<Entry>),
     Dropped(Arc<Entry>),
@@ -94,7 +96,7 @@ impl Delta {
     pub(super) fn old_bytes(&self) -> usize {
         match self {
             Self::Updated(old, _) | Self::Deleted(old) | Self::Dropped(old) => old.json_len(),
-            Self::Added(_) | Self::Resync(_) | Self::Synced => 0,
+            Self::Added(_) | Self::Listed(_) | Self::Resync(_) | Self::Synced => 0,
         }
     }
 }

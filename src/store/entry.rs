@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{
-    Gauge, Header, Version,
+    Gauge, Header, HiddenFields, Version,
     meta::{InternedMeta, Interner},
     pack::{Compressor, Reference},
 };
@@ -29,6 +29,7 @@ pub(crate) const fn arc_size<T>() -> usize {
 pub(crate) struct Provenance {
     pub(crate) api_version: String,
     pub(crate) transform: Transform,
+    pub(crate) hidden: HiddenFields,
     pub(crate) metadata_only: bool,
     /// It came from a user's source, which may have left out or changed anything.
     pub(crate) second_hand: bool,
@@ -43,7 +44,8 @@ pub(crate) type Content<'a> = Result<&'a [u8], &'a str>;
 pub(crate) struct Entry {
     meta: Arc<InternedMeta>,
     reference: Option<Arc<Reference>>,
-    /// The name, the resource version, and then the packed text or the reason for its absence.
+    /// The name, the resource version, the digests of [`HiddenFields`], and then the packed text or
+    /// the reason for its absence.
     blob: Box<[u8]>,
     digest: u64,
     uid: u64,
@@ -51,6 +53,7 @@ pub(crate) struct Entry {
     len: u32,
     name_len: u16,
     version_len: u16,
+    digests_len: u8,
     flags: AtomicU8,
     /// The budget's clock when it was last decoded; 0 if it never was.
     pub(crate) decoded_at: AtomicU32,
@@ -97,12 +100,22 @@ impl Entry {
         (self.namespace().into(), self.name().into())
     }
 
-    fn payload_start(&self) -> usize {
+    fn version_end(&self) -> usize {
         usize::from(self.name_len) + usize::from(self.version_len)
     }
 
+    fn payload_start(&self) -> usize {
+        self.version_end() + usize::from(self.digests_len)
+    }
+
+    /// The digests and the owners that [`HiddenFields`] has had it keep.
+    pub(super) fn hidden_parts(&self) -> (&[u8], &str) {
+        let digests = &self.blob[self.version_end()..self.payload_start()];
+        (digests, self.meta.hidden_owners())
+    }
+
     pub(crate) fn resource_version(&self) -> &str {
-        let bytes = &self.blob[self.name_len.into()..self.payload_start()];
+        let bytes = &self.blob[self.name_len.into()..self.version_end()];
         std::str::from_utf8(bytes).unwrap_or_default()
     }
 
@@ -153,11 +166,6 @@ impl Entry {
         }
         super::pack::unpack(payload, self.reference.as_deref(), self.json_len())
             .ok_or_else(|| "it could not be unpacked".to_owned())
-    }
-
-    pub(crate) fn is_terminating(&self) -> bool {
-        self.unpack()
-            .is_ok_and(|json| Header::read(&json).is_some_and(|header| header.terminating))
     }
 
     /// Whether packing these would give this entry again.
@@ -259,17 +267,24 @@ impl Packer {
             Ok(((payload, reference), len)) => (&payload[..], reference.clone(), *len),
             Err(reason) => (reason.as_bytes(), None, 0),
         };
+        let digests = provenance.hidden.digests(header);
         let entry = Entry {
             meta: self.interner.lock().intern(header, provenance),
             reference,
-            blob: [header.name.as_bytes(), header.version.as_bytes(), payload]
-                .concat()
-                .into(),
+            blob: [
+                header.name.as_bytes(),
+                header.version.as_bytes(),
+                &digests,
+                payload,
+            ]
+            .concat()
+            .into(),
             digest: digest(content),
             uid: uid_hash(&header.uid),
             len,
             name_len: header.name.len() as u16,
             version_len: header.version.len() as u16,
+            digests_len: digests.len() as u8,
             // Until it is in the table, no view may keep it.
             flags: AtomicU8::new(RETIRED),
             decoded_at: AtomicU32::new(0),

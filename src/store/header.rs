@@ -109,6 +109,10 @@ impl<'a> Header<'a> {
         Some(())
     }
 
+    pub(super) fn metadata(&self) -> &'a [u8] {
+        self.metadata.value
+    }
+
     pub(crate) fn label(&self, key: &str) -> Option<&str> {
         self.labels
             .iter()

@@ -45,6 +45,7 @@ impl Extractor {
     pub(crate) fn values(&self, entry: &Entry) -> Values {
         match self {
             Self::Label(key) => Ok(entry.label(key).map(str::to_owned).into_iter().collect()),
+            Self::Path(path) if super::sent::leads_to_owner_uids(path) => entry.owner_uids(),
             Self::Path(path) => {
                 let json = Unreadable::unpack(entry, !path.is_in_metadata())?;
                 Ok(path.values(&json).into_iter().map(String::from).collect())

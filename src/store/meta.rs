@@ -11,9 +11,10 @@ use hashbrown::HashTable;
 use super::{Header, Provenance};
 
 pub(super) struct InternedMeta {
-    /// The namespace, then each label's key and value, with nothing between them.
+    /// The namespace, then each label's key and value, with nothing between them. The owners
+    /// follow if the transform may change them.
     text: Box<str>,
-    /// Where each of those ends.
+    /// Where the namespace and each key and value end.
     ends: Box<[u32]>,
     pub(super) provenance: Arc<Provenance>,
 }
@@ -26,6 +27,7 @@ impl InternedMeta {
             text.push_str(part);
             ends.push(text.len() as u32);
         }
+        text.push_str(&provenance.hidden.owners(header));
         let meta = Self {
             text: text.into(),
             ends: ends.into(),
@@ -51,9 +53,14 @@ impl InternedMeta {
         })
     }
 
+    pub(super) fn hidden_owners(&self) -> &str {
+        &self.text[self.ends[self.ends.len() - 1] as usize..]
+    }
+
     pub(super) fn describes(&self, header: &Header<'_>, provenance: &Arc<Provenance>) -> bool {
         Arc::ptr_eq(&self.provenance, provenance)
             && self.namespace() == header.namespace
+            && self.hidden_owners() == provenance.hidden.owners(header)
             && self
                 .labels()
                 .eq(header.labels.iter().map(|(key, value)| (&**key, &**value)))
@@ -118,6 +125,7 @@ impl Interner {
     ) -> Arc<InternedMeta> {
         let mut hasher = self.hasher.build_hasher();
         parts(header).for_each(|part| part.hash(&mut hasher));
+        provenance.hidden.owners(header).hash(&mut hasher);
         let hash = hasher.finish();
         self.known
             .get(hash)

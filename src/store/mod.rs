@@ -12,6 +12,8 @@ mod objects;
 mod pack;
 mod queue;
 mod secret;
+mod sent;
+mod skipped;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -25,6 +27,10 @@ pub(crate) use header::{Header, TypePrefix};
 pub(crate) use index::{Extractor, IndexTable, Values};
 pub(crate) use objects::{NamespaceObjects, Objects, Totals};
 pub(crate) use queue::Queue;
+pub(crate) use sent::HiddenFields;
+#[cfg(feature = "controller")]
+pub(crate) use sent::{MetaDigests, MetaField};
+pub(crate) use skipped::Fingerprint;
 pub(crate) use table::Table;
 pub(crate) use unreadable::Unreadable;
 pub(crate) use version::Version;

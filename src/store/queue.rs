@@ -12,7 +12,7 @@ use indexmap::{
 };
 use parking_lot::{Mutex, MutexGuard};
 
-use super::{Delta, Edit, Entry, objects::ByKey};
+use super::{Delta, Edit, Entry, Fingerprint, objects::ByKey, skipped::Skipped};
 
 /// A subscriber that is less than this many events behind sees every change, if they are small.
 const BACKLOG: usize = 1024;
@@ -33,6 +33,7 @@ struct Arriving {
     edits: Arc<Vec<Edit>>,
     taken: usize,
     merges: bool,
+    is_first_list: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -55,6 +56,7 @@ struct State {
     backlog_bytes: usize,
     merged: IndexMap<ByKey, Merged, foldhash::fast::RandomState>,
     arriving: Option<Arriving>,
+    skipped: Option<Skipped>,
     unseen: u64,
     synced: SyncedMark,
     closed: bool,
@@ -65,7 +67,7 @@ impl Queue {
     /// Changes merge once the old versions in the queue have more JSON than `backlog_bytes`.
     pub(super) fn new(present: impl Iterator<Item = Arc<Entry>>, backlog_bytes: usize) -> Self {
         Self(Mutex::new(State {
-            in_order: present.map(Delta::Added).collect(),
+            in_order: present.map(Delta::Listed).collect(),
             backlog_bytes,
             ..State::default()
         }))
@@ -84,12 +86,13 @@ impl Queue {
 
     /// Makes a commit's changes available, in constant time. `completes` says that the kind has
     /// synced with it. Call [`absorb`](Self::absorb) before the next commit.
-    pub(crate) fn announce(&self, edits: &Arc<Vec<Edit>>, completes: bool) {
+    pub(crate) fn announce(&self, edits: &Arc<Vec<Edit>>, is_first_list: bool, completes: bool) {
         let mut state = self.0.lock();
         state.arriving = Some(Arriving {
             edits: edits.clone(),
             taken: 0,
             merges: state.is_behind(),
+            is_first_list,
         });
         if completes && state.synced == SyncedMark::NotYet {
             state.synced = SyncedMark::Due;
@@ -124,6 +127,18 @@ impl Queue {
     /// How many changes were lost in merges.
     pub(crate) fn unseen(&self) -> u64 {
         self.0.lock().unseen
+    }
+
+    /// Keeps versions that merges skip from now on, in as many bytes as the backlog may have.
+    #[cfg_attr(not(feature = "controller"), expect(dead_code))]
+    pub(crate) fn keep_skipped(&self, fingerprint: Fingerprint) {
+        let mut state = self.0.lock();
+        state.skipped = Some(Skipped::new(fingerprint, state.backlog_bytes));
+    }
+
+    #[cfg(feature = "controller")]
+    pub(crate) fn take_skipped(&self) -> Option<Arc<Entry>> {
+        self.0.lock().skipped.as_mut()?.take()
     }
 
     /// The next change, if one is waiting.
@@ -173,6 +188,10 @@ impl State {
         };
         let batch = arriving.edits[arriving.taken..].iter().take(BATCH);
         for delta in batch.flat_map(Edit::deltas) {
+            let delta = match delta {
+                Delta::Added(entry) if arriving.is_first_list => Delta::Listed(entry),
+                delta => delta,
+            };
             self.add(delta, arriving.merges);
         }
         arriving.taken += BATCH;
@@ -206,9 +225,13 @@ impl State {
     }
 
     fn merge(&mut self, delta: Delta) {
-        use Delta::{Added, Deleted, Dropped, Resync, Synced, Updated};
-        let (Added(entry) | Updated(_, entry) | Deleted(entry) | Dropped(entry) | Resync(entry)) =
-            &delta
+        use Delta::{Added, Deleted, Dropped, Listed, Resync, Synced, Updated};
+        let (Added(entry)
+        | Listed(entry)
+        | Updated(_, entry)
+        | Deleted(entry)
+        | Dropped(entry)
+        | Resync(entry)) = &delta
         else {
             return;
         };
@@ -219,18 +242,25 @@ impl State {
         // An earlier key would keep a version alive that the subscriber will never get.
         *slot.key_mut() = ByKey(entry.clone());
         let merged = slot.get_mut();
-        let hides_a_version =
-            matches!(merged.present, Some(Added(_) | Updated(..))) && !matches!(delta, Resync(_));
-        self.unseen += u64::from(hides_a_version);
+        // The versions that no event will have once the two are one.
+        let hidden: &[_] = match (&merged.present, &delta) {
+            (_, Resync(_)) => &[],
+            (Some(Added(one) | Listed(one)), Deleted(other) | Dropped(other))
+            | (Some(Updated(one, other)), Deleted(_) | Dropped(_)) => &[one, other],
+            (Some(Added(one) | Listed(one) | Updated(_, one)), _) => &[one],
+            _ => &[],
+        };
+        let mut keep = |version| self.skipped.as_mut().is_some_and(|kept| kept.keep(version));
+        self.unseen += u64::from(!hidden.iter().all(|version| keep(*version)));
         match (merged.present.take(), delta) {
-            (Some(Added(_)), Deleted(_) | Dropped(_)) => {
+            (Some(Added(_) | Listed(_)), Deleted(_) | Dropped(_)) => {
                 if merged.left.is_none() {
                     slot.swap_remove();
                 }
             }
             (_, left @ (Deleted(_) | Dropped(_))) => merged.left = Some(left),
             (Some(earlier), Resync(_) | Synced) => merged.present = Some(earlier),
-            (Some(Added(_)), Updated(_, new)) => merged.present = Some(Added(new)),
+            (Some(Added(_) | Listed(_)), Updated(_, new)) => merged.present = Some(Added(new)),
             (Some(Updated(old, _)), Updated(_, new)) => merged.present = Some(Updated(old, new)),
             (_, delta) => merged.present = Some(delta),
         }

@@ -10,5 +10,6 @@ mod faults;
 mod healing;
 mod metrics;
 mod middlebox;
+mod partial;
 mod simulation;
 mod threads;

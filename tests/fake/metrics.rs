@@ -9,8 +9,14 @@ use std::{
     time::Duration,
 };
 
+use futures::StreamExt;
 use k8s_openapi::api::core::v1::{ConfigMap, Node};
-use kube_cache::{Cache, Kind, Rule, State, metrics::Metrics, testing::ApiServer};
+use kube_cache::{
+    Cache, Kind, Rule, State,
+    controller::{Action, Backoff, Controller},
+    metrics::Metrics,
+    testing::ApiServer,
+};
 use metrics::{Counter, Gauge, Histogram, Key, KeyName, Metadata, Recorder, SharedString, Unit};
 use parking_lot::Mutex;
 use serde_json::json;
@@ -22,17 +28,31 @@ use crate::support::eventually;
 struct Recording {
     /// By `name label=value…`, without the name's prefix.
     values: Mutex<BTreeMap<String, Arc<AtomicU64>>>,
+    samples: Mutex<BTreeMap<String, Arc<Samples>>>,
     /// The type and unit of each name.
     described: Mutex<BTreeMap<String, (&'static str, Option<Unit>)>>,
 }
 
+#[derive(Default)]
+struct Samples(Mutex<Vec<f64>>);
+
+impl metrics::HistogramFn for Samples {
+    fn record(&self, value: f64) {
+        self.0.lock().push(value);
+    }
+}
+
 impl Recording {
     fn cell(&self, key: &Key) -> Arc<AtomicU64> {
+        let series = self.series(key);
+        self.values.lock().entry(series).or_default().clone()
+    }
+
+    fn series(&self, key: &Key) -> String {
         assert!(self.described.lock().contains_key(key.name()), "{key}");
         let labels = key.labels().map(|l| format!(" {}={}", l.key(), l.value()));
         let name = key.name().strip_prefix("kube_cache_").unwrap();
-        let series = format!("{name}{}", labels.collect::<String>());
-        self.values.lock().entry(series).or_default().clone()
+        format!("{name}{}", labels.collect::<String>())
     }
 
     fn describe(&self, name: &KeyName, sort: &'static str, unit: Option<Unit>, help: &str) {
@@ -80,7 +100,8 @@ impl Recorder for Recording {
     }
 
     fn register_histogram(&self, key: &Key, _: &Metadata<'_>) -> Histogram {
-        panic!("{key} is a histogram")
+        let series = self.series(key);
+        Histogram::from_arc(self.samples.lock().entry(series).or_default().clone())
     }
 }
 
@@ -187,6 +208,7 @@ async fn gauges_follow_health() {
         );
     }
     assert_eq!(recording.gauge("ready"), 0.0);
+    assert_eq!(recording.gauge("serving"), 1.0);
     assert!(recording.gauge("stale_seconds kind=configmaps") > 0.0);
 }
 
@@ -249,4 +271,60 @@ async fn a_removed_branch_and_a_dropped_cache_go_to_zero() {
     drop(cache);
     assert_eq!(objects(["a", "*"]).await, [0.0, 0.0]);
     assert!(task.is_finished());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_controller_is_exported_as_the_manual_says() {
+    let (server, cache, recording) = two_namespaces(Kind::new()).await;
+    let controller = Controller::new(cache.reader::<ConfigMap>().unwrap()).concurrency(1);
+    let mut metrics = Metrics::new(&cache)
+        .per_namespace_as("tenant")
+        .controller("copier", &controller.handle());
+    let reconcile = async |object: Arc<ConfigMap>, _| {
+        sleep(Duration::from_secs(2)).await;
+        match object.metadata.namespace.as_deref() {
+            Some("a") => Ok(Action::requeue(Duration::from_secs(600))),
+            _ => Err(std::fmt::Error),
+        }
+    };
+    let backoff = Backoff::default().final_when(|_| true);
+    let results = controller.run_with_backoff(reconcile, backoff, Arc::new(()));
+    let _task = tokio::spawn(results.count());
+    let series = |name: &str, labels: &str| format!("controller_{name} controller=copier{labels}");
+    let gauge = |name, labels| recording.gauge(&series(name, labels));
+
+    sleep(Duration::from_secs(1)).await;
+    recording.record(&mut metrics);
+    assert_eq!(gauge("queued", " priority=low"), 1.0);
+    assert_eq!(gauge("queued", " priority=high"), 0.0);
+    assert_eq!(gauge("running", ""), 1.0);
+    assert_eq!(gauge("longest_running_seconds", ""), 1.0);
+
+    // Each reconcile counts once, however often it is recorded.
+    for _ in 0..3 {
+        sleep(Duration::from_secs(2)).await;
+        recording.record(&mut metrics);
+    }
+    assert_eq!((gauge("running", ""), gauge("delayed", "")), (0.0, 1.0));
+    assert_eq!(gauge("held_back", " reason=final_error tenant=b"), 1.0);
+    let counts = ["success", "error", "timeout", "panic"]
+        .map(|result| recording.counter(&series("reconciles_total", &format!(" result={result}"))));
+    assert_eq!(counts, [1, 1, 0, 0]);
+    let samples = |name| recording.samples.lock()[&series(name, "")].0.lock().clone();
+    assert_eq!(samples("wait_seconds"), [0.0, 2.0]);
+    assert_eq!(samples("reconcile_seconds"), [2.0, 2.0]);
+    assert_eq!(recording.gauge("objects kind=configmaps tenant=a"), 1.0);
+
+    server.remove("configmaps", "b", "first");
+    sleep(Duration::from_secs(1)).await;
+    recording.record(&mut metrics);
+    assert_eq!(gauge("held_back", " reason=final_error tenant=b"), 0.0);
+
+    let page = include_str!("../../docs/controllers.md");
+    let mut described = recording.described.lock();
+    described.retain(|name, _| name.starts_with("kube_cache_controller_"));
+    for (name, (sort, _)) in &*described {
+        assert!(page.contains(&format!("| `{name}` | {sort} |")), "{name}");
+    }
+    assert_eq!(page.matches("| `kube_cache_").count(), described.len());
 }

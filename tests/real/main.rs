@@ -7,6 +7,7 @@ mod apply;
 mod binaries;
 mod cache;
 mod contract;
+mod controller;
 mod controller_runtime;
 mod copier;
 mod faults;

@@ -168,9 +168,16 @@ impl Turn {
         built: Option<Objects>,
         also: impl FnOnce(&mut InformerState) -> T,
     ) -> Committed<T> {
+        // Only a branch's first list settles a namespace, and it does so in `also`.
+        let is_settled = |state: &InformerState| {
+            let namespace = edits.first().map(|edit| edit.entry().namespace());
+            namespace.is_none_or(|namespace| state.routing.slot(namespace).is_settled())
+        };
+        let was_settled = is_settled(state);
         // First, so that a list of decoded objects, which takes no lock, is never shorter than the
         // state allows for.
         let outcome = also(state);
+        let is_first_list = !was_settled && is_settled(state);
         let feeds = FeedChanges::make(state, &self.informer);
         let table = &mut state.table;
         let replaced = built.map(|objects| table.replace(objects));
@@ -196,7 +203,7 @@ impl Turn {
         let queues = state.table.queues();
         queues
             .iter()
-            .for_each(|queue| queue.announce(edits, state.is_complete()));
+            .for_each(|queue| queue.announce(edits, is_first_list, state.is_complete()));
         Committed {
             outcome,
             shrinks: replaced.is_none() && state.table.take_shrinkage(),

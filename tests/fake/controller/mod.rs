@@ -1,9 +1,16 @@
 //! Controllers of Deployments, mostly with ConfigMaps as the secondary kind.
 
+mod backoff;
+mod behind;
 mod failures;
+mod fairness;
 mod gate;
 mod live;
+mod mappers;
 mod running;
+mod slices;
+mod stats;
+mod transforms;
 mod triggers;
 
 use std::{sync::Arc, time::Duration};
@@ -72,12 +79,18 @@ struct Cluster {
     config_maps: Reader<ConfigMap>,
 }
 
-fn server_with(deployments: &[&str]) -> ApiServer {
+fn server_with(deployments: &[impl AsRef<str>]) -> ApiServer {
     let server = ApiServer::new();
     for id in deployments {
-        server.put(&deployment(id, json!({})));
+        server.put(&deployment(id.as_ref(), json!({})));
     }
     server
+}
+
+/// `namespace/web-0` and so on.
+fn numbered(namespace: &str, count: usize) -> Vec<String> {
+    let ids = (0..count).map(|index| format!("{namespace}/web-{index}"));
+    ids.collect()
 }
 
 fn both_kinds() -> Builder {
@@ -91,6 +104,10 @@ impl Cluster {
         let cluster = Self::start(server_with(deployments), both_kinds()).await;
         cluster.cache.ready().await.unwrap();
         cluster
+    }
+
+    async fn of(deployments: &[String]) -> Self {
+        Self::with(&deployments.iter().map(String::as_str).collect::<Vec<_>>()).await
     }
 
     async fn start(server: ApiServer, builder: Builder) -> Self {
@@ -175,6 +192,8 @@ fn describe<K: Resource>(result: Result<(ObjectRef<K>, Action), Error<Broken>>) 
         },
         Err(Error::ReconcilerFailed(Broken, object)) => format!("failed {object}"),
         Err(Error::Panicked { object, .. }) => format!("panicked {}", object.name),
+        Err(Error::TimedOut { object, .. }) => format!("timed out {}", object.name),
+        Err(Error::NamespaceMissing { object, .. }) => format!("no namespace {}", object.name),
         Err(Error::MapperFailed { object, source, .. }) => {
             format!("mapper {}: {source}", object.name())
         }

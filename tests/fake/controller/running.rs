@@ -12,8 +12,7 @@ async fn slow(_: Arc<Deployment>) -> Result<Action, Broken> {
 }
 
 async fn many(count: usize) -> Cluster {
-    let ids: Vec<_> = (0..count).map(|index| format!("a/web-{index}")).collect();
-    Cluster::with(&ids.iter().map(String::as_str).collect::<Vec<_>>()).await
+    Cluster::of(&numbered("a", count)).await
 }
 
 #[tokio::test(start_paused = true)]

@@ -1,4 +1,5 @@
-//! Exports a cache's [health](crate::Health) through the [`metrics`] crate.
+//! Exports a cache's [health](crate::Health), and the stats of its controllers, through the
+//! [`metrics`] crate.
 //!
 //! Install any recorder, such as `metrics-exporter-prometheus`, and then:
 //!
@@ -46,12 +47,21 @@ macro_rules! series {
     };
 }
 
+// After the macro, which it uses.
+#[cfg(feature = "controller")]
+mod controllers;
+
 const BYTES: Option<Unit> = Some(Unit::Bytes);
 
 const READY: Series = series!(
     "ready",
     None,
     "1 if every branch can be read or waits for an optional kind, else 0."
+);
+const SERVING: Series = series!(
+    "serving",
+    None,
+    "1 if the cache is ready apart from single namespaces, else 0."
 );
 const DECODED: Series = series!("decoded_bytes", BYTES, "Estimated size of the decoded set.");
 const BRANCHES: Series = series!("branches", None, "Branches in each state.");
@@ -67,7 +77,9 @@ const STALE: Series = series!(
     Some(Unit::Seconds),
     "Longest time that a stale branch has been out of touch."
 );
-const GAUGES: [Series; 7] = [READY, DECODED, BRANCHES, OBJECTS, PACKED, JSON, STALE];
+const GAUGES: [Series; 8] = [
+    READY, SERVING, DECODED, BRANCHES, OBJECTS, PACKED, JSON, STALE,
+];
 
 /// Only by kind: branches may share a watch, whose counts cannot be split between them.
 const COUNTERS: [Series; 5] = [
@@ -116,7 +128,10 @@ fn counts(kind: &KindHealth) -> [u64; COUNTERS.len()] {
 pub struct Metrics {
     health: Box<dyn Fn() -> Option<Health> + Send + Sync>,
     labels: Vec<Label>,
-    per_namespace: bool,
+    /// Set if series are split by namespace.
+    namespace_label: Option<String>,
+    #[cfg(feature = "controller")]
+    controllers: Vec<controllers::Watched>,
     /// Those that were set last time.
     gauges: Gauges,
     /// What the cache counted last time, by kind. A removed kind may come back with its counts.
@@ -129,15 +144,26 @@ impl Metrics {
         Self {
             health: Box::new(cache.health_while_running()),
             labels: Vec::new(),
-            per_namespace: false,
+            namespace_label: None,
+            #[cfg(feature = "controller")]
+            controllers: Vec::new(),
             gauges: HashMap::new(),
             counted: HashMap::new(),
         }
     }
 
     /// Gives the gauges of branches a `namespace` label. That makes nine series for each branch.
-    pub fn per_namespace(mut self) -> Self {
-        self.per_namespace = true;
+    ///
+    /// Prometheus puts the scraped Pod's namespace into a label of that name, and renames ours to
+    /// `exported_namespace`. [`per_namespace_as`](Self::per_namespace_as) avoids that.
+    pub fn per_namespace(self) -> Self {
+        self.per_namespace_as("namespace")
+    }
+
+    /// As [`per_namespace`](Self::per_namespace), with another name for the label, such as `tenant`.
+    /// It must differ from the labels that the series have already.
+    pub fn per_namespace_as(mut self, label: impl Into<String>) -> Self {
+        self.namespace_label = Some(label.into());
         self
     }
 
@@ -162,7 +188,11 @@ impl Metrics {
         };
         metrics::with_recorder(|recorder| {
             describe(recorder);
-            self.set_gauges(recorder, &health);
+            let mut gauges = HashMap::new();
+            self.set_gauges(recorder, &mut gauges, &health);
+            #[cfg(feature = "controller")]
+            self.record_controllers(recorder, &mut gauges);
+            self.replace_gauges(gauges);
             for kind in &health.kinds {
                 self.count(recorder, kind);
             }
@@ -181,21 +211,34 @@ impl Metrics {
             Scope::Cluster | Scope::Undecided => "",
         };
         let mut labels = vec![Label::new("kind", branch.kind.clone())];
-        if self.per_namespace {
-            labels.push(Label::new("namespace", namespace.to_owned()));
-        }
+        labels.extend(self.label_for(namespace));
         labels
     }
 
-    fn set_gauges(&mut self, recorder: &dyn Recorder, health: &Health) {
-        let mut gauges = HashMap::new();
+    fn label_for(&self, namespace: &str) -> Option<Label> {
+        let key = self.namespace_label.clone()?;
+        Some(Label::new(key, namespace.to_owned()))
+    }
+
+    fn set_gauge(
+        &self,
+        recorder: &dyn Recorder,
+        gauges: &mut Gauges,
+        series: &Series,
+        labels: &[Label],
+        value: f64,
+    ) {
+        let gauge = recorder.register_gauge(&self.key(series, labels), &ORIGIN);
+        gauge.set(value);
+        gauges.insert((series.name, labels.to_vec()), gauge);
+    }
+
+    fn set_gauges(&self, recorder: &dyn Recorder, gauges: &mut Gauges, health: &Health) {
         let mut set = |series: Series, labels: &[Label], value: f64| {
-            let key = self.key(&series, labels);
-            let gauge = recorder.register_gauge(&key, &ORIGIN);
-            gauge.set(value);
-            gauges.insert((series.name, labels.to_vec()), gauge);
+            self.set_gauge(recorder, gauges, &series, labels, value);
         };
         set(READY, &[], u8::from(health.is_ready()).into());
+        set(SERVING, &[], u8::from(health.is_serving()).into());
         set(DECODED, &[], health.decoded_bytes as f64);
 
         let mut groups = HashMap::<_, Vec<_>>::new();
@@ -223,7 +266,6 @@ impl Metrics {
                 set(BRANCHES, &labels, in_state(state).count() as f64);
             }
         }
-        self.replace_gauges(gauges);
     }
 
     /// A series cannot be taken back from a recorder, so one that has ended is left at zero.
@@ -268,7 +310,7 @@ impl fmt::Debug for Metrics {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Metrics")
             .field("labels", &self.labels)
-            .field("per_namespace", &self.per_namespace)
+            .field("namespace_label", &self.namespace_label)
             .finish_non_exhaustive()
     }
 }

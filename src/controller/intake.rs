@@ -1,0 +1,219 @@
+//! Takes the primary kind's events, and all other news, into the queue.
+
+use std::{
+    collections::VecDeque,
+    sync::Arc,
+    task::{Context, Poll},
+};
+
+use futures::{
+    StreamExt,
+    channel::mpsc,
+    stream::{BoxStream, SelectAll},
+};
+use kube::core::ApiResource;
+
+use super::{
+    HoldReason, Trigger,
+    error::Problem,
+    key::Key,
+    queue::{Cause, Priority},
+    state::{SharedState, Version},
+    trigger::Change,
+};
+use crate::{
+    error::Error,
+    informer::InformerState,
+    read::{Events, Object},
+    store::MetaField,
+};
+
+/// How many events and signals are taken in before reconciles get a chance to start.
+const BATCH: usize = 256;
+
+pub(super) type Signals = BoxStream<'static, Signal>;
+
+/// News from anywhere but the primary kind.
+pub(super) enum Signal {
+    Reconcile {
+        objects: Vec<Key>,
+        cause: Cause,
+        priority: Priority,
+    },
+    ReconcileAll,
+    HealthChanged,
+    Report(Problem),
+}
+
+pub(super) struct Intake<K> {
+    primary: Trigger<K>,
+    resource: Arc<ApiResource>,
+    /// From the first poll on.
+    events: Option<Events<K>>,
+    signals: SelectAll<Signals>,
+    /// What handles have added.
+    added: mpsc::UnboundedReceiver<Signals>,
+    state: SharedState,
+    warned: bool,
+}
+
+impl<K> Intake<K> {
+    pub(super) fn new(
+        mut primary: Trigger<K>,
+        resource: Arc<ApiResource>,
+        signals: SelectAll<Signals>,
+        added: mpsc::UnboundedReceiver<Signals>,
+        state: SharedState,
+    ) -> Self {
+        // kube's `finalizer` adds its finalizer, and leaves the work to the reconcile that this causes.
+        primary.also_pass(MetaField::Finalizers);
+        Self {
+            primary,
+            resource,
+            events: None,
+            signals,
+            added,
+            state,
+            warned: false,
+        }
+    }
+
+    /// Takes in what has happened. It is ready once the primary kind's cache is gone.
+    pub(super) fn poll(
+        &mut self,
+        context: &mut Context<'_>,
+        problems: &mut VecDeque<Problem>,
+    ) -> Poll<()> {
+        while let Poll::Ready(Some(signals)) = self.added.poll_next_unpin(context) {
+            self.signals.push(signals);
+        }
+        let (mut all_due, mut has_more) = (false, true);
+        for _ in 0..BATCH {
+            let subscribe = || self.primary.reader.subscribe();
+            let events = self.events.get_or_insert_with(subscribe);
+            let event = events.poll_with_origin(context);
+            has_more = event.is_ready();
+            match event {
+                Poll::Ready(Some((event, is_listed))) => {
+                    if let Some(change) = self.primary.change(event, is_listed) {
+                        self.on_change(change);
+                    }
+                }
+                Poll::Ready(None) => {
+                    problems.push_back(Problem::Cache(Error::Closed));
+                    return Poll::Ready(());
+                }
+                Poll::Pending => {}
+            }
+            if let Poll::Ready(Some(signal)) = self.signals.poll_next_unpin(context) {
+                has_more = true;
+                match signal {
+                    Signal::Reconcile {
+                        objects,
+                        cause,
+                        priority,
+                    } => self.trigger(objects, &cause, priority, problems),
+                    // Left to the end, so that a burst of these costs one pass.
+                    Signal::ReconcileAll => all_due = true,
+                    Signal::HealthChanged => self.on_health_changed(),
+                    Signal::Report(problem) => problems.push_back(problem),
+                }
+            }
+            if !has_more {
+                break;
+            }
+        }
+        if all_due {
+            let mut state = self.state.lock();
+            let now = state.now();
+            state.queue.trigger_all(now);
+        }
+        if has_more {
+            context.waker().wake_by_ref();
+        }
+        Poll::Pending
+    }
+
+    fn on_change(&self, change: Change<K>) {
+        let (object, cause, priority) = match change {
+            Change::Listed(object) => (object, Cause::FirstList, Priority::Low),
+            Change::Entered(object) => (object, Cause::Added, Priority::High),
+            Change::Resync(object) => (object, Cause::Resync, Priority::Low),
+            Change::Updated { old, new } => {
+                if !self.announce(&new) && !self.primary.passes(&old, &new) {
+                    return;
+                }
+                (new, Cause::Updated, Priority::High)
+            }
+            Change::Left(object) => {
+                let (key, mut state) = (Key::of(&object), self.state.lock());
+                state.gate.forget(&key);
+                state.queue.remove(&key);
+                return;
+            }
+        };
+        let (key, mut state) = (Key::of(&object), self.state.lock());
+        state.queue.insert(&key).announced = Some(Version::of(&object));
+        let now = state.now();
+        state.queue.trigger(&key, cause, priority, now);
+    }
+
+    /// Notes an update, and says whether it must trigger whatever the predicate thinks. That
+    /// compares with the old version, which says nothing if the last reconcile did not read it.
+    fn announce(&self, new: &Object<K>) -> bool {
+        let (key, version) = (Key::of(new), Version::of(new));
+        let queue = &mut self.state.lock().queue;
+        let notes = queue.insert(&key);
+        notes.announced = Some(version);
+        let read_early = notes.read_early.take();
+        read_early.is_some_and(|read| read != version)
+            || queue.is_parked(&key, HoldReason::Unreadable)
+    }
+
+    fn trigger(
+        &self,
+        objects: Vec<Key>,
+        cause: &Cause,
+        priority: Priority,
+        problems: &mut VecDeque<Problem>,
+    ) {
+        let informer = self.primary.reader.informer();
+        let Some(is_namespaced) = informer.read(|state| Some(state.served()?.namespaced)) else {
+            return;
+        };
+        let mut state = self.state.lock();
+        let now = state.now();
+        for mut key in objects {
+            match (is_namespaced, key.namespace()) {
+                (true, None) => {
+                    problems.push_back(Problem::NamespaceMissing {
+                        object: Box::new(key.to_ref(ApiResource::clone(&self.resource))),
+                    });
+                    continue;
+                }
+                (false, Some(_)) => key = Key::new(None, key.name()),
+                _ => {}
+            }
+            state.queue.trigger(&key, cause.clone(), priority, now);
+        }
+    }
+
+    fn on_health_changed(&mut self) {
+        let informer = self.primary.reader.informer();
+        if informer.read(InformerState::inherits_default_labels)
+            && !std::mem::replace(&mut self.warned, true)
+        {
+            tracing::warn!(
+                kind = informer.read(InformerState::label),
+                "a controller's primary kind inherits the default label selector, so objects \
+                 without those labels are never reconciled; give the kind its own labels, or \
+                 all_labels()"
+            );
+        }
+        let mut state = self.state.lock();
+        let now = state.now();
+        for key in state.gate.release() {
+            state.queue.release(&key, now);
+        }
+    }
+}

@@ -1,0 +1,320 @@
+//! The work queue: which object is reconciled when. It has no I/O, no clock and no randomness.
+//!
+//! - After a trigger, a reconcile of the object starts, unless the object goes or is held. The one
+//!   exception is a resync after a final error.
+//! - No two reconciles of one name run at once, even if the object was recreated in between.
+//! - Whatever else keeps coming, an object that is in line gets its turn.
+
+mod item;
+mod request;
+#[cfg(test)]
+mod tests;
+mod turns;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    hash::Hash,
+    ops::{Add, Sub},
+    time::Duration,
+};
+
+use hashbrown::HashMap;
+
+use self::{
+    item::{Item, Purpose, Run, Schedule, Stage, Timer},
+    request::Request,
+    turns::Turns,
+};
+pub(super) use self::{
+    request::{Cause, Priority},
+    turns::Concurrency,
+};
+use super::{HeldBack, HoldReason, Stats, backoff::Delays, key::Key};
+
+/// A reconcile that has run for this long may be hung.
+pub(super) const LONG: Duration = Duration::from_secs(30);
+
+/// Nanoseconds since any fixed moment. It is half the size of an `Instant`, and each key has two.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Time(u64);
+
+impl Add<Duration> for Time {
+    type Output = Self;
+
+    fn add(self, delay: Duration) -> Self {
+        let nanos = u64::try_from(delay.as_nanos()).unwrap_or(u64::MAX);
+        Self(self.0.saturating_add(nanos))
+    }
+}
+
+impl Sub for Time {
+    type Output = Duration;
+
+    fn sub(self, earlier: Self) -> Duration {
+        Duration::from_nanos(self.0.saturating_sub(earlier.0))
+    }
+}
+
+/// It has an item for each object of the primary kind, with the caller's notes `T` on it.
+pub(super) struct Queue<T> {
+    /// Boxed, since more than half of a table's slots may be empty.
+    items: HashMap<Key, Box<Item<T>>>,
+    schedule: Schedule,
+    /// The reconciles that are not long yet, by when they started.
+    recent: BTreeSet<(Time, Key)>,
+    debounce: Duration,
+}
+
+/// A reconcile that the caller is to start, and later to [`finish`](Queue::finish).
+pub(super) struct Start {
+    pub(super) key: Key,
+    pub(super) cause: Cause,
+    pub(super) is_retry: bool,
+    /// How long it was in line.
+    pub(super) waited: Duration,
+}
+
+/// What is to follow a reconcile.
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Outcome {
+    /// With the delay that the reconciler asked for.
+    Succeeded(Option<Duration>),
+    /// With the delay that an error policy asked for.
+    Failed(Option<Duration>),
+    /// It failed, and the number of failures decides the delay. The jitter is from 0 to 1.
+    BackOff(Delays, f64),
+    /// No retry can help until there is a trigger.
+    Park(HoldReason),
+    /// It did not run, and is due again once it is [released](Queue::release).
+    Hold,
+    /// It did not run, and need not.
+    Skipped,
+}
+
+impl<T: Default> Queue<T> {
+    pub(super) fn new(concurrency: Concurrency, debounce: Duration) -> Self {
+        Self {
+            items: HashMap::new(),
+            schedule: Schedule {
+                turns: Turns::new(concurrency),
+                timers: BTreeSet::new(),
+                running: HashMap::new(),
+                parked: BTreeMap::new(),
+            },
+            recent: BTreeSet::new(),
+            debounce,
+        }
+    }
+
+    /// Makes an object known, if it is not, and gives the notes on it.
+    pub(super) fn insert(&mut self, key: &Key) -> &mut T {
+        &mut self.items.entry(key.clone()).or_default().notes
+    }
+
+    pub(super) fn notes(&mut self, key: &Key) -> Option<&mut T> {
+        Some(&mut self.items.get_mut(key)?.notes)
+    }
+
+    pub(super) fn is_parked(&self, key: &Key, reason: HoldReason) -> bool {
+        let item = self.items.get(key);
+        item.is_some_and(|item| item.stage == Stage::Parked(reason))
+    }
+
+    /// Forgets an object with its triggers, its requeue and its back-off.
+    pub(super) fn remove(&mut self, key: &Key) {
+        let Some(mut item) = self.items.remove(key) else {
+            return;
+        };
+        self.schedule.make_idle(key, &mut item);
+        self.schedule.cancel_timer(key, &mut item);
+        if let Some(run) = self.schedule.running.get_mut(key) {
+            run.is_orphan = true;
+        }
+        trim(&mut self.items);
+    }
+
+    /// An object that is not known is passed over: it is not cached, or its own event is still to come.
+    pub(super) fn trigger(&mut self, key: &Key, cause: Cause, priority: Priority, now: Time) {
+        if let Some((key, item)) = self.items.get_key_value_mut(key) {
+            let request = Request::new(cause, priority);
+            self.schedule
+                .trigger(key, item, request, self.debounce, now);
+        }
+    }
+
+    pub(super) fn trigger_all(&mut self, now: Time) {
+        for (key, item) in &mut self.items {
+            let request = Request::new(Cause::All, Priority::Low);
+            self.schedule
+                .trigger(key, item, request, self.debounce, now);
+        }
+    }
+
+    /// Ends an [`Outcome::Hold`].
+    pub(super) fn release(&mut self, key: &Key, now: Time) {
+        if let Some((key, item)) = self.items.get_key_value_mut(key)
+            && item.stage == Stage::Held
+        {
+            item.stage = Stage::Idle;
+            self.schedule.line_up(key, item, now);
+        }
+    }
+
+    /// When [`advance`](Self::advance) next has something to do.
+    pub(super) fn deadline(&self) -> Option<Time> {
+        let due = self.schedule.timers.first().map(|(due, _)| *due);
+        let long = self.recent.first().map(|(started, _)| *started + LONG);
+        due.into_iter().chain(long).min()
+    }
+
+    /// Lets time pass, and returns the objects whose reconciles have just become [`LONG`].
+    pub(super) fn advance(&mut self, now: Time) -> Vec<Key> {
+        while let Some((_, key)) = pop_if(&mut self.schedule.timers, |due| due <= now) {
+            let Some(item) = self.items.get_mut(&key) else {
+                continue;
+            };
+            match item.timer.take().map(|t| (t.purpose, t.priority)) {
+                Some((Purpose::Requeue, priority)) => {
+                    item.add(Request::new(Cause::Requeue, priority));
+                }
+                Some((Purpose::Retry, priority)) => item.add(Request::new(Cause::Retry, priority)),
+                Some((Purpose::Debounce, _)) | None => {}
+            }
+            self.schedule.line_up(&key, item, now);
+        }
+        let mut long = Vec::new();
+        while let Some((_, key)) = pop_if(&mut self.recent, |started| started + LONG <= now) {
+            if let Some(run) = self.schedule.running.get_mut(&key) {
+                run.is_long = true;
+                self.schedule.turns.note_long(&key, run.request.priority);
+                long.push(key);
+            }
+        }
+        long
+    }
+
+    /// The next reconcile, if one is due and there is room for it.
+    pub(super) fn start(&mut self, now: Time) -> Option<Start> {
+        let key = self.schedule.turns.start()?;
+        let item = self.items.get_mut(&key).expect("a key in line has an item");
+        let request = item.request.take().expect("an item in line has a request");
+        let waited = match std::mem::take(&mut item.stage) {
+            Stage::InLine { since, .. } => now - since,
+            _ => Duration::ZERO,
+        };
+        // This reconcile does the work of a requeue that is not due yet, and hands its priority on.
+        let replaced = self.schedule.cancel_timer(&key, item);
+        let replaced = replaced.map_or(Priority::Low, |timer| timer.priority);
+        let start = Start {
+            key: key.clone(),
+            cause: request.cause.clone(),
+            is_retry: request.is_retry,
+            waited,
+        };
+        let run = Run {
+            next_priority: request.priority.max(replaced),
+            request,
+            started: now,
+            is_long: false,
+            is_orphan: false,
+        };
+        self.recent.insert((now, key.clone()));
+        self.schedule.running.insert(key, run);
+        Some(start)
+    }
+
+    pub(super) fn finish(&mut self, key: &Key, outcome: Outcome, now: Time) {
+        let Some(run) = self.schedule.running.remove(key) else {
+            return;
+        };
+        trim(&mut self.schedule.running);
+        self.recent.remove(&(run.started, key.clone()));
+        let schedule = &mut self.schedule;
+        schedule
+            .turns
+            .finish(key, run.request.priority, run.is_long);
+        let Some((key, item)) = self.items.get_key_value_mut(key) else {
+            return;
+        };
+        let priority = run.next_priority;
+        let requeue = match outcome {
+            _ if run.is_orphan => None,
+            Outcome::Succeeded(delay) => {
+                item.failures = 0;
+                delay.zip(Some(Purpose::Requeue))
+            }
+            Outcome::Failed(delay) => delay.zip(Some(Purpose::Retry)),
+            Outcome::BackOff(delays, jitter) => {
+                if run.request.is_retry || item.failures == 0 {
+                    item.failures = item.failures.saturating_add(1);
+                }
+                Some((delays.after(item.failures, jitter), Purpose::Retry))
+            }
+            Outcome::Park(reason) => {
+                item.failures = 0;
+                item.request.take_if(|request| !request.ends(reason));
+                if item.request.is_none() {
+                    schedule.cancel_timer(key, item);
+                    schedule.park(key, item, reason);
+                }
+                None
+            }
+            Outcome::Hold => {
+                item.add(Request {
+                    priority,
+                    ..run.request
+                });
+                item.stage = Stage::Held;
+                None
+            }
+            Outcome::Skipped => None,
+        };
+        let is_debounced = item.is_debounced();
+        match (requeue, &mut item.request) {
+            (None, _) => {}
+            // The reconcile that is waiting for quiet takes the place of the requeue.
+            (Some(_), Some(request)) if is_debounced => {
+                request.priority = request.priority.max(priority);
+            }
+            (Some((delay, purpose)), _) => {
+                let timer = Timer {
+                    due: now + delay.max(self.debounce),
+                    purpose,
+                    priority,
+                };
+                schedule.set_timer(key, item, timer);
+            }
+        }
+        schedule.line_up(key, item, now);
+    }
+
+    /// Fills in the figures that say how the queue is now.
+    pub(super) fn describe(&self, stats: &mut Stats, now: Time) {
+        let schedule = &self.schedule;
+        stats.queued_high = schedule.turns.waiting(Priority::High);
+        stats.queued_low = schedule.turns.waiting(Priority::Low);
+        stats.delayed = schedule.timers.len();
+        stats.running = schedule.running.len();
+        let earliest = schedule.running.values().map(|run| run.started).min();
+        stats.longest_running = earliest.map_or(Duration::ZERO, |started| now - started);
+        let parked = schedule.parked.iter();
+        let parked = parked.map(|((namespace, reason), objects)| HeldBack {
+            namespace: namespace.clone(),
+            reason: *reason,
+            objects: *objects,
+            waits_for: None,
+        });
+        stats.held_back.extend(parked);
+    }
+}
+
+fn pop_if(set: &mut BTreeSet<(Time, Key)>, is_due: impl Fn(Time) -> bool) -> Option<(Time, Key)> {
+    is_due(set.first()?.0).then(|| set.pop_first())?
+}
+
+/// Gives back the memory of a table that is mostly empty.
+fn trim<K: Eq + Hash, V>(table: &mut HashMap<K, V>) {
+    if table.capacity() > 64 && table.len() < table.capacity() / 8 {
+        table.shrink_to(2 * table.len());
+    }
+}

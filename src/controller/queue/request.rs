@@ -1,0 +1,78 @@
+//! Why an object is to be reconciled, and how soon.
+
+use std::{fmt, sync::Arc};
+
+use crate::controller::HoldReason;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(in crate::controller) enum Priority {
+    /// Work that comes in bulk and tells of no change: a first list, a resync.
+    Low,
+    High,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(in crate::controller) enum Cause {
+    FirstList,
+    Added,
+    Updated,
+    Resync,
+    /// With the name of the related object.
+    Related(Arc<str>),
+    Outside,
+    All,
+    Requeue,
+    Retry,
+}
+
+/// All the triggers that one reconcile will answer.
+#[derive(Debug, Clone)]
+pub(super) struct Request {
+    pub(super) cause: Cause,
+    pub(super) priority: Priority,
+    /// The delay after a failure has passed, whatever else has happened.
+    pub(super) is_retry: bool,
+}
+
+impl Request {
+    pub(super) fn new(cause: Cause, priority: Priority) -> Self {
+        Self {
+            is_retry: cause == Cause::Retry,
+            cause,
+            priority,
+        }
+    }
+
+    /// Whether it is worth a reconcile for an object that was parked for this reason.
+    pub(super) fn ends(&self, reason: HoldReason) -> bool {
+        reason != HoldReason::FinalError || self.cause != Cause::Resync
+    }
+
+    /// It keeps the first cause of the highest priority. A resync is the cause only if there is no
+    /// other, since a final error lets all others through.
+    pub(super) fn merge(&mut self, later: Self) {
+        let is_better = later.priority > self.priority || self.cause == Cause::Resync;
+        if is_better && later.cause != Cause::Resync {
+            self.cause = later.cause;
+        }
+        self.priority = self.priority.max(later.priority);
+        self.is_retry |= later.is_retry;
+    }
+}
+
+/// Where kube-runtime has the same cause, these are its words, so that log queries carry over.
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::FirstList => "first list",
+            Self::Added => "object added",
+            Self::Updated => "object updated",
+            Self::Resync => "resync",
+            Self::Related(object) => return write!(f, "related object updated: {object}"),
+            Self::Outside => "outside trigger",
+            Self::All => "bulk reconcile requested",
+            Self::Requeue => "reconciler requested retry",
+            Self::Retry => "error policy requested retry",
+        })
+    }
+}

@@ -1,0 +1,214 @@
+//! Which of the objects that are due starts next, and whether there is room for it.
+//!
+//! Each namespace has a lane, with a line for each priority. Within a priority, the next start goes
+//! to the lane with the fewest reconciles running, and among equals to the one that has waited longest.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use hashbrown::HashMap;
+
+use super::Priority::{self, High, Low};
+use crate::controller::key::Key;
+
+/// By default, how many reconciles run at once, and the most that one namespace ever has.
+pub(super) const SHARED: usize = 16;
+/// How many of one namespace's reconciles count against [`SHARED`]. The rest of it stays free for others.
+const COUNTED: usize = SHARED / 2;
+/// Work of low priority that could start gets a turn after this many starts of high priority.
+pub(super) const PASSED_OVER: u8 = 7;
+
+#[derive(Debug, Clone, Copy)]
+pub(in crate::controller) enum Concurrency {
+    /// Elastic, so that no namespace can take all the room.
+    Shared,
+    AtMost(usize),
+}
+
+/// A lane's active reconciles of one priority, and when it joined the wait. The least goes first.
+type Rank = (usize, u64);
+
+pub(super) struct Turns {
+    concurrency: Concurrency,
+    /// Only those that have something waiting or running.
+    lanes: HashMap<Arc<str>, Lane>,
+    /// By priority, the lanes that have something waiting and room for it.
+    ranks: [BTreeMap<Rank, Arc<str>>; 2],
+    /// The sum of [`Lane::load`].
+    load: usize,
+    waiting: [usize; 2],
+    passed_over: u8,
+    tickets: u64,
+}
+
+#[derive(Default)]
+struct Lane {
+    lines: [Line; 2],
+    /// Reconciles that have run for so long that they may be hung.
+    long: usize,
+    passed_over: u8,
+}
+
+#[derive(Default)]
+struct Line {
+    /// By ticket.
+    keys: BTreeMap<u64, Key>,
+    /// Reconciles that started from this line and are not long yet.
+    active: usize,
+    /// The ticket with which the line waits for its next start.
+    turn: Option<u64>,
+}
+
+impl Lane {
+    fn running(&self) -> usize {
+        self.lines[0].active + self.lines[1].active + self.long
+    }
+
+    /// What it counts for against the controller's limit.
+    fn load(&self, concurrency: Concurrency) -> usize {
+        match concurrency {
+            Concurrency::Shared => (self.running() - self.long).min(COUNTED),
+            Concurrency::AtMost(_) => self.running(),
+        }
+    }
+
+    fn ranks(&self, concurrency: Concurrency) -> impl Iterator<Item = (usize, Rank)> {
+        let has_room = !matches!(concurrency, Concurrency::Shared) || self.running() < SHARED;
+        let lines = self.lines.iter().enumerate().filter(move |_| has_room);
+        lines.filter_map(|(priority, line)| Some((priority, (line.active, line.turn?))))
+    }
+}
+
+impl Turns {
+    pub(super) fn new(concurrency: Concurrency) -> Self {
+        Self {
+            concurrency,
+            lanes: HashMap::new(),
+            ranks: Default::default(),
+            load: 0,
+            waiting: [0; 2],
+            passed_over: 0,
+            tickets: 0,
+        }
+    }
+
+    pub(super) fn waiting(&self, priority: Priority) -> usize {
+        self.waiting[priority as usize]
+    }
+
+    /// Returns the ticket by which the key can be removed.
+    pub(super) fn push(&mut self, key: &Key, priority: Priority) -> u64 {
+        self.tickets += 1;
+        self.waiting[priority as usize] += 1;
+        let ticket = self.tickets;
+        self.edit(lane_of(key), |lane| {
+            lane.lines[priority as usize]
+                .keys
+                .insert(ticket, key.clone())
+        });
+        ticket
+    }
+
+    pub(super) fn remove(&mut self, key: &Key, priority: Priority, ticket: u64) {
+        self.waiting[priority as usize] -= 1;
+        self.edit(lane_of(key), |lane| {
+            lane.lines[priority as usize].keys.remove(&ticket)
+        });
+    }
+
+    /// The key that starts now, if there is room. It runs until [`finish`](Self::finish).
+    pub(super) fn start(&mut self) -> Option<Key> {
+        let limit = match self.concurrency {
+            Concurrency::Shared => SHARED,
+            Concurrency::AtMost(limit) => limit,
+        };
+        if self.load >= limit {
+            return None;
+        }
+        let first = |priority: Priority| self.ranks[priority as usize].values().next().cloned();
+        let (namespace, chosen) = match (first(High), first(Low)) {
+            (Some(namespace), None) => (namespace, High),
+            (Some(namespace), Some(_)) if self.passed_over < PASSED_OVER => {
+                self.passed_over += 1;
+                (namespace, High)
+            }
+            (_, low) => {
+                let namespace = low?;
+                self.passed_over = 0;
+                (namespace, Low)
+            }
+        };
+        let (key, priority) = self.edit(&namespace, |lane| {
+            // A lane that is nearly always full may never have room when the share of all lanes falls
+            // due, so each keeps a share of its own too.
+            let passes_over = chosen == High && !lane.lines[Low as usize].keys.is_empty();
+            let priority = if passes_over && lane.passed_over >= PASSED_OVER {
+                Low
+            } else {
+                chosen
+            };
+            lane.passed_over = match priority {
+                High if passes_over => lane.passed_over + 1,
+                _ => 0,
+            };
+            let line = &mut lane.lines[priority as usize];
+            let (_, key) = line.keys.pop_first()?;
+            (line.active, line.turn) = (line.active + 1, None);
+            Some((key, priority))
+        })?;
+        self.waiting[priority as usize] -= 1;
+        Some(key)
+    }
+
+    /// Takes note that a reconcile, which started with this priority, has become long.
+    pub(super) fn note_long(&mut self, key: &Key, priority: Priority) {
+        self.edit(lane_of(key), |lane| {
+            lane.lines[priority as usize].active -= 1;
+            lane.long += 1;
+        });
+    }
+
+    pub(super) fn finish(&mut self, key: &Key, priority: Priority, is_long: bool) {
+        self.edit(lane_of(key), |lane| match is_long {
+            true => lane.long -= 1,
+            false => lane.lines[priority as usize].active -= 1,
+        });
+    }
+
+    /// Every change of a lane goes through here, which keeps `ranks` and `load` true.
+    fn edit<T>(&mut self, namespace: &str, edit: impl FnOnce(&mut Lane) -> T) -> T {
+        let known = self.lanes.remove_entry(namespace);
+        let (namespace, mut lane) = known.unwrap_or_else(|| (namespace.into(), Lane::default()));
+        self.load -= lane.load(self.concurrency);
+        for (priority, rank) in lane.ranks(self.concurrency) {
+            self.ranks[priority].remove(&rank);
+        }
+
+        let outcome = edit(&mut lane);
+
+        for line in &mut lane.lines {
+            self.tickets += 1;
+            line.turn = (!line.keys.is_empty()).then(|| line.turn.unwrap_or(self.tickets));
+        }
+        self.load += lane.load(self.concurrency);
+        for (priority, rank) in lane.ranks(self.concurrency) {
+            self.ranks[priority].insert(rank, namespace.clone());
+        }
+        if lane.running() > 0 || lane.lines.iter().any(|line| line.turn.is_some()) {
+            self.lanes.insert(namespace, lane);
+        } else {
+            super::trim(&mut self.lanes);
+        }
+        outcome
+    }
+
+    #[cfg(test)]
+    pub(super) fn is_empty(&self) -> bool {
+        self.lanes.is_empty()
+            && self.ranks.iter().all(BTreeMap::is_empty)
+            && (self.load, self.waiting) == (0, [0; 2])
+    }
+}
+
+fn lane_of(key: &Key) -> &str {
+    key.namespace().unwrap_or_default()
+}

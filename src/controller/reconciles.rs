@@ -1,0 +1,310 @@
+//! Decodes and spawns each reconcile that the queue starts, and tells the queue how it ended.
+
+use std::{
+    collections::VecDeque,
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::Arc,
+    task::{Context, Poll},
+    time::Duration,
+};
+
+use foldhash::HashMap;
+use futures::{FutureExt, TryFuture, TryFutureExt};
+use kube::Resource;
+use serde::de::DeserializeOwned;
+use tokio::{
+    task::{self, JoinSet},
+    time::{Instant, timeout},
+};
+use tracing::{Instrument, Span};
+
+use super::{
+    Action, Error, HoldReason, ObjectRef, Stats, Trigger,
+    action::requeue_after,
+    backoff::Delays,
+    error::Problem,
+    key::Key,
+    queue::{LONG, Outcome, Start},
+    state::{SharedState, Version},
+};
+use crate::{
+    error::Error as CacheError,
+    informer::InformerState,
+    read::{Lookup, Reader},
+    selector::LabelSelector,
+};
+
+pub(super) type Reconciled<K, E> = Result<(ObjectRef<K>, Action), Error<E>>;
+
+pub(super) struct Reconciles<K: Resource, E> {
+    reader: Reader<K>,
+    selector: LabelSelector,
+    dynamic_type: K::DynamicType,
+    timeout: Option<Duration>,
+    /// For panics and time-outs.
+    delays: Delays,
+    state: SharedState,
+    /// A set aborts its tasks when it is dropped. Each gives how it ended and how long it ran.
+    tasks: JoinSet<(Ending<E>, Duration)>,
+    running: HashMap<task::Id, Running<K>>,
+}
+
+struct Running<K: Resource> {
+    key: Key,
+    object: Arc<K>,
+    reference: ObjectRef<K>,
+    span: Span,
+}
+
+enum Ending<E> {
+    Returned(Result<Action, E>),
+    TimedOut(Duration),
+    Panicked,
+}
+
+/// Why a reconcile that was due does not start.
+enum Miss {
+    Held,
+    Gone,
+    Unreadable(CacheError),
+}
+
+impl<K, E> Reconciles<K, E>
+where
+    K: Resource<DynamicType: Clone> + DeserializeOwned + Send + Sync + 'static,
+    E: Send + 'static,
+{
+    pub(super) fn new(
+        primary: &Trigger<K>,
+        dynamic_type: K::DynamicType,
+        timeout: Option<Duration>,
+        delays: Delays,
+        state: SharedState,
+    ) -> Self {
+        Self {
+            reader: primary.reader.clone(),
+            selector: primary.selector.clone(),
+            dynamic_type,
+            timeout,
+            delays,
+            state,
+            tasks: JoinSet::new(),
+            running: HashMap::default(),
+        }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.tasks.is_empty()
+    }
+
+    /// Tells the queue the time.
+    pub(super) fn advance(&self) {
+        let long = {
+            let mut state = self.state.lock();
+            let now = state.now();
+            state.queue.advance(now)
+        };
+        for key in long {
+            tracing::warn!(
+                kind = self.reader.informer().read(InformerState::label),
+                namespace = key.namespace(),
+                name = key.name(),
+                seconds = LONG.as_secs(),
+                "a reconcile is still running, and may be hung; Controller::timeout sets a limit"
+            );
+        }
+    }
+
+    /// Takes one object from the queue. `false` if none is due, or there is no room.
+    pub(super) fn start_next<F: TryFuture<Ok = Action, Error = E> + Send + 'static>(
+        &mut self,
+        reconciler: &mut impl FnMut(Arc<K>) -> F,
+        problems: &mut VecDeque<Problem>,
+    ) -> bool {
+        let start = {
+            let mut state = self.state.lock();
+            let now = state.now();
+            state.queue.start(now)
+        };
+        let Some(start) = start else {
+            return false;
+        };
+        let outcome = match self.read(&start.key) {
+            Ok(object) => {
+                self.spawn(start, object, reconciler);
+                return true;
+            }
+            Err(Miss::Held) => Outcome::Hold,
+            Err(Miss::Gone) => Outcome::Skipped,
+            Err(Miss::Unreadable(error)) => {
+                problems.push_back(Problem::Cache(error));
+                Outcome::Park(HoldReason::Unreadable)
+            }
+        };
+        self.finish(&start.key, outcome, |_| {});
+        true
+    }
+
+    /// The object as it is now, if it may be reconciled.
+    fn read(&self, key: &Key) -> Result<Arc<K>, Miss> {
+        use CacheError::{Closed, NamespaceNotCached, NotInstalled, NotSynced, TooStale};
+        if !self.state.lock().gate.admit(key) {
+            return Err(Miss::Held);
+        }
+        let informer = self.reader.informer();
+        let object = match self.reader.lookup(key.namespace(), key.name()) {
+            Ok(Lookup::Found(object)) => object,
+            Err(NotSynced { .. } | TooStale { .. }) => {
+                self.state.lock().gate.hold(key);
+                return Err(Miss::Held);
+            }
+            // The event that says so is on its way.
+            Ok(_) | Err(NamespaceNotCached { .. } | NotInstalled { .. } | Closed) => {
+                return Err(Miss::Gone);
+            }
+            Err(_) if informer.read(InformerState::check_presence).is_err() => {
+                return Err(Miss::Gone);
+            }
+            Err(error) => return Err(Miss::Unreadable(error)),
+        };
+        // Also for a version outside the slice, since merged events may never show that it was.
+        if let Some(notes) = self.state.lock().queue.notes(key) {
+            let read = Some(Version::of(&object));
+            notes.read_early = read.filter(|_| read != notes.announced);
+        }
+        if !object.matches(&self.selector) {
+            return Err(Miss::Gone);
+        }
+        object.decode().map_err(Miss::Unreadable)
+    }
+
+    fn spawn<F: TryFuture<Ok = Action, Error = E> + Send + 'static>(
+        &mut self,
+        start: Start,
+        object: Arc<K>,
+        reconciler: &mut impl FnMut(Arc<K>) -> F,
+    ) {
+        {
+            let totals = &mut self.state.lock().totals;
+            totals.waited.record(start.waited);
+            totals.retries += u64::from(start.is_retry);
+        }
+        let mut reference = start.key.to_ref::<K>(self.dynamic_type.clone());
+        let span = tracing::info_span!(
+            "reconciling object",
+            "object.ref" = %reference,
+            object.reason = %start.cause,
+        );
+        let (limit, began) = (self.timeout, Instant::now());
+        let reconcile = catch_unwind(AssertUnwindSafe(|| {
+            // A type of the user's may panic here too.
+            reference.extra.uid = object.meta().uid.clone();
+            reference.extra.resource_version = object.meta().resource_version.clone();
+            TryFutureExt::into_future(span.in_scope(|| reconciler(object.clone())))
+        }));
+        let ending = async move {
+            let Ok(reconcile) = reconcile else {
+                return Ending::Panicked;
+            };
+            match limit {
+                None => Ending::Returned(reconcile.await),
+                Some(limit) => timeout(limit, reconcile)
+                    .await
+                    .map_or(Ending::TimedOut(limit), Ending::Returned),
+            }
+        };
+        let task = AssertUnwindSafe(ending)
+            .catch_unwind()
+            .map(move |ending| (ending.unwrap_or(Ending::Panicked), began.elapsed()));
+        let id = self.tasks.spawn(task.instrument(span.clone())).id();
+        let running = Running {
+            key: start.key,
+            object,
+            reference,
+            span,
+        };
+        self.running.insert(id, running);
+    }
+
+    /// The result of a reconcile that has ended. If there is none, the task is woken when there is.
+    pub(super) fn next_finished(
+        &mut self,
+        context: &mut Context<'_>,
+        policy: &impl Fn(Arc<K>, &E) -> Outcome,
+    ) -> Option<Reconciled<K, E>> {
+        while let Poll::Ready(Some(joined)) = self.tasks.poll_join_next_with_id(context) {
+            let (id, ended) = match joined {
+                Ok((id, ended)) => (id, Some(ended)),
+                Err(error) if error.is_panic() => {
+                    (error.id(), Some((Ending::Panicked, Duration::ZERO)))
+                }
+                // The runtime is shutting down.
+                Err(error) => (error.id(), None),
+            };
+            match (self.running.remove(&id), ended) {
+                (Some(running), Some((ending, duration))) => {
+                    return Some(self.conclude(running, ending, duration, policy));
+                }
+                (Some(running), None) => self.finish(&running.key, Outcome::Skipped, |_| {}),
+                (None, _) => {}
+            }
+        }
+        None
+    }
+
+    fn conclude(
+        &self,
+        running: Running<K>,
+        ending: Ending<E>,
+        duration: Duration,
+        policy: &impl Fn(Arc<K>, &E) -> Outcome,
+    ) -> Reconciled<K, E> {
+        let Running {
+            key,
+            object,
+            reference,
+            span,
+        } = running;
+        let _entered = span.enter();
+        let erased = |reference: ObjectRef<K>| Box::new(reference.erase());
+        let back_off = Outcome::BackOff(self.delays, fastrand::f64());
+        let panicked = |reference| Error::Panicked {
+            object: erased(reference),
+        };
+        let (outcome, result) = match ending {
+            Ending::Returned(Ok(action)) => (
+                Outcome::Succeeded(requeue_after(&action)),
+                Ok((reference, action)),
+            ),
+            Ending::Returned(Err(error)) => {
+                match catch_unwind(AssertUnwindSafe(|| policy(object, &error))) {
+                    Ok(next) => (next, Err(Error::ReconcilerFailed(error, erased(reference)))),
+                    Err(_) => (back_off, Err(panicked(reference))),
+                }
+            }
+            Ending::TimedOut(after) => {
+                let object = erased(reference);
+                (back_off, Err(Error::TimedOut { object, after }))
+            }
+            Ending::Panicked => (back_off, Err(panicked(reference))),
+        };
+        self.finish(&key, outcome, |totals| {
+            totals.duration.record(duration);
+            *match &result {
+                Ok(_) => &mut totals.succeeded,
+                Err(Error::TimedOut { .. }) => &mut totals.timed_out,
+                Err(Error::Panicked { .. }) => &mut totals.panicked,
+                Err(_) => &mut totals.failed,
+            } += 1;
+        });
+        result
+    }
+
+    /// `count` runs under the same lock, so that the stats never show half of this.
+    fn finish(&self, key: &Key, outcome: Outcome, count: impl FnOnce(&mut Stats)) {
+        let mut state = self.state.lock();
+        let now = state.now();
+        state.queue.finish(key, outcome, now);
+        count(&mut state.totals);
+    }
+}

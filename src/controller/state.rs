@@ -1,0 +1,74 @@
+//! What a running controller shares with its handles, so that they can report on it.
+
+use std::{num::NonZeroU64, sync::Arc, time::Duration};
+
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+use super::{
+    Stats,
+    gate::Gate,
+    queue::{Concurrency, Queue, Time},
+};
+use crate::read::Object;
+
+/// No function of the user's is called under this lock, since it might ask for the stats.
+pub(super) type SharedState = Arc<Mutex<State>>;
+
+pub(super) struct State {
+    pub(super) queue: Queue<ReconcileState>,
+    pub(super) gate: Gate,
+    /// Only the counts and the histograms are kept up to date here.
+    pub(super) totals: Stats,
+    origin: Instant,
+}
+
+/// What a controller remembers of an object.
+#[derive(Default)]
+pub(super) struct ReconcileState {
+    /// The version of the latest event.
+    pub(super) announced: Option<Version>,
+    /// The version that the latest reconcile read, if no event had announced it.
+    pub(super) read_early: Option<Version>,
+}
+
+/// A hash of a resource version.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Version(NonZeroU64);
+
+impl Version {
+    pub(super) fn of<K>(object: &Object<K>) -> Self {
+        let hash = xxhash_rust::xxh3::xxh3_64(object.resource_version().as_bytes());
+        Self(NonZeroU64::MIN | hash)
+    }
+}
+
+impl State {
+    pub(super) fn new(queue: Queue<ReconcileState>, gate: Gate) -> Self {
+        Self {
+            queue,
+            gate,
+            totals: Stats::default(),
+            origin: Instant::now(),
+        }
+    }
+
+    /// Of a controller that is not running.
+    pub(super) fn idle() -> Self {
+        let queue = Queue::new(Concurrency::Shared, Duration::ZERO);
+        Self::new(queue, Gate::default())
+    }
+
+    pub(super) fn now(&self) -> Time {
+        Time::default() + self.origin.elapsed()
+    }
+
+    pub(super) fn stats(&self) -> Stats {
+        let mut stats = self.totals.clone();
+        self.queue.describe(&mut stats, self.now());
+        stats.held_back.extend(self.gate.held_back());
+        let held_back = &mut stats.held_back;
+        held_back.sort_by(|a, b| (&a.namespace, a.reason).cmp(&(&b.namespace, b.reason)));
+        stats
+    }
+}

@@ -1,0 +1,130 @@
+//! A kind, or a slice of one, as a controller follows it.
+
+use std::fmt;
+
+use super::Predicate;
+use crate::{
+    error::Result,
+    read::{Event, Object, Reader},
+    selector::{IntoLabelSelector, LabelSelector},
+    store::MetaField,
+};
+
+/// A kind whose changes trigger a controller: a [`Reader`], or what [`Reader::when`] or
+/// [`Reader::matching`] makes of one.
+pub struct Trigger<K> {
+    pub(super) reader: Reader<K>,
+    /// Empty for the whole kind.
+    pub(super) selector: LabelSelector,
+    predicate: Option<Predicate<K>>,
+}
+
+/// An event, as it looks from within a slice.
+pub(super) enum Change<K> {
+    /// It was there before the controller or its branch.
+    Listed(Object<K>),
+    Entered(Object<K>),
+    Updated {
+        old: Object<K>,
+        new: Object<K>,
+    },
+    /// With its last version in the slice.
+    Left(Object<K>),
+    Resync(Object<K>),
+}
+
+impl<K> Reader<K> {
+    /// For a [`Controller`](super::Controller): only the updates that pass `predicate` trigger it.
+    pub fn when(&self, predicate: Predicate<K>) -> Trigger<K> {
+        Trigger::from(self).when(predicate)
+    }
+
+    /// For a [`Controller`](super::Controller): only the objects whose labels match `selector`.
+    ///
+    /// An object that starts to match counts as new, and one that stops counts as gone. The selector
+    /// is applied here and not on the server, so controllers with different ones share a watch.
+    ///
+    /// ```
+    /// # use k8s_openapi::api::core::v1::ConfigMap;
+    /// # use kube_cache::{Reader, controller::Controller};
+    /// # fn example(config_maps: Reader<ConfigMap>) -> kube_cache::Result<()> {
+    /// let dashboards = Controller::new(config_maps.matching("role=dashboard")?);
+    /// let alerts = Controller::new(config_maps.matching("role=alert")?);
+    /// # Ok(())
+    /// # }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Selector`](crate::Error::Selector) if the selector does not parse.
+    pub fn matching(&self, selector: impl IntoLabelSelector) -> Result<Trigger<K>> {
+        Ok(Trigger {
+            selector: selector.into_label_selector()?,
+            ..self.into()
+        })
+    }
+}
+
+impl<K> Trigger<K> {
+    /// Only the updates that pass `predicate` trigger. It takes the place of an earlier predicate.
+    #[must_use]
+    pub fn when(mut self, predicate: Predicate<K>) -> Self {
+        self.predicate = Some(predicate);
+        self
+    }
+
+    /// Lets a change of this field through any predicate.
+    pub(super) fn also_pass(&mut self, field: MetaField) {
+        let predicate = self.predicate.take();
+        self.predicate = predicate.map(|predicate| predicate.or(Predicate::field(field)));
+    }
+
+    pub(super) fn passes(&self, old: &Object<K>, new: &Object<K>) -> bool {
+        self.predicate
+            .as_ref()
+            .is_none_or(|predicate| predicate.passes(old, new))
+    }
+
+    /// `None` if the event does not touch the slice. The predicate has no part in this.
+    pub(super) fn change(&self, event: Event<K>, is_listed: bool) -> Option<Change<K>> {
+        let within = |object: Object<K>| object.matches(&self.selector).then_some(object);
+        match event {
+            Event::Added(object) if is_listed => within(object).map(Change::Listed),
+            Event::Added(object) => within(object).map(Change::Entered),
+            Event::Updated { old, new } => match (within(old), within(new)) {
+                (Some(old), Some(new)) => Some(Change::Updated { old, new }),
+                (Some(old), None) => Some(Change::Left(old)),
+                (None, new) => new.map(Change::Entered),
+            },
+            Event::Deleted(object) | Event::Dropped(object) => within(object).map(Change::Left),
+            Event::Resync(object) => within(object).map(Change::Resync),
+            Event::Synced => None,
+        }
+    }
+}
+
+impl<K> From<Reader<K>> for Trigger<K> {
+    fn from(reader: Reader<K>) -> Self {
+        Self {
+            reader,
+            selector: LabelSelector::default(),
+            predicate: None,
+        }
+    }
+}
+
+impl<K> From<&Reader<K>> for Trigger<K> {
+    fn from(reader: &Reader<K>) -> Self {
+        reader.clone().into()
+    }
+}
+
+impl<K> fmt::Debug for Trigger<K> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Trigger")
+            .field("reader", &self.reader)
+            .field("selector", &self.selector)
+            .field("predicate", &self.predicate)
+            .finish()
+    }
+}

@@ -1,0 +1,180 @@
+//! Exports the [`Stats`] of controllers.
+
+use std::collections::BTreeMap;
+
+use metrics::{Label, Recorder, Unit};
+
+use super::{Gauges, Metrics, ORIGIN, Series};
+use crate::controller::{Handle, HoldReason, Stats};
+
+const SECONDS: Option<Unit> = Some(Unit::Seconds);
+
+const QUEUED: Series = series!(
+    "controller_queued",
+    None,
+    "Objects that wait for their turn."
+);
+const DELAYED: Series = series!(
+    "controller_delayed",
+    None,
+    "Objects with a requeue, a retry or a debounce that is not due yet."
+);
+const RUNNING: Series = series!("controller_running", None, "Reconciles under way.");
+const LONGEST: Series = series!(
+    "controller_longest_running_seconds",
+    SECONDS,
+    "For how long the oldest reconcile under way has run."
+);
+const HELD_BACK: Series = series!(
+    "controller_held_back",
+    None,
+    "Objects that are not being reconciled."
+);
+const RECONCILES: Series = series!(
+    "controller_reconciles_total",
+    None,
+    "Reconciles that have ended."
+);
+const RETRIES: Series = series!(
+    "controller_retries_total",
+    None,
+    "Reconciles that started because the delay after a failure had passed."
+);
+const WAITED: Series = series!(
+    "controller_wait_seconds",
+    SECONDS,
+    "How long a reconcile waited for its turn."
+);
+const DURATION: Series = series!(
+    "controller_reconcile_seconds",
+    SECONDS,
+    "How long a reconcile ran."
+);
+
+pub(super) struct Watched {
+    label: Label,
+    stats: Box<dyn Fn() -> Stats + Send + Sync>,
+    /// As they were last recorded.
+    recorded: Stats,
+}
+
+impl Metrics {
+    /// Also records the [`Stats`] of a controller, with `name` as the label `controller`. Call it
+    /// once for each controller.
+    ///
+    /// ```no_run
+    /// # use k8s_openapi::api::apps::v1::Deployment;
+    /// # use kube_cache::{Cache, controller::Controller, metrics::Metrics};
+    /// # fn example(cache: &Cache, controller: &Controller<Deployment>) {
+    /// let metrics = Metrics::new(cache).controller("deployments", &controller.handle());
+    /// tokio::spawn(metrics.run());
+    /// # }
+    /// ```
+    pub fn controller<K: kube::Resource + 'static>(
+        mut self,
+        name: impl Into<String>,
+        handle: &Handle<K>,
+    ) -> Self {
+        let handle = handle.clone();
+        self.controllers.push(Watched {
+            label: Label::new("controller", name.into()),
+            stats: Box::new(move || handle.stats()),
+            recorded: Stats::default(),
+        });
+        self
+    }
+
+    pub(super) fn record_controllers(&mut self, recorder: &dyn Recorder, gauges: &mut Gauges) {
+        if !self.controllers.is_empty() {
+            describe(recorder);
+        }
+        for index in 0..self.controllers.len() {
+            let controller = &self.controllers[index];
+            let stats = (controller.stats)();
+            for (series, labels, value) in self.gauges_of(controller, &stats) {
+                self.set_gauge(recorder, gauges, &series, &labels, value);
+            }
+            self.count_since(recorder, controller, &stats);
+            self.controllers[index].recorded = stats;
+        }
+    }
+
+    fn gauges_of(&self, controller: &Watched, stats: &Stats) -> Vec<(Series, Vec<Label>, f64)> {
+        let own = || vec![controller.label.clone()];
+        let with = |key, value: String| [own(), vec![Label::new(key, value)]].concat();
+        let queued = |priority: &str, objects: usize| {
+            (QUEUED, with("priority", priority.into()), objects as f64)
+        };
+        let mut gauges = vec![
+            queued("high", stats.queued_high),
+            queued("low", stats.queued_low),
+            (DELAYED, own(), stats.delayed as f64),
+            (RUNNING, own(), stats.running as f64),
+            (LONGEST, own(), stats.longest_running.as_secs_f64()),
+        ];
+        // Each reason has a series from the start, so that an alert on it has something to go by.
+        let reasons = [
+            HoldReason::NotSynced,
+            HoldReason::Unreadable,
+            HoldReason::FinalError,
+        ];
+        let mut held = BTreeMap::from(reasons.map(|reason| ((reason, ""), 0)));
+        for group in &stats.held_back {
+            let namespace = self
+                .namespace_label
+                .as_ref()
+                .and(group.namespace.as_deref());
+            let key = (group.reason, namespace.unwrap_or_default());
+            *held.entry(key).or_default() += group.objects;
+        }
+        for ((reason, namespace), objects) in held {
+            let mut labels = with("reason", reason.to_string());
+            labels.extend(self.label_for(namespace));
+            gauges.push((HELD_BACK, labels, objects as f64));
+        }
+        gauges
+    }
+
+    fn count_since(&self, recorder: &dyn Recorder, controller: &Watched, now: &Stats) {
+        let (own, then) = (
+            std::slice::from_ref(&controller.label),
+            &controller.recorded,
+        );
+        let count = |series, labels: &[Label], more| {
+            let counter = recorder.register_counter(&self.key(&series, labels), &ORIGIN);
+            counter.increment(more);
+        };
+        for (result, more) in [
+            ("success", now.succeeded - then.succeeded),
+            ("error", now.failed - then.failed),
+            ("timeout", now.timed_out - then.timed_out),
+            ("panic", now.panicked - then.panicked),
+        ] {
+            let labels = [controller.label.clone(), Label::new("result", result)];
+            count(RECONCILES, &labels, more);
+        }
+        count(RETRIES, own, now.retries - then.retries);
+        for (series, now, then) in [
+            (WAITED, &now.waited, &then.waited),
+            (DURATION, &now.duration, &then.duration),
+        ] {
+            // A recorder takes single values. The mean of each bucket keeps the count and the sum true.
+            let histogram = recorder.register_histogram(&self.key(&series, own), &ORIGIN);
+            for (mean, times) in now.since(then) {
+                histogram.record_many(mean, times as usize);
+            }
+        }
+    }
+}
+
+fn describe(recorder: &dyn Recorder) {
+    for Series { name, unit, help } in [QUEUED, DELAYED, RUNNING, LONGEST, HELD_BACK] {
+        recorder.describe_gauge(name.into(), unit, help.into());
+    }
+    for Series { name, unit, help } in [RECONCILES, RETRIES] {
+        recorder.describe_counter(name.into(), unit, help.into());
+    }
+    for Series { name, unit, help } in [WAITED, DURATION] {
+        recorder.describe_histogram(name.into(), unit, help.into());
+    }
+}

@@ -1,0 +1,55 @@
+//! What a controller needs of events and objects beyond what other subscribers get.
+
+use std::{
+    borrow::Cow,
+    task::{Context, Poll},
+};
+
+use super::{Event, Events, Object};
+use crate::{
+    error::Result,
+    selector::LabelSelector,
+    store::{Delta, Fingerprint, MetaDigests},
+};
+
+impl<K> Events<K> {
+    /// The next event, and whether it is an `Added` that tells of no change: the object was there
+    /// when the subscriber came, or when its branch made its first list.
+    pub(crate) fn poll_with_origin(
+        &mut self,
+        context: &mut Context<'_>,
+    ) -> Poll<Option<(Event<K>, bool)>> {
+        let with_origin = |delta| {
+            let is_listed = matches!(delta, Delta::Listed(_));
+            (self.event(delta), is_listed)
+        };
+        self.poll_delta(context).map(|next| next.map(with_origin))
+    }
+
+    /// From now on, what a merge skips goes to [`next_skipped`](Self::next_skipped), and counts as
+    /// [`unseen`](Self::unseen) only if there is no room for it.
+    pub(crate) fn keep_skipped(&self, fingerprint: Fingerprint) {
+        self.queue.keep_skipped(fingerprint);
+    }
+
+    pub(crate) fn next_skipped(&self) -> Option<Object<K>> {
+        Some(self.reader.object(self.queue.take_skipped()?))
+    }
+}
+
+impl<K> Object<K> {
+    pub(crate) fn matches(&self, selector: &LabelSelector) -> bool {
+        selector.matches_with(|key| self.entry.label(key))
+    }
+
+    /// `None` if the object cannot be read.
+    pub(crate) fn meta_digests(&self) -> Option<MetaDigests> {
+        self.entry.meta_digests().ok()
+    }
+
+    /// The JSON of the owners that the server sent; empty if there are none.
+    pub(crate) fn owner_references(&self) -> Result<Cow<'_, [u8]>> {
+        let references = self.entry.owner_references();
+        references.map_err(|why| self.reader.unreadable(&self.entry, why))
+    }
+}

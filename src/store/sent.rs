@@ -1,0 +1,154 @@
+//! The metadata that triggers go by, as the server sent it, whatever a transform did to it.
+//!
+//! It is read from an entry's text. Only for a field that the transform may change does the entry
+//! keep something more: the text of the owners, or a digest of any other field.
+
+use std::borrow::Cow;
+
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::{Entry, Header, Unreadable, Values};
+use crate::{
+    json,
+    path::{Path, Step},
+    transform::Transform,
+};
+
+/// A member of `metadata` that can decide whether a change leads to a reconcile.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum MetaField {
+    Generation,
+    Annotations,
+    Finalizers,
+    DeletionTimestamp,
+    OwnerReferences,
+}
+
+impl MetaField {
+    const ALL: [Self; 5] = [
+        Self::Generation,
+        Self::Annotations,
+        Self::Finalizers,
+        Self::DeletionTimestamp,
+        Self::OwnerReferences,
+    ];
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Generation => "generation",
+            Self::Annotations => "annotations",
+            Self::Finalizers => "finalizers",
+            Self::DeletionTimestamp => "deletionTimestamp",
+            Self::OwnerReferences => "ownerReferences",
+        }
+    }
+
+    fn value_in(self, metadata: &[u8]) -> &[u8] {
+        let value = json::member(metadata, self.name());
+        value.filter(|value| *value != b"null").unwrap_or_default()
+    }
+}
+
+/// The [`MetaField`]s that a transform may change.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct HiddenFields([bool; MetaField::ALL.len()]);
+
+impl HiddenFields {
+    pub(crate) fn by(transform: &Transform) -> Self {
+        let path = |field: MetaField| ["metadata", field.name()].map(|key| Step::Key(key.into()));
+        Self(MetaField::ALL.map(|field| !transform.spares(&path(field))))
+    }
+
+    fn has(self, field: MetaField) -> bool {
+        self.0[field as usize]
+    }
+
+    fn digested(self) -> impl Iterator<Item = MetaField> {
+        let all = MetaField::ALL.into_iter();
+        all.filter(move |field| self.has(*field) && *field != MetaField::OwnerReferences)
+    }
+
+    /// What an entry keeps in its own bytes.
+    pub(super) fn digests(self, header: &Header<'_>) -> Vec<u8> {
+        let of = |field: MetaField| digest(field.value_in(header.metadata())).to_le_bytes();
+        self.digested().flat_map(of).collect()
+    }
+
+    /// What an entry keeps beside its labels, where siblings share it.
+    pub(super) fn owners<'a>(self, header: &Header<'a>) -> Cow<'a, str> {
+        if self.has(MetaField::OwnerReferences) {
+            String::from_utf8_lossy(MetaField::OwnerReferences.value_in(header.metadata()))
+        } else {
+            Cow::Borrowed("")
+        }
+    }
+}
+
+/// Zero stands for a field that is absent.
+fn digest(value: &[u8]) -> u64 {
+    match value {
+        [] => 0,
+        value => xxh3_64(value).max(1),
+    }
+}
+
+/// Enough of each [`MetaField`] of one version to tell whether another version has the same.
+pub(crate) struct MetaDigests([u64; MetaField::ALL.len()]);
+
+impl MetaDigests {
+    /// `None` if the server did not send the field.
+    pub(crate) fn get(&self, field: MetaField) -> Option<u64> {
+        Some(self.0[field as usize]).filter(|digest| *digest != 0)
+    }
+}
+
+impl Entry {
+    pub(crate) fn meta_digests(&self) -> Result<MetaDigests, Unreadable> {
+        let json = Unreadable::unpack(self, false)?;
+        let metadata = json::member(&json, "metadata").unwrap_or_default();
+        let mut digests = MetaField::ALL.map(|field| digest(field.value_in(metadata)));
+        let (hidden, (kept, owners)) = (self.provenance().hidden, self.hidden_parts());
+        for (field, kept) in hidden.digested().zip(kept.as_chunks().0) {
+            digests[field as usize] = u64::from_le_bytes(*kept);
+        }
+        if hidden.has(MetaField::OwnerReferences) {
+            digests[MetaField::OwnerReferences as usize] = digest(owners.as_bytes());
+        }
+        Ok(MetaDigests(digests))
+    }
+
+    pub(crate) fn is_terminating(&self) -> bool {
+        self.meta_digests()
+            .is_ok_and(|digests| digests.get(MetaField::DeletionTimestamp).is_some())
+    }
+
+    /// The JSON of `metadata.ownerReferences`; empty if there is none. Every lookup of owners goes
+    /// through this.
+    pub(crate) fn owner_references(&self) -> Result<Cow<'_, [u8]>, Unreadable> {
+        if self.provenance().hidden.has(MetaField::OwnerReferences) {
+            return Ok(self.hidden_parts().1.as_bytes().into());
+        }
+        let json = Unreadable::unpack(self, false)?;
+        let metadata = json::member(&json, "metadata").unwrap_or_default();
+        let references = MetaField::OwnerReferences.value_in(metadata);
+        Ok(references.to_vec().into())
+    }
+
+    pub(super) fn owner_uids(&self) -> Values {
+        let references = self.owner_references()?;
+        let uid = |reference: json::Member<'_>| {
+            Some(json::scalar(json::member(reference.value, "uid")?)?.into_owned())
+        };
+        let references = json::children(&references).map_while(Result::ok);
+        Ok(references.filter_map(uid).collect())
+    }
+}
+
+/// Whether `path` equals [`Path::owner_uids`], without the cost of making that.
+pub(super) fn leads_to_owner_uids(path: &Path) -> bool {
+    matches!(
+        path.steps(),
+        [Step::Key(first), Step::Key(second), Step::Any, Step::Key(last)]
+            if first == "metadata" && second == "ownerReferences" && last == "uid"
+    )
+}

@@ -1,0 +1,77 @@
+//! Controllers that take only the objects that match a selector.
+
+use kube_cache::controller::Predicate;
+
+use super::*;
+
+fn in_tier(tier: &str, mut patch: Value) -> Value {
+    patch["metadata"]["labels"] = json!({"tier": tier});
+    patch
+}
+
+#[tokio::test(start_paused = true)]
+async fn two_controllers_share_a_watch_and_hand_an_object_over() {
+    let cluster = Cluster::with(&["a/neither"]).await;
+    let put = |tier| {
+        let web = deployment("a/web", in_tier(tier, json!({})));
+        cluster.server.put(&web);
+    };
+    put("front");
+    let [front, back] = ["tier=front", "tier=back"].map(|selector| {
+        let slice = cluster.deployments.matching(selector).unwrap();
+        // Entering is no update, so the predicate has no say in it.
+        let controller = Controller::new(slice.when(Predicate::function(|_, _| false)));
+        Running::with(controller, |_| async { Ok(Action::requeue(seconds(60))) })
+    });
+    assert_eq!(front.results().await, ["a/web"]);
+    assert_eq!(back.results().await, NOTHING);
+
+    put("back");
+    assert_eq!(back.results_after(seconds(90)).await, ["a/web", "a/web"]);
+    assert_eq!(front.results().await, NOTHING);
+    assert_eq!(cluster.server.open_watches(), 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_trigger_reaches_an_object_outside_the_slice() {
+    let cluster = Cluster::with(&["a/web"]).await;
+    let controller = Controller::new(cluster.deployments.matching("tier=front").unwrap())
+        .owns(&cluster.config_maps)
+        .reconcile_all_on(futures::stream::iter([()]));
+    let running = Running::idle(controller);
+    let child = config_map("a/child", of_deployment("web"));
+    cluster.server.put(&child);
+    assert_eq!(running.results().await, NOTHING);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_trigger_fires_for_what_enters_changes_in_and_leaves_its_slice() {
+    let cluster = Cluster::with(&["a/one", "a/two"]).await;
+    let slice = cluster.config_maps.matching("tier=front").unwrap();
+    let running = Running::idle(cluster.controller().watches(slice, targets));
+    let running = running.settled().await;
+    for (tier, target, expected) in [
+        ("back", "one", &[][..]),
+        ("front", "two", &["a/two"]),
+        ("front", "one", &["a/one", "a/two"]),
+        ("back", "two", &["a/one"]),
+        ("back", "one", &[]),
+    ] {
+        let settings = config_map("a/settings", in_tier(tier, aimed_at(target)));
+        cluster.server.put(&settings);
+        assert_eq!(running.results().await, expected, "{tier} {target}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_handle_tells_slices_apart_and_a_bad_selector_is_an_error() {
+    let cluster = Cluster::with(&[]).await;
+    let controller = cluster.controller();
+    let owns = |selector| {
+        let slice = cluster.config_maps.matching(selector).unwrap();
+        controller.handle().owns(slice)
+    };
+    assert_eq!(["a=1", "a=2", "a=1"].map(owns), [true, true, false]);
+    let bad = cluster.config_maps.matching("a in (");
+    assert!(matches!(bad, Err(kube_cache::Error::Selector(_))));
+}
