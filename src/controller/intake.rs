@@ -24,7 +24,7 @@ use super::{
 use crate::{
     error::Error,
     informer::InformerState,
-    read::{Events, Object},
+    read::{Event, Events, Object},
     store::MetaField,
 };
 
@@ -94,6 +94,10 @@ impl<K> Intake<K> {
             let event = events.poll_with_origin(context);
             has_more = event.is_ready();
             match event {
+                // Whatever its last labels are: it may have left the slice in an event that was merged.
+                Poll::Ready(Some((Event::Deleted(object) | Event::Dropped(object), _))) => {
+                    self.on_change(Change::Left(object));
+                }
                 Poll::Ready(Some((event, is_listed))) => {
                     if let Some(change) = self.primary.change(event, is_listed) {
                         self.on_change(change);

@@ -33,6 +33,36 @@ async fn two_controllers_share_a_watch_and_hand_an_object_over() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn an_object_that_left_the_slice_and_went_while_events_merged_is_forgotten() {
+    let cluster = Cluster::with(&[]).await;
+    let put = |id: &str, tier| {
+        cluster
+            .server
+            .put(&deployment(id, in_tier(tier, json!({}))))
+    };
+    put("a/web", "front");
+    let controller = Controller::new(cluster.deployments.matching("tier=front").unwrap());
+    let handle = controller.handle();
+    let hourly = |_, _| async { Ok(Action::requeue(seconds(3600))) };
+    let mut results = Box::pin(controller.run(hourly, |_, _, _| Action::await_change(), ().into()));
+    results.next().await.unwrap().unwrap();
+    assert_eq!(handle.stats().delayed, 1);
+
+    for id in numbered("a", 1100)
+        .iter()
+        .map(String::as_str)
+        .chain(["a/web"])
+    {
+        put(id, "back");
+    }
+    cluster.server.remove("deployments", "a", "web");
+    sleep(seconds(1)).await;
+    let running = Running::of(results);
+    assert_eq!(running.results().await, NOTHING);
+    assert_eq!(handle.stats().delayed, 0);
+}
+
+#[tokio::test(start_paused = true)]
 async fn no_trigger_reaches_an_object_outside_the_slice() {
     let cluster = Cluster::with(&["a/web"]).await;
     let controller = Controller::new(cluster.deployments.matching("tier=front").unwrap())
