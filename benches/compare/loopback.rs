@@ -10,6 +10,8 @@ use http_body_util::{BodyExt, StreamBody};
 use hyper::body::{Frame, Incoming};
 use hyper::server::conn::http1;
 use hyper_util::rt::TokioIo;
+use kube::client::Body;
+use kube_cache::testing::ApiServer;
 use serde_json::json;
 use tempfile::NamedTempFile;
 use tokio::net::TcpListener;
@@ -34,6 +36,18 @@ pub fn from_feed(feed: Feed) -> impl Responder {
             .header(header::CONTENT_TYPE, "application/json")
             .body(StreamBody::new(frames).boxed_unsync());
         Box::pin(std::future::ready(response.map_err(Into::into)))
+    }
+}
+
+/// Answers requests without a body, which are all that a cache sends.
+pub fn from_server(server: &ApiServer) -> impl Responder + use<> {
+    let client = server.client();
+    move |request: Request<()>| -> Answer {
+        let client = client.clone();
+        Box::pin(async move {
+            let response = client.send(request.map(|()| Body::empty())).await?;
+            Ok(response.map(|body| body.map_err(Into::into).boxed_unsync()))
+        })
     }
 }
 

@@ -18,6 +18,7 @@ mod load;
 mod loopback;
 mod process;
 mod protocol;
+mod queue;
 mod report;
 mod results;
 mod run;

@@ -60,7 +60,7 @@ impl Process {
     }
 
     /// The contender's answer, with what the kernel says of its process.
-    pub async fn ask(&mut self, command: &Command) -> Result<Figures> {
+    pub async fn ask(&mut self, command: &impl serde::Serialize) -> Result<Figures> {
         let line = serde_json::to_string(command)? + "\n";
         self.child
             .stdin

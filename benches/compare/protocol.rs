@@ -83,6 +83,29 @@ pub struct Job {
     /// Closes idle connections within a [`Command::Rest`], where kube's client waits 90 s.
     pub brief_pool: bool,
     pub uncounted: bool,
+    /// Set in the section `queue`, which has commands of its own.
+    pub queue: Option<QueueJob>,
+}
+
+/// A case of the section `queue`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Scenario {
+    /// The backlog comes as changes in one namespace, and the probes in another.
+    Flood,
+    /// The backlog is there at the start, in the namespace of the probes.
+    Restart,
+    /// All objects wait in the queue, and are then reconciled in no time.
+    Keys,
+}
+
+/// The part of a [`Job`] that makes it one of the section `queue`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct QueueJob {
+    pub scenario: Scenario,
+    pub objects: usize,
+    pub probes: usize,
+    pub concurrency: u16,
+    pub milliseconds: u64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

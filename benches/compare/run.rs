@@ -198,6 +198,14 @@ impl<'a> Runner<'a> {
     }
 
     async fn run(&self, case: &Case, contender: Contender, real: Option<&Path>) -> Result<Figures> {
+        if let Some(queue) = &case.job.queue {
+            let job = Job {
+                contender,
+                uncounted: self.arguments.uncounted,
+                ..case.job.clone()
+            };
+            return crate::queue::run(&job, queue, async |job| self.start(job).await).await;
+        }
         let feed = Feed::new(Pods::new(case.objects), MAPPED_WIDGETS, case.job.streaming);
         let tenants = case.has_tenants.then(|| Tenants::new(case.objects));
         let loopback;

@@ -75,7 +75,7 @@ const RELIST: (&str, Step) = (
 const EVENTS: (&str, Step) = ("events", Step::Follow(Change::RESTART_ALL, 1));
 
 impl Case {
-    fn new(name: &'static str, title: &'static str, objects: usize) -> Self {
+    pub fn new(name: &'static str, title: &'static str, objects: usize) -> Self {
         let steps = vec![("sync", Step::Ask(Command::Sync))];
         Self {
             name,
@@ -89,7 +89,7 @@ impl Case {
         }
     }
 
-    fn job(mut self, edit: impl FnOnce(&mut Job)) -> Self {
+    pub fn job(mut self, edit: impl FnOnce(&mut Job)) -> Self {
         edit(&mut self.job);
         self
     }
@@ -98,7 +98,7 @@ impl Case {
         self.job(|job| job.kind = kind)
     }
 
-    fn only(self, able: &'static [Contender]) -> Self {
+    pub fn only(self, able: &'static [Contender]) -> Self {
         Self {
             able,
             contenders: able,
@@ -213,6 +213,12 @@ pub const SECTIONS: &[Section] = &[
         size: 100_000,
         load: None,
         cases: burst,
+    },
+    Section {
+        name: "queue",
+        size: 100_000,
+        load: None,
+        cases: crate::queue::cases,
     },
     Section {
         name: "large",

@@ -208,12 +208,19 @@ const HOLDS: &[Row] = &[
         Per::Run,
     ),
 ];
+const QUEUE: &[Row] = &[
+    Row("wait, median", "wait_p50", Seconds, Per::Run),
+    Row("wait, 99th percentile", "wait_p99", Seconds, Per::Run),
+    Row("CPU for each key", "keys_cpu", Seconds, Per::Object),
+    Row("heap for a queued key", "keys_heap", Bytes, Per::Object),
+];
 
 /// The rows that a case may have. Those for which it has no figure are left out.
 fn rows(case: &str) -> impl Iterator<Item = &'static Row> {
     let groups: &[&[Row]] = match case {
         "churn" => &[CHURN],
         "reads" => &[READS],
+        _ if case.starts_with("queue-") => &[QUEUE],
         _ if case.starts_with("burst") => &[HOLDS],
         _ if case.starts_with("add-") || case.starts_with("selected-") => &[SCOPE],
         "each-come-and-go" | "single-come-and-go" => &[COME_AND_GO],

@@ -8,6 +8,7 @@ use crate::unit::Unit::{self, *};
 use crate::workload::SECRET_ENTROPY;
 
 const MB: f64 = 1e6;
+const TWO_RECONCILES: f64 = 2.0 * crate::queue::RECONCILE.as_secs_f64();
 /// The default budget of the decoded set.
 const DECODED_SET: f64 = 16.0 * 1024.0 * 1024.0;
 /// Growth counts as linear while the cost of each item rises by no more than this.
@@ -178,6 +179,10 @@ const TARGETS: &[Target] = &[
     Target("… under a single watch", Times, |r| r.flat("add-single", "add.cpu_each")),
     Target("CPU for a Namespace event, 2,000 selected against 200", Times, |r| r.flat("selected", "selected.cpu")),
     Target("… of one that is not selected", Times, |r| r.flat("selected", "unselected.cpu")),
+    Target("wait of a quiet tenant in a flood, 99th percentile", Seconds, |r| Some(AtMost(r.ours("queue-flood", "wait_p99")?, TWO_RECONCILES))),
+    Target("… of a new object after a restart", Seconds, |r| Some(AtMost(r.ours("queue-restart", "wait_p99")?, TWO_RECONCILES))),
+    Target("CPU for each key, 100,000 against 10,000", Times, |r| r.growth("queue-few", "queue-many", "keys_cpu")),
+    Target("heap for a queued key", Bytes, |r| Some(AtMost(r.each("queue-few", "keys_heap")?.max(r.each("queue-many", "keys_heap")?), 300.0))),
 ];
 
 pub fn table(results: &Results) -> String {

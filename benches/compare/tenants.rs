@@ -2,13 +2,10 @@
 
 use std::time::Duration;
 
-use http::Request;
-use http_body_util::BodyExt;
-use kube::client::Body;
 use kube_cache::testing::ApiServer;
 use serde_json::json;
 
-use crate::loopback::{Answer, Responder};
+use crate::loopback::{self, Responder};
 use crate::workload::{PER_NAMESPACE, namespace_of};
 
 /// The selector that the first namespaces match.
@@ -74,15 +71,7 @@ impl Tenants {
         namespace(self.selected + SPARE - 1)
     }
 
-    /// Answers requests without a body, which are all that a cache sends.
     pub fn responder(&self) -> impl Responder + use<> {
-        let client = self.server.client();
-        move |request: Request<()>| -> Answer {
-            let client = client.clone();
-            Box::pin(async move {
-                let response = client.send(request.map(|()| Body::empty())).await?;
-                Ok(response.map(|body| body.map_err(Into::into).boxed_unsync()))
-            })
-        }
+        loopback::from_server(&self.server)
     }
 }

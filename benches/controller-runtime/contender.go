@@ -22,6 +22,7 @@ type job struct {
 	Kind       string
 	Namespaces []string
 	Elsewhere  *string
+	Queue      *queueJob
 }
 
 func (j job) options() (cache.Options, error) {
@@ -54,6 +55,9 @@ func contend(argument string) error {
 	config, err := connect(j.Kubeconfig)
 	if err != nil {
 		return err
+	}
+	if j.Queue != nil {
+		return contendInQueue(config, *j.Queue)
 	}
 	options, err := j.options()
 	if err != nil {

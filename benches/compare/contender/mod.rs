@@ -5,6 +5,7 @@ mod client;
 mod holds;
 mod live;
 mod meter;
+mod queue;
 mod reads;
 
 use std::hint::black_box;
@@ -24,6 +25,9 @@ use holds::Holds;
 use meter::Meter;
 
 pub fn main(job: &Job) -> Result<()> {
+    if let Some(queue) = &job.queue {
+        return queue::main(job, queue);
+    }
     match job.kind {
         Kind::Pods => of_kind::<Pod>(job),
         Kind::ConfigMaps => of_kind::<ConfigMap>(job),
