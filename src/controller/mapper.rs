@@ -24,6 +24,7 @@ use super::{
 };
 use crate::{
     error::Error,
+    health::BranchHealth,
     informer::Informer,
     read::{Object, Reader},
     store::Entry,
@@ -32,6 +33,8 @@ use crate::{
 /// When an object has gone unmapped for this long, all are reconciled instead. The calls after 1 s
 /// and 3 s come before that, and the one after 7 s is the last.
 const PATIENCE: Duration = Duration::from_secs(5);
+/// Bounds the deleted objects that are kept while their namespace cannot be read.
+const MOST_DELETED: usize = 1024;
 /// Retries that fall due together are made together, so that the failures are seldom scanned.
 const BETWEEN_ROUNDS: Duration = Duration::from_millis(250);
 
@@ -97,6 +100,13 @@ fn obstacle<O>(kind: &Informer, object: &Object<O>) -> Option<Error> {
     })
 }
 
+/// The cache's own errors among a mapper's error and its causes.
+fn cache_errors(error: &BoxError) -> impl Iterator<Item = &Error> {
+    let error: &(dyn std::error::Error + 'static) = &**error;
+    let chain = std::iter::successors(Some(error), |error| error.source());
+    chain.filter_map(|error| error.downcast_ref())
+}
+
 impl<O: DeserializeOwned + Send + Sync + 'static> Mapper<O> {
     fn map(&self, object: &Object<O>, news: News) -> Result<Option<Signal>, Miss> {
         let decoded = object.decode().map_err(Miss::Unreadable)?;
@@ -123,21 +133,16 @@ impl<O: DeserializeOwned + Send + Sync + 'static> Mapper<O> {
     /// Whether the mapper failed where the controller has no objects. Any that come into scope later
     /// are reconciled then.
     fn means_nobody(&self, object: &Object<O>, error: &BoxError) -> bool {
-        let is_about_its_namespace = |error: &(dyn std::error::Error + 'static)| {
-            matches!(
-                error.downcast_ref(),
-                Some(Error::NamespaceNotCached { namespace, .. })
-                    if Some(&**namespace) == object.namespace()
-            )
+        let is_about_its_namespace = |error: &Error| match error {
+            Error::NamespaceNotCached { namespace, .. } => Some(&**namespace) == object.namespace(),
+            _ => false,
         };
-        let error: &(dyn std::error::Error + 'static) = &**error;
-        let mut chain = std::iter::successors(Some(error), |error| error.source());
         match self.primary_obstacle(object) {
             Some(Error::KindNotCached { .. } | Error::NotInstalled { .. } | Error::Closed) => true,
             // An object in a namespace that has no primary objects may still concern those of others.
             // So the error must say that the mapper looked there, unless the namespace is gone for both.
             Some(Error::NamespaceNotCached { .. }) => {
-                chain.any(is_about_its_namespace) || self.has_left_scope(object)
+                cache_errors(error).any(is_about_its_namespace) || self.has_left_scope(object)
             }
             _ => false,
         }
@@ -150,6 +155,25 @@ impl<O: DeserializeOwned + Send + Sync + 'static> Mapper<O> {
             || matches!(self.primary_obstacle(object), Some(Error::NotSynced { .. }))
     }
 
+    /// Whether the object's own namespace cannot be read. Its changes then wait for that to end, as
+    /// its reconciles do, or one tenant that lacks rights would have all others reconciled for ever.
+    fn waits_for_its_namespace(&self, object: &Object<O>, error: &BoxError) -> bool {
+        let is_its_own = |branch: &BranchHealth| {
+            object.namespace().is_some() && branch.scope.namespace() == object.namespace()
+        };
+        let is_about_it = |error: &Error| match error {
+            Error::NotSynced { branches } | Error::TooStale { branches } => {
+                branches.iter().all(is_its_own)
+            }
+            _ => false,
+        };
+        let informer = self.others.informer();
+        let cached = informer.read(|state| state.table().objects().len());
+        let primary = self.primary_obstacle(object);
+        self.failed.len() < cached + MOST_DELETED
+            && primary.iter().chain(cache_errors(error)).any(is_about_it)
+    }
+
     fn attempt(&mut self, mut attempt: Attempt<O>, signals: &mut VecDeque<Signal>) {
         match self.map(&attempt.object, attempt.news) {
             Ok(signal) => signals.extend(signal),
@@ -157,10 +181,12 @@ impl<O: DeserializeOwned + Send + Sync + 'static> Mapper<O> {
                 signals.push_back(Signal::Report(Problem::Cache(error)))
             }
             Err(Miss::Failed(source)) => {
+                let may_wait = attempt.since.elapsed() < PATIENCE
+                    || self.waits_for_its_namespace(&attempt.object, &source);
                 if attempt.tries > 0 || !self.is_scope_changing(&attempt.object) {
                     signals.push_back(report(&attempt.object, source));
                 }
-                if attempt.since.elapsed() < PATIENCE {
+                if may_wait {
                     attempt.tries = attempt.tries.saturating_add(1);
                     attempt.due = Instant::now() + Delays::DEFAULT.after(attempt.tries, 0.0);
                     self.wake_by(attempt.due);

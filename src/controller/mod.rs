@@ -168,8 +168,10 @@ impl<K: Resource + 'static> Controller<K> {
     /// [`watches`](Self::watches) with a mapper that can fail, as one that reads the cache can.
     ///
     /// Each error is reported as [`Error::MapperFailed`], and the call is made again with back-off.
-    /// If a change is still unmapped after about seven seconds, all objects are reconciled instead.
-    /// It is no error that a namespace which the primary kind does not cover cannot be read.
+    /// If a change is still unmapped after about seven seconds, all objects are reconciled instead,
+    /// unless the changed object's own namespace has yet to sync.
+    ///
+    /// A mapper that fails because the primary kind is not cached in that namespace names nobody.
     pub fn try_watches<O, I, E>(
         self,
         others: impl Into<Trigger<O>>,

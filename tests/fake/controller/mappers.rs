@@ -1,7 +1,7 @@
 //! Mappers that read the cache, or make mistakes.
 
 use futures::channel::mpsc;
-use kube_cache::{Object, Rule};
+use kube_cache::{Object, Rule, testing::Fault};
 
 use super::*;
 
@@ -108,6 +108,33 @@ async fn an_object_outside_the_primary_kinds_namespaces_concerns_nobody_unless_t
     let running = running.settled().await;
     cluster.server.put(&config_map("t1/shared", json!({})));
     all_give(&[running], &["mapper shared: broken", "t0/web"]).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_tenant_in_which_the_mapper_may_not_read_has_no_other_reconciled_meanwhile() {
+    let server = tenants(2);
+    server.intercept(|request| {
+        let is_refused = request.resource() == "deployments" && request.namespace() == "t1";
+        is_refused.then(|| Fault::status(403))
+    });
+    let cluster = Cluster::start(server, both_kinds().namespaces(["t0", "t1"])).await;
+    let controllers = controllers(&cluster);
+    let reconciled = async |expected: &[&str]| {
+        sleep(seconds(600)).await;
+        for running in &controllers {
+            let mut results = running.results().await;
+            results.retain(|result| !result.starts_with("mapper"));
+            results.dedup();
+            assert_eq!(results, expected);
+        }
+    };
+    reconciled(&["t0/web"]).await;
+    cluster.server.put(&config_map("t1/more", json!({})));
+    cluster.server.remove("configmaps", "t1", "settings");
+    reconciled(&[]).await;
+    cluster.server.clear_interceptors();
+    // The version before the delete was never mapped, which costs one reconcile of all.
+    reconciled(&["t0/web", "t1/web"]).await;
 }
 
 #[tokio::test(start_paused = true)]
