@@ -19,6 +19,7 @@ mod load;
 mod loopback;
 mod process;
 mod protocol;
+mod queue;
 mod report;
 mod results;
 mod run;

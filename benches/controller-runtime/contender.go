@@ -24,6 +24,7 @@ type job struct {
 	Namespaces []string
 	Elsewhere  *string
 	Widgets    bool
+	Queue      *queueJob
 }
 
 func (j job) options() (cache.Options, error) {
@@ -56,6 +57,9 @@ func contend(argument string) error {
 	config, err := connect(j.Kubeconfig)
 	if err != nil {
 		return err
+	}
+	if j.Queue != nil {
+		return contendInQueue(config, *j.Queue)
 	}
 	options, err := j.options()
 	if err != nil {

@@ -6,7 +6,7 @@ use crate::{
     kind::ServedKind,
     plan::{Settings, Storage, field_of},
     selector::FieldSelector,
-    store::{Entry, Gauge, Header, Provenance, TypePrefix},
+    store::{Entry, Gauge, Header, HiddenFields, Provenance, TypePrefix},
     transport::Raw,
 };
 
@@ -50,6 +50,7 @@ impl IngestRule {
         let provenance = Arc::new(Provenance {
             api_version: kind.served.resource.api_version.clone(),
             transform: settings.transform.clone(),
+            hidden: HiddenFields::by(&settings.transform),
             metadata_only: settings.metadata_only,
             second_hand,
             pinned: settings.storage == Storage::Decoded,

@@ -8,6 +8,9 @@ mod object;
 mod query;
 mod reference;
 mod store_view;
+#[cfg(feature = "controller")]
+mod triggers;
+mod watcher_events;
 mod writes;
 
 use std::{fmt, sync::Arc};

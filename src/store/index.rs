@@ -46,6 +46,7 @@ impl Extractor {
     pub(crate) fn values(&self, entry: &Entry) -> Values {
         match self {
             Self::Label(key) => Ok(entry.label(key).map(str::to_owned).into_iter().collect()),
+            Self::Path(path) if super::sent::leads_to_owner_uids(path) => entry.owner_uids(),
             Self::Path(path) => {
                 let json = Unreadable::unpack(entry, !path.is_in_metadata())?;
                 Ok(path.values(&json).into_iter().map(String::from).collect())
@@ -184,6 +185,10 @@ impl IndexTable {
         self.failed.keys().map(|entry| &entry.0)
     }
 
+    #[expect(
+        clippy::mutable_key_type,
+        reason = "an entry's atomics have no part in its order"
+    )]
     pub(super) fn insert(&mut self, entry: &Arc<Entry>, values: Values) {
         // Two threads that add one index both fill it.
         if self.by_entry.contains_key(&Arc::as_ptr(entry).addr()) {
@@ -204,9 +209,9 @@ impl IndexTable {
                 self.content_bytes += arc_size::<()>() + value.len();
                 value.into()
             });
-            let entries = self.by_value.entry(value.clone()).or_default();
-            if entries.insert(ByVersion(entry.clone())) {
-                self.content_bytes += growth(entries.len());
+            let members = self.by_value.entry(value.clone()).or_default();
+            if members.insert(ByVersion(entry.clone())) {
+                self.content_bytes += growth(members.len());
             }
             value
         });

@@ -7,6 +7,7 @@ mod in_use;
 mod kinds;
 mod live;
 mod meter;
+mod queue;
 mod reads;
 
 use std::hint::black_box;
@@ -27,6 +28,9 @@ use kinds::Kinds;
 use meter::Meter;
 
 pub fn main(job: &Job) -> Result<()> {
+    if let Some(queue) = &job.queue {
+        return queue::main(job, queue);
+    }
     match job.kind {
         Kind::Pods => of_kind::<Pod>(job),
         Kind::ConfigMaps => of_kind::<ConfigMap>(job),

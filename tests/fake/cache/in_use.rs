@@ -177,7 +177,8 @@ async fn gets_and_small_queries_stay_under_the_budget_even_after_a_list_has_repe
 #[tokio::test(start_paused = true)]
 async fn every_way_to_scan_stays_decoded_when_it_repeats() {
     let is_late = |object: &Heavy| object.metadata.name.as_deref() == Some("o380");
-    let ways: [&dyn Fn(&Reader<Heavy>) -> usize; 4] = [
+    type Scan<'a> = &'a dyn Fn(&Reader<Heavy>) -> usize;
+    let ways: [Scan; 4] = [
         &|reader| reader.query().labels("most").list().unwrap().len(),
         &|reader| reader.query().list_partial().unwrap().items.len(),
         &|reader| reader.query().find(is_late).unwrap().iter().len(),

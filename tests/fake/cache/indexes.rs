@@ -136,7 +136,8 @@ async fn a_filter_that_repeats_is_indexed_until_it_stops_and_health_counts_that(
     };
     (0..600).for_each(|n| write(n, n));
     let (cache, reader) = start(builder(ALL), &server).await;
-    let ways: [&dyn Fn(&str) -> Vec<String>; 4] = [
+    type Find<'a> = &'a dyn Fn(&str) -> Vec<String>;
+    let ways: [Find; 4] = [
         &|id| keys(reader.query().at("/data/value", id)),
         &|id| keys(reader.query().owned_by(id)),
         &|id| keys(reader.query().fields(format!("data.value={id}"))),
