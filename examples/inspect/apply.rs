@@ -32,6 +32,22 @@ pub struct Apply {
     /// Take the larger of the desired and the live quantity at this path
     #[arg(long, value_name = "POINTER")]
     grow_only: Vec<Path>,
+    /// Send this path only while the live object has no value there
+    #[arg(long, value_name = "POINTER")]
+    if_absent: Vec<Path>,
+    /// Tell the elements of the list at this path apart by this field
+    #[arg(long, value_name = "POINTER=FIELD", value_parser = list_key)]
+    list_key: Vec<(Path, String)>,
+    /// Refuse to write to an object that exists and is not this manager's
+    #[arg(long)]
+    no_adopt: bool,
+}
+
+fn list_key(text: &str) -> Result<(Path, String), String> {
+    let parts = text.rsplit_once('=').filter(|(_, field)| !field.is_empty());
+    let (list, field) = parts.ok_or("it needs a list and a field, as in /spec/rules=path")?;
+    let list = list.parse::<Path>().map_err(|error| error.to_string())?;
+    Ok((list, field.to_owned()))
 }
 
 /// The appliers of the kinds met so far.
@@ -40,6 +56,7 @@ struct Kinds<'a> {
     cache: Cache,
     manager: &'a str,
     ignore: Ignore,
+    adopt: bool,
     known: HashMap<GroupVersionKind, (Applier, Scope)>,
 }
 
@@ -48,11 +65,15 @@ impl Apply {
         let objects = self.read()?;
         let ignore = self.ignore.into_iter().fold(Ignore::new(), Ignore::path);
         let ignore = self.ignore_manager.iter().fold(ignore, Ignore::manager);
+        let ignore = self.if_absent.into_iter().fold(ignore, Ignore::if_absent);
+        let keys = self.list_key.into_iter();
+        let ignore = keys.fold(ignore, |ignore, (list, field)| ignore.list_key(list, field));
         let mut kinds = Kinds {
             setup,
             cache: setup.start().await?,
             manager: &self.manager,
             ignore: self.grow_only.into_iter().fold(ignore, Ignore::grow_only),
+            adopt: !self.no_adopt,
             known: HashMap::new(),
         };
 
@@ -136,6 +157,12 @@ impl Kinds<'_> {
         } else {
             format!(" ({})", paths.join(", "))
         };
+        for path in applied.withheld() {
+            eprintln!(
+                "warning: {name}: the desired value of {path} was not sent, since all of it is left \
+                 to another field manager"
+            );
+        }
         output::line(format!("{name}{why} {}", applied.outcome()))?;
         Ok(applied.unmatched().to_vec())
     }
@@ -151,7 +178,8 @@ impl Kinds<'_> {
             capabilities.scope.clone(),
             self.manager,
         );
-        let known = (applier.ignore(self.ignore.clone()), capabilities.scope);
+        let applier = applier.ignore(self.ignore.clone()).adopt(self.adopt);
+        let known = (applier, capabilities.scope);
         self.known.insert(kind.clone(), known.clone());
         Ok(known)
     }

@@ -67,11 +67,15 @@ impl From<Error> for Exit {
 
 impl From<apply::Error> for Exit {
     fn from(error: apply::Error) -> Self {
-        use apply::Error::{InvalidObject, KeyRequired, NotAQuantity};
+        use apply::Error::{AmbiguousElement, InvalidObject, KeyRequired, NotAQuantity};
         match error {
             InvalidObject { .. } | KeyRequired | NotAQuantity { .. } => {
                 Self::BadCall(error.to_string())
             }
+            AmbiguousElement { list, .. } => Self::BadCall(format!(
+                "cannot tell which live elements of {list} the desired ones are, so an ignored value \
+                 could land on the wrong one; give the list a key with --list-key {list}=FIELD"
+            )),
             _ => Self::NoAnswer(error.to_string()),
         }
     }

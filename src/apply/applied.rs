@@ -4,7 +4,8 @@ use std::fmt;
 
 use serde_json::Value;
 
-use super::{Difference, IgnoreRule};
+use super::{Comparison, Difference, IgnoreRule};
+use crate::path::Path;
 
 /// What an apply did. It prints as `created`, `patched` or `unchanged`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -34,15 +35,17 @@ pub struct Applied {
     pub(super) outcome: Outcome,
     pub(super) differences: Vec<Difference>,
     pub(super) unmatched: Vec<IgnoreRule>,
+    pub(super) withheld: Vec<Path>,
     pub(super) written: Option<Value>,
 }
 
 impl Applied {
-    pub(super) fn unchanged(unmatched: Vec<IgnoreRule>) -> Self {
+    pub(super) fn unchanged(comparison: &Comparison) -> Self {
         Self {
             outcome: Outcome::Unchanged,
             differences: Vec::new(),
-            unmatched,
+            unmatched: comparison.unmatched.clone(),
+            withheld: comparison.withheld.clone(),
             written: None,
         }
     }
@@ -62,7 +65,18 @@ impl Applied {
         &self.unmatched
     }
 
+    /// The atomic lists and maps that differ from the desired ones and were left as they are,
+    /// because all of each is left to another field manager. Each is also logged as a warning.
+    ///
+    /// That is a manager named in [`Ignore::manager`](super::Ignore::manager), or the controller
+    /// that writes the rules of an aggregated ClusterRole. The server does not record which part of
+    /// an atomic value it changed. To send the other parts, ignore its part by path instead.
+    pub fn withheld(&self) -> &[Path] {
+        &self.withheld
+    }
+
     /// The object as the server returned it, if there was a write.
+    /// [`Applier::apply_and_get`](super::Applier::apply_and_get) gives it typed, write or not.
     pub fn written(&self) -> Option<&Value> {
         self.written.as_ref()
     }
@@ -74,6 +88,7 @@ impl fmt::Debug for Applied {
             .field("outcome", &self.outcome)
             .field("differences", &self.differences)
             .field("unmatched", &self.unmatched)
+            .field("withheld", &self.withheld)
             .finish_non_exhaustive()
     }
 }

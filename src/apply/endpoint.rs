@@ -1,10 +1,10 @@
 //! Requests for single objects of one kind.
 
-use std::{any::TypeId, time::Duration};
+use std::any::TypeId;
 
 use http::StatusCode;
 use kube::{
-    Client, Resource,
+    Resource,
     api::{GetParams, Patch, PatchParams},
     core::{ApiResource, ClusterResourceScope, DynamicObject, Request, Status, request},
     discovery::Scope,
@@ -13,20 +13,20 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{Error, compare::Part};
-use crate::{error::ObjectName, failure::Failure, kind::KindName, transport};
+use crate::{cache::Cache, error::ObjectName, failure::Failure, kind::KindName, transport};
 
-/// A server allows itself a minute for a write, its webhooks included.
-const PATIENCE: Duration = Duration::from_secs(65);
-
+/// One object of the kind.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(super) struct Name {
+    /// The number of the client that speaks for it. Another client may lead to another cluster,
+    /// where the same name is another object.
+    pub(super) origin: usize,
     pub(super) namespace: Option<Box<str>>,
     pub(super) name: Box<str>,
 }
 
-#[derive(Clone)]
 pub(super) struct Endpoint {
-    pub(super) client: Client,
+    pub(super) cache: Cache,
     pub(super) resource: ApiResource,
     pub(super) scope: Scope,
 }
@@ -72,9 +72,13 @@ impl Endpoint {
             Some(text) => Err(Error::invalid(format!("{text:?} is not a valid {field}"))),
         };
         let is_namespaced = self.scope == Scope::Namespaced;
+        let name = segment("name")?;
+        let namespace: Option<Box<str>> =
+            is_namespaced.then(|| segment("namespace")).transpose()?;
         let name = Name {
-            name: segment("name")?,
-            namespace: is_namespaced.then(|| segment("namespace")).transpose()?,
+            origin: self.cache.origin_for(&self.resource, namespace.as_deref()),
+            namespace,
+            name,
         };
         if let Some(metadata) = json["metadata"].as_object_mut().filter(|_| !is_namespaced) {
             metadata.remove("namespace");
@@ -82,7 +86,12 @@ impl Endpoint {
         Ok((name, json))
     }
 
-    pub(super) fn describe(&self, Name { namespace, name }: &Name) -> ObjectName {
+    pub(super) fn describe(
+        &self,
+        Name {
+            namespace, name, ..
+        }: &Name,
+    ) -> ObjectName {
         let kind = KindName::from(&self.resource).to_string();
         ObjectName::new(kind, namespace.as_deref().unwrap_or_default(), name)
     }
@@ -129,16 +138,34 @@ impl Endpoint {
         Ok((code == StatusCode::CREATED, object))
     }
 
+    /// A JSON merge patch. It answers as [`apply`](Self::apply) does, though it never creates.
     pub(super) async fn merge(
         &self,
         name: &Name,
-        params: &PatchParams,
+        manager: &str,
         patch: &Value,
-    ) -> Result<Value, Error> {
+    ) -> Result<(bool, Value), Error> {
+        let params = PatchParams {
+            field_manager: Some(manager.to_owned()),
+            ..PatchParams::default()
+        };
         let request = self
             .request(name)
-            .patch(&name.name, params, &Patch::Merge(patch));
-        Ok(self.send(name, request).await?.1)
+            .patch(&name.name, &params, &Patch::Merge(patch));
+        Ok((false, self.send(name, request).await?.1))
+    }
+
+    /// Asks the discovery of the object's cluster whether the kind, a custom resource, has a status
+    /// subresource.
+    pub(super) async fn has_status(&self, name: &Name) -> Result<bool, Error> {
+        let request = http::Request::get(format!("/apis/{}", self.resource.api_version));
+        let request = request
+            .body(Vec::new())
+            .map_err(request::Error::BuildRequest);
+        let (_, list) = self.send(name, request).await?;
+        let status = format!("{}/status", self.resource.plural);
+        let mut resources = list["resources"].as_array().into_iter().flatten();
+        Ok(resources.any(|resource| resource["name"] == status))
     }
 
     /// `Client::request` would hide the status code, and log what it cannot parse.
@@ -153,7 +180,8 @@ impl Endpoint {
         };
         let failed_in_kube = |error| failed(Failure::from_kube(&error, ""));
         let request = request.map_err(|error| failed_in_kube(kube::Error::BuildRequest(error)))?;
-        let answer = transport::call(&self.client, request, PATIENCE)
+        let client = self.cache.client_of(name.origin);
+        let answer = transport::send_with_retries(client, &request, self.cache.limits())
             .await
             .map_err(failed)?;
         let (code, body) = (answer.status, answer.body);

@@ -20,6 +20,44 @@ pub enum Error {
         /// Where the value is.
         path: Path,
     },
+    /// A rule reaches into a list, and it cannot be told which live element a desired one stands
+    /// for. Nothing was written. [`Ignore::list_key`](super::Ignore::list_key) settles it.
+    #[error(
+        "cannot tell which live element of {list} the desired element {index} is, so an ignored \
+         value could land on the wrong one; give the list a key with Ignore::list_key or a step such \
+         as [name=web], and send each field of that key"
+    )]
+    #[non_exhaustive]
+    AmbiguousElement {
+        /// Where the list is.
+        list: Path,
+        /// The position of the element in the desired list, from 0.
+        index: usize,
+    },
+    /// The object exists and is someone else's, and the applier [does not adopt](super::Applier::adopt).
+    /// Nothing was written.
+    #[error(
+        "{object} exists and is not ours: {}",
+        owner.as_ref().map_or("another field manager made it".into(), |owner| format!("it belongs to {owner}"))
+    )]
+    #[non_exhaustive]
+    NotOurs {
+        /// The object.
+        object: ObjectName,
+        /// The kind and name of its controller, or else of its first owner.
+        owner: Option<String>,
+    },
+    /// The resulting object does not fit the type that was asked for. The apply itself succeeded.
+    #[error("{object} does not decode at {field:?}: {reason}")]
+    #[non_exhaustive]
+    Decode {
+        /// The object.
+        object: ObjectName,
+        /// A JSON Pointer to where it does not fit.
+        field: String,
+        /// What the type expected there.
+        reason: String,
+    },
     /// The server answered with an error. A conflict has code 409.
     #[error("the server refused the request for {object}: {} (HTTP {})", status.message, status.code)]
     #[non_exhaustive]
@@ -60,9 +98,22 @@ impl Error {
         Self::Store { source }
     }
 
-    pub(super) fn code(&self) -> Option<u16> {
+    /// The HTTP status, if the server answered with an error.
+    ///
+    /// ```no_run
+    /// # use kube_cache::apply::{Applier, Error};
+    /// # async fn f(applier: Applier, desired: serde_json::Value) -> Result<(), Error> {
+    /// match applier.apply_status(&desired).await {
+    ///     // The object was deleted meanwhile.
+    ///     Err(error) if error.code() == Some(404) => Ok(()),
+    ///     result => result.map(drop),
+    /// }
+    /// # }
+    /// ```
+    pub fn code(&self) -> Option<u16> {
         match self {
             Self::Refused { status, .. } => Some(status.code),
+            Self::Request { failure, .. } => failure.code(),
             _ => None,
         }
     }

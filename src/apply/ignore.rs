@@ -31,6 +31,10 @@ pub enum IgnoreRule {
     Manager(String),
     /// From [`Ignore::grow_only`].
     GrowOnly(Path),
+    /// From [`Ignore::if_absent`].
+    IfAbsent(Path),
+    /// From [`Ignore::list_key`]: the list, and a field of its key.
+    ListKey(Path, String),
 }
 
 impl Ignore {
@@ -47,6 +51,9 @@ impl Ignore {
 
     /// Ignores the fields that this field manager owns. A field that it removed has no owner, and
     /// is put back.
+    ///
+    /// To edit a part of an atomic list or map is to own all of it. Your own changes to that value
+    /// are then not sent either, and [`Applied::withheld`](super::Applied::withheld) names it.
     #[must_use]
     pub fn manager(self, name: impl Into<String>) -> Self {
         self.with(IgnoreRule::Manager(name.into()))
@@ -56,6 +63,47 @@ impl Ignore {
     #[must_use]
     pub fn grow_only(self, path: Path) -> Self {
         self.with(IgnoreRule::GrowOnly(path))
+    }
+
+    /// Sends the desired value at `path` only while the live object has none there. Once there is
+    /// one, it is ignored as with [`path`](Self::path), and stays even if you stop sending it.
+    ///
+    /// It suits a generated password: make a new one on every pass, and the first one stays.
+    ///
+    /// ```no_run
+    /// # use k8s_openapi::api::core::v1::Secret;
+    /// # use kube_cache::{Cache, apply::{Applier, Ignore}};
+    /// # async fn f(cache: Cache, generated: String) -> Result<(), Box<dyn std::error::Error>> {
+    /// let secrets = Applier::new::<Secret>(&cache, "my-controller")
+    ///     .ignore(Ignore::new().if_absent("/data/password".parse()?));
+    /// let desired = serde_json::json!({
+    ///     "metadata": {"namespace": "team-a", "name": "database"},
+    ///     "stringData": {"password": generated},
+    /// });
+    /// let (_, stored): (_, Secret) = secrets.apply_and_get(&desired).await?;
+    /// # Ok(()) }
+    /// ```
+    #[must_use]
+    pub fn if_absent(self, path: Path) -> Self {
+        self.with(IgnoreRule::IfAbsent(path))
+    }
+
+    /// Says that `field` tells the elements of the atomic list at `list` apart, so that the values
+    /// that other rules ignore stay with their elements. Call it once for each field of the key.
+    ///
+    /// Without a key, elements are paired by their `name` or their content, and where that leaves a
+    /// doubt the apply fails with [`Error::AmbiguousElement`](super::Error::AmbiguousElement).
+    ///
+    /// ```
+    /// # use kube_cache::apply::Ignore;
+    /// let ignore = Ignore::new()
+    ///     .path("/spec/rules/*/weight".parse()?)
+    ///     .list_key("/spec/rules".parse()?, "path");
+    /// # Ok::<(), kube_cache::PathError>(())
+    /// ```
+    #[must_use]
+    pub fn list_key(self, list: Path, field: impl Into<String>) -> Self {
+        self.with(IgnoreRule::ListKey(list, field.into()))
     }
 
     pub(super) fn and(self, more: Self) -> Self {
@@ -77,7 +125,10 @@ impl Ignore {
 impl IgnoreRule {
     pub(super) fn path(&self) -> Option<&Path> {
         match self {
-            Self::Path(path) | Self::GrowOnly(path) => Some(path),
+            Self::Path(path)
+            | Self::GrowOnly(path)
+            | Self::IfAbsent(path)
+            | Self::ListKey(path, _) => Some(path),
             Self::Manager(_) => None,
         }
     }
@@ -89,6 +140,8 @@ impl fmt::Display for IgnoreRule {
             Self::Path(path) => write!(f, "ignored path {path}"),
             Self::Manager(name) => write!(f, "ignored manager {name:?}"),
             Self::GrowOnly(path) => write!(f, "grow-only path {path}"),
+            Self::IfAbsent(path) => write!(f, "if-absent path {path}"),
+            Self::ListKey(list, field) => write!(f, "key {field:?} of the list {list}"),
         }
     }
 }

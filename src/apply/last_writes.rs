@@ -75,6 +75,7 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn objects_that_come_and_go_leave_a_bounded_trace() {
         let name = |name: String| Name {
+            origin: 0,
             namespace: None,
             name: name.into(),
         };

@@ -29,7 +29,6 @@ const CATCH_UP: Duration = Duration::from_secs(1);
 const MERELY_LATE: Duration = Duration::from_secs(30);
 
 pub(super) struct Objects<T> {
-    cache: Cache,
     pub(super) endpoint: Endpoint,
     notes: Mutex<LastWrites<T>>,
 }
@@ -46,11 +45,9 @@ pub(super) enum Sight {
 
 impl<T: Default> Objects<T> {
     pub(super) fn new(cache: &Cache, resource: ApiResource, scope: Scope) -> Self {
-        let client = cache.client().clone();
         Self {
-            cache: cache.clone(),
             endpoint: Endpoint {
-                client,
+                cache: cache.clone(),
                 resource,
                 scope,
             },
@@ -64,12 +61,24 @@ impl<T: Default> Objects<T> {
 
     /// The reader is not kept, since a running cache may gain or lose the kind.
     fn reader(&self) -> Option<Reader<DynamicObject>> {
-        self.cache.dynamic(&self.endpoint.resource).ok()
+        self.endpoint.cache.dynamic(&self.endpoint.resource).ok()
+    }
+
+    /// The reader, unless a handover has it still show what another client has brought.
+    fn reader_of(&self, name: &Name) -> Option<Reader<DynamicObject>> {
+        let Endpoint {
+            cache, resource, ..
+        } = &self.endpoint;
+        let served = cache.served_origin(resource, name.namespace.as_deref());
+        self.reader()
+            .filter(|_| served.is_none_or(|origin| origin == name.origin))
     }
 
     pub(super) fn sight(&self, name: &Name) -> Sight {
         let namespace = name.namespace.as_deref();
-        let reader = self.reader().filter(|reader| reader.is_fresh(namespace));
+        let reader = self
+            .reader_of(name)
+            .filter(|reader| reader.is_fresh(namespace));
         let notes = self.notes();
         let lookup = reader.and_then(|reader| reader.lookup(namespace, &name.name).ok());
         match (lookup, notes.get(name)) {
@@ -110,8 +119,8 @@ impl<T: Default> Objects<T> {
         Ok((is_new, written))
     }
 
-    pub(super) async fn wait_for(&self, written: &Value) {
-        if let Some(reader) = self.reader()
+    pub(super) async fn wait_for(&self, name: &Name, written: &Value) {
+        if let Some(reader) = self.reader_of(name)
             && let Ok(written) = DynamicObject::deserialize(written)
         {
             // If the cache does not get there, the note covers for it.
@@ -121,12 +130,18 @@ impl<T: Default> Objects<T> {
 
     fn note(&self, name: &Name, version: Option<&str>) {
         let reader = self.reader();
-        self.notes().set(name, version, |Name { namespace, name }| {
-            let lookup = reader
-                .as_ref()
-                .map(|reader| reader.lookup(namespace.as_deref(), name));
-            matches!(lookup, Some(Ok(Lookup::Found(_))))
-        });
+        self.notes().set(
+            name,
+            version,
+            |Name {
+                 namespace, name, ..
+             }| {
+                let lookup = reader
+                    .as_ref()
+                    .map(|reader| reader.lookup(namespace.as_deref(), name));
+                matches!(lookup, Some(Ok(Lookup::Found(_))))
+            },
+        );
     }
 }
 

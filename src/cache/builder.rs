@@ -113,6 +113,7 @@ impl Builder {
     }
 
     /// Lists and watches some branches with another client, such as one with other credentials.
+    /// Appliers and trackers write the objects of those branches with it too.
     pub fn client_for(mut self, target: Target, client: Client) -> Self {
         self.origins.add(target, Origin::Client(client));
         self

@@ -1,6 +1,8 @@
 //! The cache as a whole: building it, changing it, and asking how it is.
 
 mod builder;
+#[cfg(feature = "apply")]
+mod clients;
 mod departure;
 mod install;
 mod kinds;

@@ -182,3 +182,23 @@ impl InformerState {
         self.feeds.values().map(|feed| feed.key.origin)
     }
 }
+
+#[cfg(feature = "apply")]
+impl InformerState {
+    /// The number of the origin that the plan gives the namespace, if it is in scope.
+    pub(crate) fn wanted_origin(&self, namespace: &str) -> Option<usize> {
+        let route = self.routing.slot(namespace).wanted.as_ref()?;
+        Some(self.feed(route).key.origin)
+    }
+
+    /// The number of the origin that the table's objects in the namespace have come from.
+    pub(crate) fn served_origin(&self, namespace: &str) -> Option<usize> {
+        let route = self.routing.slot(namespace).served.as_ref()?;
+        Some(self.feed(route).key.origin)
+    }
+
+    pub(crate) fn has_own_branch(&self, namespace: &str) -> bool {
+        let (name, slot) = self.routing.find(namespace);
+        name.is_some() && slot.planned && slot.wanted.is_some()
+    }
+}

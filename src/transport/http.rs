@@ -121,18 +121,21 @@ pub(crate) struct Answer {
 }
 
 impl Answer {
-    /// The body, unless it is an error's. `right` is the one that a 403 would show to be missing.
-    pub(super) fn success(self, right: &str) -> Result<Vec<u8>, Failure> {
-        if self.status.is_success() {
-            return Ok(self.body);
-        }
+    /// `None` for a success. `right` is the one that a 403 would show to be missing.
+    pub(super) fn failure(&self, right: &str) -> Option<Failure> {
         let code = self.status.as_u16();
-        Err(Failure::answer(code, &self.body, self.retry_after, right))
+        (!self.status.is_success())
+            .then(|| Failure::answer(code, &self.body, self.retry_after, right))
+    }
+
+    /// The body, unless it is an error's.
+    pub(super) fn success(self, right: &str) -> Result<Vec<u8>, Failure> {
+        self.failure(right).map_or(Ok(self.body), Err)
     }
 }
 
 /// Sends a request about one object. `patience` is for the start of the answer, and again for the rest.
-pub(crate) async fn call(
+pub(super) async fn call(
     client: &Client,
     request: http::Request<Vec<u8>>,
     patience: Duration,

@@ -42,7 +42,8 @@ impl Limits {
     }
 
     /// The longest wait for the start of a response, or for more of a list. A list that has run into
-    /// it gets a little over twice as long on its next try. Default: 30 s.
+    /// it gets a little over twice as long on its next try. It also holds for the requests of an
+    /// applier or a tracker. Default: 30 s.
     pub fn response_timeout(mut self, timeout: Duration) -> Self {
         self.response_timeout = timeout;
         self

@@ -8,6 +8,8 @@ mod filter;
 mod http;
 mod limits;
 mod preflight;
+#[cfg(feature = "apply")]
+mod resend;
 mod retry;
 mod shared_get;
 mod split;
@@ -19,9 +21,9 @@ pub use custom::{Source, SourceEvent, SourceRequest, SourceStream, WatcherSource
 pub(crate) use discovery::{Search, Sighting, discover};
 pub(crate) use endpoint::{Endpoint, Line, Watch};
 pub(crate) use filter::ListFilter;
-#[cfg(feature = "apply")]
-pub(crate) use http::call;
 pub use limits::Limits;
+#[cfg(feature = "apply")]
+pub(crate) use resend::send_with_retries;
 pub(crate) use retry::{Backoff, Pacer, Trouble, persist};
 pub(crate) use shared_get::SharedGets;
 pub(crate) use split::Raw;

@@ -12,3 +12,4 @@ mod metrics;
 mod middlebox;
 mod simulation;
 mod threads;
+mod writes;

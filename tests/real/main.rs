@@ -15,3 +15,4 @@ mod healing;
 mod inspect;
 mod nested_config;
 mod selectors;
+mod webhook;

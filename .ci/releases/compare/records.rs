@@ -127,8 +127,9 @@ async fn compare_one(object: &Value, form: &Form, key: Option<&str>) -> Result<(
 }
 
 /// Objects with each sort of value that canonical JSON must spell, and each sort of field that a
-/// record leaves out.
-fn objects() -> [Value; 3] {
+/// record leaves out. The release also made larger copies than the library does, and kept the record
+/// of a ReplicaSet under the plain key.
+fn objects() -> [Value; 5] {
     let metadata = json!({
         "namespace": "a",
         "name": "tracked",
@@ -148,7 +149,11 @@ fn objects() -> [Value; 3] {
         "template": {"spec": {"containers": containers}},
         "values": [true, null, -3, 0.5, 2.0, 1e21, 1e-7, u64::MAX, {}, []],
     });
+    let mut random = fastrand::Rng::with_seed(1);
+    let noise: String = (0..50_000).map(|_| random.alphanumeric()).collect();
     [
+        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"noise": noise}}),
+        json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "metadata": metadata, "spec": spec}),
         json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data}),
         json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": {"key": "dGV4dA=="}}),
         json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": spec, "status": {"replicas": 1}}),

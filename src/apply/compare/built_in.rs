@@ -1,7 +1,4 @@
-//! What the server does to built-in kinds that `managedFields` does not tell.
-//!
-//! A gap in a table costs a write that was not needed; a wrong entry could hide a change. So an
-//! entry must hold wherever its pattern can match. [`FieldPath::ends_with`] reads the patterns.
+//! What is known of a kind's schema: for built-in kinds the tables, for others only the metadata.
 
 use serde_json::Value;
 
@@ -11,118 +8,45 @@ use super::{
         Turn::{Element, Field},
     },
     quantity::Quantity,
+    tables::{
+        ASSIGNED, BYTES, DEFAULTS, DROPPED_FALSE, DROPPED_MAPS, DROPPED_TEXT, DROPPED_ZERO,
+        GRANULAR, GROUPS, KEYED, ORDERED, QUANTITIES, RESOURCE_LISTS, USER_MAPS,
+    },
 };
-
-/// The groups with a dot in their name that are not custom resources, less `.k8s.io`.
-const GROUPS: &str = "admissionregistration apiextensions apiregistration certificates \
-    coordination discovery events flowcontrol.apiserver networking node rbac.authorization \
-    resource scheduling storage";
-
-/// Defaults inside atomic values, as JSON. `{}` is a struct that is there even if never sent.
-const DEFAULTS: [(&str, &str); 22] = [
-    ("fieldRef/apiVersion", r#""v1""#),
-    ("resourceFieldRef/divisor", r#""0""#),
-    ("serviceAccountToken/expirationSeconds", "3600"),
-    ("ports/#/protocol", r#""TCP""#),
-    ("/ports/#/name", r#""""#),
-    ("/endpoints/#/conditions", "{}"),
-    ("/spec/volumeClaimTemplates/#/apiVersion", r#""v1""#),
-    (
-        "/spec/volumeClaimTemplates/#/kind",
-        r#""PersistentVolumeClaim""#,
-    ),
-    (
-        "/spec/volumeClaimTemplates/#/spec/volumeMode",
-        r#""Filesystem""#,
-    ),
-    ("/spec/volumeClaimTemplates/#/status", "{}"),
-    ("/spec/volumeClaimTemplates/#/status/phase", r#""Pending""#),
-    ("/roleRef/apiGroup", r#""rbac.authorization.k8s.io""#),
-    ("/subjects/#/apiGroup", r#""rbac.authorization.k8s.io""#),
-    ("/webhooks/#/rules/#/scope", r#""*""#),
-    ("/spec/matchConstraints/matchPolicy", r#""Equivalent""#),
-    ("/spec/matchConstraints/namespaceSelector", "{}"),
-    ("/spec/matchConstraints/objectSelector", "{}"),
-    ("resourceRules/#/scope", r#""*""#),
-    ("/spec/matchResources/matchPolicy", r#""Equivalent""#),
-    ("/spec/matchResources/namespaceSelector", "{}"),
-    ("/spec/matchResources/objectSelector", "{}"),
-    ("onPodConditions/#/status", r#""True""#),
-];
-
-/// Maps whose keys are the user's. Their values stay even when empty.
-const USER_MAPS: &str = "annotations binaryData data labels matchLabels nodeSelector options \
-    parameters selector stringData volumeAttributes";
-
-/// The fields that vanish when they are `""`, `false`, `0` or `{}`. Others, such as
-/// `storageClassName` and `namespaceSelector`, mean something else when empty than when absent.
-const DROPPED_TEXT: &str = "apiVersion audience clusterIP description effect externalName \
-    externalTrafficPolicy generateName host hostIP image key loadBalancerIP medium operator \
-    priorityClassName secretName serviceAccount serviceAccountName subPath subPathExpr subdomain \
-    volumeName workingDir spec/hostname spec/nodeName env/#/value tolerations/#/value \
-    taints/#/value spec/ports/#/name containers/#/ports/#/name subjects/#/apiGroup \
-    subjects/#/namespace resourceFieldRef/containerName envFrom/#/prefix \
-    conditions/#/message conditions/#/reason";
-const DROPPED_FALSE: &str = "globalDefault hostIPC hostNetwork hostPID paused \
-    preserveUnknownFields publishNotReadyAddresses stdin stdinOnce tty unschedulable \
-    volumeMounts/#/readOnly persistentVolumeClaim/readOnly nfs/readOnly nullable \
-    /spec/versions/#/deprecated";
-const DROPPED_ZERO: &str = "healthCheckNodePort hostPort initialDelaySeconds minReadySeconds \
-    nodePort /status/availableReplicas /status/readyReplicas /status/replicas \
-    /status/unavailableReplicas /status/updatedReplicas additionalPrinterColumns/#/priority";
-const DROPPED_MAPS: &str = "annotations labels matchLabels spec/nodeSelector \
-    /binaryData /data /parameters /stringData resources/limits resources/requests spec/overhead \
-    /spec/hard volumeAttributes";
-
-/// Maps and structs that are merged field by field, and that the server may fill by itself.
-const GRANULAR: &str = "annotations behavior clientIP configMap downwardAPI httpGet labels \
-    limits loadBalancer metadata persistentVolumeClaimRetentionPolicy projected requests \
-    resources rollingUpdate scaleDown scaleUp secret securityContext sessionAffinityConfig spec \
-    status strategy template updateStrategy /data";
-
-/// Lists that are merged element by element. Sent empty, they leave no trace.
-const KEYED: &str = "env hostAliases initContainers matchConditions resourceClaims \
-    resources/claims schedulingGates spec/imagePullSecrets spec/ports containers/#/ports \
-    initContainers/#/ports topologySpreadConstraints volumeDevices volumeMounts volumes webhooks \
-    /secrets /status/conditions";
-
-/// Quantities that are rounded up to thousandths, and those that are not.
-const RESOURCE_LISTS: &str = "resources/limits/* resources/requests/* spec/overhead/* \
-    /spec/capacity/* /spec/hard/* /spec/limits/#/*/* /status/allocatable/* /status/capacity/* \
-    /status/allocatedResources/* /status/hard/* /status/used/*";
-const QUANTITIES: &str = "emptyDir/sizeLimit resourceFieldRef/divisor target/averageValue \
-    target/value scaleDown/tolerance scaleUp/tolerance /overhead/podFixed/* /capacity \
-    /maximumVolumeSize";
+use crate::apply::canonical::canonical;
 
 /// How much is known of a kind's schema.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Schema {
-    Secret,
-    Service,
-    BuiltIn,
+pub(super) enum Schema<'a> {
+    /// With the name of the kind.
+    BuiltIn(&'a str),
     /// Stored as it is sent, except for its metadata.
     Custom,
 }
 
-impl Schema {
-    pub(super) fn of(api_version: &str, kind: &str) -> Self {
+impl<'a> Schema<'a> {
+    pub(super) fn of(api_version: &str, kind: &'a str) -> Self {
         let is_listed = |group: &str| GROUPS.split(' ').any(|listed| listed == group);
         match api_version.split_once('/') {
-            None if api_version == "v1" && kind == "Secret" => Self::Secret,
-            None if api_version == "v1" && kind == "Service" => Self::Service,
-            None if api_version == "v1" => Self::BuiltIn,
-            Some(("apps" | "autoscaling" | "batch" | "policy", _)) => Self::BuiltIn,
+            None if api_version == "v1" => Self::BuiltIn(kind),
+            Some(("apps" | "autoscaling" | "batch" | "policy", _)) => Self::BuiltIn(kind),
             Some((group, _)) if group.strip_suffix(".k8s.io").is_some_and(is_listed) => {
-                Self::BuiltIn
+                Self::BuiltIn(kind)
             }
             _ => Self::Custom,
         }
+    }
+
+    /// Whether it is the built-in kind of this name.
+    pub(super) fn is(self, kind: &str) -> bool {
+        matches!(self, Self::BuiltIn(own) if own == kind)
     }
 
     /// Whether `at` is in a Go struct, and not in JSON that the server passes through.
     pub(super) fn is_typed(self, at: &FieldPath<'_>) -> bool {
         match self {
             Self::Custom => at.ends_with("/metadata/*") || at.ends_with("/metadata"),
+            Self::BuiltIn("ControllerRevision" | "ResourceClaim") if at.passes("data") => false,
             _ if at.passes("openAPIV3Schema") => {
                 at.name(1) != Some("properties")
                     && !["default", "enum", "example"]
@@ -133,12 +57,19 @@ impl Schema {
         }
     }
 
+    /// Whether a pattern of `table` matches `at`, and no exception does.
     fn lists(self, table: &str, at: &FieldPath<'_>) -> bool {
-        self.is_typed(at) && table.split(' ').any(|pattern| at.ends_with(pattern))
+        let matches = |pattern: &str| match pattern.split_once(':') {
+            Some((kind, pattern)) => self.is(kind) && at.ends_with(pattern),
+            None => at.ends_with(pattern),
+        };
+        let mut patterns = table.split(' ').filter(|pattern| !pattern.starts_with('!'));
+        let mut exceptions = table.split(' ').filter_map(|entry| entry.strip_prefix('!'));
+        self.is_typed(at) && patterns.any(matches) && !exceptions.any(matches)
     }
 
-    pub(super) fn default(self, at: &FieldPath<'_>) -> Option<Value> {
-        let (_, json) = DEFAULTS.iter().find(|(place, _)| self.lists(place, at))?;
+    fn default(self, at: &FieldPath<'_>) -> Option<Value> {
+        let (_, json) = DEFAULTS.iter().find(|(places, _)| self.lists(places, at))?;
         serde_json::from_str(json).ok()
     }
 
@@ -147,11 +78,7 @@ impl Schema {
         let table = match value {
             Value::Null => None,
             Value::Array(list) if list.is_empty() => None,
-            Value::Object(map) if map.is_empty() => {
-                // In other kinds an empty selector selects everything.
-                let is_labels = self == Self::Service && at.ends_with("/spec/selector");
-                (!is_labels).then_some(DROPPED_MAPS)
-            }
+            Value::Object(map) if map.is_empty() => Some(DROPPED_MAPS),
             Value::String(text) if text.is_empty() => Some(DROPPED_TEXT),
             Value::Bool(false) => Some(DROPPED_FALSE),
             Value::Number(number) if number.as_u64() == Some(0) => Some(DROPPED_ZERO),
@@ -163,37 +90,42 @@ impl Schema {
         !is_entry && table.map_or(self.is_typed(at), |table| self.lists(table, at))
     }
 
-    /// Whether the server picks the value if it is sent empty, and keeps its pick from then on.
-    fn assigns(self, at: &FieldPath<'_>) -> bool {
-        self == Self::Service && self.lists("/spec/clusterIP /spec/ports/#/nodePort", at)
-    }
-
     pub(super) fn is_granular(self, at: &FieldPath<'_>) -> bool {
         self.lists(GRANULAR, at)
     }
 
     pub(super) fn is_keyed(self, at: &FieldPath<'_>) -> bool {
-        self.lists("metadata/finalizers metadata/ownerReferences", at) || self.lists(KEYED, at)
+        self.lists(KEYED, at)
     }
 
     /// Whether a keyed list means something else in another order.
     pub(super) fn is_ordered(self, at: &FieldPath<'_>, list: &[Value]) -> bool {
         let refers =
             |variable: &Value| variable["value"].as_str().is_some_and(|v| v.contains("$("));
-        self.lists("spec/initContainers /webhooks", at)
-            || (self.lists("env", at) && list.iter().any(refers))
+        self.lists(ORDERED, at) || (self.lists("env", at) && list.iter().any(refers))
+    }
+
+    /// A text that is equal for scalars that the server stores alike. `None` for a scalar that is
+    /// stored as if it were left out.
+    pub(super) fn spelling(self, at: &FieldPath<'_>, scalar: &Value) -> Option<String> {
+        if scalar.is_null() || self.drops(at, scalar) || self.default(at).as_ref() == Some(scalar) {
+            return None;
+        }
+        let quantity = match Quantity::of(scalar) {
+            Some(quantity) if self.lists(RESOURCE_LISTS, at) => quantity.in_thousandths(),
+            quantity => quantity.filter(|_| self.lists(QUANTITIES, at)),
+        };
+        Some(quantity.map_or_else(|| canonical(scalar), |quantity| format!("{quantity:?}")))
     }
 
     /// Whether the server stores the scalar `sent` as the differently spelled `stored`.
-    pub(super) fn respells(self, at: &FieldPath<'_>, sent: &Value, stored: &Value) -> bool {
+    fn respells(self, at: &FieldPath<'_>, sent: &Value, stored: &Value) -> bool {
         let quantities = Quantity::of(sent).zip(Quantity::of(stored));
         if self.lists(RESOURCE_LISTS, at) {
             quantities.is_some_and(|(sent, stored)| sent.in_thousandths() == Some(stored))
         } else if self.lists(QUANTITIES, at) {
             quantities.is_some_and(|(sent, stored)| sent == stored)
-        } else if self.lists("/binaryData/* clientConfig/caBundle", at)
-            || (self == Self::Secret && at.ends_with("/data/*"))
-        {
+        } else if self.lists(BYTES, at) {
             // Base64 may come in lines.
             let sent = sent.as_str().map(|text| text.replace(['\r', '\n'], ""));
             sent.is_some_and(|sent| *stored == sent)
@@ -217,7 +149,7 @@ impl Schema {
         match (sent, stored) {
             (None, None) => true,
             (Some(_), None) => false,
-            (None, Some(_)) if self.assigns(at) => true,
+            (None, Some(_)) if self.lists(ASSIGNED, at) => true,
             (None, Some(_)) => self
                 .default(at)
                 .is_some_and(|default| self.stores(at, Some(&default), stored)),

@@ -62,6 +62,13 @@ impl Diff<'_> {
             Value::Array(list) if list.is_empty() && place.schema.is_keyed(&place.field_path) => {
                 self.elements(place, list);
             }
+            // A custom resource keeps an empty keyed list, and nobody comes to own it. An atomic one
+            // that we had sent would be ours.
+            Value::Array(list)
+                if list.is_empty()
+                    && place.schema == Schema::Custom
+                    && place.live == Some(sent)
+                    && place.owners().next().is_none() => {}
             Value::Object(map) if !map.is_empty() && !place.is_atomic() => {
                 let before = self.found.len();
                 self.fields(place, Some(map));
@@ -147,7 +154,7 @@ impl Diff<'_> {
     /// Compares a scalar, or a value that the server replaces as a whole.
     fn whole(&mut self, place: &Place<'_>, sent: &Value) {
         // An edit at an ignored place takes all of an atomic value from us.
-        let is_shared = !place.tails.is_empty() && (sent.is_object() || sent.is_array());
+        let is_shared = place.has_paths() && (sent.is_object() || sent.is_array());
         if !self.is_stored(place, sent) {
             self.report(place, Reason::Value, Some(sent));
         } else if place.ours.is_none() && !is_shared && !place.under_ignored {
@@ -177,6 +184,6 @@ impl Diff<'_> {
 }
 
 fn secret_key<'a>(place: &Place<'a>, pattern: &str) -> Option<&'a str> {
-    let is_there = place.schema == Schema::Secret && place.field_path.ends_with(pattern);
+    let is_there = place.schema.is("Secret") && place.field_path.ends_with(pattern);
     place.field_path.name(0).filter(|_| is_there)
 }

@@ -4,13 +4,16 @@ use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
 use super::{
-    Comparison, Difference, Reason,
+    Comparison, Difference, Reason, aggregation,
     built_in::Schema,
     diff,
     field_path::FieldPath,
     fields::Fields,
-    place::{Owner, Place, Tail, twin},
-    preserve_ignored,
+    place::{Effect, Owner, Place, Tail, twin},
+    preconditions::PRECONDITIONS,
+    preserve_ignored::preserve_ignored,
+    secret,
+    take_over::take_over,
 };
 use crate::{
     apply::{Error, Fingerprint, Ignore, IgnoreRule, canonical::canonical, ignore::reaches},
@@ -18,7 +21,7 @@ use crate::{
 };
 
 /// The fields of `metadata` that nobody owns.
-const UNOWNED: [&str; 10] = [
+pub(super) const UNOWNED: [&str; 10] = [
     "name",
     "namespace",
     "uid",
@@ -31,11 +34,6 @@ const UNOWNED: [&str; 10] = [
     "managedFields",
 ];
 
-const PRECONDITIONS: [&str; 2] = ["uid", "resourceVersion"];
-
-/// No object that exists has this version, and the server overlooks a version when it creates.
-const NO_VERSION: &str = "1";
-
 /// The endpoint that an apply goes to.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(in crate::apply) enum Part {
@@ -45,11 +43,15 @@ pub(in crate::apply) enum Part {
 
 /// One apply, before anything is known of the live object.
 pub(in crate::apply) struct Intent<'a> {
-    desired: Value,
-    schema: Schema,
-    part: Part,
+    pub(super) desired: Value,
+    pub(in crate::apply) part: Part,
     manager: &'a str,
-    ignore: &'a Ignore,
+    pub(super) ignore: &'a Ignore,
+    /// An applier sends it, which can do more than a single apply: see [`take_over`].
+    pub(super) is_appliers: bool,
+    pub(super) adopts: bool,
+    /// The kind is known to have a status subresource, so an apply of the object ignores `status`.
+    has_status_endpoint: bool,
 }
 
 impl<'a> Intent<'a> {
@@ -65,6 +67,8 @@ impl<'a> Intent<'a> {
             return Err(Error::invalid("it has no apiVersion or no kind"));
         };
         let schema = Schema::of(api_version, kind);
+        let (is_secret, is_role) = (schema.is("Secret"), schema.is("ClusterRole"));
+        let has_status_endpoint = schema != Schema::Custom;
         if !desired["metadata"].is_object() && !desired["metadata"].is_null() {
             return Err(Error::invalid("its metadata is not a map"));
         }
@@ -78,96 +82,111 @@ impl<'a> Intent<'a> {
             name != "managedFields" && (part == Part::Object || UNOWNED.contains(&name))
         });
         if let Some(metadata) = desired["metadata"].as_object_mut() {
-            // To the server, an empty precondition is none.
-            metadata.retain(|name, value| !PRECONDITIONS.contains(&&**name) || *value != "");
+            // An empty precondition is none. A null one would make a custom resource invalid.
+            let is_empty = |value: &Value| value.is_null() || *value == "";
+            metadata.retain(|name, value| !PRECONDITIONS.contains(&&**name) || !is_empty(value));
+        }
+        if is_role {
+            aggregation::remove_placeholder(&mut desired);
+        }
+        // Whether a key is absent shows only in `data`.
+        let mut rules = ignore.rules().iter();
+        if is_secret && rules.any(|rule| matches!(rule, IgnoreRule::IfAbsent(_))) {
+            secret::move_string_data(&mut desired);
         }
         Ok(Self {
             desired,
-            schema,
             part,
             manager,
             ignore,
+            is_appliers: false,
+            adopts: true,
+            has_status_endpoint,
         })
+    }
+
+    pub(in crate::apply) fn for_applier(mut self, adopts: bool) -> Self {
+        if self.schema().is("Secret") {
+            secret::move_string_data(&mut self.desired);
+        }
+        (self.is_appliers, self.adopts) = (true, adopts || self.part == Part::Status);
+        self
+    }
+
+    pub(in crate::apply) fn set_status_endpoint(&mut self) {
+        self.has_status_endpoint = true;
     }
 
     pub(in crate::apply) fn against(&self, live: &Value) -> Result<Comparison, Error> {
         if !live["metadata"].is_object() {
             return Err(Error::invalid("the live object's metadata is not a map"));
         }
+        let taken = take_over(self, live);
+        let live = taken.as_ref().map_or(live, |taken| &taken.object);
         let root = self.root(live);
-        let mut body = preserve_ignored::preserve_ignored(&root, &self.owned(live))?;
+        let mut wanted = self.owned(live);
+        let mut yielded = None;
+        if self.schema().is("ClusterRole") {
+            yielded = aggregation::yield_rules(&root, &mut wanted);
+        } else if self.schema().is("Secret") && self.is_appliers {
+            secret::spare_keys_of_others(&root, &mut wanted);
+        }
+        let (body, mut withheld) = preserve_ignored(&root, &wanted)?;
+        withheld.extend(yielded);
+
         let (mut differences, fingerprint) = diff::diff(&root, &body);
+        let has_updates = taken.as_ref().is_some_and(|taken| taken.has_updates);
+        // An apply moves its own keys from `stringData` to `data`, except for those that it drops.
+        let drops = differences.iter().any(|d| d.reason == Reason::Unwanted);
+        let rewrites = taken.is_some() && (has_updates || drops) && self.fits(live);
+        let mut differs = |keys: &[&str], reason| {
+            let path = path_of(keys);
+            differences.push(Difference { path, reason });
+        };
+        if has_updates {
+            differs(&["metadata", "managedFields"], Reason::Ownership);
+        }
         // Fields are owned under the names of one version.
         let mut ours = entries(live).filter(|entry| self.is_ours(entry));
         if ours.any(|entry| entry["apiVersion"] != self.desired["apiVersion"]) {
-            differences.push(Difference {
-                path: root.field("apiVersion").field_path.path(),
-                reason: Reason::Ownership,
-            });
+            differs(&["apiVersion"], Reason::Ownership);
         }
-
-        for name in ["apiVersion", "kind"] {
-            body[name] = self.desired[name].clone();
-        }
-        for name in UNOWNED {
-            let is_precondition = self.has_rules() && PRECONDITIONS.contains(&name);
-            let live = live["metadata"].get(name).filter(|_| is_precondition);
-            let desired = self.desired["metadata"].get(name).filter(|v| !v.is_null());
-            if let Some(value) = desired.or(live) {
-                body["metadata"][name] = value.clone();
+        for name in PRECONDITIONS {
+            if !self.meets(name, live) {
+                differs(&["metadata", name], Reason::Value);
             }
-        }
-        // The ignored values are of another version than the one that the precondition allows.
-        if self
-            .carried_version()
-            .is_some_and(|version| live["metadata"]["resourceVersion"] != version)
-        {
-            body["metadata"]["resourceVersion"] = NO_VERSION.into();
         }
         Ok(Comparison {
             differences,
             unmatched: self.unmatched(live),
             fingerprint,
-            body,
+            withheld,
+            body: self.identified(body, live),
+            managed_fields: rewrites.then(|| live["metadata"]["managedFields"].clone()),
         })
     }
 
-    /// What to send if the object is thought not to exist.
-    pub(in crate::apply) fn for_create(&self) -> Result<Value, Error> {
-        // A bad rule is better found before the object exists.
-        if self.has_rules() {
-            preserve_ignored::preserve_ignored(
-                &self.root(&self.desired),
-                &self.owned(&Value::Null),
-            )?;
-        }
-        let mut body = self.desired.clone();
-        // Should the object exist after all, its ignored values must not be overwritten.
-        if self.has_rules() {
-            body["metadata"]["resourceVersion"] = NO_VERSION.into();
-        }
-        Ok(body)
+    /// Whether a `status` is sent that the server will ignore if the kind has a status subresource,
+    /// while `live` does not show whether it has one.
+    pub(in crate::apply) fn may_lose_status(&self, live: &Value) -> bool {
+        self.part == Part::Object
+            && self.desired.get("status").is_some()
+            && !self.has_status_endpoint(live)
     }
 
-    /// Whether a write has a precondition of our making.
-    pub(in crate::apply) fn is_guarded(&self) -> bool {
-        self.has_rules() && self.desired["metadata"]["resourceVersion"].is_null()
+    fn has_status_endpoint(&self, live: &Value) -> bool {
+        self.has_status_endpoint || entries(live).any(|entry| entry["subresource"] == "status")
     }
 
-    /// The one version that ignored values may be taken from, if the caller has set a precondition.
-    pub(in crate::apply) fn carried_version(&self) -> Option<&str> {
-        let version = self.desired["metadata"]["resourceVersion"].as_str();
-        version.filter(|_| self.has_rules())
-    }
-
-    pub(in crate::apply) fn part(&self) -> Part {
-        self.part
+    pub(super) fn schema(&self) -> Schema<'_> {
+        let text = |name| self.desired[name].as_str().unwrap_or_default();
+        Schema::of(text("apiVersion"), text("kind"))
     }
 
     pub(in crate::apply) fn fingerprint(&self) -> Fingerprint {
         let hasher = Sha256::new_with_prefix(canonical(&self.desired));
         hasher
-            .chain_update(format!("{:?}", self.ignore))
+            .chain_update(format!("{:?} {}", self.ignore, self.adopts))
             .finalize()
             .into()
     }
@@ -178,25 +197,19 @@ impl<'a> Intent<'a> {
         live: &Value,
         is_intact: &dyn Fn(&Path) -> bool,
     ) -> bool {
-        let has = |keys: &[&str]| {
-            let steps = keys.iter().map(|key| Step::Key((*key).to_owned()));
-            is_intact(&Path::from_steps(steps.collect()))
-        };
+        let taken = take_over(self, live);
+        let live = taken.as_ref().map_or(live, |taken| &taken.object);
+        let has = |keys: &[&str]| is_intact(&path_of(keys));
         let mut paths = self.ignore.rules().iter().filter_map(IgnoreRule::path);
         has(&["metadata", "managedFields"])
-            && (self.schema != Schema::Secret || has(&["data"]))
+            && (self.adopts || has(&["metadata", "ownerReferences"]))
+            && (!self.schema().is("Secret") || has(&["data"]))
             && paths.all(is_intact)
             && is_readable(&self.root(live), Some(&self.owned(live).into()), is_intact)
     }
 
-    fn has_rules(&self) -> bool {
-        !self.ignore.rules().is_empty()
-    }
-
     /// The part of `desired` that an apply can own.
-    fn owned(&self, live: &Value) -> Map<String, Value> {
-        let has_status_endpoint = self.schema != Schema::Custom
-            || entries(live).any(|entry| entry["subresource"] == "status");
+    pub(super) fn owned(&self, live: &Value) -> Map<String, Value> {
         let mut owned = self.desired.as_object().cloned().unwrap_or_default();
         owned.retain(|name, value| match name.as_str() {
             "apiVersion" | "kind" => false,
@@ -204,42 +217,62 @@ impl<'a> Intent<'a> {
                 retain(value, |name| !UNOWNED.contains(&name));
                 value.as_object().is_some_and(|map| !map.is_empty())
             }
-            "status" => self.part == Part::Status || !has_status_endpoint,
+            "status" => self.part == Part::Status || !self.has_status_endpoint(live),
             _ => true,
         });
         owned
     }
 
-    fn is_ours(&self, entry: &Value) -> bool {
-        let subresource = entry["subresource"].as_str().unwrap_or_default();
+    /// Whether an entry of `managedFields` is our manager's, for the endpoint that we write to.
+    pub(super) fn is_by_our_manager(&self, entry: &Value) -> bool {
+        let subresource = match self.part {
+            Part::Object => "",
+            Part::Status => "status",
+        };
         entry["manager"] == self.manager
-            && entry["operation"] == "Apply"
-            && subresource
-                == if self.part == Part::Status {
-                    "status"
-                } else {
-                    ""
-                }
+            && entry["subresource"].as_str().unwrap_or_default() == subresource
     }
 
-    fn root<'b>(&'b self, live: &'b Value) -> Place<'b> {
+    /// Whether it is the entry of our applies.
+    pub(super) fn is_ours(&self, entry: &Value) -> bool {
+        self.is_by_our_manager(entry) && entry["operation"] == "Apply"
+    }
+
+    /// Whether it is an entry of our manager's updates, whose fields are to become the apply's.
+    pub(super) fn takes_over(&self, entry: &Value) -> bool {
+        self.is_appliers
+            && self.is_by_our_manager(entry)
+            && entry["operation"] == "Update"
+            && !self.ignores_manager_of(entry)
+    }
+
+    fn ignores_manager_of(&self, entry: &Value) -> bool {
+        let mut rules = self.ignore.rules().iter();
+        rules.any(|rule| matches!(rule, IgnoreRule::Manager(name) if entry["manager"] == *name))
+    }
+
+    pub(super) fn root<'b>(&'b self, live: &'b Value) -> Place<'b> {
         let rules = self.ignore.rules();
         let owner = |entry: &'b Value| {
-            let names = |rule: &IgnoreRule| matches!(rule, IgnoreRule::Manager(name) if entry["manager"] == *name);
             Some(Owner {
                 fields: Fields::of(entry)?,
-                ignored: !self.is_ours(entry) && rules.iter().any(names),
+                ignored: self.ignores_manager_of(entry),
             })
         };
         let tail = |rule: &'b IgnoreRule| {
-            Some(Tail {
-                steps: rule.path()?.steps(),
-                grows: matches!(rule, IgnoreRule::GrowOnly(_)),
-            })
+            let (path, effect) = match rule {
+                IgnoreRule::Path(path) => (path, Effect::Ignore),
+                IgnoreRule::GrowOnly(path) => (path, Effect::GrowOnly),
+                IgnoreRule::IfAbsent(path) => (path, Effect::IfAbsent),
+                IgnoreRule::ListKey(list, field) => (list, Effect::Key(field)),
+                IgnoreRule::Manager(_) => return None,
+            };
+            let steps = path.steps();
+            Some(Tail { steps, effect })
         };
         let others = entries(live).filter(|entry| !self.is_ours(entry));
         Place {
-            schema: self.schema,
+            schema: self.schema(),
             field_path: FieldPath::ROOT,
             live: Some(live),
             ours: entries(live).find(|e| self.is_ours(e)).and_then(Fields::of),
@@ -254,7 +287,10 @@ impl<'a> Intent<'a> {
         let is_found = |steps: &[Step]| reaches(steps, &self.desired) || reaches(steps, live);
         let matches = |rule: &IgnoreRule| match rule {
             IgnoreRule::Manager(name) => entries(live).any(|entry| entry["manager"] == *name),
-            IgnoreRule::Path(path) | IgnoreRule::GrowOnly(path) => {
+            IgnoreRule::ListKey(list, field) => {
+                is_found(&[list.steps(), &[Step::Any, Step::Key(field.clone())]].concat())
+            }
+            IgnoreRule::Path(path) | IgnoreRule::GrowOnly(path) | IgnoreRule::IfAbsent(path) => {
                 is_found(path.steps()) || self.twin_of(path.steps()).is_some_and(|t| is_found(&t))
             }
         };
@@ -266,7 +302,7 @@ impl<'a> Intent<'a> {
         let [Step::Key(first), rest @ ..] = steps else {
             return None;
         };
-        let twin = Step::Key(twin(self.schema, first)?.to_owned());
+        let twin = Step::Key(twin(self.schema(), first)?.to_owned());
         Some([&[twin], rest].concat())
     }
 }
@@ -290,7 +326,16 @@ fn is_readable(
     })
 }
 
-fn entries(live: &Value) -> impl Iterator<Item = &Value> {
+fn path_of(keys: &[&str]) -> Path {
+    Path::from_steps(
+        keys.iter()
+            .map(|key| Step::Key((*key).to_owned()))
+            .collect(),
+    )
+}
+
+/// The entries of an object's `managedFields`.
+pub(super) fn entries(live: &Value) -> impl Iterator<Item = &Value> {
     live["metadata"]["managedFields"]
         .as_array()
         .into_iter()

@@ -1,20 +1,30 @@
 //! Tells what a server-side apply would change, without asking the server.
 
+mod adoption;
+mod aggregation;
 mod built_in;
+mod content;
 mod diff;
 mod field_path;
 mod fields;
 mod intent;
 mod pairing;
 mod place;
+mod preconditions;
 mod preserve_ignored;
 mod quantity;
+mod secret;
+mod tables;
+mod take_over;
 
 use std::fmt;
 
 use serde_json::Value;
 
-pub(super) use self::intent::{Intent, Part};
+pub(super) use self::{
+    adoption::owner_of,
+    intent::{Intent, Part},
+};
 use super::{Error, Fingerprint, Ignore, IgnoreRule};
 use crate::path::Path;
 
@@ -22,6 +32,9 @@ use crate::path::Path;
 ///
 /// `live` must be whole, with its `managedFields`. What cannot be told from the two objects, such
 /// as a default that is not known, counts as a difference.
+///
+/// It judges a single apply. An [`Applier`](super::Applier) does two things more: it takes over the
+/// fields that `manager` wrote by a create, update or patch, and it sends `stringData` as `data`.
 ///
 /// ```
 /// # use kube_cache::apply::{Ignore, compare};
@@ -43,7 +56,8 @@ use crate::path::Path;
 ///
 /// # Errors
 ///
-/// If `desired` lacks `apiVersion` or `kind`, or a grow-only path leads to what is no quantity.
+/// If `desired` lacks `apiVersion` or `kind`, a grow-only path leads to what is no quantity, or the
+/// elements of a list that a rule reaches into cannot be paired.
 pub fn compare(
     desired: &Value,
     live: &Value,
@@ -73,7 +87,10 @@ pub struct Comparison {
     pub(super) differences: Vec<Difference>,
     pub(super) unmatched: Vec<IgnoreRule>,
     pub(super) fingerprint: Fingerprint,
+    pub(super) withheld: Vec<Path>,
     pub(super) body: Value,
+    /// What must be written to `metadata.managedFields` before the body is applied.
+    pub(super) managed_fields: Option<Value>,
 }
 
 impl Comparison {
@@ -92,6 +109,12 @@ impl Comparison {
         &self.unmatched
     }
 
+    /// The atomic values that differ from the desired ones and are left to another manager; see
+    /// [`Applied::withheld`](super::Applied::withheld).
+    pub fn withheld(&self) -> &[Path] {
+        &self.withheld
+    }
+
     /// What to apply. If there are rules, it has the live values at ignored places, and the live
     /// uid and resource version as preconditions.
     pub fn body(&self) -> &Value {
@@ -104,6 +127,7 @@ impl fmt::Debug for Comparison {
         f.debug_struct("Comparison")
             .field("differences", &self.differences)
             .field("unmatched", &self.unmatched)
+            .field("withheld", &self.withheld)
             .finish_non_exhaustive()
     }
 }
@@ -131,7 +155,8 @@ impl Difference {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Reason {
-    /// The live value is another, or is missing.
+    /// The live value is another, or is missing. At `/metadata/uid` or `/metadata/resourceVersion`,
+    /// this means that the server will refuse the apply.
     Value,
     /// The value is the desired one, but the manager does not own it as it would after the apply.
     Ownership,

@@ -4,22 +4,60 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
-use super::{built_in::Schema, place::Place};
-use crate::path::Step;
+use super::{built_in::Schema, content::by_content, place::Place};
 
 /// An element of the desired list, of the live one, or of both.
+#[derive(Clone)]
 pub(super) struct Pair<'a> {
     /// In the desired list if it is there, else in the live one.
     pub(super) index: usize,
     pub(super) wanted: Option<&'a Value>,
     pub(super) live: Option<&'a Value>,
     pub(super) live_index: Option<usize>,
+    /// The live elements that the desired one may or may not stand for.
+    pub(super) rivals: Vec<&'a Value>,
     /// Its name in `managedFields`.
     pub(super) id: Option<&'a str>,
     key_field: Option<String>,
 }
 
-impl Pair<'_> {
+/// What was found for one desired element, as indexes into the live list.
+#[derive(Default)]
+pub(super) struct Match {
+    pub(super) live: Option<usize>,
+    pub(super) rivals: Vec<usize>,
+}
+
+impl Match {
+    pub(super) fn certain(live: usize) -> Self {
+        Self {
+            live: Some(live),
+            rivals: Vec::new(),
+        }
+    }
+}
+
+impl<'a> Pair<'a> {
+    /// An element paired with itself, to see which rules reach it.
+    pub(super) fn alone(index: usize, element: &'a Value) -> Self {
+        Self {
+            index,
+            wanted: Some(element),
+            live: Some(element),
+            live_index: None,
+            rivals: Vec::new(),
+            id: None,
+            key_field: None,
+        }
+    }
+
+    /// The pair as it would be if the desired element stood for `live`.
+    pub(super) fn with(&self, live: &'a Value) -> Self {
+        let mut pair = self.clone();
+        pair.live = Some(live);
+        pair
+    }
+
     /// The field by which a path names the element.
     pub(super) fn label(&self) -> Option<(&str, &Value)> {
         let field = self.key_field.as_deref()?;
@@ -34,8 +72,44 @@ pub(super) fn pair<'a>(place: &Place<'a>, wanted: &'a [Value]) -> Vec<Pair<'a>> 
     for (id, key) in place.owners().flat_map(|fields| fields.elements()) {
         ids.entry(key).or_insert(id);
     }
-    let keys = Keys::new(place, ids.keys());
+    let keys = Keys::new(ids.keys());
+    let found = match &keys {
+        Some(keys) => by_key(place, keys, &ids, wanted, live),
+        None => by_content(place, wanted, live),
+    };
 
+    let taken: HashSet<_> = found.iter().filter_map(|found| found.live).collect();
+    let both = (0..).zip(wanted).zip(found);
+    let both = both.map(|((index, element), found)| (index, Some(element), found));
+    let rest = (0..live.len()).filter(|index| !taken.contains(index));
+    both.chain(rest.map(|index| (index, None, Match::certain(index))))
+        .map(|(index, wanted, found)| {
+            let rivals = found.rivals.iter().map(|index| &live[*index]).collect();
+            let live = found.live.map(|index| &live[index]);
+            let key = keys.as_ref().zip(live.or(wanted));
+            Pair {
+                index,
+                wanted,
+                live,
+                live_index: found.live,
+                rivals,
+                id: key.and_then(|(keys, element)| ids.get(&keys.of(element)).copied()),
+                key_field: match &keys {
+                    Some(Keys::Fields(fields)) => fields.first().cloned(),
+                    Some(Keys::Whole) | None => None,
+                },
+            }
+        })
+        .collect()
+}
+
+fn by_key(
+    place: &Place<'_>,
+    keys: &Keys,
+    ids: &HashMap<Value, &str>,
+    wanted: &[Value],
+    live: &[Value],
+) -> Vec<Match> {
     let mut by_key: HashMap<Value, Vec<usize>> = HashMap::new();
     for (index, element) in live.iter().enumerate().rev() {
         by_key.entry(keys.of(element)).or_default().push(index);
@@ -43,68 +117,46 @@ pub(super) fn pair<'a>(place: &Place<'a>, wanted: &'a [Value]) -> Vec<Pair<'a>> 
     let mut take = |key: &Value| by_key.get_mut(key)?.pop();
     let mut found: Vec<_> = wanted
         .iter()
-        .map(|element| take(&keys.of(element)))
+        .map(|element| take(&keys.of(element)).map_or_else(Match::default, Match::certain))
         .collect();
-    if let Keys::Fields(fields) = &keys {
-        for (element, found) in wanted.iter().zip(&mut found) {
-            if found.is_none() && fields.iter().any(|field| element.get(field).is_none()) {
-                let mut candidates = with_defaults(place, &ids, &keys.of(element)).into_iter();
-                *found = candidates.find_map(&mut take);
-            }
+    let Keys::Fields(fields) = keys else {
+        return found;
+    };
+    for (element, found) in wanted.iter().zip(&mut found) {
+        if found.live.is_some() || fields.iter().all(|field| element.get(field).is_some()) {
+            continue;
+        }
+        let mut candidates = with_defaults(place, ids, &keys.of(element)).into_iter();
+        if let Some((index, is_certain)) =
+            candidates.find_map(|(key, is_certain)| Some((take(key)?, is_certain)))
+        {
+            found.live = Some(index);
+            found.rivals.extend((!is_certain).then_some(index));
         }
     }
-
-    let taken: HashSet<_> = found.iter().flatten().copied().collect();
-    let both = (0..).zip(wanted).zip(found);
-    let both = both.map(|((index, element), found)| (index, Some(element), found));
-    let rest = (0..live.len()).filter(|index| !taken.contains(index));
-    both.chain(rest.map(|index| (index, None, Some(index))))
-        .map(|(index, wanted, live_index)| {
-            let live = live_index.map(|index| &live[index]);
-            let key = live.or(wanted).map(|element| keys.of(element));
-            Pair {
-                index,
-                wanted,
-                live,
-                live_index,
-                id: key.and_then(|key| ids.get(&key).copied()),
-                key_field: match &keys {
-                    Keys::Fields(fields) => fields.first().cloned(),
-                    Keys::Whole | Keys::Guessed(_) => None,
-                },
-            }
-        })
-        .collect()
+    found
 }
 
-/// What tells the elements of a list apart.
-enum Keys<'a> {
+/// What tells the elements of a keyed list apart.
+enum Keys {
     Fields(Vec<String>),
     /// A set of scalars.
     Whole,
-    /// An atomic list has no keys, yet a rule must find its element after others were added. This
-    /// is the key that a rule names, else the name, else the order.
-    Guessed(Option<&'a str>),
 }
 
-impl<'a> Keys<'a> {
-    fn new<'k>(place: &Place<'a>, known: impl Iterator<Item = &'k Value>) -> Self {
+impl Keys {
+    /// From the keys in `managedFields`. `None` if there are none, as with an atomic list.
+    fn new<'k>(known: impl Iterator<Item = &'k Value>) -> Option<Self> {
         let mut fields = Vec::new();
         for key in known {
             match key {
                 Value::Object(key) => fields.extend(key.keys()),
-                _ => return Self::Whole,
+                _ => return Some(Self::Whole),
             }
         }
         fields.sort();
         fields.dedup();
-        if !fields.is_empty() {
-            return Self::Fields(fields.into_iter().cloned().collect());
-        }
-        Self::Guessed(place.tails.iter().find_map(|tail| match tail.steps {
-            [Step::Keyed { key, .. }, ..] => Some(key.as_str()),
-            _ => None,
-        }))
+        (!fields.is_empty()).then(|| Self::Fields(fields.into_iter().cloned().collect()))
     }
 
     fn of(&self, element: &Value) -> Value {
@@ -114,36 +166,37 @@ impl<'a> Keys<'a> {
                 .iter()
                 .filter_map(|field| Some((field.clone(), element.get(field)?.clone())))
                 .collect(),
-            Self::Guessed(Some(field)) => element[field].clone(),
-            Self::Guessed(None) => match &element["name"] {
-                Value::String(name) if !name.is_empty() => name.as_str().into(),
-                _ => element["metadata"]["name"].clone(),
-            },
         }
     }
 }
 
 /// The known keys that `partial` may become once the server has filled in its defaults, as it does
-/// with a port's protocol. First come those where we left the same fields to the server before.
+/// with a port's protocol, each with whether that is certain. Those come first.
+///
+/// The default of a custom resource is known only where a manager left the same fields to the server.
 fn with_defaults<'k>(
     place: &Place<'_>,
     ids: &'k HashMap<Value, &str>,
     partial: &Value,
-) -> Vec<&'k Value> {
+) -> Vec<(&'k Value, bool)> {
+    let is_custom = place.schema == Schema::Custom;
     let mut candidates = Vec::new();
     for (key, id) in ids {
         let fields = || key.as_object().into_iter().flatten();
         let fits = fields().all(|(field, value)| match partial.get(field) {
             Some(given) => given == value,
-            None => place.schema == Schema::Custom || (field == "protocol" && value == "TCP"),
+            None => is_custom || (field == "protocol" && value == "TCP"),
         });
         if fits {
             let left_out = |name: &str| key.get(name).is_some() && partial.get(name).is_none();
-            let ours = place.ours.and_then(|ours| ours.child(id));
-            let was_default = ours.is_some_and(|ours| !ours.names().any(left_out));
-            candidates.push((!was_default, *id, key));
+            let mut owners = place.owners().filter_map(|fields| fields.child(id));
+            let was_default = owners.any(|owner| owner.is_member() && !owner.names().any(left_out));
+            candidates.push((is_custom && !was_default, *id, key));
         }
     }
-    candidates.sort_by_key(|(unlikely, id, _)| (*unlikely, *id));
-    candidates.into_iter().map(|(_, _, key)| key).collect()
+    candidates.sort_by_key(|(is_doubtful, id, _)| (*is_doubtful, *id));
+    let candidates = candidates.into_iter();
+    candidates
+        .map(|(is_doubtful, _, key)| (key, !is_doubtful))
+        .collect()
 }

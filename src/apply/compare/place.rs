@@ -13,8 +13,9 @@ use crate::{
     path::Step,
 };
 
+#[derive(Clone)]
 pub(super) struct Place<'a> {
-    pub(super) schema: Schema,
+    pub(super) schema: Schema<'a>,
     pub(super) field_path: FieldPath<'a>,
     pub(super) live: Option<&'a Value>,
     pub(super) ours: Option<Fields<'a>>,
@@ -35,14 +36,31 @@ pub(super) struct Owner<'a> {
 #[derive(Clone, Copy)]
 pub(super) struct Tail<'a> {
     pub(super) steps: &'a [Step],
-    pub(super) grows: bool,
+    pub(super) effect: Effect<'a>,
+}
+
+/// What a rule does where its path ends.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Effect<'a> {
+    Ignore,
+    GrowOnly,
+    IfAbsent,
+    /// This field is a part of the list's key.
+    Key(&'a str),
+}
+
+impl Tail<'_> {
+    /// Whether the rule leaves a value to others. A key does not.
+    fn is_path(&self) -> bool {
+        !matches!(self.effect, Effect::Key(_))
+    }
 }
 
 /// The other name of a Secret's top-level field, for rules and for other managers.
-pub(super) fn twin(schema: Schema, field: &str) -> Option<&'static str> {
+pub(super) fn twin(schema: Schema<'_>, field: &str) -> Option<&'static str> {
     match (schema, field) {
-        (Schema::Secret, "data") => Some("stringData"),
-        (Schema::Secret, "stringData") => Some("data"),
+        (Schema::BuiltIn("Secret"), "data") => Some("stringData"),
+        (Schema::BuiltIn("Secret"), "stringData") => Some("data"),
         _ => None,
     }
 }
@@ -124,33 +142,64 @@ impl<'a> Place<'a> {
     }
 
     pub(super) fn is_ignored(&self) -> bool {
-        let is_theirs = || {
-            // To own an empty map is not to own what may be put in it.
-            let is_empty = self
-                .live
-                .and_then(Value::as_object)
-                .is_some_and(|m| m.is_empty());
-            self.others.iter().any(|owner| owner.ignored) && !self.is_merged() && !is_empty
-        };
-        self.under_ignored || self.ends(false) || is_theirs()
+        self.is_ignored_by_path() || self.is_theirs()
+    }
+
+    /// Whether a path ends here that ignores what is here, or a place further up is ignored.
+    pub(super) fn is_ignored_by_path(&self) -> bool {
+        let is_present = self.live.is_some_and(|live| !live.is_null());
+        self.under_ignored
+            || self.ends(Effect::Ignore)
+            || (is_present && self.ends(Effect::IfAbsent))
+    }
+
+    /// Whether an ignored manager owns all that is here.
+    pub(super) fn is_theirs(&self) -> bool {
+        // To own an empty map is not to own what may be put in it.
+        let is_empty = self
+            .live
+            .and_then(Value::as_object)
+            .is_some_and(|m| m.is_empty());
+        self.others.iter().any(|owner| owner.ignored) && !self.is_merged() && !is_empty
+    }
+
+    /// The same place as it would be if no manager were ignored.
+    pub(super) fn without_ignored_managers(&self) -> Self {
+        let mut place = self.clone();
+        for owner in &mut place.others {
+            owner.ignored = false;
+        }
+        place
     }
 
     pub(super) fn is_grow_only(&self) -> bool {
-        self.ends(true)
+        self.ends(Effect::GrowOnly)
     }
 
-    fn ends(&self, grows: bool) -> bool {
+    fn ends(&self, effect: Effect<'_>) -> bool {
         let mut tails = self.tails.iter();
-        tails.any(|tail| tail.steps.is_empty() && tail.grows == grows)
+        tails.any(|tail| tail.steps.is_empty() && tail.effect == effect)
+    }
+
+    /// Whether the path of a rule that leaves a value to others ends here.
+    pub(super) fn ends_a_path(&self) -> bool {
+        let mut tails = self.tails.iter();
+        tails.any(|tail| tail.steps.is_empty() && tail.is_path())
+    }
+
+    /// Whether such a path may end here or further down.
+    pub(super) fn has_paths(&self) -> bool {
+        self.tails.iter().any(Tail::is_path)
     }
 
     /// Whether a grow-only path may end here or further down.
     pub(super) fn may_grow(&self) -> bool {
-        self.tails.iter().any(|tail| tail.grows)
+        let mut tails = self.tails.iter();
+        tails.any(|tail| tail.effect == Effect::GrowOnly)
     }
 
     /// Whether any rule may hold here or further down.
     pub(super) fn has_rules(&self) -> bool {
-        self.under_ignored || !self.tails.is_empty() || self.others.iter().any(|o| o.ignored)
+        self.under_ignored || self.has_paths() || self.others.iter().any(|o| o.ignored)
     }
 }

@@ -2,14 +2,21 @@
 
 use serde_json::{Map, Value};
 
-use super::{built_in::Schema, pairing::pair, place::Place, quantity::Quantity};
-use crate::apply::Error;
+use super::{
+    pairing::{Pair, pair},
+    place::Place,
+    quantity::Quantity,
+};
+use crate::{apply::Error, path::Path};
 
+/// The body, and the atomic values in it that are an ignored manager's instead of the desired ones.
 pub(super) fn preserve_ignored(
     root: &Place<'_>,
     wanted: &Map<String, Value>,
-) -> Result<Value, Error> {
-    fields(root, Some(wanted)).map(Value::from)
+) -> Result<(Value, Vec<Path>), Error> {
+    let mut withheld = Vec::new();
+    let body = fields(root, Some(wanted), &mut withheld)?;
+    Ok((body.into(), withheld))
 }
 
 /// What to send at `place`, if anything. `is_orphan`: we send nothing for its parent either.
@@ -17,6 +24,7 @@ fn value(
     place: &Place<'_>,
     wanted: Option<&Value>,
     is_orphan: bool,
+    withheld: &mut Vec<Path>,
 ) -> Result<Option<Value>, Error> {
     if !place.has_rules() {
         return Ok(wanted.cloned());
@@ -26,9 +34,12 @@ fn value(
     }
     // What is left out stays as it is, unless we own it or replace the value that it is a part of.
     // And a map that we give up takes with it what nobody owns, such as keys set by `stringData`.
-    let is_exposed = is_orphan && (place.others.is_empty() || place.schema == Schema::Secret);
+    let is_exposed = is_orphan && (place.others.is_empty() || place.schema.is("Secret"));
     if wanted.is_none() && place.ours.is_none() && !place.under_atomic && !is_exposed {
         return Ok(None);
+    }
+    if is_withheld(place, wanted) {
+        withheld.push(place.field_path.path());
     }
     let is_split = place.is_merged() || place.may_grow();
     if place.is_grow_only() || (place.is_ignored() && !is_split) {
@@ -39,7 +50,7 @@ fn value(
     let (built, was_empty) = match given.or(place.live) {
         Some(Value::Object(_)) => {
             let given = given.and_then(Value::as_object);
-            let built = fields(place, given)?;
+            let built = fields(place, given, withheld)?;
             (
                 (!built.is_empty()).then_some(built.into()),
                 given.is_none_or(Map::is_empty),
@@ -47,7 +58,7 @@ fn value(
         }
         Some(Value::Array(_)) => {
             let given = given.and_then(Value::as_array).map_or(&[][..], |l| l);
-            let built = elements(place, given)?;
+            let built = elements(place, given, withheld)?;
             (
                 (!built.is_empty()).then_some(built.into()),
                 given.is_empty(),
@@ -66,6 +77,22 @@ fn value(
     Ok(built.or_else(kept))
 }
 
+/// Whether an ignored manager owns an atomic list or map that differs from the desired one at a place
+/// that no path ignores. Its edit cannot be told from a change of ours, which would be lost unseen.
+fn is_withheld(place: &Place<'_>, wanted: Option<&Value>) -> bool {
+    let has_parts = wanted.is_some_and(|wanted| wanted.is_object() || wanted.is_array());
+    if !has_parts || place.is_ignored_by_path() || !place.is_theirs() {
+        return false;
+    }
+    let by_paths_alone = place.without_ignored_managers();
+    let sent = value(&by_paths_alone, wanted, false, &mut Vec::new());
+    !sent.is_ok_and(|sent| {
+        place
+            .schema
+            .stores(&place.field_path, sent.as_ref(), place.live)
+    })
+}
+
 fn is_growth(place: &Place<'_>, wanted: Option<&Value>) -> Result<bool, Error> {
     let size = |value: Option<&Value>| {
         let value = value.filter(|value| !value.is_null());
@@ -82,26 +109,32 @@ fn is_growth(place: &Place<'_>, wanted: Option<&Value>) -> Result<bool, Error> {
 fn fields(
     place: &Place<'_>,
     wanted: Option<&Map<String, Value>>,
+    withheld: &mut Vec<Path>,
 ) -> Result<Map<String, Value>, Error> {
     let get = |name: &str| wanted.and_then(|wanted| wanted.get(name));
     let live = place.live.and_then(Value::as_object).into_iter();
     let only_live = live.flat_map(Map::keys).filter(|name| get(name).is_none());
     let mut built = Map::new();
     for name in wanted.into_iter().flat_map(Map::keys).chain(only_live) {
-        if let Some(value) = value(&place.field(name), get(name), wanted.is_none())? {
+        if let Some(value) = value(&place.field(name), get(name), wanted.is_none(), withheld)? {
             built.insert(name.clone(), value);
         }
     }
     Ok(built)
 }
 
-fn elements(place: &Place<'_>, wanted: &[Value]) -> Result<Vec<Value>, Error> {
+fn elements(
+    place: &Place<'_>,
+    wanted: &[Value],
+    withheld: &mut Vec<Path>,
+) -> Result<Vec<Value>, Error> {
     let mut built = Vec::new();
     for pair in pair(place, wanted) {
+        refuse_doubt(place, &pair)?;
         let place = place.element(&pair);
         // An element that comes or goes does so as a whole, ignored fields and all.
         let value = if pair.wanted.zip(pair.live).is_some() || place.is_ignored() {
-            value(&place, pair.wanted, false)?
+            value(&place, pair.wanted, false, withheld)?
         } else {
             pair.wanted.cloned()
         };
@@ -112,4 +145,26 @@ fn elements(place: &Place<'_>, wanted: &[Value]) -> Result<Vec<Value>, Error> {
         }
     }
     Ok(built)
+}
+
+/// Fails if what is sent for a desired element depends on whether it stands for one of its rivals.
+fn refuse_doubt<'a>(list: &Place<'a>, pair: &Pair<'a>) -> Result<(), Error> {
+    for rival in &pair.rivals {
+        let guess = pair.with(rival);
+        let place = list.element(&guess);
+        let sent = value(&place, pair.wanted, false, &mut Vec::new())?;
+        // An element that is ignored as a whole stays as it is either way.
+        let is_kept = place.is_ignored() && !place.may_grow();
+        if !is_kept
+            && !place
+                .schema
+                .stores(&place.field_path, pair.wanted, sent.as_ref())
+        {
+            return Err(Error::AmbiguousElement {
+                list: list.field_path.path(),
+                index: pair.index,
+            });
+        }
+    }
+    Ok(())
 }

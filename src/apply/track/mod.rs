@@ -1,5 +1,6 @@
 //! Tells whether an object changed since it was last handled.
 
+mod annotation;
 mod record;
 mod storage;
 mod tracked_fields;

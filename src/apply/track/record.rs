@@ -119,19 +119,7 @@ impl Version {
     }
 
     pub(super) fn judge(&self, record: &str) -> Result<Verdict, RecordProblem> {
-        match format_of(record) {
-            Some(VERSION) => {}
-            Some(newer) if newer > VERSION => return Err(RecordProblem::Newer(newer)),
-            _ => return Err(RecordProblem::Damaged),
-        }
-        let sealed = record
-            .rsplit_once(':')
-            .filter(|(body, check)| tag(body) == *check);
-        let (body, _) = sealed.ok_or(RecordProblem::Damaged)?;
-        let parts: Vec<_> = body.splitn(6, ':').collect();
-        let [_, scheme @ (PLAIN | KEYED), owner, digest, copy] = parts[..] else {
-            return Err(RecordProblem::Damaged);
-        };
+        let [scheme, owner, digest, copy] = open(record)?;
         if owner != self.owner {
             Ok(Verdict::Foreign)
         } else if scheme != self.scheme {
@@ -142,6 +130,29 @@ impl Version {
             let copy = (!copy.is_empty()).then(|| unpack(copy));
             copy.transpose().map(Verdict::Differs)
         }
+    }
+}
+
+/// Whether `record` is whole, and is that of another object than the one with this uid.
+pub(super) fn is_foreign(record: &str, uid: &str) -> bool {
+    open(record).is_ok_and(|[_, owner, ..]| owner != tag(uid))
+}
+
+/// The scheme, owner, digest and copy of a record.
+fn open(record: &str) -> Result<[&str; 4], RecordProblem> {
+    match format_of(record) {
+        Some(VERSION) => {}
+        Some(newer) if newer > VERSION => return Err(RecordProblem::Newer(newer)),
+        _ => return Err(RecordProblem::Damaged),
+    }
+    let sealed = record
+        .rsplit_once(':')
+        .filter(|(body, check)| tag(body) == *check);
+    let (body, _) = sealed.ok_or(RecordProblem::Damaged)?;
+    let parts: Vec<_> = body.splitn(6, ':').collect();
+    match parts[..] {
+        [_, scheme @ (PLAIN | KEYED), owner, digest, copy] => Ok([scheme, owner, digest, copy]),
+        _ => Err(RecordProblem::Damaged),
     }
 }
 

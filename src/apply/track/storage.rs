@@ -78,7 +78,8 @@ impl<K> Records<K> {
     }
 
     /// A compressed copy in the annotation with this key, which also gives the diff. A Secret gets
-    /// the digest alone, and so does an object whose copy would not fit.
+    /// the digest alone, and so does an object whose record would take more than an eighth of the
+    /// room that its other annotations leave, which is at most 32 KiB.
     pub fn compressed(annotation: &str) -> Self {
         Self(Location::Annotation {
             key: annotation.into(),
@@ -89,13 +90,6 @@ impl<K> Records<K> {
     /// The user's own store.
     pub fn custom(store: impl RecordStore<K>) -> Self {
         Self(Location::Custom(Arc::new(store)))
-    }
-
-    pub(super) fn annotation(&self) -> Option<&str> {
-        match &self.0 {
-            Location::Annotation { key, .. } => Some(key),
-            Location::Nowhere | Location::Custom(_) => None,
-        }
     }
 }
 

@@ -11,10 +11,10 @@ use crate::{
 /// A second copy of what the rest of the object says.
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
-/// `object` without status, server metadata, `ignored` paths and the annotation `own`.
+/// `object` without status, server metadata, `ignored` paths and the annotations in `own`.
 ///
 /// The records of other trackers go too, or two trackers would keep each other busy.
-pub(super) fn tracked_fields(mut object: Value, ignored: &[Path], own: Option<&str>) -> Value {
+pub(super) fn tracked_fields(mut object: Value, ignored: &[Path], own: &[&str]) -> Value {
     prune(
         &mut object,
         &ignored.iter().map(Path::steps).collect::<Vec<_>>(),
@@ -29,7 +29,7 @@ pub(super) fn tracked_fields(mut object: Value, ignored: &[Path], own: Option<&s
     if let Some(Value::Object(annotations)) = metadata.get_mut("annotations") {
         annotations.retain(|name, value| {
             let is_record = value.as_str().is_some_and(record::looks_like_one);
-            name != LAST_APPLIED && own != Some(name) && !is_record
+            name != LAST_APPLIED && !own.contains(&name.as_str()) && !is_record
         });
     }
     metadata.retain(|name, value| {
@@ -179,7 +179,7 @@ mod tests {
         ];
         let ignored = ignored.map(|path| path.parse().unwrap());
         assert_eq!(
-            tracked_fields(object, &ignored, Some("example.com/own")),
+            tracked_fields(object, &ignored, &["example.com/own"]),
             json!({
                 "metadata": {"annotations": {"note": "kept"}},
                 "spec": {"containers": [{"name": "a", "image": "1"}, {"name": "b"}]},

@@ -2,12 +2,13 @@
 
 use std::{fmt, sync::Arc};
 
-use kube::{Resource, api::PatchParams, core::ApiResource, discovery::Scope};
+use kube::{Resource, core::ApiResource, discovery::Scope};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{
     Edit, RecordProblem, Records,
+    annotation::{Keys, Slot},
     record::{DigestKey, Verdict, Version},
     storage::Location,
     tracked_fields::{edits, tracked_fields},
@@ -21,9 +22,6 @@ use crate::{
     cache::Cache,
     path::{Path, Step},
 };
-
-/// The server's limit on the keys and values of an object's annotations together.
-const ANNOTATION_BYTES: usize = 256 << 10;
 
 /// The field manager that writes the annotation.
 const MANAGER: &str = "kube-cache-tracker";
@@ -126,36 +124,39 @@ impl<K> Tracker<K> {
             diff: None,
             mark: None,
         };
-        let (record, room) = match &self.records.0 {
+        let key = self.key.as_deref().and_then(DigestKey::new);
+        let uid = || {
+            if key.is_none() && (self.key.is_some() || endpoint.is_secret()) {
+                return Err(Error::KeyRequired);
+            }
+            let uid = json["metadata"]["uid"].as_str().map(str::to_owned);
+            uid.ok_or_else(|| Error::invalid("it has no uid, so it is not from a server"))
+        };
+        let (uid, record, room, slot, keys) = match &self.records.0 {
             Location::Nowhere => return Ok(check),
             Location::Annotation { key, with_copy } => {
-                let annotations = self.annotations(&name, key).await?;
+                let (uid, keys) = (uid()?, Keys::new(key, &endpoint.resource));
+                let annotations = self.annotations(&name, &keys).await?;
                 let annotations = annotations
                     .as_ref()
                     .unwrap_or(&json["metadata"]["annotations"]);
-                let record = annotations[&**key].as_str().map(str::to_owned);
-                (
-                    record,
-                    if *with_copy {
-                        room(annotations, key)
-                    } else {
-                        0
-                    },
-                )
+                let (record, slot) = keys.find(annotations, &uid);
+                let room = if *with_copy {
+                    slot.room_for_copy(annotations)
+                } else {
+                    0
+                };
+                (uid, record, room, Some(slot), Some(keys))
             }
-            Location::Custom(store) => (
-                store.fetch(object).await.map_err(Error::store)?,
-                store.room_for_copy(),
-            ),
+            Location::Custom(store) => {
+                let uid = uid()?;
+                let record = store.fetch(object).await.map_err(Error::store)?;
+                (uid, record, store.room_for_copy(), None, None)
+            }
         };
 
-        let key = self.key.as_deref().and_then(DigestKey::new);
-        if key.is_none() && (self.key.is_some() || endpoint.is_secret()) {
-            return Err(Error::KeyRequired);
-        }
-        let uid = json["metadata"]["uid"].as_str().map(str::to_owned);
-        let uid = uid.ok_or_else(|| Error::invalid("it has no uid, so it is not from a server"))?;
-        let tracked_fields = tracked_fields(json, &self.ignored, self.records.annotation());
+        let own: Vec<_> = keys.iter().flat_map(Keys::both).collect();
+        let tracked_fields = tracked_fields(json, &self.ignored, &own);
         let version = Version::new(&uid, &tracked_fields, key.as_ref());
         match record.map(|record| version.judge(&record)) {
             None | Some(Ok(Verdict::Foreign)) => check.change = Change::Created,
@@ -185,16 +186,20 @@ impl<K> Tracker<K> {
             uid,
             version,
             room,
+            slot,
         });
         Ok(check)
     }
 
     /// The newest annotations, since the checked object may be from before our last mark. `None`
     /// if the object is gone.
-    async fn annotations(&self, name: &Name, key: &str) -> Result<Option<Value>, Error> {
-        let steps = ["metadata", "annotations", key].map(|step| Step::Key(step.to_owned()));
+    async fn annotations(&self, name: &Name, keys: &Keys) -> Result<Option<Value>, Error> {
+        let paths = keys.both().map(|key| {
+            let steps = ["metadata", "annotations", key].map(|step| Step::Key(step.to_owned()));
+            Path::from_steps(steps.into())
+        });
         let cached = match self.objects.sight(name) {
-            Sight::Current(object) if object.is_intact(&Path::from_steps(steps.into())) => {
+            Sight::Current(object) if paths.iter().all(|path| object.is_intact(path)) => {
                 json_of(&object)
             }
             Sight::Absent => return Ok(None),
@@ -207,41 +212,17 @@ impl<K> Tracker<K> {
         Ok(object.map(|object| object["metadata"]["annotations"].clone()))
     }
 
-    async fn annotate(&self, mark: &Mark, key: &str, record: &str) -> Result<(), Error> {
-        let params = PatchParams {
-            field_manager: Some(MANAGER.to_owned()),
-            ..PatchParams::default()
-        };
+    async fn annotate(&self, mark: &Mark, slot: &Slot, record: &str) -> Result<(), Error> {
         // The uid keeps the record off another object that has taken the name.
-        let patch = json!({"metadata": {"uid": mark.uid, "annotations": {key: record}}});
-        let request = async {
-            let written = self
-                .objects
-                .endpoint
-                .merge(&mark.name, &params, &patch)
-                .await?;
-            Ok((false, written))
-        };
+        let patch = json!({"metadata": {"uid": mark.uid, "annotations": slot.patch(record)}});
+        let request = self.objects.endpoint.merge(&mark.name, MANAGER, &patch);
         match self.objects.write(&mark.name, request).await {
-            Ok((_, written)) => self.objects.wait_for(&written).await,
+            Ok((_, written)) => self.objects.wait_for(&mark.name, &written).await,
             Err(error) if is_gone(&error) => {}
             Err(error) => return Err(error),
         }
         Ok(())
     }
-}
-
-/// How long the value of the annotation `key` may be, beside the others.
-fn room(annotations: &Value, key: &str) -> usize {
-    let others = annotations
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter(|(name, _)| *name != key);
-    let taken: usize = others
-        .map(|(name, value)| name.len() + value.as_str().map_or(0, str::len))
-        .sum();
-    ANNOTATION_BYTES.saturating_sub(taken + key.len())
 }
 
 fn is_gone(error: &Error) -> bool {
@@ -270,6 +251,8 @@ struct Mark {
     version: Version,
     /// For a record with a copy.
     room: usize,
+    /// `None` unless records are kept in an annotation.
+    slot: Option<Slot>,
 }
 
 impl<K> Check<'_, K> {
@@ -300,24 +283,24 @@ impl<K> Check<'_, K> {
         };
         let copy = mark.version.copy_record(mark.room);
         let digest = mark.version.digest_record();
-        match &self.tracker.records.0 {
-            Location::Nowhere => Ok(()),
-            Location::Custom(store) => {
+        match (&self.tracker.records.0, &mark.slot) {
+            (Location::Custom(store), _) => {
                 let record = copy.unwrap_or(digest);
                 store
                     .store(self.object, &record)
                     .await
                     .map_err(Error::store)
             }
-            Location::Annotation { key, .. } => {
+            (_, None) => Ok(()),
+            (_, Some(slot)) => {
                 if let Some(copy) = copy {
                     // Other annotations may have grown, and etcd limits the whole object.
-                    match self.tracker.annotate(mark, key, &copy).await {
+                    match self.tracker.annotate(mark, slot, &copy).await {
                         Err(error) if matches!(error.code(), Some(413 | 422 | 500)) => {}
                         result => return result,
                     }
                 }
-                self.tracker.annotate(mark, key, &digest).await
+                self.tracker.annotate(mark, slot, &digest).await
             }
         }
     }

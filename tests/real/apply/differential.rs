@@ -81,7 +81,13 @@ async fn walk(server: &RealServer, namespace: &str, family: &Family, seed: u64, 
         }
         let count = [0, 1, 1, 4][random.usize(..4)];
         let tried = mutated(&mut random, count);
-        let desired = object(&tried);
+        let mut desired = object(&tried);
+        let precondition = ["uid", "resourceVersion"][random.usize(..2)];
+        match random.u8(..20) {
+            0 => desired["metadata"][precondition] = "2".into(),
+            1 => desired["metadata"][precondition] = live["metadata"][precondition].clone(),
+            _ => {}
+        }
         let comparison = compare(&desired, &live, ME, &ignore).unwrap();
         let body = if ignored.is_some() {
             comparison.body()
@@ -89,6 +95,10 @@ async fn walk(server: &RealServer, namespace: &str, family: &Family, seed: u64, 
             &desired
         };
         let Some(after) = valid(remote.apply(ME, body).await) else {
+            if comparison.is_unchanged() {
+                let case = format!("seed {seed}, round {round}\ndesired {desired}\nlive {live}");
+                tally.wrong.push(format!("the server refuses, {case}"));
+            }
             continue;
         };
 
@@ -140,10 +150,10 @@ async fn edit(remote: &Remote, mut theirs: Value, random: &mut fastrand::Rng) ->
     remote.patch("other", None, patch).await.ok()
 }
 
-/// Some mixes of ours and theirs are not valid objects.
+/// Some mixes of ours and theirs are not valid objects, and some preconditions do not hold.
 fn valid(answer: kube::Result<Value>) -> Option<Value> {
     match answer {
-        Err(kube::Error::Api(status)) if status.code == 422 => None,
+        Err(kube::Error::Api(status)) if [409, 422].contains(&status.code) => None,
         answer => Some(answer.unwrap()),
     }
 }
@@ -154,7 +164,7 @@ fn owned(object: &Value) -> Option<&Value> {
 }
 
 /// The object without the server's bookkeeping, and with its keyed lists in one order.
-fn values(object: &Value) -> Value {
+pub fn values(object: &Value) -> Value {
     fn sort(value: &mut Value) {
         const KEYED: [&str; 8] = [
             "containers",

@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 
 use super::applier::NONE;
-use super::objects::ME;
+use super::objects::{ME, install_gadgets};
 use super::rig::Rig;
 use super::samples::config_map;
-use crate::support::{crd, inspect::Inspect};
+use crate::support::{RealServer, crd, inspect::Inspect};
 
 const MANIFEST: &str = "\
 # Two kinds that are cached, and one that is not.
@@ -128,6 +128,41 @@ async fn apply_waits_for_a_kind_that_the_file_defines() {
         json!([crd(&group, "Thing", true), thing]).to_string(),
     );
     assert_eq!(apply(&inspect, "").await.0, "created created");
+}
+
+#[tokio::test]
+async fn apply_says_what_it_leaves_out_and_asks_for_a_key() {
+    let gadgets = install_gadgets(RealServer::shared().await).await;
+    let rules = json!([{"path": "shop", "backend": "a", "weight": 100}]);
+    let rig =
+        Rig::new(json!({"apiVersion": gadgets, "kind": "Gadget", "spec": {"rules": rules}})).await;
+    let theirs = rig.with("/spec/rules/0/weight", 5);
+    rig.remote.apply("other", &theirs).await.unwrap();
+    let inspect = inspect(&rig, "{}");
+    let mut desired = rig.with("/spec/rules/0/backend", "b");
+    desired["spec"]["size"] = "first".into();
+    inspect.file("all.yaml", desired.to_string());
+
+    let run = async |options| {
+        inspect
+            .run(&format!("apply -f all.yaml --manager {ME} {options}"))
+            .await
+    };
+    run("--no-adopt").await.fails(1, "exists and is not ours");
+    run("--ignore /spec/rules/*/weight")
+        .await
+        .fails(2, "--list-key /spec/rules=FIELD");
+    let (_, warnings) = apply(&inspect, "--ignore-manager other").await;
+    assert!(warnings.contains("/spec/rules was not sent"), "{warnings}");
+
+    desired["spec"]["size"] = "second".into();
+    inspect.file("all.yaml", desired.to_string());
+    let options =
+        "--ignore /spec/rules/*/weight --list-key /spec/rules=path --if-absent /spec/size";
+    assert_eq!(apply(&inspect, options).await.0, "patched");
+    let rule = json!({"path": "shop", "backend": "b", "weight": 5, "method": "GET"});
+    let spec = json!({"replicas": 1, "size": "first", "rules": [rule]});
+    assert_eq!(rig.remote.get().await["spec"], spec);
 }
 
 fn line(rig: &Rig, change: &str) -> [Value; 1] {

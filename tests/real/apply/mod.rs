@@ -1,11 +1,19 @@
 //! Apply-if-changed and change tracking.
 
 mod applier;
+mod clients;
 mod differential;
+mod dropped;
+mod elements;
+mod histories;
 mod ignored;
 mod inspect;
 mod objects;
+mod openapi;
+mod operators;
+mod preconditions;
 mod rig;
 mod samples;
 mod tables;
 mod tracker;
+mod webhook;

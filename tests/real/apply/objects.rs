@@ -1,8 +1,11 @@
 //! Reads and writes one object as plain JSON, behind the back of what is tested.
 
-use kube::api::{ApiResource, Patch, PatchParams};
+use kube::api::{ApiResource, Patch, PatchParams, PostParams};
 use kube::core::{DynamicObject, GroupVersionKind, Request};
+use kube::discovery::Scope;
 use kube::{Client, Resource};
+use kube_cache::Cache;
+use kube_cache::apply::Applier;
 use serde_json::{Value, json};
 
 use crate::support::{RealServer, unique};
@@ -45,6 +48,15 @@ impl Remote {
         }
     }
 
+    pub async fn create(&self, manager: &str, object: &Value) -> kube::Result<Value> {
+        let params = PostParams {
+            field_manager: Some(manager.to_owned()),
+            dry_run: false,
+        };
+        let request = self.request.create(&params, object.to_string().into());
+        self.client.request(request.unwrap()).await
+    }
+
     pub async fn delete(&self) {
         let request = self.request.delete(&self.name, &Default::default());
         self.client.request_text(request.unwrap()).await.unwrap();
@@ -78,6 +90,16 @@ impl Remote {
     }
 }
 
+/// An applier of the object's kind that has just started, and whose cache holds nothing.
+pub async fn restarted(server: &RealServer, object: &Value) -> Applier {
+    let cache = Cache::builder().start(server.admin()).await.unwrap();
+    let scope = match object["metadata"]["namespace"] {
+        Value::Null => Scope::Cluster,
+        _ => Scope::Namespaced,
+    };
+    Applier::dynamic(&cache, &resource_of(object), scope, ME)
+}
+
 /// `object` with a name of its own.
 pub fn placed(mut object: Value, namespace: &str) -> Value {
     object["metadata"]["name"] = unique("object").into();
@@ -100,6 +122,10 @@ pub async fn install_gadgets(server: &RealServer) -> String {
         "free": {"type": "object", "x-kubernetes-preserve-unknown-fields": true},
         "steps": {"type": "array", "items": {"type": "object", "properties": {
             "run": text, "shell": {"type": "string", "default": "sh"},
+        }}},
+        "rules": {"type": "array", "items": {"type": "object", "properties": {
+            "path": text, "backend": text, "weight": {"type": "integer"},
+            "method": {"type": "string", "default": "GET"},
         }}},
         "routes": {
             "type": "array",

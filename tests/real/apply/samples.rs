@@ -106,6 +106,10 @@ fn claim_spec() -> Value {
     json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": one!("10240Mi", "10Gi")}}})
 }
 
+pub fn secret(string_data: Value) -> Value {
+    json!({"apiVersion": "v1", "kind": "Secret", "stringData": string_data})
+}
+
 pub fn config_map() -> Value {
     json!({"apiVersion": "v1", "kind": "ConfigMap", "data": {"key": "ours"}})
 }
@@ -219,14 +223,14 @@ pub fn families(gadgets: &str) -> Vec<Family> {
                 "ratio": one!(2.0, 2, 0.5),
                 "enabled": one!(false, true, OUT),
                 "args": one!([], ["a", "b"], ["b", "a"], OUT),
-                "tags": one!(["a", one!("b", "c", OUT)], OUT),
+                "tags": one!(["a", one!("b", "c", OUT)], [], OUT),
                 "options": one!({"a": one!("", "1"), "b": one!("1", "2", OUT)}, {}, OUT),
                 "match": one!({"a": "1", "b": one!(OUT, "")}, {}, OUT),
                 "free": one!({"deep": one!({"a": one!(1, [1], OUT), "b": one!(OUT, true)}, OUT)}, OUT),
                 "routes": one!([
                     {"port": 80, "scheme": one!(OUT, "http", "https"), "to": one!("a", "b", OUT)},
                     one!(OUT, {"port": 80, "scheme": "grpc"})
-                ], OUT),
+                ], [], OUT),
             }}),
         ),
     ]

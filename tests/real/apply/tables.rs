@@ -1,13 +1,15 @@
 //! What the comparison takes for granted about built-in kinds, held against the server.
 
-use kube_cache::apply::{Ignore, Reason, compare};
+use kube::api::Patch;
+use kube_cache::apply::{Ignore, Reason, compare, compare_status};
 use serde_json::{Value, json};
 
 use super::objects::{ME, Remote, placed};
 use crate::support::{RealServer, crd, unique};
 
 /// Objects that leave out each known default, send empty what is known to vanish, and spell
-/// quantities in their own way. None of them can affect another test.
+/// quantities in their own way. None of them can affect another test. `since` is the first minor
+/// version whose server takes the object with its default feature gates.
 fn objects() -> Value {
     let rules = json!([{"apiGroups": ["none.example.com"], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["nothings"]}]);
     let container = json!({
@@ -35,7 +37,24 @@ fn objects() -> Value {
             {"name": "f", "projected": {"sources": [{"serviceAccountToken": {"path": "t", "audience": ""}}]}},
         ],
     });
+    let from_file = json!({"name": "A", "valueFrom": {"fileKeyRef": {"volumeName": "a", "path": "p", "key": "k"}}});
+    let request = json!({"name": "r", "deviceClassName": "c", "tolerations": [{"key": "k"}]});
     json!([
+        {"since": 35, "apiVersion": "v1", "kind": "PodTemplate", "template": {"spec": {
+            "containers": [{"name": "c", "image": "i", "env": [from_file]}], "volumes": [{"name": "a", "emptyDir": {}}],
+        }}},
+        {"since": 34, "apiVersion": "resource.k8s.io/v1", "kind": "ResourceClaimTemplate", "spec": {"spec": {"devices": {"requests": [
+            {"name": "a", "exactly": {"deviceClassName": "c"}},
+            {"name": "b", "exactly": {"deviceClassName": "c", "allocationMode": "All"}},
+            {"name": "c", "firstAvailable": [{"name": "r", "deviceClassName": "c"}]},
+        ]}}}},
+        {"since": 36, "apiVersion": "resource.k8s.io/v1", "kind": "ResourceClaim", "spec": {"devices": {"requests": [
+            {"name": "a", "firstAvailable": [request]},
+        ]}}},
+        {"apiVersion": "v1", "kind": "PodTemplate", "template": {"spec": {
+            "securityContext": {"sysctls": [{"name": "kernel.shm_rmid_forced"}]},
+            "containers": [{"name": "c", "image": "i", "livenessProbe": {"httpGet": {"port": 80, "httpHeaders": [{"name": "A"}]}}}],
+        }}},
         {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"generateName": "", "ownerReferences": []}, "spec": {
             "template": {"spec": pod},
             "podFailurePolicy": {"rules": [{"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget"}]}]},
@@ -70,10 +89,10 @@ fn objects() -> Value {
             "name": "none.example.com", "sideEffects": "None", "admissionReviewVersions": ["v1"], "rules": rules,
             "matchConditions": [], "clientConfig": {"service": {"name": "none", "namespace": "none"}},
         }]},
-        {"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingAdmissionPolicy", "spec": {
-            "matchConstraints": {"resourceRules": rules}, "validations": [{"expression": "true"}],
+        {"since": 30, "apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingAdmissionPolicy", "spec": {
+            "matchConstraints": {"resourceRules": rules, "excludeResourceRules": rules}, "validations": [{"expression": "true"}],
         }},
-        {"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingAdmissionPolicyBinding", "spec": {
+        {"since": 30, "apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingAdmissionPolicyBinding", "spec": {
             "policyName": "none", "validationActions": ["Deny"], "matchResources": {"resourceRules": rules},
         }},
     ])
@@ -86,11 +105,11 @@ async fn known_defaults_and_empty_values_are_seen_through() {
     let mut differing = Vec::new();
     for object in objects().as_array().unwrap() {
         let kind = object["kind"].as_str().unwrap();
-        // The server has these two from 1.30 on.
-        if kind.starts_with("ValidatingAdmission") && server.minor_version() < 30 {
+        let mut object = object.clone();
+        let since = object.as_object_mut().unwrap().remove("since");
+        if since.and_then(|since| since.as_u64()) > Some(server.minor_version().into()) {
             continue;
         }
-        let mut object = object.clone();
         if kind.starts_with("Validating") || kind.ends_with("Class") {
             object["metadata"]["name"] = unique("tables").into();
         } else {
@@ -223,4 +242,48 @@ async fn each_reason_is_told_apart() {
             Reason::Ownership
         )]
     );
+}
+
+#[tokio::test]
+async fn the_default_mode_of_a_load_balancers_address_is_seen_through() {
+    let server = RealServer::shared().await;
+    let service = json!({"apiVersion": "v1", "kind": "Service",
+        "spec": {"type": "LoadBalancer", "allocateLoadBalancerNodePorts": false, "ports": [{"port": 80}]},
+        "status": {"loadBalancer": {"ingress": [{"ip": "192.0.2.1"}, {"hostname": "example.com"}]}},
+    });
+    let service = placed(service, &server.namespace("tables").await);
+    let remote = Remote::new(server, &service);
+    remote.apply(ME, &service).await.unwrap();
+    let live = remote.patch(ME, Some("status"), Patch::Apply(&service));
+    let live = live.await.unwrap();
+    let mode = live.pointer("/status/loadBalancer/ingress/0/ipMode");
+    assert_eq!(mode.is_some(), server.minor_version() >= 30);
+    let comparison = compare_status(&service, &live, ME, &Ignore::new()).unwrap();
+    assert_eq!(comparison.differences(), []);
+    remote.delete().await;
+}
+
+#[tokio::test]
+async fn the_conditions_of_a_job_are_one_value() {
+    let server = RealServer::shared().await;
+    let pod = json!({"restartPolicy": "Never", "containers": [{"name": "c", "image": "i"}]});
+    let job = json!({"apiVersion": "batch/v1", "kind": "Job", "spec": {"template": {"spec": pod}}});
+    let mut job = placed(job, &server.namespace("tables").await);
+    let remote = Remote::new(server, &job);
+    remote.apply(ME, &job).await.unwrap();
+    let theirs = json!({"status": {"conditions": [{"type": "Seen", "status": "True"}]}});
+    let live = remote.patch("other", Some("status"), Patch::Merge(&theirs));
+    let live = live.await.unwrap();
+
+    job["status"] = json!({"conditions": []});
+    let is_unchanged = |live| {
+        compare_status(&job, live, ME, &Ignore::new())
+            .unwrap()
+            .is_unchanged()
+    };
+    assert!(!is_unchanged(&live));
+    let emptied = remote.patch(ME, Some("status"), Patch::Apply(&job));
+    let emptied = emptied.await.unwrap();
+    assert_eq!(emptied["status"].get("conditions"), None);
+    assert!(is_unchanged(&emptied));
 }

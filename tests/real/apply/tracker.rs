@@ -165,7 +165,7 @@ async fn a_mark_counts_though_the_cache_does_not_show_it() {
 async fn a_copy_that_does_not_fit_becomes_a_digest() {
     let rig = rig(config_map()).await;
     let tracker = start(&rig, Rule::new(), Records::compressed(RECORD)).await;
-    for (bytes, has_copy) in [(150_000, true), (200_000, false)] {
+    for (bytes, has_copy) in [(20_000, true), (30_000, false)] {
         rig.remote
             .merge("other", json!({"data": {"key": noise(bytes, 1)}}))
             .await;
@@ -177,13 +177,13 @@ async fn a_copy_that_does_not_fit_becomes_a_digest() {
     // The room is taken between the check and the mark.
     let object = rig
         .remote
-        .merge("other", json!({"data": {"key": noise(150_000, 2)}}))
+        .merge("other", json!({"data": {"key": noise(20_000, 2)}}))
         .await;
     let check = tracker.check(&object).await.unwrap();
     rig.remote
         .merge(
             "other",
-            json!({"metadata": {"annotations": {"big": "a".repeat(100_000)}}}),
+            json!({"metadata": {"annotations": {"big": "a".repeat(250_000)}}}),
         )
         .await;
     check.mark_handled().await.unwrap();
@@ -229,6 +229,90 @@ async fn a_record_belongs_to_one_object() {
 
     rig.remote.apply(ME, &copied).await.unwrap();
     assert_eq!(handle(&rig, &tracker).await, Created);
+
+    // Whatever made the copy may make it again.
+    rig.remote.apply(ME, &copied).await.unwrap();
+    let restarted = start(&rig, Rule::new(), Records::digest(RECORD)).await;
+    assert_eq!(handle(&rig, &restarted).await, Unchanged);
+}
+
+#[tokio::test]
+async fn a_replica_set_keeps_its_record_beside_that_of_its_deployment() {
+    let parent = rig(usual("Deployment")).await;
+    let mut replica_set = usual("Deployment");
+    replica_set["kind"] = "ReplicaSet".into();
+    let spec = replica_set["spec"].as_object_mut().unwrap();
+    spec.retain(|name, _| ["selector", "template"].contains(&&**name));
+    let child = rig(replica_set).await;
+    let track = async |rig| {
+        handle(
+            rig,
+            &start(rig, Rule::new(), Records::compressed(RECORD)).await,
+        )
+        .await
+    };
+
+    assert_eq!(track(&child).await, Created);
+    for replicas in [3, 4] {
+        let scaled = json!({"spec": {"replicas": replicas}});
+        parent.remote.merge("other", scaled).await;
+        assert_ne!(track(&parent).await, Unchanged);
+        // As the Deployment controller does on each of its passes.
+        let annotations = parent.remote.get().await["metadata"]["annotations"].take();
+        let copy = json!({"metadata": {"annotations": annotations}});
+        let copied = child.remote.merge("deployment-controller", copy).await;
+        assert_eq!(track(&child).await, Unchanged);
+        assert_eq!(child.remote.get().await, copied);
+    }
+    child
+        .remote
+        .merge("other", json!({"spec": {"replicas": 9}}))
+        .await;
+    assert_eq!(track(&child).await, Changed);
+    assert_eq!(record(&child).await, record(&parent).await);
+
+    // A record under the plain key is still read, and moves with the next mark.
+    let own_key = format!("{RECORD}.replicaset");
+    let own = child.remote.get().await["metadata"]["annotations"][&own_key].take();
+    let plain = json!({"metadata": {"annotations": {RECORD: own, &own_key: null}}});
+    child.remote.merge("other", plain).await;
+    assert_eq!(track(&child).await, Unchanged);
+    child
+        .remote
+        .merge("other", json!({"spec": {"replicas": 8}}))
+        .await;
+    assert_eq!(track(&child).await, Changed);
+    let live = child.remote.get().await;
+    assert!(
+        live["metadata"]["annotations"]
+            .as_object()
+            .unwrap()
+            .keys()
+            .eq([&own_key])
+    );
+}
+
+#[tokio::test]
+async fn a_record_leaves_room_for_the_annotation_of_kubectl_apply() {
+    let rig = Rig::new(config_map()).await;
+    for (bytes, grown) in [(120_000, 145_000), (20_000, 230_000)] {
+        // It keeps the whole object in an annotation.
+        let kubectl_apply = async |bytes: usize| {
+            let object = rig.with("/data/key", noise(bytes * 3 / 4, 1));
+            let mut applied = object.clone();
+            applied["metadata"]["annotations"] =
+                json!({"kubectl.kubernetes.io/last-applied-configuration": object.to_string()});
+            rig.remote
+                .apply("kubectl-client-side-apply", &applied)
+                .await
+                .unwrap();
+        };
+        kubectl_apply(bytes).await;
+        let tracker = start(&rig, Rule::new(), Records::compressed(RECORD)).await;
+        assert_ne!(handle(&rig, &tracker).await, Unchanged);
+        kubectl_apply(grown).await;
+        assert_eq!(handle(&rig, &tracker).await, Changed);
+    }
 }
 
 #[tokio::test]

@@ -1,0 +1,208 @@
+//! Server-side apply that first asks the cache.
+
+mod pass;
+mod warnings;
+
+use std::{collections::HashMap, fmt, sync::Arc};
+
+use kube::{Resource, core::ApiResource, discovery::Scope};
+use parking_lot::Mutex;
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::Value;
+
+use self::{
+    pass::{Lessons, Need, Pass},
+    warnings::Warnings,
+};
+use super::{Applied, Error, Ignore, compare::Part, endpoint::scope_of, objects::Objects};
+use crate::{cache::Cache, json};
+
+/// Applies objects of one kind, unless that would change nothing.
+///
+/// It remembers its last writes, so make one at the start and share its clones.
+///
+/// ```no_run
+/// # use k8s_openapi::api::apps::v1::Deployment;
+/// # use kube_cache::{Cache, apply::{Applier, Ignore}};
+/// # async fn f(cache: Cache, web: Deployment) -> Result<(), Box<dyn std::error::Error>> {
+/// let deployments = Applier::new::<Deployment>(&cache, "my-controller")
+///     .ignore(Ignore::new().path("/spec/replicas".parse()?));
+/// println!("{}", deployments.apply(&web).await?.outcome());
+/// # Ok(()) }
+/// ```
+#[derive(Clone)]
+pub struct Applier {
+    objects: Arc<Objects<Lessons>>,
+    warnings: Arc<Warnings>,
+    /// Whether the kind has a status subresource, for each origin whose discovery was asked.
+    status_endpoints: Arc<Mutex<HashMap<usize, bool>>>,
+    manager: Arc<str>,
+    ignore: Ignore,
+    force: bool,
+    adopt: bool,
+}
+
+impl Applier {
+    /// An applier for `K` that writes as the field manager `manager`.
+    pub fn new<K>(cache: &Cache, manager: &str) -> Self
+    where
+        K: Resource<DynamicType = (), Scope: 'static>,
+    {
+        Self::dynamic(
+            cache,
+            &ApiResource::erase::<K>(&()),
+            scope_of::<K>(),
+            manager,
+        )
+    }
+
+    /// An applier for a kind that is known only at run time.
+    pub fn dynamic(cache: &Cache, resource: &ApiResource, scope: Scope, manager: &str) -> Self {
+        Self {
+            objects: Arc::new(Objects::new(cache, resource.clone(), scope)),
+            warnings: Arc::default(),
+            status_endpoints: Arc::default(),
+            manager: manager.into(),
+            ignore: Ignore::new(),
+            force: true,
+            adopt: true,
+        }
+    }
+
+    /// Adds rules. For one call only, add them to a clone: `applier.clone().ignore(..).apply(..)`.
+    #[must_use]
+    pub fn ignore(mut self, ignore: Ignore) -> Self {
+        self.ignore = self.ignore.and(ignore);
+        self
+    }
+
+    /// Whether to take fields from other managers, rather than fail with 409. Default: `true`.
+    #[must_use]
+    pub fn force(mut self, force: bool) -> Self {
+        self.force = force;
+        self
+    }
+
+    /// Whether to write to an object that exists and is not ours, rather than fail with
+    /// [`Error::NotOurs`]. Default: `true`. It has no bearing on a status.
+    ///
+    /// An object that has a controller is ours if the desired object names that controller among its
+    /// owner references. Otherwise, if both have owner references, the live one must have the
+    /// desired controller, or one of the desired owners if none is a controller. Failing those, an
+    /// object is ours if our field manager owns any of its fields.
+    ///
+    /// ```no_run
+    /// # use k8s_openapi::api::core::v1::Secret;
+    /// # use kube_cache::{Cache, apply::{Applier, Error}};
+    /// # async fn f(cache: Cache, secret: Secret) -> Result<(), Error> {
+    /// let secrets = Applier::new::<Secret>(&cache, "my-controller").adopt(false);
+    /// match secrets.apply(&secret).await {
+    ///     Err(error @ Error::NotOurs { .. }) => println!("the name is taken: {error}"),
+    ///     result => println!("{}", result?.outcome()),
+    /// }
+    /// # Ok(()) }
+    /// ```
+    #[must_use]
+    pub fn adopt(mut self, adopt: bool) -> Self {
+        self.adopt = adopt;
+        self
+    }
+
+    /// Applies `desired`, unless that would change nothing.
+    ///
+    /// `desired` is the kind's type, or anything else that serializes as a part of such an object.
+    /// It needs a name, and a namespace if the kind has them. Where the cache cannot tell what the
+    /// object holds, a GET comes first. A write waits up to a second for the cache to show it.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidObject`] if `desired` is not such an object, and [`Error::Refused`] or
+    /// [`Error::Request`] if a request fails. Rules may give [`Error::AmbiguousElement`] or
+    /// [`Error::NotAQuantity`], and `adopt(false)` gives [`Error::NotOurs`].
+    pub async fn apply(&self, desired: &impl Serialize) -> Result<Applied, Error> {
+        self.run(Part::Object, desired).await
+    }
+
+    /// Like [`apply`](Self::apply), but applies the `status` of `desired` to the status subresource.
+    ///
+    /// # Errors
+    ///
+    /// As for [`apply`](Self::apply), and with 404 if the object does not exist.
+    pub async fn apply_status(&self, desired: &impl Serialize) -> Result<Applied, Error> {
+        self.run(Part::Status, desired).await
+    }
+
+    /// Like [`apply`](Self::apply), and also gives the resulting object, whether or not there was a
+    /// write.
+    ///
+    /// An unchanged object comes from the cache if that holds all of it. If a rule strips or
+    /// changes any part, or the cache has yet to see our last write, it takes a GET.
+    ///
+    /// ```no_run
+    /// # use k8s_openapi::api::core::v1::Service;
+    /// # use kube_cache::apply::{Applier, Error};
+    /// # async fn f(services: Applier, desired: Service) -> Result<(), Error> {
+    /// let (applied, service): (_, Service) = services.apply_and_get(&desired).await?;
+    /// let address = service.spec.and_then(|spec| spec.cluster_ip);
+    /// println!("{} at {address:?}", applied.outcome());
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// As for [`apply`](Self::apply), and [`Error::Decode`] if the object does not fit `K`.
+    pub async fn apply_and_get<K: DeserializeOwned>(
+        &self,
+        desired: &impl Serialize,
+    ) -> Result<(Applied, K), Error> {
+        self.run_and_get(Part::Object, desired).await
+    }
+
+    /// [`apply_and_get`](Self::apply_and_get), for the status subresource.
+    ///
+    /// # Errors
+    ///
+    /// As for [`apply_status`](Self::apply_status), and [`Error::Decode`] if the object does not
+    /// fit `K`.
+    pub async fn apply_status_and_get<K: DeserializeOwned>(
+        &self,
+        desired: &impl Serialize,
+    ) -> Result<(Applied, K), Error> {
+        self.run_and_get(Part::Status, desired).await
+    }
+
+    async fn run(&self, part: Part, desired: &impl Serialize) -> Result<Applied, Error> {
+        let mut pass = Pass::new(self, part, desired, Need::Outcome)?;
+        Ok(pass.run().await?.0)
+    }
+
+    async fn run_and_get<K: DeserializeOwned>(
+        &self,
+        part: Part,
+        desired: &impl Serialize,
+    ) -> Result<(Applied, K), Error> {
+        let mut pass = Pass::new(self, part, desired, Need::Object)?;
+        let (applied, unchanged) = pass.run().await?;
+        let object = applied.written().or(unchanged.as_ref());
+        // Decoding from text names the field that does not fit, and quotes no value.
+        let text = object.map(Value::to_string).unwrap_or_default();
+        let object = json::decode(text.as_bytes()).map_err(|misfit| Error::Decode {
+            object: self.objects.endpoint.describe(&pass.name),
+            field: misfit.field,
+            reason: misfit.reason,
+        })?;
+        Ok((applied, object))
+    }
+}
+
+impl fmt::Debug for Applier {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Applier")
+            .field("kind", &self.objects.endpoint.resource.kind)
+            .field("manager", &self.manager)
+            .field("ignore", &self.ignore)
+            .field("force", &self.force)
+            .field("adopt", &self.adopt)
+            .finish_non_exhaustive()
+    }
+}

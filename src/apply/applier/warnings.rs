@@ -1,0 +1,65 @@
+//! Logs what an apply has to say beside its outcome, each thing once.
+
+use std::{
+    collections::HashSet,
+    hash::{BuildHasher, RandomState},
+};
+
+use parking_lot::Mutex;
+
+use crate::apply::{Applied, Fingerprint, Ignore, IgnoreRule, endpoint::Name};
+
+/// The most rules that are watched for typos. Rules given per call could be without number.
+const WATCHED_RULES: usize = 1024;
+
+/// How many warnings of withheld values are remembered, before all are forgotten.
+const REMEMBERED: usize = 1 << 16;
+
+#[derive(Default)]
+pub(super) struct Warnings {
+    /// Those that have matched, or were warned of.
+    seen_rules: Mutex<HashSet<IgnoreRule>>,
+    /// A hash of each object and desired value that was warned of.
+    seen_withheld: Mutex<HashSet<u64>>,
+    hasher: RandomState,
+}
+
+impl Warnings {
+    pub(super) fn of_typos(&self, kind: &str, name: &Name, ignore: &Ignore, applied: &Applied) {
+        for rule in ignore.rules() {
+            let mut seen = self.seen_rules.lock();
+            let is_new =
+                seen.len() < WATCHED_RULES && !seen.contains(rule) && seen.insert(rule.clone());
+            if is_new && applied.unmatched.contains(rule) {
+                let (namespace, name) = (name.namespace.as_deref(), &*name.name);
+                tracing::warn!(kind, namespace, name, "the {rule} matches nothing");
+            }
+        }
+    }
+
+    /// Warns again whenever the desired object, of which `intent` is the fingerprint, is another.
+    pub(super) fn of_withheld(
+        &self,
+        kind: &str,
+        name: &Name,
+        intent: Fingerprint,
+        applied: &Applied,
+    ) {
+        let mut seen = self.seen_withheld.lock();
+        if seen.len() >= REMEMBERED {
+            seen.clear();
+        }
+        for path in &applied.withheld {
+            if seen.insert(self.hasher.hash_one((name, intent, path))) {
+                let (namespace, name) = (name.namespace.as_deref(), &*name.name);
+                tracing::warn!(
+                    kind,
+                    namespace,
+                    name,
+                    "the desired value of {path} was not sent, since all of it is left to another \
+                     field manager"
+                );
+            }
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! Which client speaks for an object, so that a write goes where the reads come from.
+
+use kube::{Client, core::ApiResource};
+
+use super::Cache;
+use crate::{
+    informer::InformerState,
+    kind::ServedKind,
+    transport::{Limits, Origin},
+};
+
+impl Cache {
+    /// The number of the origin that the plan gives to the objects of a kind in a namespace. If they
+    /// are not cached, it is the one that they would get if they were.
+    pub(crate) fn origin_for(&self, resource: &ApiResource, namespace: Option<&str>) -> usize {
+        let (supervisor, slot) = (self.supervisor(), namespace.unwrap_or_default());
+        let informer = supervisor.informer(&resource.into()).ok();
+        let informer = informer.as_deref();
+        if let Some(origin) = informer.and_then(|kind| kind.read(|state| state.wanted_origin(slot)))
+        {
+            return origin;
+        }
+        let served = informer.and_then(|kind| kind.read(|state| state.served().cloned()));
+        let kind = served.unwrap_or_else(|| ServedKind {
+            resource: resource.clone(),
+            namespaced: namespace.is_some(),
+            watchable: false,
+            aliases: Vec::new(),
+        });
+        let origins = &supervisor.context.origins;
+        let catch_all = || {
+            let is_apart = |state: &InformerState| state.has_own_branch(slot);
+            origins.find(&kind, None).filter(|_| {
+                !supervisor
+                    .informers()
+                    .iter()
+                    .any(|kind| kind.read(is_apart))
+            })
+        };
+        let found = origins.find(&kind, namespace).or_else(catch_all);
+        found.map_or(0, |(number, _)| number)
+    }
+
+    /// The number of the origin that the cached objects of a kind in a namespace have come from.
+    /// During a handover it may differ from [`origin_for`](Self::origin_for).
+    pub(crate) fn served_origin(
+        &self,
+        resource: &ApiResource,
+        namespace: Option<&str>,
+    ) -> Option<usize> {
+        let informer = self.supervisor().informer(&resource.into()).ok()?;
+        informer.read(|state| state.served_origin(namespace.unwrap_or_default()))
+    }
+
+    /// A user's source takes no requests, so the cache's own client stands in for it.
+    pub(crate) fn client_of(&self, origin: usize) -> &Client {
+        match self.supervisor().context.origins.get(origin) {
+            Some(Origin::Client(client)) => client,
+            Some(Origin::Custom(_)) | None => self.client(),
+        }
+    }
+
+    pub(crate) fn limits(&self) -> &Limits {
+        &self.supervisor().context.limits
+    }
+}

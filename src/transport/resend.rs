@@ -1,0 +1,50 @@
+//! Sends a request about one object that may safely be repeated, such as an apply.
+
+use kube::Client;
+use memchr::memmem;
+use parking_lot::Mutex;
+
+use super::{
+    Limits,
+    http::{Answer, call},
+    persist,
+};
+use crate::failure::Failure;
+
+/// The server answers 500 with these words when the fault is in the request, so that the same
+/// request would only fail again.
+const BAD_REQUESTS: [&str; 3] = [
+    "failed to create typed patch object",
+    "request is too large",
+    "message larger than max",
+];
+
+/// Sends `request` within the response timeout of `limits`, and again while it fails in a way that
+/// may pass. If the last try has an answer, that is the result, whatever its status.
+pub(crate) async fn send_with_retries(
+    client: &Client,
+    request: &http::Request<Vec<u8>>,
+    limits: &Limits,
+) -> Result<Answer, Failure> {
+    let last_refusal = Mutex::new(None);
+    let attempt = || async {
+        let outcome = call(client, request.clone(), limits.response_timeout).await;
+        let failure = match &outcome {
+            Ok(answer) if is_bad_request(answer) => None,
+            Ok(answer) => answer.failure(""),
+            Err(failure) => Some(failure.clone()),
+        };
+        let Some(failure) = failure.filter(Failure::may_pass) else {
+            return Ok(outcome);
+        };
+        *last_refusal.lock() = outcome.ok();
+        Err(failure)
+    };
+    let outcome = persist(attempt).await;
+    outcome.unwrap_or_else(|failure| last_refusal.into_inner().ok_or(failure))
+}
+
+fn is_bad_request(answer: &Answer) -> bool {
+    let says = |words: &&str| memmem::find(&answer.body, words.as_bytes()).is_some();
+    answer.status.is_server_error() && BAD_REQUESTS.iter().any(says)
+}
