@@ -13,3 +13,4 @@ mod middlebox;
 mod partial;
 mod simulation;
 mod threads;
+mod writes;

@@ -16,3 +16,4 @@ mod healing;
 mod inspect;
 mod nested_config;
 mod selectors;
+mod webhook;
