@@ -8,6 +8,7 @@ use kube::config::Kubeconfig;
 
 use crate::Arguments;
 use crate::feed::Feed;
+use crate::in_use;
 use crate::load;
 use crate::loopback::{self, Loopback};
 use crate::process::{Process, build_go};
@@ -198,6 +199,14 @@ impl<'a> Runner<'a> {
     }
 
     async fn run(&self, case: &Case, contender: Contender, real: Option<&Path>) -> Result<Figures> {
+        if let Some(queue) = &case.job.queue {
+            let job = Job {
+                contender,
+                uncounted: self.arguments.uncounted,
+                ..case.job.clone()
+            };
+            return crate::queue::run(&job, queue, async |job| self.start(job).await).await;
+        }
         let feed = Feed::new(Pods::new(case.objects), MAPPED_WIDGETS, case.job.streaming);
         let tenants = case.has_tenants.then(|| Tenants::new(case.objects));
         let loopback;
@@ -250,6 +259,10 @@ impl<'a> Runner<'a> {
                     let last = tenants()?.shift_selection().await;
                     process.ask(&Command::Await(last)).await?
                 }
+                Step::Rescans => {
+                    in_use::rescans(&mut process, kubeconfig, job.kind, case.objects).await?
+                }
+                Step::Steady => in_use::steady(&mut process, kubeconfig, case.objects).await?,
                 Step::Fresh => {
                     let mut fresh = self.start(&job).await?;
                     let figures = fresh.ask(&Command::Sync).await?;

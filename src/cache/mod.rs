@@ -1,12 +1,15 @@
 //! The cache as a whole: building it, changing it, and asking how it is.
 
 mod builder;
+#[cfg(feature = "apply")]
+mod clients;
 mod departure;
 mod install;
 mod kinds;
 mod namespace_watch;
 mod search;
 mod supervisor;
+mod upkeep;
 
 use std::{fmt, sync::Arc};
 

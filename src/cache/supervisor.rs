@@ -2,7 +2,13 @@
 //!
 //! [`install`](super::install) has the changes.
 
-use std::{collections::HashSet, sync::Arc};
+use std::{
+    collections::HashSet,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+};
 
 use parking_lot::Mutex;
 use tokio::task::AbortHandle;
@@ -11,6 +17,7 @@ use super::{
     kinds::{self, Informers},
     namespace_watch::{NamespaceWatch, Snapshot},
     search::{self, Sought},
+    upkeep,
 };
 use crate::{
     error::Result,
@@ -30,6 +37,7 @@ pub(super) struct Supervisor {
     pub(super) installing: tokio::sync::Mutex<()>,
     /// Never held for long, and never while a user's function runs.
     pub(super) inputs: Mutex<Inputs>,
+    has_served: AtomicBool,
 }
 
 pub(super) struct Inputs {
@@ -43,7 +51,8 @@ pub(super) struct Inputs {
     /// Counts changes, so that a plan that was made before one is not kept after it.
     pub(super) revision: u64,
     pub(super) is_closed: bool,
-    search: Option<AbortHandle>,
+    /// The search for kinds, and the upkeep.
+    tasks: Vec<AbortHandle>,
 }
 
 impl Inputs {
@@ -65,11 +74,12 @@ impl Supervisor {
             plan: None,
             revision: 0,
             is_closed: false,
-            search: None,
+            tasks: Vec::new(),
         };
         Arc::new(Self {
             context,
             uses_env,
+            has_served: AtomicBool::new(false),
             editing: Arc::default(),
             installing: tokio::sync::Mutex::new(()),
             inputs: Mutex::new(inputs),
@@ -79,7 +89,8 @@ impl Supervisor {
     pub(super) async fn start(self: &Arc<Self>) -> Result<()> {
         self.install_first().await?;
         let search = self.context.runtime.spawn(search::run(self.clone()));
-        self.inputs.lock().search = Some(search.abort_handle());
+        let upkeep = self.context.runtime.spawn(upkeep::run(self.clone()));
+        self.inputs.lock().tasks = vec![search.abort_handle(), upkeep.abort_handle()];
         self.warn_of_oddities();
         Ok(())
     }
@@ -101,7 +112,7 @@ impl Supervisor {
     pub(super) fn close(&self) {
         let mut inputs = self.inputs.lock();
         inputs.is_closed = true;
-        inputs.search.take().inspect(|search| search.abort());
+        inputs.tasks.drain(..).for_each(|task| task.abort());
         let namespaces = inputs.namespaces.take();
         let mut informers: Vec<_> = inputs.informers.removed().collect();
         informers.extend(inputs.informers.current.iter().cloned());
@@ -195,7 +206,8 @@ impl Supervisor {
 
     pub(super) fn health(&self) -> Health {
         let informers = self.informers();
-        Health {
+        let health = Health {
+            has_served: self.has_served.load(Relaxed),
             branches: informers
                 .iter()
                 .flat_map(|informer| informer.branches())
@@ -205,6 +217,8 @@ impl Supervisor {
                 .map(|informer| informer.kind_health())
                 .collect(),
             decoded_bytes: self.context.budget.used(),
-        }
+        };
+        self.has_served.fetch_or(health.is_serving(), Relaxed);
+        health
     }
 }

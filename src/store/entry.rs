@@ -2,14 +2,14 @@
 
 use std::sync::{
     Arc,
-    atomic::{AtomicU8, AtomicU32, Ordering},
+    atomic::{AtomicU8, AtomicU16, Ordering},
 };
 
 use parking_lot::Mutex;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{
-    Gauge, Header, Version,
+    Gauge, Header, HiddenFields, Version,
     meta::{InternedMeta, Interner},
     pack::{Compressor, Reference},
 };
@@ -29,6 +29,7 @@ pub(crate) const fn arc_size<T>() -> usize {
 pub(crate) struct Provenance {
     pub(crate) api_version: String,
     pub(crate) transform: Transform,
+    pub(crate) hidden: HiddenFields,
     pub(crate) metadata_only: bool,
     /// It came from a user's source, which may have left out or changed anything.
     pub(crate) second_hand: bool,
@@ -43,7 +44,8 @@ pub(crate) type Content<'a> = Result<&'a [u8], &'a str>;
 pub(crate) struct Entry {
     meta: Arc<InternedMeta>,
     reference: Option<Arc<Reference>>,
-    /// The name, the resource version, and then the packed text or the reason for its absence.
+    /// The name, the resource version, the digests of [`HiddenFields`], and then the packed text or
+    /// the reason for its absence.
     blob: Box<[u8]>,
     digest: u64,
     uid: u64,
@@ -51,9 +53,20 @@ pub(crate) struct Entry {
     len: u32,
     name_len: u16,
     version_len: u16,
+    digests_len: u8,
     flags: AtomicU8,
-    /// The budget's clock when it was last decoded; 0 if it never was.
-    pub(crate) decoded_at: AtomicU32,
+    pub(crate) reads: LastReads,
+}
+
+/// When an entry was last read, by which views tell whether a decoded copy is worth keeping.
+#[derive(Default)]
+pub(crate) struct LastReads {
+    /// The time of its last decode.
+    pub(crate) decoded: AtomicU16,
+    /// The time at which it was last in a list.
+    pub(crate) listed: AtomicU16,
+    /// How much the cache had decoded by its last decode.
+    pub(crate) volume: AtomicU16,
 }
 
 /// Some view has decoded the entry, and may still hold the result.
@@ -97,12 +110,22 @@ impl Entry {
         (self.namespace().into(), self.name().into())
     }
 
-    fn payload_start(&self) -> usize {
+    fn version_end(&self) -> usize {
         usize::from(self.name_len) + usize::from(self.version_len)
     }
 
+    fn payload_start(&self) -> usize {
+        self.version_end() + usize::from(self.digests_len)
+    }
+
+    /// The digests and the owners that [`HiddenFields`] has had it keep.
+    pub(super) fn hidden_parts(&self) -> (&[u8], &str) {
+        let digests = &self.blob[self.version_end()..self.payload_start()];
+        (digests, self.meta.hidden_owners())
+    }
+
     pub(crate) fn resource_version(&self) -> &str {
-        let bytes = &self.blob[self.name_len.into()..self.payload_start()];
+        let bytes = &self.blob[self.name_len.into()..self.version_end()];
         std::str::from_utf8(bytes).unwrap_or_default()
     }
 
@@ -151,13 +174,9 @@ impl Entry {
         if self.len == 0 {
             return Err(String::from_utf8_lossy(payload).into_owned());
         }
-        super::pack::unpack(payload, self.reference.as_deref(), self.json_len())
+        let memory = &self.provenance().gauge.memory;
+        super::pack::unpack(memory, payload, self.reference.as_deref(), self.json_len())
             .ok_or_else(|| "it could not be unpacked".to_owned())
-    }
-
-    pub(crate) fn is_terminating(&self) -> bool {
-        self.unpack()
-            .is_ok_and(|json| Header::read(&json).is_some_and(|header| header.terminating))
     }
 
     /// Whether packing these would give this entry again.
@@ -210,7 +229,7 @@ impl Entry {
             return;
         }
         self.flags.fetch_xor(CHARGED, Ordering::SeqCst);
-        let total = &self.provenance().gauge.charged;
+        let total = &self.provenance().gauge.memory.charged;
         if charged {
             total.add(self.size());
             self.reference.iter().for_each(|shared| shared.join());
@@ -259,24 +278,41 @@ impl Packer {
             Ok(((payload, reference), len)) => (&payload[..], reference.clone(), *len),
             Err(reason) => (reason.as_bytes(), None, 0),
         };
+        let digests = provenance.hidden.digests(header);
         let entry = Entry {
             meta: self.interner.lock().intern(header, provenance),
             reference,
-            blob: [header.name.as_bytes(), header.version.as_bytes(), payload]
-                .concat()
-                .into(),
+            blob: [
+                header.name.as_bytes(),
+                header.version.as_bytes(),
+                &digests,
+                payload,
+            ]
+            .concat()
+            .into(),
             digest: digest(content),
             uid: uid_hash(&header.uid),
             len,
             name_len: header.name.len() as u16,
             version_len: header.version.len() as u16,
+            digests_len: digests.len() as u8,
             // Until it is in the table, no view may keep it.
             flags: AtomicU8::new(RETIRED),
-            decoded_at: AtomicU32::new(0),
+            reads: LastReads::default(),
         };
         provenance.gauge.hold(entry.size());
         entry.set_charged(true);
         Arc::new(entry)
+    }
+
+    /// Frees what only makes packing quicker.
+    pub(crate) fn rest(&self) {
+        self.compressor.rest();
+    }
+
+    /// The bytes of its bookkeeping, which the gauge does not have.
+    pub(crate) fn own_bytes(&self) -> usize {
+        self.interner.lock().known.bytes() + self.compressor.own_bytes()
     }
 
     /// Frees the bookkeeping of objects that are gone.

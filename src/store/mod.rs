@@ -11,7 +11,10 @@ mod meta;
 mod objects;
 mod pack;
 mod queue;
+mod scratch;
 mod secret;
+mod sent;
+mod skipped;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -20,11 +23,15 @@ mod version;
 
 pub(crate) use edit::{Delta, Edit, Exit};
 pub(crate) use entry::{Entry, ObjectKey, Packer, Provenance, arc_size, uid_hash};
-pub(crate) use gauge::{Charged, Gauge};
+pub(crate) use gauge::{Gauge, Memory};
 pub(crate) use header::{Header, TypePrefix};
-pub(crate) use index::{Extractor, IndexTable, Values};
+pub(crate) use index::{Extractor, IndexId, IndexTable, Values};
 pub(crate) use objects::{NamespaceObjects, Objects, Totals};
 pub(crate) use queue::Queue;
+pub(crate) use sent::HiddenFields;
+#[cfg(feature = "controller")]
+pub(crate) use sent::{MetaDigests, MetaField};
+pub(crate) use skipped::Fingerprint;
 pub(crate) use table::Table;
 pub(crate) use unreadable::Unreadable;
 pub(crate) use version::Version;

@@ -154,7 +154,6 @@ fn frozen_informer(served: ServedKind, objects: Fixed) -> Arc<Informer> {
         let informer = Informer::new(&context, &name, Some(&served));
 
         let planner = Planner::new(Config::new().kind(Kind::named(name)), &[Some(served)]);
-        context.budget.set_limit(planner.config().budget());
         let followed = informer
             .follow(move || planner.plan_kind(0, None), 0, None, None)
             .await;

@@ -11,5 +11,7 @@ mod fixed_reader;
 mod healing;
 mod metrics;
 mod middlebox;
+mod partial;
 mod simulation;
 mod threads;
+mod writes;
