@@ -17,9 +17,9 @@ type Slot = routing::Slot<IngestRule>;
 
 /// What a kind, a feed with its task, and a branch take before they hold anything, without their
 /// connections. The benchmark compares the sum with the counted heap.
-const KIND_BYTES: usize = 4000;
-const FEED_BYTES: usize = 6000;
-const BRANCH_BYTES: usize = 400;
+const KIND_BYTES: usize = 4800;
+const FEED_BYTES: usize = 5000;
+const BRANCH_BYTES: usize = 270;
 
 /// Why a namespace cannot be read.
 #[derive(Clone, Copy, PartialEq)]

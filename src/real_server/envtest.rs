@@ -5,7 +5,10 @@ use std::{collections::BTreeMap, path::Path, process::Command};
 use serde::Deserialize;
 use sha2::{Digest, Sha512};
 
-use super::search::{Attempt, is_release_of, run};
+use super::{
+    process::Scratch,
+    search::{Attempt, is_release_of, run},
+};
 
 pub(super) const INDEX: &str =
     "https://raw.githubusercontent.com/kubernetes-sigs/controller-tools/HEAD/envtest-releases.yaml";
@@ -45,8 +48,8 @@ fn sha512(bytes: &[u8]) -> String {
 
 /// Unpacks the newest release of `wanted` into `folder`, if its checksum is the index's.
 pub(super) fn install(index_url: &str, wanted: &str, folder: &Path) -> Attempt<()> {
-    let downloads = tempfile::tempdir()?;
-    let file = downloads.path().join("download");
+    let downloads = Scratch::new()?;
+    let file = downloads.join("download");
     let index: Index = serde_saphyr::from_slice(&download(index_url, &file)?)?;
     let (_, archive) = index
         .releases
@@ -81,6 +84,7 @@ pub(super) fn install(index_url: &str, wanted: &str, folder: &Path) -> Attempt<(
 fn download(url: &str, file: &Path) -> Attempt<Vec<u8>> {
     run(Command::new("curl")
         .args(["--fail", "--silent", "--show-error", "--location"])
+        .args(["--proto-redir", "=https"])
         .args(["--noproxy", "127.0.0.1", "--connect-timeout", "20"])
         .args(["--max-time", "900", "--url", url, "--output"])
         .arg(file))?;

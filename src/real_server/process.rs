@@ -51,8 +51,10 @@ impl Process {
         let watchdog = shell(WATCHDOG)
             .arg(program)
             .args(args)
-            // The programs talk only to each other, on loopback.
-            .env("NO_PROXY", "*")
+            // The programs talk only to each other, on loopback, whatever proxy is set. And etcd
+            // would take every `ETCD_*` variable for a flag.
+            .env_clear()
+            .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
             .stdout(output.try_clone()?)
             .stderr(output)
             .spawn()?;
@@ -82,7 +84,8 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
-        // `wait` closes the pipe first.
+        // Closing the pipe is not enough if another child has inherited it, as it may on macOS.
+        self.signal("KILL");
         let _ = self.watchdog.wait();
     }
 }

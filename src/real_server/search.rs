@@ -10,6 +10,8 @@ use super::{Error, envtest};
 
 /// What is installed when no version is asked for.
 const DEFAULT_VERSION: &str = "1.34";
+/// The file that marks the end of an install.
+const COMPLETE: &str = "complete";
 
 /// The outcome of trying one place. A failure is only ever shown, among those of the others.
 pub(super) type Attempt<T> = Result<T, Box<dyn std::error::Error>>;
@@ -108,21 +110,29 @@ impl Search {
     /// [`Error::NotFound`], which says why each place failed.
     pub fn run(&self) -> Result<Programs, Error> {
         let wanted = self.version.as_deref().unwrap_or(DEFAULT_VERSION);
+        let archive = format!("envtest-{wanted}");
         first_of(
             "kube-apiserver and etcd",
             &[
                 ("KUBEBUILDER_ASSETS", &|| {
-                    self.look_in(&[self.assets.clone().ok_or("not set")?])
+                    let folder = self.assets.as_ref().ok_or("not set")?;
+                    let found = self.look_in(std::slice::from_ref(folder));
+                    found.map_err(|why| format!("{}: {why}", folder.display()).into())
                 }),
                 ("PATH", &|| self.look_in(&self.path)),
                 ("conda-forge", &|| {
+                    let is_there =
+                        |installs: &PathBuf| installs.join(&archive).join(COMPLETE).exists();
+                    if self.installs.as_ref().is_some_and(is_there) {
+                        return Err("the envtest archive is installed already".into());
+                    }
                     self.look_in(&[self.control_plane_from_conda_forge(wanted)?])
                 }),
                 ("the envtest archive", &|| {
-                    let install = |folder: &Path| {
+                    let install = |folder: &Path, _: &File| {
                         envtest::install(&self.envtest_index, wanted, &folder.join("bin"))
                     };
-                    self.look_in(&[self.installed(&format!("envtest-{wanted}"), install)?])
+                    self.look_in(&[self.installed(&archive, install)?])
                 }),
             ],
         )
@@ -147,7 +157,11 @@ impl Search {
 
     /// Runs `install` unless an earlier run, or another process, has completed it. Returns the
     /// folder of the programs.
-    fn installed(&self, name: &str, install: impl Fn(&Path) -> Attempt<()>) -> Attempt<PathBuf> {
+    fn installed(
+        &self,
+        name: &str,
+        install: impl Fn(&Path, &File) -> Attempt<()>,
+    ) -> Attempt<PathBuf> {
         let installs = self
             .installs
             .as_ref()
@@ -159,12 +173,12 @@ impl Search {
         let lock = File::create(installs.join("lock"))?;
         lock.lock()?;
         let folder = installs.join(name);
-        let complete = folder.join("complete");
+        let complete = folder.join(COMPLETE);
         if !complete.exists() {
             if folder.exists() {
                 std::fs::remove_dir_all(&folder)?;
             }
-            install(&folder)?;
+            install(&folder, &lock)?;
             File::create(complete)?;
         }
         Ok(folder.join("bin"))
@@ -180,11 +194,13 @@ impl Search {
     }
 
     fn installed_from_conda_forge(&self, name: &str, packages: &[String]) -> Attempt<PathBuf> {
-        self.installed(name, |folder| {
+        self.installed(name, |folder, lock| {
             let mut installers = ["micromamba", "mamba", "conda"].into_iter();
             let installer = installers.find_map(|name| find(&self.path, name).ok());
             run(
                 Command::new(installer.ok_or("no micromamba, mamba or conda in PATH")?)
+                    // If this process is killed, the installer runs on, and so must hold the lock.
+                    .stdin(lock.try_clone()?)
                     .args(["create", "--yes", "--quiet", "--prefix"])
                     .arg(folder)
                     .args(["--override-channels", "--channel", "conda-forge"])

@@ -8,7 +8,6 @@ use serde_json::{Value, json};
 use super::{
     State,
     kinds::{DEFINITIONS, Kinds, NAMESPACES, Served},
-    managed_fields::differ_only_in_time,
     request::Form,
     response::Refusal,
     storage::{Object, key, text},
@@ -78,10 +77,10 @@ impl State {
         let is_released = old.is_some_and(|old| is_deleting(old) && has_finalizers(kind, old))
             && !has_finalizers(kind, &object);
         let metadata = &object["metadata"];
-        if old.is_some_and(|old| changes_nothing(old, &object))
-            && let Some(stored) =
-                self.storage
-                    .get(kind, text(&metadata["namespace"]), text(&metadata["name"]))
+        if let Some(stored) =
+            self.storage
+                .get(kind, text(&metadata["namespace"]), text(&metadata["name"]))
+            && stored.to_value(kind) == object
         {
             return Ok(stored);
         }
@@ -190,15 +189,4 @@ impl State {
         let now = Timestamp::from_second(seconds).unwrap_or(Timestamp::MAX);
         now.to_string()
     }
-}
-
-/// Whether `new` is `old`, except perhaps for the times in `managedFields`.
-fn changes_nothing(old: &Value, new: &Value) -> bool {
-    let entries = &old["metadata"]["managedFields"];
-    if !differ_only_in_time(entries, &new["metadata"]["managedFields"]) {
-        return old == new;
-    }
-    let mut new = new.clone();
-    new["metadata"]["managedFields"] = entries.clone();
-    *old == new
 }

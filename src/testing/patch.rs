@@ -19,6 +19,8 @@ const JSON: &str = "application/json-patch+json";
 const MERGE: &str = "application/merge-patch+json";
 const STRATEGIC: &str = "application/strategic-merge-patch+json";
 const APPLY: &str = "application/apply-patch+yaml";
+/// How much a JSON patch may copy, as on a real server. Each copy can double the object.
+const MAX_COPIED: usize = 3 << 20;
 
 impl State {
     pub(super) fn patch(&mut self, kind: &Served, request: &Request, body: &[u8]) -> Written {
@@ -55,11 +57,16 @@ impl State {
         let name = request.parameter("fieldManager");
         let name =
             name.ok_or_else(|| Refusal::new(422, "fieldManager: is required for apply patch"))?;
-        let live = match self.live(kind, request) {
+        let mut live = match self.live(kind, request) {
             Err(_) if request.subresource().is_empty() => None,
             live => Some(live?),
         };
         check_config(kind, config)?;
+        // One that a test has put gets its defaults here, or they would count as the client's.
+        if let Some(live) = &mut live {
+            strategy::decode(kind, live);
+            strategy::normalize(kind, live);
+        }
         let manager = FieldManager {
             kind,
             name: &name,
@@ -130,7 +137,15 @@ fn check_config(kind: &Served, config: &Value) -> Result<(), Refusal> {
 fn follow_steps(object: &mut Value, body: &[u8]) -> Result<(), Refusal> {
     let steps: Vec<PatchOperation> =
         serde_json::from_slice(body).map_err(|_| Refusal::new(400, "the patch is malformed"))?;
+    let mut copied = 0;
     for (number, step) in steps.into_iter().enumerate() {
+        if let PatchOperation::Copy(copy) = &step {
+            let source = object.pointer(copy.from.as_str());
+            copied += source.map_or(0, |source| source.to_string().len());
+            if copied > MAX_COPIED {
+                return Err(Refusal::new(422, "the patch copies too much"));
+            }
+        }
         let step = match step {
             PatchOperation::Test(test)
                 if test.value.is_null() && is_missing(object, &test.path) =>

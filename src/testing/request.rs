@@ -1,6 +1,7 @@
 //! What a request asks for.
 
 use http::{Method, Uri, header, request::Parts};
+use percent_encoding::percent_decode_str;
 use tokio::time::Instant;
 
 use super::response::Refusal;
@@ -49,7 +50,8 @@ impl Request {
             ["namespaces", namespace, rest @ ..] => (*namespace, rest),
             _ => ("", rest),
         };
-        let part = |index: usize| rest.get(index).copied().unwrap_or_default().to_owned();
+        let decoded = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
+        let part = |index: usize| decoded(rest.get(index).copied().unwrap_or_default());
         let header = |name| {
             let value = parts
                 .headers
@@ -64,7 +66,7 @@ impl Request {
             at: Instant::now(),
             api_version,
             resource: part(0),
-            namespace: namespace.to_owned(),
+            namespace: decoded(namespace),
             name: part(1),
             subresource: part(2),
             form: match accept.find_map(|part| part.trim().strip_prefix("as=")) {

@@ -61,6 +61,26 @@ pub(super) fn decode(kind: &Served, object: &mut Value) {
     }
 }
 
+/// As [`decode`], for what a write makes of `live`. An object that a test has put without its
+/// defaults, or with unknown fields, changes only as far as the write says.
+pub(super) fn decode_like(kind: &Served, object: &mut Value, live: Option<&Value>) {
+    let is_as_put = live.is_some_and(|live| {
+        let mut decoded = live.clone();
+        decode(kind, &mut decoded);
+        normalize(kind, &mut decoded);
+        decoded != *live
+    });
+    if !is_as_put {
+        return decode(kind, object);
+    }
+    if kind.id == "secrets" {
+        fold_string_data(object);
+    }
+    if !kind.custom {
+        drop_empty(object);
+    }
+}
+
 fn fold_string_data(secret: &mut Value) {
     let plain = secret["stringData"].as_object().cloned();
     for (key, value) in plain.into_iter().flatten() {

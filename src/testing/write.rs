@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{
     Request, State,
     kinds::{NAMESPACES, Served},
-    managed_fields::FieldManager,
+    managed_fields::{FieldManager, differ_only_in_time},
     response::Refusal,
     storage::{Object, text},
     strategy::{self, set},
@@ -26,13 +26,9 @@ impl State {
         found.ok_or_else(|| Refusal::not_found(&kind.id, request.name()))
     }
 
-    /// The object that a request is about. One that a test has put gets its defaults here, or they
-    /// would count as changes of the client's.
+    /// The object that a request is about.
     pub(super) fn live(&self, kind: &Served, request: &Request) -> Result<Value, Refusal> {
-        let mut object = self.existing(kind, request)?.to_value(kind);
-        strategy::decode(kind, &mut object);
-        strategy::normalize(kind, &mut object);
-        Ok(object)
+        Ok(self.existing(kind, request)?.to_value(kind))
     }
 
     pub(super) fn create(&mut self, kind: &Served, request: &Request, given: Value) -> Written {
@@ -80,7 +76,7 @@ impl State {
             });
         }
         let given_entries = object["metadata"]["managedFields"].take();
-        strategy::decode(kind, &mut object);
+        strategy::decode_like(kind, &mut object, live);
         let manager = FieldManager {
             kind,
             name: &request.field_manager(),
@@ -181,8 +177,25 @@ impl State {
         live: Option<&Value>,
     ) -> Result<Arc<Object>, Refusal> {
         strategy::check_schema(kind, &object, live)?;
-        strategy::decode(kind, &mut object);
+        strategy::decode_like(kind, &mut object, live);
+        if let Some(live) = live {
+            keep_times_if_idle(kind, &mut object, live);
+        }
         self.store(kind, object, live, request.flag("dryRun"))
+    }
+}
+
+/// A write that changes nothing else does not move the times in `managedFields` either.
+fn keep_times_if_idle(kind: &Served, object: &mut Value, live: &Value) {
+    let entries = &live["metadata"]["managedFields"];
+    if differ_only_in_time(entries, &object["metadata"]["managedFields"]) {
+        let mut kept = object.clone();
+        strategy::normalize(kind, &mut kept);
+        kept["metadata"]["managedFields"] = entries.clone();
+        kept["metadata"]["resourceVersion"] = live["metadata"]["resourceVersion"].clone();
+        if kept == *live {
+            *object = kept;
+        }
     }
 }
 

@@ -180,28 +180,12 @@ async fn a_new_kind_refuses_its_first_watch_and_streaming_can_be_off() {
 }
 
 #[tokio::test]
-async fn the_defaults_of_an_object_that_was_put_are_no_change_of_a_clients() {
+async fn a_name_in_a_path_is_decoded() {
     let server = ApiServer::new();
-    let given = json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "a"}, "spec": {}});
-    let stored = server.put(&given);
-    assert_eq!(
-        (&stored["spec"], &stored["metadata"]["managedFields"]),
-        (&json!({}), &Value::Null)
-    );
-    let api = Api::<Deployment>::default_namespaced(server.client());
-    let patch = async |patch| {
-        api.patch("a", &Default::default(), &Patch::Merge(patch))
-            .await
-            .unwrap()
-    };
-
-    patch(json!({})).await;
-    assert_eq!(server.get("deployments", "default", "a"), Some(stored));
-    let labelled = patch(json!({"metadata": {"labels": {"a": "b"}}})).await;
-    assert_eq!(
-        (labelled.metadata.generation, labelled.spec.replicas),
-        (Some(1), Some(1))
-    );
+    let role = json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": {"name": "system:a"}});
+    server.put(&role);
+    let uri = "/apis/rbac.authorization.k8s.io/v1/clusterroles/system%3Aa";
+    assert_eq!(get(&server, uri).await.unwrap().status(), 200);
 }
 
 #[tokio::test]
@@ -304,4 +288,52 @@ async fn no_write_makes_it_panic_or_quote_a_secret() {
         }
     }
     assert!(refusals > 200, "{refusals}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_object_that_was_put_changes_as_far_as_a_write_says() {
+    let server = ApiServer::new();
+    let metadata = json!({"namespace": "default", "name": "web"});
+    let bare = json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": {"odd": 1}});
+    let stored = || server.get("deployments", "default", "web").unwrap();
+    let api = Api::<Deployment>::namespaced(server.client(), "default");
+    let patch = async |patch: Value| {
+        let (parameters, patch) = (Default::default(), Patch::Merge(patch));
+        api.patch("web", &parameters, &patch).await.unwrap();
+        stored()
+    };
+    let as_put = server.put(&bare);
+    assert_eq!(patch(json!({})).await, as_put);
+    let labelled = patch(json!({"metadata": {"labels": {"a": "b"}}})).await;
+    assert_eq!(
+        (&labelled["spec"], &labelled["metadata"]["generation"]),
+        (&bare["spec"], &json!(1))
+    );
+    // That is also the default.
+    let scaled = patch(json!({"spec": {"replicas": 1}})).await;
+    assert_eq!(scaled["spec"], json!({"odd": 1, "replicas": 1}));
+
+    for manager in ["a", "b"] {
+        let mut managed = bare.clone();
+        managed["metadata"]["managedFields"] = json!([{"manager": manager}]);
+        server.put(&managed);
+        assert_eq!(stored()["metadata"]["managedFields"][0]["manager"], manager);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_patch_that_doubles_an_object_again_and_again_is_refused() {
+    let server = ApiServer::new();
+    put(&server, "default", "a");
+    let copy = |n| json!({"op": "copy", "from": "/metadata", "path": format!("/metadata/c{n}")});
+    let steps = serde_json::from_value((0..64).map(copy).collect()).unwrap();
+    let (api, patch) = (
+        Api::<ConfigMap>::namespaced(server.client(), "default"),
+        Patch::Json::<()>(steps),
+    );
+    let refusal = api
+        .patch("a", &Default::default(), &patch)
+        .await
+        .unwrap_err();
+    assert!(refusal.to_string().contains("copies too much"), "{refusal}");
 }

@@ -164,3 +164,15 @@ async fn an_altered_archive_is_not_unpacked_and_the_error_says_what_to_do() {
     }
     assert!(!root.join("installs/envtest-1.31").exists());
 }
+
+#[tokio::test]
+async fn a_conda_that_failed_is_not_tried_again_once_the_archive_is_there() {
+    let root = tempfile::tempdir().unwrap();
+    let root = root.path();
+    script(&root.join("conda"), r#"echo >>"$0.ran"; exit 1"#);
+    for _ in 0..2 {
+        let found = run(search(root, |_| {}).await.path([root]), root).await;
+        assert_eq!(found.unwrap().version(), "1.31.10");
+        assert_eq!(std::fs::read(root.join("conda.ran")).unwrap(), b"\n");
+    }
+}
