@@ -58,6 +58,10 @@ impl Gate {
         })
     }
 
+    pub(super) fn informers(&self) -> &[Arc<Informer>] {
+        &self.informers
+    }
+
     fn place(&self, key: &Key) -> Option<Box<str>> {
         if self.primary_is_namespace {
             Some(key.name().into())

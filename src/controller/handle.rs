@@ -18,7 +18,8 @@ use super::{
     ObjectRef, Stats, Trigger,
     error::BoxError,
     intake::Signals,
-    mapper, owners,
+    mapper::{self, Scope},
+    owners,
     state::{SharedState, State},
 };
 use crate::{informer::Informer, selector::LabelSelector};
@@ -102,7 +103,7 @@ impl<K: Resource> Handle<K> {
     {
         let (others, id) = (others.into(), type_of(&mapper));
         let mapper = move |other| Ok::<_, Infallible>(mapper(other));
-        self.note(&others, Some(id)) && self.follow(mapper::signals(others, self.primary(), mapper))
+        self.note(&others, Some(id)) && self.follow(mapper::signals(others, self.scope(), mapper))
     }
 
     /// [`watches`](Self::watches) with a mapper that can fail; see
@@ -119,11 +120,15 @@ impl<K: Resource> Handle<K> {
     {
         let others = others.into();
         self.note(&others, Some(type_of(&mapper)))
-            && self.follow(mapper::signals(others, self.primary(), mapper))
+            && self.follow(mapper::signals(others, self.scope(), mapper))
     }
 
     pub(super) fn primary(&self) -> Primary {
         self.0.primary.clone()
+    }
+
+    pub(super) fn scope(&self) -> Scope {
+        Scope::new(self.0.primary.informer.clone(), self.0.state.clone())
     }
 
     pub(super) fn state(&self) -> &SharedState {

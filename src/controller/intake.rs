@@ -41,6 +41,8 @@ pub(super) enum Signal {
         priority: Priority,
     },
     ReconcileAll,
+    /// As `ReconcileAll`, but it passes over the objects that a resync does.
+    ResyncAll,
     HealthChanged,
     Report(Problem),
 }
@@ -87,7 +89,7 @@ impl<K> Intake<K> {
         while let Poll::Ready(Some(signals)) = self.added.poll_next_unpin(context) {
             self.signals.push(signals);
         }
-        let (mut all_due, mut has_more) = (false, true);
+        let (mut all_due, mut has_more) = (None, true);
         for _ in 0..BATCH {
             let subscribe = || self.primary.reader.subscribe();
             let events = self.events.get_or_insert_with(subscribe);
@@ -118,7 +120,8 @@ impl<K> Intake<K> {
                         priority,
                     } => self.trigger(objects, &cause, priority, problems),
                     // Left to the end, so that a burst of these costs one pass.
-                    Signal::ReconcileAll => all_due = true,
+                    Signal::ReconcileAll => all_due = Some(Cause::All),
+                    Signal::ResyncAll => all_due = all_due.or(Some(Cause::Resync)),
                     Signal::HealthChanged => self.on_health_changed(),
                     Signal::Report(problem) => problems.push_back(problem),
                 }
@@ -127,10 +130,10 @@ impl<K> Intake<K> {
                 break;
             }
         }
-        if all_due {
+        if let Some(cause) = all_due {
             let mut state = self.state.lock();
             let now = state.now();
-            state.queue.trigger_all(now);
+            state.queue.trigger_all(&cause, now);
         }
         if has_more {
             context.waker().wake_by_ref();

@@ -169,7 +169,8 @@ impl<K: Resource + 'static> Controller<K> {
     ///
     /// Each error is reported as [`Error::MapperFailed`], and the call is made again with back-off.
     /// If a change is still unmapped after about seven seconds, all objects are reconciled instead,
-    /// unless the changed object's own namespace has yet to sync.
+    /// unless one of the controller's kinds has yet to sync in the changed object's own namespace.
+    /// Name any other kind that the mapper reads with [`reads`](Self::reads).
     ///
     /// A mapper that fails because the primary kind is not cached in that namespace names nobody.
     pub fn try_watches<O, I, E>(
@@ -182,9 +183,9 @@ impl<K: Resource + 'static> Controller<K> {
         I: IntoIterator<Item = ObjectRef<K>>,
         E: Into<BoxError>,
     {
-        let (others, primary) = (others.into(), self.handle.primary());
+        let (others, scope) = (others.into(), self.handle.scope());
         self.reads(&others.reader)
-            .follow(|| mapper::signals(others, primary, mapper))
+            .follow(|| mapper::signals(others, scope, mapper))
     }
 
     /// Waits for a kind that the reconciler reads, but that triggers nothing.
@@ -221,7 +222,7 @@ impl<K: Resource + 'static> Controller<K> {
     /// 30 seconds does not count. No namespace ever has more than 16.
     ///
     /// A hard limit has no exceptions, so reconciles that hang can use it up. Set a
-    /// [`timeout`](Self::timeout) with it.
+    /// [`timeout`](Self::timeout) with it. A namespace that has half of the limit goes after all others.
     pub fn concurrency(mut self, limit: u16) -> Self {
         self.concurrency = Concurrency::AtMost(match limit {
             0 => usize::MAX,

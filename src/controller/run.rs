@@ -114,7 +114,8 @@ where
         let gate = Gate::new(&resource, used);
         let triggers = self.triggers.into_iter().map(|follow| follow());
         let signals = gate.signals().chain(triggers).collect();
-        *state.lock() = State::new(Queue::new(self.concurrency, self.debounce), gate);
+        let queue = Queue::new(self.concurrency, self.debounce);
+        *state.lock() = State::new(queue.with_timeout(self.timeout.is_some()), gate);
 
         let reconciles = Reconciles::new(
             &self.primary,

@@ -42,6 +42,11 @@ impl<K> Object<K> {
         selector.matches_with(|key| self.entry.label(key))
     }
 
+    /// The bytes that keeping this version takes.
+    pub(crate) fn packed_size(&self) -> usize {
+        self.entry.size()
+    }
+
     /// `None` if the object cannot be read.
     pub(crate) fn meta_digests(&self) -> Option<MetaDigests> {
         self.entry.meta_digests().ok()

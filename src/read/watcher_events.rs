@@ -7,7 +7,10 @@ use kube_runtime::watcher;
 use serde::de::DeserializeOwned;
 
 use super::{Event, Events, Object};
-use crate::error::Result;
+use crate::{
+    error::{Error, Result},
+    informer::InformerState,
+};
 
 impl<K> Events<K> {
     /// The same changes as kube-runtime's `watcher` would give them: `Init`, `InitApply`s,
@@ -26,9 +29,10 @@ impl<K> Events<K> {
     /// As [`into_watcher_events`](Self::into_watcher_events), but it waits for the branches only as
     /// long as [`Reader::ready`](crate::Reader::ready) does.
     ///
-    /// If some have not synced by then, it gives one [`Error::NotSynced`](crate::Error::NotSynced)
+    /// If some have not synced by then, it gives one [`Error::NotSynced`]
     /// that names them, and then the objects of all the others. A branch that syncs later brings its
     /// objects as `Apply`. So do not take an object for deleted because the first list lacks it.
+    /// If the cache is dropped before that list, the stream ends without `InitDone`.
     ///
     /// ```
     /// # use futures::StreamExt;
@@ -62,8 +66,12 @@ impl<K> Events<K> {
                 }
             }
             let next = if ready.is_none() && !is_synced {
-                // The events that are waiting add up to all that can be read now.
-                Some(self.next_waiting().unwrap_or(Event::Synced))
+                match self.queue.poll(context) {
+                    Poll::Ready(next) => next.map(|delta| self.event(delta)),
+                    Poll::Pending if self.is_ending() => return Poll::Pending,
+                    // The events so far add up to all that can be read now.
+                    Poll::Pending => Some(Event::Synced),
+                }
             } else {
                 std::task::ready!(self.poll_next_unpin(context))
             };
@@ -72,6 +80,12 @@ impl<K> Events<K> {
             }
             Poll::Ready(next.map(Ok))
         }))
+    }
+
+    /// Whether the kind has gone, which a wait for it may learn before the events end.
+    fn is_ending(&self) -> bool {
+        let presence = self.reader.informer.read(InformerState::check_presence);
+        matches!(presence, Err(Error::Closed | Error::KindNotCached { .. }))
     }
 }
 

@@ -115,3 +115,16 @@ async fn partial_watcher_events_give_what_can_be_read_and_name_the_rest() {
         ["Init", "InitApply a", "InitApply b", "InitDone"]
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn partial_watcher_events_end_with_no_list_if_the_cache_is_dropped_before_it_syncs() {
+    let (_server, cache) = start(|server| delay(server, "b")).await;
+    let events = cache.reader::<ConfigMap>().unwrap().subscribe();
+    let events = tokio::spawn(events.into_partial_watcher_events().collect::<Vec<_>>());
+    pass(1).await;
+    drop(cache);
+    pass(60).await;
+    assert!(events.is_finished());
+    let events: Vec<_> = events.await.unwrap().into_iter().flatten().collect();
+    assert!(matches!(events[..], [watcher::Event::Init]), "{events:?}");
+}

@@ -17,6 +17,9 @@ pub(super) struct Item<T> {
     pub(super) request: Option<Request>,
     /// It stays while the item is in line, so that a resync cannot take a requeue's priority away.
     pub(super) timer: Option<Timer>,
+    /// The priority of a requeue whose work the next reconcile does. It goes to the requeue that
+    /// this asks for, and has no say in which line the item joins.
+    pub(super) inherited: Priority,
     /// How many steps its back-off has taken.
     pub(super) failures: u8,
     pub(super) notes: T,
@@ -131,7 +134,7 @@ impl Schedule {
         &mut self,
         key: &Key,
         item: &mut Item<T>,
-        mut request: Request,
+        request: Request,
         debounce: Duration,
         now: Time,
     ) {
@@ -142,8 +145,7 @@ impl Schedule {
             self.make_idle(key, item);
         }
         if !debounce.is_zero() && item.stage == Stage::Idle {
-            let replaced = item.timer.map_or(Priority::Low, |timer| timer.priority);
-            request.priority = request.priority.max(replaced);
+            item.inherit(item.timer.map_or(Priority::Low, |timer| timer.priority));
             let timer = Timer {
                 due: now + debounce,
                 purpose: Purpose::Debounce,
@@ -162,6 +164,10 @@ impl<T> Item<T> {
             Some(earlier) => earlier.merge(request),
             None => self.request = Some(request),
         }
+    }
+
+    pub(super) fn inherit(&mut self, priority: Priority) {
+        self.inherited = self.inherited.max(priority);
     }
 
     pub(super) fn is_debounced(&self) -> bool {

@@ -3,7 +3,8 @@
 //! - After a trigger, a reconcile of the object starts, unless the object goes or is held. The one
 //!   exception is a resync after a final error.
 //! - No two reconciles of one name run at once, even if the object was recreated in between.
-//! - Whatever else keeps coming, an object that is in line gets its turn.
+//! - Whatever else keeps coming, an object that is in line gets its turn, unless reconciles that never
+//!   end have taken its namespace's share of a hard limit.
 
 mod item;
 mod request;
@@ -106,6 +107,12 @@ impl<T: Default> Queue<T> {
         }
     }
 
+    /// Says that every reconcile ends, so that a namespace can wait for its own.
+    pub(super) fn with_timeout(mut self, has_timeout: bool) -> Self {
+        self.schedule.turns.has_timeout = has_timeout;
+        self
+    }
+
     /// Makes an object known, if it is not, and gives the notes on it.
     pub(super) fn insert(&mut self, key: &Key) -> &mut T {
         &mut self.items.entry(key.clone()).or_default().notes
@@ -142,9 +149,9 @@ impl<T: Default> Queue<T> {
         }
     }
 
-    pub(super) fn trigger_all(&mut self, now: Time) {
+    pub(super) fn trigger_all(&mut self, cause: &Cause, now: Time) {
         for (key, item) in &mut self.items {
-            let request = Request::new(Cause::All, Priority::Low);
+            let request = Request::new(cause.clone(), Priority::Low);
             self.schedule
                 .trigger(key, item, request, self.debounce, now);
         }
@@ -205,6 +212,7 @@ impl<T: Default> Queue<T> {
         // This reconcile does the work of a requeue that is not due yet, and hands its priority on.
         let replaced = self.schedule.cancel_timer(&key, item);
         let replaced = replaced.map_or(Priority::Low, |timer| timer.priority);
+        let inherited = std::mem::take(&mut item.inherited);
         let start = Start {
             key: key.clone(),
             cause: request.cause.clone(),
@@ -212,7 +220,7 @@ impl<T: Default> Queue<T> {
             waited,
         };
         let run = Run {
-            next_priority: request.priority.max(replaced),
+            next_priority: request.priority.max(replaced).max(inherited),
             request,
             started: now,
             is_long: false,
@@ -260,23 +268,18 @@ impl<T: Default> Queue<T> {
                 None
             }
             Outcome::Hold => {
-                item.add(Request {
-                    priority,
-                    ..run.request
-                });
+                item.add(run.request);
+                item.inherit(priority);
                 item.stage = Stage::Held;
                 None
             }
             Outcome::Skipped => None,
         };
-        let is_debounced = item.is_debounced();
-        match (requeue, &mut item.request) {
-            (None, _) => {}
+        match requeue {
+            None => {}
             // The reconcile that is waiting for quiet takes the place of the requeue.
-            (Some(_), Some(request)) if is_debounced => {
-                request.priority = request.priority.max(priority);
-            }
-            (Some((delay, purpose)), _) => {
+            Some(_) if item.is_debounced() => item.inherit(priority),
+            Some((delay, purpose)) => {
                 let timer = Timer {
                     due: now + delay.max(self.debounce),
                     purpose,

@@ -4,9 +4,10 @@ use std::{fmt, sync::Arc};
 
 use crate::controller::HoldReason;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(in crate::controller) enum Priority {
     /// Work that comes in bulk and tells of no change: a first list, a resync.
+    #[default]
     Low,
     High,
 }

@@ -168,6 +168,102 @@ fn a_slow_namespace_gets_no_more_room_than_a_quick_one() {
     }
 }
 
+#[test]
+fn a_resync_stays_low_and_hands_on_the_priority_of_the_requeue_that_it_replaces() {
+    let (hour, web) = (3600 * SECOND, key(0, 0));
+    let hourly = Outcome::Succeeded(Some(hour));
+    let queued = |rig: &Rig| (rig.stats().queued_high, rig.stats().queued_low);
+    for (while_running, is_held) in [(false, false), (true, false), (false, true)] {
+        let mut rig = Rig::new(Concurrency::Shared, SECOND);
+        rig.add(&web, High);
+        rig.pass(SECOND);
+        rig.start().unwrap();
+        if while_running {
+            rig.add(&web, Low);
+        }
+        rig.queue.finish(&web, hourly, rig.now);
+        rig.queue.trigger_all(&Cause::All, rig.now);
+        rig.pass(SECOND);
+        if is_held {
+            rig.run_next(Outcome::Hold);
+            rig.queue.release(&web, rig.now);
+        }
+        assert_eq!(queued(&rig), (0, 1));
+        rig.run_next(hourly);
+        rig.pass(hour);
+        assert_eq!(queued(&rig), (1, 0));
+    }
+}
+
+/// Runs ten minutes under a hard limit, in which each object is due again when it ends. Namespace 0
+/// has `hung` objects that hang, and the others have only quick ones. For each second after the
+/// first minute, it gives how many quick reconciles of namespace 0, and of the others, ran.
+fn beside_hung(
+    (limit, timeout): (usize, Option<Duration>),
+    hung: usize,
+    priorities: &[Priority],
+) -> Vec<(usize, usize)> {
+    let mut rig = Rig::new(Concurrency::AtMost(limit), Duration::ZERO);
+    rig.queue = rig.queue.with_timeout(timeout.is_some());
+    for (namespace, priority) in priorities.iter().enumerate() {
+        (0..40).for_each(|name| rig.add(&key(namespace, name), *priority));
+    }
+    let hung: Vec<_> = (0..hung).map(|name| key(0, name)).collect();
+    let mut running = Vec::new();
+    let second = |_| {
+        for key in rig.start_all() {
+            let time = match hung.contains(&key) {
+                true => timeout.unwrap_or(Duration::MAX),
+                false => SECOND,
+            };
+            running.push((rig.now + time, key));
+        }
+        rig.pass(SECOND);
+        let mut quick = (0, 0);
+        for (_, key) in running.extract_if(.., |(end, _)| *end <= rig.now) {
+            match key.namespace() {
+                Some("ns-0") => quick.0 += usize::from(!hung.contains(&key)),
+                _ => quick.1 += 1,
+            }
+            let again = Outcome::Succeeded(Some(Duration::ZERO));
+            rig.queue.finish(&key, again, rig.now);
+        }
+        rig.pass(Duration::ZERO);
+        quick
+    };
+    (0..600).map(second).skip(60).collect()
+}
+
+#[test]
+fn a_namespace_that_hangs_leaves_half_of_a_hard_limit_to_a_busy_one() {
+    let timeout = Some(120 * SECOND);
+    for setup in [
+        (2, timeout),
+        (4, timeout),
+        (16, timeout),
+        (4, None),
+        (16, None),
+    ] {
+        for priorities in [[High, High], [Low, Low], [High, Low], [Low, High]] {
+            let seconds = beside_hung(setup, 40, &priorities);
+            let least = seconds.iter().map(|(_, others)| *others).min();
+            assert_eq!(least, Some(setup.0 / 2), "{setup:?} {priorities:?}");
+        }
+    }
+}
+
+#[test]
+fn a_namespace_goes_on_beside_its_reconciles_that_hang_for_good() {
+    for (limit, hung) in [(2, 1), (4, 1), (16, 1), (16, 7)] {
+        for namespaces in [2, 20] {
+            let seconds = beside_hung((limit, None), hung, &vec![High; namespaces]);
+            let last_minute = &seconds[seconds.len() - 60..];
+            let own: usize = last_minute.iter().map(|(own, _)| own).sum();
+            assert!(own >= 60 / namespaces, "{limit} {hung} {namespaces}: {own}");
+        }
+    }
+}
+
 /// What must be true of one object, worked out apart from the queue.
 #[derive(Default)]
 struct Expected {
@@ -257,7 +353,7 @@ impl Model {
             15..25 => self.trigger(&key, Cause::Updated, High),
             25..35 => self.trigger(&key, Cause::Resync, Low),
             35 => {
-                self.rig.queue.trigger_all(self.rig.now);
+                self.rig.queue.trigger_all(&Cause::All, self.rig.now);
                 self.objects.values_mut().for_each(|one| one.note(false));
             }
             36..40 => {

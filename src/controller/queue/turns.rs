@@ -2,6 +2,7 @@
 //!
 //! Each namespace has a lane, with a line for each priority. Within a priority, the next start goes
 //! to the lane with the fewest reconciles running, and among equals to the one that has waited longest.
+//! Under a hard limit, a lane that has half of it goes after all others, of either priority.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -24,11 +25,21 @@ pub(in crate::controller) enum Concurrency {
     AtMost(usize),
 }
 
-/// A lane's active reconciles of one priority, and when it joined the wait. The least goes first.
-type Rank = (usize, u64);
+/// The place of a line among those of its priority. The least goes first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Rank {
+    /// Its lane has half of a hard limit.
+    has_its_share: bool,
+    /// The reconciles that count against it.
+    running: usize,
+    /// When it joined the wait.
+    turn: u64,
+}
 
 pub(super) struct Turns {
     concurrency: Concurrency,
+    /// The ranks depend on it, so it is set before the first key comes.
+    pub(super) has_timeout: bool,
     /// Only those that have something waiting or running.
     lanes: HashMap<Arc<str>, Lane>,
     /// By priority, the lanes that have something waiting and room for it.
@@ -71,10 +82,34 @@ impl Lane {
         }
     }
 
-    fn ranks(&self, concurrency: Concurrency) -> impl Iterator<Item = (usize, Rank)> {
-        let has_room = !matches!(concurrency, Concurrency::Shared) || self.running() < SHARED;
-        let lines = self.lines.iter().enumerate().filter(move |_| has_room);
-        lines.filter_map(|(priority, line)| Some((priority, (line.active, line.turn?))))
+    fn ranks(
+        &self,
+        concurrency: Concurrency,
+        has_timeout: bool,
+    ) -> impl Iterator<Item = (usize, Rank)> {
+        let rank = move |line: &Line| {
+            let (has_its_share, running) = match concurrency {
+                Concurrency::Shared if self.running() >= SHARED => return None,
+                Concurrency::Shared => (false, line.active),
+                Concurrency::AtMost(limit) => {
+                    let share = limit.div_ceil(2);
+                    // Long reconciles may never end, and the line must not wait for them for ever. The
+                    // next may hang too, so this stops at the share, or at two if that is one.
+                    let goes_on = !has_timeout && self.long > 0 && self.running() < share.max(2);
+                    match line.active {
+                        0 if goes_on => (false, 0),
+                        active => (self.running() >= share, active + self.long),
+                    }
+                }
+            };
+            Some(Rank {
+                has_its_share,
+                running,
+                turn: line.turn?,
+            })
+        };
+        let lines = self.lines.iter().enumerate();
+        lines.filter_map(move |(priority, line)| Some((priority, rank(line)?)))
     }
 }
 
@@ -82,6 +117,7 @@ impl Turns {
     pub(super) fn new(concurrency: Concurrency) -> Self {
         Self {
             concurrency,
+            has_timeout: false,
             lanes: HashMap::new(),
             ranks: Default::default(),
             load: 0,
@@ -124,18 +160,20 @@ impl Turns {
         if self.load >= limit {
             return None;
         }
-        let first = |priority: Priority| self.ranks[priority as usize].values().next().cloned();
-        let (namespace, chosen) = match (first(High), first(Low)) {
-            (Some(namespace), None) => (namespace, High),
-            (Some(namespace), Some(_)) if self.passed_over < PASSED_OVER => {
-                self.passed_over += 1;
-                (namespace, High)
+        let first = |priority: Priority| self.ranks[priority as usize].first_key_value();
+        let chosen = match (first(High), first(Low)) {
+            // Or a lane whose reconciles hang would fill up from a priority that it has to itself.
+            (Some((high, _)), Some((low, _))) if high.has_its_share != low.has_its_share => {
+                if high.has_its_share { Low } else { High }
             }
-            (_, low) => {
-                let namespace = low?;
-                self.passed_over = 0;
-                (namespace, Low)
-            }
+            (Some(_), Some(_)) if self.passed_over >= PASSED_OVER => Low,
+            (Some(_), _) => High,
+            (None, _) => Low,
+        };
+        let namespace = first(chosen)?.1.clone();
+        self.passed_over = match chosen {
+            High => self.passed_over.saturating_add(first(Low).is_some().into()),
+            Low => 0,
         };
         let (key, priority) = self.edit(&namespace, |lane| {
             // A lane that is nearly always full may never have room when the share of all lanes falls
@@ -179,7 +217,7 @@ impl Turns {
         let known = self.lanes.remove_entry(namespace);
         let (namespace, mut lane) = known.unwrap_or_else(|| (namespace.into(), Lane::default()));
         self.load -= lane.load(self.concurrency);
-        for (priority, rank) in lane.ranks(self.concurrency) {
+        for (priority, rank) in lane.ranks(self.concurrency, self.has_timeout) {
             self.ranks[priority].remove(&rank);
         }
 
@@ -190,7 +228,7 @@ impl Turns {
             line.turn = (!line.keys.is_empty()).then(|| line.turn.unwrap_or(self.tickets));
         }
         self.load += lane.load(self.concurrency);
-        for (priority, rank) in lane.ranks(self.concurrency) {
+        for (priority, rank) in lane.ranks(self.concurrency, self.has_timeout) {
             self.ranks[priority].insert(rank, namespace.clone());
         }
         if lane.running() > 0 || lane.lines.iter().any(|line| line.turn.is_some()) {

@@ -111,3 +111,25 @@ async fn a_final_error_stands_through_resyncs_until_something_changes() {
     cluster.server.put(&child);
     fails_once().await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_final_error_stands_through_resyncs_that_a_mapper_fails_on() {
+    let server = server_with(&["a/web"]);
+    server.put(&config_map("a/settings", json!({})));
+    let builder = both_kinds().defaults(Rule::new().resync(seconds(100)));
+    let cluster = Cluster::start(server, builder).await;
+    let mapper = |_| Err::<Option<_>, _>(Broken);
+    let controller = cluster
+        .controller()
+        .try_watches(&cluster.config_maps, mapper);
+    let failing = Failing::start(controller, Backoff::default().final_when(|Broken| true));
+    sleep(seconds(50)).await;
+    let before = failing.starts.lock().len();
+    sleep(seconds(1000)).await;
+    assert_eq!(failing.starts.lock().len(), before);
+    cluster
+        .server
+        .put(&config_map("a/settings", aimed_at("web")));
+    sleep(seconds(1000)).await;
+    assert_eq!(failing.starts.lock().len(), before + 1);
+}

@@ -110,10 +110,9 @@ async fn all_are_reconciled_in_place_of_a_version_that_never_maps() {
     server.put(&config_map("a/bad", json!({})));
     assert_eq!(running.results().await, [panicked]);
     server.put(&config_map("a/bad", aimed_at("missing")));
-    assert_eq!(
-        running.results_after(seconds(600)).await,
-        ["a/one", "a/two", panicked]
-    );
+    let mut results = running.results_after(seconds(600)).await;
+    results.dedup();
+    assert_eq!(results, ["a/one", "a/two", panicked]);
 
     server.put(&config_map("a/bad", json!({})));
     server.remove("configmaps", "a", "bad");

@@ -188,3 +188,15 @@ async fn a_time_out_frees_the_room_is_reported_and_is_retried() {
     assert_eq!(results, ["quick/web", "timed out web"]);
     assert_eq!(starts.count("hung/"), 2);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_hung_namespace_leaves_half_of_a_hard_limit_to_a_busy_one() {
+    for limit in [2, 4] {
+        let cluster = Cluster::of(&[numbered("hung", 40), numbered("busy", 400)].concat()).await;
+        let controller = cluster.controller().concurrency(limit);
+        let (starts, _running) = Starts::of(controller.timeout(seconds(120)));
+        sleep(seconds(110)).await;
+        assert_eq!(starts.count("hung/"), usize::from(limit / 2));
+        assert!(starts.count("busy/") > 100);
+    }
+}

@@ -1,7 +1,8 @@
 //! Mappers that read the cache, or make mistakes.
 
 use futures::channel::mpsc;
-use kube_cache::{Object, Rule, testing::Fault};
+use k8s_openapi::api::core::v1::Secret;
+use kube_cache::{Rule, testing::Fault};
 
 use super::*;
 
@@ -10,26 +11,29 @@ fn neighbours(
     deployments: &Reader<Deployment>,
     config_map: &ConfigMap,
 ) -> kube_cache::Result<Vec<ObjectRef<Deployment>>> {
-    let nearby = deployments
-        .query()
-        .namespace(config_map.namespace().unwrap());
-    Ok(nearby.objects()?.iter().map(Object::to_ref).collect())
+    deployments.query().namespace(config_map.namespace()).refs()
 }
 
-/// One controller whose mapper returns the cache's error, and one whose mapper hides it in a text.
-fn controllers(cluster: &Cluster) -> [Running; 2] {
-    let [first, second] = [(); 2].map(|()| cluster.deployments.clone());
+#[derive(Debug, thiserror::Error)]
+enum Wrapped {
+    #[error(transparent)]
+    Cache(#[from] kube_cache::Error),
+}
+
+/// Controllers whose mappers return the cache's error as it is, as a text, and in a wrapper.
+fn controllers(cluster: &Cluster) -> [Running; 3] {
+    let [first, second, third] = [(); 3].map(|()| cluster.deployments.clone());
     let plain = move |settings: Arc<ConfigMap>| neighbours(&first, &settings);
     let hiding = move |settings: Arc<ConfigMap>| {
         neighbours(&second, &settings).map_err(|error| error.to_string())
     };
+    let wrapping =
+        move |settings: Arc<ConfigMap>| neighbours(&third, &settings).map_err(Wrapped::from);
+    let settings = &cluster.config_maps;
     [
-        cluster
-            .controller()
-            .try_watches(&cluster.config_maps, plain),
-        cluster
-            .controller()
-            .try_watches(&cluster.config_maps, hiding),
+        cluster.controller().try_watches(settings, plain),
+        cluster.controller().try_watches(settings, hiding),
+        cluster.controller().try_watches(settings, wrapping),
     ]
     .map(Running::idle)
 }
@@ -92,8 +96,7 @@ async fn an_object_outside_the_primary_kinds_namespaces_concerns_nobody_unless_t
         .kind(Kind::<Deployment>::new().namespaces(["t0"]))
         .kind(Kind::<ConfigMap>::new());
     let cluster = Cluster::start(tenants(2), builder).await;
-    let [plain, _] = controllers(&cluster);
-    all_give(&[plain], &["t0/web"]).await;
+    all_give(&controllers(&cluster), &["t0/web"]).await;
 
     // Settings that all tenants share, and a mapper that fails on them for another reason.
     let shared = |settings: Arc<ConfigMap>| match &*settings.name_any() {
@@ -133,8 +136,150 @@ async fn a_tenant_in_which_the_mapper_may_not_read_has_no_other_reconciled_meanw
     cluster.server.remove("configmaps", "t1", "settings");
     reconciled(&[]).await;
     cluster.server.clear_interceptors();
-    // The version before the delete was never mapped, which costs one reconcile of all.
-    reconciled(&["t0/web", "t1/web"]).await;
+    reconciled(&["t1/web"]).await;
+}
+
+/// The tenants `t0` and `t1`, with one kind forbidden in `t1`.
+async fn forbidding(resource: &'static str) -> Cluster {
+    let server = tenants(2);
+    server.intercept(move |request| {
+        let is_refused = request.resource() == resource && request.namespace() == "t1";
+        is_refused.then(|| Fault::status(403))
+    });
+    let builder = both_kinds().kind(Kind::<Secret>::new());
+    Cluster::start(
+        server,
+        builder.selected_namespaces("tenant=yes", Rule::new()),
+    )
+    .await
+}
+
+/// As [`all_give`], whatever failures of mappers are reported.
+async fn all_reconcile(controllers: &[Running], expected: &[&str]) {
+    sleep(seconds(600)).await;
+    for running in controllers {
+        let mut results = running.results().await;
+        results.retain(|result| !result.starts_with("mapper"));
+        results.dedup();
+        assert_eq!(results, expected);
+    }
+}
+
+fn edit_settings(server: &ApiServer, times: usize) {
+    for count in 0..times {
+        server.put(&config_map("t1/settings", aimed_at(&count.to_string())));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn updates_in_an_unsynced_namespace_reach_others_only_if_too_many_wait_until_it_syncs() {
+    let cases: [(_, _, &[&str]); 4] = [
+        (15, true, &["t1/web"]),
+        (16, true, &["t0/web", "t1/web"]),
+        (1, false, &[]),
+        (50, false, &[]),
+    ];
+    for (updates, syncs, expected) in cases {
+        let cluster = forbidding("deployments").await;
+        let controllers = controllers(&cluster);
+        all_reconcile(&controllers, &["t0/web"]).await;
+        edit_settings(&cluster.server, updates);
+        all_reconcile(&controllers, &[]).await;
+        match syncs {
+            true => cluster.server.clear_interceptors(),
+            false => label(&cluster.server, "t1", "no"),
+        }
+        all_reconcile(&controllers, expected).await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_update_before_a_new_namespace_has_synced_is_no_failure() {
+    let server = tenants(2);
+    label(&server, "t1", "no");
+    let builder = both_kinds().selected_namespaces("tenant=yes", Rule::new());
+    let cluster = Cluster::start(server, builder).await;
+    let (controllers, server) = (controllers(&cluster), &cluster.server);
+    all_give(&controllers, &["t0/web"]).await;
+    let slow = Fault::delay(Duration::from_millis(800));
+    server.intercept_next(1, slow, |request| request.resource() == "deployments");
+    label(server, "t1", "yes");
+    sleep(Duration::from_millis(400)).await;
+    assert!(cluster.config_maps.get("t1", "settings").is_ok());
+    assert!(cluster.deployments.get("t1", "web").is_err());
+    edit_settings(server, 1);
+    all_give(&controllers, &["t1/web"]).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn versions_that_were_skipped_wait_for_their_namespace_too() {
+    let cluster = forbidding("deployments").await;
+    let deployments = cluster.deployments.clone();
+    let mapper = move |settings: Arc<ConfigMap>| neighbours(&deployments, &settings);
+    let controller = cluster
+        .controller()
+        .try_watches(&cluster.config_maps, mapper);
+    let idle = |_, _| async { Ok(Action::await_change()) };
+    let mut results =
+        Box::pin(controller.run(idle, |_, _, _| Action::await_change(), Arc::new(())));
+    let first = results.by_ref().take_until(sleep(seconds(60)));
+    assert!(
+        first
+            .map(describe)
+            .collect::<Vec<_>>()
+            .await
+            .contains(&"t0/web".into())
+    );
+
+    edit_settings(&cluster.server, 1100);
+    sleep(seconds(1)).await;
+    all_reconcile(&[Running::of(results)], &[]).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_kind_that_the_controller_reads_is_waited_for_whatever_the_mappers_error_says() {
+    let cluster = forbidding("secrets").await;
+    let secrets = cluster.cache.reader::<Secret>().unwrap();
+    let controller = cluster.controller().reads(&secrets);
+    let mapper = move |settings: Arc<ConfigMap>| {
+        let token = secrets.get(&settings.namespace(), "token");
+        token.map(|_| targets(settings)).map_err(|_| Broken)
+    };
+    let running = [Running::idle(
+        controller.try_watches(&cluster.config_maps, mapper),
+    )];
+    sleep(seconds(1)).await;
+    assert!(running[0].results().await.contains(&"t0/web".into()));
+    edit_settings(&cluster.server, 1);
+    all_reconcile(&running, &[]).await;
+    cluster.server.clear_interceptors();
+    all_reconcile(&running, &["t1/web"]).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_mapper_finds_the_users_of_a_config_map_with_no_index() {
+    let cluster = Cluster::with(&["a/other"]).await;
+    let volumes = json!([{"name": "tmp"}, {"name": "etc", "configMap": {"name": "settings"}}]);
+    let spec = json!({"spec": {"template": {"spec": {"volumes": volumes}}}});
+    cluster.server.put(&deployment("a/web", spec));
+    let deployments = cluster.deployments.clone();
+    let mapper = move |settings: Arc<ConfigMap>| {
+        let nearby = deployments.query().namespace(settings.namespace());
+        nearby
+            .at(
+                "/spec/template/spec/volumes/*/configMap/name",
+                settings.name_any(),
+            )
+            .refs()
+    };
+    let running = Running::idle(
+        cluster
+            .controller()
+            .try_watches(&cluster.config_maps, mapper),
+    );
+    let running = running.settled().await;
+    cluster.server.put(&config_map("a/settings", json!({})));
+    assert_eq!(running.results().await, ["a/web"]);
 }
 
 #[tokio::test(start_paused = true)]
