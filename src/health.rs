@@ -130,9 +130,9 @@ impl Health {
     /// The answer for the readiness probe of a controller with many tenants, where one namespace
     /// must not block a rollout or take a webhook out of service.
     ///
-    /// It differs from [`is_ready`](Self::is_ready) only for the branches of single namespaces. One
-    /// that has failed or is too stale does not count, unless its kind has several branches and that
-    /// is true of them all. One that is making its first list counts only until this has been `true`.
+    /// It differs from [`is_ready`](Self::is_ready) only for the branches of single namespaces. Once
+    /// it has been `true`, none of them counts. Until then it waits for each to sync or fail, and it
+    /// is `false` if a kind has several branches and all have failed, as when a Role is missing.
     ///
     /// ```
     /// # use k8s_openapi::api::core::v1::Secret;
@@ -151,7 +151,8 @@ impl Health {
             |branch: &BranchHealth| branch.is_unready() && branch.state != State::Syncing;
         let mut kinds = self.branches.chunk_by(|a, b| a.kind == b.kind);
         let mut unready = self.branches.iter().filter(|branch| branch.is_unready());
-        unready.all(is_excused) && !kinds.any(|kind| kind.len() > 1 && kind.iter().all(is_broken))
+        unready.all(is_excused)
+            && (self.has_served || !kinds.any(|kind| kind.len() > 1 && kind.iter().all(is_broken)))
     }
 }
 

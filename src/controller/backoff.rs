@@ -9,7 +9,8 @@ use std::{fmt, time::Duration};
 /// failed together do not come back together.
 ///
 /// A change does not wait for the delay. If the reconcile that it causes fails too, the delay stays
-/// as long as it was, so a burst of changes cannot put the next retry minutes away.
+/// as long as it was, so a burst of changes cannot put the next retry minutes away. A resync
+/// does wait for the delay.
 ///
 /// ```
 /// use std::time::Duration;

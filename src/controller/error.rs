@@ -60,6 +60,11 @@ pub enum Error<E> {
         /// What it named.
         object: Box<ObjectRef<DynamicObject>>,
     },
+    /// A stream that was given to `reconcile_on` or `reconcile_all_on` panicked. It is not polled
+    /// again, and the other triggers go on.
+    #[error("a stream of outside triggers panicked, and has ended")]
+    #[non_exhaustive]
+    TriggerPanicked {},
 }
 
 /// An error in which the reconciler has no part.
@@ -73,6 +78,7 @@ impl Problem {
             Self::Cache(error) => Error::Cache(error),
             Self::TimedOut { object, after } => Error::TimedOut { object, after },
             Self::NamespaceMissing { object } => Error::NamespaceMissing { object },
+            Self::TriggerPanicked {} => Error::TriggerPanicked {},
         }
     }
 }

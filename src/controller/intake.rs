@@ -1,7 +1,7 @@
 //! Takes the primary kind's events, and all other news, into the queue.
 
 use std::{
-    collections::VecDeque,
+    collections::{HashSet, VecDeque},
     sync::Arc,
     task::{Context, Poll},
 };
@@ -43,6 +43,8 @@ pub(super) enum Signal {
     ReconcileAll,
     /// As `ReconcileAll`, but it passes over the objects that a resync does.
     ResyncAll,
+    /// All objects of these namespaces.
+    ReconcileIn(HashSet<String>, Cause),
     HealthChanged,
     Report(Problem),
 }
@@ -56,7 +58,8 @@ pub(super) struct Intake<K> {
     /// What handles have added.
     added: mpsc::UnboundedReceiver<Signals>,
     state: SharedState,
-    warned: bool,
+    warned_of_labels: bool,
+    warned_of_finalizers: bool,
 }
 
 impl<K> Intake<K> {
@@ -76,7 +79,8 @@ impl<K> Intake<K> {
             signals,
             added,
             state,
-            warned: false,
+            warned_of_labels: false,
+            warned_of_finalizers: false,
         }
     }
 
@@ -122,6 +126,13 @@ impl<K> Intake<K> {
                     // Left to the end, so that a burst of these costs one pass.
                     Signal::ReconcileAll => all_due = Some(Cause::All),
                     Signal::ResyncAll => all_due = all_due.or(Some(Cause::Resync)),
+                    Signal::ReconcileIn(namespaces, cause) => {
+                        let is_in =
+                            |key: &Key| key.namespace().is_some_and(|n| namespaces.contains(n));
+                        let mut state = self.state.lock();
+                        let now = state.now();
+                        state.queue.trigger_where(is_in, &cause, now);
+                    }
                     Signal::HealthChanged => self.on_health_changed(),
                     Signal::Report(problem) => problems.push_back(problem),
                 }
@@ -141,7 +152,7 @@ impl<K> Intake<K> {
         Poll::Pending
     }
 
-    fn on_change(&self, change: Change<K>) {
+    fn on_change(&mut self, change: Change<K>) {
         let (object, cause, priority) = match change {
             Change::Listed(object) => (object, Cause::FirstList, Priority::Low),
             Change::Entered(object) => (object, Cause::Added, Priority::High),
@@ -159,6 +170,15 @@ impl<K> Intake<K> {
                 return;
             }
         };
+        if !self.warned_of_finalizers && object.hides_finalization() {
+            self.warned_of_finalizers = true;
+            tracing::warn!(
+                kind = self.primary.reader.informer().read(InformerState::label),
+                "a transform of a controller's primary kind may hide finalizers or deletions from \
+                 the reconciler, which breaks kube's finalizer(); keep /metadata/finalizers and \
+                 /metadata/deletionTimestamp"
+            );
+        }
         let (key, mut state) = (Key::of(&object), self.state.lock());
         state.queue.insert(&key).announced = Some(Version::of(&object));
         let now = state.now();
@@ -208,7 +228,7 @@ impl<K> Intake<K> {
     fn on_health_changed(&mut self) {
         let informer = self.primary.reader.informer();
         if informer.read(InformerState::inherits_default_labels)
-            && !std::mem::replace(&mut self.warned, true)
+            && !std::mem::replace(&mut self.warned_of_labels, true)
         {
             tracing::warn!(
                 kind = informer.read(InformerState::label),

@@ -53,7 +53,7 @@ mod state;
 mod stats;
 mod trigger;
 
-use std::{convert::Infallible, fmt, sync::Arc, time::Duration};
+use std::{convert::Infallible, fmt, panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use futures::{FutureExt, Stream, StreamExt, channel::mpsc};
 use kube::{Resource, core::ApiResource};
@@ -170,7 +170,8 @@ impl<K: Resource + 'static> Controller<K> {
     /// Each error is reported as [`Error::MapperFailed`], and the call is made again with back-off.
     /// If a change is still unmapped after about seven seconds, all objects are reconciled instead,
     /// unless one of the controller's kinds has yet to sync in the changed object's own namespace.
-    /// Name any other kind that the mapper reads with [`reads`](Self::reads).
+    /// Name any other kind that the mapper reads with [`reads`](Self::reads). If that keeps
+    /// happening, the other namespaces are reconciled ever less often, down to every five minutes.
     ///
     /// A mapper that fails because the primary kind is not cached in that namespace names nobody.
     pub fn try_watches<O, I, E>(
@@ -201,12 +202,22 @@ impl<K: Resource + 'static> Controller<K> {
             cause: Cause::Outside,
             priority: Priority::High,
         };
-        self.follow(move || trigger.map(signal).boxed())
+        self.follow_outside(trigger.map(signal))
     }
 
     /// Reconciles all objects each time that `trigger` yields, with the low priority of a resync.
     pub fn reconcile_all_on(self, trigger: impl Stream<Item = ()> + Send + 'static) -> Self {
-        self.follow(|| trigger.map(|()| Signal::ReconcileAll).boxed())
+        self.follow_outside(trigger.map(|()| Signal::ReconcileAll))
+    }
+
+    fn follow_outside(self, signals: impl Stream<Item = Signal> + Send + 'static) -> Self {
+        let signals = AssertUnwindSafe(signals).catch_unwind();
+        let panicked = |_| Signal::Report(Error::TriggerPanicked {});
+        self.follow(move || {
+            signals
+                .map(move |next| next.unwrap_or_else(panicked))
+                .boxed()
+        })
     }
 
     fn follow(mut self, signals: impl FnOnce() -> Signals + Send + 'static) -> Self {
@@ -234,9 +245,10 @@ impl<K: Resource + 'static> Controller<K> {
     /// Stops a reconcile that has run for this long, at the `await` where it is. That is reported as
     /// [`Error::TimedOut`], and the object is tried again with back-off.
     ///
-    /// By default there is no limit. A reconcile that has run for 30 seconds is logged as a warning.
+    /// Zero is no limit, which is the default. A reconcile that has run for 30 seconds is logged as
+    /// a warning.
     pub fn timeout(mut self, limit: Duration) -> Self {
-        self.timeout = Some(limit);
+        self.timeout = Some(limit).filter(|limit| !limit.is_zero());
         self
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use metrics::{Label, Recorder, Unit};
 
-use super::{Gauges, Metrics, ORIGIN, Series};
+use super::{Gauges, LabelError, Metrics, ORIGIN, Series};
 use crate::controller::{Handle, HoldReason, Stats};
 
 const SECONDS: Option<Unit> = Some(Unit::Seconds);
@@ -60,28 +60,36 @@ pub(super) struct Watched {
 
 impl Metrics {
     /// Also records the [`Stats`] of a controller, with `name` as the label `controller`. Call it
-    /// once for each controller.
+    /// once for each controller. It fails if another has that name.
     ///
     /// ```no_run
     /// # use k8s_openapi::api::apps::v1::Deployment;
-    /// # use kube_cache::{Cache, controller::Controller, metrics::Metrics};
-    /// # fn example(cache: &Cache, controller: &Controller<Deployment>) {
-    /// let metrics = Metrics::new(cache).controller("deployments", &controller.handle());
+    /// # use kube_cache::{Cache, controller::Controller, metrics::{LabelError, Metrics}};
+    /// # fn example(cache: &Cache, controller: &Controller<Deployment>) -> Result<(), LabelError> {
+    /// let metrics = Metrics::new(cache).controller("deployments", &controller.handle())?;
     /// tokio::spawn(metrics.run());
+    /// # Ok(())
     /// # }
     /// ```
     pub fn controller<K: kube::Resource + 'static>(
         mut self,
         name: impl Into<String>,
         handle: &Handle<K>,
-    ) -> Self {
-        let handle = handle.clone();
+    ) -> Result<Self, LabelError> {
+        let (name, handle) = (name.into(), handle.clone());
+        if self
+            .controllers
+            .iter()
+            .any(|other| other.label.value() == name)
+        {
+            return Err(LabelError::DuplicateController(name));
+        }
         self.controllers.push(Watched {
-            label: Label::new("controller", name.into()),
+            label: Label::new("controller", name),
             stats: Box::new(move || handle.stats()),
             recorded: Stats::default(),
         });
-        self
+        Ok(self)
     }
 
     pub(super) fn record_controllers(&mut self, recorder: &dyn Recorder, gauges: &mut Gauges) {

@@ -9,10 +9,13 @@
 //! # }
 //! ```
 
+mod labels;
+
 use std::{collections::HashMap, fmt, time::Duration};
 
 use metrics::{Gauge, Key, Label, Level, Metadata, Recorder, Unit};
 
+pub use self::labels::LabelError;
 use crate::{
     cache::Cache,
     health::{BranchHealth, Health, KindHealth, Scope, State},
@@ -156,15 +159,19 @@ impl Metrics {
     ///
     /// Prometheus puts the scraped Pod's namespace into a label of that name, and renames ours to
     /// `exported_namespace`. [`per_namespace_as`](Self::per_namespace_as) avoids that.
-    pub fn per_namespace(self) -> Self {
-        self.per_namespace_as("namespace")
+    pub fn per_namespace(mut self) -> Self {
+        self.namespace_label = Some("namespace".into());
+        self
     }
 
     /// As [`per_namespace`](Self::per_namespace), with another name for the label, such as `tenant`.
-    /// It must differ from the labels that the series have already.
-    pub fn per_namespace_as(mut self, label: impl Into<String>) -> Self {
-        self.namespace_label = Some(label.into());
-        self
+    ///
+    /// # Errors
+    ///
+    /// It fails if that is no valid name for a label, or the series have such a label already.
+    pub fn per_namespace_as(mut self, label: impl Into<String>) -> Result<Self, LabelError> {
+        self.namespace_label = Some(labels::check(label.into())?);
+        Ok(self)
     }
 
     /// Gives every series the label `cache`, which tells the caches of one process apart.

@@ -2,14 +2,16 @@
 
 use std::{
     borrow::Cow,
+    sync::LazyLock,
     task::{Context, Poll},
 };
 
 use super::{Event, Events, Object};
 use crate::{
     error::Result,
+    path::Path,
     selector::LabelSelector,
-    store::{Delta, Fingerprint, MetaDigests},
+    store::{Delta, Fingerprint, MetaDigests, MetaField},
 };
 
 impl<K> Events<K> {
@@ -40,6 +42,17 @@ impl<K> Events<K> {
 impl<K> Object<K> {
     pub(crate) fn matches(&self, selector: &LabelSelector) -> bool {
         selector.matches_with(|key| self.entry.label(key))
+    }
+
+    /// Whether it has finalizers, and its transform may hide them or the start of its deletion.
+    pub(crate) fn hides_finalization(&self) -> bool {
+        static PATHS: LazyLock<[Path; 2]> = LazyLock::new(|| {
+            [MetaField::Finalizers, MetaField::DeletionTimestamp]
+                .map(|field| Path::of_keys(["metadata", field.name()].into_iter()))
+        });
+        let transform = &self.entry.provenance().transform;
+        !PATHS.iter().all(|path| transform.spares(path.steps()))
+            && (self.meta_digests()).is_some_and(|sent| sent.get(MetaField::Finalizers).is_some())
     }
 
     /// The bytes that keeping this version takes.

@@ -14,7 +14,7 @@ use k8s_openapi::api::core::v1::{ConfigMap, Node};
 use kube_cache::{
     Cache, Kind, Rule, State,
     controller::{Action, Backoff, Controller},
-    metrics::Metrics,
+    metrics::{LabelError, Metrics},
     testing::ApiServer,
 };
 use metrics::{Counter, Gauge, Histogram, Key, KeyName, Metadata, Recorder, SharedString, Unit};
@@ -279,7 +279,8 @@ async fn a_controller_is_exported_as_the_manual_says() {
     let controller = Controller::new(cache.reader::<ConfigMap>().unwrap()).concurrency(1);
     let mut metrics = Metrics::new(&cache)
         .per_namespace_as("tenant")
-        .controller("copier", &controller.handle());
+        .and_then(|metrics| metrics.controller("copier", &controller.handle()))
+        .unwrap();
     let reconcile = async |object: Arc<ConfigMap>, _| {
         sleep(Duration::from_secs(2)).await;
         match object.metadata.namespace.as_deref() {
@@ -327,4 +328,27 @@ async fn a_controller_is_exported_as_the_manual_says() {
         assert!(page.contains(&format!("| `{name}` | {sort} |")), "{name}");
     }
     assert_eq!(page.matches("| `kube_cache_").count(), described.len());
+}
+
+#[tokio::test(start_paused = true)]
+async fn labels_that_are_invalid_or_taken_are_refused() {
+    let (_server, cache, _) = two_namespaces(Kind::new()).await;
+    let refusal = |name: &str| Metrics::new(&cache).per_namespace_as(name).err();
+    for name in ["", "a b-é", "1st", "__name__"] {
+        assert_eq!(refusal(name), Some(LabelError::Invalid(name.into())));
+    }
+    for name in ["cache", "controller", "kind", "reason", "state"] {
+        assert_eq!(refusal(name), Some(LabelError::Taken(name.into())));
+    }
+    assert_eq!(refusal("_tenant_2"), None);
+
+    let handle = Controller::new(cache.reader::<ConfigMap>().unwrap()).handle();
+    let mut names = ["one", "two", "one"].into_iter();
+    let added = names.try_fold(Metrics::new(&cache), |all, name| {
+        all.controller(name, &handle)
+    });
+    assert_eq!(
+        added.err(),
+        Some(LabelError::DuplicateController("one".into()))
+    );
 }

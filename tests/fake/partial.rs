@@ -128,3 +128,21 @@ async fn partial_watcher_events_end_with_no_list_if_the_cache_is_dropped_before_
     let events: Vec<_> = events.await.unwrap().into_iter().flatten().collect();
     assert!(matches!(events[..], [watcher::Event::Init]), "{events:?}");
 }
+
+#[tokio::test(start_paused = true)]
+async fn once_it_serves_no_number_of_failing_tenants_changes_that() {
+    let (server, cache) = start(|server| server.forbid_namespace("b")).await;
+    pass(60).await;
+    assert_eq!(ready_and_serving(&cache), (false, true));
+    server.remove("namespaces", "", "a");
+    server.forbid_namespace("c");
+    add_tenant(&server, "c");
+    pass(60).await;
+    let reader = cache.reader::<ConfigMap>().unwrap();
+    assert!(
+        ["a", "b", "c"]
+            .iter()
+            .all(|name| reader.check(*name).is_err())
+    );
+    assert_eq!(ready_and_serving(&cache), (false, true));
+}

@@ -1,5 +1,6 @@
 //! Calls a user's mapper, and makes up for the calls that fail.
 
+mod fall_back;
 mod scope;
 
 use std::{
@@ -15,14 +16,15 @@ use kube::Resource;
 use serde::de::DeserializeOwned;
 use tokio::time::{Instant, Sleep, sleep_until};
 
-use self::scope::Failure;
 pub(super) use self::scope::Scope;
+use self::{fall_back::FallBack, scope::Failure};
 use super::{
     ObjectRef, Trigger,
     backoff::Delays,
     error::{BoxError, Problem},
     intake::{Signal, Signals},
     key::Key,
+    queue::Cause,
     related::{News, RelatedChange, Relation, follow},
 };
 use crate::{
@@ -52,6 +54,9 @@ struct Mapper<O> {
     /// The sum of [`Attempt::earlier_bytes`].
     earlier_bytes: usize,
     next_round: Option<Pin<Box<Sleep>>>,
+    /// Apart, so that resyncs that fail do not make a change wait.
+    for_changes: FallBack,
+    for_resyncs: FallBack,
 }
 
 /// The versions of one object that are still to be mapped.
@@ -116,6 +121,8 @@ where
         failed: HashMap::new(),
         earlier_bytes: 0,
         next_round: None,
+        for_changes: FallBack::new(Cause::All),
+        for_resyncs: FallBack::new(Cause::Resync),
     };
     follow(others, mapper)
 }
@@ -187,7 +194,7 @@ impl<O: DeserializeOwned + Send + Sync + 'static> Mapper<O> {
         });
         if attempt.versions.is_empty() {
             if attempt.incomplete && !means_nobody {
-                self.fall_back(&attempt, signals);
+                self.give_up(&key, &attempt, signals);
             }
             return;
         }
@@ -196,7 +203,7 @@ impl<O: DeserializeOwned + Send + Sync + 'static> Mapper<O> {
             attempt.since = None;
         } else if let Some(since) = attempt.since {
             if since.elapsed() >= PATIENCE {
-                return self.fall_back(&attempt, signals);
+                return self.give_up(&key, &attempt, signals);
             }
         } else {
             (attempt.since, attempt.tries) = (Some(Instant::now()), 0);
@@ -227,14 +234,17 @@ impl<O: DeserializeOwned + Send + Sync + 'static> Mapper<O> {
 
     /// Reconciling all objects makes up for every call that has failed so far. In place of a resync
     /// it is a resync, and so it makes up for no change.
-    fn fall_back(&mut self, attempt: &Attempt<O>, signals: &mut VecDeque<Signal>) {
-        if attempt.is_only_resync() {
-            self.failed.retain(|_, other| !other.is_only_resync());
-            self.earlier_bytes = self.failed.values().map(Attempt::earlier_bytes).sum();
-            signals.push_back(Signal::ResyncAll);
-        } else {
-            (self.failed, self.earlier_bytes, self.next_round) = (HashMap::new(), 0, None);
-            signals.push_back(Signal::ReconcileAll);
+    fn give_up(&mut self, key: &Key, attempt: &Attempt<O>, signals: &mut VecDeque<Signal>) {
+        let is_resync = attempt.is_only_resync();
+        let covered = (self.failed).extract_if(|_, other| !is_resync || other.is_only_resync());
+        let keys = covered.map(|(key, _)| key).chain([key.clone()]);
+        let namespaces = keys
+            .filter_map(|key| key.namespace().map(str::to_owned))
+            .collect();
+        self.earlier_bytes = self.failed.values().map(Attempt::earlier_bytes).sum();
+        match is_resync {
+            true => self.for_resyncs.request(namespaces, signals),
+            false => self.for_changes.request(namespaces, signals),
         }
     }
 
@@ -291,5 +301,7 @@ impl<O: DeserializeOwned + Send + Sync + 'static> Relation<O> for Mapper<O> {
             let next = next.map(|due| due.max(Instant::now() + BETWEEN_ROUNDS));
             self.next_round = next.map(|due| Box::pin(sleep_until(due)));
         }
+        self.for_changes.poll_due(context, signals);
+        self.for_resyncs.poll_due(context, signals);
     }
 }

@@ -7,7 +7,7 @@ use std::{
 
 use hashbrown::HashMap;
 
-use super::{Priority, Time, request::Request, turns::Turns};
+use super::{Cause, Priority, Time, request::Request, turns::Turns};
 use crate::controller::{HoldReason, key::Key};
 
 #[derive(Default)]
@@ -54,6 +54,8 @@ pub(super) enum Purpose {
     Debounce,
     Requeue,
     Retry,
+    /// A retry that no resync brings forward.
+    BackOff,
 }
 
 /// A reconcile under way.
@@ -138,6 +140,12 @@ impl Schedule {
         debounce: Duration,
         now: Time,
     ) {
+        let backs_off = item
+            .timer
+            .is_some_and(|timer| timer.purpose == Purpose::BackOff);
+        if backs_off && request.cause == Cause::Resync {
+            return;
+        }
         if let Stage::Parked(reason) = item.stage {
             if !request.ends(reason) {
                 return;

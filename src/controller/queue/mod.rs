@@ -1,7 +1,7 @@
 //! The work queue: which object is reconciled when. It has no I/O, no clock and no randomness.
 //!
 //! - After a trigger, a reconcile of the object starts, unless the object goes or is held. The one
-//!   exception is a resync after a final error.
+//!   exception is a resync after a final error. During a back-off, a resync waits for the retry.
 //! - No two reconciles of one name run at once, even if the object was recreated in between.
 //! - Whatever else keeps coming, an object that is in line gets its turn, unless reconciles that never
 //!   end have taken its namespace's share of a hard limit.
@@ -150,7 +150,16 @@ impl<T: Default> Queue<T> {
     }
 
     pub(super) fn trigger_all(&mut self, cause: &Cause, now: Time) {
-        for (key, item) in &mut self.items {
+        self.trigger_where(|_| true, cause, now);
+    }
+
+    pub(super) fn trigger_where(
+        &mut self,
+        is_due: impl Fn(&Key) -> bool,
+        cause: &Cause,
+        now: Time,
+    ) {
+        for (key, item) in self.items.iter_mut().filter(|(key, _)| is_due(key)) {
             let request = Request::new(cause.clone(), Priority::Low);
             self.schedule
                 .trigger(key, item, request, self.debounce, now);
@@ -184,7 +193,9 @@ impl<T: Default> Queue<T> {
                 Some((Purpose::Requeue, priority)) => {
                     item.add(Request::new(Cause::Requeue, priority));
                 }
-                Some((Purpose::Retry, priority)) => item.add(Request::new(Cause::Retry, priority)),
+                Some((Purpose::Retry | Purpose::BackOff, priority)) => {
+                    item.add(Request::new(Cause::Retry, priority))
+                }
                 Some((Purpose::Debounce, _)) | None => {}
             }
             self.schedule.line_up(&key, item, now);
@@ -256,7 +267,10 @@ impl<T: Default> Queue<T> {
                 if run.request.is_retry || item.failures == 0 {
                     item.failures = item.failures.saturating_add(1);
                 }
-                Some((delays.after(item.failures, jitter), Purpose::Retry))
+                if item.request.take_if(|r| r.cause == Cause::Resync).is_some() {
+                    schedule.cancel_timer(key, item);
+                }
+                Some((delays.after(item.failures, jitter), Purpose::BackOff))
             }
             Outcome::Park(reason) => {
                 item.failures = 0;

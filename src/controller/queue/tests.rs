@@ -88,15 +88,34 @@ fn a_requeue_keeps_its_priority_through_a_resync() {
         for resync_runs in [false, true] {
             let mut rig = Rig::serial();
             rig.add(&key(0, 0), priority);
-            rig.run_next(FAILS);
+            rig.run_next(Outcome::Failed(Some(SECOND)));
             rig.add(&key(0, 0), Low);
             if resync_runs {
-                rig.run_next(FAILS);
+                rig.run_next(Outcome::Failed(Some(SECOND)));
             }
             rig.pass(SECOND);
             let stats = rig.stats();
             let expected = if priority == High { (1, 0) } else { (0, 1) };
             assert_eq!((stats.queued_high, stats.queued_low), expected);
+        }
+    }
+}
+
+#[test]
+fn a_resync_does_not_cut_a_backoff_short() {
+    for debounce in [Duration::ZERO, SECOND / 10] {
+        let (mut rig, web) = (Rig::new(Concurrency::Shared, debounce), key(0, 0));
+        rig.add(&web, High);
+        rig.pass(debounce);
+        rig.start().unwrap();
+        for delay in [1, 2, 4] {
+            rig.add(&web, Low);
+            rig.queue.finish(&web, FAILS, rig.now);
+            rig.add(&web, Low);
+            rig.pass(delay * SECOND / 2);
+            assert_eq!(rig.start(), None);
+            rig.pass(delay * SECOND / 2);
+            assert!(rig.queue.start(rig.now).unwrap().is_retry);
         }
     }
 }
@@ -492,4 +511,10 @@ fn the_tables_shrink_when_objects_go() {
     (1..5000).for_each(|name| rig.queue.remove(&key(name, name)));
     assert!(rig.queue.items.capacity() <= 64);
     assert_eq!(rig.start(), Some(key(0, 0)));
+}
+
+/// It is the largest part of the 300 bytes that a queued key may take.
+#[test]
+fn an_item_stays_small() {
+    assert!(size_of::<Item<crate::controller::state::ReconcileState>>() <= 96);
 }

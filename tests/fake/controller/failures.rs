@@ -121,3 +121,16 @@ async fn all_are_reconciled_in_place_of_a_version_that_never_maps() {
     assert_eq!(results, ["a/one", "a/two", panicked]);
     assert_eq!(running.results_after(seconds(600)).await, NOTHING);
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_outside_trigger_that_panics_is_reported_and_the_controller_goes_on() {
+    let cluster = Cluster::with(&[]).await;
+    let controller = cluster
+        .controller()
+        .reconcile_on(futures::stream::poll_fn(|_| panic!("in one")))
+        .reconcile_all_on(futures::stream::poll_fn(|_| panic!("in the other")));
+    let running = Running::idle(controller);
+    assert_eq!(running.results().await, ["trigger panicked"; 2]);
+    cluster.server.put(&deployment("a/web", json!({})));
+    assert_eq!(running.results().await, ["a/web"]);
+}

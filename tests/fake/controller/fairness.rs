@@ -200,3 +200,10 @@ async fn a_hung_namespace_leaves_half_of_a_hard_limit_to_a_busy_one() {
         assert!(starts.count("busy/") > 100);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_time_out_of_zero_is_none() {
+    let cluster = Cluster::with(&["a/web"]).await;
+    let (_starts, running) = Starts::of(cluster.controller().timeout(Duration::ZERO));
+    assert_eq!(running.results_after(A_WHILE).await, ["a/web"]);
+}

@@ -309,7 +309,8 @@ async fn a_mapper_that_keeps_failing_loses_no_tenants_trigger() {
         let reconciles = |results: Vec<String>| results.iter().filter(|r| *r == "a/web").count();
         assert_eq!(reconciles(running.results().await), 1);
         let later = reconciles(running.results_after(seconds(60)).await);
-        assert_eq!(later, usize::from(changes > 1));
+        // Once with its namespace, and once with all others.
+        assert_eq!(later, 2 * usize::from(changes > 1));
         assert_eq!(running.results_after(seconds(600)).await, NOTHING);
     }
 }
@@ -329,4 +330,33 @@ async fn a_trigger_that_lacks_its_namespace_is_reported() {
     assert_eq!(running.results().await, ["a/two", "no namespace one"]);
     outside.unbounded_send(ObjectRef::new("two")).unwrap();
     assert_eq!(running.results().await, ["no namespace two"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_tenant_whose_changes_never_map_has_the_others_reconciled_ever_less_often() {
+    let cluster = Cluster::start(tenants(2), both_kinds()).await;
+    let mapper = |settings: Arc<ConfigMap>| targets(settings).map_or(Ok(None), |_| Err(Broken));
+    let running = Running::idle(
+        cluster
+            .controller()
+            .try_watches(&cluster.config_maps, mapper),
+    );
+    let running = running.settled().await;
+    let count = |results: &[String], id| results.iter().filter(|result| *result == id).count();
+    for _ in ["at first", "after a quiet time"] {
+        for step in 0..300 {
+            cluster
+                .server
+                .put(&config_map("t1/settings", aimed_at(&step.to_string())));
+            sleep(seconds(1)).await;
+        }
+        // After about 5, 35, 95 and 215 seconds.
+        let results = running.results().await;
+        assert_eq!(count(&results, "t0/web"), 4);
+        assert!(count(&results, "t1/web") > 40);
+        assert_eq!(
+            count(&running.results_after(seconds(1200)).await, "t0/web"),
+            1
+        );
+    }
 }

@@ -194,6 +194,7 @@ fn describe<K: Resource>(result: Result<(ObjectRef<K>, Action), Error<Broken>>) 
         Err(Error::Panicked { object, .. }) => format!("panicked {}", object.name),
         Err(Error::TimedOut { object, .. }) => format!("timed out {}", object.name),
         Err(Error::NamespaceMissing { object, .. }) => format!("no namespace {}", object.name),
+        Err(Error::TriggerPanicked { .. }) => "trigger panicked".to_owned(),
         Err(Error::MapperFailed { object, source, .. }) => {
             format!("mapper {}: {source}", object.name())
         }

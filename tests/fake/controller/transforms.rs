@@ -88,3 +88,26 @@ async fn predicates_and_the_start_of_a_deletion_see_what_was_stripped() {
         assert_eq!(passed().await, [1, 1], "{name}");
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_transform_that_hides_what_a_finalizer_needs_gets_one_warning() {
+    let [finalizers, deletion] = ["/metadata/finalizers", "/metadata/deletionTimestamp"];
+    for (kept, expected) in [
+        (vec!["/spec"], 1),
+        (vec![finalizers], 1),
+        (vec![deletion], 1),
+        (vec![finalizers, deletion], 0),
+    ] {
+        let (log, _capturing) = crate::support::Log::capture();
+        let warnings = || log.text().matches("may hide finalizers").count();
+        let cluster = cluster(Transform::keep(kept)).await;
+        let running = Running::idle(cluster.controller()).settled().await;
+        assert_eq!(warnings(), 0);
+        for id in ["a/one", "a/two"] {
+            let patch = json!({"metadata": {"finalizers": ["a.io/b"]}});
+            cluster.server.put(&deployment(id, patch));
+        }
+        assert_eq!(running.results().await, ["a/one", "a/two"]);
+        assert_eq!(warnings(), expected);
+    }
+}
