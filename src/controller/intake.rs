@@ -1,7 +1,7 @@
 //! Takes the primary kind's events, and all other news, into the queue.
 
 use std::{
-    collections::VecDeque,
+    collections::{HashSet, VecDeque},
     sync::Arc,
     task::{Context, Poll},
 };
@@ -41,6 +41,10 @@ pub(super) enum Signal {
         priority: Priority,
     },
     ReconcileAll,
+    /// As `ReconcileAll`, but it passes over the objects that a resync does.
+    ResyncAll,
+    /// All objects of these namespaces.
+    ReconcileIn(HashSet<String>, Cause),
     HealthChanged,
     Report(Problem),
 }
@@ -54,7 +58,8 @@ pub(super) struct Intake<K> {
     /// What handles have added.
     added: mpsc::UnboundedReceiver<Signals>,
     state: SharedState,
-    warned: bool,
+    warned_of_labels: bool,
+    warned_of_finalizers: bool,
 }
 
 impl<K> Intake<K> {
@@ -74,7 +79,8 @@ impl<K> Intake<K> {
             signals,
             added,
             state,
-            warned: false,
+            warned_of_labels: false,
+            warned_of_finalizers: false,
         }
     }
 
@@ -87,7 +93,7 @@ impl<K> Intake<K> {
         while let Poll::Ready(Some(signals)) = self.added.poll_next_unpin(context) {
             self.signals.push(signals);
         }
-        let (mut all_due, mut has_more) = (false, true);
+        let (mut all_due, mut has_more) = (None, true);
         for _ in 0..BATCH {
             let subscribe = || self.primary.reader.subscribe();
             let events = self.events.get_or_insert_with(subscribe);
@@ -118,7 +124,15 @@ impl<K> Intake<K> {
                         priority,
                     } => self.trigger(objects, &cause, priority, problems),
                     // Left to the end, so that a burst of these costs one pass.
-                    Signal::ReconcileAll => all_due = true,
+                    Signal::ReconcileAll => all_due = Some(Cause::All),
+                    Signal::ResyncAll => all_due = all_due.or(Some(Cause::Resync)),
+                    Signal::ReconcileIn(namespaces, cause) => {
+                        let is_in =
+                            |key: &Key| key.namespace().is_some_and(|n| namespaces.contains(n));
+                        let mut state = self.state.lock();
+                        let now = state.now();
+                        state.queue.trigger_where(is_in, &cause, now);
+                    }
                     Signal::HealthChanged => self.on_health_changed(),
                     Signal::Report(problem) => problems.push_back(problem),
                 }
@@ -127,10 +141,10 @@ impl<K> Intake<K> {
                 break;
             }
         }
-        if all_due {
+        if let Some(cause) = all_due {
             let mut state = self.state.lock();
             let now = state.now();
-            state.queue.trigger_all(now);
+            state.queue.trigger_all(&cause, now);
         }
         if has_more {
             context.waker().wake_by_ref();
@@ -138,7 +152,7 @@ impl<K> Intake<K> {
         Poll::Pending
     }
 
-    fn on_change(&self, change: Change<K>) {
+    fn on_change(&mut self, change: Change<K>) {
         let (object, cause, priority) = match change {
             Change::Listed(object) => (object, Cause::FirstList, Priority::Low),
             Change::Entered(object) => (object, Cause::Added, Priority::High),
@@ -156,6 +170,15 @@ impl<K> Intake<K> {
                 return;
             }
         };
+        if !self.warned_of_finalizers && object.hides_finalization() {
+            self.warned_of_finalizers = true;
+            tracing::warn!(
+                kind = self.primary.reader.informer().read(InformerState::label),
+                "a transform of a controller's primary kind may hide finalizers or deletions from \
+                 the reconciler, which breaks kube's finalizer(); keep /metadata/finalizers and \
+                 /metadata/deletionTimestamp"
+            );
+        }
         let (key, mut state) = (Key::of(&object), self.state.lock());
         state.queue.insert(&key).announced = Some(Version::of(&object));
         let now = state.now();
@@ -205,7 +228,7 @@ impl<K> Intake<K> {
     fn on_health_changed(&mut self) {
         let informer = self.primary.reader.informer();
         if informer.read(InformerState::inherits_default_labels)
-            && !std::mem::replace(&mut self.warned, true)
+            && !std::mem::replace(&mut self.warned_of_labels, true)
         {
             tracing::warn!(
                 kind = informer.read(InformerState::label),

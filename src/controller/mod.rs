@@ -53,7 +53,7 @@ mod state;
 mod stats;
 mod trigger;
 
-use std::{convert::Infallible, fmt, sync::Arc, time::Duration};
+use std::{convert::Infallible, fmt, panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use futures::{FutureExt, Stream, StreamExt, channel::mpsc};
 use kube::{Resource, core::ApiResource};
@@ -169,7 +169,9 @@ impl<K: Resource + 'static> Controller<K> {
     ///
     /// Each error is reported as [`Error::MapperFailed`], and the call is made again with back-off.
     /// If a change is still unmapped after about seven seconds, all objects are reconciled instead,
-    /// unless the changed object's own namespace has yet to sync.
+    /// unless one of the controller's kinds has yet to sync in the changed object's own namespace.
+    /// Name any other kind that the mapper reads with [`reads`](Self::reads). If that keeps
+    /// happening, the other namespaces are reconciled ever less often, down to every five minutes.
     ///
     /// A mapper that fails because the primary kind is not cached in that namespace names nobody.
     pub fn try_watches<O, I, E>(
@@ -182,9 +184,9 @@ impl<K: Resource + 'static> Controller<K> {
         I: IntoIterator<Item = ObjectRef<K>>,
         E: Into<BoxError>,
     {
-        let (others, primary) = (others.into(), self.handle.primary());
+        let (others, scope) = (others.into(), self.handle.scope());
         self.reads(&others.reader)
-            .follow(|| mapper::signals(others, primary, mapper))
+            .follow(|| mapper::signals(others, scope, mapper))
     }
 
     /// Waits for a kind that the reconciler reads, but that triggers nothing.
@@ -200,12 +202,22 @@ impl<K: Resource + 'static> Controller<K> {
             cause: Cause::Outside,
             priority: Priority::High,
         };
-        self.follow(move || trigger.map(signal).boxed())
+        self.follow_outside(trigger.map(signal))
     }
 
     /// Reconciles all objects each time that `trigger` yields, with the low priority of a resync.
     pub fn reconcile_all_on(self, trigger: impl Stream<Item = ()> + Send + 'static) -> Self {
-        self.follow(|| trigger.map(|()| Signal::ReconcileAll).boxed())
+        self.follow_outside(trigger.map(|()| Signal::ReconcileAll))
+    }
+
+    fn follow_outside(self, signals: impl Stream<Item = Signal> + Send + 'static) -> Self {
+        let signals = AssertUnwindSafe(signals).catch_unwind();
+        let panicked = |_| Signal::Report(Error::TriggerPanicked {});
+        self.follow(move || {
+            signals
+                .map(move |next| next.unwrap_or_else(panicked))
+                .boxed()
+        })
     }
 
     fn follow(mut self, signals: impl FnOnce() -> Signals + Send + 'static) -> Self {
@@ -221,7 +233,7 @@ impl<K: Resource + 'static> Controller<K> {
     /// 30 seconds does not count. No namespace ever has more than 16.
     ///
     /// A hard limit has no exceptions, so reconciles that hang can use it up. Set a
-    /// [`timeout`](Self::timeout) with it.
+    /// [`timeout`](Self::timeout) with it. A namespace that has half of the limit goes after all others.
     pub fn concurrency(mut self, limit: u16) -> Self {
         self.concurrency = Concurrency::AtMost(match limit {
             0 => usize::MAX,
@@ -233,9 +245,10 @@ impl<K: Resource + 'static> Controller<K> {
     /// Stops a reconcile that has run for this long, at the `await` where it is. That is reported as
     /// [`Error::TimedOut`], and the object is tried again with back-off.
     ///
-    /// By default there is no limit. A reconcile that has run for 30 seconds is logged as a warning.
+    /// Zero is no limit, which is the default. A reconcile that has run for 30 seconds is logged as
+    /// a warning.
     pub fn timeout(mut self, limit: Duration) -> Self {
-        self.timeout = Some(limit);
+        self.timeout = Some(limit).filter(|limit| !limit.is_zero());
         self
     }
 

@@ -7,7 +7,7 @@ use std::{
 
 use hashbrown::HashMap;
 
-use super::{Priority, Time, request::Request, turns::Turns};
+use super::{Cause, Priority, Time, request::Request, turns::Turns};
 use crate::controller::{HoldReason, key::Key};
 
 #[derive(Default)]
@@ -17,6 +17,9 @@ pub(super) struct Item<T> {
     pub(super) request: Option<Request>,
     /// It stays while the item is in line, so that a resync cannot take a requeue's priority away.
     pub(super) timer: Option<Timer>,
+    /// The priority of a requeue whose work the next reconcile does. It goes to the requeue that
+    /// this asks for, and has no say in which line the item joins.
+    pub(super) inherited: Priority,
     /// How many steps its back-off has taken.
     pub(super) failures: u8,
     pub(super) notes: T,
@@ -51,6 +54,8 @@ pub(super) enum Purpose {
     Debounce,
     Requeue,
     Retry,
+    /// A retry that no resync brings forward.
+    BackOff,
 }
 
 /// A reconcile under way.
@@ -131,10 +136,16 @@ impl Schedule {
         &mut self,
         key: &Key,
         item: &mut Item<T>,
-        mut request: Request,
+        request: Request,
         debounce: Duration,
         now: Time,
     ) {
+        let backs_off = item
+            .timer
+            .is_some_and(|timer| timer.purpose == Purpose::BackOff);
+        if backs_off && request.cause == Cause::Resync {
+            return;
+        }
         if let Stage::Parked(reason) = item.stage {
             if !request.ends(reason) {
                 return;
@@ -142,8 +153,7 @@ impl Schedule {
             self.make_idle(key, item);
         }
         if !debounce.is_zero() && item.stage == Stage::Idle {
-            let replaced = item.timer.map_or(Priority::Low, |timer| timer.priority);
-            request.priority = request.priority.max(replaced);
+            item.inherit(item.timer.map_or(Priority::Low, |timer| timer.priority));
             let timer = Timer {
                 due: now + debounce,
                 purpose: Purpose::Debounce,
@@ -162,6 +172,10 @@ impl<T> Item<T> {
             Some(earlier) => earlier.merge(request),
             None => self.request = Some(request),
         }
+    }
+
+    pub(super) fn inherit(&mut self, priority: Priority) {
+        self.inherited = self.inherited.max(priority);
     }
 
     pub(super) fn is_debounced(&self) -> bool {
