@@ -8,7 +8,7 @@ use kube::{
 };
 use kube_cache::{
     Cache, Path,
-    apply::{Applier, Ignore, IgnoreRule},
+    apply::{Applier, Ignore, IgnoreRule, Outcome, TakeOver},
 };
 use serde::Deserialize;
 use serde_json::Value;
@@ -41,6 +41,9 @@ pub struct Apply {
     /// Refuse to write to an object that exists and is not this manager's
     #[arg(long)]
     no_adopt: bool,
+    /// Keep what this manager wrote by a create, an update or a patch, even if the file lacks it
+    #[arg(long)]
+    no_take_over: bool,
 }
 
 fn list_key(text: &str) -> Result<(Path, String), String> {
@@ -57,6 +60,7 @@ struct Kinds<'a> {
     manager: &'a str,
     ignore: Ignore,
     adopt: bool,
+    take_over: TakeOver,
     known: HashMap<GroupVersionKind, (Applier, Scope)>,
 }
 
@@ -74,6 +78,11 @@ impl Apply {
             manager: &self.manager,
             ignore: self.grow_only.into_iter().fold(ignore, Ignore::grow_only),
             adopt: !self.no_adopt,
+            take_over: if self.no_take_over {
+                TakeOver::Never
+            } else {
+                TakeOver::default()
+            },
             known: HashMap::new(),
         };
 
@@ -164,7 +173,12 @@ impl Kinds<'_> {
             );
         }
         output::line(format!("{name}{why} {}", applied.outcome()))?;
-        Ok(applied.unmatched().to_vec())
+        let mut unmatched = applied.unmatched().to_vec();
+        if applied.outcome() == Outcome::Created {
+            // No other manager can have touched it yet.
+            unmatched.retain(|rule| !matches!(rule, IgnoreRule::Manager(_)));
+        }
+        Ok(unmatched)
     }
 
     async fn applier(&mut self, kind: &GroupVersionKind) -> Result<(Applier, Scope), Exit> {
@@ -179,7 +193,7 @@ impl Kinds<'_> {
             self.manager,
         );
         let applier = applier.ignore(self.ignore.clone()).adopt(self.adopt);
-        let known = (applier, capabilities.scope);
+        let known = (applier.take_over(self.take_over), capabilities.scope);
         self.known.insert(kind.clone(), known.clone());
         Ok(known)
     }

@@ -13,9 +13,9 @@ use crate::path::Path;
 pub enum Outcome {
     /// The object did not exist.
     Created,
-    /// A write was sent to an object that existed.
+    /// A write to an object that existed has landed, or may have landed before its answer was lost.
     Patched,
-    /// No write was sent.
+    /// Nothing was written.
     Unchanged,
 }
 
@@ -75,7 +75,7 @@ impl Applied {
         &self.withheld
     }
 
-    /// The object as the server returned it, if there was a write.
+    /// The object as the server returned it, unless the outcome is `Unchanged`.
     /// [`Applier::apply_and_get`](super::Applier::apply_and_get) gives it typed, write or not.
     pub fn written(&self) -> Option<&Value> {
         self.written.as_ref()

@@ -1,6 +1,6 @@
 //! Requests for single objects of one kind.
 
-use std::any::TypeId;
+use std::{any::TypeId, sync::atomic::AtomicBool};
 
 use http::StatusCode;
 use kube::{
@@ -120,13 +120,15 @@ impl Endpoint {
         }
     }
 
-    /// Whether the object was created, and the object.
+    /// Whether the object was created, and the object. `in_doubt` is set if a try before the last
+    /// may have landed.
     pub(super) async fn apply(
         &self,
         name: &Name,
         part: Part,
         params: &PatchParams,
         body: &Value,
+        in_doubt: &AtomicBool,
     ) -> Result<(bool, Value), Error> {
         let (request, patch) = (self.request(name), Patch::Apply(body));
         let request = match part {
@@ -134,7 +136,7 @@ impl Endpoint {
             Part::Status => request.patch_subresource("status", &name.name, params, &patch),
         };
         let request = request.map(|request| request.map(safe_as_yaml));
-        let (code, object) = self.send(name, request).await?;
+        let (code, object) = self.exchange(name, request, in_doubt).await?;
         Ok((code == StatusCode::CREATED, object))
     }
 
@@ -168,11 +170,20 @@ impl Endpoint {
         Ok(resources.any(|resource| resource["name"] == status))
     }
 
-    /// `Client::request` would hide the status code, and log what it cannot parse.
     async fn send(
         &self,
         name: &Name,
         request: Result<http::Request<Vec<u8>>, request::Error>,
+    ) -> Result<(StatusCode, Value), Error> {
+        self.exchange(name, request, &AtomicBool::new(false)).await
+    }
+
+    /// `Client::request` would hide the status code, and log what it cannot parse.
+    async fn exchange(
+        &self,
+        name: &Name,
+        request: Result<http::Request<Vec<u8>>, request::Error>,
+        in_doubt: &AtomicBool,
     ) -> Result<(StatusCode, Value), Error> {
         let failed = |failure| Error::Request {
             object: self.describe(name),
@@ -181,7 +192,7 @@ impl Endpoint {
         let failed_in_kube = |error| failed(Failure::from_kube(&error, ""));
         let request = request.map_err(|error| failed_in_kube(kube::Error::BuildRequest(error)))?;
         let client = self.cache.client_of(name.origin);
-        let answer = transport::send_with_retries(client, &request, self.cache.limits())
+        let answer = transport::send_with_retries(client, &request, self.cache.limits(), in_doubt)
             .await
             .map_err(failed)?;
         let (code, body) = (answer.status, answer.body);

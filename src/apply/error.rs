@@ -38,7 +38,7 @@ pub enum Error {
     /// Nothing was written.
     #[error(
         "{object} exists and is not ours: {}",
-        owner.as_ref().map_or("another field manager made it".into(), |owner| format!("it belongs to {owner}"))
+        owner.as_ref().map_or("our field manager owns none of its fields".into(), |owner| format!("it belongs to {owner}"))
     )]
     #[non_exhaustive]
     NotOurs {

@@ -54,6 +54,10 @@ impl Ignore {
     ///
     /// To edit a part of an atomic list or map is to own all of it. Your own changes to that value
     /// are then not sent either, and [`Applied::withheld`](super::Applied::withheld) names it.
+    ///
+    /// If `name` is the applier's own, all that it wrote by a create, an update or a patch is
+    /// frozen, and your changes to that are not sent. To keep such fields and still change them, use
+    /// [`TakeOver::Never`](super::TakeOver::Never) instead.
     #[must_use]
     pub fn manager(self, name: impl Into<String>) -> Self {
         self.with(IgnoreRule::Manager(name.into()))

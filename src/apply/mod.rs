@@ -14,6 +14,7 @@ mod error;
 mod ignore;
 mod last_writes;
 mod objects;
+mod take_over;
 mod track;
 
 pub use applied::{Applied, Outcome};
@@ -21,6 +22,7 @@ pub use applier::Applier;
 pub use compare::{Comparison, Difference, Reason, compare, compare_status};
 pub use error::Error;
 pub use ignore::{Ignore, IgnoreRule};
+pub use take_over::TakeOver;
 #[cfg(any(test, fuzzing))]
 pub(crate) use track::check_any_record;
 pub use track::{Change, Check, Edit, RecordProblem, RecordStore, Records, StoreError, Tracker};

@@ -1,5 +1,7 @@
 //! Sends a request about one object that may safely be repeated, such as an apply.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use kube::Client;
 use memchr::memmem;
 use parking_lot::Mutex;
@@ -21,10 +23,13 @@ const BAD_REQUESTS: [&str; 3] = [
 
 /// Sends `request` within the response timeout of `limits`, and again while it fails in a way that
 /// may pass. If the last try has an answer, that is the result, whatever its status.
+///
+/// `in_doubt` is set if a try failed in a way that does not show whether the server carried it out.
 pub(crate) async fn send_with_retries(
     client: &Client,
     request: &http::Request<Vec<u8>>,
     limits: &Limits,
+    in_doubt: &AtomicBool,
 ) -> Result<Answer, Failure> {
     let last_refusal = Mutex::new(None);
     let attempt = || async {
@@ -34,9 +39,13 @@ pub(crate) async fn send_with_retries(
             Ok(answer) => answer.failure(""),
             Err(failure) => Some(failure.clone()),
         };
-        let Some(failure) = failure.filter(Failure::may_pass) else {
+        // A 410 passes only for a list, which can start anew.
+        let Some(failure) = failure.filter(|f| f.may_pass() && f.code() != Some(410)) else {
             return Ok(outcome);
         };
+        if matches!(failure.code(), None | Some(500..)) {
+            in_doubt.store(true, Ordering::Relaxed);
+        }
         *last_refusal.lock() = outcome.ok();
         Err(failure)
     };

@@ -59,6 +59,7 @@ async fn a_write_is_sent_again_only_while_its_failure_may_pass() {
         (Fault::unreachable(), None, 4),
         (Fault::status(403), Some(403), 0),
         (Fault::status(409), Some(409), 0),
+        (Fault::status(410), Some(410), 0),
         (Fault::status(422), Some(422), 0),
     ] {
         let (error, took, patches) = apply_under(fault).await;

@@ -1,5 +1,6 @@
 //! Server-side apply that first asks the cache.
 
+mod lessons;
 mod pass;
 mod warnings;
 
@@ -11,10 +12,13 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use self::{
-    pass::{Lessons, Need, Pass},
+    lessons::Lessons,
+    pass::{Need, Pass},
     warnings::Warnings,
 };
-use super::{Applied, Error, Ignore, compare::Part, endpoint::scope_of, objects::Objects};
+use super::{
+    Applied, Error, Ignore, TakeOver, compare::Part, endpoint::scope_of, objects::Objects,
+};
 use crate::{cache::Cache, json};
 
 /// Applies objects of one kind, unless that would change nothing.
@@ -40,6 +44,7 @@ pub struct Applier {
     ignore: Ignore,
     force: bool,
     adopt: bool,
+    take_over: TakeOver,
 }
 
 impl Applier {
@@ -66,6 +71,7 @@ impl Applier {
             ignore: Ignore::new(),
             force: true,
             adopt: true,
+            take_over: TakeOver::default(),
         }
     }
 
@@ -89,7 +95,10 @@ impl Applier {
     /// An object that has a controller is ours if the desired object names that controller among its
     /// owner references. Otherwise, if both have owner references, the live one must have the
     /// desired controller, or one of the desired owners if none is a controller. Failing those, an
-    /// object is ours if our field manager owns any of its fields.
+    /// object is ours if our field manager owns any of its fields, or if we send nothing but its name.
+    ///
+    /// Give each object an owner reference. Without one, an object that we made stops being ours
+    /// once others have changed every field that we sent.
     ///
     /// ```no_run
     /// # use k8s_openapi::api::core::v1::Secret;
@@ -108,11 +117,31 @@ impl Applier {
         self
     }
 
+    /// When to take over the fields that this manager wrote by a create, an update or a patch, so
+    /// that those that are not sent go. Default: [`TakeOver::OnFirstApply`].
+    ///
+    /// ```no_run
+    /// # use k8s_openapi::api::core::v1::Secret;
+    /// # use kube_cache::{Cache, apply::{Applier, TakeOver}};
+    /// # fn f(cache: Cache) {
+    /// // This controller creates each Secret with a password, and applies only the other keys.
+    /// let secrets = Applier::new::<Secret>(&cache, "my-controller").take_over(TakeOver::Never);
+    /// # }
+    /// ```
+    #[must_use]
+    pub fn take_over(mut self, take_over: TakeOver) -> Self {
+        self.take_over = take_over;
+        self
+    }
+
     /// Applies `desired`, unless that would change nothing.
     ///
     /// `desired` is the kind's type, or anything else that serializes as a part of such an object.
     /// It needs a name, and a namespace if the kind has them. Where the cache cannot tell what the
     /// object holds, a GET comes first. A write waits up to a second for the cache to show it.
+    ///
+    /// What this manager applied before and does not send now is removed. On its first apply, so
+    /// is what it wrote by a create, an update or a patch; see [`take_over`](Self::take_over).
     ///
     /// # Errors
     ///
@@ -203,6 +232,7 @@ impl fmt::Debug for Applier {
             .field("ignore", &self.ignore)
             .field("force", &self.force)
             .field("adopt", &self.adopt)
+            .field("take_over", &self.take_over)
             .finish_non_exhaustive()
     }
 }

@@ -26,7 +26,9 @@ pub(super) struct Warnings {
 
 impl Warnings {
     pub(super) fn of_typos(&self, kind: &str, name: &Name, ignore: &Ignore, applied: &Applied) {
-        for rule in ignore.rules() {
+        // It is usual for a manager not to have touched an object yet.
+        let rules = ignore.rules().iter();
+        for rule in rules.filter(|rule| !matches!(rule, IgnoreRule::Manager(_))) {
             let mut seen = self.seen_rules.lock();
             let is_new =
                 seen.len() < WATCHED_RULES && !seen.contains(rule) && seen.insert(rule.clone());

@@ -4,7 +4,7 @@
 //! wrong pair would put a value on the wrong element. Elements are paired only where there is one
 //! way to do it, and the others are handed on with their rivals.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
@@ -18,6 +18,8 @@ use crate::path::Step;
 struct Content {
     /// Each scalar, by its path within the element.
     scalars: BTreeMap<String, String>,
+    /// The same scalars by their paths without list indexes, which an insertion does not shift.
+    loose: BTreeMap<String, BTreeSet<String>>,
     /// Its value for each key of the list, the most trusted key first.
     keys: Vec<Option<Value>>,
     /// A rule ignores all of it, so it is sent as it is live, whichever element it is paired with.
@@ -43,18 +45,27 @@ pub(super) fn by_content(list: &Place<'_>, wanted: &[Value], live: &[Value]) -> 
         free: (0..live.len()).collect(),
     };
     for key in 0..=keys.len() {
-        pairs.add_groups(1, |w, l| ours[w].has_key_of(&theirs[l], key));
+        pairs.add_groups(
+            |w, l| ours[w].has_key_of(&theirs[l], key),
+            |size, _, _| size == 1,
+        );
     }
     let may_be = |w: usize, l: usize| ours[w].may_be(&theirs[l]);
-    pairs.add_groups(usize::MAX, |w, l| {
-        may_be(w, l) && ours[w].scalars == theirs[l].scalars
-    });
-    // The live element may have defaults, or a field that is no longer wanted.
-    pairs.add_groups(usize::MAX, is_within);
-    // The desired element may have a new field.
-    pairs.add_groups(1, |w, l| {
-        may_be(w, l) && ours[w].shares_with(&theirs[l]) && !ours[w].contradicts(&theirs[l])
-    });
+    pairs.add_groups(
+        |w, l| may_be(w, l) && ours[w].scalars == theirs[l].scalars,
+        |_, _, _| true,
+    );
+    // The live element may have defaults or a field that is no longer wanted, and the desired one may
+    // have a new field. Neither is the better guess, so all such candidates compete in one step.
+    let is_extended =
+        |w: usize, l: usize| ours[w].shares_with(&theirs[l]) && !ours[w].contradicts(&theirs[l]);
+    pairs.add_groups(
+        |w, l| {
+            is_within(w, l)
+                || (may_be(w, l) && (is_extended(w, l) || ours[w].is_shifted(&theirs[l])))
+        },
+        |size, w, l| is_within(w, l) || (size == 1 && is_extended(w, l)),
+    );
     pairs.add_first(|w, l| may_be(w, l) && ours[w].is_ignored);
     // A rule that names an index has said that the position is what counts.
     pairs.add_first(|w, l| w == l && may_be(w, l) && names_index(list, w));
@@ -63,7 +74,7 @@ pub(super) fn by_content(list: &Place<'_>, wanted: &[Value], live: &[Value]) -> 
     let rivals = |w: usize| {
         let resembles = |l: &usize| {
             let (ours, theirs) = (&ours[w], &theirs[*l]);
-            ours.may_be(theirs) && (ours.shares_with(theirs) || !ours.contradicts(theirs))
+            ours.may_be(theirs) && (ours.overlaps(theirs) || !ours.contradicts(theirs))
         };
         free.iter().copied().filter(resembles).collect()
     };
@@ -101,8 +112,19 @@ impl Content {
     fn of(list: &Place<'_>, keys: &[Vec<&str>], index: usize, element: &Value) -> Self {
         let pair = Pair::alone(index, element);
         let place = list.element(&pair);
-        let mut scalars = BTreeMap::new();
-        collect(&place, element, "", &mut scalars);
+        let (mut scalars, mut loose) = (BTreeMap::new(), BTreeMap::<_, BTreeSet<_>>::new());
+        collect(
+            &place,
+            element,
+            ("", ""),
+            &mut |(path, loose_path), text| {
+                loose
+                    .entry(loose_path.to_owned())
+                    .or_default()
+                    .insert(text.clone());
+                scalars.insert(path.to_owned(), text);
+            },
+        );
         let value_of = |fields: &Vec<&str>| -> Option<Value> {
             let values = fields.iter().map(|field| element.get(field).cloned());
             values.collect()
@@ -114,6 +136,7 @@ impl Content {
         Self {
             keys: keys.iter().map(value_of).chain([name]).collect(),
             scalars,
+            loose,
             is_ignored: place.ends_a_path() && !place.may_grow(),
         }
     }
@@ -151,21 +174,42 @@ impl Content {
     fn contradicts(&self, other: &Self) -> bool {
         self.likeness(other).any(|same| same == Some(false))
     }
+
+    /// The values of both elements, at each path without indexes where both have some.
+    fn common<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = [&'a BTreeSet<String>; 2]> {
+        let loose = self.loose.iter();
+        loose.filter_map(|(path, ours)| Some([ours, other.loose.get(path)?]))
+    }
+
+    /// Whether they have a value in common, at whatever position of an inner list.
+    fn overlaps(&self, other: &Self) -> bool {
+        self.common(other).any(|[a, b]| !a.is_disjoint(b))
+    }
+
+    /// Whether they overlap, and each inner list of one holds all of the other's or is held by it.
+    fn is_shifted(&self, other: &Self) -> bool {
+        self.overlaps(other)
+            && self
+                .common(other)
+                .all(|[a, b]| a.is_subset(b) || b.is_subset(a))
+    }
 }
 
-fn collect(place: &Place<'_>, value: &Value, path: &str, scalars: &mut BTreeMap<String, String>) {
+/// Calls `found` for each scalar, with its path with and without list indexes.
+fn collect(
+    place: &Place<'_>,
+    value: &Value,
+    (path, loose): (&str, &str),
+    found: &mut impl FnMut((&str, &str), String),
+) {
     if place.ends_a_path() {
         return;
     }
     match value {
         Value::Object(map) => {
             for (name, value) in map {
-                collect(
-                    &place.field(name),
-                    value,
-                    &format!("{path}/{name}"),
-                    scalars,
-                );
+                let (path, loose) = (format!("{path}/{name}"), format!("{loose}/{name}"));
+                collect(&place.field(name), value, (&path, &loose), found);
             }
         }
         Value::Array(list) => {
@@ -174,13 +218,19 @@ fn collect(place: &Place<'_>, value: &Value, path: &str, scalars: &mut BTreeMap<
             for (index, element) in list.iter().enumerate() {
                 let pair = Pair::alone(index, element);
                 let place = place.element(&pair);
-                collect(&place, element, &format!("{path}/{position}"), scalars);
+                collect(
+                    &place,
+                    element,
+                    (&format!("{path}/{position}"), loose),
+                    found,
+                );
                 position += usize::from(!place.ends_a_path());
             }
         }
         scalar => {
-            let spelling = place.schema.spelling(&place.field_path, scalar);
-            scalars.extend(spelling.map(|text| (path.to_owned(), text)));
+            if let Some(text) = place.schema.spelling(&place.field_path, scalar) {
+                found((path, loose), text);
+            }
         }
     }
 }
@@ -205,8 +255,12 @@ impl Pairs {
     }
 
     /// Gathers the elements that `related` links into groups. A group that has as many desired
-    /// elements as live ones, and at most `largest`, is paired in order.
-    fn add_groups(&mut self, largest: usize, related: impl Fn(usize, usize) -> bool) {
+    /// elements as live ones is paired in order, if `is_sure` holds for its size and each pair.
+    fn add_groups(
+        &mut self,
+        related: impl Fn(usize, usize) -> bool,
+        is_sure: impl Fn(usize, usize, usize) -> bool,
+    ) {
         let (mut wanted, mut live) = (self.unpaired(), self.free.clone());
         while let Some(first) = wanted.pop() {
             let (mut ours, mut theirs, mut next) = (vec![first], Vec::new(), 0);
@@ -221,8 +275,7 @@ impl Pairs {
             theirs.sort_unstable();
             let in_order = || ours.iter().copied().zip(theirs.iter().copied());
             if ours.len() == theirs.len()
-                && ours.len() <= largest
-                && in_order().all(|(w, l)| related(w, l))
+                && in_order().all(|(w, l)| related(w, l) && is_sure(ours.len(), w, l))
             {
                 in_order().for_each(|(w, l)| self.add(w, l));
             }

@@ -16,7 +16,9 @@ use super::{
     take_over::take_over,
 };
 use crate::{
-    apply::{Error, Fingerprint, Ignore, IgnoreRule, canonical::canonical, ignore::reaches},
+    apply::{
+        Error, Fingerprint, Ignore, IgnoreRule, TakeOver, canonical::canonical, ignore::reaches,
+    },
     path::{Path, Step},
 };
 
@@ -50,6 +52,7 @@ pub(in crate::apply) struct Intent<'a> {
     /// An applier sends it, which can do more than a single apply: see [`take_over`].
     pub(super) is_appliers: bool,
     pub(super) adopts: bool,
+    pub(super) take_over: TakeOver,
     /// The kind is known to have a status subresource, so an apply of the object ignores `status`.
     has_status_endpoint: bool,
 }
@@ -101,15 +104,17 @@ impl<'a> Intent<'a> {
             ignore,
             is_appliers: false,
             adopts: true,
+            take_over: TakeOver::Never,
             has_status_endpoint,
         })
     }
 
-    pub(in crate::apply) fn for_applier(mut self, adopts: bool) -> Self {
+    pub(in crate::apply) fn for_applier(mut self, adopts: bool, take_over: TakeOver) -> Self {
         if self.schema().is("Secret") {
             secret::move_string_data(&mut self.desired);
         }
         (self.is_appliers, self.adopts) = (true, adopts || self.part == Part::Status);
+        self.take_over = take_over;
         self
     }
 
@@ -138,7 +143,9 @@ impl<'a> Intent<'a> {
         let has_updates = taken.as_ref().is_some_and(|taken| taken.has_updates);
         // An apply moves its own keys from `stringData` to `data`, except for those that it drops.
         let drops = differences.iter().any(|d| d.reason == Reason::Unwanted);
-        let rewrites = taken.is_some() && (has_updates || drops) && self.fits(live);
+        let rewrite = taken
+            .as_ref()
+            .filter(|_| (has_updates || drops) && self.fits(live));
         let mut differs = |keys: &[&str], reason| {
             let path = path_of(keys);
             differences.push(Difference { path, reason });
@@ -162,7 +169,7 @@ impl<'a> Intent<'a> {
             fingerprint,
             withheld,
             body: self.identified(body, live),
-            managed_fields: rewrites.then(|| live["metadata"]["managedFields"].clone()),
+            managed_fields: rewrite.map(|taken| taken.managed_fields.clone()),
         })
     }
 
@@ -186,7 +193,10 @@ impl<'a> Intent<'a> {
     pub(in crate::apply) fn fingerprint(&self) -> Fingerprint {
         let hasher = Sha256::new_with_prefix(canonical(&self.desired));
         hasher
-            .chain_update(format!("{:?} {}", self.ignore, self.adopts))
+            .chain_update(format!(
+                "{:?} {} {:?}",
+                self.ignore, self.adopts, self.take_over
+            ))
             .finalize()
             .into()
     }
@@ -238,15 +248,12 @@ impl<'a> Intent<'a> {
         self.is_by_our_manager(entry) && entry["operation"] == "Apply"
     }
 
-    /// Whether it is an entry of our manager's updates, whose fields are to become the apply's.
-    pub(super) fn takes_over(&self, entry: &Value) -> bool {
-        self.is_appliers
-            && self.is_by_our_manager(entry)
-            && entry["operation"] == "Update"
-            && !self.ignores_manager_of(entry)
+    /// Whether `live` may have come from this apply.
+    pub(in crate::apply) fn may_have_made(&self, live: &Value) -> bool {
+        entries(live).any(|entry| self.is_ours(entry)) || self.owned(live).is_empty()
     }
 
-    fn ignores_manager_of(&self, entry: &Value) -> bool {
+    pub(super) fn ignores_manager_of(&self, entry: &Value) -> bool {
         let mut rules = self.ignore.rules().iter();
         rules.any(|rule| matches!(rule, IgnoreRule::Manager(name) if entry["manager"] == *name))
     }
@@ -288,7 +295,10 @@ impl<'a> Intent<'a> {
         let matches = |rule: &IgnoreRule| match rule {
             IgnoreRule::Manager(name) => entries(live).any(|entry| entry["manager"] == *name),
             IgnoreRule::ListKey(list, field) => {
-                is_found(&[list.steps(), &[Step::Any, Step::Key(field.clone())]].concat())
+                let elements = [list.steps(), &[Step::Any]].concat();
+                // A list without elements says nothing about the field.
+                (is_found(list.steps()) && !is_found(&elements))
+                    || is_found(&[&elements[..], &[Step::Key(field.clone())]].concat())
             }
             IgnoreRule::Path(path) | IgnoreRule::GrowOnly(path) | IgnoreRule::IfAbsent(path) => {
                 is_found(path.steps()) || self.twin_of(path.steps()).is_some_and(|t| is_found(&t))

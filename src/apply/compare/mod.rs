@@ -33,8 +33,9 @@ use crate::path::Path;
 /// `live` must be whole, with its `managedFields`. What cannot be told from the two objects, such
 /// as a default that is not known, counts as a difference.
 ///
-/// It judges a single apply. An [`Applier`](super::Applier) does two things more: it takes over the
-/// fields that `manager` wrote by a create, update or patch, and it sends `stringData` as `data`.
+/// It judges a single apply. An [`Applier`](super::Applier) does two things more: it can
+/// [take over](super::TakeOver) what `manager` wrote by a create, update or patch, and it sends
+/// `stringData` as `data`.
 ///
 /// ```
 /// # use kube_cache::apply::{Ignore, compare};

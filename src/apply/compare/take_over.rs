@@ -3,44 +3,73 @@
 //! The server removes a field that an apply leaves out only if the manager's previous apply owned
 //! it. A create, an update or a patch is recorded in an entry of its own, and a key that was sent in
 //! `stringData` is recorded under that name although it is stored in `data`.
+//!
+//! The rewrite and the apply are two requests. If the server refuses the second, because a field
+//! that would go is immutable, it would refuse every later one too. So the rewritten entry holds what
+//! it takes to undo it, as a field that no object has. The first apply that succeeds replaces the
+//! entry, and until then any process can undo the rewrite, whatever became of the one that made it.
 
 use serde_json::{Map, Value, json};
 
 use super::intent::{Intent, entries};
+use crate::apply::TakeOver;
 
-const FINALIZERS: &str = "/fieldsV1/f:metadata/f:finalizers";
+const UNDO: &str = "f:kube-cache/take-over";
+/// Under [`UNDO`]: the fields that the apply had before, and those that came from updates.
+const APPLIED: &str = "f:applied";
+const UPDATED: &str = "f:updated";
 
-pub(super) struct TakeOver {
-    /// The live object as it will be once the new `managedFields` are written.
+type Set = Map<String, Value>;
+
+pub(super) struct Taken {
+    /// The live object with the ownership that the apply is to start from.
     pub(super) object: Value,
-    /// Whether fields come from an entry of updates, and not only from `stringData`.
+    /// What to write for that.
+    pub(super) managed_fields: Value,
+    /// Whether it is due even if no key is dropped from `stringData`.
     pub(super) has_updates: bool,
 }
 
 /// `None` if there is nothing to take over.
-pub(super) fn take_over(intent: &Intent<'_>, live: &Value) -> Option<TakeOver> {
+pub(super) fn take_over(intent: &Intent<'_>, live: &Value) -> Option<Taken> {
     let applied = entries(live).find(|entry| intent.is_ours(entry));
-    let string_data = applied.and_then(|entry| entry["fieldsV1"]["f:stringData"].as_object());
-    let string_data = string_data.filter(|_| intent.is_appliers && intent.schema().is("Secret"));
-    if string_data.is_none() && !entries(live).any(|entry| intent.takes_over(entry)) {
+    let owned = applied.map_or(&Value::Null, |entry| &entry["fieldsV1"]);
+    let unfinished = owned.get(UNDO).filter(|_| intent.is_appliers);
+    let string_data = owned["f:stringData"].as_object();
+    let string_data =
+        string_data.filter(|_| intent.take_over != TakeOver::Never && intent.schema().is("Secret"));
+    let is_due = match intent.take_over {
+        TakeOver::Never => false,
+        TakeOver::OnFirstApply => applied.is_none(),
+        TakeOver::Always => true,
+    };
+    let is_taken =
+        |entry: &Value| is_due && intent.is_our_update(entry) && !intent.ignores_manager_of(entry);
+    if string_data.is_none() && unfinished.is_none() && !entries(live).any(is_taken) {
         return None;
     }
 
-    let fields = applied.and_then(|entry| entry["fieldsV1"].as_object());
-    let mut fields = fields.cloned().unwrap_or_default();
+    let mut fields = set_of(owned);
+    fields.remove(UNDO);
+    let (before, mut updated) = match unfinished {
+        Some(undo) => (set_of(&undo[APPLIED]), set_of(&undo[UPDATED])),
+        None => (fields.clone(), Set::new()),
+    };
     let (mut rest, mut first_update) = (Vec::new(), None);
     for entry in entries(live).filter(|entry| !intent.is_ours(entry)) {
-        if !intent.takes_over(entry) {
+        if !is_taken(entry) {
             rest.push(entry.clone());
             continue;
         }
-        let (moving, staying) = split(intent, applied, entry);
+        let (moving, staying) = split(intent, live, owned, entry);
         if !moving.is_empty() {
             first_update.get_or_insert(entry);
         }
         unite(&mut fields, &moving);
-        rest.extend(staying);
+        unite(&mut updated, &moving);
+        rest.extend(entry_like(entry, "Update", staying));
     }
+    let has_updates = first_update.is_some() || unfinished.is_some();
     if let Some(string_data) = string_data {
         let is_stored = |id: &String| {
             let key = id.strip_prefix("f:");
@@ -49,13 +78,8 @@ pub(super) fn take_over(intent: &Intent<'_>, live: &Value) -> Option<TakeOver> {
         let mut keys = string_data.clone();
         keys.retain(|id, _| is_stored(id));
         fields.remove("f:stringData");
-        if !keys.is_empty() {
-            unite(
-                &mut fields,
-                &Map::from_iter([("f:data".into(), keys.into())]),
-            );
-        }
-    } else if first_update.is_none() {
+        unite(&mut fields, &under("f:data", keys));
+    } else if !has_updates {
         return None;
     }
 
@@ -65,55 +89,106 @@ pub(super) fn take_over(intent: &Intent<'_>, live: &Value) -> Option<TakeOver> {
     entry["fieldsV1"] = fields.into();
     rest.insert(0, entry);
     let mut object = live.clone();
-    object["metadata"]["managedFields"] = rest.into();
-    Some(TakeOver {
+    object["metadata"]["managedFields"] = rest.clone().into();
+    rest[0]["fieldsV1"][UNDO] = json!({APPLIED: before, UPDATED: updated});
+    Some(Taken {
         object,
-        has_updates: first_update.is_some(),
+        managed_fields: rest.into(),
+        has_updates,
     })
 }
 
-/// The fields of an entry of updates that move to the apply, and the entry that is left, if any.
+impl Intent<'_> {
+    /// The `managedFields` that `live` had before a take-over that no apply has followed, if any.
+    pub(in crate::apply) fn undo_take_over(&self, live: &Value) -> Option<Value> {
+        let applied = entries(live).find(|entry| self.is_ours(entry))?;
+        let undo = applied["fieldsV1"].get(UNDO)?;
+        let (mut restored, mut updated) = (Vec::new(), set_of(&undo[UPDATED]));
+        for entry in entries(live).filter(|entry| !self.is_ours(entry)) {
+            if self.is_our_update(entry) && entry["apiVersion"] == applied["apiVersion"] {
+                unite(&mut updated, &set_of(&entry["fieldsV1"]));
+            } else {
+                restored.push(entry.clone());
+            }
+        }
+        restored.extend(entry_like(applied, "Apply", set_of(&undo[APPLIED])));
+        restored.extend(entry_like(applied, "Update", updated));
+        Some(restored.into())
+    }
+
+    fn is_our_update(&self, entry: &Value) -> bool {
+        self.is_by_our_manager(entry) && entry["operation"] == "Update"
+    }
+}
+
+/// The fields of an entry of updates that move to the apply, which has `owned`, and those that stay.
 ///
-/// A finalizer that is never applied stays behind. Controllers add theirs by a patch, and to lose
-/// one would skip a clean-up for good.
-fn split(
-    intent: &Intent<'_>,
-    applied: Option<&Value>,
-    entry: &Value,
-) -> (Map<String, Value>, Option<Value>) {
-    let stays = |id: &str| {
-        let finalizer = id.strip_prefix("v:").map(serde_json::from_str::<Value>);
-        let sent = intent.desired["metadata"]["finalizers"].as_array();
-        let owned = applied.and_then(|applied| applied.pointer(FINALIZERS)?.get(id));
-        matches!(finalizer, Some(Ok(finalizer)) if !sent.is_some_and(|sent| sent.contains(&finalizer)))
-            && owned.is_none()
-    };
-    let mut moving = entry["fieldsV1"].as_object().cloned().unwrap_or_default();
-    let Some(Value::Object(metadata)) = moving.get_mut("f:metadata") else {
-        return (moving, None);
-    };
-    let Some(Value::Object(finalizers)) = metadata.get_mut("f:finalizers") else {
-        return (moving, None);
-    };
-    let mut staying = finalizers.clone();
-    staying.retain(|id, _| stays(id));
-    if staying.is_empty() {
-        return (moving, None);
+/// Finalizers and owner references that are never applied stay behind. Controllers set theirs by a
+/// patch or at the create, and to lose one would skip a clean-up for good.
+fn split(intent: &Intent<'_>, live: &Value, owned: &Value, entry: &Value) -> (Set, Set) {
+    let (mut moving, mut staying) = (set_of(&entry["fieldsV1"]), Set::new());
+    if intent.take_over == TakeOver::OnFirstApply {
+        // An apply that only labels an object does not say what else that should hold.
+        let sent = intent.owned(live);
+        if sent.is_empty() {
+            return (staying, moving);
+        }
+        if sent.keys().all(|name| name == "metadata") {
+            staying = std::mem::take(&mut moving);
+            moving.extend(staying.remove_entry("f:metadata"));
+        }
     }
-    finalizers.retain(|id, _| id != "." && !staying.contains_key(id));
-    if finalizers.is_empty() {
-        metadata.remove("f:finalizers");
+
+    let mut metadata = set_of(&moving.remove("f:metadata").unwrap_or_default());
+    for list in ["finalizers", "ownerReferences"] {
+        let field = format!("f:{list}");
+        let sent = intent.desired["metadata"][list].as_array();
+        let stays = |id: &str| {
+            let key = id.strip_prefix("v:").or_else(|| id.strip_prefix("k:"));
+            let Some(Ok(key)) = key.map(serde_json::from_str::<Value>) else {
+                return false;
+            };
+            let has_key = |sent: &Value| {
+                *sent == key || key.get("uid").is_some_and(|uid| sent["uid"] == *uid)
+            };
+            !sent.is_some_and(|sent| sent.iter().any(has_key))
+                && owned["f:metadata"][&field].get(id).is_none()
+        };
+        let elements = metadata.get(&field).map(set_of).unwrap_or_default();
+        let (left, mut going): (Set, Set) = elements.into_iter().partition(|(id, _)| stays(id));
+        if !left.is_empty() {
+            going.remove(".");
+            metadata.remove(&field);
+            metadata.extend(under(&field, going));
+            unite(&mut staying, &under("f:metadata", under(&field, left)));
+        }
     }
-    if metadata.is_empty() {
-        moving.remove("f:metadata");
-    }
-    let mut left = entry.clone();
-    left["fieldsV1"] = json!({"f:metadata": {"f:finalizers": staying}});
-    (moving, Some(left))
+    moving.extend(under("f:metadata", metadata));
+    (moving, staying)
+}
+
+fn set_of(fields: &Value) -> Set {
+    fields.as_object().cloned().unwrap_or_default()
+}
+
+/// `fields` one level down. An empty set stays empty, since it would own `id` there.
+fn under(id: &str, fields: Set) -> Set {
+    let member = (!fields.is_empty()).then(|| (id.to_owned(), fields.into()));
+    member.into_iter().collect()
+}
+
+/// `None` if there are no fields.
+fn entry_like(model: &Value, operation: &str, fields: Set) -> Option<Value> {
+    (!fields.is_empty()).then(|| {
+        let mut entry = model.clone();
+        entry["operation"] = operation.into();
+        entry["fieldsV1"] = fields.into();
+        entry
+    })
 }
 
 /// Adds the set of fields `more` to `fields`.
-fn unite(fields: &mut Map<String, Value>, more: &Map<String, Value>) {
+fn unite(fields: &mut Set, more: &Set) {
     for (id, theirs) in more {
         match (fields.get_mut(id), theirs) {
             (Some(Value::Object(ours)), Value::Object(theirs)) => {

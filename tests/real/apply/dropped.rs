@@ -2,8 +2,8 @@
 
 use kube::api::Patch;
 use kube_cache::Rule;
-use kube_cache::apply::Ignore;
 use kube_cache::apply::Outcome::{Created, Patched, Unchanged};
+use kube_cache::apply::{Ignore, TakeOver};
 use serde_json::{Value, json};
 
 use super::applier::{NONE, outcome};
@@ -39,7 +39,10 @@ async fn fields_that_we_wrote_without_an_apply_are_taken_over() {
             .await;
 
         let (_, applier) = rig.applier(Rule::new()).await;
-        let applier = applier.force(force);
+        let applier = match was_applied {
+            true => applier.take_over(TakeOver::Always),
+            false => applier.force(force),
+        };
         assert_eq!(outcome(&applier, &rig.object).await, Patched);
         assert_eq!(outcome(&applier, &rig.object).await, Unchanged);
         assert_eq!(rig.requests(), ["patch"; 2]);
@@ -62,6 +65,7 @@ async fn a_take_over_spares_finalizers_ignored_values_and_an_ignored_manager() {
     rig.remote.merge(ME, more).await;
     let (_, applier) = rig.applier(Rule::new()).await;
 
+    let applier = applier.take_over(TakeOver::Always);
     let apart = applier.clone().ignore(Ignore::new().manager(ME));
     apart.apply(&first).await.unwrap();
     assert_eq!(rig.remote.get().await["metadata"]["annotations"]["a"], "1");
@@ -107,6 +111,7 @@ async fn a_take_over_needs_no_right_to_get() {
         .grant(&rig.user, Some(&rig.namespace), &rights)
         .await;
     let (_, applier) = rig.applier(Rule::new().labels("cached=yes")).await;
+    let applier = applier.take_over(TakeOver::Always);
     assert_eq!(outcome(&applier, &rig.object).await, Patched);
     assert_eq!(rig.remote.get().await["data"], rig.object["data"]);
 }
@@ -262,6 +267,51 @@ async fn a_list_that_we_empty_is_there_and_empty() {
     assert_eq!(outcome(&applier, &desired).await, Patched);
     assert_eq!(rig.remote.get().await["spec"], desired["spec"]);
     has_settled(&mut rig, &desired).await;
+}
+
+#[tokio::test]
+async fn a_default_that_no_longer_fits_takes_a_merge_patch() {
+    let rig = Rig::new(usual("Deployment")).await;
+    let (cache, applier) = rig.applier(Rule::new()).await;
+    applier.apply(&rig.object).await.unwrap();
+    let desired = rig.with("/spec/strategy/type", "Recreate");
+    assert_eq!(applier.apply(&desired).await.unwrap_err().code(), Some(422));
+    let strategy = json!({"type": "Recreate", "rollingUpdate": null});
+    rig.remote
+        .merge(ME, json!({"spec": {"strategy": strategy}}))
+        .await;
+    rig.settle(&cache).await;
+    for expected in [Patched, Unchanged] {
+        assert_eq!(outcome(&applier, &desired).await, expected);
+    }
+}
+
+#[tokio::test]
+async fn a_status_that_we_empty_is_there_and_empty() {
+    let gadgets = install_gadgets(RealServer::shared().await).await;
+    let spec = json!({"options": {"a": "1"}});
+    let rig = Rig::new(json!({"apiVersion": gadgets, "kind": "Gadget", "spec": spec})).await;
+    let (_, applier) = rig.applier(Rule::new()).await;
+    applier.apply(&rig.object).await.unwrap();
+    for (status, expected) in [
+        (json!({"phase": "New"}), Patched),
+        (json!({}), Patched),
+        (json!({}), Unchanged),
+    ] {
+        let applied = applier
+            .apply_status(&rig.with("/status", status.clone()))
+            .await;
+        assert_eq!(applied.unwrap().outcome(), expected);
+        assert_eq!(rig.remote.get().await["status"], status);
+    }
+
+    // Any other map is emptied by leaving it out, and can be sent as `{}` after that.
+    let mut without = rig.object.clone();
+    without.as_object_mut().unwrap().remove("spec");
+    for desired in [without, rig.with("/spec", json!({}))] {
+        assert_eq!(outcome(&applier, &desired).await, Patched);
+    }
+    assert_eq!(rig.remote.get().await["spec"], json!({"replicas": 1}));
 }
 
 #[tokio::test]

@@ -142,6 +142,67 @@ async fn an_ignored_value_stays_with_its_element_or_a_key_is_asked_for() {
     }
 }
 
+#[tokio::test]
+async fn competing_candidates_and_shifted_inner_lists_ask_for_a_key() {
+    let rig = gadget().await;
+    let applier = restarted(rig.server, &rig.object).await;
+    let applier = applier.ignore(path("/spec/free/rules/*/weight"));
+    let with = |mut rules: Value, weight: u32| {
+        for rule in rules.as_array_mut().unwrap() {
+            rule["weight"] = weight.into();
+        }
+        rig.with("/spec/free/rules", rules)
+    };
+    for (live, desired) in [
+        (
+            json!([{"path": "shop", "host": "a"}]),
+            json!([{"path": "shop"}, {"path": "shop", "host": "a", "tls": true}]),
+        ),
+        (
+            json!([{"hosts": ["a", "b"]}]),
+            json!([{"hosts": ["c", "a", "b"]}]),
+        ),
+        (json!([{"hosts": ["a", "b"]}]), json!([{"hosts": ["b"]}])),
+        (
+            json!([{"to": [{"host": "a"}]}]),
+            json!([{"to": [{"host": "c"}, {"host": "a"}]}]),
+        ),
+        (
+            json!([{"hosts": ["a", "b"]}]),
+            json!([{"hosts": ["a"]}, {"hosts": ["c", "a", "b"]}]),
+        ),
+    ] {
+        let before = rig.remote.apply("other", &with(live, 5)).await.unwrap();
+        let result = applier.apply(&with(desired.clone(), 100)).await;
+        assert!(
+            matches!(result, Err(Error::AmbiguousElement { .. })),
+            "{desired}: {result:?}"
+        );
+        assert_eq!(rig.remote.get().await, before);
+    }
+}
+
+#[tokio::test]
+async fn a_rule_that_cannot_match_yet_is_not_logged_as_a_typo() {
+    let rig = gadget().await;
+    let keyed = |field| Ignore::new().list_key("/spec/rules".parse().unwrap(), field);
+    let applier = restarted(rig.server, &rig.object).await;
+    let (log, _guard) = Log::capture();
+    for (ignore, words, warnings) in [
+        (keyed("path").manager("other"), "", 0),
+        (keyed("ptah"), "shop", 1),
+    ] {
+        let desired = rig.with("/spec/rules", rules(words));
+        applier
+            .clone()
+            .ignore(ignore)
+            .apply(&desired)
+            .await
+            .unwrap();
+        assert_eq!(log.text().matches("matches nothing").count(), warnings);
+    }
+}
+
 /// The backends are shared, so only the path tells the rules apart.
 #[tokio::test]
 async fn no_value_lands_on_the_wrong_element_under_random_edits() {

@@ -5,7 +5,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use kube::discovery::Scope;
 use kube_cache::Cache;
-use kube_cache::apply::{Applier, Outcome};
+use kube_cache::apply::{Applier, Outcome, TakeOver};
 use serde_json::{Value, json};
 
 use super::differential::values;
@@ -63,7 +63,10 @@ async fn walk(
     };
     let (remote, twins_remote) = (Remote::new(server, &ours), Remote::new(server, &twin));
 
-    let restarted = || Applier::dynamic(cache, &resource_of(&ours), Scope::Namespaced, ME);
+    let restarted = || {
+        Applier::dynamic(cache, &resource_of(&ours), Scope::Namespaced, ME)
+            .take_over(TakeOver::Always)
+    };
 
     let (first, twins_first) = next();
     if twins_remote.apply(ME, &twins_first).await.is_err() {

@@ -205,6 +205,31 @@ async fn an_object_that_is_not_ours_is_not_adopted_on_request() {
 }
 
 #[tokio::test]
+async fn only_an_owner_reference_outlasts_an_edit_of_all_that_we_sent() {
+    for owner in ["", "db!"] {
+        let rig = Rig::new(config_map()).await;
+        let desired = rig.with("/metadata/ownerReferences", owners(owner));
+        let (cache, applier) = rig.applier(Rule::new()).await;
+        let applier = applier.adopt(false);
+        assert_eq!(outcome(&applier, &desired).await, Created);
+        rig.remote
+            .merge("other", json!({"data": {"key": "theirs"}}))
+            .await;
+        rig.settle(&cache).await;
+        match applier.apply(&desired).await {
+            Ok(applied) => assert_eq!((owner, applied.outcome()), ("db!", Patched)),
+            Err(error) => {
+                assert_eq!(owner, "");
+                assert!(
+                    error.to_string().ends_with("owns none of its fields"),
+                    "{error}"
+                );
+            }
+        }
+    }
+}
+
+#[tokio::test]
 async fn an_object_that_we_made_stays_ours() {
     for object in [
         config_map(),

@@ -1,5 +1,8 @@
 //! A user of its own, whose requests are counted and whose watches can be held back.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use futures::StreamExt;
 use http_body_util::{BodyStream, StreamBody};
 use kube::Client;
@@ -7,11 +10,21 @@ use kube::client::Body;
 use kube::discovery::Scope;
 use kube_cache::apply::Applier;
 use kube_cache::{Cache, Kind, Lookup, Rule};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use super::objects::{ME, Remote, placed, resource_of};
 use crate::support::{RealServer, User, eventually};
+
+pub enum Fate {
+    Answered,
+    /// It lands, and then the connection breaks.
+    AnswerLost,
+    /// Another manager writes just before it.
+    Overtaken,
+    /// It does not reach the server.
+    Refused(u16),
+}
 
 pub struct Rig {
     pub server: &'static RealServer,
@@ -84,6 +97,39 @@ impl Rig {
             }
         });
         Client::new(service, "default")
+    }
+
+    /// An applier that caches nothing. `fate` says what becomes of each PATCH, counted from 0.
+    pub async fn faulty(&self, fate: fn(usize) -> Fate) -> Applier {
+        let (client, patches) = (self.server.admin(), Arc::new(AtomicUsize::new(0)));
+        let object = self.object.clone();
+        let server = self.server;
+        let service = tower::service_fn(move |request: http::Request<Body>| {
+            let is_patch = request.method() == http::Method::PATCH;
+            let number = is_patch.then(|| patches.fetch_add(1, Ordering::Relaxed));
+            let (client, remote) = (client.clone(), Remote::new(server, &object));
+            async move {
+                match number.map_or(Fate::Answered, fate) {
+                    Fate::Answered => client.send(request).await,
+                    Fate::AnswerLost => {
+                        client.send(request).await?;
+                        Err(kube::Error::Service("reset".into()))
+                    }
+                    Fate::Overtaken => {
+                        let label = json!({"metadata": {"labels": {"overtaken": "1"}}});
+                        remote.merge("other", label).await;
+                        client.send(request).await
+                    }
+                    Fate::Refused(code) => {
+                        let response = http::Response::builder().status(code);
+                        Ok(response.body(Body::empty()).unwrap())
+                    }
+                }
+            }
+        });
+        let cache = Cache::builder().start(Client::new(service, "default"));
+        let cache = cache.await.unwrap();
+        Applier::dynamic(&cache, &resource_of(&self.object), Scope::Namespaced, ME)
     }
 
     /// Ends the watches, and from then on lets through only requests for the object.

@@ -1,15 +1,17 @@
 //! One call of an applier: what it reads, whether it writes, and what it learns for the next call.
 
+mod write;
+
 use std::time::Duration;
 
-use kube::{api::PatchParams, core::DynamicObject};
+use kube::core::DynamicObject;
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::Applier;
+use super::{Applier, lessons::Lesson};
 use crate::{
     apply::{
-        Applied, Comparison, Difference, Error, Fingerprint, Outcome, Reason,
+        Applied, Comparison, Difference, Error, Outcome,
         compare::{Intent, Part, owner_of},
         endpoint::Name,
         objects::{Sight, json_of, version_of},
@@ -20,20 +22,6 @@ use crate::{
 
 /// How often a write is tried while others keep getting in before it.
 const ATTEMPTS: u32 = 8;
-
-/// What the server taught us about an object and about its status.
-#[derive(Default)]
-pub(super) struct Lessons([Option<Box<Lesson>>; 2]);
-
-#[derive(Clone)]
-struct Lesson {
-    /// At this version of the object, this intent changes nothing, and gets this answer.
-    version: Box<str>,
-    intent: Fingerprint,
-    answer: Applied,
-    /// The differences that were still there after our write, and so are no reason for another.
-    residue: Option<Fingerprint>,
-}
 
 /// What the caller needs to be told.
 #[derive(Clone, Copy, PartialEq)]
@@ -54,6 +42,12 @@ pub(super) struct Pass<'a> {
     need: Need,
     /// Whether a write has had a precondition of our making, so that a conflict is ours to resolve.
     is_guarded: bool,
+    /// Whether the object was last seen not to exist.
+    is_absent: bool,
+    /// What this call has done, or may have done before an answer was lost, over all its attempts.
+    outcome: Outcome,
+    /// Why it wrote.
+    differences: Vec<Difference>,
 }
 
 impl<'a> Pass<'a> {
@@ -65,7 +59,7 @@ impl<'a> Pass<'a> {
     ) -> Result<Self, Error> {
         let (name, desired) = applier.objects.endpoint.identify(desired)?;
         let intent = Intent::new(desired, part, &applier.manager, &applier.ignore)?;
-        let mut intent = intent.for_applier(applier.adopt);
+        let mut intent = intent.for_applier(applier.adopt, applier.take_over);
         if applier.status_endpoints.lock().get(&name.origin) == Some(&true) {
             intent.set_status_endpoint();
         }
@@ -75,6 +69,9 @@ impl<'a> Pass<'a> {
             is_guarded: intent.is_guarded(),
             intent,
             need,
+            is_absent: false,
+            outcome: Outcome::Unchanged,
+            differences: Vec::new(),
         })
     }
 
@@ -107,17 +104,23 @@ impl<'a> Pass<'a> {
                 None => None,
             },
             Sight::Absent if !(self.intent.needs_live() && self.intent.has_version()) => {
+                self.is_absent = true;
                 return self.write(None).await;
             }
             Sight::Absent | Sight::Blind => None,
         };
 
         let is_fetched = cached.is_none();
+        self.is_absent = false;
         let live = match cached {
             Some(live) => Some(live),
             None => match objects.fetch(&self.name, false).await {
                 // Where the body does not depend on the live object, the right to patch is enough.
                 Err(error) if error.code() == Some(403) && !self.intent.needs_live() => None,
+                Ok(None) => {
+                    self.is_absent = true;
+                    None
+                }
                 live => live?,
             },
         };
@@ -129,6 +132,11 @@ impl<'a> Pass<'a> {
                 object: objects.endpoint.describe(&self.name),
                 owner: owner_of(&live),
             });
+        }
+
+        if self.outcome == Outcome::Created && !self.intent.may_have_made(&live) {
+            // Our create was lost, and another's was not.
+            self.outcome = Outcome::Unchanged;
         }
 
         let residue = lesson.and_then(|lesson| lesson.residue);
@@ -143,6 +151,9 @@ impl<'a> Pass<'a> {
         }
         if !is_idle(&comparison) {
             return self.write(Some((&live, comparison))).await;
+        }
+        if self.outcome != Outcome::Unchanged {
+            return Ok(self.finish(live, Some(comparison)).await);
         }
         if is_fetched {
             self.learn(&live, &comparison);
@@ -183,93 +194,9 @@ impl<'a> Pass<'a> {
         has_status
     }
 
-    /// `before` is the live object with its comparison, if it was seen.
-    async fn write(&mut self, before: Option<(&Value, Comparison)>) -> Result<Answer, Error> {
-        let (body, mut differences) = match before {
-            Some((live, comparison)) => self.take_over(live, comparison).await?,
-            None => (self.intent.for_create()?, Vec::new()),
-        };
-        let (is_new, mut written) = self.send(&body).await?;
-        let mut after = self.intent.against(&written).ok();
-        let is_left =
-            |after: &mut Comparison| self.intent.fits(&written) && needs_more(&differences, after);
-        if let Some(rest) = after.take_if(is_left) {
-            let (body, more) = self.take_over(&written, rest).await?;
-            differences.extend(more);
-            (_, written) = self.send(&body).await?;
-            after = self.intent.against(&written).ok();
-        }
-        if let Some(after) = &after {
-            self.learn(&written, after);
-        }
-        self.applier.objects.wait_for(&self.name, &written).await;
-        let applied = Applied {
-            outcome: if is_new {
-                Outcome::Created
-            } else {
-                Outcome::Patched
-            },
-            differences: if is_new { Vec::new() } else { differences },
-            unmatched: self.intent.unmatched(&written),
-            withheld: after.map(|after| after.withheld).unwrap_or_default(),
-            written: Some(written),
-        };
-        Ok((applied, None))
-    }
-
-    /// Whether the object was created, and the object.
-    async fn send(&self, body: &Value) -> Result<(bool, Value), Error> {
-        let (objects, name) = (&self.applier.objects, &self.name);
-        let mut params = PatchParams::apply(&self.applier.manager);
-        params.force = self.applier.force;
-        let request = objects
-            .endpoint
-            .apply(name, self.intent.part, &params, body);
-        objects.write(name, request).await
-    }
-
-    /// Writes the `managedFields` that the comparison has assumed, if they are not the live ones.
-    /// Gives the body to apply after that, and why.
-    async fn take_over(
-        &mut self,
-        live: &Value,
-        comparison: Comparison,
-    ) -> Result<(Value, Vec<Difference>), Error> {
-        let (mut body, differences) = (comparison.body, comparison.differences);
-        let Some(managed_fields) = comparison.managed_fields else {
-            return Ok((body, differences));
-        };
-        let patch = json!({"metadata": {
-            "resourceVersion": version_of(live),
-            "managedFields": managed_fields,
-        }});
-        self.is_guarded |= !self.intent.has_version();
-        let (objects, name) = (&self.applier.objects, &self.name);
-        let request = objects.endpoint.merge(name, &self.applier.manager, &patch);
-        match objects.write(name, request).await {
-            Ok((_, written)) => {
-                if let Some(version) = body.pointer_mut("/metadata/resourceVersion") {
-                    *version = written["metadata"]["resourceVersion"].clone();
-                }
-            }
-            // The right to write a status does not include the right to write `managedFields`.
-            Err(error) if error.code() == Some(403) && self.intent.part == Part::Status => {
-                tracing::warn!(
-                    kind = objects.endpoint.resource.kind,
-                    namespace = name.namespace.as_deref(),
-                    name = &*name.name,
-                    "status fields that this manager wrote by an update cannot be removed without \
-                     the right to patch the object itself"
-                );
-            }
-            Err(error) => return Err(error),
-        }
-        Ok((body, differences))
-    }
-
     fn lesson(&self) -> Option<Box<Lesson>> {
         let notes = self.applier.objects.notes();
-        notes.get(&self.name)?.extra.0[self.intent.part as usize].clone()
+        notes.get(&self.name)?.extra.latest[self.intent.part as usize].clone()
     }
 
     /// Notes that the intent has nothing left to do to `live`, whatever `comparison` still lists.
@@ -281,7 +208,7 @@ impl<'a> Pass<'a> {
             residue: (!comparison.is_unchanged()).then_some(comparison.fingerprint),
         });
         if let Some(lessons) = self.applier.objects.notes().extra(&self.name) {
-            lessons.0[self.intent.part as usize] = lesson.map(Box::new);
+            lessons.latest[self.intent.part as usize] = lesson.map(Box::new);
         }
     }
 
@@ -298,21 +225,6 @@ impl<'a> Pass<'a> {
             warnings.of_withheld(kind, &self.name, self.intent.fingerprint(), applied);
         }
     }
-}
-
-/// Whether what is left `after` an apply that was sent for the reasons `before` is work for a second
-/// one, and not the server's own doing.
-fn needs_more(before: &[Difference], after: &Comparison) -> bool {
-    // An object that was not seen may turn out to have fields to take over.
-    let was_blind = before.is_empty() && after.managed_fields.is_some();
-    // The server removes a keyed list together with its last element, even if it is sent as `[]`.
-    let was_emptied = |left: &Difference| {
-        let mut dropped = before.iter().filter(|d| d.reason() == Reason::Unwanted);
-        let is_inside =
-            |path: &Path| path != left.path() && path.steps().starts_with(left.path().steps());
-        left.reason() == Reason::Value && dropped.any(|d| is_inside(d.path()))
-    };
-    was_blind || after.differences.iter().any(was_emptied)
 }
 
 /// Whether a precondition failed. A conflict over fields is 409 too, and would only come again.
