@@ -30,17 +30,19 @@ async fn without_a_take_over_our_changes_are_sent_and_the_rest_stays() {
 
 #[tokio::test]
 async fn a_manager_that_has_applied_keeps_what_it_creates_and_patches() {
-    let rig = Rig::new(usual("Deployment")).await;
+    let mut rig = Rig::new(usual("Deployment")).await;
+    rig.object["metadata"]["annotations"] = json!({"applied": "1"});
     let first = rig.with("/metadata/labels/created", "1");
     rig.remote.create(ME, &first).await.unwrap();
     rig.remote.apply(ME, &rig.object).await.unwrap();
     let restart =
         json!({"spec": {"template": {"metadata": {"annotations": {"restartedAt": "1"}}}}});
     rig.remote.merge(ME, restart).await;
-    let (status, patched) = (
-        rig.with("/status/replicas", 2),
-        json!({"status": {"updatedReplicas": 1}}),
-    );
+    let mut status = rig.with("/status/replicas", 2);
+    // A plain apply of a Deployment's status would come to own the annotations too.
+    let metadata = status["metadata"].as_object_mut().unwrap();
+    metadata.retain(|field, _| field.starts_with("name"));
+    let patched = json!({"status": {"updatedReplicas": 1}});
     for patch in [Patch::Apply(&status), Patch::Merge(&patched)] {
         rig.remote.patch(ME, Some("status"), patch).await.unwrap();
     }
