@@ -127,7 +127,7 @@ impl Pass<'_> {
     async fn send(&mut self, body: &Value) -> Result<Value, Error> {
         match self.send_as_is(body).await {
             // Without a status the apply removes the same fields, and `needs_more` brings `{}` back.
-            Err(error) if body["status"] == json!({}) && is_null_status(&error) => {
+            Err(error) if body["status"] == json!({}) && is_null_map(&error) => {
                 let mut body = body.clone();
                 if let Some(body) = body.as_object_mut() {
                     body.remove("status");
@@ -196,12 +196,11 @@ fn is_about_content(error: &Error) -> bool {
     error.code().is_some_and(is_clients)
 }
 
-/// Whether the server made `null` of a custom resource's emptied status, and then refused that.
-fn is_null_status(error: &Error) -> bool {
+/// Whether the server made `null` of an emptied map in a custom resource, and then refused that.
+/// Older servers do not name the field.
+fn is_null_map(error: &Error) -> bool {
     let Error::Refused { status, .. } = error else {
         return false;
     };
-    let mut causes = status.details.iter().flat_map(|details| &details.causes);
-    status.code == 422
-        && causes.any(|cause| cause.field == "status" && cause.message.contains("null"))
+    status.code == 422 && status.message.contains(r#"must be of type object: "null""#)
 }
