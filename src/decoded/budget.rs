@@ -5,7 +5,7 @@ use std::{
     collections::BTreeMap,
     sync::{
         Arc, Weak,
-        atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed},
+        atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
     },
 };
 
@@ -72,9 +72,16 @@ struct Lines {
     window_bytes: usize,
     /// Each that is spared goes to the back.
     kept: BTreeMap<Ticket, Charge>,
+    last_ticket: Ticket,
 }
 
 impl Lines {
+    /// A ticket that is later than all so far.
+    fn ticket(&mut self) -> Ticket {
+        self.last_ticket += 1;
+        self.last_ticket
+    }
+
     fn pop_window(&mut self) -> Option<(Ticket, Charge)> {
         let first = self.window.pop_first()?;
         self.window_bytes -= first.1.bytes;
@@ -92,7 +99,6 @@ pub(crate) struct Budget {
     used: AtomicUsize,
     /// The bytes that views keep for long lists.
     listed: AtomicUsize,
-    next_ticket: AtomicU64,
     lines: Mutex<Lines>,
     holders: Mutex<Vec<Weak<dyn Holder>>>,
 }
@@ -106,7 +112,6 @@ impl Budget {
             is_hard: AtomicBool::new(false),
             used: AtomicUsize::new(0),
             listed: AtomicUsize::new(0),
-            next_ticket: AtomicU64::new(1),
             lines: Mutex::default(),
             holders: Mutex::default(),
         }
@@ -179,11 +184,6 @@ impl Budget {
         released
     }
 
-    /// A ticket that is later than all so far.
-    fn ticket(&self) -> Ticket {
-        self.next_ticket.fetch_add(1, Relaxed)
-    }
-
     pub(super) fn note_decode(&self, bytes: usize) {
         self.clock.note_decode(bytes, self.size.load(Relaxed));
     }
@@ -214,7 +214,7 @@ impl Budget {
         if !self.make_room(&mut lines, bytes, claim, &mut released) {
             return false;
         }
-        let ticket = self.ticket();
+        let ticket = lines.ticket();
         if !insert(ticket) {
             return false;
         }
@@ -284,7 +284,7 @@ impl Budget {
         claim: Claim,
         to: &mut Released,
     ) -> bool {
-        let (holder, renewal) = (charge.holder.upgrade(), self.ticket());
+        let (holder, renewal) = (charge.holder.upgrade(), lines.ticket());
         let is_spared = holder.is_some_and(|h| h.spares(charge.hash, ticket, renewal, claim, to));
         if is_spared {
             lines.kept.insert(renewal, charge);

@@ -24,12 +24,9 @@ pub(crate) enum Awaited {
     Nothing,
 }
 
-/// Versions of an object that no event will remove, so that they must be hidden.
-#[derive(Clone, Copy)]
-enum Hide {
-    Before(Version),
-    Through(Version),
-}
+/// Versions of an object that no event will remove, so that they must be hidden: those before this
+/// one, and with [`AtFloor::Hidden`] this one too.
+type Hide = (Version, AtFloor);
 
 impl InformerState {
     pub(crate) fn shows(&self, namespace: &str, name: &str, awaited: &Awaited) -> bool {
@@ -83,30 +80,20 @@ impl Informer {
         }
         let turn = self.turn().await;
         let (awaited, hide) = self.judge(header, &json, has_body)?;
-        let Some(hide) = hide else {
+        let Some((version, at)) = hide else {
             return Ok(awaited);
         };
         // The events that would have removed what is held are among those that are kept out.
         let (namespace, name) = (&*header.namespace, &*header.name);
         let held = self.read(|state| state.table.objects().get(namespace, name).cloned());
-        let hidden = held.filter(|held| match hide {
-            Hide::Before(version) => held.version() < Some(version),
-            Hide::Through(version) => held.version() <= Some(version),
-        });
+        let hidden = held.filter(|held| (held.version(), AtFloor::Awaited) < (Some(version), at));
         let edits = hidden.map(|old| Edit::Remove {
             old,
             exit: Exit::Deleted(None),
         });
         let commit = turn.commit(edits.into_iter().collect(), |state| {
             for feed in state.feeds_of(namespace) {
-                feed.progress(|progress| match hide {
-                    Hide::Before(version) => {
-                        progress.keep_out(namespace, name, version, AtFloor::Awaited)
-                    }
-                    Hide::Through(version) => {
-                        progress.keep_out(namespace, name, version, AtFloor::Hidden)
-                    }
-                });
+                feed.progress(|progress| progress.keep_out(namespace, name, version, at));
             }
         });
         commit.await;
@@ -153,7 +140,9 @@ impl Informer {
             // After the last finalizer, the server answers with the version before the deletion.
             return Ok((
                 Awaited::Gone(uid),
-                version.filter(|_| held != Some(uid)).map(Hide::Through),
+                version
+                    .filter(|_| held != Some(uid))
+                    .map(|version| (version, AtFloor::Hidden)),
             ));
         }
         let is_selected = rule.selects(name, |key| header.label(key))
@@ -167,7 +156,7 @@ impl Informer {
             None => (Awaited::Gone(uid), None),
             Some(version) => (
                 Awaited::Nothing,
-                (!is_shown).then_some(Hide::Before(version)),
+                (!is_shown).then_some((version, AtFloor::Awaited)),
             ),
         })
     }

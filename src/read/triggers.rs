@@ -2,14 +2,12 @@
 
 use std::{
     borrow::Cow,
-    sync::LazyLock,
     task::{Context, Poll},
 };
 
 use super::{Event, Events, Object};
 use crate::{
     error::Result,
-    path::Path,
     selector::LabelSelector,
     store::{Delta, Fingerprint, MetaDigests, MetaField},
 };
@@ -46,12 +44,8 @@ impl<K> Object<K> {
 
     /// Whether it has finalizers, and its transform may hide them or the start of its deletion.
     pub(crate) fn hides_finalization(&self) -> bool {
-        static PATHS: LazyLock<[Path; 2]> = LazyLock::new(|| {
-            [MetaField::Finalizers, MetaField::DeletionTimestamp]
-                .map(|field| Path::of_keys(["metadata", field.name()].into_iter()))
-        });
-        let transform = &self.entry.provenance().transform;
-        !PATHS.iter().all(|path| transform.spares(path.steps()))
+        let hidden = self.entry.provenance().hidden;
+        (hidden.has(MetaField::Finalizers) || hidden.has(MetaField::DeletionTimestamp))
             && (self.meta_digests()).is_some_and(|sent| sent.get(MetaField::Finalizers).is_some())
     }
 

@@ -43,6 +43,10 @@ impl MetaField {
         }
     }
 
+    fn path(self) -> Path {
+        Path::of_keys(["metadata", self.name()].into_iter())
+    }
+
     fn value_in(self, metadata: &[u8]) -> &[u8] {
         let value = json::member(metadata, self.name());
         value.filter(|value| *value != b"null").unwrap_or_default()
@@ -55,11 +59,10 @@ pub(crate) struct HiddenFields([bool; MetaField::ALL.len()]);
 
 impl HiddenFields {
     pub(crate) fn by(transform: &Transform) -> Self {
-        let path = |field: MetaField| ["metadata", field.name()].map(|key| Step::Key(key.into()));
-        Self(MetaField::ALL.map(|field| !transform.spares(&path(field))))
+        Self(MetaField::ALL.map(|field| !transform.spares(field.path().steps())))
     }
 
-    fn has(self, field: MetaField) -> bool {
+    pub(crate) fn has(self, field: MetaField) -> bool {
         self.0[field as usize]
     }
 

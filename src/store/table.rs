@@ -76,6 +76,12 @@ impl Table {
         self.used_index(|known| matches!(known, Extractor::Label(label) if label == key))
     }
 
+    /// Whether this index is complete, and there for good.
+    pub(crate) fn is_added(&self, extractor: &Extractor) -> bool {
+        self.index(extractor)
+            .is_some_and(|index| !index.is_on_demand())
+    }
+
     /// Whether it has an index that was not made on demand.
     pub(crate) fn has_added_index(&self) -> bool {
         self.indexes.iter().any(|index| !index.is_on_demand())

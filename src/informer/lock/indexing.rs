@@ -11,6 +11,10 @@ use crate::{
 impl Informer {
     /// Adds an index that stays for good.
     pub(crate) fn add_index(&self, extractor: &Extractor) {
+        // A reconciler may ask on every pass, which must not hold up readers.
+        if self.read(|state| state.table.is_added(extractor)) {
+            return;
+        }
         let begun = self.write(|state| state.table.begin_index(extractor, &self.gauge));
         if let Some(id) = begun.flatten() {
             self.fill_index(id, extractor, || true);
