@@ -6,12 +6,13 @@ use bytes::Bytes;
 use futures::FutureExt;
 use http::{
     HeaderName, HeaderValue, StatusCode,
-    header::{ACCEPT, ACCEPT_ENCODING, CONNECTION, ETAG, RETRY_AFTER},
+    header::{ACCEPT, ACCEPT_ENCODING, CONNECTION, CONTENT_TYPE, ETAG, RETRY_AFTER},
 };
 use http_body_util::BodyExt;
 use kube::{Client, client::Body};
 use tokio::time::{Instant, sleep, timeout};
 
+use super::protobuf::PROTOBUF;
 use crate::failure::Failure;
 
 pub(super) const JSON: &str = "application/json";
@@ -53,6 +54,7 @@ pub(super) struct Response {
     status: StatusCode,
     retry_after: Option<u64>,
     pub(super) etag: Option<HeaderValue>,
+    pub(super) is_protobuf: bool,
     body: Body,
     /// What has arrived and is not used yet.
     pub(super) chunk: Bytes,
@@ -180,6 +182,8 @@ async fn begin(
         // The header itself would keep the connection's buffer alive.
         etag: (head.headers.get(ETAG))
             .and_then(|etag| HeaderValue::from_bytes(etag.as_bytes()).ok()),
+        is_protobuf: (head.headers.get(CONTENT_TYPE))
+            .is_some_and(|name| name.as_bytes().starts_with(PROTOBUF.as_bytes())),
         body,
         chunk: Bytes::new(),
         received: 0,
