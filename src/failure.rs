@@ -67,6 +67,14 @@ impl Failure {
     pub(crate) const WRONG_SCOPE: &str =
         "its objects are not of the scope that discovery gave for the kind";
 
+    /// What a [`Malformed`](Self::Malformed) answer in protobuf says when the request is to be made
+    /// again in JSON. A feed does that at once, so no user sees it.
+    pub(crate) const NEEDS_JSON: &str = "its protobuf cannot be read in full";
+
+    pub(crate) fn needs_json(&self) -> bool {
+        matches!(self, Self::Malformed(why) if why == Self::NEEDS_JSON)
+    }
+
     /// The HTTP status, if the server answered with one.
     pub fn code(&self) -> Option<u16> {
         match self {

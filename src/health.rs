@@ -68,6 +68,9 @@ pub struct KindHealth {
     pub events: u64,
     /// How many full lists its watches have made after their first, counted in the same way.
     pub relists: u64,
+    /// The format of its latest list or watch. `None` until a server has answered one, and for a kind
+    /// that only a [`Source`](crate::Source) feeds.
+    pub format: Option<WireFormat>,
     /// Objects that were read from the decoded set.
     pub hits: u64,
     /// Objects that had to be decoded.
@@ -80,6 +83,28 @@ pub struct KindHealth {
     pub left_out: u64,
     /// Why it last did.
     pub last_left_out: Option<Error>,
+}
+
+/// The format in which a server sends a kind. What the cache holds is the same in each.
+///
+/// ```
+/// # use kube_cache::WireFormat;
+/// # fn report(cache: &kube_cache::Cache) {
+/// for kind in cache.health().kinds {
+///     if kind.format == Some(WireFormat::Json) {
+///         println!("{} come as JSON", kind.kind);
+///     }
+/// }
+/// # }
+/// ```
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum WireFormat {
+    /// For custom resources, for a kind that the cache cannot read in full as protobuf, and for all
+    /// if [`Limits::protobuf`](crate::Limits::protobuf) is off.
+    Json,
+    /// For built-in kinds, and for the metadata of any kind.
+    Protobuf,
 }
 
 /// The namespaces of a branch.
@@ -193,6 +218,15 @@ impl fmt::Display for State {
             Self::Stale => "stale",
             Self::Failed => "failed",
             Self::Waiting => "waiting",
+        })
+    }
+}
+
+impl fmt::Display for WireFormat {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Json => "json",
+            Self::Protobuf => "protobuf",
         })
     }
 }

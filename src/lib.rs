@@ -67,7 +67,7 @@ pub use cache::{Builder, Cache};
 pub use config::read_manifests;
 pub use error::{Error, ObjectName, Result};
 pub use failure::Failure;
-pub use health::{BranchHealth, Health, KindHealth, Scope, State};
+pub use health::{BranchHealth, Health, KindHealth, Scope, State, WireFormat};
 pub use kind::KindName;
 pub use path::{IntoPath, Path, PathError};
 pub use period::{Period, PeriodError};

@@ -12,6 +12,7 @@ use tokio::{
 };
 
 use super::{Context, machine::Streaming};
+use crate::transport::Negotiation;
 
 /// Why a feed thinks that discovery's answer about its kind is out of date.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -39,6 +40,7 @@ pub(crate) struct FeedGroup {
     /// not starve the others.
     retries: Arc<Semaphore>,
     pub(super) streaming: Mutex<Streaming>,
+    pub(crate) negotiation: Arc<Negotiation>,
     /// For each origin, when it last answered a consistent read of the kind.
     probes: Mutex<Vec<(usize, Instant)>>,
     suspicion: Mutex<Option<Suspicion>>,
@@ -56,6 +58,7 @@ impl FeedGroup {
             doubts: AtomicUsize::new(0),
             retries: Arc::new(Semaphore::new(retries)),
             streaming: Mutex::default(),
+            negotiation: Arc::default(),
             probes: Mutex::default(),
             suspicion: Mutex::default(),
         }

@@ -329,6 +329,7 @@ impl Informer {
             kind: self.read(InformerState::label),
             events: self.feeds.events(),
             relists: self.feeds.relists(),
+            format: self.feeds.negotiation.format(),
             hits: usage.hits,
             misses: usage.misses,
             decoded_bytes: usage.decoded_bytes,

@@ -57,6 +57,9 @@ impl Machine {
                 self.recovery.succeed(Attempt::Watch);
                 self.trouble = None;
             }
+            // Nothing is wrong with the server or the cursors, so the same step is taken again.
+            Outcome::Failed(failure) if failure.needs_json() => {}
+            Outcome::WatchFailed { failure, .. } if failure.needs_json() => self.close(now),
             Outcome::WatchFailed { watch, failure } => {
                 notice = self.watch_failed(watch, failure, now)
             }

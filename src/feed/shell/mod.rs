@@ -208,7 +208,8 @@ impl<D: Destination> Shell<D> {
             &kind.resource,
             namespace,
             key.spec.metadata_only,
-        );
+        )
+        .negotiating(&group.negotiation, key.origin, &kind.resource);
         if self.machine.is_patient() {
             endpoint.patient()
         } else {
