@@ -13,7 +13,7 @@ use crate::{
     period::Period,
     selector::{FieldSelector, LabelSelector},
     transform::Transform,
-    transport::split_checks,
+    transport::{protobuf_checks, split_checks},
 };
 
 /// What parses prints as something that parses to the same.
@@ -96,6 +96,11 @@ pub fn responses(input: &[u8]) {
     split_checks::watch(input);
 }
 
+/// The body of a list, and of a watch, in protobuf.
+pub fn protobuf(input: &[u8]) {
+    protobuf_checks::responses(input);
+}
+
 /// Config files and manifests.
 #[cfg(feature = "config")]
 pub fn files(input: &[u8]) {
@@ -126,22 +131,49 @@ pub fn quantities(input: &[u8]) {
 mod tests {
     use std::path::Path;
 
-    /// Runs a check on the fuzzer's seeds for it, and on damaged copies of them.
-    fn run(target: &str, check: fn(&[u8])) {
+    fn seeds(target: &str) -> Vec<Vec<u8>> {
         let folder = Path::new(env!("CARGO_MANIFEST_DIR"))
             .join("tests/fuzz/seeds")
             .join(target);
-        let read = |file: std::io::Result<std::fs::DirEntry>| {
-            std::fs::read_to_string(file.unwrap().path()).unwrap()
-        };
+        let read =
+            |file: std::io::Result<std::fs::DirEntry>| std::fs::read(file.unwrap().path()).unwrap();
         let mut seeds: Vec<_> = folder.read_dir().unwrap().map(read).collect();
         seeds.sort();
+        seeds
+    }
+
+    /// Runs a check on the fuzzer's seeds for it, and on damaged copies of them.
+    fn run(target: &str, check: fn(&[u8])) {
+        let text = |seed| String::from_utf8(seed).unwrap();
+        let seeds: Vec<_> = seeds(target).into_iter().map(text).collect();
         let samples: Vec<_> = seeds.iter().map(String::as_str).collect();
         for input in crate::mutation::mutants(&samples, 3000).chain(seeds.iter().cloned()) {
             assert!(
                 std::panic::catch_unwind(|| check(input.as_bytes())).is_ok(),
                 "{input:?}"
             );
+        }
+    }
+
+    /// Most damage leaves the length as it is, or it would get no further than the first frame.
+    #[test]
+    fn protobuf() {
+        let seeds = seeds("protobuf");
+        for number in 0..1000 {
+            let mut rng = fastrand::Rng::with_seed(number);
+            let mut input = seeds[rng.usize(..seeds.len())].clone();
+            for _ in 0..rng.u8(..4) {
+                let at = rng.usize(..input.len());
+                match rng.u8(..16) {
+                    0 => drop(input.remove(at)),
+                    1 => input.insert(at, rng.u8(..)),
+                    2..8 => input[at] ^= 1 << rng.u8(..8),
+                    8..12 => input[at] = rng.choice(*b"\0\x01\x7f\x80\xff\"\\{}").unwrap(),
+                    _ => input[at] = rng.u8(..),
+                }
+            }
+            let outcome = std::panic::catch_unwind(|| super::protobuf(&input));
+            assert!(outcome.is_ok(), "{}", input.escape_ascii());
         }
     }
 

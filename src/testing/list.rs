@@ -10,6 +10,7 @@ use super::{
     Request, State,
     filter::Filter,
     kinds::Served,
+    protobuf,
     request::Form,
     response::{self, Refusal, Response},
 };
@@ -63,6 +64,19 @@ impl State {
             metadata["continue"] = encode(&next).into();
         } else if kind.custom && form == Form::Whole {
             metadata["continue"] = "".into();
+        }
+
+        if let Some(encoder) = self.encoder(&kind, request) {
+            let items = items.iter().map(|o| o.to_item(&kind, form).into());
+            let items: Vec<_> = extra_item.into_iter().chain(items).collect();
+            let body = encoder.list(&metadata, &items);
+            // About as many pieces as the JSON has, so that a fault on each piece does as much.
+            let pieces = body.chunks(body.len().div_ceil(2 * items.len() + 1));
+            let pieces: Vec<_> = pieces.map(Bytes::copy_from_slice).collect();
+            return Ok(protobuf::streamed(
+                Some(encoder),
+                futures::stream::iter(pieces),
+            ));
         }
 
         let (name, api_version) = match form {

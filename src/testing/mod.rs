@@ -46,6 +46,7 @@ mod kinds;
 mod list;
 mod managed_fields;
 mod patch;
+mod protobuf;
 mod reader;
 mod request;
 mod response;
@@ -109,6 +110,7 @@ struct State {
     /// Only while garbage is collected.
     collector: Option<Collector>,
     streaming_lists: bool,
+    protobuf: bool,
     watches_paused: bool,
     /// Outside the storage, so that no uid is used again after a restore.
     serial: u64,
@@ -128,6 +130,7 @@ impl ApiServer {
             cold: BTreeSet::new(),
             collector: None,
             streaming_lists: true,
+            protobuf: false,
             watches_paused: false,
             serial: 0,
             started: Instant::now(),
@@ -222,6 +225,29 @@ impl ApiServer {
     /// `ERROR` event with code 500, as on a server whose etcd is too old for it.
     pub fn set_streaming_lists(&self, enabled: bool) {
         self.0.state.lock().streaming_lists = enabled;
+    }
+
+    /// Whether lists and watches come as protobuf if they ask for it, as a cache's do. Default: `false`,
+    /// so that a test can read and change all that the server sends.
+    ///
+    /// An object that is [`put`](Self::put) with a member that its kind lacks then has an unknown
+    /// field, as it would from a newer server. Empty members may come and go as they do on a real one.
+    ///
+    /// ```
+    /// # use k8s_openapi::api::core::v1::ConfigMap;
+    /// # use kube_cache::{Cache, Kind, WireFormat, testing::ApiServer};
+    /// # #[tokio::main(flavor = "current_thread")]
+    /// # async fn main() -> kube_cache::Result<()> {
+    /// let server = ApiServer::new();
+    /// server.set_protobuf(true);
+    /// let cache = Cache::builder().kind(Kind::<ConfigMap>::new()).start(server.client()).await?;
+    /// cache.ready().await?;
+    /// assert_eq!(cache.health().kinds[0].format, Some(WireFormat::Protobuf));
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub fn set_protobuf(&self, enabled: bool) {
+        self.0.state.lock().protobuf = enabled;
     }
 
     /// Whether an object is deleted once its owners are gone, as in a cluster. Default: `false`.

@@ -54,9 +54,10 @@ impl ApiServer {
         body: &[u8],
         effect: Option<Effect>,
     ) -> io::Result<Response> {
+        let refuse = |refusal| self.0.state.lock().refuse(request, refusal);
         let mut extra_item = None;
         match effect {
-            Some(Effect::Refuse(refusal)) => return Ok(refusal.into_response()),
+            Some(Effect::Refuse(refusal)) => return Ok(refuse(refusal)),
             Some(Effect::Unreachable) => return Err(io::ErrorKind::ConnectionRefused.into()),
             Some(Effect::Hang) => std::future::pending().await,
             Some(Effect::Delay(time)) => tokio::time::sleep(time).await,
@@ -64,7 +65,7 @@ impl ApiServer {
             _ => {}
         }
         let answer = self.change(|state| state.answer(self, request, body, extra_item));
-        Ok(answer.unwrap_or_else(Refusal::into_response))
+        Ok(answer.unwrap_or_else(refuse))
     }
 }
 

@@ -14,10 +14,12 @@ use super::{
     ApiServer, Request, State,
     filter::Filter,
     kinds::Served,
+    protobuf,
     request::Form,
     response::{self, Refusal, Response},
     storage::{Object, Revision, type_members},
 };
+use crate::transport::Encoder;
 
 const BOOKMARK_EVERY: Duration = Duration::from_secs(60);
 /// How long before its time-out a watch gets a bookmark, so that it can resume from a recent version.
@@ -150,9 +152,11 @@ impl State {
             Some(from) if !is_list && from < oldest => Some(Refusal::expired(from, oldest)),
             _ => None,
         };
+        let encoder = self.encoder(&kind, request);
         if let Some(failure) = failure {
-            let event = event("ERROR", &failure.to_status().to_string());
-            return Ok(response::whole(200, event));
+            let status = failure.to_status().to_string();
+            let event = event(encoder.and(Some(Encoder::STATUS)), "ERROR", &status);
+            return Ok(protobuf::streamed(encoder, futures::stream::iter([event])));
         }
 
         let (queue, items) = mpsc::unbounded_channel();
@@ -194,9 +198,9 @@ impl State {
             deadline,
             next_bookmark: next_bookmark(deadline),
         };
-        let body = open.into_stream(kind, request.form);
-        Ok(response::streamed(
-            200,
+        let body = open.into_stream(kind, request.form, encoder);
+        Ok(protobuf::streamed(
+            encoder,
             body.take_until(sleep_until(deadline)),
         ))
     }
@@ -222,13 +226,18 @@ struct OpenWatch {
 }
 
 impl OpenWatch {
-    fn into_stream(self, kind: Arc<Served>, form: Form) -> impl Stream<Item = Bytes> {
+    fn into_stream(
+        self,
+        kind: Arc<Served>,
+        form: Form,
+        encoder: Option<Encoder>,
+    ) -> impl Stream<Item = Bytes> {
         let next = |mut open: Self| async move { Some((open.next().await?, open)) };
         futures::stream::unfold(self, next).map(move |item| match item {
-            Item::Event(name, object) => event(name, &object.to_json(&kind, form)),
+            Item::Event(name, object) => event(encoder, name, &object.to_json(&kind, form)),
             Item::Deleted(object, version) => {
                 let object = object.at_version(&kind, version);
-                event("DELETED", &object.to_json(&kind, form))
+                event(encoder, "DELETED", &object.to_json(&kind, form))
             }
             Item::Bookmark { version, ends_list } => {
                 let mut metadata = json!({"resourceVersion": version.to_string()});
@@ -236,7 +245,11 @@ impl OpenWatch {
                     metadata["annotations"] = json!({"k8s.io/initial-events-end": "true"});
                 }
                 let head = type_members(&kind, form);
-                event("BOOKMARK", &format!(r#"{{{head},"metadata":{metadata}}}"#))
+                event(
+                    encoder,
+                    "BOOKMARK",
+                    &format!(r#"{{{head},"metadata":{metadata}}}"#),
+                )
             }
             Item::Raw(bytes) => bytes,
         })
@@ -275,6 +288,10 @@ impl Drop for OpenWatch {
     }
 }
 
-fn event(name: &str, object: &str) -> Bytes {
+fn event(encoder: Option<Encoder>, name: &str, object: &str) -> Bytes {
+    if let Some(encoder) = encoder {
+        let object = serde_json::from_str(object).unwrap_or_default();
+        return encoder.event(name, &object).into();
+    }
     format!("{{\"type\":\"{name}\",\"object\":{object}}}\n").into()
 }

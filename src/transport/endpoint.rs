@@ -12,16 +12,35 @@ use tokio::time::Instant;
 use super::{
     Limits, ListFilter, Raw,
     http::{Connection, Get, JSON, Response},
-    split::{Assembler, PageSplitter},
+    protobuf::{Events, Items, Negotiation, Offer},
+    split::{Assembler, PageEnd, PageSplitter},
 };
-use crate::{failure::Failure, json, kind::KindName};
+use crate::{failure::Failure, health::WireFormat, json, kind::KindName};
 
 // A server that cannot cut objects down sends them whole, and the branch cuts them.
-const METADATA: &str =
-    "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
-const METADATA_LIST: &str =
-    "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+const METADATA: Accept = Accept(
+    "application/vnd.kubernetes.protobuf;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,\
+     application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json",
+);
+const METADATA_LIST: Accept = Accept(
+    "application/vnd.kubernetes.protobuf;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,\
+     application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json",
+);
+const WHOLE: Accept = Accept("application/vnd.kubernetes.protobuf,application/json");
 const PATH_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+
+/// The media types that a request takes, of which the first is protobuf.
+#[derive(Clone, Copy)]
+struct Accept(&'static str);
+
+impl Accept {
+    fn header(self, offer: Option<&Offer>) -> &'static str {
+        match (offer, self.0.split_once(',')) {
+            (None, Some((_protobuf, json))) => json,
+            _ => self.0,
+        }
+    }
+}
 
 /// One resource, in one namespace or in all.
 pub(crate) struct Endpoint {
@@ -33,6 +52,9 @@ pub(crate) struct Endpoint {
     page_patience: Duration,
     /// The resource and the namespace, as a missing right names them.
     object_of_right: String,
+    negotiation: Option<Arc<Negotiation>>,
+    /// Without one, lists and watches ask for JSON alone.
+    offer: Option<Offer>,
 }
 
 impl Endpoint {
@@ -51,7 +73,32 @@ impl Endpoint {
             metadata_only,
             page_patience: limits.response_timeout,
             object_of_right: Self::object_of_right(resource, namespace),
+            negotiation: None,
+            offer: None,
         }
+    }
+
+    /// Lets lists and watches come as protobuf. The caller must make a request again, from a new
+    /// endpoint, if its failure [needs JSON](Failure::needs_json).
+    pub(crate) fn negotiating(
+        mut self,
+        negotiation: &Arc<Negotiation>,
+        origin: usize,
+        resource: &ApiResource,
+    ) -> Self {
+        let server = (&self.client, origin);
+        self.offer = negotiation.offer(server, &self.limits, resource, self.metadata_only);
+        self.negotiation = Some(negotiation.clone());
+        self
+    }
+
+    /// Notes the format of a list or a watch, and returns the offer if the server has taken it.
+    fn agreed(&self, response: &Response) -> Option<&Offer> {
+        let offer = self.offer.as_ref().filter(|_| response.is_protobuf);
+        if let Some(negotiation) = &self.negotiation {
+            negotiation.note(offer.map_or(WireFormat::Json, |_| WireFormat::Protobuf));
+        }
+        offer
     }
 
     /// A server builds a whole page before it answers, and allows itself a minute for that.
@@ -102,7 +149,11 @@ impl Endpoint {
         } else {
             self.page_patience
         };
-        get.send(&self.client, patience).await
+        let answer = get.exchange(&self.client, patience).await?;
+        answer.map_err(|refusal| match &self.offer {
+            Some(offer) => offer.refused(refusal, &self.right()),
+            None => refusal.failure,
+        })
     }
 
     /// A consistent list: as of now, or as of exactly the version `at`.
@@ -136,21 +187,23 @@ impl Endpoint {
     ) -> Result<String, Failure> {
         let (limit, accept, afterwards) = match as_list {
             true => (self.limits.page_size, self.list_accept(), Connection::Close),
-            false => (1, METADATA_LIST, Connection::Keep),
+            false => (1, METADATA_LIST.header(None), Connection::Keep),
         };
         let parameters = [("limit", &*limit.to_string())];
         let response = self.send(filter, &parameters, accept, afterwards).await?;
-        let mut page = Page::new(response, &self.limits);
+        let offer = self.offer.as_ref().filter(|_| response.is_protobuf);
+        let mut page = Page::new(response, offer, &self.limits);
         while page.next(&self.limits).await?.is_some() {}
-        Ok(page.splitter.finish()?.resource_version)
+        Ok(page.finish()?.resource_version)
     }
 
     fn list_accept(&self) -> &'static str {
-        if self.metadata_only {
+        let accept = if self.metadata_only {
             METADATA_LIST
         } else {
-            JSON
-        }
+            WHOLE
+        };
+        accept.header(self.offer.as_ref())
     }
 
     /// A watch from a version, or without one a streaming list that turns into a watch. The server
@@ -175,11 +228,16 @@ impl Endpoint {
                 ("resourceVersionMatch", "NotOlderThan"),
             ]),
         }
-        let accept = if self.metadata_only { METADATA } else { JSON };
+        let accept = if self.metadata_only { METADATA } else { WHOLE };
+        let accept = accept.header(self.offer.as_ref());
+        let response = self
+            .send(filter, &parameters, accept, Connection::Close)
+            .await?;
         Ok(Watch {
-            response: self
-                .send(filter, &parameters, accept, Connection::Close)
-                .await?,
+            protobuf: self
+                .agreed(&response)
+                .map(|offer| Box::new(Events::new(offer))),
+            response,
             // The event's type and brackets come on top of the object.
             lines: Assembler::new(self.limits.object_size + 64),
             due_to_end: opened + Duration::from_secs(seconds.saturating_sub(1)),
@@ -222,13 +280,16 @@ impl Endpoint {
 struct Page {
     response: Response,
     splitter: PageSplitter,
+    /// Takes the place of `splitter` if the page is in protobuf.
+    protobuf: Option<Items>,
 }
 
 impl Page {
-    fn new(response: Response, limits: &Limits) -> Self {
+    fn new(response: Response, offer: Option<&Offer>, limits: &Limits) -> Self {
         Self {
             response,
             splitter: PageSplitter::new(limits.object_size),
+            protobuf: offer.map(Items::new),
         }
     }
 
@@ -238,11 +299,22 @@ impl Page {
             .fill(limits.response_timeout, "the rest of a list")
             .await?
         {
-            if let Some(item) = self.splitter.item(&mut self.response.chunk)? {
-                return Ok(Some(item));
+            let item = match &mut self.protobuf {
+                Some(items) => items.item(&mut self.response.chunk).await?,
+                None => self.splitter.item(&mut self.response.chunk)?,
+            };
+            if item.is_some() {
+                return Ok(item);
             }
         }
         Ok(None)
+    }
+
+    fn finish(&mut self) -> Result<PageEnd, Failure> {
+        match &mut self.protobuf {
+            Some(items) => items.finish(),
+            None => self.splitter.finish(),
+        }
     }
 }
 
@@ -281,13 +353,14 @@ impl List<'_> {
                     .endpoint
                     .send(self.filter, &parameters, accept, afterwards)
                     .await?;
-                self.page = Some(Page::new(response, limits));
+                let offer = self.endpoint.agreed(&response);
+                self.page = Some(Page::new(response, offer, limits));
                 continue;
             };
             if let Some(item) = page.next(limits).await? {
                 return Ok(Some(item));
             }
-            let end = page.splitter.finish()?;
+            let end = page.finish()?;
             let next = end.r#continue.filter(|token| !token.is_empty());
             if next == self.next {
                 return Err(Failure::malformed("a list repeats a page"));
@@ -308,6 +381,8 @@ impl List<'_> {
 pub(crate) struct Watch {
     response: Response,
     lines: Assembler,
+    /// Takes the place of `lines` if the watch is in protobuf.
+    protobuf: Option<Box<Events>>,
     due_to_end: Instant,
     right: String,
 }
@@ -333,18 +408,29 @@ impl Watch {
 
     /// `None` if the watch ran its time. Cancelling it loses nothing.
     pub(crate) async fn next(&mut self, patience: Duration) -> Result<Option<Line>, Failure> {
-        while self.response.fill(patience, Self::AWAITED).await? {
-            match self.lines.line(&mut self.response.chunk)? {
-                Some(line) if line.json.trim_ascii().is_empty() => {}
-                Some(line) => return Line::parse(&line, &self.right).map(Some),
-                None => {}
+        let is_between_events = if let Some(events) = &mut self.protobuf {
+            match events
+                .next(&mut self.response, patience, &self.right)
+                .await?
+            {
+                Some(line) => return Ok(Some(line)),
+                None => events.is_between_events(),
             }
-        }
+        } else {
+            while self.response.fill(patience, Self::AWAITED).await? {
+                match self.lines.line(&mut self.response.chunk)? {
+                    Some(line) if line.json.trim_ascii().is_empty() => {}
+                    Some(line) => return Line::parse(&line, &self.right).map(Some),
+                    None => {}
+                }
+            }
+            self.lines.is_empty()
+        };
         // A server that shuts down ends its watches cleanly too, but early.
-        if self.lines.is_empty() && Instant::now() >= self.due_to_end {
+        if is_between_events && Instant::now() >= self.due_to_end {
             return Ok(None);
         }
-        let how = if self.lines.is_empty() {
+        let how = if is_between_events {
             Self::ENDED_EARLY
         } else {
             "the watch ended in mid-event"
@@ -355,18 +441,28 @@ impl Watch {
 
 impl Line {
     pub(super) fn parse(line: &Raw, right: &str) -> Result<Self, Failure> {
-        let malformed = || Failure::malformed("a line of a watch is not an event");
-        let (kind, object) = split_event(line).ok_or_else(malformed)?;
-        let raw = || Raw {
+        let Some(([b'"', kind @ .., b'"'], object)) = split_event(line) else {
+            return Err(Self::malformed());
+        };
+        let object = Raw {
             json: line.json.slice_ref(object),
             truncated: line.truncated,
         };
+        Self::new(kind, object, right)
+    }
+
+    fn malformed() -> Failure {
+        Failure::malformed("a line of a watch is not an event")
+    }
+
+    pub(super) fn new(kind: &[u8], object: Raw, right: &str) -> Result<Self, Failure> {
+        let malformed = Self::malformed;
         match kind {
-            b"\"ADDED\"" | b"\"MODIFIED\"" => Ok(Self::Put(raw())),
-            b"\"DELETED\"" => Ok(Self::Delete(raw())),
-            b"\"ERROR\"" => Err(Failure::answer(0, object, None, right)),
-            b"\"BOOKMARK\"" => {
-                let metadata = json::member(object, "metadata").ok_or_else(malformed)?;
+            b"ADDED" | b"MODIFIED" => Ok(Self::Put(object)),
+            b"DELETED" => Ok(Self::Delete(object)),
+            b"ERROR" => Err(Failure::answer(0, &object.json, None, right)),
+            b"BOOKMARK" => {
+                let metadata = json::member(&object.json, "metadata").ok_or_else(malformed)?;
                 let version = json::member(metadata, "resourceVersion").and_then(json::text);
                 let version = version
                     .filter(|version| !version.is_empty())

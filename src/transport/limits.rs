@@ -14,6 +14,7 @@ pub struct Limits {
     pub(crate) lists_in_flight: usize,
     pub(crate) page_size: u32,
     pub(crate) streaming_lists: bool,
+    pub(crate) protobuf: bool,
     pub(crate) object_size: usize,
     pub(crate) memory: Option<usize>,
     pub(crate) staleness: Option<Duration>,
@@ -28,6 +29,7 @@ impl Default for Limits {
             lists_in_flight: 16,
             page_size: 500,
             streaming_lists: true,
+            protobuf: true,
             object_size: 16 << 20,
             memory: None,
             staleness: None,
@@ -78,6 +80,18 @@ impl Limits {
     /// Whether to try a streaming list before a paged one. Default: `true`.
     pub fn streaming_lists(mut self, enabled: bool) -> Self {
         self.streaming_lists = enabled;
+        self
+    }
+
+    /// Whether to ask for built-in kinds, and for the metadata of any kind, in protobuf, which costs
+    /// a server far less than JSON. The cache holds the same JSON either way, and goes back to JSON by
+    /// itself for a kind that it cannot read in full. Default: `true`.
+    ///
+    /// ```
+    /// let builder = kube_cache::Cache::builder().limits(kube_cache::Limits::new().protobuf(false));
+    /// ```
+    pub fn protobuf(mut self, enabled: bool) -> Self {
+        self.protobuf = enabled;
         self
     }
 

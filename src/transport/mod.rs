@@ -8,6 +8,7 @@ mod filter;
 mod http;
 mod limits;
 mod preflight;
+mod protobuf;
 #[cfg(feature = "apply")]
 mod resend;
 mod retry;
@@ -22,6 +23,11 @@ pub(crate) use discovery::{Search, Sighting, discover};
 pub(crate) use endpoint::{Endpoint, Line, Watch};
 pub(crate) use filter::ListFilter;
 pub use limits::Limits;
+pub(crate) use protobuf::Negotiation;
+#[cfg(any(test, fuzzing))]
+pub(crate) use protobuf::checks as protobuf_checks;
+#[cfg(feature = "testing")]
+pub(crate) use protobuf::{Encoder, PROTOBUF};
 #[cfg(feature = "apply")]
 pub(crate) use resend::send_with_retries;
 pub(crate) use retry::{Backoff, Pacer, Trouble, persist};

@@ -12,6 +12,11 @@ const ENDLESS: usize = 8;
 /// However low the limit, an object of a size that servers do send must not stop its branch.
 const LEAST_ENDLESS: usize = 32 << 20;
 
+/// The length past which an object is taken never to end.
+pub(super) fn endless(limit: usize) -> usize {
+    limit.saturating_mul(ENDLESS).max(LEAST_ENDLESS)
+}
+
 /// The text of one object.
 #[derive(Clone)]
 pub(crate) struct Raw {
@@ -62,7 +67,7 @@ impl Assembler {
             return Ok(Some(piece.into()));
         }
         self.len += piece.len();
-        if self.len > self.limit.saturating_mul(ENDLESS).max(LEAST_ENDLESS) {
+        if self.len > endless(self.limit) {
             let limit = self.limit;
             let what = format!("an object goes on far past the size limit of {limit} bytes");
             return Err(Failure::Malformed(what));
@@ -115,6 +120,19 @@ pub(super) struct PageEnd {
     pub(super) r#continue: Option<String>,
     /// A server counts them only for a list without selectors.
     pub(super) remaining_item_count: Option<i64>,
+}
+
+impl PageEnd {
+    /// What a [`Failure::Malformed`] says of a page that has none.
+    pub(super) const MISSING: &str = "a list ends before it is whole";
+
+    pub(super) fn normalized(mut self) -> Self {
+        // A watch from 0 starts anywhere, so that is no version either.
+        if self.resource_version == "0" {
+            self.resource_version.clear();
+        }
+        self
+    }
 }
 
 impl PageSplitter {
@@ -181,16 +199,9 @@ impl PageSplitter {
         match serde_json::from_slice::<Envelope>(&self.envelope) {
             Ok(page) if is_object && page.items.as_ref().is_none_or(Vec::is_empty) => {
                 let end = PageEnd::deserialize(serde_json::Value::Object(page.metadata));
-                let mut end = end.map_err(|_| not_a_list())?;
-                // A watch from 0 starts anywhere, so that is no version either.
-                if end.resource_version == "0" {
-                    end.resource_version.clear();
-                }
-                Ok(end)
+                end.map(PageEnd::normalized).map_err(|_| not_a_list())
             }
-            Err(error) if error.is_eof() => {
-                Err(Failure::malformed("a list ends before it is whole"))
-            }
+            Err(error) if error.is_eof() => Err(Failure::malformed(PageEnd::MISSING)),
             _ => Err(not_a_list()),
         }
     }
