@@ -12,6 +12,7 @@ mod healing;
 mod metrics;
 mod middlebox;
 mod partial;
+mod protobuf;
 mod simulation;
 mod threads;
 mod writes;

@@ -15,5 +15,6 @@ mod harness;
 mod healing;
 mod inspect;
 mod nested_config;
+mod protobuf;
 mod selectors;
 mod webhook;

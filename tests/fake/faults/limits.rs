@@ -7,11 +7,25 @@ use bytes::Bytes;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::api::DynamicObject;
 use kube_cache::testing::{ApiServer, Fault};
-use kube_cache::{Cache, Error, Event, Failure, Index, Kind, Limits, Rule, State, Transform};
+use kube_cache::{
+    Cache, Error, Event, Failure, Index, Kind, Limits, Rule, State, Transform, WireFormat,
+};
 use serde_json::{Value, json};
 
-use super::{assert_alive, branch, pass, put, synced, text, two_branches};
+use super::{
+    assert_alive, branch, in_both_formats, pass, put, speaking, synced, text, two_branches,
+};
 use crate::support::crd;
+
+in_both_formats! {
+    an_oversized_object_fails_its_own_reads
+    a_malformed_or_bottomless_object_fails_its_own_reads
+    a_line_that_is_no_event_costs_a_relist_and_loses_nothing
+    an_answer_that_is_no_list_empties_nothing
+    a_list_that_drips_runs_into_its_deadline
+    the_branch_that_outgrows_the_memory_limit_fails_by_name
+    a_watch_line_that_never_ends_is_given_up
+}
 
 /// An object `a/NAME` whose `data` is these bytes.
 fn item(name: &str, data: &[u8]) -> Vec<u8> {
@@ -41,15 +55,14 @@ fn noise(length: usize) -> String {
         .collect()
 }
 
-#[tokio::test(start_paused = true)]
-async fn an_oversized_object_fails_its_own_reads() {
+async fn an_oversized_object_fails_its_own_reads(format: WireFormat) {
     for (streaming, size) in [
         (true, 5_000),
         (false, 5_000),
         (true, 1 << 20),
         (false, 1 << 20),
     ] {
-        let server = ApiServer::new();
+        let server = speaking(format);
         put(&server, "a", "listed", &"x".repeat(size));
         put(&server, "a", "grown", "small");
         let limits = Limits::new().object_size(4096).streaming_lists(streaming);
@@ -70,6 +83,7 @@ async fn an_oversized_object_fails_its_own_reads() {
         pass(1).await;
         assert_eq!(reader.list().unwrap().len(), 3);
         assert_eq!(branch(&cache, "a").relists, 0);
+        assert_eq!(cache.health().kinds[0].format, Some(format));
     }
 }
 
@@ -112,8 +126,7 @@ async fn an_object_that_outgrows_its_name_is_not_taken_for_deleted() {
     assert_eq!(reader.list().unwrap().len(), 2);
 }
 
-#[tokio::test(start_paused = true)]
-async fn a_malformed_or_bottomless_object_fails_its_own_reads() {
+async fn a_malformed_or_bottomless_object_fails_its_own_reads(format: WireFormat) {
     let nested =
         |open: &str, close: &str| format!("{}1{}", open.repeat(50_000), close.repeat(50_000));
     let bodies: [Vec<u8>; 6] = [
@@ -134,7 +147,7 @@ async fn a_malformed_or_bottomless_object_fails_its_own_reads() {
         .iter()
         .flat_map(|b| transforms.iter().map(move |t| (b, t)))
     {
-        let server = ApiServer::new();
+        let server = speaking(format);
         put_into_lists(&server, item("listed", body));
         let index = Index::path("/data/text").unwrap();
         let builder = two_branches().defaults(Rule::new().transform(transform.clone()));
@@ -160,8 +173,7 @@ async fn a_malformed_or_bottomless_object_fails_its_own_reads() {
     }
 }
 
-#[tokio::test(start_paused = true)]
-async fn a_line_that_is_no_event_costs_a_relist_and_loses_nothing() {
+async fn a_line_that_is_no_event_costs_a_relist_and_loses_nothing(format: WireFormat) {
     let lines: [&[u8]; 7] = [
         b"<html>502 Bad Gateway</html>\n",
         b"\xff\x00\n",
@@ -172,7 +184,7 @@ async fn a_line_that_is_no_event_costs_a_relist_and_loses_nothing() {
         b"{\"type\":\"ADDED\",\"obj",
     ];
     for line in lines {
-        let server = ApiServer::new();
+        let server = speaking(format);
         put(&server, "a", "kept", "");
         put(&server, "a", "deleted", "");
         let (cache, reader) = synced(two_branches(), &server).await;
@@ -180,11 +192,12 @@ async fn a_line_that_is_no_event_costs_a_relist_and_loses_nothing() {
         server.remove("configmaps", "a", "deleted");
         tokio::time::sleep(Duration::from_millis(1)).await;
         let failure = branch(&cache, "a").failure;
-        assert!(
-            matches!(failure, Some(Failure::Malformed(_))),
-            "{}",
-            line.escape_ascii()
-        );
+        // What is no protobuf costs less: the watch goes on in JSON, from where it was.
+        let is_noticed = match format {
+            WireFormat::Json => matches!(failure, Some(Failure::Malformed(_))),
+            _ => failure.is_none() && cache.health().kinds[0].format == Some(WireFormat::Json),
+        };
+        assert!(is_noticed, "{}", line.escape_ascii());
         pass(5).await;
         assert_eq!(
             reader.query().keys().unwrap(),
@@ -194,8 +207,7 @@ async fn a_line_that_is_no_event_costs_a_relist_and_loses_nothing() {
     }
 }
 
-#[tokio::test(start_paused = true)]
-async fn an_answer_that_is_no_list_empties_nothing() {
+async fn an_answer_that_is_no_list_empties_nothing(format: WireFormat) {
     for fault in [
         Fault::plain_text(200),
         Fault::status(200),
@@ -203,14 +215,15 @@ async fn an_answer_that_is_no_list_empties_nothing() {
         Fault::extra_item("{"),
         Fault::extra_item("]}"),
     ] {
-        let server = ApiServer::new();
+        let server = speaking(format);
         put(&server, "a", "kept", "");
         let (_cache, reader) = synced(
             two_branches().limits(Limits::new().streaming_lists(false)),
             &server,
         )
         .await;
-        server.intercept_next(1, fault.clone(), |request| request.verb() == "list");
+        // A list that is no protobuf is asked for again in JSON.
+        server.intercept_next(2, fault.clone(), |request| request.verb() == "list");
         let refreshed = reader.refresh("a").await;
         let is_malformed = matches!(
             &refreshed,
@@ -224,9 +237,8 @@ async fn an_answer_that_is_no_list_empties_nothing() {
     }
 }
 
-#[tokio::test(start_paused = true)]
-async fn a_list_that_drips_runs_into_its_deadline() {
-    let server = ApiServer::new();
+async fn a_list_that_drips_runs_into_its_deadline(format: WireFormat) {
+    let server = speaking(format);
     (0..50).for_each(|n| put(&server, "a", &format!("o{n}"), ""));
     let limits = Limits::new().list_timeout(Duration::from_secs(100));
     let (_cache, reader) = synced(two_branches().limits(limits), &server).await;
@@ -237,12 +249,11 @@ async fn a_list_that_drips_runs_into_its_deadline() {
     assert_eq!(start.elapsed().as_secs(), 100);
 }
 
-#[tokio::test(start_paused = true)]
-async fn the_branch_that_outgrows_the_memory_limit_fails_by_name() {
+async fn the_branch_that_outgrows_the_memory_limit_fails_by_name(format: WireFormat) {
     const LIMIT: usize = 200_000;
     fastrand::seed(1);
     for (way, at_start) in [("listed", 100), ("added", 0), ("grown", 0)] {
-        let server = ApiServer::new();
+        let server = speaking(format);
         let fill = |count: usize, size| {
             (0..count).for_each(|n| put(&server, "a", &format!("o{n}"), &noise(size)))
         };
@@ -272,13 +283,14 @@ async fn the_branch_that_outgrows_the_memory_limit_fails_by_name() {
 }
 
 /// Runs itself again with 96 MiB of memory and a minute of CPU, and there reads a line of 1 GiB.
-#[tokio::test(start_paused = true)]
-async fn a_watch_line_that_never_ends_is_given_up() {
+async fn a_watch_line_that_never_ends_is_given_up(format: WireFormat) {
     if std::env::var_os("CAPPED").is_none() {
         let output = Command::new("/bin/sh")
             .args(["-c", r#"ulimit -d 98304; ulimit -t 60; exec "$0" "$@""#])
             .arg(std::env::current_exe().unwrap())
-            .arg("a_watch_line_that_never_ends_is_given_up")
+            .arg(format!(
+                "a_watch_line_that_never_ends_is_given_up::{format}"
+            ))
             .env("CAPPED", "1")
             .output()
             .unwrap();
@@ -286,20 +298,27 @@ async fn a_watch_line_that_never_ends_is_given_up() {
         assert!(report.contains("ok. 1 passed"), "{output:?}");
         return;
     }
-    let server = ApiServer::new();
+    let server = speaking(format);
     put(&server, "a", "kept", "");
     let builder = Cache::builder()
         .namespaces(["a"])
         .kind(Kind::<ConfigMap>::new());
     let (cache, reader) = synced(builder, &server).await;
-    server.send_to_watches("configmaps", r#"{"type":"ADDED","object":{"data":""#);
+    let start: &[u8] = match format {
+        WireFormat::Json => br#"{"type":"ADDED","object":{"data":""#,
+        _ => b"\x40\0\0\0\x0a\x05ADDED",
+    };
+    server.send_to_watches("configmaps", start);
     let mebibyte = Bytes::from(vec![b'x'; 1 << 20]);
     (0..1024).for_each(|_| server.send_to_watches("configmaps", mebibyte.clone()));
     tokio::time::sleep(Duration::from_millis(1)).await;
 
     let health = branch(&cache, "a");
-    assert_eq!(health.state, State::Stale);
-    assert!(health.to_string().contains("size limit"), "{health}");
+    if format == WireFormat::Json {
+        assert_eq!(health.state, State::Stale);
+        assert!(health.to_string().contains("size limit"), "{health}");
+    }
+    assert_eq!(cache.health().kinds[0].format, Some(WireFormat::Json));
     assert_eq!(reader.list().unwrap().len(), 1);
     pass(5).await;
     assert_alive(&server, &reader, &["a"]).await;

@@ -8,8 +8,32 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube_cache::testing::ApiServer;
-use kube_cache::{BranchHealth, Builder, Cache, Kind, Reader};
+use kube_cache::{BranchHealth, Builder, Cache, Kind, Reader, WireFormat};
 use serde_json::{Value, json};
+
+/// Makes two tests on a paused clock of each function that takes a [`WireFormat`].
+macro_rules! in_both_formats {
+    ($($test:ident)*) => {$(
+        mod $test {
+            #[tokio::test(start_paused = true)]
+            async fn json() {
+                super::$test(kube_cache::WireFormat::Json).await;
+            }
+
+            #[tokio::test(start_paused = true)]
+            async fn protobuf() {
+                super::$test(kube_cache::WireFormat::Protobuf).await;
+            }
+        }
+    )*};
+}
+use in_both_formats;
+
+fn speaking(format: WireFormat) -> ApiServer {
+    let server = ApiServer::new();
+    server.set_protobuf(format == WireFormat::Protobuf);
+    server
+}
 
 /// Caches ConfigMaps in `a` and in `b`, which shows that a fault in `a` stays there.
 fn two_branches() -> Builder {

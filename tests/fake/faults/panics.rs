@@ -7,15 +7,24 @@ use futures::{StreamExt, stream};
 use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::api::ObjectMeta;
-use kube_cache::testing::ApiServer;
 use kube_cache::{
     Cache, Error, Failure, Index, Kind, Rule, Source, SourceEvent, SourceRequest, SourceStream,
-    State, Storage, Target, Transform,
+    State, Storage, Target, Transform, WireFormat,
 };
 use serde::{Deserialize, Deserializer};
 
-use super::{assert_alive, branch, config_map, pass, put, synced, text, two_branches};
+use super::{
+    assert_alive, branch, config_map, in_both_formats, pass, put, speaking, synced, text,
+    two_branches,
+};
 use crate::support::within;
+
+in_both_formats! {
+    in_a_transform
+    in_an_index
+    in_a_source
+    in_a_type_that_is_decoded_on_arrival
+}
 
 const POISON: &str = "hunter2";
 
@@ -35,9 +44,8 @@ fn assert_unusable<T: std::fmt::Debug>(read: kube_cache::Result<T>, name: &str) 
     assert!(!format!("{error} {error:?}").contains(POISON));
 }
 
-#[tokio::test(start_paused = true)]
-async fn in_a_transform() {
-    let server = ApiServer::new();
+async fn in_a_transform(format: WireFormat) {
+    let server = speaking(format);
     put(&server, "a", "listed", POISON);
     put(&server, "a", "watched", "fine");
     let transform = Transform::map(|object: ConfigMap| {
@@ -61,9 +69,8 @@ async fn in_a_transform() {
     assert_eq!(reader.list().unwrap().len(), 3);
 }
 
-#[tokio::test(start_paused = true)]
-async fn in_an_index() {
-    let server = ApiServer::new();
+async fn in_an_index(format: WireFormat) {
+    let server = speaking(format);
     put(&server, "a", "bad", POISON);
     put(&server, "b", "good", "fine");
     let [early, late] = [(); 2].map(|()| Index::function(|object: &ConfigMap| [checked(object)]));
@@ -107,9 +114,8 @@ impl Source for Flaky {
     }
 }
 
-#[tokio::test(start_paused = true)]
-async fn in_a_source() {
-    let server = ApiServer::new();
+async fn in_a_source(format: WireFormat) {
+    let server = speaking(format);
     let builder = two_branches().source_for(Target::namespace("a"), Flaky(AtomicUsize::new(0)));
     let cache = builder.start(server.client()).await.unwrap();
     let reader = cache.reader::<ConfigMap>().unwrap();
@@ -172,9 +178,8 @@ impl kube::Resource for Touchy {
 }
 
 /// Under `storage: decoded` it is the branch that decodes.
-#[tokio::test(start_paused = true)]
-async fn in_a_type_that_is_decoded_on_arrival() {
-    let server = ApiServer::new();
+async fn in_a_type_that_is_decoded_on_arrival(format: WireFormat) {
+    let server = speaking(format);
     put(&server, "a", "listed", POISON);
     let builder = Cache::builder()
         .defaults(Rule::new().storage(Storage::Decoded))

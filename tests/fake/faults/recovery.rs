@@ -5,12 +5,23 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube_cache::testing::{ApiServer, Fault, Request};
-use kube_cache::{Cache, Failure, Kind, Limits, Rule, State};
+use kube_cache::{Cache, Failure, Kind, Limits, Rule, State, WireFormat};
 use serde_json::json;
 
-use super::{assert_alive, branch, config_map, pass, put, synced, text, two_branches};
+use super::{
+    assert_alive, branch, config_map, in_both_formats, pass, put, speaking, synced, text,
+    two_branches,
+};
 use crate::support::crd;
 use crate::support::replica::{Change, Replica};
+
+in_both_formats! {
+    a_thousand_branches_do_not_come_back_all_at_once
+    relists_after_a_compaction_take_turns
+    watches_that_never_deliver_make_a_branch_stale
+    a_quiet_watch_without_bookmarks_is_not_stale
+    a_restore_undoes_what_was_read_ahead_of_the_watches
+}
 
 /// The most branches whose first request falls into one second.
 fn busiest_second(requests: &[Request]) -> usize {
@@ -27,10 +38,9 @@ fn busiest_second(requests: &[Request]) -> usize {
     times.iter().enumerate().map(within_a_second).max().unwrap()
 }
 
-#[tokio::test(start_paused = true)]
-async fn a_thousand_branches_do_not_come_back_all_at_once() {
+async fn a_thousand_branches_do_not_come_back_all_at_once(format: WireFormat) {
     fastrand::seed(1);
-    let server = ApiServer::new();
+    let server = speaking(format);
     let namespaces = (0..1000).map(|n| format!("n{n}"));
     let builder = Cache::builder()
         .namespaces(namespaces)
@@ -67,9 +77,8 @@ async fn a_thousand_branches_do_not_come_back_all_at_once() {
     }
 }
 
-#[tokio::test(start_paused = true)]
-async fn relists_after_a_compaction_take_turns() {
-    let server = ApiServer::new();
+async fn relists_after_a_compaction_take_turns(format: WireFormat) {
+    let server = speaking(format);
     let builder = Cache::builder()
         .namespaces((0..100).map(|n| format!("n{n}")))
         .kind(Kind::<ConfigMap>::new())
@@ -101,9 +110,8 @@ async fn relists_after_a_compaction_take_turns() {
     );
 }
 
-#[tokio::test(start_paused = true)]
-async fn watches_that_never_deliver_make_a_branch_stale() {
-    let server = ApiServer::new();
+async fn watches_that_never_deliver_make_a_branch_stale(format: WireFormat) {
+    let server = speaking(format);
     let (cache, reader) = synced(two_branches(), &server).await;
     let is_broken = |r: &Request| r.verb() == "watch" && r.namespace() == "a";
     server.intercept(move |r| is_broken(r).then(|| Fault::stall_after(0)));
@@ -121,9 +129,8 @@ async fn watches_that_never_deliver_make_a_branch_stale() {
     assert_alive(&server, &reader, &["a", "b"]).await;
 }
 
-#[tokio::test(start_paused = true)]
-async fn a_quiet_watch_without_bookmarks_is_not_stale() {
-    let server = ApiServer::new();
+async fn a_quiet_watch_without_bookmarks_is_not_stale(format: WireFormat) {
+    let server = speaking(format);
     // Each watch is given up, or ends, before the server's first bookmark is due.
     let limits = Limits::new().watch_silence(Duration::from_secs(40));
     let (cache, reader) = synced(two_branches().limits(limits), &server).await;
@@ -137,9 +144,8 @@ async fn a_quiet_watch_without_bookmarks_is_not_stale() {
 
 /// To confirm a delete, the cache reads ahead of its watches. A restore to a version in between is
 /// a step back all the same.
-#[tokio::test(start_paused = true)]
-async fn a_restore_undoes_what_was_read_ahead_of_the_watches() {
-    let server = ApiServer::new();
+async fn a_restore_undoes_what_was_read_ahead_of_the_watches(format: WireFormat) {
+    let server = speaking(format);
     let label = |tier: &str, text: &str| {
         let mut object = config_map("a", "moved", text);
         object["metadata"]["labels"] = json!({"tier": tier});

@@ -73,6 +73,9 @@ impl<'a> Run<'a> {
         fastrand::seed(seed);
         let mut rng = Rng::with_seed(fastrand::u64(..));
         let mut world = World::new(rng.u8(..3) == 0);
+        // Half of the seeds run over protobuf, and half of those now and then have to go back to JSON.
+        world.server.set_protobuf(seed % 2 == 1);
+        world.has_new_fields = seed % 4 == 3;
         trace.server = Some(world.server.clone());
         let quirks = Quirks::random(&mut rng);
         let (layout, limits) = (Layout::random(&mut rng), random_limits(&mut rng, &quirks));
@@ -371,7 +374,7 @@ fn simulate(seed: u64) -> (bool, Trace) {
 
 #[test]
 fn the_cache_stays_true_under_random_faults() {
-    let seeds = crate::support::seeds(0..200);
+    let seeds = crate::support::seeds(0..300);
     let is_replay = seeds.end - seeds.start == 1;
     let (seeds, failed) = (Mutex::new(seeds), Mutex::new(Vec::new()));
     let next_seed = || seeds.lock().next().filter(|_| failed.lock().len() < 10);

@@ -84,6 +84,8 @@ pub struct World {
     /// Time only moves forward here: a restore adds a moment that equals an earlier one.
     pub history: Vec<Moment>,
     backup: (Snapshot, Moment),
+    /// Whether a few objects have a field that only a newer server would have.
+    pub has_new_fields: bool,
 }
 
 impl World {
@@ -106,6 +108,7 @@ impl World {
             },
             history: vec![first.clone()],
             backup: (server.snapshot(), first),
+            has_new_fields: false,
             server,
         }
     }
@@ -162,12 +165,16 @@ impl World {
             false => "a \"quoted\" }] and a \\",
         };
         let annotations = json!({"stamp": stamp.to_string(), "group": rng.u8(..3).to_string()});
-        let stored = self.server.put(&json!({
+        let mut object = json!({
             "apiVersion": api_version,
             "kind": kind,
             "metadata": {"namespace": namespace, "name": name, "labels": labels, "annotations": annotations},
             "data": {"text": text},
-        }));
+        });
+        if self.has_new_fields && stamp.is_multiple_of(23) {
+            object["addedLater"] = stamp.into();
+        }
+        let stored = self.server.put(&object);
         let version = self.server.resource_version();
         let did = format!(
             "put {namespace}/{name} {labels:?}, stamp {stamp}, version {version}, new uid: {deletes}, heavy: {is_heavy}"
