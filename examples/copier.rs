@@ -72,7 +72,7 @@ async fn main() -> anyhow::Result<()> {
     tracing_subscriber::fmt()
         .with_writer(std::io::stderr)
         .init();
-    let client = Client::try_default().await?;
+    let client = kube_cache::http2::client(kube::Config::infer().await?)?;
 
     // All ConfigMaps in the controller's own namespace, and elsewhere only the copies.
     let cache = Cache::builder()

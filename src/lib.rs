@@ -91,6 +91,8 @@ pub use transport::{
 pub mod apply;
 #[cfg(feature = "controller")]
 pub mod controller;
+#[cfg(feature = "http2")]
+pub mod http2;
 #[cfg(feature = "metrics")]
 pub mod metrics;
 #[cfg(all(feature = "real-server", unix))]

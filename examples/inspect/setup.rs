@@ -4,7 +4,7 @@ use std::{io::IsTerminal, path::PathBuf, time::Duration};
 
 use futures::StreamExt;
 use kube::Client;
-use kube_cache::{Builder, Cache, Config, Error, Limits, Period, Plan, Reader, State};
+use kube_cache::{Builder, Cache, Config, Error, Limits, Period, Plan, Reader, State, http2};
 
 use crate::exit::Exit;
 
@@ -41,15 +41,11 @@ impl Setup {
         let limits = Limits::new().response_timeout(self.timeout().min(PATIENCE));
         let builder = Builder::from(self.config()?).limits(limits);
 
-        let mut config = kube::Config::infer()
+        let config = kube::Config::infer()
             .await
             .map_err(|error| Exit::NoAnswer(format!("cannot connect: {error}")))?;
-        // The cache backs off by itself, and its health should say why.
-        config.default_retry = false;
-        Ok((
-            builder,
-            Client::try_from(config).map_err(|error| Exit::from_kube("connect", &error))?,
-        ))
+        let client = http2::client(config).map_err(|error| Exit::from_kube("connect", &error))?;
+        Ok((builder, client))
     }
 
     pub async fn in_time<T>(

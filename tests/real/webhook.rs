@@ -13,10 +13,6 @@ use serde_json::{Value, json};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::{JoinHandle, JoinSet};
 use tokio_rustls::TlsAcceptor;
-use tokio_rustls::rustls::ServerConfig;
-use tokio_rustls::rustls::crypto::ring;
-use tokio_rustls::rustls::pki_types::pem::PemObject;
-use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
 use crate::support::RealServer;
 
@@ -34,20 +30,8 @@ impl Listener {
         server: &RealServer,
         review: impl Fn(Value) -> Value + Send + Sync + 'static,
     ) -> Self {
-        let (chain, key) = server.tls_identity();
-        let certificates = CertificateDer::pem_slice_iter(&chain).map(Result::unwrap);
-        let key = PrivateKeyDer::from_pem_slice(&key).unwrap();
-        // This provider is the one that kube builds, and loopback needs no post-quantum algorithms.
-        #[allow(deprecated)]
-        let provider = Arc::new(ring::default_provider());
-        let config = ServerConfig::builder_with_provider(provider);
-        let config = config
-            .with_safe_default_protocol_versions()
-            .unwrap()
-            .with_no_client_auth();
-        let config = config.with_single_cert(certificates.collect(), key);
-        let tls = TlsAcceptor::from(Arc::new(config.unwrap()));
-
+        let (chain, _) = server.tls_identity();
+        let tls = crate::tls::acceptor(server, &[]);
         let socket = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("https://{}", socket.local_addr().unwrap());
         let review: Review = Arc::new(review);

@@ -3,6 +3,7 @@
 
 pub mod proxy;
 mod rig;
+mod wire;
 
 use k8s_openapi::api::core::v1::Namespace;
 use kube::api::{Api, ListParams};

@@ -1,42 +1,48 @@
 //! A proxy on loopback that breaks what passes between a client and a real server.
 //!
-//! The client's side is plain HTTP/1.1 on a real socket, so a cut can fall inside the status line,
-//! a chunk's length or an object, and reaches the cache as hyper reports it.
+//! The client's side is a real socket. With plain HTTP/1.1, a cut can fall inside the status line, a
+//! chunk's length or an object. With HTTP/2, it resets the stream of one request.
 
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use http_body_util::BodyExt;
 use kube::client::Body;
 use kube::{Client, Config};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::net::tcp::OwnedWriteHalf;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 use tokio::task::{JoinHandle, JoinSet};
+use tokio_rustls::TlsAcceptor;
 
+use super::wire::{Outlet, Wire};
 use crate::support::{RealServer, User};
 
 /// What becomes of one request.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Action {
     Pass,
-    /// Closes the socket after this many bytes of the answer, its head included.
+    /// Breaks the answer off after this many bytes, its head included.
     Cut(usize),
-    /// Sends this many bytes, and keeps the socket open in silence.
+    /// Sends this many bytes, and then stays silent.
     Stall(usize),
     Status(u16),
     PlainText(u16),
-    /// Closes the socket once the body has been silent for this long, as a balancer does.
+    /// Breaks the answer off once the body has been silent for this long, as a balancer does.
     CutWhenIdle(Duration),
     /// Repeats a watch's latest version in a bookmark after each silence of this length. A server
     /// does the same, but only once a minute.
     RepeatBookmarks(Duration),
     /// Takes the resource version out of a list.
     Unversioned,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Protocol {
+    Http1,
+    Http2,
 }
 
 pub fn is_watch(request: &http::Request<()>) -> bool {
@@ -72,14 +78,20 @@ pub struct Exchange {
 pub struct Proxy {
     shared: Arc<Shared>,
     url: http::Uri,
+    root_certificates: Option<Vec<Vec<u8>>>,
     listener: JoinHandle<()>,
 }
 
 impl Proxy {
     pub async fn start(server: &RealServer) -> Self {
+        Self::speaking(server, Protocol::Http1).await
+    }
+
+    pub async fn speaking(server: &RealServer, protocol: Protocol) -> Self {
         // Clients bring their own tokens.
         let mut anonymous = server.config(&server.user());
         anonymous.auth_info.token = None;
+        let root_certificates = anonymous.root_cert.clone();
         let shared = Arc::new(Shared {
             upstream: Client::try_from(anonymous).unwrap(),
             rule: Mutex::new(Box::new(|_| Action::Pass)),
@@ -88,17 +100,34 @@ impl Proxy {
             log: Mutex::default(),
         });
         let socket = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let url = format!("http://{}", socket.local_addr().unwrap());
+        let tls = (protocol == Protocol::Http2).then(|| crate::tls::acceptor(server, &["h2"]));
+        let scheme = if tls.is_some() { "https" } else { "http" };
+        let url = format!("{scheme}://{}", socket.local_addr().unwrap());
         let serving = shared.clone();
         let listener = tokio::spawn(async move {
             let mut connections = JoinSet::new();
             while let Ok((stream, _)) = socket.accept().await {
-                connections.spawn(serving.clone().serve(stream));
+                stream.set_nodelay(true).unwrap();
+                let (serving, tls) = (serving.clone(), tls.clone());
+                let mut cuts = serving.cuts.subscribe();
+                connections.spawn(async move {
+                    let serve = async {
+                        match tls {
+                            Some(tls) => serving.serve_http2(tls, stream).await,
+                            None => serving.serve_http1(stream).await,
+                        }
+                    };
+                    tokio::select! {
+                        _ = cuts.changed() => {}
+                        _ = serve => {}
+                    }
+                });
             }
         });
         Self {
             shared,
             url: url.parse().unwrap(),
+            root_certificates,
             listener,
         }
     }
@@ -106,6 +135,7 @@ impl Proxy {
     pub fn config(&self, user: &User) -> Config {
         let mut config = Config::new(self.url.clone());
         config.auth_info.token = Some(user.token.clone().into());
+        config.root_cert = self.root_certificates.clone();
         config.default_retry = false;
         config
     }
@@ -151,7 +181,7 @@ impl Drop for Proxy {
         self.listener.abort();
         let log = self.log();
         if std::thread::panicking() && !log.is_empty() {
-            eprintln!("the last of {} requests through the proxy:", log.len());
+            eprintln!("the last of {} requests through {}:", log.len(), self.url);
             for exchange in &log[log.len().saturating_sub(20)..] {
                 eprintln!("  {exchange:?}");
             }
@@ -161,9 +191,7 @@ impl Drop for Proxy {
 
 impl Shared {
     /// One request a connection. Returning closes the socket.
-    async fn serve(self: Arc<Self>, stream: TcpStream) -> io::Result<()> {
-        let mut cuts = self.cuts.subscribe();
-        stream.set_nodelay(true)?;
+    async fn serve_http1(&self, stream: TcpStream) -> io::Result<()> {
         let (reader, writer) = stream.into_split();
         let (mut reader, mut head) = (BufReader::new(reader), String::new());
         while reader.read_line(&mut head).await? > 2 {}
@@ -171,13 +199,36 @@ impl Shared {
             return Ok(());
         };
         tokio::select! {
-            _ = cuts.changed() => Ok(()),
             _client_left = reader.read_u8() => Ok(()),
-            result = self.answer(request, writer) => result,
+            result = self.answer(request, Outlet::Socket(writer)) => result,
         }
     }
 
-    async fn answer(&self, request: http::Request<()>, socket: OwnedWriteHalf) -> io::Result<()> {
+    async fn serve_http2(self: Arc<Self>, tls: TlsAcceptor, stream: TcpStream) -> io::Result<()> {
+        let connection = h2::server::handshake(tls.accept(stream).await?).await;
+        let mut connection = connection.map_err(io::Error::other)?;
+        let mut answers = JoinSet::new();
+        while let Some(Ok((request, respond))) = connection.accept().await {
+            let mut request = request.map(drop);
+            *request.uri_mut() = request.uri().path_and_query().unwrap().clone().into();
+            *request.version_mut() = http::Version::HTTP_11;
+            let (shared, stream) = (self.clone(), Arc::new(Mutex::new((respond, None))));
+            let outlet = Outlet::Stream(stream.clone());
+            answers.spawn(async move {
+                let client_left = std::future::poll_fn(|context| match &mut *stream.lock() {
+                    (_, Some(body)) => body.poll_reset(context),
+                    (head, None) => head.poll_reset(context),
+                });
+                tokio::select! {
+                    _ = client_left => {}
+                    _ = shared.answer(request, outlet) => {}
+                }
+            });
+        }
+        Ok(())
+    }
+
+    async fn answer(&self, mut request: http::Request<()>, outlet: Outlet) -> io::Result<()> {
         let uri = request.uri().to_string();
         let entry = {
             let mut log = self.log.lock();
@@ -188,16 +239,10 @@ impl Shared {
         let _ = self.hold.subscribe().wait_for(|holds| !holds(&uri)).await;
 
         let action = (self.rule.lock())(&request);
-        let left = match action {
-            Action::Cut(bytes) | Action::Stall(bytes) => bytes,
-            _ => usize::MAX,
-        };
-        let mut wire = Wire {
-            socket,
-            left,
-            action,
-            version: parameter(&request, "resourceVersion"),
-        };
+        let mut wire = Wire::new(outlet, action, parameter(&request, "resourceVersion"));
+        if matches!(action, Action::Unversioned | Action::RepeatBookmarks(_)) {
+            accept_only_json(&mut request);
+        }
         let response = match action {
             Action::Status(code) => {
                 let status = json!({"kind": "Status", "apiVersion": "v1", "status": "Failure",
@@ -240,6 +285,14 @@ fn parse(head: &str) -> Option<http::Request<()>> {
         .ok()
 }
 
+/// For an answer that the proxy edits.
+fn accept_only_json(request: &mut http::Request<()>) {
+    let choices = request.headers()["accept"].to_str().unwrap().split(',');
+    let json: Vec<_> = choices.filter(|choice| choice.contains("json")).collect();
+    let accept = json.join(",").parse().unwrap();
+    request.headers_mut().insert("accept", accept);
+}
+
 fn refusal(code: u16, content_type: &str, body: String) -> http::Response<Body> {
     let response = http::Response::builder().status(code);
     let response = response.header("content-type", content_type);
@@ -255,76 +308,4 @@ async fn unversioned(response: http::Response<Body>) -> io::Result<http::Respons
     }
     let body = list.to_string().into_bytes();
     Ok(http::Response::from_parts(head, body.into()))
-}
-
-/// A socket that takes only so many bytes, and may act on a silence.
-struct Wire {
-    socket: OwnedWriteHalf,
-    left: usize,
-    action: Action,
-    /// How far a watch has got.
-    version: Option<String>,
-}
-
-impl Wire {
-    /// Whether all of `response` went through.
-    async fn relay(&mut self, response: http::Response<Body>) -> io::Result<bool> {
-        let mut head = format!("HTTP/1.1 {}\r\n", response.status());
-        for name in ["content-type", "content-encoding", "etag", "retry-after"] {
-            if let Some(value) = response.headers().get(name) {
-                head += &format!("{name}: {}\r\n", value.to_str().unwrap());
-            }
-        }
-        head += "connection: close\r\ntransfer-encoding: chunked\r\n\r\n";
-        let (mut next, mut body) = (head.into_bytes(), response.into_body());
-        let patience = match self.action {
-            Action::CutWhenIdle(silence) | Action::RepeatBookmarks(silence) => silence,
-            _ => Duration::MAX,
-        };
-        let repeats = matches!(self.action, Action::RepeatBookmarks(_));
-        while self.send(&next).await? {
-            let data = match tokio::time::timeout(patience, body.frame()).await {
-                Ok(Some(frame)) => {
-                    let frame = frame.map_err(io::Error::other)?;
-                    frame.into_data().unwrap_or_default()
-                }
-                Ok(None) => return self.send(b"0\r\n\r\n").await,
-                Err(_) if repeats => self.bookmark().into(),
-                Err(_) => break,
-            };
-            if repeats {
-                self.note_version(&data);
-            }
-            next = match data.len() {
-                0 => Vec::new(),
-                length => [format!("{length:x}\r\n").as_bytes(), &data, b"\r\n"].concat(),
-            };
-        }
-        Ok(false)
-    }
-
-    /// It relies on small events, which the server sends in one piece.
-    fn note_version(&mut self, events: &[u8]) {
-        let events = serde_json::Deserializer::from_slice(events).into_iter::<Value>();
-        for event in events.map_while(Result::ok) {
-            if let Some(version) = event["object"]["metadata"]["resourceVersion"].as_str() {
-                self.version = Some(version.to_owned());
-            }
-        }
-    }
-
-    fn bookmark(&self) -> String {
-        let Some(version) = &self.version else {
-            return String::new();
-        };
-        let object = json!({"metadata": {"resourceVersion": version}});
-        format!("{}\n", json!({"type": "BOOKMARK", "object": object}))
-    }
-
-    async fn send(&mut self, bytes: &[u8]) -> io::Result<bool> {
-        let allowed = bytes.len().min(self.left);
-        self.left -= allowed;
-        self.socket.write_all(&bytes[..allowed]).await?;
-        Ok(allowed == bytes.len())
-    }
 }

@@ -1,0 +1,177 @@
+//! A [`kube::Client`] that puts many watches on a few connections.
+//!
+//! kube's own client speaks HTTP/1.1, where each watch needs a connection. A cache of 10 kinds in
+//! 1,000 namespaces would need 10,000 of them. This client speaks HTTP/2, where an API server allows
+//! 100 watches on each.
+//!
+//! ```no_run
+//! use k8s_openapi::api::core::v1::ConfigMap;
+//! use kube_cache::{Cache, Kind};
+//!
+//! # async fn run() -> anyhow::Result<()> {
+//! let client = kube_cache::http2::client(kube::Config::infer().await?)?;
+//! let cache = Cache::builder().kind(Kind::<ConfigMap>::new()).start(client).await?;
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! It is a whole client, so your own reads and writes can use it too. Credentials, certificates and
+//! impersonation are handled by kube, and TLS by rustls. It differs from kube's client in these ways:
+//!
+//! - It does not repeat a request that was answered with 429, 503 or 504, whatever
+//!   [`Config::default_retry`] says. The cache and its controllers back off by themselves, and can
+//!   then say why. Only a request that the server provably did not take is sent again.
+//! - Writes have connections of their own, so none waits behind the bytes of a list.
+//! - A silent connection is tested with pings, which take the place of [`Config::write_timeout`].
+//! - Answers are compressed only with [`Builder::gzip`].
+//!
+//! It uses kube's HTTP/1.1 client if the config has a proxy or an `http://` address, or if the server
+//! does not offer HTTP/2. It also does for `exec`, `attach` and `portforward`, and for URLs of over
+//! 8,000 bytes.
+
+mod connection;
+mod gzip;
+mod pool;
+mod route;
+mod stream;
+
+use std::{fmt, sync::Arc, time::Duration};
+
+use kube::{Client, Config, client::ConfigExt};
+use tower::{BoxError, ServiceBuilder};
+
+use self::{connection::Settings, route::Router};
+
+/// Makes a client with the default settings of a [`Builder`].
+///
+/// ```no_run
+/// # async fn run() -> anyhow::Result<()> {
+/// let client = kube_cache::http2::client(kube::Config::infer().await?)?;
+/// println!("{}", client.apiserver_version().await?.git_version);
+/// # Ok(())
+/// # }
+/// ```
+///
+/// # Errors
+///
+/// As for [`Builder::build`].
+pub fn client(config: Config) -> kube::Result<Client> {
+    Builder::new(config).build()
+}
+
+/// Describes a client for a network where the defaults do not fit.
+///
+/// ```no_run
+/// # async fn run() -> anyhow::Result<()> {
+/// // The server is in another region.
+/// let config = kube::Config::infer().await?;
+/// let client = kube_cache::http2::Builder::new(config).gzip(true).window(4 << 20).build()?;
+/// # Ok(())
+/// # }
+/// ```
+#[must_use]
+pub struct Builder {
+    config: Config,
+    gzip: bool,
+    settings: Settings,
+}
+
+impl Builder {
+    /// Starts from the address and the credentials in `config`.
+    pub fn new(config: Config) -> Self {
+        Self {
+            config,
+            gzip: false,
+            settings: Settings {
+                keep_alive: Duration::from_secs(5),
+                idle_timeout: Duration::from_secs(90),
+                window: 256 << 10,
+            },
+        }
+    }
+
+    /// Whether to ask the server to compress its answers. A list of Pods shrinks to about a tenth,
+    /// but both sides spend more CPU, so it pays only on a slow or metered link. Default: `false`.
+    pub fn gzip(mut self, enabled: bool) -> Self {
+        self.gzip = enabled;
+        self
+    }
+
+    /// How long a connection may be silent before it is sent a ping. If it stays silent for as long
+    /// again, it is closed and its requests fail. At least 10 ms. Default: 5 s.
+    pub fn keep_alive(mut self, silence: Duration) -> Self {
+        self.settings.keep_alive = within_reason(silence);
+        self
+    }
+
+    /// How long a connection stays open with no request on it. At least 10 ms. Default: 90 s.
+    pub fn idle_timeout(mut self, timeout: Duration) -> Self {
+        self.settings.idle_timeout = within_reason(timeout);
+        self
+    }
+
+    /// How many bytes of one answer the server may send ahead of its reader. That bounds the memory
+    /// of an answer that is not being read. It is also the most that an answer gets in one round trip,
+    /// so the default gives about 5 MB/s to a list from 50 ms away. From 64 KiB to 16 MiB.
+    /// Default: 256 KiB.
+    pub fn window(mut self, bytes: usize) -> Self {
+        self.settings.window = bytes.clamp(64 << 10, 16 << 20) as u32;
+        self
+    }
+
+    /// Makes the client, which connects when it is first used.
+    ///
+    /// # Errors
+    ///
+    /// Those of `kube::Client::try_from`: a certificate or a key cannot be loaded, a credential plugin
+    /// fails, or the config has a proxy and kube's feature for it is off.
+    ///
+    /// # Panics
+    ///
+    /// Outside a tokio runtime, as every `kube::Client` does.
+    pub fn build(self) -> kube::Result<Client> {
+        let mut config = self.config;
+        config.default_retry = false;
+        // kube's decoder stops after the first event of a compressed watch.
+        config.disable_compression = true;
+        let authorization = config.auth_layer()?;
+        if authorization.is_some() {
+            leave_only_certificates(&mut config);
+        }
+        let http1 = Client::try_from(config.clone())?;
+        let valid_until = *http1.valid_until();
+        let router = Arc::new(Router::new(&config, http1, self.settings)?);
+        let gzip = self.gzip;
+        let service = ServiceBuilder::new()
+            .option_layer(authorization)
+            .map_err(BoxError::from)
+            .service_fn(move |request| {
+                let router = router.clone();
+                async move { gzip::around(gzip, request, |request| router.send(request)).await }
+            });
+        Ok(Client::new(service, config.default_namespace).with_valid_until(valid_until))
+    }
+}
+
+impl fmt::Debug for Builder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Builder")
+            .field("gzip", &self.gzip)
+            .field("settings", &self.settings)
+            .finish_non_exhaustive()
+    }
+}
+
+/// Long enough not to spin, and short enough to be added to any clock.
+fn within_reason(period: Duration) -> Duration {
+    period.clamp(Duration::from_millis(10), Duration::from_secs(1 << 30))
+}
+
+/// One layer sets the `Authorization` header for both protocols. Left in the config, a credential
+/// plugin would be run four more times, and its token renewed twice over.
+fn leave_only_certificates(config: &mut Config) {
+    let user = &mut config.auth_info;
+    (user.exec, user.auth_provider) = (None, None);
+    (user.token, user.token_file) = (None, None);
+    (user.username, user.password) = (None, None);
+}

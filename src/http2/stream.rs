@@ -1,0 +1,117 @@
+//! Sends one request on a connection, and reads its answer.
+
+use std::{
+    io,
+    pin::Pin,
+    task::{Context, Poll, ready},
+    time::Duration,
+};
+
+use bytes::Bytes;
+use h2::{Reason, RecvStream};
+use http::{
+    HeaderName, Request, Response, Version,
+    header::{CONNECTION, CONTENT_LENGTH, TE, TRANSFER_ENCODING},
+};
+use http_body::Frame;
+use tokio::time::{Sleep, sleep, timeout};
+use tower::BoxError;
+
+use super::pool::{Reservation, Seat};
+
+/// These speak of an HTTP/1.1 connection, and HTTP/2 forbids them.
+const HOP_BY_HOP: [HeaderName; 5] = [
+    CONNECTION,
+    TE,
+    TRANSFER_ENCODING,
+    HeaderName::from_static("keep-alive"),
+    HeaderName::from_static("proxy-connection"),
+];
+
+pub(super) enum Unanswered {
+    /// The server has not acted on the request, so even a write may be sent again.
+    NotTaken(BoxError),
+    Broken(BoxError),
+}
+
+pub(super) async fn exchange(
+    Reservation { sender, seat }: Reservation,
+    request: Request<Bytes>,
+) -> Result<Response<Incoming>, Unanswered> {
+    let (mut head, body) = request.into_parts();
+    tracing::debug!(method = %head.method, url = %head.uri, "requesting");
+    head.version = Version::HTTP_2;
+    for name in HOP_BY_HOP {
+        head.headers.remove(name);
+    }
+    if !body.is_empty() {
+        head.headers.insert(CONTENT_LENGTH, body.len().into());
+    }
+    let request = Request::from_parts(head, ());
+    let sender = sender.ready().await;
+    let (response, mut upload) = sender
+        .and_then(|mut sender| sender.send_request(request, body.is_empty()))
+        .map_err(|error| {
+            seat.retire_connection();
+            Unanswered::NotTaken(seat.explain(error))
+        })?;
+    if !body.is_empty() {
+        // If the server has already answered or refused the request, `response` says so.
+        let _ = upload.send_data(body, true);
+    }
+    let response = timeout(seat.read_timeout.unwrap_or(Duration::MAX), response).await;
+    match response.map_err(|_| Unanswered::Broken(read_timed_out()))? {
+        Ok(response) => Ok(response.map(|stream| Incoming {
+            stream,
+            seat,
+            silence: None,
+        })),
+        // A server that is closing a connection says which requests it will still answer.
+        Err(error)
+            if error.is_remote()
+                && (error.is_go_away() || error.reason() == Some(Reason::REFUSED_STREAM)) =>
+        {
+            seat.retire_connection();
+            Err(Unanswered::NotTaken(error.into()))
+        }
+        Err(error) => Err(Unanswered::Broken(seat.explain(error))),
+    }
+}
+
+/// The body of an answer. The server may send more only as this is read.
+pub(super) struct Incoming {
+    stream: RecvStream,
+    seat: Seat,
+    /// Runs while a read waits, if the config has a timeout for that.
+    silence: Option<Pin<Box<Sleep>>>,
+}
+
+impl http_body::Body for Incoming {
+    type Data = Bytes;
+    type Error = BoxError;
+
+    fn poll_frame(
+        self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
+        let this = self.get_mut();
+        let Poll::Ready(data) = this.stream.poll_data(context) else {
+            let Some(limit) = this.seat.read_timeout else {
+                return Poll::Pending;
+            };
+            let silence = this.silence.get_or_insert_with(|| Box::pin(sleep(limit)));
+            ready!(silence.as_mut().poll(context));
+            return Poll::Ready(Some(Err(read_timed_out())));
+        };
+        this.silence = None;
+        Poll::Ready(data.map(|data| {
+            let data = data.map_err(|error| this.seat.explain(error))?;
+            this.stream.flow_control().release_capacity(data.len())?;
+            Ok(Frame::data(data))
+        }))
+    }
+}
+
+fn read_timed_out() -> BoxError {
+    io::Error::new(io::ErrorKind::TimedOut, "the config's read timeout ran out").into()
+}
