@@ -1,11 +1,13 @@
-//! Reads a server's discovery documents, each at most once.
+//! Reads a server's discovery documents, each at most once however many searches run side by side.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::Arc};
 
 use http::{HeaderValue, header::IF_NONE_MATCH};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIResourceList};
 use kube::{Client, core::ApiResource};
+use parking_lot::Mutex;
 use serde::{Deserialize, de::DeserializeOwned};
+use tokio::sync::OnceCell;
 
 use super::{
     Limits,
@@ -27,18 +29,25 @@ pub(super) struct GroupVersion {
     pub(super) version: String,
 }
 
+type Kinds = Result<Arc<[ServedKind]>, Failure>;
+
 pub(super) struct Catalog<'a> {
     client: &'a Client,
     limits: &'a Limits,
     pub(super) aggregates: bool,
     pub(super) retries: bool,
+    /// In the server's order of preference.
+    versions: OnceCell<Result<Vec<GroupVersion>, Failure>>,
+    pub(super) findings: Mutex<Findings>,
+}
+
+#[derive(Default)]
+pub(super) struct Findings {
     /// That of the list of groups: the one to ask with, and afterwards the one that came.
     pub(super) etag: Option<HeaderValue>,
     pub(super) requests: u32,
-    /// In the server's order of preference.
-    versions: Option<Result<Vec<GroupVersion>, Failure>>,
     /// By API version.
-    kinds: HashMap<String, Result<Vec<ServedKind>, Failure>>,
+    kinds: HashMap<String, Arc<OnceCell<Kinds>>>,
     /// Whether `kinds` has every group but the core one.
     is_whole: bool,
     /// A failure that any other document would have too, so that each kind does not wait for it.
@@ -106,7 +115,7 @@ impl GroupVersion {
         (self.group.is_empty() || is_segment(&self.group)) && is_segment(&self.version)
     }
 
-    fn kinds(&self, resources: impl IntoIterator<Item = Resource>) -> Vec<ServedKind> {
+    fn kinds(&self, resources: impl IntoIterator<Item = Resource>) -> Arc<[ServedKind]> {
         let kind = |resource: Resource| {
             let has = |verb| resource.verbs.iter().flatten().any(|known| known == verb);
             let watchable = has("list") && has("watch");
@@ -136,46 +145,40 @@ impl<'a> Catalog<'a> {
             limits,
             aggregates: true,
             retries: true,
-            etag: None,
-            requests: 0,
-            versions: None,
-            kinds: HashMap::new(),
-            is_whole: false,
-            unreachable: None,
+            versions: OnceCell::new(),
+            findings: Mutex::default(),
         }
     }
 
     /// The versions of every group but the core one. A failure with code 304 says that they and
     /// their kinds are as they were at `etag`.
-    pub(super) async fn versions(&mut self) -> Result<Vec<GroupVersion>, Failure> {
-        let versions = match self.versions.take() {
-            Some(known) => known,
-            None => self.read_groups().await,
-        };
-        self.versions.insert(versions).clone()
+    pub(super) async fn versions(&self) -> Result<Vec<GroupVersion>, Failure> {
+        let versions = self.versions.get_or_init(|| self.read_groups());
+        versions.await.clone()
     }
 
-    pub(super) async fn kinds(&mut self, of: &GroupVersion) -> Result<&[ServedKind], Failure> {
-        let api_version = of.api_version();
-        if !self.kinds.contains_key(&api_version) {
-            if !of.is_valid() || self.is_whole && !of.group.is_empty() {
-                return Ok(&[]);
+    pub(super) async fn kinds(&self, of: &GroupVersion) -> Kinds {
+        let kinds = {
+            let (mut findings, api_version) = (self.findings.lock(), of.api_version());
+            let is_unserved = !of.is_valid() || findings.is_whole && !of.group.is_empty();
+            if is_unserved && !findings.kinds.contains_key(&api_version) {
+                return Ok(Arc::default());
             }
-            let kinds = self.read_kinds(of).await;
-            self.kinds.insert(api_version.clone(), kinds);
-        }
-        self.kinds[&api_version].as_deref().map_err(Clone::clone)
+            findings.kinds.entry(api_version).or_default().clone()
+        };
+        kinds.get_or_init(|| self.read_kinds(of)).await.clone()
     }
 
-    async fn read_groups(&mut self) -> Result<Vec<GroupVersion>, Failure> {
+    async fn read_groups(&self) -> Result<Vec<GroupVersion>, Failure> {
         let accept = if self.aggregates { AGGREGATED } else { JSON };
-        let etag = self.etag.clone();
+        let etag = self.findings.lock().etag.clone();
         let Some((document, etag)) = self.get::<Groups>("/apis", accept, etag).await? else {
             return Ok(Vec::new());
         };
-        self.is_whole = document.kind == "APIGroupDiscoveryList";
-        self.etag = etag.filter(|_| self.is_whole);
-        if !self.is_whole && document.groups.is_none() {
+        let findings = &mut *self.findings.lock();
+        findings.is_whole = document.kind == "APIGroupDiscoveryList";
+        findings.etag = etag.filter(|_| findings.is_whole);
+        if !findings.is_whole && document.groups.is_none() {
             return Err(Failure::malformed("it is not a list of API groups"));
         }
         let mut versions = Vec::new();
@@ -197,14 +200,14 @@ impl<'a> Catalog<'a> {
                 } else {
                     Ok(of.kinds(listed.resources.into_iter().flatten()))
                 };
-                self.kinds.insert(of.api_version(), kinds);
+                (findings.kinds).insert(of.api_version(), Arc::new(kinds.into()));
                 versions.push(of);
             }
         }
         Ok(versions)
     }
 
-    async fn read_kinds(&mut self, of: &GroupVersion) -> Result<Vec<ServedKind>, Failure> {
+    async fn read_kinds(&self, of: &GroupVersion) -> Kinds {
         let root = if of.group.is_empty() { "api" } else { "apis" };
         let url = format!("/{root}/{}", of.api_version());
         let list = self.get::<APIResourceList>(&url, JSON, None).await?;
@@ -231,12 +234,12 @@ impl<'a> Catalog<'a> {
 
     /// The document and its ETag; `None` for 404.
     async fn get<T: DeserializeOwned>(
-        &mut self,
+        &self,
         url: &str,
         accept: &'static str,
         etag: Option<HeaderValue>,
     ) -> Result<Option<(T, Option<HeaderValue>)>, Failure> {
-        if let Some(failure) = &self.unreachable {
+        if let Some(failure) = &self.findings.lock().unreachable {
             return Err(failure.clone());
         }
         let (client, patience) = (self.client, self.limits.response_timeout);
@@ -260,7 +263,7 @@ impl<'a> Catalog<'a> {
             let document = document.map_err(|misfit| Failure::Malformed(misfit.to_string()))?;
             Ok(Some((document, etag)))
         };
-        self.requests += 1;
+        self.findings.lock().requests += 1;
         let outcome = match self.retries {
             true => persist(attempt).await,
             false => attempt().await,
@@ -269,7 +272,7 @@ impl<'a> Catalog<'a> {
             && (matches!(failure, Failure::Connection(_))
                 || matches!(failure.code(), Some(401 | 429)))
         {
-            self.unreachable = Some(failure.clone());
+            self.findings.lock().unreachable = Some(failure.clone());
         }
         outcome
     }

@@ -1,5 +1,6 @@
 //! Finds the kinds that names stand for on a server.
 
+use futures::{StreamExt, stream};
 use http::HeaderValue;
 use kube::Client;
 
@@ -12,6 +13,10 @@ use crate::{
     kind::{KindName, Naming, ServedKind},
 };
 
+/// How many names are searched for at once, and how many groups are searched at once for a name that
+/// gives none.
+const SIDE_BY_SIDE: usize = 16;
+
 /// For each name its kind, or `None` if the server has none. Each name comes with whether the kind
 /// is optional.
 pub(crate) async fn discover(
@@ -21,18 +26,15 @@ pub(crate) async fn discover(
 ) -> Vec<Result<Option<ServedKind>, Failure>> {
     // The aggregated document says in one answer that a kind is missing. It can be a minute behind
     // an API, though, which is too long to refuse a config for.
-    let (mut aggregated, mut plain) = (Catalog::new(client, limits), Catalog::new(client, limits));
+    let (aggregated, mut plain) = (Catalog::new(client, limits), Catalog::new(client, limits));
     plain.aggregates = false;
-    let mut all = Vec::with_capacity(names.len());
-    for (name, is_optional) in names {
-        let catalog = if *is_optional {
-            &mut aggregated
-        } else {
-            &mut plain
-        };
-        all.push(find(catalog, name, true).await);
-    }
-    all
+    let searches = names.iter().map(|(name, is_optional)| {
+        let catalog = if *is_optional { &aggregated } else { &plain };
+        find(catalog, name, true)
+    });
+    let searches: Vec<_> = searches.collect();
+    let searches = stream::iter(searches).buffered(SIDE_BY_SIDE);
+    searches.collect().await
 }
 
 /// What became of a kind.
@@ -63,25 +65,29 @@ impl Search {
     ) -> (Vec<Result<Sighting, Failure>>, u32) {
         let mut catalog = Catalog::new(client, limits);
         catalog.retries = false;
-        catalog.etag = self.etag.take().filter(|_| self.names == names);
+        catalog.findings.get_mut().etag = self.etag.take().filter(|_| self.names == names);
         match catalog.versions().await {
             Err(failure) if failure.code() == Some(304) => {}
-            Err(failure) => return (vec![Err(failure); names.len()], catalog.requests),
+            Err(failure) => {
+                let requests = catalog.findings.into_inner().requests;
+                return (vec![Err(failure); names.len()], requests);
+            }
             Ok(_) => {
                 let mut sightings = Vec::with_capacity(names.len());
                 for name in &names {
-                    sightings.push(sight(&mut catalog, name).await);
+                    sightings.push(sight(&catalog, name).await);
                 }
                 (self.names, self.sightings) = (names, sightings);
             }
         }
+        let findings = catalog.findings.into_inner();
         // The ETag speaks for no other document.
-        self.etag = catalog.etag.filter(|_| catalog.requests == 1);
-        (self.sightings.clone(), catalog.requests)
+        self.etag = findings.etag.filter(|_| findings.requests == 1);
+        (self.sightings.clone(), findings.requests)
     }
 }
 
-async fn sight(catalog: &mut Catalog<'_>, name: &KindName) -> Result<Sighting, Failure> {
+async fn sight(catalog: &Catalog<'_>, name: &KindName) -> Result<Sighting, Failure> {
     // What a running server gains or loses is not in the core group.
     if let Some(kind) = find(catalog, name, false).await? {
         return Ok(Sighting::Served(kind));
@@ -97,7 +103,7 @@ async fn sight(catalog: &mut Catalog<'_>, name: &KindName) -> Result<Sighting, F
 }
 
 async fn find(
-    catalog: &mut Catalog<'_>,
+    catalog: &Catalog<'_>,
     name: &KindName,
     tries_core: bool,
 ) -> Result<Option<ServedKind>, Failure> {
@@ -127,8 +133,13 @@ async fn find(
     });
     // One group's short name must not hide another's kind.
     for aliases in [false, true] {
-        for version in &versions {
-            match find_in(catalog, version, name, aliases).await {
+        let searches = versions.iter();
+        let searches = searches.map(|version| find_in(catalog, version, name, aliases));
+        // A group's first version nearly always has the kind.
+        let at_once = if qualifier.is_some() { 1 } else { SIDE_BY_SIDE };
+        let mut searches = stream::iter(searches.collect::<Vec<_>>()).buffered(at_once);
+        while let Some(found) = searches.next().await {
+            match found {
                 Ok(Some(kind)) if kind.watchable => return Ok(Some(kind)),
                 Ok(None) => {}
                 // An aggregated API that is down matters only if the kind is nowhere else.
@@ -141,7 +152,7 @@ async fn find(
 }
 
 async fn find_in(
-    catalog: &mut Catalog<'_>,
+    catalog: &Catalog<'_>,
     version: &GroupVersion,
     name: &KindName,
     aliases: bool,

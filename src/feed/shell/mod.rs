@@ -120,6 +120,9 @@ impl<D: Destination> Shell<D> {
         let asked = || self.refreshes.iter().map(|refresh| &refresh.namespace);
         // Several watches must be listed at one version, which only paged lists can.
         let has_one_watch = spec.labels.len() == 1 && spec.names.iter().all(|all| all.len() == 1);
+        // For a streaming list of one namespace, a server goes through the kind's objects in all
+        // namespaces. It does not for a page, or for a watch of one name.
+        let is_cheap_to_stream = feed.key.namespace.is_none() || spec.names.is_some();
         self.demand = Demand {
             all: due.all || asked().any(Option::is_none),
             namespaces: due.namespaces + self.refreshes.len(),
@@ -130,6 +133,7 @@ impl<D: Destination> Shell<D> {
             deletes_due_at: None,
             may_stream: group.context.limits.streaming_lists
                 && has_one_watch
+                && is_cheap_to_stream
                 && group.streaming.lock().is_worth_trying(now),
             probed_at: group.last_probe(feed.key.origin),
         };
