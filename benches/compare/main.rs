@@ -24,6 +24,7 @@ mod report;
 mod results;
 mod run;
 mod sections;
+mod server;
 mod table;
 mod targets;
 mod tenants;

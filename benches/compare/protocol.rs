@@ -37,6 +37,13 @@ impl Contender {
         matches!(self, Self::ControllerRuntime | Self::ControllerRuntimeTuned)
     }
 
+    pub fn is_ours(self) -> bool {
+        matches!(
+            self,
+            Self::KubeCache | Self::KubeCacheTuned | Self::KubeCacheDecoded
+        )
+    }
+
     pub fn title(self) -> &'static str {
         match self {
             Self::KubeCache => "kube-cache",
@@ -83,8 +90,14 @@ pub struct Job {
     pub index: bool,
     /// Subscribes and changes the scope from a task, during each [`Command::Follow`].
     pub live_changes: bool,
-    /// Closes idle connections within a [`Command::Rest`], where kube's client waits 90 s.
+    /// Closes idle connections within a [`Command::Rest`], where a client usually waits 90 s.
     pub brief_pool: bool,
+    /// Gives kube-cache the client of kube, as kube-runtime always has, and not its own.
+    pub http1: bool,
+    /// Caches nine more built-in kinds, of which the server has no objects.
+    pub ten_kinds: bool,
+    /// The process's `ulimit -n`.
+    pub open_files: Option<u32>,
     /// Runs on one thread, whose clock a [`Command::Pass`] can move on.
     pub simulated_clock: bool,
     pub uncounted: bool,
@@ -160,8 +173,8 @@ pub enum Command {
     Health,
     /// Starts a cache of the Widgets of this many API groups, and waits until it is ready.
     SyncKinds(usize),
-    /// Opens a watch of each of those kinds with a bare client, to see what a connection takes.
-    Connect(usize),
+    /// Drops the cache and keeps the client, to see what its connections take.
+    Drop,
     /// Waits until reads show an object at a version.
     Follow {
         namespace: String,

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
+use futures::future::OptionFuture;
 use kube::config::Kubeconfig;
 
 use crate::Arguments;
@@ -15,6 +16,7 @@ use crate::process::{Process, build_go};
 use crate::protocol::{Command, Contender, Figures, Job};
 use crate::results::{CaseResult, SectionResult, machine};
 use crate::sections::{Case, MAPPED_WIDGETS, Section, Step};
+use crate::server::Server;
 use crate::support::RealServer;
 use crate::support::binaries::{binaries, default_to_newest};
 use crate::tenants::Tenants;
@@ -189,11 +191,13 @@ impl<'a> Runner<'a> {
             Some(program) if job.contender.is_go() => program.clone(),
             _ => std::env::current_exe()?,
         };
-        let under: Vec<_> = self
-            .arguments
-            .under
-            .iter()
-            .flat_map(|under| under.split_whitespace())
+        let limit = job
+            .open_files
+            .map(|files| format!(r#"ulimit -n {files} && exec "$@""#));
+        let limited = limit.iter().flat_map(|script| ["sh", "-c", script, "sh"]);
+        let under = self.arguments.under.iter();
+        let under: Vec<_> = limited
+            .chain(under.flat_map(|under| under.split_whitespace()))
             .collect();
         Process::start(&program, &under, job).await
     }
@@ -235,10 +239,18 @@ impl<'a> Runner<'a> {
             }
         };
         let tenants = || tenants.as_ref().context("this case has no tenants");
+        let server = OptionFuture::from(real.map(Server::find))
+            .await
+            .transpose()?;
+        if let Some(server) = &server {
+            server.collect_garbage().await?;
+        }
+        let server_cpu = || server.as_ref().map(Server::cpu).transpose();
         let mut process = self.start(&job).await?;
         let mut all = Figures::new();
         for (name, step) in &case.steps {
-            let figures = match *step {
+            let server_cpu_before = server_cpu()?;
+            let mut figures = match *step {
                 Step::Ask(ref command) => process.ask(command).await?,
                 Step::Follow(change, times) | Step::Start(change, times) => {
                     (0..times).for_each(|_| feed.change(change));
@@ -263,31 +275,49 @@ impl<'a> Runner<'a> {
                     in_use::rescans(&mut process, kubeconfig, job.kind, case.objects).await?
                 }
                 Step::Steady => in_use::steady(&mut process, kubeconfig, case.objects).await?,
+                Step::PassLargeSecrets => {
+                    let server = server.as_ref().context("this case needs a real server")?;
+                    server.pass_large_secrets(&job.namespaces).await?;
+                    process.ask(&Command::Hello).await?
+                }
+                Step::Wait(duration) => {
+                    tokio::time::sleep(duration).await;
+                    process.ask(&Command::Hello).await?
+                }
                 Step::Fresh => {
                     let mut fresh = self.start(&job).await?;
                     let figures = fresh.ask(&Command::Sync).await?;
-                    finish(fresh, case).await?;
+                    check_count(&mut fresh, case).await?;
+                    fresh.finish().await?;
                     figures
                 }
             };
+            if let Some((before, after)) = server_cpu_before.zip(server_cpu()?) {
+                figures.insert("server_cpu".into(), after - before);
+            }
             all.extend(
                 figures
                     .into_iter()
                     .map(|(figure, value)| (format!("{name}.{figure}"), value)),
             );
         }
-        finish(process, case).await?;
+        check_count(&mut process, case).await?;
+        if all.contains_key("health.bytes") {
+            let left = process.ask(&Command::Drop).await?;
+            all.extend(left.get("heap").map(|heap| ("client.heap".into(), *heap)));
+        }
+        process.finish().await?;
         Ok(all)
     }
 }
 
 /// A contender that holds the wrong objects has no figures worth keeping.
-async fn finish(mut process: Process, case: &Case) -> Result<()> {
+async fn check_count(process: &mut Process, case: &Case) -> Result<()> {
     let held = process.ask(&Command::Count).await?["objects"];
     ensure!(
         held == case.objects as f64,
         "it holds {held} objects, not {}",
         case.objects
     );
-    process.finish().await
+    Ok(())
 }

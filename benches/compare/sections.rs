@@ -1,5 +1,7 @@
 //! What is measured: each section is a server with a workload, and the cases that run against it.
 
+use std::time::Duration;
+
 use crate::feed::Change;
 use crate::in_use::PODS_PER_WIDGET;
 use crate::load::{Load, OBJECTS_PER_KIND, namespaces};
@@ -50,6 +52,9 @@ pub enum Step {
     Rescans,
     /// Takes the contender through ten minutes of a controller's reads.
     Steady,
+    /// Creates and deletes a large Secret in each of the job's namespaces.
+    PassLargeSecrets,
+    Wait(Duration),
     /// Syncs a second process of the same contender.
     Fresh,
 }
@@ -282,6 +287,10 @@ fn pods(size: usize) -> Vec<Case> {
         )
         .usually(TUNED)
         .job(|job| job.namespaces = namespaces(size.div_ceil(PER_NAMESPACE))),
+        Case::new("pods-http1", "Pods, with kube's HTTP/1.1 client", size)
+            .only(OURS)
+            .usually(&[KubeCache])
+            .job(|job| job.http1 = true),
         Case {
             steps: vec![("control", Step::Ask(Command::Control(size)))],
             ..controller
@@ -334,8 +343,7 @@ fn many_kinds(size: usize) -> Vec<Case> {
         case.usually(TUNED)
             .job(|job| job.brief_pool = true)
             .ask("rest", Command::Rest)
-            .ask("health", Command::Health)
-            .ask("bare", Command::Connect(size)),
+            .ask("health", Command::Health),
     ]
 }
 
@@ -378,6 +386,14 @@ fn many_namespaces(size: usize) -> Vec<Case> {
             .ask("removed", Command::Cover(namespaces(1)))
             .ask("after", Command::Rest)
     };
+    let buffers = |name, title| {
+        let case = Case::new(name, title, 0).of(Kind::Secrets);
+        case.only(OURS)
+            .usually(&[KubeCache])
+            .job(|job| job.namespaces = namespaces(100))
+            .then(("passed", Step::PassLargeSecrets))
+            .then(("later", Step::Wait(Duration::from_secs(11))))
+    };
     vec![
         each("each-few", size.div_ceil(10)),
         each("each-many", size),
@@ -388,6 +404,23 @@ fn many_namespaces(size: usize) -> Vec<Case> {
         )),
         single(covering("single-many", "namespaces, single watch", size))
             .ask("health", Command::Health),
+        covering(
+            "ten-kinds",
+            "namespaces of 10 kinds, under `ulimit -n 256`",
+            size,
+        )
+        .only(OURS)
+        .usually(&[KubeCache])
+        .job(|job| (job.ten_kinds, job.open_files) = (true, Some(256))),
+        buffers(
+            "buffers",
+            "cached, after a 400 KB Secret passed through each of 100 watches",
+        ),
+        buffers(
+            "buffers-http1",
+            "cached, the same with kube's HTTP/1.1 client",
+        )
+        .job(|job| job.http1 = true),
         come_and_go(
             "each-come-and-go",
             "namespace, the others added and removed, a watch for each",

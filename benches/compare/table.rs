@@ -18,6 +18,12 @@ enum Per {
 
 struct Row(&'static str, &'static str, Unit, Per);
 
+const SERVER_CPU: Row = Row(
+    "the server's CPU for that",
+    "sync.server_cpu",
+    Seconds,
+    Per::Run,
+);
 const AT_REST: &[Row] = &[
     Row("heap at rest, each", "sync.heap", Bytes, Per::Object),
     Row("peak heap, first sync", "sync.peak_heap", Bytes, Per::Run),
@@ -29,6 +35,7 @@ const AT_REST: &[Row] = &[
         Per::Object,
     ),
     Row("time to ready", "sync.wall", Seconds, Per::Run),
+    SERVER_CPU,
 ];
 const LATER: &[Row] = &[
     Row(
@@ -79,12 +86,20 @@ const IN_USE: &[Row] = &[
     Row("heap at their end", "steady.heap", Bytes, Per::Run),
     Row("peak RSS", "steady.peak_rss", Bytes, Per::Run),
 ];
+const BUFFERS: &[Row] = &[
+    Row("heap before", "sync.heap", Bytes, Per::Run),
+    Row("heap just after", "passed.heap", Bytes, Per::Run),
+    Row("heap 11 s later", "later.heap", Bytes, Per::Run),
+];
 const KINDS: &[Row] = &[
+    Row("time to ready", "sync.wall", Seconds, Per::Run),
+    SERVER_CPU,
     Row("heap at rest", "rest.heap", Bytes, Per::Run),
     Row("connections", "rest.connections", Count, Per::Run),
 ];
 const NAMESPACES: &[Row] = &[
     Row("time to ready", "sync.wall", Seconds, Per::Run),
+    SERVER_CPU,
     Row("connections", "sync.connections", Count, Per::Run),
     Row("idle heap, each", "sync.heap", Bytes, Per::Object),
 ];
@@ -248,7 +263,8 @@ fn rows(case: &str) -> impl Iterator<Item = &'static Row> {
         _ if case.starts_with("burst") => &[HOLDS],
         _ if case.starts_with("add-") || case.starts_with("selected-") => &[SCOPE],
         "each-come-and-go" | "single-come-and-go" => &[COME_AND_GO],
-        "each-few" | "each-many" | "single-few" | "single-many" => &[NAMESPACES],
+        "each-few" | "each-many" | "single-few" | "single-many" | "ten-kinds" => &[NAMESPACES],
+        "buffers" | "buffers-http1" => &[BUFFERS],
         _ => &[AT_REST, LATER],
     };
     groups.iter().copied().flatten()

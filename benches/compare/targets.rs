@@ -124,6 +124,20 @@ impl Results {
         )
     }
 
+    fn ready(&self, case: &str, limit: f64) -> Option<Check> {
+        Some(AtMost(self.against_best(case, "sync.wall")?, limit))
+    }
+
+    fn server_cpu(&self, case: &str) -> Option<Check> {
+        let lead = self.lead(ControllerRuntimeTuned, case, "sync.server_cpu")?;
+        Some(AtMost(lead.recip(), 1.0))
+    }
+
+    fn left_in_buffers(&self, case: &str) -> Option<Check> {
+        let heap = |step: &str| self.ours(case, &format!("{step}.heap"));
+        Some(AtMost(heap("later")? - heap("sync")?, MB))
+    }
+
     /// What reading everything once adds to the heap, in the worst case.
     fn left_by_reading(&self) -> Option<Check> {
         let cases = [
@@ -155,14 +169,9 @@ impl Results {
         ))
     }
 
-    /// The heap after a step, less what as many idle watches of a bare client take.
+    /// The heap after a step, less what the client holds on to when the cache is dropped.
     fn heap_beside_connections(&self, case: &str, step: &str) -> Option<f64> {
-        let added = |figure| {
-            let of = |step| self.ours("kinds", &format!("{step}.{figure}"));
-            Some(of("bare")? - of("health")?)
-        };
-        let of = |figure| self.ours(case, &format!("{step}.{figure}"));
-        Some(of("heap")? - of("connections")? * added("heap")? / added("connections")?)
+        Some(self.ours(case, &format!("{step}.heap"))? - self.ours(case, "client.heap")?)
     }
 
     /// By how much health is off, as a part of the counted heap, in the worst of these cases.
@@ -211,6 +220,23 @@ const TARGETS: &[Target] = &[
     Target("… after a rollout", Times, |r| r.against_fresh("replaced")),
     Target("CPU for the first sync, against tuned kube-runtime", Times, |r| r.cpu_share(KubeRuntimeTuned, "pods", 0.25)),
     Target("… against tuned controller-runtime", Times, |r| r.cpu_share(ControllerRuntimeTuned, "pods", 0.5)),
+    Target("time to ready, against the quicker tuned peer: Pods", Times, |r| r.ready("pods", 0.6)),
+    Target("… ConfigMaps", Times, |r| r.ready("configmaps", 1.0)),
+    Target("… Secrets", Times, |r| r.ready("secrets", 1.0)),
+    Target("… custom resources", Times, |r| r.ready("widgets", 1.0)),
+    Target("… headline case", Times, |r| r.ready("headline", 1.0)),
+    Target("… 1,000 namespaces", Times, |r| r.ready("each-many", 1.0)),
+    Target("the server's CPU, against tuned controller-runtime: Pods", Times, |r| r.server_cpu("pods")),
+    Target("… a watch for each 100 Pods", Times, |r| r.server_cpu("pods-apart")),
+    Target("… 2,000 Pods", Times, |r| r.server_cpu("streaming")),
+    Target("… Pods that share no workload", Times, |r| r.server_cpu("unrelated")),
+    Target("… ConfigMaps", Times, |r| r.server_cpu("configmaps")),
+    Target("… Secrets", Times, |r| r.server_cpu("secrets")),
+    Target("… custom resources", Times, |r| r.server_cpu("widgets")),
+    Target("… 100 kinds", Times, |r| r.server_cpu("kinds")),
+    Target("… headline case", Times, |r| r.server_cpu("headline")),
+    Target("… 100 namespaces", Times, |r| r.server_cpu("each-few")),
+    Target("… 1,000 namespaces", Times, |r| r.server_cpu("each-many")),
     Target("watch events a CPU second, against tuned kube-runtime", Times, |r| Some(AtLeast(r.lead(KubeRuntimeTuned, "events", "events.cpu")?, 3.0))),
     Target("speed of a decoded get, against `Store::get` by names", Times, |r| Some(AtLeast(r.lead(KubeRuntimeTuned, "reads", "quiet.get")?, 2.0))),
     Target("… against a prebuilt `ObjectRef`", Times, |r| Some(AtLeast(r.lead(KubeRuntimeTuned, "reads", "quiet.get_prebuilt")?, 2.0))),
@@ -247,6 +273,11 @@ const TARGETS: &[Target] = &[
     Target("… with many kinds or namespaces", Percent, |r| r.health_error(&["kinds", "each-many", "single-many"])),
     Target("a watch for each: heap a namespace, 1,000 against 100", Times, |r| r.growth("each-few", "each-many", "sync.heap")),
     Target("… time to ready a namespace", Times, |r| r.growth("each-few", "each-many", "sync.wall")),
+    Target("… connections at 1,000", Count, |r| Some(AtMost(r.ours("each-many", "sync.connections")?, 12.0))),
+    Target("… heap a namespace at 1,000", Bytes, |r| Some(AtMost(r.each("each-many", "sync.heap")?, 10e3))),
+    Target("… connections for 10 kinds, under `ulimit -n 256`", Count, |r| Some(AtMost(r.ours("ten-kinds", "sync.connections")?, 256.0))),
+    Target("heap left by a large Secret in each of 100 watches", Bytes, |r| r.left_in_buffers("buffers")),
+    Target("… with kube's HTTP/1.1 client", Bytes, |r| r.left_in_buffers("buffers-http1")),
     Target("single watch: heap a namespace, 1,000 against 100", Times, |r| r.growth("single-few", "single-many", "sync.heap")),
     Target("… time to ready a namespace", Times, |r| r.growth("single-few", "single-many", "sync.wall")),
     Target("… connections at 1,000", Count, |r| Some(AtMost(r.ours("single-many", "sync.connections")?, 1.0))),

@@ -68,7 +68,7 @@ func contend(argument string) error {
 	s := session{ctx: context.Background(), job: j}
 	nothing := func(json.RawMessage) error { return nil }
 	commands := map[string]func(json.RawMessage) error{
-		"hello": nothing, "rest": nothing, "health": nothing, "pass": nothing, "connect": nothing,
+		"hello": nothing, "rest": nothing, "health": nothing, "pass": nothing,
 		"sync": func(json.RawMessage) (err error) {
 			names := []string{j.Kind}
 			if j.Widgets {

@@ -129,13 +129,23 @@ func startWith(ctx context.Context, config *rest.Config, options cache.Options, 
 	if err != nil {
 		return nil, err
 	}
+	var informers []cache.Informer
 	for _, object := range objects {
-		if _, err := started.GetInformer(ctx, object); err != nil {
+		informer, err := started.GetInformer(ctx, object)
+		if err != nil {
 			return nil, err
 		}
+		informers = append(informers, informer)
 	}
 	ctx, fail := context.WithCancelCause(ctx)
 	go func() { fail(started.Start(ctx)) }()
+	// WaitForCacheSync alone looks only every 100 ms, which would be charged to the cache.
+	for _, informer := range informers {
+		select {
+		case <-informer.HasSyncedChecker().Done():
+		case <-ctx.Done():
+		}
+	}
 	if !started.WaitForCacheSync(ctx) {
 		return nil, fmt.Errorf("the cache did not sync: %w", context.Cause(ctx))
 	}

@@ -17,6 +17,14 @@ pub const BRIEF_IDLE: Duration = Duration::from_millis(250);
 pub async fn connect(job: &Job) -> Result<Client> {
     let kubeconfig = Kubeconfig::read_from(&job.kubeconfig)?;
     let config = Config::from_custom_kubeconfig(kubeconfig, &Default::default()).await?;
+    if job.contender.is_ours() && !job.http1 {
+        let builder = kube_cache::http2::Builder::new(config);
+        // Its connections must outlast a `Command::Drop`, which ends the cases of many kinds.
+        return Ok(match job.brief_pool && !job.namespaces.is_empty() {
+            true => builder.idle_timeout(BRIEF_IDLE).build()?,
+            false => builder.build()?,
+        });
+    }
     if !job.brief_pool {
         return Ok(Client::try_from(config)?);
     }

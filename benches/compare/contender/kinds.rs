@@ -1,11 +1,11 @@
 //! A cache of many small kinds.
 
 use anyhow::Result;
-use futures::{AsyncReadExt, StreamExt};
+use futures::StreamExt;
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind};
 use kube::runtime::reflector::{Store, store::Writer};
 use kube::runtime::{WatchStreamExt, watcher};
-use kube::{Api, Client, Resource};
+use kube::{Api, Client};
 use kube_cache::{Cache, Config, Kind, Reader};
 
 use crate::protocol::{Contender, Job, numbered_group};
@@ -62,19 +62,4 @@ impl Kinds {
             Self::Stores(_) => None,
         }
     }
-}
-
-/// Opens a watch of each kind, and throws away all that it brings.
-pub async fn connect(client: Client, count: usize) -> Result<()> {
-    for kind in resources(count) {
-        let url = DynamicObject::url_path(&kind, None) + "?watch=true";
-        let body = client
-            .request_stream(http::Request::get(url).body(Vec::new())?)
-            .await?;
-        tokio::spawn(async move {
-            let mut body = std::pin::pin!(body);
-            while body.read(&mut [0; 64]).await.is_ok_and(|read| read > 0) {}
-        });
-    }
-    Ok(())
 }

@@ -157,7 +157,14 @@ impl<K: Object, H: Held<K>> Session<'_, K, H> {
             Command::SyncKinds(count) => {
                 self.kinds = Some(self.runtime.block_on(Kinds::sync(client, job, count))?);
             }
-            Command::Connect(count) => self.runtime.block_on(kinds::connect(client, count))?,
+            Command::Drop => {
+                let _runtime = self.runtime.enter();
+                (self.held, self.widgets, self.kinds) = (None, None, None);
+                // A runtime of one thread ends its tasks only while someone waits on it.
+                self.runtime.block_on(async {
+                    tokio::time::sleep(Duration::from_millis(50)).await;
+                });
+            }
             Command::Follow {
                 namespace,
                 name,

@@ -15,6 +15,18 @@ use super::{Held, Object, error_policy, reconcile};
 use crate::protocol::{Contender, Job, Written};
 use crate::widget::Widget;
 
+const MORE_KINDS: [&str; 9] = [
+    "secrets",
+    "pods",
+    "services",
+    "serviceaccounts",
+    "persistentvolumeclaims",
+    "deployments.apps",
+    "statefulsets.apps",
+    "jobs.batch",
+    "ingresses.networking.k8s.io",
+];
+
 pub struct Cached<K: Object> {
     pub cache: Cache,
     pub reader: Reader<K>,
@@ -37,6 +49,9 @@ impl<K: Object> Cached<K> {
         }
         if job.widgets {
             config = config.kind(Kind::<Widget>::new());
+        }
+        for name in MORE_KINDS.iter().filter(|_| job.ten_kinds) {
+            config = config.kind(Kind::named(*name));
         }
         let kind = Kind::<K>::new();
         config.kind(if job.single_watch {

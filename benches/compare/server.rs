@@ -1,0 +1,91 @@
+//! The real server that a case runs on, seen from outside.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use http::Request;
+use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::{ByteString, apimachinery::pkg::apis::meta::v1::ObjectMeta};
+use kube::config::Kubeconfig;
+use kube::{Api, Client, Config};
+
+/// The size of the Secret that passes through each watch.
+const LARGE_SECRET: usize = 400_000;
+
+pub struct Server {
+    client: Client,
+    /// The folders of kube-apiserver and etcd under `/proc`.
+    processes: [PathBuf; 2],
+}
+
+impl Server {
+    pub async fn find(kubeconfig: &Path) -> Result<Self> {
+        let kubeconfig = Kubeconfig::read_from(kubeconfig)?;
+        let config = Config::from_custom_kubeconfig(kubeconfig, &Default::default()).await?;
+        let port = config.cluster_url.port_u16().context("no port")?;
+        let (api_server, flags) = process_with(&format!("--secure-port={port}"))?;
+        let mut flags = flags.iter();
+        let etcd_url = flags.find_map(|flag| flag.strip_prefix("--etcd-servers="));
+        let etcd_flag = format!("--listen-client-urls={}", etcd_url.context("no etcd")?);
+        Ok(Self {
+            client: config.try_into()?,
+            processes: [api_server, process_with(&etcd_flag)?.0],
+        })
+    }
+
+    /// A collection takes the server longer than most first syncs do. Without this, one would fall
+    /// on whichever contender comes when the garbage of the others is due.
+    pub async fn collect_garbage(&self) -> Result<()> {
+        let request = Request::get("/debug/pprof/heap?gc=1").body(Vec::new().into())?;
+        let response = self.client.send(request).await?;
+        anyhow::ensure!(response.status().is_success(), "{}", response.status());
+        response.into_body().collect_bytes().await?;
+        Ok(())
+    }
+
+    /// The seconds that all threads of both programs have run.
+    pub fn cpu(&self) -> Result<f64> {
+        let mut nanoseconds = 0.0;
+        for process in &self.processes {
+            for thread in std::fs::read_dir(process.join("task"))? {
+                let times = std::fs::read_to_string(thread?.path().join("schedstat"))?;
+                nanoseconds += times.split(' ').next().context("no time")?.parse::<f64>()?;
+            }
+        }
+        Ok(nanoseconds * 1e-9)
+    }
+
+    /// Creates a large Secret in each namespace in turn, and deletes it again.
+    pub async fn pass_large_secrets(&self, namespaces: &[String]) -> Result<()> {
+        let mut bytes = vec![0; LARGE_SECRET];
+        fastrand::Rng::with_seed(1).fill(&mut bytes);
+        let secret = Secret {
+            metadata: ObjectMeta {
+                name: Some("large".into()),
+                ..ObjectMeta::default()
+            },
+            data: Some([("archive".into(), ByteString(bytes))].into()),
+            ..Secret::default()
+        };
+        for namespace in namespaces {
+            let secrets = Api::<Secret>::namespaced(self.client.clone(), namespace);
+            secrets.create(&Default::default(), &secret).await?;
+            secrets.delete("large", &Default::default()).await?;
+        }
+        Ok(())
+    }
+}
+
+/// The program that was started with `flag`, and all its flags. The shell that watches over it has
+/// the same among its own arguments.
+fn process_with(flag: &str) -> Result<(PathBuf, Vec<String>)> {
+    let mut processes = std::fs::read_dir("/proc")?.filter_map(|entry| {
+        let folder = entry.ok()?.path();
+        let line = std::fs::read_to_string(folder.join("cmdline")).ok()?;
+        let words: Vec<_> = line.split('\0').map(str::to_owned).collect();
+        Some((folder, words))
+    });
+    processes
+        .find(|(_, words)| words[0] != "/bin/sh" && words.iter().any(|word| word == flag))
+        .with_context(|| format!("no process has the flag {flag}"))
+}
