@@ -118,6 +118,7 @@ mod manual {
         Controllers "../docs/controllers.md"
         Metrics "../docs/metrics.md"
         Operating "../docs/operating.md"
+        Protobuf "../docs/protobuf.md"
         Reading "../docs/reading.md"
         Rules "../docs/rules.md"
         Testing "../docs/testing.md"
