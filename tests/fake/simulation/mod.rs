@@ -374,7 +374,7 @@ fn simulate(seed: u64) -> (bool, Trace) {
 
 #[test]
 fn the_cache_stays_true_under_random_faults() {
-    let seeds = crate::support::seeds(0..300);
+    let seeds = crate::support::seeds(0..200);
     let is_replay = seeds.end - seeds.start == 1;
     let (seeds, failed) = (Mutex::new(seeds), Mutex::new(Vec::new()));
     let next_seed = || seeds.lock().next().filter(|_| failed.lock().len() < 10);

@@ -337,7 +337,8 @@ impl Oracle {
             let filter = self.layout().filter(place(slot).0, is_tenant);
             expected(world.now(), filter, slot)?;
             if filter?.metadata_only {
-                object.as_object_mut()?.remove("data");
+                let is_kept = |key: &str| matches!(key, "apiVersion" | "kind" | "metadata");
+                object.as_object_mut()?.retain(|key, _| is_kept(key));
             }
             Some(object)
         };

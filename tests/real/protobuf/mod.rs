@@ -63,7 +63,7 @@ async fn create_samples(client: &Client, kinds: &[(ApiResource, bool)]) {
 async fn on_server(client: &Client, kind: &ApiResource, metadata_only: bool) -> Vec<String> {
     #[derive(Deserialize)]
     struct List {
-        items: Vec<Box<RawValue>>,
+        items: Option<Vec<Box<RawValue>>>,
     }
     #[derive(Deserialize)]
     struct Item {
@@ -90,7 +90,7 @@ async fn on_server(client: &Client, kind: &ApiResource, metadata_only: bool) -> 
         let Item { metadata } = serde_json::from_str(item.get()).unwrap();
         format!(r#"{start},"metadata":{metadata}}}"#)
     };
-    let mut all: Vec<_> = list.items.iter().map(|item| text(item)).collect();
+    let mut all: Vec<_> = list.items.iter().flatten().map(|item| text(item)).collect();
     all.sort();
     all
 }
