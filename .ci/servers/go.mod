@@ -1,5 +1,5 @@
 // Pins the newest kube-apiserver and etcd that the tests run on. `.ci/build-servers` builds them.
-// `schemas` makes the in-process server's table of built-in kinds from the same release.
+// `schemas` and `protobuf` make the crate's tables of built-in kinds from the same release.
 module kube-cache/servers
 
 go 1.26.0
@@ -128,9 +128,9 @@ require (
 	gopkg.in/natefinch/lumberjack.v2 v2.2.1 // indirect
 	k8s.io/api v0.37.3
 	k8s.io/apiextensions-apiserver v0.0.0
-	k8s.io/apimachinery v0.37.3 // indirect
+	k8s.io/apimachinery v0.37.3
 	k8s.io/apiserver v0.37.3 // indirect
-	k8s.io/client-go v0.37.3 // indirect
+	k8s.io/client-go v0.37.3
 	k8s.io/cloud-provider v0.37.3 // indirect
 	k8s.io/cluster-bootstrap v0.0.0 // indirect
 	k8s.io/component-base v0.37.3 // indirect
@@ -142,7 +142,7 @@ require (
 	k8s.io/externaljwt v0.0.0 // indirect
 	k8s.io/klog/v2 v2.140.0 // indirect
 	k8s.io/kms v0.37.3 // indirect
-	k8s.io/kube-aggregator v0.0.0 // indirect
+	k8s.io/kube-aggregator v0.0.0
 	k8s.io/kube-controller-manager v0.0.0 // indirect
 	k8s.io/kube-openapi v0.0.0-20260721132016-d427ff9ee9ad // indirect
 	k8s.io/kube-proxy v0.0.0 // indirect
