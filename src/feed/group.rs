@@ -12,7 +12,7 @@ use tokio::{
 };
 
 use super::{Context, machine::Streaming};
-use crate::transport::Negotiation;
+use crate::transport::{LONG, Negotiation};
 
 /// Why a feed thinks that discovery's answer about its kind is out of date.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -41,6 +41,8 @@ pub(crate) struct FeedGroup {
     retries: Arc<Semaphore>,
     pub(super) streaming: Mutex<Streaming>,
     pub(crate) negotiation: Arc<Negotiation>,
+    /// The bytes in the longest list of a feed of one namespace, plus one; 0 before the first.
+    longest_list: AtomicU64,
     /// For each origin, when it last answered a consistent read of the kind.
     probes: Mutex<Vec<(usize, Instant)>>,
     suspicion: Mutex<Option<Suspicion>>,
@@ -59,6 +61,7 @@ impl FeedGroup {
             retries: Arc::new(Semaphore::new(retries)),
             streaming: Mutex::default(),
             negotiation: Arc::default(),
+            longest_list: AtomicU64::new(0),
             probes: Mutex::default(),
             suspicion: Mutex::default(),
         }
@@ -106,6 +109,15 @@ impl FeedGroup {
             };
             [retry, lists.acquire_owned().await.ok()]
         }
+    }
+
+    /// Whether some namespace has been listed by itself, and no such list has ever been long.
+    pub(super) fn has_short_lists(&self) -> bool {
+        (1..=LONG).contains(&self.longest_list.load(Ordering::Relaxed))
+    }
+
+    pub(super) fn note_list(&self, bytes: u64) {
+        self.longest_list.fetch_max(bytes + 1, Ordering::Relaxed);
     }
 
     pub(super) fn last_probe(&self, origin: usize) -> Option<Instant> {

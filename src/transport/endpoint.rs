@@ -50,6 +50,8 @@ pub(crate) struct Endpoint {
     metadata_only: bool,
     /// How long to wait for a page of a list to begin.
     page_patience: Duration,
+    /// Its lists are expected to leave their connection's buffer small.
+    has_short_lists: bool,
     /// The resource and the namespace, as a missing right names them.
     object_of_right: String,
     negotiation: Option<Arc<Negotiation>>,
@@ -72,6 +74,7 @@ impl Endpoint {
             path: DynamicObject::url_path(resource, encoded.as_deref()),
             metadata_only,
             page_patience: limits.response_timeout,
+            has_short_lists: false,
             object_of_right: Self::object_of_right(resource, namespace),
             negotiation: None,
             offer: None,
@@ -106,6 +109,12 @@ impl Endpoint {
         self.page_patience = self
             .page_patience
             .saturating_add(self.page_patience.saturating_mul(7) / 6);
+        self
+    }
+
+    /// Lets a watch take over the connection of a list.
+    pub(crate) fn expecting_short_lists(mut self, is_expected: bool) -> Self {
+        self.has_short_lists = is_expected;
         self
     }
 
@@ -344,7 +353,9 @@ impl List<'_> {
                 }
                 let accept = self.endpoint.list_accept();
                 let may_be_last = self.remaining <= i64::from(limits.page_size);
-                let afterwards = if may_be_last && !self.filter.is_by_name() {
+                let is_short =
+                    self.filter.is_by_name() || self.endpoint.has_short_lists && token.is_empty();
+                let afterwards = if may_be_last && !is_short {
                     Connection::Close
                 } else {
                     Connection::Keep

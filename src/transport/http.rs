@@ -5,7 +5,7 @@ use std::{ops::Range, panic::AssertUnwindSafe, time::Duration};
 use bytes::Bytes;
 use futures::FutureExt;
 use http::{
-    HeaderName, HeaderValue, StatusCode,
+    HeaderName, HeaderValue, StatusCode, Version,
     header::{ACCEPT, ACCEPT_ENCODING, CONNECTION, CONTENT_TYPE, ETAG, RETRY_AFTER},
 };
 use http_body_util::BodyExt;
@@ -20,17 +20,20 @@ pub(super) const JSON: &str = "application/json";
 const MAX_ERROR_BODY: usize = 64 << 10;
 /// Several times the largest object that a server stores.
 const MAX_ANSWER: usize = 64 << 20;
-const LONG: u64 = 32 << 10;
+/// An answer of more bytes than this may have made the buffer of an HTTP/1.1 connection grow.
+pub(crate) const LONG: u64 = 64 << 10;
 
 /// A server writes a list in pieces of a few KB, and waking for each costs half as much as all the
-/// other work. So a reader that has caught up naps, and lets some gather.
+/// other work. So a reader that has caught up naps, and lets some gather. Over HTTP/2 that would save
+/// nothing, as another task reads the socket.
 const NAP: Duration = Duration::from_millis(2);
 /// A wait for a chunk that shows the server to be the slower side, yet busy enough to fill a nap.
 const STARVED: Range<Duration> = Duration::from_micros(100)..Duration::from_millis(1);
 /// A busy runtime makes waits long too. This bounds what naps can then cost.
 const BYTES_PER_NAP: u64 = 48 << 10;
 
-/// What becomes of a connection after a request.
+/// What becomes of an HTTP/1.1 connection after a request. HTTP/2 has no need of it, and drops the
+/// header that asks for it.
 ///
 /// Its buffer grows to 400 KB under a long answer and never shrinks. Back in the pool, it would go
 /// to the next watch, and cost more than most namespaces' objects do.
@@ -52,6 +55,8 @@ pub(super) struct Get<'a> {
 
 pub(super) struct Response {
     status: StatusCode,
+    /// It has a connection to itself, and is read straight from the socket.
+    is_http1: bool,
     retry_after: Option<u64>,
     pub(super) etag: Option<HeaderValue>,
     pub(super) is_protobuf: bool,
@@ -178,6 +183,7 @@ async fn begin(
     let retry_after = head.headers.get(RETRY_AFTER);
     Ok(Response {
         status: head.status,
+        is_http1: head.version < Version::HTTP_2,
         retry_after: retry_after.and_then(|value| value.to_str().ok()?.parse().ok()),
         // The header itself would keep the connection's buffer alive.
         etag: (head.headers.get(ETAG))
@@ -208,7 +214,7 @@ impl Response {
             }
             let asked = Instant::now();
             let frame = guarded(patience, Failure::Timeout(awaited), self.body.frame()).await;
-            self.starved = STARVED.contains(&asked.elapsed());
+            self.starved = self.is_http1 && STARVED.contains(&asked.elapsed());
             match frame {
                 Err(failure) => return Err(failure),
                 Ok(None) => return Ok(false),
@@ -230,7 +236,7 @@ impl Response {
 
     /// Whether so much has come that the connection's buffer may have grown.
     pub(super) fn was_long(&self) -> bool {
-        self.received > LONG
+        self.is_http1 && self.received > LONG
     }
 
     pub(super) async fn whole(

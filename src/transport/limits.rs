@@ -77,7 +77,8 @@ impl Limits {
         self
     }
 
-    /// Whether to try a streaming list before a paged one. Default: `true`.
+    /// Whether to try a streaming list before a paged one. The list of one namespace is paged either
+    /// way, since that costs a server less. Default: `true`.
     pub fn streaming_lists(mut self, enabled: bool) -> Self {
         self.streaming_lists = enabled;
         self

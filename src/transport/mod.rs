@@ -22,6 +22,7 @@ pub use custom::{Source, SourceEvent, SourceRequest, SourceStream, WatcherSource
 pub(crate) use discovery::{Search, Sighting, discover};
 pub(crate) use endpoint::{Endpoint, Line, Watch};
 pub(crate) use filter::ListFilter;
+pub(crate) use http::LONG;
 pub use limits::Limits;
 pub(crate) use protobuf::Negotiation;
 #[cfg(any(test, fuzzing))]

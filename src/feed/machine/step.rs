@@ -84,6 +84,8 @@ pub(in crate::feed) enum Outcome {
     },
     /// A watch has run its time.
     WatchEnded,
+    /// A quiet watch holds a large buffer, which a new one would not.
+    WatchBloated,
     WatchFailed {
         watch: usize,
         failure: Failure,

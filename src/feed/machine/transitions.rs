@@ -63,7 +63,7 @@ impl Machine {
             Outcome::WatchFailed { watch, failure } => {
                 notice = self.watch_failed(watch, failure, now)
             }
-            Outcome::ExclusionsDiffer => self.close(now),
+            Outcome::ExclusionsDiffer | Outcome::WatchBloated => self.close(now),
             Outcome::Failed(failure) => notice = self.step_failed(failure, now),
         }
         if was_watching && !self.is_watching() && demand.has_unidentified {

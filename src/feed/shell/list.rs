@@ -32,7 +32,9 @@ impl<D: Destination> Shell<D> {
     }
 
     pub(super) async fn list_all(&mut self, form: ListForm) -> Result<Outcome, Failure> {
-        let (feed, endpoint) = (self.feed.clone(), self.endpoint(None));
+        let feed = self.feed.clone();
+        let is_short = feed.key.namespace.is_some() && feed.group.has_short_lists();
+        let endpoint = self.endpoint(None).expecting_short_lists(is_short);
         self.deletes.clear();
         self.exclusions_version = self.destination.due(feed.id).exclusions_version;
         let mut listing = self.destination.begin_list(&feed, None);
@@ -45,7 +47,11 @@ impl<D: Destination> Shell<D> {
             return Ok(Outcome::ExclusionsDiffer);
         }
         let filters = ListFilter::all_of(&feed.key.spec, self.machine.exclusions.sent());
-        let add = |raw: &Raw| listing.add(raw);
+        let mut bytes = 0;
+        let add = |raw: &Raw| {
+            bytes += raw.json.len() as u64;
+            listing.add(raw)
+        };
         let (version, watch) = match form {
             ListForm::Streamed(seconds) => {
                 let (version, watch) =
@@ -61,6 +67,9 @@ impl<D: Destination> Shell<D> {
                 None,
             ),
         };
+        if feed.key.namespace.is_some() {
+            feed.group.note_list(bytes);
+        }
         let (has_version, is_watching) = (!version.is_empty(), watch.is_some());
         listing.commit(version, filters.len()).await?;
         if let Some(watch) = watch {

@@ -13,7 +13,7 @@ use futures::{
 use kube::Client;
 use tokio::time::{Instant, Sleep, sleep_until, timeout};
 
-use self::watch::Watches;
+use self::watch::{Heard, Watches};
 use super::{
     Destination, Feed,
     deletes::UnconfirmedDeletes,
@@ -184,8 +184,9 @@ impl<D: Destination> Shell<D> {
             () = &mut self.timer, if until.is_some() => return Ok(Outcome::Done),
         };
         let applied = match line {
-            Ok(Some(line)) => self.apply(watch, line).await,
-            Ok(None) => Ok(Outcome::WatchEnded),
+            Ok(Heard::Line(line)) => self.apply(watch, line).await,
+            Ok(Heard::End) => Ok(Outcome::WatchEnded),
+            Ok(Heard::Bloat) => Ok(Outcome::WatchBloated),
             Err(failure) => Err(failure),
         };
         Ok(applied.unwrap_or_else(|failure| Outcome::WatchFailed { watch, failure }))

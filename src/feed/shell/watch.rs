@@ -16,22 +16,37 @@ use crate::{
     transport::{Line, ListFilter, Watch},
 };
 
-/// A line of the watch with this number; `None` at its end.
-type Numbered = (usize, Result<Option<Line>, Failure>);
+/// An HTTP/1.1 connection keeps the buffer that a large object or a burst has made it grow. A watch
+/// on such a connection is opened anew once it has been quiet for this long.
+const QUIET: Duration = Duration::from_secs(10);
+
+pub(super) enum Heard {
+    Line(Line),
+    /// The watch has run its time.
+    End,
+    /// Nothing more has come, and the watch holds a large buffer.
+    Bloat,
+}
+
+/// What came of the watch with this number.
+type Numbered = (usize, Result<Heard, Failure>);
 
 #[derive(Default)]
 pub(super) struct Watches {
     lines: Option<FuturesUnordered<BoxFuture<'static, (Numbered, Watch)>>>,
     count: usize,
     patience: Duration,
+    /// New ones could go on from where these are, with no list.
+    are_resumable: bool,
 }
 
 impl Watches {
-    pub(super) fn new(watches: Vec<Watch>, patience: Duration) -> Self {
+    fn new(watches: Vec<Watch>, patience: Duration, are_resumable: bool) -> Self {
         let mut all = Self {
             lines: Some(FuturesUnordered::new()),
             count: watches.len(),
             patience,
+            are_resumable,
         };
         for (number, watch) in watches.into_iter().enumerate() {
             all.read(number, watch);
@@ -40,8 +55,15 @@ impl Watches {
     }
 
     fn read(&mut self, number: usize, mut watch: Watch) {
-        let patience = self.patience;
-        let next = async move { ((number, watch.next(patience).await), watch) };
+        let sheds_buffer = self.are_resumable && watch.is_bloated() && QUIET < self.patience;
+        let patience = if sheds_buffer { QUIET } else { self.patience };
+        let next = async move {
+            let heard = match watch.next(patience).await {
+                Err(Failure::Timeout(Watch::AWAITED)) if sheds_buffer => Ok(Heard::Bloat),
+                line => line.map(|line| line.map_or(Heard::End, Heard::Line)),
+            };
+            ((number, heard), watch)
+        };
         if let Some(lines) = &self.lines {
             lines.push(Box::pin(next));
         }
@@ -78,7 +100,10 @@ impl<D: Destination> Shell<D> {
     }
 
     pub(super) fn follow(&mut self, watches: Vec<Watch>) {
-        self.watches = Watches::new(watches, self.feed.group.context.limits.watch_silence);
+        let patience = self.feed.group.context.limits.watch_silence;
+        let are_resumable = self.feed.progress(|progress| progress.is_resumable())
+            && self.feed.status(|status| status.unidentified == 0);
+        self.watches = Watches::new(watches, patience, are_resumable);
     }
 
     pub(super) async fn apply(&mut self, watch: usize, line: Line) -> Result<Outcome, Failure> {

@@ -15,6 +15,7 @@ use crate::support::objects::delete;
 use crate::support::{AuditEvent, Options, RealServer, eventually, eventually_async};
 
 const ONE: &str = "{namespaces: [$a], kinds: [configmaps]}";
+const EVERYWHERE: &str = "kinds: {configmaps: {labels: site=$a}}";
 const FIVE: [&str; 5] = ["$a/0", "$a/1", "$a/2", "$a/3", "$a/4"];
 
 async fn uncached() -> Site<'static> {
@@ -30,12 +31,12 @@ fn sort(request: &AuditEvent) -> &str {
 }
 
 /// The requests that a sync of five objects in pages of two takes, up to its first event.
-async fn requests_of_a_sync(site: &Site<'_>, streaming: bool) -> Vec<String> {
+async fn requests_of_a_sync(site: &Site<'_>, config: &str, streaming: bool) -> Vec<String> {
     for key in FIVE {
-        site.put(key, "", "").await;
+        site.put(key, "site=$a", "").await;
     }
     let limits = Limits::new().page_size(2).streaming_lists(streaming);
-    let cache = synced(site.builder(ONE).limits(limits), site.client()).await;
+    let cache = synced(site.builder(config).limits(limits), site.client()).await;
     let reader = cache.reader::<ConfigMap>().unwrap();
     assert_eq!(keys(reader.query()), site.each(&FIVE));
     delete::<ConfigMap>(&site.admin, &site.fill(FIVE[4])).await;
@@ -57,7 +58,7 @@ async fn a_streaming_list_goes_on_as_the_watch_where_the_server_has_them() {
     } else {
         &FALL_BACK
     };
-    assert_eq!(requests_of_a_sync(&site, true).await, expected);
+    assert_eq!(requests_of_a_sync(&site, EVERYWHERE, true).await, expected);
 }
 
 #[tokio::test]
@@ -65,13 +66,19 @@ async fn a_server_that_cannot_stream_a_list_is_paged() {
     let options = Options::default().flag("--feature-gates=WatchList=false");
     let server = RealServer::start(options).await;
     let site = Site::on(&server, server.superuser()).await;
-    assert_eq!(requests_of_a_sync(&site, true).await, FALL_BACK);
+    assert_eq!(requests_of_a_sync(&site, EVERYWHERE, true).await, FALL_BACK);
+}
+
+#[tokio::test]
+async fn one_namespace_is_paged_even_where_the_server_can_stream() {
+    let requests = requests_of_a_sync(&uncached().await, ONE, true).await;
+    assert_eq!(requests, FALL_BACK[1..]);
 }
 
 #[tokio::test]
 async fn streaming_lists_can_be_turned_off() {
     assert_eq!(
-        requests_of_a_sync(&Site::new().await, false).await,
+        requests_of_a_sync(&Site::new().await, EVERYWHERE, false).await,
         FALL_BACK[1..]
     );
 }
