@@ -7,17 +7,31 @@ use fastrand::Rng;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::api::{Api, ApiResource, DynamicObject, ListParams, Patch, VersionMatch};
 use kube::{Client, ResourceExt};
-use kube_cache::{Cache, Failure, Kind, Limits, Reader, Rule, State};
+use kube_cache::{Cache, Failure, Kind, Limits, Reader, Rule, State, WireFormat, http2};
 use serde_json::{Value, json};
 
-use super::proxy::Proxy;
+use super::proxy::{Protocol, Proxy};
 use crate::support::replica::{Change, Contents, Replica, cached, contents};
 use crate::support::{RealServer, eventually, unique, within};
 
 /// In each namespace this many objects are never written again, and as many are all the time.
 const OBJECTS: usize = 3;
 
+/// How a cache talks to its server.
+#[derive(Clone, Copy, Debug)]
+pub struct Way(pub Protocol, pub WireFormat);
+
+/// Runs a test for each protocol with each format. They mostly wait, so they run side by side.
+pub async fn each_way(test: impl AsyncFn(Way)) {
+    let formats = [WireFormat::Json, WireFormat::Protobuf];
+    let ways = [Protocol::Http1, Protocol::Http2]
+        .into_iter()
+        .flat_map(|protocol| formats.map(|format| Way(protocol, format)));
+    futures::future::join_all(ways.map(|way| test(way))).await;
+}
+
 pub struct Rig {
+    way: Way,
     pub proxy: Proxy,
     pub cache: Cache,
     pub reader: Reader<DynamicObject>,
@@ -43,19 +57,24 @@ pub fn limits() -> Limits {
 }
 
 impl Rig {
-    pub async fn start(server: &RealServer, limits: Limits) -> Self {
-        Self::start_with(server, config_maps(), limits, |_| {}).await
+    pub async fn start(server: &RealServer, way: Way, limits: Limits) -> Self {
+        Self::start_with(server, way, config_maps(), limits, |_| {}).await
     }
 
     pub async fn start_with(
         server: &RealServer,
+        way: Way,
         resource: ApiResource,
         limits: Limits,
         adjust: impl FnOnce(&mut kube::Config),
     ) -> Self {
-        let proxy = Proxy::start(server).await;
+        let proxy = Proxy::speaking(server, way.0).await;
         let mut config = proxy.config(&server.superuser());
         adjust(&mut config);
+        let client = match way.0 {
+            Protocol::Http1 => Client::try_from(config),
+            Protocol::Http2 => http2::client(config),
+        };
         let namespaces = [
             server.namespace("named").await,
             server.namespace("other").await,
@@ -66,8 +85,8 @@ impl Rig {
             .namespace(&namespaces[0], Rule::new())
             .other_namespaces(Rule::new())
             .kind(Kind::named(&resource).optional())
-            .limits(limits)
-            .start(Client::try_from(config).unwrap());
+            .limits(limits.protobuf(way.1 == WireFormat::Protobuf))
+            .start(client.unwrap());
         let cache = cache.await.unwrap();
         let reader = cache.dynamic(&resource).unwrap();
         let mut rig = Self {
@@ -75,6 +94,7 @@ impl Rig {
             admin: server.admin(),
             doomed: BTreeSet::new(),
             rng: Rng::with_seed(1),
+            way,
             proxy,
             cache,
             reader,
@@ -220,6 +240,10 @@ impl Rig {
             self.write().await;
         }
         self.settle().await;
+        // No fault is taken for a reason to give protobuf up. Custom resources have none.
+        if self.resource == config_maps() {
+            assert_eq!(self.cache.health().kinds[0].format, Some(self.way.1));
+        }
     }
 
     /// Writes until etcd has forgotten the present.
