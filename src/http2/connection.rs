@@ -27,6 +27,11 @@ use tower::{BoxError, ServiceExt};
 /// connection's were tighter, a few streams that nobody reads could stop all the others.
 const CONNECTION_WINDOW: u32 = (1 << 31) - 1;
 
+/// All requests that find no room wait for one dial, so it must end even if the config sets no limit.
+const LONGEST_DIAL: Duration = Duration::from_secs(30);
+/// For the handshakes of TLS and HTTP/2. A load balancer may accept a connection that it cannot pass on.
+const LONGEST_HANDSHAKE: Duration = Duration::from_secs(10);
+
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Settings {
     pub(super) keep_alive: Duration,
@@ -86,7 +91,7 @@ impl Dialer {
             url: config.cluster_url.clone(),
             server_name: config.tls_server_name.as_deref().unwrap_or(host).into(),
             tls: Arc::new(tls).into(),
-            connect_timeout: config.connect_timeout.unwrap_or(Duration::MAX),
+            connect_timeout: config.connect_timeout.unwrap_or(LONGEST_DIAL),
             read_timeout: config.read_timeout,
             settings,
         })
@@ -95,15 +100,21 @@ impl Dialer {
     /// `None` if the server does not offer HTTP/2.
     pub(super) async fn dial(&self) -> Result<Option<(SendRequest<Bytes>, Connection)>, BoxError> {
         let late = |_| io::Error::new(io::ErrorKind::TimedOut, "connecting took too long");
-        (timeout(self.connect_timeout, self.handshake()).await).map_err(late)?
-    }
-
-    async fn handshake(&self) -> Result<Option<(SendRequest<Bytes>, Connection)>, BoxError> {
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
+        let dial = async {
+            let socket = tcp.oneshot(self.url.clone()).await?.into_inner();
+            (timeout(LONGEST_HANDSHAKE, self.handshake(socket)).await).map_err(late)?
+        };
+        timeout(self.connect_timeout, dial).await.map_err(late)?
+    }
+
+    async fn handshake(
+        &self,
+        socket: TcpStream,
+    ) -> Result<Option<(SendRequest<Bytes>, Connection)>, BoxError> {
         let name = ServerName::try_from(self.server_name.clone())?;
-        let socket = tcp.oneshot(self.url.clone()).await?.into_inner();
         let socket = self.tls.connect(name, socket).await?;
         if socket.get_ref().1.alpn_protocol() != Some(b"h2") {
             return Ok(None);

@@ -6,6 +6,7 @@
 use std::{
     error::Error,
     sync::{Arc, Weak},
+    task::{Context, Poll, Waker},
     time::Duration,
 };
 
@@ -22,6 +23,10 @@ use super::connection::{Dialer, End};
 
 /// After this long, a server that did not offer HTTP/2 is asked again.
 const HTTP1_FOR: Duration = Duration::from_secs(10 * 60);
+
+/// For how many keep-alive periods a new connection is kept whatever its server answers. An API that
+/// fails on all servers then costs a new connection only so often.
+const TRIAL_PERIODS: u32 = 6;
 
 type DialFailure = Option<Arc<dyn Error + Send + Sync>>;
 
@@ -42,6 +47,7 @@ struct State {
 
 /// Of one connection.
 struct Usage {
+    opened: Instant,
     streams: usize,
     last_used: Instant,
     takes_requests: bool,
@@ -57,13 +63,22 @@ pub(super) struct Reservation {
 /// Counts as a stream of its connection until it is dropped.
 pub(super) struct Seat {
     usage: Arc<Mutex<Usage>>,
-    pub(super) read_timeout: Option<Duration>,
+    pub(super) dialer: Arc<Dialer>,
 }
 
 impl Seat {
     /// Keeps later requests off the connection.
     pub(super) fn retire_connection(&self) {
         self.usage.lock().takes_requests = false;
+    }
+
+    /// Lets later requests try their luck on a new connection, unless this one is new itself. Behind
+    /// a load balancer, one server may answer pings though it has lost its storage.
+    pub(super) fn doubt_server(&self) {
+        let mut usage = self.usage.lock();
+        if usage.opened.elapsed() >= self.dialer.settings.keep_alive * TRIAL_PERIODS {
+            usage.takes_requests = false;
+        }
     }
 
     /// A stream's error. Of a connection that we gave up, h2 would say only that a pipe broke.
@@ -125,8 +140,20 @@ impl Pool {
         }
     }
 
+    /// Leaves requests to HTTP/1.1 for a while.
+    pub(super) fn fall_back(&self) {
+        tracing::info!("the API server does not allow HTTP/2, so each watch needs a connection");
+        let mut state = self.state.lock();
+        state.http1_until = Some(Instant::now() + HTTP1_FOR);
+        state.open.clear();
+    }
+
     fn take_room(&self, state: &mut State) -> Option<Reservation> {
-        state.open.retain(|(_, usage)| usage.lock().takes_requests);
+        state.open.retain_mut(|(sender, usage)| {
+            // It fails once the server has begun to wind the connection down, or its task is gone.
+            let ready = sender.poll_ready(&mut Context::from_waker(Waker::noop()));
+            usage.lock().takes_requests && matches!(ready, Poll::Ready(Ok(())))
+        });
         let mut open = state.open.iter();
         let (sender, usage) =
             open.find(|(sender, usage)| usage.lock().streams < sender.current_max_send_streams())?;
@@ -139,7 +166,7 @@ impl Pool {
             sender: sender.clone(),
             seat: Seat {
                 usage: usage.clone(),
-                read_timeout: self.dialer.read_timeout,
+                dialer: self.dialer.clone(),
             },
         }
     }
@@ -174,15 +201,13 @@ async fn connect(
     let (sender, mut connection) = match dialed {
         Ok(Some(opened)) => opened,
         Ok(None) => {
-            tracing::info!(
-                "the API server does not offer HTTP/2, so each watch needs a connection"
-            );
-            owner.state.lock().http1_until = Some(Instant::now() + HTTP1_FOR);
+            owner.fall_back();
             return drop(first_stream.send(None));
         }
         Err(error) => return drop(dial.send_replace(Some(error.into()))),
     };
     let usage = Arc::new(Mutex::new(Usage {
+        opened: Instant::now(),
         streams: 0,
         last_used: Instant::now(),
         takes_requests: true,

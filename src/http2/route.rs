@@ -96,6 +96,10 @@ impl Http2 {
             tries += 1;
             match stream::exchange(reservation, request.clone()).await {
                 Ok(response) => return Ok(Some(response)),
+                Err(Unanswered::NeedsHttp1) => {
+                    pool.fall_back();
+                    break;
+                }
                 Err(Unanswered::NotTaken(_)) if tries < TRIES => {}
                 Err(Unanswered::NotTaken(error) | Unanswered::Broken(error)) => return Err(error),
             }

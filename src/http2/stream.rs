@@ -14,7 +14,7 @@ use http::{
     header::{CONNECTION, CONTENT_LENGTH, TE, TRANSFER_ENCODING},
 };
 use http_body::Frame;
-use tokio::time::{Sleep, sleep, timeout};
+use tokio::time::{Instant, Sleep, sleep, timeout};
 use tower::BoxError;
 
 use super::pool::{Reservation, Seat};
@@ -31,6 +31,8 @@ const HOP_BY_HOP: [HeaderName; 5] = [
 pub(super) enum Unanswered {
     /// The server has not acted on the request, so even a write may be sent again.
     NotTaken(BoxError),
+    /// The same, and it must be sent over HTTP/1.1.
+    NeedsHttp1,
     Broken(BoxError),
 }
 
@@ -59,13 +61,27 @@ pub(super) async fn exchange(
         // If the server has already answered or refused the request, `response` says so.
         let _ = upload.send_data(body, true);
     }
-    let response = timeout(seat.read_timeout.unwrap_or(Duration::MAX), response).await;
+    let mut wait = Wait {
+        seat: &seat,
+        since: Some(Instant::now()),
+    };
+    let response = timeout(seat.dialer.read_timeout.unwrap_or(Duration::MAX), response).await;
+    wait.since.take_if(|_| response.is_ok());
+    drop(wait);
     match response.map_err(|_| Unanswered::Broken(read_timed_out()))? {
-        Ok(response) => Ok(response.map(|stream| Incoming {
-            stream,
-            seat,
-            silence: None,
-        })),
+        Ok(response) => {
+            if matches!(response.status().as_u16(), 429 | 500..) {
+                seat.doubt_server();
+            }
+            Ok(response.map(|stream| Incoming {
+                stream,
+                seat,
+                silence: None,
+            }))
+        }
+        Err(error) if error.reason() == Some(Reason::HTTP_1_1_REQUIRED) => {
+            Err(Unanswered::NeedsHttp1)
+        }
         // A server that is closing a connection says which requests it will still answer.
         Err(error)
             if error.is_remote()
@@ -75,6 +91,22 @@ pub(super) async fn exchange(
             Err(Unanswered::NotTaken(error.into()))
         }
         Err(error) => Err(Unanswered::Broken(seat.explain(error))),
+    }
+}
+
+/// The wait for an answer to begin. If it is given up after long, the server is in doubt.
+struct Wait<'a> {
+    seat: &'a Seat,
+    /// `None` once the answer has come.
+    since: Option<Instant>,
+}
+
+impl Drop for Wait<'_> {
+    fn drop(&mut self) {
+        let long = self.seat.dialer.settings.keep_alive;
+        if self.since.is_some_and(|since| since.elapsed() >= long) {
+            self.seat.doubt_server();
+        }
     }
 }
 
@@ -96,7 +128,7 @@ impl http_body::Body for Incoming {
     ) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
         let this = self.get_mut();
         let Poll::Ready(data) = this.stream.poll_data(context) else {
-            let Some(limit) = this.seat.read_timeout else {
+            let Some(limit) = this.seat.dialer.read_timeout else {
                 return Poll::Pending;
             };
             let silence = this.silence.get_or_insert_with(|| Box::pin(sleep(limit)));

@@ -1,4 +1,4 @@
-//! Reads a server's discovery documents, each at most once however many searches run side by side.
+//! Reads a server's discovery documents. Searches that run side by side share each answer.
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -269,13 +269,17 @@ impl<'a> Catalog<'a> {
             false => attempt().await,
         };
         if let Err(failure) = &outcome
-            && (matches!(failure, Failure::Connection(_))
-                || matches!(failure.code(), Some(401 | 429)))
+            && is_about_the_server(failure)
         {
             self.findings.lock().unreachable = Some(failure.clone());
         }
         outcome
     }
+}
+
+/// Whether a failure says nothing about the document that was asked for.
+pub(super) fn is_about_the_server(failure: &Failure) -> bool {
+    matches!(failure, Failure::Connection(_)) || matches!(failure.code(), Some(401 | 429))
 }
 
 /// Whether a name stays one step of a URL's path. That of a subresource does not.

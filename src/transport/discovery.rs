@@ -6,7 +6,7 @@ use kube::Client;
 
 use super::{
     Limits,
-    catalog::{Catalog, GroupVersion},
+    catalog::{Catalog, GroupVersion, is_about_the_server},
 };
 use crate::{
     failure::Failure,
@@ -142,6 +142,8 @@ async fn find(
             match found {
                 Ok(Some(kind)) if kind.watchable => return Ok(Some(kind)),
                 Ok(None) => {}
+                // This group may have the kind, so that of a later group must not be taken for it.
+                Err(failure) if is_about_the_server(&failure) => return Err(failure),
                 // An aggregated API that is down matters only if the kind is nowhere else.
                 _ if matches!(otherwise, Ok(Some(_))) => {}
                 found => otherwise = found,

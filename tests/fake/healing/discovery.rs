@@ -145,3 +145,31 @@ async fn the_start_outwaits_a_short_refusal_and_an_overload_only_once() {
         );
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn kinds_are_discovered_side_by_side_and_no_document_is_read_twice() {
+    let (server, began) = (ApiServer::new(), Instant::now());
+    let delay = std::time::Duration::from_secs(1);
+    server.intercept(move |request| is_discovery(request).then(|| Fault::delay(delay)));
+    let yaml = "kinds: [cm, secrets, deployments.apps, statefulsets.apps, jobs.batch]";
+    builder(yaml).plan(&server.client()).await.unwrap();
+    // The list of groups, and then the groups.
+    assert_eq!(began.elapsed(), 2 * delay);
+    assert_eq!(server.requests().len(), 4);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_group_that_cannot_be_reached_does_not_hand_its_name_to_a_later_one() {
+    let server = ApiServer::new();
+    let rival = crate::support::crd("zeta.example.com", "Job", true);
+    server.put(&rival);
+    let client = server.client();
+    let plan = builder("kinds: [jobs]").plan(&client).await.unwrap();
+    assert!(plan.to_string().contains("jobs.batch"), "{plan}");
+
+    let is_batch =
+        |request: &kube_cache::testing::Request| request.uri().path() == "/apis/batch/v1";
+    server.intercept(move |request| is_batch(request).then(|| Fault::plain_text(429)));
+    let error = builder("kinds: [jobs]").plan(&client).await.unwrap_err();
+    assert!(error.to_string().contains("429"), "{error}");
+}

@@ -17,7 +17,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio_rustls::server::TlsStream;
 
-use crate::support::{RealServer, within};
+use crate::support::{RealServer, eventually_async, within};
 
 /// Has `serve` take each connection, with its number.
 async fn listen<F: Future<Output = anyhow::Result<()>> + Send + 'static>(
@@ -197,7 +197,7 @@ async fn a_connection_that_the_server_winds_down_keeps_its_watches_and_gets_no_m
     .await;
     let client = http2::client(config).unwrap();
     let mut watches = vec![get(&client).await.unwrap()];
-    while watches.last().unwrap().headers()["number"] != "3" {
+    while watches.last().unwrap().headers()["number"] != "7" {
         watches.push(get(&client).await.unwrap());
     }
     finish.send(()).unwrap();
@@ -213,11 +213,14 @@ async fn the_timeouts_of_the_config_hold() {
         Ok(())
     })
     .await;
-    config.connect_timeout = Some(Duration::from_millis(200));
-    let client = http2::client(config).unwrap();
-    for outcome in join_all((0..3).map(|_| get(&client))).await {
-        let error = outcome.unwrap_err().to_string();
-        assert!(error.contains("connecting took too long"), "{error}");
+    // A handshake has a limit even if the config sets none.
+    for limit in [Some(Duration::from_millis(200)), None] {
+        config.connect_timeout = limit;
+        let client = http2::client(config.clone()).unwrap();
+        for outcome in join_all((0..3).map(|_| get(&client))).await {
+            let error = outcome.unwrap_err().to_string();
+            assert!(error.contains("connecting took too long"), "{error}");
+        }
     }
 
     let (mut config, _listener) = listen(&["h2"], async |_, stream| {
@@ -243,5 +246,50 @@ async fn the_timeouts_of_the_config_hold() {
     let (head, body) = tokio::join!(post(&client, 1), within("the body", body));
     for error in [head.unwrap_err(), body.unwrap_err()] {
         assert!(error.to_string().contains("read timeout"), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn a_server_that_answers_pings_but_fails_requests_is_left_for_another() {
+    for answers in [true, false] {
+        let (config, _listener) = listen(&["h2"], move |number, stream| async move {
+            let (mut connection, mut held) = (h2::server::handshake(stream).await?, Vec::new());
+            while let Some((_, mut respond)) = connection.accept().await.transpose()? {
+                let head = Response::builder().status(if number == 0 { 503 } else { 200 });
+                if number > 0 || answers {
+                    respond.send_response(head.body(())?, true)?;
+                }
+                held.push(respond);
+            }
+            Ok(())
+        })
+        .await;
+        let keep_alive = Duration::from_millis(500);
+        let client = http2::Builder::new(config).keep_alive(keep_alive);
+        let client = client.build().unwrap();
+        eventually_async("another server answers", async || {
+            let answer = tokio::time::timeout(2 * keep_alive, get(&client)).await;
+            answer.is_ok_and(|answer| answer.is_ok_and(|answer| answer.status() == 200))
+        })
+        .await;
+    }
+}
+
+#[tokio::test]
+async fn a_proxy_that_demands_http1_gets_it() {
+    let (config, _listener) = listen(&["h2", "http/1.1"], async |number, stream| {
+        if stream.get_ref().1.alpn_protocol() != Some(b"h2") {
+            return echo(number, stream).await;
+        }
+        let mut connection = h2::server::handshake(stream).await?;
+        while let Some((_, mut respond)) = connection.accept().await.transpose()? {
+            respond.send_reset(Reason::HTTP_1_1_REQUIRED);
+        }
+        Ok(())
+    })
+    .await;
+    let client = http2::client(config).unwrap();
+    for _ in 0..2 {
+        assert_eq!(get(&client).await.unwrap().version(), Version::HTTP_11);
     }
 }
