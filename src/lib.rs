@@ -31,7 +31,7 @@
 //! | operate it | [`Cache::health`], [`Cache::reconfigure`], [`Limits`], [`Rbac`] |
 //! | feed it another way | [`Source`], [`Target`] |
 //!
-//! The modules `controller`, `apply`, `metrics` and `testing` each need the feature of that name,
+//! The modules `controller`, `client`, `apply`, `metrics` and `testing` each need the feature of that name,
 //! `real_server` needs `real-server`, and the config file needs `config`. The manual is in the `docs`
 //! folder of the source.
 
@@ -89,6 +89,8 @@ pub use transport::{
 
 #[cfg(feature = "apply")]
 pub mod apply;
+#[cfg(feature = "client")]
+pub mod client;
 #[cfg(feature = "controller")]
 pub mod controller;
 #[cfg(feature = "http2")]
@@ -114,6 +116,7 @@ mod manual {
         Readme "../README.md"
         Design "../DESIGN.md"
         Benchmarks "../docs/benchmarks.md"
+        Client "../docs/client.md"
         ControllerRuntime "../docs/controller-runtime.md"
         Controllers "../docs/controllers.md"
         Metrics "../docs/metrics.md"

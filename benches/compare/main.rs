@@ -9,6 +9,7 @@ mod support;
 #[path = "../workload/mod.rs"]
 mod workload;
 
+mod cached_client;
 mod chart;
 mod contender;
 mod feed;

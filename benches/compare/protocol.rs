@@ -103,6 +103,8 @@ pub struct Job {
     pub uncounted: bool,
     /// Set in the section `queue`, which has commands of its own.
     pub queue: Option<QueueJob>,
+    /// Set in the section `client`.
+    pub client: Option<crate::cached_client::ClientJob>,
 }
 
 /// A case of the section `queue`.

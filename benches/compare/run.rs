@@ -211,6 +211,13 @@ impl<'a> Runner<'a> {
             };
             return crate::queue::run(&job, queue, async |job| self.start(job).await).await;
         }
+        if case.job.client.is_some() {
+            let job = Job {
+                uncounted: self.arguments.uncounted,
+                ..case.job.clone()
+            };
+            return crate::cached_client::run(self.start(&job).await?).await;
+        }
         let feed = Feed::new(Pods::new(case.objects), MAPPED_WIDGETS, case.job.streaming);
         let tenants = case.has_tenants.then(|| Tenants::new(case.objects));
         let loopback;

@@ -251,6 +251,17 @@ const QUEUE: &[Row] = &[
     Row("CPU for each key", "keys_cpu", Seconds, Per::Object),
     Row("heap for a queued key", "keys_heap", Bytes, Per::Object),
 ];
+const CLIENT: &[Row] = &[
+    Row("a get", "client_get", Seconds, Per::Run),
+    Row("a decode alone", "client_decode", Seconds, Per::Run),
+    Row("heap for a tracked read", "tracked_read", Bytes, Per::Run),
+    Row(
+        "CPU for an event and its reconcile",
+        "tracked_event",
+        Seconds,
+        Per::Run,
+    ),
+];
 
 /// The rows that a case may have. Those for which it has no figure are left out.
 fn rows(case: &str) -> impl Iterator<Item = &'static Row> {
@@ -260,6 +271,7 @@ fn rows(case: &str) -> impl Iterator<Item = &'static Row> {
         "rescan-pods" | "rescan-widgets" | "steady" => &[IN_USE],
         "kinds" => &[KINDS],
         _ if case.starts_with("queue-") => &[QUEUE],
+        _ if case.starts_with("client-") => &[CLIENT],
         _ if case.starts_with("burst") => &[HOLDS],
         _ if case.starts_with("add-") || case.starts_with("selected-") => &[SCOPE],
         "each-come-and-go" | "single-come-and-go" => &[COME_AND_GO],

@@ -293,6 +293,10 @@ const TARGETS: &[Target] = &[
     Target("… of a new object after a restart", Seconds, |r| Some(AtMost(r.ours("queue-restart", "wait_p99")?, TWO_RECONCILES))),
     Target("CPU for each key, 100,000 against 10,000", Times, |r| r.growth("queue-few", "queue-many", "keys_cpu")),
     Target("heap for a queued key", Bytes, |r| Some(AtMost(r.each("queue-few", "keys_heap")?.max(r.each("queue-many", "keys_heap")?), 300.0))),
+    Target("a get of a Pod by the cached client, against a decode", Times, |r| Some(AtMost(r.ours("client-pods", "client_get")? / r.ours("client-pods", "client_decode")?, 1.5))),
+    Target("… of a ConfigMap", Times, |r| Some(AtMost(r.ours("client-configmaps", "client_get")? / r.ours("client-configmaps", "client_decode")?, 1.5))),
+    Target("heap for a tracked read, at 100,000 objects", Bytes, |r| Some(AtMost(r.ours("client-many", "tracked_read")?, 100.0))),
+    Target("CPU for an event, 100,000 tracked objects against 10,000", Times, |r| r.flat("client", "tracked_event")),
 ];
 
 pub fn table(results: &Results) -> String {

@@ -1,15 +1,20 @@
 //! The cache as a whole: building it, changing it, and asking how it is.
 
 mod builder;
-#[cfg(feature = "apply")]
+#[cfg(any(feature = "apply", feature = "client"))]
 mod clients;
 mod departure;
 mod install;
 mod kinds;
 mod namespace_watch;
+mod on_demand;
+#[cfg(feature = "client")]
+mod requests;
 mod search;
 mod supervisor;
 mod upkeep;
+#[cfg(feature = "client")]
+mod write;
 
 use std::{fmt, sync::Arc};
 
@@ -21,6 +26,8 @@ use kube::{
 use serde::de::DeserializeOwned;
 
 pub use self::builder::Builder;
+#[cfg(feature = "client")]
+pub use self::requests::{KindStats, Reason};
 use self::supervisor::Supervisor;
 use crate::{
     error::{Error, Result},

@@ -38,6 +38,8 @@ pub(super) struct Supervisor {
     /// Never held for long, and never while a user's function runs.
     pub(super) inputs: Mutex<Inputs>,
     has_served: AtomicBool,
+    #[cfg(feature = "client")]
+    pub(super) requests: super::requests::RequestCounts,
 }
 
 pub(super) struct Inputs {
@@ -80,6 +82,8 @@ impl Supervisor {
             context,
             uses_env,
             has_served: AtomicBool::new(false),
+            #[cfg(feature = "client")]
+            requests: Mutex::default(),
             editing: Arc::default(),
             installing: tokio::sync::Mutex::new(()),
             inputs: Mutex::new(inputs),

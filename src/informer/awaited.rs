@@ -215,7 +215,7 @@ impl Informer {
 }
 
 /// Whether nothing holds back the deletion of this object any longer.
-fn is_final(header: &Header<'_>, object: &[u8], is_namespace: bool) -> bool {
+pub(super) fn is_final(header: &Header<'_>, object: &[u8], is_namespace: bool) -> bool {
     let get = |path: [&str; 2]| path.into_iter().try_fold(object, json::member);
     let has_finalizers = |parent| {
         get([parent, "finalizers"]).is_some_and(|list| json::children(list).any(|f| f.is_ok()))

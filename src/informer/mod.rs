@@ -6,6 +6,7 @@
 mod allowance;
 mod awaited;
 mod cost;
+mod coverage;
 mod demand;
 #[cfg(feature = "testing")]
 mod freeze;
@@ -13,6 +14,8 @@ mod ingest_rule;
 mod listing;
 mod lock;
 mod observe;
+#[cfg(feature = "client")]
+mod own_writes;
 mod ready;
 mod refresh;
 mod reroute;
@@ -26,12 +29,17 @@ use parking_lot::Mutex;
 
 pub(crate) use self::{awaited::Awaited, ready::ready, reroute::Vanished, state::InformerState};
 use self::{cost::CostWarnings, demand::Demand, lock::Lock};
+#[cfg(feature = "client")]
+pub(crate) use self::{
+    coverage::Shortfall,
+    own_writes::{Fate, NoteId, Standing, Subject},
+};
 use crate::{
     decoded::Views,
     error::{Error, ObjectName},
     feed::{Context, FeedGroup},
     kind::{KindName, ServedKind},
-    store::{Entry, Gauge, Packer, Queue},
+    store::{Entry, Gauge, Packer, Queue, Table},
     transport::SharedGets,
 };
 
@@ -44,6 +52,8 @@ pub(crate) struct Informer {
     pub(crate) views: Views,
     pub(crate) feeds: Arc<FeedGroup>,
     pub(crate) gets: SharedGets,
+    #[cfg(feature = "client")]
+    own_writes: own_writes::OwnWrites,
     /// How often a view that cannot fail has left something out, and why it last did.
     left_out: Mutex<(u64, Option<Error>)>,
     warnings: CostWarnings,
@@ -67,6 +77,8 @@ impl Informer {
             views: Views::new(context.budget.clone()),
             feeds,
             gets: SharedGets::default(),
+            #[cfg(feature = "client")]
+            own_writes: Default::default(),
             left_out: Mutex::default(),
             warnings: CostWarnings::default(),
             demand: Demand::default(),
@@ -91,10 +103,20 @@ impl Informer {
     }
 
     pub(crate) fn subscribe(&self) -> Arc<Queue> {
+        self.subscribe_with(Table::subscribe)
+    }
+
+    /// As [`Table::subscribe_to_changes`].
+    #[cfg(feature = "controller")]
+    pub(crate) fn subscribe_to_changes(&self) -> Arc<Queue> {
+        self.subscribe_with(Table::subscribe_to_changes)
+    }
+
+    fn subscribe_with(&self, subscribe: fn(&Table, usize) -> Arc<Queue>) -> Arc<Queue> {
         let memory = self.context().limits.memory;
         let backlog_bytes = memory.map_or(BACKLOG_BYTES, |limit| BACKLOG_BYTES.min(limit / 8));
         self.read(|state| {
-            let queue = state.table.subscribe(backlog_bytes);
+            let queue = subscribe(&state.table, backlog_bytes);
             if state.is_complete() {
                 queue.mark_synced();
             } else if state.is_closed() {

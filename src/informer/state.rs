@@ -183,7 +183,7 @@ impl InformerState {
     }
 }
 
-#[cfg(feature = "apply")]
+#[cfg(any(feature = "apply", feature = "client"))]
 impl InformerState {
     /// The number of the origin that the plan gives the namespace, if it is in scope.
     pub(crate) fn wanted_origin(&self, namespace: &str) -> Option<usize> {

@@ -76,6 +76,25 @@ impl LabelSelector {
         Self(shared.cloned().collect())
     }
 
+    /// Whether `other` is certain to match all that this matches.
+    pub(crate) fn implies(&self, other: &Self) -> bool {
+        (other.0.iter()).all(|theirs| {
+            self.tests_of(&theirs.key)
+                .any(|own| own.implies(&theirs.test))
+        })
+    }
+
+    /// Whether it is certain that no object matches both.
+    pub(crate) fn contradicts(&self, other: &Self) -> bool {
+        other.0.iter().any(|Requirement { key, test }| {
+            (self.tests_of(key)).any(|own| own.rules_out(test) || test.rules_out(own))
+        })
+    }
+
+    fn tests_of(&self, key: &str) -> impl Iterator<Item = &Test> {
+        self.0.iter().filter(move |r| r.key == key).map(|r| &r.test)
+    }
+
     /// The selector that matches all the rest, where the grammar has one.
     pub(crate) fn negated(&self) -> Option<Self> {
         let [Requirement { key, test }] = self.0.as_slice() else {
@@ -118,6 +137,25 @@ impl Requirement {
 }
 
 impl Test {
+    fn implies(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::In(values), _) => values.iter().all(|value| other.passes(Some(value))),
+            (Self::Absent, _) => other.passes(None),
+            (_, Self::NotIn(values)) => !values.iter().any(|value| self.passes(Some(value))),
+            (_, Self::Exists) => !self.passes(None),
+            _ => self == other,
+        }
+    }
+
+    /// Whether it passes only a few values, and `other` passes none of them.
+    fn rules_out(&self, other: &Self) -> bool {
+        match self {
+            Self::In(values) => !values.iter().any(|value| other.passes(Some(value))),
+            Self::Absent => !other.passes(None),
+            _ => false,
+        }
+    }
+
     fn passes(&self, value: Option<&str>) -> bool {
         let among = |values: &[String]| {
             value.is_some_and(|value| values.binary_search_by(|v| v.as_str().cmp(value)).is_ok())

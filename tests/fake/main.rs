@@ -5,6 +5,7 @@ mod support;
 
 mod api_server;
 mod cache;
+mod client;
 mod controller;
 mod faults;
 mod fixed_reader;

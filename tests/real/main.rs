@@ -6,6 +6,7 @@ mod support;
 mod apply;
 mod binaries;
 mod cache;
+mod client;
 mod contract;
 mod controller;
 mod controller_runtime;

@@ -1,6 +1,7 @@
 //! A Rust contender's process: it carries out commands, and answers each with what it cost.
 
 mod additions;
+mod cached_client;
 mod client;
 mod holds;
 mod in_use;
@@ -30,6 +31,9 @@ use meter::Meter;
 pub fn main(job: &Job) -> Result<()> {
     if let Some(queue) = &job.queue {
         return queue::main(job, queue);
+    }
+    if let Some(client) = job.client {
+        return cached_client::main(job, client);
     }
     match job.kind {
         Kind::Pods => of_kind::<Pod>(job),
