@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     cache::Cache,
-    read::{Lookup, Object, Reader},
+    read::{Lookup, Object, Reader, tracking::untracked},
     store::Version,
 };
 
@@ -80,7 +80,8 @@ impl<T: Default> Objects<T> {
             .reader_of(name)
             .filter(|reader| reader.is_fresh(namespace));
         let notes = self.notes();
-        let lookup = reader.and_then(|reader| reader.lookup(namespace, &name.name).ok());
+        let lookup =
+            reader.and_then(|reader| untracked(|| reader.lookup(namespace, &name.name)).ok());
         match (lookup, notes.get(name)) {
             (Some(Lookup::Found(object)), None) => Sight::Current(object),
             (Some(Lookup::Found(object)), Some(note)) => match &note.version {
@@ -114,9 +115,33 @@ impl<T: Default> Objects<T> {
         write: impl Future<Output = Result<(bool, Value), Error>>,
     ) -> Result<(bool, Value), Error> {
         self.note(name, None);
+        #[cfg(feature = "client")]
+        let write = self.for_cached_clients(name, write);
         let (is_new, written) = write.await?;
         self.note(name, version_of(&written));
         Ok((is_new, written))
+    }
+
+    /// Runs `write` so that the reads of cached clients show it.
+    #[cfg(feature = "client")]
+    async fn for_cached_clients(
+        &self,
+        name: &Name,
+        write: impl Future<Output = Result<(bool, Value), Error>>,
+    ) -> Result<(bool, Value), Error> {
+        let Endpoint {
+            cache, resource, ..
+        } = &self.endpoint;
+        let kind = (&*resource.group, &*resource.plural);
+        let namespace = name.namespace.as_deref().unwrap_or_default();
+        let subject = crate::informer::Subject::Named(name.name.clone());
+        let noted = cache.begin_write(kind, namespace, subject, name.origin);
+        let result = write.await;
+        // A refusal leaves a doubt too, since an earlier try of the same request may have landed.
+        if let Ok((_, written)) = &result {
+            noted.accepted(written.to_string().into(), false).await;
+        }
+        result
     }
 
     pub(super) async fn wait_for(&self, name: &Name, written: &Value) {
@@ -138,7 +163,7 @@ impl<T: Default> Objects<T> {
              }| {
                 let lookup = reader
                     .as_ref()
-                    .map(|reader| reader.lookup(namespace.as_deref(), name));
+                    .map(|reader| untracked(|| reader.lookup(namespace.as_deref(), name)));
                 matches!(lookup, Some(Ok(Lookup::Found(_))))
             },
         );

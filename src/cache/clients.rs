@@ -43,6 +43,7 @@ impl Cache {
 
     /// The number of the origin that the cached objects of a kind in a namespace have come from.
     /// During a handover it may differ from [`origin_for`](Self::origin_for).
+    #[cfg(feature = "apply")]
     pub(crate) fn served_origin(
         &self,
         resource: &ApiResource,
@@ -62,5 +63,32 @@ impl Cache {
 
     pub(crate) fn limits(&self) -> &Limits {
         &self.supervisor().context.limits
+    }
+}
+
+#[cfg(feature = "client")]
+impl Cache {
+    /// The informer of the kind with this group and plural, in whatever version it is cached.
+    pub(crate) fn informer_at(
+        &self,
+        (group, plural): (&str, &str),
+    ) -> Option<std::sync::Arc<crate::informer::Informer>> {
+        let inputs = self.supervisor().inputs.lock();
+        let position = inputs
+            .planner
+            .kinds()
+            .position(|(name, served)| match served {
+                Some(kind) => kind.resource.plural == plural && kind.resource.group == group,
+                // An optional kind that is not installed has only the name that the config gives it.
+                None => {
+                    let name = name.in_any_version().as_ref().unwrap_or(name).to_string();
+                    name.split_once('.') == Some((plural, group))
+                }
+            })?;
+        inputs.informers.current.get(position).cloned()
+    }
+
+    pub(crate) fn runtime(&self) -> &tokio::runtime::Handle {
+        &self.supervisor().context.runtime
     }
 }

@@ -65,6 +65,20 @@ pub enum Error<E> {
     #[error("a stream of outside triggers panicked, and has ended")]
     #[non_exhaustive]
     TriggerPanicked {},
+    /// Under [`track_reads`](super::Controller::track_reads), a reconcile read something that the
+    /// cache does not cover, so a change of it may trigger nothing. The read itself is not affected.
+    /// This comes once for each kind.
+    #[error(
+        "a read of {kind} cannot be tracked: {reason}; cache what was read, or read it under \
+         Tracking::off()"
+    )]
+    #[non_exhaustive]
+    Untracked {
+        /// The kind, as kubectl names it.
+        kind: String,
+        /// Why the cache does not cover the read.
+        reason: String,
+    },
 }
 
 /// An error in which the reconciler has no part.
@@ -79,6 +93,7 @@ impl Problem {
             Self::TimedOut { object, after } => Error::TimedOut { object, after },
             Self::NamespaceMissing { object } => Error::NamespaceMissing { object },
             Self::TriggerPanicked {} => Error::TriggerPanicked {},
+            Self::Untracked { kind, reason } => Error::Untracked { kind, reason },
         }
     }
 }

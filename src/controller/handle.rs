@@ -15,9 +15,10 @@ use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 
 use super::{
-    ObjectRef, Stats, Trigger,
+    Dependency, ObjectRef, Stats, Trigger,
     error::BoxError,
     intake::Signals,
+    key::Key,
     mapper::{self, Scope},
     owners,
     state::{SharedState, State},
@@ -81,6 +82,24 @@ impl<K: Resource> Handle<K> {
         self.0.state.lock().stats()
     }
 
+    /// What an object's last reconcile read, or the one that is running has read so far. It is empty
+    /// unless the controller [tracks reads](super::Controller::track_reads) and has the object.
+    ///
+    /// ```
+    /// # use k8s_openapi::api::apps::v1::Deployment;
+    /// # use kube_cache::controller::{Handle, ObjectRef};
+    /// # fn example(handle: &Handle<Deployment>) {
+    /// for read in handle.dependencies(&ObjectRef::new("web").within("team-a")) {
+    ///     println!("{read}");
+    /// }
+    /// # }
+    /// ```
+    pub fn dependencies(&self, object: &ObjectRef<K>) -> Vec<Dependency> {
+        let key = Key::new(object.namespace.as_deref(), &object.name);
+        let dependencies = self.0.state.lock().dependencies.clone();
+        dependencies.map(|all| all.of(&key)).unwrap_or_default()
+    }
+
     /// As [`Controller::owns`](super::Controller::owns), unless the controller owns the kind already.
     pub fn owns<C: Send + Sync + 'static>(&self, children: impl Into<Trigger<C>>) -> bool {
         let children = children.into();
@@ -129,6 +148,11 @@ impl<K: Resource> Handle<K> {
 
     pub(super) fn scope(&self) -> Scope {
         Scope::new(self.0.primary.informer.clone(), self.0.state.clone())
+    }
+
+    /// What is sent here is followed by the running controller.
+    pub(super) fn intake(&self) -> mpsc::UnboundedSender<Signals> {
+        self.0.added.clone()
     }
 
     pub(super) fn state(&self) -> &SharedState {

@@ -167,6 +167,9 @@ impl<K> Intake<K> {
                 let (key, mut state) = (Key::of(&object), self.state.lock());
                 state.gate.forget(&key);
                 state.queue.remove(&key);
+                let dependencies = state.dependencies.clone();
+                drop(state);
+                dependencies.inspect(|all| all.forget(&key));
                 return;
             }
         };

@@ -36,6 +36,7 @@
 
 mod action;
 mod backoff;
+mod catch_up;
 mod error;
 mod gate;
 mod handle;
@@ -51,6 +52,7 @@ mod run;
 mod shutdown;
 mod state;
 mod stats;
+mod tracking;
 mod trigger;
 
 use std::{convert::Infallible, fmt, panic::AssertUnwindSafe, sync::Arc, time::Duration};
@@ -67,6 +69,7 @@ pub use self::{
     handle::Handle,
     predicate::Predicate,
     stats::{HeldBack, Histogram, HoldReason, Stats},
+    tracking::{Dependency, Tracking},
     trigger::Trigger,
 };
 use self::{
@@ -105,6 +108,7 @@ pub struct Controller<K: Resource> {
     concurrency: Concurrency,
     debounce: Duration,
     timeout: Option<Duration>,
+    tracks_reads: bool,
 }
 
 impl<K: Resource + 'static> Controller<K> {
@@ -137,6 +141,7 @@ impl<K: Resource + 'static> Controller<K> {
             concurrency: Concurrency::Shared,
             debounce: Duration::ZERO,
             timeout: None,
+            tracks_reads: false,
         }
     }
 
@@ -187,6 +192,42 @@ impl<K: Resource + 'static> Controller<K> {
         let (others, scope) = (others.into(), self.handle.scope());
         self.reads(&others.reader)
             .follow(|| mapper::signals(others, scope, mapper))
+    }
+
+    /// Reconciles an object again when something changes that its last reconcile read, through a
+    /// [`Reader`] or a cached client. That needs no mapper, and works beside those that there are.
+    ///
+    /// A get counts even if it found nothing. A query counts for the objects that enter, change in
+    /// or leave its result. A read of a branch that has not synced counts when it does. [`Tracking`]
+    /// leaves reads out, and [`Handle::dependencies`] shows what was recorded.
+    ///
+    /// A read of what the cache does not cover cannot be tracked. The first one of each kind is
+    /// reported as [`Error::Untracked`].
+    ///
+    /// ```no_run
+    /// # use std::sync::Arc;
+    /// # use futures::StreamExt;
+    /// # use k8s_openapi::api::{apps::v1::Deployment, core::v1::Secret};
+    /// # use kube::ResourceExt;
+    /// # use kube_cache::{Cache, Reader, Result, controller::{Action, Backoff, Controller}};
+    /// async fn reconcile(web: Arc<Deployment>, secrets: Arc<Reader<Secret>>) -> Result<Action> {
+    ///     // It runs again when this Secret is created, changed or deleted.
+    ///     let tls = secrets.get(&web.namespace(), "tls")?;
+    ///     Ok(Action::await_change())
+    /// }
+    ///
+    /// # async fn example(cache: Cache) -> Result<()> {
+    /// Controller::new(cache.reader::<Deployment>()?)
+    ///     .track_reads()
+    ///     .run_with_backoff(reconcile, Backoff::default(), Arc::new(cache.reader()?))
+    ///     .for_each(async |result| println!("{result:?}"))
+    ///     .await;
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub fn track_reads(mut self) -> Self {
+        self.tracks_reads = true;
+        self
     }
 
     /// Waits for a kind that the reconciler reads, but that triggers nothing.

@@ -22,10 +22,12 @@ use super::{
     Action, Error, HoldReason, ObjectRef, Stats, Trigger,
     action::requeue_after,
     backoff::Delays,
+    catch_up::CatchUp,
     error::Problem,
     key::Key,
     queue::{LONG, Outcome, Start},
     state::{SharedState, Version},
+    tracking::Run,
 };
 use crate::{
     error::Error as CacheError,
@@ -47,6 +49,7 @@ pub(super) struct Reconciles<K: Resource, E> {
     /// A set aborts its tasks when it is dropped. Each gives how it ended and how long it ran.
     tasks: JoinSet<(Ending<E>, Duration)>,
     running: HashMap<task::Id, Running<K>>,
+    catch_up: CatchUp,
 }
 
 struct Running<K: Resource> {
@@ -54,6 +57,7 @@ struct Running<K: Resource> {
     object: Arc<K>,
     reference: ObjectRef<K>,
     span: Span,
+    run: Arc<Run>,
 }
 
 enum Ending<E> {
@@ -90,6 +94,7 @@ where
             state,
             tasks: JoinSet::new(),
             running: HashMap::default(),
+            catch_up: CatchUp::default(),
         }
     }
 
@@ -97,8 +102,13 @@ where
         self.tasks.is_empty()
     }
 
-    /// Tells the queue the time.
-    pub(super) fn advance(&self) {
+    /// Tells the queue the time, and which objects' writes the cache has caught up with.
+    pub(super) fn advance(&mut self, context: &mut Context<'_>) {
+        while let Some(key) = self.catch_up.next(context) {
+            let mut state = self.state.lock();
+            let now = state.now();
+            state.queue.release(&key, now);
+        }
         let long = {
             let mut state = self.state.lock();
             let now = state.now();
@@ -148,7 +158,7 @@ where
     /// The object as it is now, if it may be reconciled.
     fn read(&self, key: &Key) -> Result<Arc<K>, Miss> {
         use CacheError::{Closed, NamespaceNotCached, NotInstalled, NotSynced, TooStale};
-        if !self.state.lock().gate.admit(key) {
+        if self.catch_up.is_behind(key) || !self.state.lock().gate.admit(key) {
             return Err(Miss::Held);
         }
         let informer = self.reader.informer();
@@ -184,11 +194,13 @@ where
         object: Arc<K>,
         reconciler: &mut impl FnMut(Arc<K>) -> F,
     ) {
-        {
-            let totals = &mut self.state.lock().totals;
-            totals.waited.record(start.waited);
-            totals.retries += u64::from(start.is_retry);
-        }
+        let dependencies = {
+            let mut state = self.state.lock();
+            state.totals.waited.record(start.waited);
+            state.totals.retries += u64::from(start.is_retry);
+            state.dependencies.clone()
+        };
+        let run = Run::begin(&start.key, dependencies.as_ref());
         let mut reference = start.key.to_ref::<K>(self.dynamic_type.clone());
         let span = tracing::info_span!(
             "reconciling object",
@@ -200,7 +212,9 @@ where
             // A type of the user's may panic here too.
             reference.extra.uid = object.meta().uid.clone();
             reference.extra.resource_version = object.meta().resource_version.clone();
-            TryFutureExt::into_future(span.in_scope(|| reconciler(object.clone())))
+            let call = || span.in_scope(|| reconciler(object.clone()));
+            let reconcile = TryFutureExt::into_future(run.tracking().sync_scope(call));
+            run.tracking().scope(reconcile)
         }));
         let ending = async move {
             let Ok(reconcile) = reconcile else {
@@ -222,6 +236,7 @@ where
             object,
             reference,
             span,
+            run,
         };
         self.running.insert(id, running);
     }
@@ -253,7 +268,7 @@ where
     }
 
     fn conclude(
-        &self,
+        &mut self,
         running: Running<K>,
         ending: Ending<E>,
         duration: Duration,
@@ -264,7 +279,9 @@ where
             object,
             reference,
             span,
+            run,
         } = running;
+        self.catch_up.wait(&key, run.end());
         let _entered = span.enter();
         let erased = |reference: ObjectRef<K>| Box::new(reference.erase());
         let back_off = Outcome::BackOff(self.delays, fastrand::f64());

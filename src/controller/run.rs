@@ -25,6 +25,7 @@ use super::{
     shutdown::first_of,
     state::{SharedState, State},
     stats::HoldReason,
+    tracking::Dependencies,
 };
 
 /// How many reconciles start before the task yields.
@@ -116,6 +117,9 @@ where
         let signals = gate.signals().chain(triggers).collect();
         let queue = Queue::new(self.concurrency, self.debounce);
         *state.lock() = State::new(queue.with_timeout(self.timeout.is_some()), gate);
+        state.lock().dependencies = self
+            .tracks_reads
+            .then(|| Dependencies::new(self.handle.intake()));
 
         let reconciles = Reconciles::new(
             &self.primary,
@@ -184,7 +188,7 @@ where
         {
             self.intake = None;
         }
-        self.reconciles.advance();
+        self.reconciles.advance(context);
         if self.intake.is_some() {
             let starts = (0..BATCH)
                 .take_while(|_| self.reconciles.start_next(reconciler, &mut self.problems));
@@ -240,7 +244,10 @@ impl<K: Resource, E> Drop for Runner<K, E> {
     fn drop(&mut self) {
         let mut state = self.state.lock();
         let totals = std::mem::take(&mut state.totals);
-        *state = State::idle();
+        let ended = std::mem::replace(&mut *state, State::idle());
         state.totals = totals;
+        // The records of reads may hold a user's predicates, which are not dropped under the lock.
+        drop(state);
+        drop(ended);
     }
 }

@@ -9,6 +9,7 @@ use super::{
     Stats,
     gate::Gate,
     queue::{Concurrency, Queue, Time},
+    tracking::Dependencies,
 };
 use crate::read::Object;
 
@@ -18,6 +19,8 @@ pub(super) type SharedState = Arc<Mutex<State>>;
 pub(super) struct State {
     pub(super) queue: Queue<ReconcileState>,
     pub(super) gate: Gate,
+    /// Set if reads are tracked.
+    pub(super) dependencies: Option<Arc<Dependencies>>,
     /// Only the counts and the histograms are kept up to date here.
     pub(super) totals: Stats,
     origin: Instant,
@@ -48,6 +51,7 @@ impl State {
         Self {
             queue,
             gate,
+            dependencies: None,
             totals: Stats::default(),
             origin: Instant::now(),
         }

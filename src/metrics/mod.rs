@@ -50,7 +50,9 @@ macro_rules! series {
     };
 }
 
-// After the macro, which it uses.
+// After the macro, which they use.
+#[cfg(feature = "client")]
+mod client;
 #[cfg(feature = "controller")]
 mod controllers;
 
@@ -135,6 +137,8 @@ pub struct Metrics {
     namespace_label: Option<String>,
     #[cfg(feature = "controller")]
     controllers: Vec<controllers::Watched>,
+    #[cfg(feature = "client")]
+    requests: client::Requests,
     /// Those that were set last time.
     gauges: Gauges,
     /// What the cache counted last time, by kind. A removed kind may come back with its counts.
@@ -150,6 +154,8 @@ impl Metrics {
             namespace_label: None,
             #[cfg(feature = "controller")]
             controllers: Vec::new(),
+            #[cfg(feature = "client")]
+            requests: client::Requests::of(cache),
             gauges: HashMap::new(),
             counted: HashMap::new(),
         }
@@ -200,6 +206,8 @@ impl Metrics {
             #[cfg(feature = "controller")]
             self.record_controllers(recorder, &mut gauges);
             self.replace_gauges(gauges);
+            #[cfg(feature = "client")]
+            self.record_requests(recorder);
             for kind in &health.kinds {
                 self.count(recorder, kind);
             }

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 
-use super::{AsNamespace, Lookup, Reader};
+use super::{AsNamespace, Lookup, Reader, tracking::track};
 use crate::{
     error::{Error, ObjectName, Result},
+    informer::InformerState,
     json,
     store::Unreadable,
     transport::{Endpoint, Raw},
@@ -37,8 +38,11 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
             });
         match cached {
             Ok(Some(answer)) => return Ok(answer),
-            Ok(None)
-            | Err(
+            Ok(None) => track(|tracker| {
+                let kind = self.informer.read(InformerState::label);
+                tracker.uncovered(kind, &"the cache's rules may filter out what was read");
+            }),
+            Err(
                 Error::MetadataOnly { .. }
                 | Error::NamespaceNotCached { .. }
                 | Error::NotSynced { .. }

@@ -8,6 +8,7 @@ mod object;
 mod query;
 mod reference;
 mod store_view;
+pub(crate) mod tracking;
 #[cfg(feature = "controller")]
 mod triggers;
 mod watcher_events;
@@ -18,6 +19,7 @@ use std::{fmt, sync::Arc};
 use kube::core::ApiResource;
 use serde::de::DeserializeOwned;
 
+use self::tracking::{Read, track};
 pub use self::{
     events::{Event, Events},
     index::Index,
@@ -152,6 +154,7 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
     #[inline]
     pub fn get(&self, namespace: impl AsNamespace, name: &str) -> Result<Option<Arc<K>>> {
         let namespace = namespace.as_namespace().unwrap_or_default();
+        track(|tracker| tracker.read(&self.informer, namespace, Read::Get(name)));
         if self.informer.is_trusted()
             && let Some(object) = self.view.get(namespace, name)
         {
@@ -166,18 +169,23 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
             // An item whose name could not be read may be the one that is asked for.
             None if !self.informer.is_trusted() => state.check(namespace).map(|()| None),
             _ => Ok(entry.cloned()),
-        })??;
+        });
+        let entry = entry
+            .flatten()
+            .inspect_err(|error| self.track_failure(namespace, error))?;
         entry.map(|entry| self.decode(&entry)).transpose()
     }
 
     /// Whether an object is cached, absent, or possibly filtered out. It decodes nothing.
     pub fn lookup(&self, namespace: impl AsNamespace, name: &str) -> Result<Lookup<K>> {
         let namespace = namespace.as_namespace().unwrap_or_default();
+        track(|tracker| tracker.read(&self.informer, namespace, Read::Get(name)));
         self.with_entry(namespace, name, |state, namespace, entry| match entry {
             Some(entry) => Lookup::Found(self.object(entry.clone())),
             None if state.is_exhaustive(namespace, name) => Lookup::Absent,
             None => Lookup::Unknown,
         })
+        .inspect_err(|error| self.track_failure(namespace, error))
     }
 
     /// All objects of the kind, by namespace and name.
@@ -341,7 +349,11 @@ impl<K> Reader<K> {
         })
     }
 
-    fn object(&self, entry: Arc<Entry>) -> Object<K> {
+    fn track_failure(&self, namespace: &str, error: &Error) {
+        track(|tracker| tracker.failed(&self.informer, namespace, error));
+    }
+
+    pub(crate) fn object(&self, entry: Arc<Entry>) -> Object<K> {
         Object {
             reader: self.clone(),
             entry,

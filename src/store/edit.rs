@@ -68,7 +68,7 @@ impl Edit {
         }
     }
 
-    pub(super) fn deltas(&self) -> impl Iterator<Item = Delta> + use<> {
+    pub(super) fn deltas(&self, with_final_state: bool) -> impl Iterator<Item = Delta> + use<> {
         let (first, second) = match self {
             Self::Put { old, new } => match old {
                 None => (None, Some(Delta::Added(new.clone()))),
@@ -81,7 +81,9 @@ impl Edit {
             },
             Self::Remove { old, exit } => match exit {
                 Exit::Deleted(last) => {
-                    let last = last.as_ref().filter(|last| last.uid() == old.uid());
+                    let last = last
+                        .as_ref()
+                        .filter(|last| with_final_state && last.uid() == old.uid());
                     (Some(Delta::Deleted(last.unwrap_or(old).clone())), None)
                 }
                 Exit::Dropped => (Some(Delta::Dropped(old.clone())), None),

@@ -75,6 +75,10 @@ const DECODED: u8 = 1;
 const RETIRED: u8 = 2;
 /// The entry counts against the memory limit: it is in the table, or on its way there.
 const CHARGED: u8 = 4;
+/// A transform has changed the metadata.
+const METADATA_CHANGED: u8 = 8;
+/// A transform has changed something.
+const CHANGED: u8 = 16;
 
 /// Uids are only ever compared, between objects of one name.
 pub(crate) fn uid_hash(uid: &str) -> u64 {
@@ -149,6 +153,17 @@ impl Entry {
 
     pub(crate) fn provenance(&self) -> &Provenance {
         &self.meta.provenance
+    }
+
+    /// Whether the object, or its metadata alone, is byte for byte as an API server sent it.
+    #[cfg(feature = "client")]
+    pub(crate) fn is_as_sent(&self, metadata_alone: bool) -> bool {
+        let changed = if metadata_alone {
+            METADATA_CHANGED
+        } else {
+            CHANGED
+        };
+        !self.provenance().second_hand && self.flags.load(Ordering::Relaxed) & changed == 0
     }
 
     /// The bytes that this entry does not share with others.
@@ -279,6 +294,14 @@ impl Packer {
             Err(reason) => (reason.as_bytes(), None, 0),
         };
         let digests = provenance.hidden.digests(header);
+        let transformed = content
+            .ok()
+            .filter(|_| cfg!(feature = "client") && !provenance.transform.is_empty());
+        let changed = match transformed.map(|json| header.is_kept_in(json)) {
+            None | Some((true, true)) => 0,
+            Some((true, false)) => CHANGED,
+            Some((false, _)) => CHANGED | METADATA_CHANGED,
+        };
         let entry = Entry {
             meta: self.interner.lock().intern(header, provenance),
             reference,
@@ -297,7 +320,7 @@ impl Packer {
             version_len: header.version.len() as u16,
             digests_len: digests.len() as u8,
             // Until it is in the table, no view may keep it.
-            flags: AtomicU8::new(RETIRED),
+            flags: AtomicU8::new(RETIRED | changed),
             reads: LastReads::default(),
         };
         provenance.gauge.hold(entry.size());

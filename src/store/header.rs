@@ -120,6 +120,17 @@ impl<'a> Header<'a> {
             .map(|(_, value)| &**value)
     }
 
+    /// Whether `stored` still has the metadata as the server sent it, and whether all the members.
+    pub(super) fn is_kept_in(&self, stored: &[u8]) -> (bool, bool) {
+        if json::member(stored, "metadata") != Some(self.metadata.value) {
+            return (false, false);
+        }
+        let kept = json::children(stored).map_while(Result::ok);
+        let kept = kept.filter(|member| !matches!(member.key, b"\"apiVersion\"" | b"\"kind\""));
+        let sent = self.members.iter().map(|member| (member.key, member.value));
+        (true, sent.eq(kept.map(|member| (member.key, member.value))))
+    }
+
     /// The object in the form that is transformed and stored.
     pub(crate) fn canonical(&self, prefix: &TypePrefix, metadata_only: bool) -> Vec<u8> {
         let members = if metadata_only {

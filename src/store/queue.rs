@@ -59,6 +59,8 @@ struct State {
     merged: IndexMap<ByKey, Merged, foldhash::fast::RandomState>,
     arriving: Option<Arriving>,
     skipped: Option<Skipped>,
+    /// A deletion has the version that the table held, even where the server sent a later one.
+    omits_final_states: bool,
     unseen: u64,
     synced: SyncedMark,
     closed: bool,
@@ -73,6 +75,12 @@ impl Queue {
             backlog_bytes,
             ..State::default()
         }))
+    }
+
+    #[cfg(feature = "controller")]
+    pub(super) fn without_final_states(mut self) -> Self {
+        self.0.get_mut().omits_final_states = true;
+        self
     }
 
     fn update<T>(&self, update: impl FnOnce(&mut State) -> T) -> T {
@@ -198,7 +206,8 @@ impl State {
             return false;
         };
         let batch = arriving.edits[arriving.taken..].iter().take(BATCH);
-        for delta in batch.flat_map(Edit::deltas) {
+        let with_final_state = !self.omits_final_states;
+        for delta in batch.flat_map(|edit| edit.deltas(with_final_state)) {
             let delta = match delta {
                 Delta::Added(entry) if arriving.is_first_list => Delta::Listed(entry),
                 delta => delta,

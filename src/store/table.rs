@@ -176,7 +176,18 @@ impl Table {
 
     /// A queue that starts with all that is there. See [`Queue::new`] for `backlog_bytes`.
     pub(crate) fn subscribe(&self, backlog_bytes: usize) -> Arc<Queue> {
-        let queue = Arc::new(Queue::new(self.objects.iter().cloned(), backlog_bytes));
+        self.add_queue(Queue::new(self.objects.iter().cloned(), backlog_bytes))
+    }
+
+    /// A queue that starts empty. Its deletions have the version that reads last gave, and not the
+    /// server's final state, which may have other labels.
+    #[cfg(feature = "controller")]
+    pub(crate) fn subscribe_to_changes(&self, backlog_bytes: usize) -> Arc<Queue> {
+        self.add_queue(Queue::new(std::iter::empty(), backlog_bytes).without_final_states())
+    }
+
+    fn add_queue(&self, queue: Queue) -> Arc<Queue> {
+        let queue = Arc::new(queue);
         let mut queues = self.queues.lock();
         queues.retain(|queue| queue.strong_count() > 0);
         queues.push(Arc::downgrade(&queue));

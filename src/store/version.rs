@@ -13,3 +13,9 @@ impl Version {
             .then(|| text.parse().ok().map(Self))?
     }
 }
+
+impl std::fmt::Display for Version {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.fmt(f)
+    }
+}

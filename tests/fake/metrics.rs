@@ -352,3 +352,22 @@ async fn labels_that_are_invalid_or_taken_are_refused() {
         Some(LabelError::DuplicateController("one".into()))
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_requests_of_cached_clients_are_counted_once_by_kind_and_reason() {
+    let (_server, cache, recording) = two_namespaces(Kind::new()).await;
+    let mut metrics = Metrics::new(&cache);
+    for round in 1..=2 {
+        for namespace in ["a", "uncached"] {
+            let api = kube::Api::<ConfigMap>::namespaced(cache.cached_client(), namespace);
+            api.get_opt("first").await.unwrap();
+        }
+        recording.record(&mut metrics);
+        let passed_on = "client_passed_on_total kind=configmaps reason=namespace_not_cached";
+        assert_eq!(recording.counter(passed_on), round);
+        assert_eq!(
+            recording.counter("client_answered_total kind=configmaps"),
+            round
+        );
+    }
+}

@@ -144,6 +144,7 @@ impl<'a, K> Query<'a, K> {
     /// As [`count`](Self::count), but it leaves out what cannot be read, and says which that is.
     pub fn count_partial(&self) -> Result<(usize, Vec<Error>)> {
         let of_all = self.is_unfiltered().then(|| {
+            self.track();
             self.reader.informer.read(|state| {
                 let is_whole = self.reader.check_kind(state).is_ok() && state.gaps().is_empty();
                 is_whole.then(|| state.table().objects().len())

@@ -8,6 +8,7 @@ use crate::{
     error::{Error, Result},
     informer::InformerState,
     plan::field_of,
+    read::tracking::{Read, track},
     store::{Entry, Extractor, IndexTable, Unreadable},
 };
 
@@ -63,6 +64,45 @@ impl<K> Query<'_, K> {
     /// The entries that pass, and an error for each part of the answer that the cache lacks. An
     /// `Err` is a mistake of the caller's.
     pub(super) fn pick(&self) -> Result<(Picked, Vec<Error>)> {
+        self.track();
+        let picked = self.pick_untracked();
+        let errors = match &picked {
+            Ok((_, missing)) => &missing[..],
+            Err(error) => std::slice::from_ref(error),
+        };
+        for error in errors {
+            self.reader
+                .track_failure(self.span().unwrap_or_default(), error);
+        }
+        picked
+    }
+
+    /// Makes the query a dependency of the reconcile that this task belongs to, if there is one.
+    pub(crate) fn track(&self) {
+        track(|tracker| {
+            // Otherwise the query is about to fail, and that is tracked.
+            if let (None, Ok(terms)) = (&self.mistake, self.all_terms()) {
+                let terms = terms
+                    .iter()
+                    .map(|term| (&term.extractor, term.is_wanted, &*term.value));
+                let read = Read::Query {
+                    labels: &self.labels,
+                    fields: &self.fields,
+                    terms: terms.collect(),
+                };
+                tracker.read(&self.reader.informer, self.span().unwrap_or_default(), read);
+            }
+        });
+    }
+
+    /// The entries that pass, for a caller that tracks the query itself.
+    #[cfg(feature = "client")]
+    pub(crate) fn entries(&self) -> Result<Vec<Arc<Entry>>> {
+        let (picked, missing) = self.pick_untracked()?;
+        missing.into_iter().next().map_or(Ok(picked.entries), Err)
+    }
+
+    fn pick_untracked(&self) -> Result<(Picked, Vec<Error>)> {
         if let Some(mistake) = &self.mistake {
             return Err(mistake.clone());
         }

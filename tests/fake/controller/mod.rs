@@ -10,6 +10,7 @@ mod mappers;
 mod running;
 mod slices;
 mod stats;
+mod tracking;
 mod transforms;
 mod triggers;
 

@@ -1,0 +1,191 @@
+//! A [`kube::Client`] that answers gets and lists from the cache.
+//!
+//! Code that is written against [`kube::Api`] needs no change but the client. A read is answered
+//! only where the cache can give what the server would, and it shows every write that was made
+//! before it through a cached client or an applier of the same cache. All else goes to the server.
+//!
+//! ```
+//! use k8s_openapi::api::core::v1::ConfigMap;
+//! use kube::Api;
+//! use kube_cache::{Cache, Kind};
+//!
+//! # async fn run(client: kube::Client) -> Result<(), Box<dyn std::error::Error>> {
+//! let cache = Cache::builder().kind(Kind::<ConfigMap>::new()).start(client).await?;
+//! let config_maps = Api::<ConfigMap>::namespaced(cache.cached_client(), "team-a");
+//! let settings = config_maps.get("settings").await?;
+//! # Ok(())
+//! # }
+//! ```
+
+mod answer;
+mod doubt;
+mod on_read;
+mod read;
+mod request;
+mod write;
+
+use std::{sync::Arc, time::Duration};
+
+use http::{Method, Request, Response};
+use kube::{Client, client::Body};
+
+use self::{on_read::Refusals, request::Address};
+pub use crate::cache::{KindStats, Reason};
+use crate::{cache::Cache, kind::KindName};
+
+/// The settings of a cached client, for [`Cache::cached_client_with`].
+///
+/// ```
+/// # use k8s_openapi::api::coordination::v1::Lease;
+/// # use kube_cache::{Cache, KindName, client::Options};
+/// # fn example(cache: &Cache) -> kube::Client {
+/// let options = Options::new().cache_on_read(true).bypass(KindName::of::<Lease>());
+/// cache.cached_client_with(options)
+/// # }
+/// ```
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct Options {
+    bypassed: Vec<KindName>,
+    caches_on_read: bool,
+    write_wait: Duration,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            bypassed: Vec::new(),
+            caches_on_read: false,
+            write_wait: Duration::from_secs(1),
+        }
+    }
+}
+
+impl Options {
+    /// The settings of [`Cache::cached_client`].
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sends every read of this kind to the server. A controller still tracks those reads, if the
+    /// kind is cached.
+    pub fn bypass(mut self, kind: impl Into<KindName>) -> Self {
+        self.bypassed.push(kind.into());
+        self
+    }
+
+    /// Whether a get or a list of a kind that is not cached [adds](Cache::add_kind) it to the cache,
+    /// under the default rules. The server answers until it has synced. Default: `false`.
+    ///
+    /// That needs the rights to list and watch the kind wherever those rules reach. Without them its
+    /// branches fail, which shows in the cache's health, and the server goes on answering.
+    pub fn cache_on_read(mut self, enabled: bool) -> Self {
+        self.caches_on_read = enabled;
+        self
+    }
+
+    /// For how long after a write a read waits for the watch to bring it, before it asks the server
+    /// instead. Default: one second.
+    pub fn write_wait(mut self, limit: Duration) -> Self {
+        self.write_wait = limit;
+        self
+    }
+}
+
+impl Cache {
+    /// A client that answers gets and lists from this cache where it can, and sends all else to the
+    /// server through the branch's own client. [`client`](Self::client) is the plain one.
+    ///
+    /// It fails only as the server's client does. It keeps the cache running, as a clone of the
+    /// cache does. Clones of it are cheap, so make one at the start and share it.
+    ///
+    /// ```
+    /// # use k8s_openapi::api::core::v1::Secret;
+    /// # async fn example(cache: &kube_cache::Cache) -> kube::Result<()> {
+    /// let secrets = kube::Api::<Secret>::namespaced(cache.cached_client(), "team-a");
+    /// let tls = secrets.get_opt("tls").await?;
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub fn cached_client(&self) -> Client {
+        self.cached_client_with(Options::new())
+    }
+
+    /// As [`cached_client`](Self::cached_client), with other [`Options`].
+    pub fn cached_client_with(&self, options: Options) -> Client {
+        let service = Arc::new(Service {
+            cache: self.clone(),
+            options,
+            refusals: Refusals::default(),
+        });
+        // kube calls a service in a task of its own, but the caller's task polls the future. So all
+        // the work is in the future, where it can see which reconcile it is for.
+        let service = tower::service_fn(move |request| {
+            let service = service.clone();
+            async move { service.handle(request).await }
+        });
+        let _runtime = self.runtime().enter();
+        Client::new(service, self.client().default_namespace())
+            .with_valid_until(*self.client().valid_until())
+    }
+}
+
+struct Service {
+    cache: Cache,
+    options: Options,
+    refusals: Refusals,
+}
+
+type Answer = kube::Result<Response<Body>>;
+
+impl Service {
+    async fn handle(&self, request: Request<Body>) -> Answer {
+        let uri = request.uri().clone();
+        let Some(address) = Address::parse(&uri) else {
+            return Box::pin(self.cache.client().send(request)).await;
+        };
+        let reason = match *request.method() {
+            _ if address.is_apart_from_object() => Reason::Subresource,
+            Method::GET if address.is_watch() => Reason::Watch,
+            Method::GET => return self.read(&address, request).await,
+            Method::POST | Method::PUT | Method::PATCH | Method::DELETE => {
+                return Box::pin(self.write(&address, request)).await;
+            }
+            _ => Reason::Parameters,
+        };
+        Box::pin(self.pass_on(&address, request, reason)).await
+    }
+
+    /// The number of the client that speaks for the address.
+    fn origin(&self, address: &Address<'_>) -> usize {
+        let informer = self.cache.informer_at(address.kind());
+        let served = informer.and_then(|kind| kind.read(|state| state.served().cloned()));
+        let resource = served.map_or_else(|| address.resource(), |served| served.resource);
+        let namespace = Some(&*address.namespace).filter(|namespace| !namespace.is_empty());
+        self.cache.origin_for(&resource, namespace)
+    }
+
+    async fn pass_on(&self, address: &Address<'_>, request: Request<Body>, why: Reason) -> Answer {
+        self.send(address, self.origin(address), request, why).await
+    }
+
+    async fn send(
+        &self,
+        address: &Address<'_>,
+        origin: usize,
+        request: Request<Body>,
+        reason: Reason,
+    ) -> Answer {
+        let (kind, namespace) = (address.label(), &*address.namespace);
+        tracing::trace!(kind, namespace, %reason, "a request goes to the server");
+        self.cache.count_request(kind, Some(reason));
+        self.cache.client_of(origin).send(request).await
+    }
+}
+
+/// Reads the whole body of a response, and leaves a copy in it.
+async fn buffer(response: Response<Body>) -> kube::Result<(Response<Body>, bytes::Bytes)> {
+    let (parts, body) = response.into_parts();
+    let body = body.collect_bytes().await?;
+    Ok((Response::from_parts(parts, body.clone().into()), body))
+}

@@ -1,0 +1,60 @@
+//! Adds a kind to the cache when it is first read.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+use super::{Service, request::Address};
+use crate::{
+    informer::Informer,
+    kind::{KindName, ServedKind},
+    plan::Kind,
+    transport::discover,
+};
+
+/// A kind that could not be added is tried again after this long, since it may be installed later.
+const RETRY: Duration = Duration::from_secs(60);
+
+/// When each kind was last found to be one that cannot or must not be cached.
+pub(super) type Refusals = Mutex<HashMap<String, Instant>>;
+
+impl Service {
+    pub(super) fn bypasses(&self, kind: &ServedKind) -> bool {
+        let mut bypassed = self.options.bypassed.iter();
+        bypassed.any(|name| {
+            let is_it = |name: &KindName| name.names(&kind.resource, &kind.aliases);
+            is_it(name) || name.in_any_version().as_ref().is_some_and(is_it)
+        })
+    }
+
+    pub(super) async fn start_caching(&self, address: &Address<'_>) -> Option<Arc<Informer>> {
+        let label = address.label();
+        if (self.refusals.lock().get(&label)).is_some_and(|at| at.elapsed() < RETRY) {
+            return None;
+        }
+        let name = match address.group {
+            "" => label.clone(),
+            group => [address.plural, address.version, group].join("."),
+        };
+        // Only discovery knows all the names by which the kind may have opted out.
+        let sought = [(KindName::from(name), true)];
+        let found = discover(self.cache.client(), self.cache.limits(), &sought).await;
+        let found = found.into_iter().flatten().flatten().next();
+        let is_wanted = |kind: &ServedKind| {
+            kind.watchable && kind.resource.group == address.group && !self.bypasses(kind)
+        };
+        if let Some(kind) = found.filter(is_wanted)
+            && let Err(error) = self.cache.add_kind(Kind::named(&kind.resource)).await
+        {
+            tracing::warn!(kind = label, %error, "a kind that was read cannot be cached");
+        }
+        let informer = self.cache.informer_at(address.kind());
+        if informer.is_none() {
+            let mut refusals = self.refusals.lock();
+            refusals.retain(|_, at| at.elapsed() < RETRY);
+            refusals.insert(label, Instant::now());
+        }
+        informer
+    }
+}

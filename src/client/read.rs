@@ -1,0 +1,182 @@
+//! Decides whether the cache answers a get or a list.
+
+use std::{sync::Arc, time::Duration};
+
+use http::{Request, Response};
+use kube::{client::Body, core::DynamicObject};
+
+use super::{
+    Answer, Reason, Service, answer,
+    request::{Address, Form, Selectors},
+};
+use crate::{
+    informer::{Informer, InformerState, Shortfall, Standing},
+    plan::local_field,
+    read::{
+        Query, Reader,
+        tracking::{Read, track},
+    },
+    store::{Entry, Version},
+};
+
+/// What the cache has for a read that it covers.
+enum Covered {
+    Object(Option<Arc<Entry>>),
+    /// The table has every change up to this version.
+    List(Option<Version>),
+}
+
+/// A get or a list of a kind that is cached.
+struct Reading<'a> {
+    address: &'a Address<'a>,
+    informer: &'a Arc<Informer>,
+    selectors: Selectors,
+}
+
+impl Service {
+    pub(super) async fn read(&self, address: &Address<'_>, request: Request<Body>) -> Answer {
+        let mut informer = self.cache.informer_at(address.kind());
+        if informer.is_none() && self.options.caches_on_read {
+            informer = Box::pin(self.start_caching(address)).await;
+        }
+        let Some(informer) = &informer else {
+            track(|tracker| tracker.uncovered(address.label(), &"the kind is not cached"));
+            return Box::pin(self.pass_on(address, request, Reason::KindNotCached)).await;
+        };
+        let (selectors, is_plain) = address.selectors();
+        let reading = Reading {
+            address,
+            informer,
+            selectors,
+        };
+        reading.track();
+        let form = address.form(request.headers()).filter(|_| is_plain);
+        let form = informer.read(|state| self.admit(&reading, state, form));
+
+        // Waiting is of no use to a read that the server will answer anyway.
+        let waits = form.is_ok() && informer.read(|state| state.is_in_touch(&address.namespace));
+        let patience = if waits {
+            self.options.write_wait
+        } else {
+            Duration::ZERO
+        };
+        let horizon = informer.write_horizon();
+        let standing = informer.catch_up(address.key(), horizon, patience).await;
+        let covered = reading.cover(standing);
+        let answer = form.and_then(|form| match (standing, covered) {
+            (Standing::Shown, covered) => reading.answer(covered?, form),
+            (_, Err(reason)) if !waits => Err(reason),
+            (Standing::Late, _) => Err(Reason::WriteNotSeen),
+            (Standing::InDoubt, _) => Err(Reason::WriteInDoubt),
+        });
+        match answer {
+            Ok(response) => {
+                self.cache.count_request(address.label(), None);
+                Ok(response)
+            }
+            Err(Reason::WriteInDoubt) => {
+                Box::pin(self.settle_doubts(address, informer, &reading.selectors, request)).await
+            }
+            Err(reason) => Box::pin(self.pass_on(address, request, reason)).await,
+        }
+    }
+
+    /// Fails if the request is one for the server, whatever the cache holds.
+    fn admit(
+        &self,
+        reading: &Reading<'_>,
+        state: &InformerState,
+        form: Option<Form>,
+    ) -> Result<Form, Reason> {
+        let (address, kind) = (reading.address, state.served().ok_or(Reason::OutOfTouch)?);
+        let is_offered = |field| {
+            (kind.namespaced || field != "metadata.namespace")
+                && local_field(&kind.resource, field).is_some()
+                || state.selects_by(&address.namespace, field)
+        };
+        let is_list_of_all = address.key() == ("", None);
+        if self.bypasses(kind) {
+            Err(Reason::Bypassed)
+        } else if !address.subresource.is_empty() {
+            Err(Reason::Subresource)
+        } else if address.version != kind.resource.version {
+            Err(Reason::OtherVersion)
+        } else {
+            let is_known = (is_list_of_all || kind.has_scope_of(&address.namespace))
+                && address.has_plain_names()
+                && reading.selectors.fields.fields().all(is_offered);
+            form.filter(|_| is_known).ok_or(Reason::Parameters)
+        }
+    }
+}
+
+impl Reading<'_> {
+    fn with_query<T>(&self, run: impl FnOnce(Query<'_, DynamicObject>) -> T) -> T {
+        let reader = Reader::new(self.informer.clone(), true, None);
+        let Selectors { labels, fields } = &self.selectors;
+        let query = reader.query().labels(labels).fields(fields);
+        run(match &*self.address.namespace {
+            "" => query,
+            namespace => query.namespace(namespace),
+        })
+    }
+
+    fn track(&self) {
+        track(|tracker| match self.address.key() {
+            (namespace, Some(name)) => tracker.read(self.informer, namespace, Read::Get(name)),
+            (_, None) => self.with_query(|query| query.track()),
+        });
+    }
+
+    /// It also tells the reconcile, if there is one, where events alone will not do.
+    fn cover(&self, standing: Standing) -> Result<Covered, Reason> {
+        let (namespace, name) = self.address.key();
+        let Selectors { labels, fields } = &self.selectors;
+        let covered = self.informer.read(|state| match name {
+            Some(name) => state.cover_get(namespace, name).map(Covered::Object),
+            None => (state.cover_list(namespace, labels, fields)).map(Covered::List),
+        });
+        let shortfall = match covered {
+            Ok(covered) => return Ok(covered),
+            Err(shortfall) => shortfall,
+        };
+        track(|tracker| {
+            let uncovered = |why: &str| tracker.uncovered(self.address.label(), &why);
+            match shortfall {
+                Shortfall::OutOfTouch => tracker.blocked(self.informer, namespace),
+                Shortfall::Namespace if namespace.is_empty() => {
+                    uncovered("it is not cached in every namespace");
+                }
+                Shortfall::Namespace => {
+                    uncovered(&format!("it is not cached in the namespace {namespace:?}"));
+                    tracker.blocked(self.informer, namespace);
+                }
+                // The object is missing only because the watch has yet to bring our write.
+                Shortfall::Filter if standing == Standing::Late && name.is_some() => {}
+                Shortfall::Filter => uncovered("the cache's rules may filter out what was read"),
+            }
+        });
+        Err(match shortfall {
+            Shortfall::Namespace => Reason::NamespaceNotCached,
+            Shortfall::OutOfTouch => Reason::OutOfTouch,
+            Shortfall::Filter => Reason::Filtered,
+        })
+    }
+
+    fn answer(&self, covered: Covered, form: Form) -> Result<Response<Body>, Reason> {
+        match covered {
+            Covered::Object(Some(entry)) => answer::object(&entry, form),
+            Covered::Object(None) => Ok(answer::not_found(self.address)),
+            Covered::List(version) => {
+                let entries = self.with_query(|query| query.entries());
+                // The rules may have changed while the objects were picked.
+                self.cover(Standing::Shown)?;
+                let kind = self.informer.read(|state| state.served().cloned());
+                let kind = kind.filter(|kind| kind.resource.version == self.address.version);
+                let kind = kind.ok_or(Reason::OtherVersion)?;
+                let entries = entries.map_err(|_| Reason::Unreadable)?;
+                answer::list(&kind.resource, entries, version, form)
+            }
+        }
+    }
+}

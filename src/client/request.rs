@@ -1,0 +1,188 @@
+//! What a request's URL and headers ask for.
+
+use std::borrow::Cow;
+
+use http::{HeaderMap, Uri, header};
+use kube::core::ApiResource;
+use percent_encoding::percent_decode_str;
+
+use crate::selector::{FieldSelector, LabelSelector};
+
+const METADATA: &[u8] = b"application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
+const METADATA_LIST: &[u8] = b"application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
+
+/// A collection, an object or a subresource. The parts that it lacks are empty.
+pub(super) struct Address<'a> {
+    pub(super) group: &'a str,
+    pub(super) version: &'a str,
+    pub(super) plural: &'a str,
+    pub(super) namespace: Cow<'a, str>,
+    pub(super) name: Cow<'a, str>,
+    pub(super) subresource: &'a str,
+    query: &'a str,
+}
+
+/// How much of each object is asked for.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Form {
+    Whole,
+    Metadata,
+}
+
+/// The selectors of a list. One that does not parse is left empty, which selects more.
+#[derive(Default)]
+pub(super) struct Selectors {
+    pub(super) labels: LabelSelector,
+    pub(super) fields: FieldSelector,
+}
+
+impl<'a> Address<'a> {
+    /// `None` for discovery, and for any other path that is not plainly that of a resource.
+    pub(super) fn parse(uri: &'a Uri) -> Option<Self> {
+        let segments: Vec<_> = uri.path().split('/').collect();
+        let (group, version, rest) = match segments[..] {
+            ["", "api", version, ref rest @ ..] => ("", version, rest),
+            ["", "apis", group, version, ref rest @ ..] => (group, version, rest),
+            _ => return None,
+        };
+        let (namespace, rest) = match *rest {
+            ["namespaces", _, "status" | "finalize"] if group.is_empty() => ("", rest),
+            ["namespaces", namespace, _, ..] if !namespace.is_empty() => (namespace, &rest[2..]),
+            _ => ("", rest),
+        };
+        // What follows a subresource, such as the path behind a proxy, is not ours to judge.
+        if rest.is_empty() || rest.iter().take(3).any(|segment| segment.is_empty()) {
+            return None;
+        }
+        let part = |index: usize| rest.get(index).copied().unwrap_or_default();
+        let decoded = |text: &'a str| percent_decode_str(text).decode_utf8().ok();
+        Some(Self {
+            group,
+            version,
+            plural: part(0),
+            namespace: decoded(namespace)?,
+            name: decoded(part(1))?,
+            subresource: part(2),
+            query: uri.query().unwrap_or_default(),
+        })
+    }
+
+    pub(super) fn kind(&self) -> (&'a str, &'a str) {
+        (self.group, self.plural)
+    }
+
+    /// The namespace, and the name unless it is a collection.
+    pub(super) fn key(&self) -> (&str, Option<&str>) {
+        let name = Some(&*self.name).filter(|name| !name.is_empty());
+        (&self.namespace, name)
+    }
+
+    /// The kind as kubectl names it.
+    pub(super) fn label(&self) -> String {
+        match self.group {
+            "" => self.plural.to_owned(),
+            group => [self.plural, group].join("."),
+        }
+    }
+
+    /// A URL does not have the `kind`, so that is empty.
+    pub(super) fn resource(&self) -> ApiResource {
+        let gvk = kube::core::GroupVersionKind::gvk(self.group, self.version, "");
+        ApiResource::from_gvk_with_plural(&gvk, self.plural)
+    }
+
+    fn parameters(&self) -> form_urlencoded::Parse<'a> {
+        form_urlencoded::parse(self.query.as_bytes())
+    }
+
+    pub(super) fn is_watch(&self) -> bool {
+        let is_on = |value: &str| value != "0" && !value.eq_ignore_ascii_case("false");
+        self.plural == "watch"
+            || (self.parameters()).any(|(k, value)| k == "watch" && is_on(&value))
+    }
+
+    pub(super) fn is_dry_run(&self) -> bool {
+        self.parameters().any(|(key, _)| key == "dryRun")
+    }
+
+    /// Whether it is a subresource that neither shows nor changes its object.
+    pub(super) fn is_apart_from_object(&self) -> bool {
+        ["attach", "exec", "log", "portforward", "proxy", "token"].contains(&self.subresource)
+    }
+
+    /// The selectors, and whether the parameters are those and nothing else.
+    pub(super) fn selectors(&self) -> (Selectors, bool) {
+        let (mut labels, mut fields, mut is_plain) = (None, None, true);
+        for (key, value) in self.parameters() {
+            match &*key {
+                "labelSelector" if labels.is_none() => labels = Some(value.parse().ok()),
+                "fieldSelector" if fields.is_none() => fields = Some(value.parse().ok()),
+                _ => is_plain = false,
+            }
+            is_plain &= self.name.is_empty();
+        }
+        is_plain &= !matches!(labels, Some(None)) && !matches!(fields, Some(None));
+        let selectors = Selectors {
+            labels: labels.flatten().unwrap_or_default(),
+            fields: fields.flatten().unwrap_or_default(),
+        };
+        (selectors, is_plain)
+    }
+
+    /// Whether the server takes the namespace and the name, and quotes them as they are.
+    pub(super) fn has_plain_names(&self) -> bool {
+        [&self.namespace, &self.name].iter().all(|text| {
+            let is_plain = |byte: u8| byte.is_ascii_graphic() && !b"\"%/\\".contains(&byte);
+            text.bytes().all(is_plain) && !matches!(&***text, "." | "..")
+        })
+    }
+
+    /// `None` if a header may change the answer in another way, as one for impersonation does.
+    pub(super) fn form(&self, headers: &HeaderMap) -> Option<Form> {
+        let (mut form, is_list) = (None, self.name.is_empty());
+        for (name, value) in headers {
+            if name == header::ACCEPT && form.is_none() {
+                form = Some(match value.as_bytes() {
+                    b"application/json" | b"*/*" => Form::Whole,
+                    METADATA if !is_list => Form::Metadata,
+                    METADATA_LIST if is_list => Form::Metadata,
+                    _ => return None,
+                });
+            } else if name != header::CONTENT_TYPE && name != header::USER_AGENT {
+                return None;
+            }
+        }
+        form.or(Some(Form::Whole))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn paths_are_read_as_the_server_reads_them() {
+        for (path, expected) in [
+            ("/api/v1/nodes", Some("nodes|||")),
+            ("/api/v1/namespaces/a", Some("namespaces||a|")),
+            ("/api/v1/namespaces/a/status", Some("namespaces||a|status")),
+            ("/api/v1/namespaces/a/pods?", Some("pods|a||")),
+            (
+                "/api/v1/namespaces/a/pods/b/proxy/c/",
+                Some("pods|a|b|proxy"),
+            ),
+            ("/apis/x.io/v1/roles/a%3Ab", Some("roles.x.io||a:b|")),
+            ("/apis/x.io/v1/namespaces/a/status", Some("status.x.io|a||")),
+            ("/api/v1/namespaces//pods", None),
+            ("/api/v1/nodes/", None),
+            ("/api/v1/nodes/%ff", None),
+            ("/apis/apps/v1", None),
+            ("/version", None),
+        ] {
+            let uri = path.parse().unwrap();
+            let parts = Address::parse(&uri)
+                .map(|a| format!("{}|{}|{}|{}", a.label(), a.namespace, a.name, a.subresource));
+            assert_eq!(parts.as_deref(), expected, "{path}");
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! Passes a write on, and has later reads wait for it.
+
+use http::{Method, Request};
+use kube::client::Body;
+
+use super::{Answer, Reason, Service, buffer, request::Address};
+use crate::{informer::Subject, json};
+
+impl Service {
+    pub(super) async fn write(&self, address: &Address<'_>, request: Request<Body>) -> Answer {
+        let is_delete = request.method() == Method::DELETE;
+        // Every body that kube makes is in memory, and so can be looked at without taking it.
+        let sent = request.body().try_clone().unwrap_or(Body::empty());
+        let sent = sent.collect_bytes().await?;
+        let asks_dry_run = |modes| json::children(modes).any(|mode| mode.is_ok());
+        let is_dry_run = match is_delete && !sent.is_empty() {
+            // The options in the body of a delete take the place of those in its URL.
+            true => json::member(&sent, "dryRun").is_some_and(asks_dry_run),
+            false => address.is_dry_run(),
+        };
+        if is_dry_run {
+            return self.pass_on(address, request, Reason::Write).await;
+        }
+        let name_in_body = || {
+            let name = json::member(json::member(&sent, "metadata")?, "name")?;
+            json::text(name).filter(|name| !name.is_empty())
+        };
+        let subject = match address.key().1 {
+            Some(name) => Subject::Named(name.into()),
+            None if is_delete => Subject::Any,
+            None => name_in_body().map_or(Subject::Unnamed, |name| Subject::Named(name.into())),
+        };
+
+        let origin = self.origin(address);
+        let write = (self.cache).begin_write(address.kind(), &address.namespace, subject, origin);
+        let response = self.send(address, origin, request, Reason::Write).await?;
+        if !response.status().is_success() {
+            write.refused(response.status().as_u16());
+            return Ok(response);
+        }
+        let (response, body) = buffer(response).await?;
+        write.accepted(body, is_delete).await;
+        Ok(response)
+    }
+}

@@ -1,0 +1,241 @@
+//! Turns the events and the health of one kind into triggers for the objects that read it.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    task::{Context, Poll, ready},
+};
+
+use futures::{StreamExt, channel::mpsc::UnboundedReceiver, stream};
+use tokio::task::coop;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use super::{
+    Dependencies,
+    ledger::{Anchor, Candidate},
+    record::KindId,
+};
+use crate::{
+    controller::{
+        intake::{Signal, Signals},
+        key::Key,
+        queue::{Cause, Priority},
+    },
+    informer::{Informer, InformerState},
+    selector::{FieldSelector, LabelSelector},
+    store::{Delta, Entry, Extractor, Queue},
+};
+
+struct Follower {
+    dependencies: Arc<Dependencies>,
+    informer: Arc<Informer>,
+    kind: KindId,
+}
+
+/// It subscribes at once, so that it hears of every change from here on. The stream ends with the
+/// cache.
+pub(super) fn signals(
+    dependencies: Arc<Dependencies>,
+    informer: &Arc<Informer>,
+    kind: KindId,
+    rechecks: UnboundedReceiver<Box<str>>,
+) -> Signals {
+    let queue = informer.subscribe_to_changes();
+    // A reconcile may have read a version that a merge skips, so each of them counts.
+    queue.keep_skipped(Box::new(|version| {
+        let seed = xxh3_64(version.resource_version().as_bytes());
+        Some(xxh3_64_with_seed(
+            version.name_bytes(),
+            seed ^ version.uid(),
+        ))
+    }));
+    let health = informer.context().health_changed.subscribe();
+    let health = stream::unfold(health, async |mut health| {
+        health.changed().await.ok()?;
+        Some((None, health))
+    });
+    let mut rechecks = stream::select(health, rechecks.map(Some)).boxed();
+    let follower = Follower {
+        dependencies,
+        informer: informer.clone(),
+        kind,
+    };
+    let mut unseen = 0;
+    let poll = move |context: &mut Context<'_>| {
+        loop {
+            // Events that concern nobody must not keep the task from yielding.
+            let turn = ready!(coop::poll_proceed(context));
+            let signal = match rechecks.poll_next_unpin(context) {
+                Poll::Ready(Some(namespace)) => follower.unblock(namespace),
+                _ => match ready!(follower.poll_change(&queue, &mut unseen, context)) {
+                    Some(signal) => signal,
+                    None => return Poll::Ready(None),
+                },
+            };
+            turn.made_progress();
+            if signal.is_some() {
+                return Poll::Ready(signal);
+            }
+        }
+    };
+    stream::poll_fn(poll).boxed()
+}
+
+/// One version of a changed object.
+struct Version<'a> {
+    entry: &'a Arc<Entry>,
+    /// By the place of an extractor. One that fails on the entry has none.
+    values: HashMap<usize, Vec<String>>,
+}
+
+impl Follower {
+    /// The signal for the next change, if that concerns anybody. It ends when the cache does.
+    fn poll_change(
+        &self,
+        queue: &Queue,
+        unseen: &mut u64,
+        context: &Context<'_>,
+    ) -> Poll<Option<Option<Signal>>> {
+        if let Some(skipped) = queue.take_skipped() {
+            return Poll::Ready(Some(self.changed(&[&skipped], Priority::High)));
+        }
+        // There was no room for a skipped version, so there is no telling whom it concerned.
+        if std::mem::replace(unseen, queue.unseen()) != *unseen {
+            let objects = self
+                .dependencies
+                .ledger
+                .lock()
+                .dependents_of_kind(self.kind);
+            return Poll::Ready(Some(self.signal(objects, None, Priority::Low)));
+        }
+        let delta = match queue.poll(context) {
+            Poll::Ready(delta) => delta,
+            // The poll itself may have merged two changes into none.
+            Poll::Pending => match queue.take_skipped() {
+                Some(skipped) => Some(Delta::Deleted(skipped)),
+                None if queue.unseen() != *unseen => return Poll::Ready(Some(None)),
+                None => return Poll::Pending,
+            },
+        };
+        Poll::Ready(delta.map(|delta| match &delta {
+            Delta::Added(entry) | Delta::Deleted(entry) | Delta::Dropped(entry) => {
+                self.changed(&[entry], Priority::High)
+            }
+            Delta::Listed(entry) => self.changed(&[entry], Priority::Low),
+            Delta::Updated(old, new) => self.changed(&[old, new], Priority::High),
+            Delta::Resync(_) | Delta::Synced => None,
+        }))
+    }
+
+    /// Takes the two versions of an update, or the one of an object that came or went.
+    fn changed(&self, entries: &[&Arc<Entry>], priority: Priority) -> Option<Signal> {
+        let (kind, ledger) = (self.kind, &self.dependencies.ledger);
+        let (namespace, name) = (entries[0].namespace(), entries[0].name());
+        // Extractors and predicates may be a user's functions, so they run outside the lock. A query
+        // that brings a new extractor meanwhile has seen this change.
+        let extractors = ledger.lock().kinds[kind].extractors.clone();
+        let versions = Vec::from_iter(entries.iter().map(|entry| Version::of(entry, &extractors)));
+
+        let ledger = ledger.lock();
+        let mut anchors = HashSet::new();
+        let mut add = |anchor: Anchor<'_>| {
+            anchors.extend([namespace, ""].map(|scope| ledger.anchor(kind, scope, anchor)));
+        };
+        add(Anchor::Any);
+        add(Anchor::Name(name));
+        for version in &versions {
+            (version.entry.labels()).for_each(|(key, value)| add(Anchor::Label(key, value)));
+            for (place, _) in extractors
+                .iter()
+                .enumerate()
+                .filter(|slot| slot.1.is_some())
+            {
+                match version.values.get(&place) {
+                    Some(values) => values.iter().for_each(|v| add(Anchor::Value(place, v))),
+                    None => add(Anchor::Unknown(place)),
+                }
+            }
+        }
+        let candidates = ledger.candidates(&anchors);
+        let got = ledger.anchor(kind, namespace, Anchor::Get(name));
+        let mut objects: Vec<_> = ledger.dependents(got).collect();
+        drop(ledger);
+
+        let concerned = candidates.into_iter().filter(|c| c.is_concerned(&versions));
+        objects.extend(concerned.map(|candidate| candidate.key));
+        self.signal(objects, Some((namespace, name)), priority)
+    }
+
+    /// Triggers the objects that wait for this namespace, or for any, if that is in touch now.
+    fn unblock(&self, namespace: Option<Box<str>>) -> Option<Signal> {
+        let (kind, ledger) = (self.kind, &self.dependencies.ledger);
+        let mut namespaces = match namespace {
+            Some(namespace) => vec![namespace],
+            None => ledger.lock().kinds[kind].blocked.iter().cloned().collect(),
+        };
+        namespaces.retain(|namespace| self.informer.read(|state| state.is_in_touch(namespace)));
+        let mut objects = Vec::new();
+        for namespace in namespaces {
+            let mut ledger = ledger.lock();
+            if ledger.kinds[kind].blocked.remove(&namespace) {
+                objects.extend(ledger.dependents(ledger.anchor(kind, &namespace, Anchor::Blocked)));
+            }
+        }
+        self.signal(objects, None, Priority::Low)
+    }
+
+    fn signal(
+        &self,
+        objects: Vec<Key>,
+        changed: Option<(&str, &str)>,
+        priority: Priority,
+    ) -> Option<Signal> {
+        let what = || match changed {
+            Some((namespace, name)) => self.informer.object_name(namespace, name).to_string(),
+            None => self.informer.read(InformerState::label),
+        };
+        (!objects.is_empty()).then(|| Signal::Reconcile {
+            objects,
+            cause: Cause::Related(what().into()),
+            priority,
+        })
+    }
+}
+
+impl<'a> Version<'a> {
+    fn of(entry: &'a Arc<Entry>, extractors: &[Option<(Extractor, usize)>]) -> Self {
+        let values = extractors
+            .iter()
+            .enumerate()
+            .filter_map(|(place, slot)| Some((place, slot.as_ref()?.0.values(entry).ok()?)));
+        let values = values.collect();
+        Self { entry, values }
+    }
+}
+
+impl Candidate {
+    fn is_concerned(&self, versions: &[Version<'_>]) -> bool {
+        let labels: LabelSelector = self.labels.parse().unwrap_or_default();
+        let fields: FieldSelector = self.fields.parse().unwrap_or_default();
+        let matches = |Version { entry, values }: &&Version<'_>| {
+            let has_field = |(field, is_wanted, value): (&str, bool, &str)| match field {
+                "metadata.name" => (entry.name() == value) == is_wanted,
+                "metadata.namespace" => (entry.namespace() == value) == is_wanted,
+                _ => true,
+            };
+            // An object of which that cannot be told makes the query fail, and so concerns it.
+            let has_value = |(place, is_wanted, value): &(usize, bool, String)| {
+                (values.get(place)).is_none_or(|values| values.contains(value) == *is_wanted)
+            };
+            (self.name.is_empty() || self.name == entry.name())
+                && labels.matches_with(|key| entry.label(key))
+                && fields.terms().all(has_field)
+                && self.terms.iter().all(has_value)
+        };
+        let matching: Vec<_> = versions.iter().filter(matches).collect();
+        match (&matching[..], &self.test) {
+            ([old, new], Some(passes)) => passes(old.entry, new.entry),
+            (matching, _) => !matching.is_empty(),
+        }
+    }
+}

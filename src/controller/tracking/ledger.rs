@@ -1,0 +1,402 @@
+//! The records of all objects, and an index from a changed object to the records that it concerns.
+//!
+//! Each note is indexed under an *anchor*: a hash of its kind, its namespace and one thing that
+//! every object in its result has, such as a name or a label. A changed object is looked up under
+//! all the anchors that it has, so an event never visits the records that lack them.
+
+use std::{
+    collections::{BTreeSet, HashSet},
+    hash::BuildHasher,
+    sync::Weak,
+};
+
+use foldhash::quality::RandomState;
+use hashbrown::HashTable;
+
+use super::{
+    Dependency,
+    record::{Filter, KindId, Note, Record, What},
+};
+use crate::{
+    controller::key::Key,
+    informer::{Informer, InformerState},
+    read::tracking::{Read, UpdateTest},
+    selector::{FieldSelector, LabelSelector},
+    store::Extractor,
+};
+
+/// Of the anchors that a query could have, it gets the one that the fewest records share. They are
+/// counted up to this number.
+const CROWDED: usize = 16;
+
+#[derive(Hash, Clone, Copy)]
+pub(super) enum Anchor<'a> {
+    /// Of a plain get, which needs no further test.
+    Get(&'a str),
+    Blocked,
+    Name(&'a str),
+    Label(&'a str, &'a str),
+    /// One of the values of the extractor at this place.
+    Value(usize, &'a str),
+    /// The extractor at this place fails on the object, and so would a query that goes by it.
+    Unknown(usize),
+    /// Of a query that asks for no particular value.
+    Any,
+}
+
+#[derive(Default)]
+pub(super) struct Ledger {
+    pub(super) kinds: Vec<TrackedKind>,
+    records: HashTable<Record>,
+    /// An anchor, and the hash of the key of a record that has a note under it.
+    index: BTreeSet<(u64, u64)>,
+    hasher: RandomState,
+    runs: u64,
+}
+
+pub(super) struct TrackedKind {
+    pub(super) informer: Weak<Informer>,
+    /// What the queries' terms go by, each with the number of terms that use it.
+    pub(super) extractors: Vec<Option<(Extractor, usize)>>,
+    /// The namespaces that some record waits for.
+    pub(super) blocked: HashSet<Box<str>>,
+    /// Has such a namespace looked at once, in case it came in touch just before it was noted.
+    pub(super) recheck: futures::channel::mpsc::UnboundedSender<Box<str>>,
+}
+
+/// A [`Filter`] that an event may concern, in a form that can be tested outside the lock.
+pub(super) struct Candidate {
+    pub(super) key: Key,
+    pub(super) name: String,
+    pub(super) labels: String,
+    pub(super) fields: String,
+    pub(super) terms: Vec<(usize, bool, String)>,
+    pub(super) test: Option<UpdateTest>,
+}
+
+impl TrackedKind {
+    fn acquire(&mut self, extractor: &Extractor) -> usize {
+        let slots = &mut self.extractors;
+        let known =
+            (slots.iter()).position(|slot| slot.as_ref().is_some_and(|s| s.0 == *extractor));
+        let free = || slots.iter().position(Option::is_none);
+        let place = known.or_else(free).unwrap_or(slots.len());
+        slots.resize(slots.len().max(place + 1), None);
+        slots[place].get_or_insert_with(|| (extractor.clone(), 0)).1 += 1;
+        place
+    }
+
+    fn release(&mut self, filter: &Filter<'_>) {
+        for (place, ..) in &filter.terms {
+            self.extractors[*place].take_if(|(_, users)| {
+                *users -= 1;
+                *users == 0
+            });
+        }
+    }
+}
+
+impl Ledger {
+    pub(super) fn anchor(&self, kind: KindId, namespace: &str, anchor: Anchor<'_>) -> u64 {
+        self.hasher.hash_one((kind, namespace, anchor))
+    }
+
+    fn owners(&self, anchor: u64) -> impl Iterator<Item = u64> {
+        (self.index.range((anchor, 0)..=(anchor, u64::MAX))).map(|(_, owner)| *owner)
+    }
+
+    fn records_of(&self, owner: u64) -> impl Iterator<Item = &Record> {
+        let is_it = move |record: &&Record| self.hasher.hash_one(&record.key) == owner;
+        self.records.iter_hash(owner).filter(is_it)
+    }
+
+    /// The objects that have a note under an anchor.
+    pub(super) fn dependents(&self, anchor: u64) -> impl Iterator<Item = Key> {
+        let records = self.owners(anchor).flat_map(|owner| self.records_of(owner));
+        records.map(|record| record.key.clone())
+    }
+
+    /// The objects that have read anything of a kind.
+    pub(super) fn dependents_of_kind(&self, kind: KindId) -> Vec<Key> {
+        let has_read = |record: &&Record| record.notes().any(|note| note.kind == kind);
+        let records = self.records.iter().filter(has_read);
+        records.map(|record| record.key.clone()).collect()
+    }
+
+    /// The filters under any of these anchors.
+    pub(super) fn candidates(&self, anchors: &HashSet<u64>) -> Vec<Candidate> {
+        let owners: BTreeSet<_> = anchors.iter().flat_map(|a| self.owners(*a)).collect();
+        let mut found = Vec::new();
+        for record in owners.into_iter().flat_map(|owner| self.records_of(owner)) {
+            for note in record.notes() {
+                if let What::Filter(filter) = note.what
+                    && filter.anchors.iter().any(|anchor| anchors.contains(anchor))
+                {
+                    let terms = filter.terms.iter();
+                    found.push(Candidate {
+                        key: record.key.clone(),
+                        name: filter.name.to_owned(),
+                        labels: filter.labels.to_owned(),
+                        fields: filter.fields.to_owned(),
+                        terms: terms.map(|term| (term.0, term.1, term.2.into())).collect(),
+                        test: filter.test.and_then(|place| record.test(place).cloned()),
+                    });
+                }
+            }
+        }
+        found
+    }
+
+    /// Gives an object an empty record, and returns the number of the reconcile that may fill it.
+    /// The old record may hold a user's predicates, so the caller drops it outside its lock.
+    pub(super) fn begin(&mut self, key: &Key) -> (u64, Option<Record>) {
+        let (old, hasher) = (self.forget(key), &self.hasher);
+        self.runs += 1;
+        let record = Record::new(key.clone(), self.runs);
+        (self.records).insert_unique(hasher.hash_one(key), record, |r| hasher.hash_one(&r.key));
+        (self.runs, old)
+    }
+
+    pub(super) fn forget(&mut self, key: &Key) -> Option<Record> {
+        let owner = self.hasher.hash_one(key);
+        let found = self.records.find_entry(owner, |record| record.key == *key);
+        let (record, _) = found.ok()?.remove();
+        for note in record.notes() {
+            let anchor = match &note.what {
+                What::Get(name) => Anchor::Get(name),
+                What::Blocked => Anchor::Blocked,
+                What::Filter(filter) => {
+                    for anchor in &filter.anchors {
+                        self.index.remove(&(*anchor, owner));
+                    }
+                    self.kinds[note.kind].release(filter);
+                    continue;
+                }
+            };
+            let anchor = self.anchor(note.kind, note.namespace, anchor);
+            self.index.remove(&(anchor, owner));
+            if matches!(note.what, What::Blocked) && self.owners(anchor).next().is_none() {
+                self.kinds[note.kind].blocked.remove(note.namespace);
+            }
+        }
+        let (len, hasher) = (self.records.len(), &self.hasher);
+        if self.records.capacity() > 64.max(8 * len) {
+            self.records.shrink_to(2 * len, |r| hasher.hash_one(&r.key));
+        }
+        Some(record)
+    }
+
+    /// `None` once the object has gone, or a later reconcile has begun.
+    pub(super) fn record(&mut self, key: &Key, run: u64) -> Option<&mut Record> {
+        let owner = self.hasher.hash_one(key);
+        self.records.find_mut(owner, |record| record.run == run)
+    }
+
+    /// Adds a note that its anchor says all about.
+    fn add_plain(&mut self, (key, run): (&Key, u64), note: &Note<'_>, anchor: Anchor<'_>) {
+        let anchor = self.anchor(note.kind, note.namespace, anchor);
+        if self.index.insert((anchor, self.hasher.hash_one(key)))
+            && let Some(record) = self.record(key, run)
+        {
+            record.push(note, false);
+        }
+    }
+
+    /// The reconcile must have a [`record`](Self::record), here and in [`add`](Self::add).
+    pub(super) fn add_blocked(&mut self, run: (&Key, u64), kind: KindId, namespace: &str) {
+        let note = Note {
+            kind,
+            namespace,
+            what: What::Blocked,
+        };
+        self.add_plain(run, &note, Anchor::Blocked);
+        let kind = &mut self.kinds[kind];
+        if kind.blocked.insert(namespace.into()) {
+            // It fails once the cache or the controller has ended.
+            let _ = kind.recheck.unbounded_send(namespace.into());
+        }
+    }
+
+    pub(super) fn add(
+        &mut self,
+        (key, run): (&Key, u64),
+        (kind, namespace): (KindId, &str),
+        read: Read<'_>,
+        test: Option<&UpdateTest>,
+    ) {
+        let note = |what| Note {
+            kind,
+            namespace,
+            what,
+        };
+        let texts;
+        let (owner, mut filter) = (self.hasher.hash_one(key), Filter::default());
+        match read {
+            Read::Get(name) if test.is_none() => {
+                return self.add_plain((key, run), &note(What::Get(name)), Anchor::Get(name));
+            }
+            Read::Get(name) => {
+                filter.name = name;
+                filter.anchors = vec![self.anchor(kind, namespace, Anchor::Name(name))];
+            }
+            Read::Query {
+                labels,
+                fields,
+                terms,
+            } => {
+                let tracked = &mut self.kinds[kind];
+                let terms = terms.into_iter();
+                filter.terms = terms.map(|t| (tracked.acquire(t.0), t.1, t.2)).collect();
+                let scope = (kind, namespace, owner);
+                filter.anchors = self.best_anchors(scope, labels, fields, &filter.terms);
+                texts = (labels.to_string(), fields.to_string());
+                (filter.labels, filter.fields) = (&texts.0, &texts.1);
+            }
+        }
+        let mut may_repeat = true;
+        for anchor in &filter.anchors {
+            may_repeat &= !self.index.insert((*anchor, owner));
+        }
+        let Some(record) = self.record(key, run) else {
+            return;
+        };
+        filter.test = test.map(|test| record.place_of(test));
+        let note = note(What::Filter(filter));
+        if !record.push(&note, may_repeat)
+            && let What::Filter(filter) = &note.what
+        {
+            self.kinds[kind].release(filter);
+        }
+    }
+
+    /// Every object that a query matches has at least one of these anchors.
+    fn best_anchors(
+        &self,
+        (kind, namespace, owner): (KindId, &str, u64),
+        labels: &LabelSelector,
+        fields: &FieldSelector,
+        terms: &[(usize, bool, &str)],
+    ) -> Vec<u64> {
+        let hash = |anchor| self.anchor(kind, namespace, anchor);
+        let names = fields.terms().filter(|t| t.0 == "metadata.name" && t.1);
+        let names = names.map(|(.., name)| vec![hash(Anchor::Name(name))]);
+        let values = terms.iter().filter(|(_, is_wanted, _)| *is_wanted);
+        let values = values.map(|(place, _, value)| {
+            vec![
+                hash(Anchor::Value(*place, value)),
+                hash(Anchor::Unknown(*place)),
+            ]
+        });
+        let labels = labels.equalities().map(|(key, values)| {
+            (values.iter().map(|value| hash(Anchor::Label(key, value)))).collect()
+        });
+        let crowd = |anchors: &Vec<u64>| {
+            let others = |anchor: &u64| {
+                self.owners(*anchor)
+                    .filter(|other| *other != owner)
+                    .take(CROWDED)
+                    .count()
+            };
+            anchors.iter().map(others).min()
+        };
+        let best = names.chain(values).chain(labels).min_by_key(crowd);
+        best.unwrap_or_else(|| vec![hash(Anchor::Any)])
+    }
+
+    pub(super) fn describe(&self, key: &Key) -> Vec<Dependency> {
+        let record = (self.records).find(self.hasher.hash_one(key), |record| record.key == *key);
+        let some = |text: &str| (!text.is_empty()).then(|| text.to_owned());
+        let describe = |note: Note<'_>| {
+            let filter = match note.what {
+                What::Blocked => return None,
+                What::Filter(filter) => filter,
+                What::Get(name) => Filter {
+                    name,
+                    ..Filter::default()
+                },
+            };
+            let fields: FieldSelector = filter.fields.parse().unwrap_or_default();
+            let by_content = (fields.fields())
+                .filter(|field| !matches!(*field, "metadata.name" | "metadata.namespace"));
+            let informer = self.kinds[note.kind].informer.upgrade()?;
+            Some(Dependency {
+                kind: informer.read(InformerState::label),
+                namespace: some(note.namespace),
+                name: some(filter.name),
+                labels: filter.labels.to_owned(),
+                fields: filter.fields.to_owned(),
+                has_other_filters: filter.terms.len() > by_content.count(),
+            })
+        };
+        let notes = record.into_iter().flat_map(Record::notes);
+        let mut all: Vec<_> = notes.filter_map(describe).collect();
+        all.sort();
+        all.dedup();
+        all
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn ledger() -> Ledger {
+        let mut ledger = Ledger::default();
+        ledger.kinds.push(TrackedKind {
+            informer: Weak::new(),
+            extractors: Vec::new(),
+            blocked: HashSet::new(),
+            recheck: futures::channel::mpsc::unbounded().0,
+        });
+        ledger
+    }
+
+    /// Each object makes every sort of note twice, and queries by a shared label and by its own.
+    fn fill(ledger: &mut Ledger, objects: usize) -> Vec<Key> {
+        let (fields, extractor) = (FieldSelector::default(), Extractor::Label("l".into()));
+        let long = "n".repeat(300);
+        let fill = |index| {
+            let key = Key::new(Some("a"), &format!("o{index}"));
+            let labels = format!("app=shop,instance=i{index}").parse().unwrap();
+            let run = (&key, ledger.begin(&key).0);
+            for _ in 0..2 {
+                let query = Read::Query {
+                    labels: &labels,
+                    fields: &fields,
+                    terms: vec![(&extractor, false, "v")],
+                };
+                ledger.add(run, (0, "a"), query, None);
+                ledger.add(run, (0, "b"), Read::Get(&long), None);
+                ledger.add_blocked(run, 0, "c");
+            }
+            assert_eq!(ledger.record(run.0, run.1).unwrap().notes().count(), 3);
+            key
+        };
+        (0..objects).map(fill).collect()
+    }
+
+    #[test]
+    fn a_label_that_all_queries_share_does_not_lead_to_them_all() {
+        let mut ledger = ledger();
+        fill(&mut ledger, 1000);
+        let labels = [
+            Anchor::Label("app", "shop"),
+            Anchor::Label("instance", "i7"),
+        ];
+        let anchors = labels.map(|label| ledger.anchor(0, "a", label)).into();
+        let found = ledger.candidates(&anchors);
+        assert!(found.len() <= 2 && found.iter().any(|c| c.key.name() == "o7"));
+    }
+
+    #[test]
+    fn nothing_is_left_of_records_that_were_replaced_and_forgotten() {
+        let mut ledger = ledger();
+        fill(&mut ledger, 1000);
+        for key in fill(&mut ledger, 1000) {
+            assert!(ledger.forget(&key).is_some());
+        }
+        assert!(ledger.index.is_empty() && ledger.records.capacity() <= 64);
+        assert!(ledger.kinds[0].blocked.is_empty());
+        assert!(ledger.kinds[0].extractors.iter().all(Option::is_none));
+    }
+}

@@ -1,0 +1,218 @@
+//! The reads of one reconcile, packed into one allocation.
+
+use crate::{controller::key::Key, read::tracking::UpdateTest};
+
+/// The place of a kind in the [`Ledger`](super::ledger::Ledger).
+pub(super) type KindId = usize;
+
+pub(super) struct Record {
+    pub(super) key: Key,
+    /// The number of the reconcile that it is of.
+    pub(super) run: u64,
+    bytes: Vec<u8>,
+    #[expect(
+        clippy::box_collection,
+        reason = "few records have any, so a pointer is all it costs"
+    )]
+    tests: Option<Box<Vec<UpdateTest>>>,
+}
+
+pub(super) struct Note<'a> {
+    pub(super) kind: KindId,
+    /// Empty for the whole kind.
+    pub(super) namespace: &'a str,
+    pub(super) what: What<'a>,
+}
+
+pub(super) enum What<'a> {
+    /// Any change of the object with this name counts.
+    Get(&'a str),
+    /// A read failed or went to the server, because the namespace was not in touch.
+    Blocked,
+    Filter(Filter<'a>),
+}
+
+/// A query, or a get with a predicate. Selectors are text, which is a fraction of their parsed size.
+#[derive(Default)]
+pub(super) struct Filter<'a> {
+    /// Empty for a query.
+    pub(super) name: &'a str,
+    pub(super) labels: &'a str,
+    pub(super) fields: &'a str,
+    /// The place of an extractor in its kind, whether the value is wanted, and the value.
+    pub(super) terms: Vec<(usize, bool, &'a str)>,
+    /// Under which the ledger's index has it.
+    pub(super) anchors: Vec<u64>,
+    /// The place of its predicate in the record.
+    pub(super) test: Option<usize>,
+}
+
+const GET: usize = 0;
+const BLOCKED: usize = 1;
+const FILTER: usize = 2;
+/// Added to the above if the namespace is that of the record's own object, and so is left out.
+const AT_HOME: usize = 4;
+
+impl Record {
+    pub(super) fn new(key: Key, run: u64) -> Self {
+        Self {
+            key,
+            run,
+            bytes: Vec::new(),
+            tests: None,
+        }
+    }
+
+    fn home(&self) -> &str {
+        self.key.namespace().unwrap_or_default()
+    }
+
+    pub(super) fn place_of(&mut self, test: &UpdateTest) -> usize {
+        let tests = self.tests.get_or_insert_default();
+        let known = tests
+            .iter()
+            .position(|known| UpdateTest::ptr_eq(known, test));
+        known.unwrap_or_else(|| {
+            tests.push(test.clone());
+            tests.len() - 1
+        })
+    }
+
+    pub(super) fn test(&self, place: usize) -> Option<&UpdateTest> {
+        self.tests.as_ref()?.get(place)
+    }
+
+    /// Adds a note, unless `may_repeat` is set and it is there already. Says whether it did.
+    pub(super) fn push(&mut self, note: &Note<'_>, may_repeat: bool) -> bool {
+        let (is_at_home, start) = (note.namespace == self.home(), self.bytes.len());
+        let mut out = Writer(&mut self.bytes);
+        let sort = match note.what {
+            What::Get(_) => GET,
+            What::Blocked => BLOCKED,
+            What::Filter(_) => FILTER,
+        };
+        out.number(note.kind << 3 | sort | if is_at_home { AT_HOME } else { 0 });
+        if !is_at_home {
+            out.text(note.namespace);
+        }
+        match &note.what {
+            What::Get(name) => out.text(name),
+            What::Blocked => {}
+            What::Filter(filter) => out.filter(filter),
+        }
+        let (earlier, new) = self.bytes.split_at(start);
+        let mut reader = Reader(earlier);
+        while may_repeat && !reader.0.is_empty() {
+            if reader.0.starts_with(new) {
+                self.bytes.truncate(start);
+                return false;
+            }
+            reader.note("");
+        }
+        true
+    }
+
+    pub(super) fn notes(&self) -> impl Iterator<Item = Note<'_>> {
+        let mut reader = Reader(&self.bytes);
+        std::iter::from_fn(move || (!reader.0.is_empty()).then(|| reader.note(self.home())))
+    }
+
+    pub(super) fn shrink(&mut self) {
+        self.bytes.shrink_to_fit();
+    }
+}
+
+struct Writer<'a>(&'a mut Vec<u8>);
+
+impl Writer<'_> {
+    /// Seven bits to a byte, the lowest first.
+    fn number(&mut self, mut number: usize) {
+        while number >= 0x80 {
+            self.0.push(number as u8 | 0x80);
+            number >>= 7;
+        }
+        self.0.push(number as u8);
+    }
+
+    fn text(&mut self, text: &str) {
+        self.number(text.len());
+        self.0.extend_from_slice(text.as_bytes());
+    }
+
+    fn filter(&mut self, filter: &Filter<'_>) {
+        for text in [filter.name, filter.labels, filter.fields] {
+            self.text(text);
+        }
+        self.number(filter.terms.len());
+        for (extractor, is_wanted, value) in &filter.terms {
+            self.number(extractor << 1 | usize::from(*is_wanted));
+            self.text(value);
+        }
+        self.number(filter.anchors.len());
+        (self.0).extend(
+            filter
+                .anchors
+                .iter()
+                .flat_map(|anchor| anchor.to_le_bytes()),
+        );
+        self.number(filter.test.map_or(0, |place| place + 1));
+    }
+}
+
+/// It reads only what a [`Writer`] wrote.
+struct Reader<'a>(&'a [u8]);
+
+impl<'a> Reader<'a> {
+    fn take(&mut self, len: usize) -> &'a [u8] {
+        let taken;
+        (taken, self.0) = self.0.split_at(len);
+        taken
+    }
+
+    fn number(&mut self) -> usize {
+        let len = self.0.iter().take_while(|byte| **byte >= 0x80).count() + 1;
+        let bytes = self.take(len).iter().rev();
+        bytes.fold(0, |number, byte| number << 7 | usize::from(byte & 0x7f))
+    }
+
+    fn text(&mut self) -> &'a str {
+        let len = self.number();
+        std::str::from_utf8(self.take(len)).unwrap_or_default()
+    }
+
+    fn note(&mut self, home: &'a str) -> Note<'a> {
+        let head = self.number();
+        Note {
+            kind: head >> 3,
+            namespace: if head & AT_HOME == 0 {
+                self.text()
+            } else {
+                home
+            },
+            what: match head & 3 {
+                GET => What::Get(self.text()),
+                BLOCKED => What::Blocked,
+                _ => What::Filter(self.filter()),
+            },
+        }
+    }
+
+    fn filter(&mut self) -> Filter<'a> {
+        let (name, labels, fields) = (self.text(), self.text(), self.text());
+        let terms = (0..self.number()).map(|_| {
+            let head = self.number();
+            (head >> 1, head & 1 == 1, self.text())
+        });
+        let terms = terms.collect();
+        let len = self.number() * size_of::<u64>();
+        let anchors = self.take(len).as_chunks().0.iter();
+        Filter {
+            name,
+            labels,
+            fields,
+            terms,
+            anchors: anchors.map(|bytes| u64::from_le_bytes(*bytes)).collect(),
+            test: self.number().checked_sub(1),
+        }
+    }
+}

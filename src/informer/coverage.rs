@@ -1,0 +1,145 @@
+//! Tells whether the table has all that the server would answer a get or a list with.
+#![cfg_attr(not(feature = "client"), allow(dead_code))]
+
+use std::sync::Arc;
+
+use either::Either;
+
+use super::{InformerState, ingest_rule::IngestRule};
+use crate::{
+    error::Error,
+    routing::Slot,
+    selector::{FieldSelector, LabelSelector},
+    store::{Entry, Version},
+};
+
+/// Why the table may lack something that the server has.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Shortfall {
+    /// The namespace is not cached, or a list spans one that is not.
+    Namespace,
+    /// A branch has not synced, or is stale.
+    OutOfTouch,
+    /// A selector or a transform may have kept an object out.
+    Filter,
+}
+
+/// In all of these, an empty namespace stands for the whole kind.
+impl InformerState {
+    fn spans_namespaces(&self, namespace: &str) -> bool {
+        namespace.is_empty() && self.is_namespaced()
+    }
+
+    /// The slots in scope that a read goes by.
+    fn spanned(&self, namespace: &str) -> impl Iterator<Item = &Slot<IngestRule>> {
+        let slots = match self.spans_namespaces(namespace) {
+            true => Either::Left(self.routing.slots().map(|(_, slot)| slot)),
+            false => Either::Right(std::iter::once(self.routing.slot(namespace))),
+        };
+        slots.filter(|slot| slot.wanted.is_some())
+    }
+
+    /// Whether it can be read, and follows the server that requests for it would go to.
+    pub(crate) fn is_in_touch(&self, namespace: &str) -> bool {
+        let is_readable = match self.spans_namespaces(namespace) {
+            true => self.check_presence().is_ok() && self.gaps().is_empty(),
+            false => self.check(namespace).is_ok(),
+        };
+        let follows = |slot: &Slot<IngestRule>| {
+            let routes = slot.served.as_ref().zip(slot.wanted.as_ref());
+            routes.is_some_and(|(served, wanted)| {
+                let feed = self.feed(served);
+                !slot.lapsed
+                    && feed.key.origin == self.feed(wanted).key.origin
+                    && feed.status(|status| status.trouble.is_none())
+            })
+        };
+        is_readable && self.spanned(namespace).all(follows)
+    }
+
+    /// Whether a list across all namespaces may be answered: each is cached here, from one server.
+    fn has_every_namespace(&self) -> bool {
+        let mut origins = self.routing.slots().map(|(_, slot)| {
+            let route = slot.wanted.as_ref()?;
+            Some(self.feed(route).key.origin)
+        });
+        let first = origins.next().flatten();
+        first.is_some() && origins.all(|origin| origin == first)
+    }
+
+    fn check_scope(&self, namespace: &str) -> Result<(), Shortfall> {
+        let spans = self.spans_namespaces(namespace);
+        let checked = match spans {
+            true => self.check_presence(),
+            false => self.check(namespace),
+        };
+        match checked {
+            Ok(()) if spans && !self.has_every_namespace() => Err(Shortfall::Namespace),
+            Ok(()) if self.is_in_touch(namespace) => Ok(()),
+            Ok(())
+            | Err(
+                Error::NotSynced { .. }
+                | Error::TooStale { .. }
+                | Error::Unidentified { .. }
+                | Error::NotInstalled { .. },
+            ) => Err(Shortfall::OutOfTouch),
+            Err(_) => Err(Shortfall::Namespace),
+        }
+    }
+
+    /// The object, or `None` if the server does not have it either.
+    pub(crate) fn cover_get(
+        &self,
+        namespace: &str,
+        name: &str,
+    ) -> Result<Option<Arc<Entry>>, Shortfall> {
+        self.check_scope(namespace)?;
+        match self.table.objects().get(namespace, name) {
+            None if !self.is_exhaustive(namespace, name) => Err(Shortfall::Filter),
+            found => Ok(found.cloned()),
+        }
+    }
+
+    /// Fails unless the table has every object that these selectors match. It gives a version up to
+    /// which the table has every change, if the server's versions have an order.
+    pub(crate) fn cover_list(
+        &self,
+        namespace: &str,
+        labels: &LabelSelector,
+        fields: &FieldSelector,
+    ) -> Result<Option<Version>, Shortfall> {
+        self.check_scope(namespace)?;
+        let mut oldest = None;
+        for route in self.spanned(namespace).flat_map(|slot| &slot.served) {
+            if !route.rule.takes_all(labels, fields) {
+                return Err(Shortfall::Filter);
+            }
+            let applied = self.feed(route).progress(|p| p.applied_in(namespace));
+            oldest = Some(oldest.unwrap_or(applied).min(applied));
+        }
+        Ok(oldest.flatten())
+    }
+
+    /// Whether a branch has `field` in its selector, which shows that the server offers it.
+    pub(crate) fn selects_by(&self, namespace: &str, field: &str) -> bool {
+        let mut routes = self.spanned(namespace).flat_map(|slot| &slot.served);
+        routes.any(|route| (route.rule.settings.filter.fields.fields()).any(|own| own == field))
+    }
+}
+
+impl IngestRule {
+    /// Whether it is certain to take every object that these selectors match.
+    fn takes_all(&self, labels: &LabelSelector, fields: &FieldSelector) -> bool {
+        let filter = &self.settings.filter;
+        let has_name = |names: &std::collections::BTreeSet<String>| {
+            (fields.terms()).any(|(field, equal, name)| {
+                field == "metadata.name" && equal && names.contains(name)
+            })
+        };
+        filter.names.as_ref().is_none_or(has_name)
+            && filter.labels.iter().any(|own| labels.implies(own))
+            && (filter.exclude.as_ref()).is_none_or(|excluded| labels.contradicts(excluded))
+            && fields.implies(&filter.fields)
+            && !self.settings.transform.may_drop()
+    }
+}

@@ -1,0 +1,136 @@
+//! Tells the reconcile that a task belongs to what the task reads and writes.
+//!
+//! A read is noted *before* it is made. A change is then either seen by the read, or makes an event
+//! that finds the note.
+#![cfg_attr(not(all(feature = "client", feature = "controller")), allow(dead_code))]
+
+use std::{fmt::Display, sync::Arc};
+
+use crate::{
+    error::Error,
+    informer::{Informer, InformerState},
+    selector::{FieldSelector, LabelSelector},
+    store::{Entry, Extractor},
+};
+
+tokio::task_local! {
+    pub(crate) static SCOPE: Scope;
+}
+
+/// Says whether an update from one version to another matters to a read.
+pub(crate) type UpdateTest = Arc<dyn Fn(&Arc<Entry>, &Arc<Entry>) -> bool + Send + Sync>;
+
+/// The objects that a read is about.
+pub(crate) enum Read<'a> {
+    Get(&'a str),
+    Query {
+        labels: &'a LabelSelector,
+        fields: &'a FieldSelector,
+        /// What must be among an extractor's values, or with `false` must not. The terms of `fields`
+        /// that need an object's content are here too.
+        terms: Vec<(&'a Extractor, bool, &'a str)>,
+    },
+}
+
+/// One reconcile. An empty namespace stands for the whole kind.
+pub(crate) trait Observer: Send + Sync {
+    fn read(
+        &self,
+        kind: &Arc<Informer>,
+        namespace: &str,
+        read: Read<'_>,
+        test: Option<&UpdateTest>,
+    );
+    /// The reconcile is to run again once the namespace is in touch.
+    fn blocked(&self, kind: &Arc<Informer>, namespace: &str);
+    /// No event may come when what was read changes.
+    fn uncovered(&self, kind: String, why: &dyn Display);
+    fn wrote(&self, kind: &Arc<Informer>, namespace: &str, name: &str);
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Scope {
+    pub(crate) observer: Option<Arc<dyn Observer>>,
+    pub(crate) tracks_reads: bool,
+    /// The last one for a kind counts.
+    pub(crate) tests: Vec<(Arc<Informer>, UpdateTest)>,
+}
+
+/// Takes notes for the reconcile that this task belongs to.
+pub(crate) struct Tracker<'a>(&'a dyn Observer, &'a Scope);
+
+/// Calls `note` if this task's reads are tracked.
+#[inline]
+pub(crate) fn track(note: impl FnOnce(Tracker<'_>)) {
+    if cfg!(feature = "controller") {
+        // It fails outside a reconcile.
+        let _ = SCOPE.try_with(|scope| {
+            if let Some(observer) = scope.observer.as_deref().filter(|_| scope.tracks_reads) {
+                note(Tracker(observer, scope));
+            }
+        });
+    }
+}
+
+/// For what the crate reads for its own purposes.
+#[cfg(feature = "apply")]
+pub(crate) fn untracked<T>(read: impl FnOnce() -> T) -> T {
+    SCOPE.sync_scope(Scope::default(), read)
+}
+
+pub(crate) fn note_write(kind: &Arc<Informer>, namespace: &str, name: &str) {
+    let observer = SCOPE.try_with(|scope| scope.observer.clone());
+    if let Ok(Some(observer)) = observer {
+        observer.wrote(kind, namespace, name);
+    }
+}
+
+/// A cluster-scoped kind ignores the namespace of a read.
+fn stored<'a>(kind: &Informer, namespace: &'a str) -> &'a str {
+    match kind.read(InformerState::is_namespaced) {
+        true => namespace,
+        false => "",
+    }
+}
+
+impl Tracker<'_> {
+    pub(crate) fn read(&self, kind: &Arc<Informer>, namespace: &str, read: Read<'_>) {
+        let test = (self.1.tests.iter()).rfind(|(tested, _)| Arc::ptr_eq(tested, kind));
+        let test = test.map(|(_, test)| test);
+        self.0.read(kind, stored(kind, namespace), read, test);
+    }
+
+    pub(crate) fn blocked(&self, kind: &Arc<Informer>, namespace: &str) {
+        self.0.blocked(kind, stored(kind, namespace));
+    }
+
+    pub(crate) fn uncovered(&self, kind: String, why: &dyn Display) {
+        self.0.uncovered(kind, why);
+    }
+
+    pub(crate) fn failed(&self, kind: &Arc<Informer>, namespace: &str, error: &Error) {
+        match error {
+            // These are about one object, whose next version makes an event, or about the call.
+            Error::Decode { .. }
+            | Error::MetadataOnly { .. }
+            | Error::Unusable { .. }
+            | Error::Selector(_)
+            | Error::Path(_)
+            | Error::NoSuchIndex { .. }
+            | Error::NamespaceRequired { .. }
+            | Error::Closed => {}
+            Error::NotSynced { .. }
+            | Error::TooStale { .. }
+            | Error::Unidentified { .. }
+            | Error::NotInstalled { .. } => self.blocked(kind, namespace),
+            _ => {
+                self.uncovered(kind.read(InformerState::label), error);
+                // A reader of another API version fails though the branch is in touch, and would be
+                // run again at once.
+                if !kind.read(|state| state.is_in_touch(namespace)) {
+                    self.blocked(kind, namespace);
+                }
+            }
+        }
+    }
+}

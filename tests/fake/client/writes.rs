@@ -1,0 +1,175 @@
+//! Reads after writes, while the watch is behind.
+
+use std::{sync::Arc, time::Duration};
+
+use futures::StreamExt;
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::{
+    Api,
+    api::{DeleteParams, ListParams, Patch, PatchParams},
+};
+use kube_cache::{
+    apply::Applier,
+    client::Reason::*,
+    controller::{Action, Backoff, Controller},
+    testing::Fault,
+};
+use parking_lot::Mutex;
+use serde_json::json;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::{Rig, some};
+use crate::support::objects::{config_map, value_of};
+
+const LAG: Duration = Duration::from_millis(300);
+
+impl Rig {
+    async fn set(&self, name: &str, value: &str) -> kube::Result<ConfigMap> {
+        let patch = Patch::Merge(json!({"data": {"value": value}}));
+        self.api.patch(name, &Default::default(), &patch).await
+    }
+
+    /// Holds the watches back for [`LAG`] from now.
+    fn lag(&self) {
+        let server = self.server.clone();
+        server.pause_watches(true);
+        tokio::spawn(async move {
+            sleep(LAG).await;
+            server.pause_watches(false);
+        });
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_read_waits_for_the_watch_but_only_for_what_it_asks_about() {
+    let rig = Rig::whole().await;
+    let began = Instant::now();
+    rig.lag();
+    rig.set("one", "1").await.unwrap();
+    assert_eq!(rig.get("two").await, (some("0"), None));
+    let elsewhere = Api::<ConfigMap>::namespaced(rig.cache.cached_client(), "b");
+    elsewhere.list(&Default::default()).await.unwrap();
+    assert_eq!(began.elapsed(), Duration::ZERO);
+    assert_eq!(rig.get("one").await, (some("1"), None));
+    assert_eq!(began.elapsed(), LAG);
+}
+
+#[tokio::test(start_paused = true)]
+async fn creates_and_deletes_show_in_the_next_list() {
+    let rig = Rig::whole().await;
+    let (post, delete) = (Default::default(), DeleteParams::default());
+    let mut held = config_map("a/held", "app=x", "0");
+    held.metadata.finalizers = Some(vec!["example.com/hold".into()]);
+    rig.lag();
+    rig.api.create(&post, &held).await.unwrap();
+    assert_eq!(rig.list("").await, ("held one two".into(), None));
+    rig.lag();
+    rig.api.delete("two", &delete).await.unwrap();
+    assert_eq!(rig.list("").await, ("held one".into(), None));
+    rig.lag();
+    let labelled = ListParams::default().labels("app=x");
+    rig.api.delete_collection(&delete, &labelled).await.unwrap();
+    assert_eq!(rig.list("").await, ("held".into(), None));
+    let held = rig.api.get("held").await.unwrap();
+    assert!(held.metadata.deletion_timestamp.is_some());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_delete_shows_though_the_cache_still_holds_a_predecessor() {
+    let rig = Rig::whole().await;
+    rig.server.pause_watches(true);
+    rig.server.remove("configmaps", "a", "one");
+    rig.server.put(&config_map("a/one", "", "1"));
+    rig.api.delete("one", &Default::default()).await.unwrap();
+    assert_eq!(rig.get("one").await, (None, Some(WriteInDoubt)));
+    assert_eq!(rig.get("one").await, (None, Some(WriteNotSeen)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_server_answers_while_the_watch_does_not_bring_a_write() {
+    let rig = Rig::whole().await;
+    rig.server.pause_watches(true);
+    let applier = Applier::new::<ConfigMap>(&rig.cache, "test");
+    applier.apply(&config_map("a/two", "", "2")).await.unwrap();
+    assert_eq!(rig.get("two").await, (some("2"), Some(WriteNotSeen)));
+    rig.set("one", "1").await.unwrap();
+    let written = Instant::now();
+    for _ in 0..3 {
+        assert_eq!(rig.get("one").await, (some("1"), Some(WriteNotSeen)));
+    }
+    assert_eq!(written.elapsed(), Duration::from_secs(1));
+    rig.server.pause_watches(false);
+    sleep(LAG).await;
+    assert_eq!(rig.get("one").await, (some("1"), None));
+}
+
+#[tokio::test(start_paused = true)]
+async fn after_a_conflict_the_next_read_asks_the_server_and_later_ones_do_not_go_back() {
+    for is_list in [false, true] {
+        let rig = Rig::whole().await;
+        let outdated = rig.api.get("one").await.unwrap();
+        rig.lag();
+        rig.server.put(&config_map("a/one", "", "theirs"));
+        let post = Default::default();
+        rig.api.replace("one", &post, &outdated).await.unwrap_err();
+        match is_list {
+            true => assert_eq!(rig.list("").await.1, Some(WriteInDoubt)),
+            false => assert_eq!(rig.get("one").await, (some("theirs"), Some(WriteInDoubt))),
+        }
+        assert_eq!(rig.get("one").await, (some("theirs"), None));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_write_that_was_given_up_may_have_landed() {
+    let rig = Rig::whole().await;
+    rig.server.pause_watches(true);
+    (rig.server).intercept_next(1, Fault::lag(LAG * 9), |request| request.verb() == "patch");
+    timeout(LAG, rig.set("one", "1")).await.unwrap_err();
+    assert_eq!(rig.get("two").await, (some("0"), None));
+    assert_eq!(rig.get("one").await, (some("1"), Some(WriteInDoubt)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn dry_runs_and_plain_refusals_hold_up_no_read() {
+    let rig = Rig::whole().await;
+    let dry_run = DeleteParams::default().dry_run();
+    rig.api.delete("one", &dry_run).await.unwrap();
+    let (dry_run, patch) = (
+        PatchParams::default().dry_run(),
+        json!({"data": {"a": "b"}}),
+    );
+    (rig.api.patch("one", &dry_run, &Patch::Merge(patch)).await).unwrap();
+    rig.set("none", "1").await.unwrap_err();
+    (rig.server).intercept_next(1, Fault::status(403), |request| request.verb() == "patch");
+    rig.set("two", "1").await.unwrap_err();
+    assert_eq!(rig.list("").await, ("one two".into(), None));
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_next_reconcile_sees_what_the_last_one_wrote() {
+    let rig = Rig::whole().await;
+    let (seen, api) = (Arc::new(Mutex::new(Vec::new())), rig.api.clone());
+    let reconcile = move |object: Arc<ConfigMap>, seen: Arc<Mutex<Vec<String>>>| {
+        let api = api.clone();
+        async move {
+            seen.lock().push(value_of(&object).to_owned());
+            if value_of(&object) != "0" {
+                return Ok::<_, kube::Error>(Action::await_change());
+            }
+            let patch = Patch::Merge(json!({"data": {"value": "1"}}));
+            api.patch("one", &Default::default(), &patch).await?;
+            Ok(Action::requeue(Duration::from_millis(1)))
+        }
+    };
+    let labelled = rig.cache.reader::<ConfigMap>().unwrap().matching("app=x");
+    let controller = Controller::new(labelled.unwrap());
+    let results = controller.run_with_backoff(reconcile, Backoff::default(), seen.clone());
+    rig.server.pause_watches(true);
+    tokio::spawn(results.count());
+    sleep(Duration::from_secs(5)).await;
+    assert_eq!(*seen.lock(), ["0"]);
+    rig.server.pause_watches(false);
+    sleep(LAG).await;
+    assert!(seen.lock().len() > 1 && seen.lock()[1..].iter().all(|value| value == "1"));
+}
