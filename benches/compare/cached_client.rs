@@ -4,20 +4,10 @@
 //! while anything is measured.
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
 
 use crate::process::Process;
-use crate::protocol::{Contender, Figures};
+use crate::protocol::{ClientJob, Contender, Figures};
 use crate::sections::Case;
-
-/// The part of a job that makes it one of this section.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub enum ClientJob {
-    PodGets,
-    ConfigMapGets,
-    /// With the number of objects that are reconciled.
-    Tracking(usize),
-}
 
 /// How many objects the gets go round.
 pub const GOTTEN: usize = 1000;

@@ -104,7 +104,16 @@ pub struct Job {
     /// Set in the section `queue`, which has commands of its own.
     pub queue: Option<QueueJob>,
     /// Set in the section `client`.
-    pub client: Option<crate::cached_client::ClientJob>,
+    pub client: Option<ClientJob>,
+}
+
+/// The part of a [`Job`] that makes it one of the section `client`.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub enum ClientJob {
+    PodGets,
+    ConfigMapGets,
+    /// With the number of objects that are reconciled.
+    Tracking(usize),
 }
 
 /// A case of the section `queue`.

@@ -54,7 +54,10 @@ impl Service {
         let form = informer.read(|state| self.admit(&reading, state, form));
 
         // Waiting is of no use to a read that the server will answer anyway.
-        let waits = form.is_ok() && informer.read(|state| state.is_in_touch(&address.namespace));
+        let waits = form.is_ok()
+            && informer
+                .read(|state| state.check_scope(&address.namespace))
+                .is_ok();
         let patience = if waits {
             self.options.write_wait
         } else {

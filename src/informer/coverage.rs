@@ -67,7 +67,8 @@ impl InformerState {
         first.is_some() && origins.all(|origin| origin == first)
     }
 
-    fn check_scope(&self, namespace: &str) -> Result<(), Shortfall> {
+    /// Fails unless all that a read spans is cached and in touch.
+    pub(crate) fn check_scope(&self, namespace: &str) -> Result<(), Shortfall> {
         let spans = self.spans_namespaces(namespace);
         let checked = match spans {
             true => self.check_presence(),

@@ -191,3 +191,44 @@ fn what_parses_after_mutation_prints_as_itself() {
     }
     assert!(accepted.iter().all(|count| *count > 100), "{accepted:?}");
 }
+
+#[test]
+fn what_is_said_to_imply_or_contradict_does_so_for_all_labels() {
+    let texts = [
+        "",
+        "a",
+        "!a",
+        "a=1",
+        "a!=1",
+        "a in (1,2)",
+        "a notin (1,2)",
+        "a>1",
+        "a<2",
+        "a=x,b",
+        "!b",
+    ];
+    let selectors = texts.map(|text| text.parse::<super::LabelSelector>().unwrap());
+    let values = [None, Some("1"), Some("2"), Some("3"), Some("x")];
+    let objects = Vec::from_iter(values.iter().flat_map(|a| values.map(|b| (*a, b))));
+    let matched = |selector: &super::LabelSelector| {
+        let matches =
+            |(a, b): &(_, _)| selector.matches_with(|key| if key == "a" { *a } else { *b });
+        Vec::from_iter(objects.iter().map(matches))
+    };
+    for (one, other) in selectors
+        .iter()
+        .flat_map(|one| selectors.iter().map(move |other| (one, other)))
+    {
+        let both = || matched(one).into_iter().zip(matched(other));
+        assert!(
+            !one.implies(other) || both().all(|(one, other)| !one || other),
+            "{one} / {other}"
+        );
+        assert!(
+            !one.contradicts(other) || both().all(|(one, other)| !(one && other)),
+            "{one} / {other}"
+        );
+    }
+    assert!(selectors[3].implies(&selectors[5]) && selectors[6].implies(&selectors[4]));
+    assert!(selectors[3].contradicts(&selectors[6]) && selectors[1].contradicts(&selectors[2]));
+}

@@ -22,9 +22,9 @@ use tokio::task::JoinHandle;
 
 use super::meter::{process_cpu, wait_until_idle};
 use super::wait_until;
-use crate::cached_client::{ClientJob, GOTTEN};
+use crate::cached_client::GOTTEN;
 use crate::heap;
-use crate::protocol::{Figures, Job};
+use crate::protocol::{ClientJob, Figures, Job};
 use crate::workload::{Pods, config_maps, namespace_of};
 
 const PASSES: usize = if cfg!(debug_assertions) { 3 } else { 31 };
