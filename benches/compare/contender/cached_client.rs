@@ -158,7 +158,9 @@ async fn tracking(objects: usize, is_counted: bool) -> Result<Figures> {
         server.put(&json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata}));
     }
     let (changes, receiver) = mpsc::unbounded();
+    // Otherwise the second controller would leave its objects decoded, and they would count as reads.
     let cache = Cache::builder()
+        .decoded_budget(0)
         .kind(Kind::<ServiceAccount>::new())
         .kind(Kind::<ConfigMap>::new())
         .source_for(
