@@ -103,13 +103,14 @@ impl InformerState {
             Subject::Named(name) => &**name,
             Subject::Any | Subject::Unnamed => "",
         };
-        let age = note.1.elapsed();
+        let (age, slot) = (note.1.elapsed(), self.routing.slot(namespace));
         match &note.0 {
             Fate::Sending => false,
-            _ if age >= NOTE_LIFE => true,
+            // A branch that starts later lists what is there then.
+            _ if age >= NOTE_LIFE || slot.wanted.is_none() => true,
             Fate::InDoubt { was_asked } => *was_asked && age >= DOUBT_LIFE,
             // A first list may be older than the write, and bring back what looks gone now.
-            _ if self.routing.slot(namespace).served.is_none() => false,
+            _ if slot.served.is_none() => false,
             Fate::Awaited(awaited) => self.shows(namespace, name, awaited),
             Fate::Leaving(awaited, uid) => {
                 let held = self.table.objects().get(namespace, name);

@@ -173,3 +173,19 @@ async fn the_next_reconcile_sees_what_the_last_one_wrote() {
     sleep(LAG).await;
     assert!(seen.lock().len() > 1 && seen.lock()[1..].iter().all(|value| value == "1"));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_write_where_nothing_is_cached_holds_up_no_reconcile() {
+    let rig = Rig::start("{namespaces: [a], kinds: {configmaps: {labels: app}}}").await;
+    let elsewhere = Api::<ConfigMap>::namespaced(rig.cache.cached_client(), "b");
+    let reconcile = async |_, api: Arc<Api<ConfigMap>>| {
+        api.delete_collection(&Default::default(), &Default::default())
+            .await?;
+        Ok::<_, kube::Error>(Action::requeue(LAG))
+    };
+    let controller = Controller::new(rig.cache.reader::<ConfigMap>().unwrap());
+    let results = controller.run_with_backoff(reconcile, Backoff::default(), Arc::new(elsewhere));
+    let began = Instant::now();
+    assert_eq!(results.take(2).map(Result::unwrap).count().await, 2);
+    assert!(began.elapsed() < 2 * LAG);
+}
