@@ -31,9 +31,9 @@
 //! | operate it | [`Cache::health`], [`Cache::reconfigure`], [`Limits`], [`Rbac`] |
 //! | feed it another way | [`Source`], [`Target`] |
 //!
-//! The modules `controller`, `apply`, `http2`, `metrics` and `testing` each need the feature of that name,
-//! `real_server` needs `real-server`, and the config file needs `config`. The manual is in the `docs`
-//! folder of the source.
+//! The modules `apply`, `client`, `controller`, `http2`, `metrics` and `testing` each need the feature
+//! of that name, `real_server` needs `real-server`, and the config file needs `config`. The manual is in
+//! the `docs` folder of the source.
 
 mod cache;
 #[cfg(feature = "config")]
@@ -89,6 +89,8 @@ pub use transport::{
 
 #[cfg(feature = "apply")]
 pub mod apply;
+#[cfg(feature = "client")]
+pub mod client;
 #[cfg(feature = "controller")]
 pub mod controller;
 #[cfg(feature = "http2")]
@@ -114,6 +116,7 @@ mod manual {
         Readme "../README.md"
         Design "../DESIGN.md"
         Benchmarks "../docs/benchmarks.md"
+        Client "../docs/client.md"
         Connections "../docs/connections.md"
         ControllerRuntime "../docs/controller-runtime.md"
         Controllers "../docs/controllers.md"
