@@ -1,6 +1,10 @@
 //! What all the feeds of a cache share.
 
-use std::{sync::Arc, task::Poll, time::Duration};
+use std::{
+    sync::{Arc, OnceLock},
+    task::Poll,
+    time::Duration,
+};
 
 use kube::Client;
 use parking_lot::Mutex;
@@ -13,6 +17,7 @@ use tokio::{
 use crate::{
     decoded::Budget,
     failure::Failure,
+    membership::Membership,
     store::Memory,
     transport::{Limits, Origin, Origins, Pacer},
 };
@@ -30,6 +35,8 @@ pub(crate) struct Context {
     pub(crate) health_changed: watch::Sender<()>,
     /// Signals that some kind has a [`Suspicion`](super::Suspicion).
     pub(crate) suspicion_raised: Notify,
+    /// Set before the cache starts, if it is one of several replicas.
+    pub(crate) membership: OnceLock<Arc<Membership>>,
     pub(super) lists: Arc<Semaphore>,
     pacer: Mutex<Pacer>,
 }
@@ -48,6 +55,7 @@ impl Context {
             runtime: Handle::current(),
             health_changed: watch::Sender::new(()),
             suspicion_raised: Notify::new(),
+            membership: OnceLock::new(),
             pacer: Mutex::default(),
         }
     }

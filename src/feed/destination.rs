@@ -23,6 +23,9 @@ pub(crate) trait Destination: Send + Sync + 'static {
         take: impl FnOnce(&mut dyn Iterator<Item = &Arc<str>>) -> T,
     ) -> T;
 
+    /// The only namespaces that a cluster-wide feed needs, if they are one replica's share; else none.
+    fn share(&self, feed: FeedId) -> Vec<Arc<str>>;
+
     /// How many objects the table has in one namespace, or in all.
     fn count(&self, namespace: Option<&str>) -> usize;
 
@@ -44,6 +47,9 @@ pub(crate) trait Destination: Send + Sync + 'static {
 pub(crate) trait Listing: Send {
     /// The namespaces that a catch-all left out when the list began, in order.
     fn exclusions(&self) -> impl Iterator<Item = &Arc<str>>;
+
+    /// As [`Destination::share`], when the list began.
+    fn share(&self) -> &[Arc<str>];
 
     fn add(&mut self, raw: &Raw) -> Result<(), Failure>;
 

@@ -128,7 +128,12 @@ impl Endpoint {
         afterwards: Connection,
     ) -> Result<Response, Failure> {
         let (labels, fields) = (filter.labels.to_string(), filter.fields.to_string());
-        let selectors = [("labelSelector", &*labels), ("fieldSelector", &*fields)];
+        let shard = filter.shard.to_string();
+        let selectors = [
+            ("labelSelector", &*labels),
+            ("fieldSelector", &*fields),
+            ("shardSelector", &*shard),
+        ];
         let pairs = selectors
             .iter()
             .chain(parameters)

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::ShardSelector;
 use crate::{
     plan::WatchSpec,
     selector::{FieldSelector, LabelSelector},
@@ -11,6 +12,7 @@ use crate::{
 pub(crate) struct ListFilter {
     pub(crate) labels: LabelSelector,
     pub(crate) fields: FieldSelector,
+    pub(crate) shard: ShardSelector,
 }
 
 impl ListFilter {
@@ -47,6 +49,7 @@ impl ListFilter {
         spec.labels.iter().map(|labels| Self {
             labels: labels.clone(),
             fields: fields.clone(),
+            shard: ShardSelector::default(),
         })
     }
 

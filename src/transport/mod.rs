@@ -12,6 +12,7 @@ mod protobuf;
 #[cfg(feature = "apply")]
 mod resend;
 mod retry;
+mod shard;
 mod shared_get;
 mod split;
 #[cfg(any(test, fuzzing))]
@@ -31,6 +32,7 @@ pub(crate) use protobuf::{Encoder, PROTOBUF};
 #[cfg(feature = "apply")]
 pub(crate) use resend::send_with_retries;
 pub(crate) use retry::{Backoff, Pacer, Trouble, persist};
+pub(crate) use shard::ShardSelector;
 pub(crate) use shared_get::SharedGets;
 pub(crate) use split::Raw;
 pub use target::Target;

@@ -7,7 +7,11 @@ use std::{sync::Arc, time::Duration};
 
 use tokio::time::Instant;
 
-use crate::{failure::Failure, transport::Watch};
+use crate::{
+    failure::Failure,
+    plan::WatchSpec,
+    transport::{ListFilter, ShardSelector, Watch},
+};
 
 const FOR_A_WHILE: Duration = Duration::from_secs(10 * 60);
 /// The part of a URL that a catch-all's exclusions may take. The server allows 1 MiB.
@@ -70,6 +74,8 @@ impl Streaming {
 pub(in crate::feed) struct Exclusions {
     /// Those of the latest list or watch, in order.
     sent: Vec<Arc<str>>,
+    /// What the latest list or watch of a replica's share left out.
+    shard: ShardSelector,
     /// Fewer bytes than usual are to be sent, until this time.
     reduced: Option<(usize, Instant)>,
 }
@@ -79,12 +85,29 @@ fn url_bytes(namespace: &str) -> usize {
 }
 
 impl Exclusions {
-    pub(in crate::feed) fn sent(&self) -> &[Arc<str>] {
-        &self.sent
+    /// How many terms they take.
+    pub(super) fn count(&self) -> usize {
+        self.sent.len() + self.shard.ranges()
+    }
+
+    /// One for each watch of `spec`.
+    pub(in crate::feed) fn filters(&self, spec: &WatchSpec) -> Vec<ListFilter> {
+        let mut filters = ListFilter::all_of(spec, &self.sent);
+        for filter in &mut filters {
+            filter.shard = self.shard.clone();
+        }
+        filters
+    }
+
+    /// Leaves out all but a replica's share, if there is one, and says whether that is a change.
+    pub(in crate::feed) fn narrow_to(&mut self, share: &[Arc<str>]) -> bool {
+        let room = self.reduced.map_or(EXCLUSION_BYTES, |(room, _)| room);
+        let shard = ShardSelector::of(share.iter().map(|name| &**name), room);
+        std::mem::replace(&mut self.shard, shard) != self.shard
     }
 
     pub(super) fn has(&self, namespace: &Arc<str>) -> bool {
-        self.sent.binary_search(namespace).is_ok()
+        self.sent.binary_search(namespace).is_ok() || self.shard.leaves_out(namespace)
     }
 
     /// Takes as many of `all` as fit, and says whether they differ from those before.
@@ -106,11 +129,14 @@ impl Exclusions {
     /// Whether they may be what the server refused. Fewer are then sent from here on.
     pub(super) fn give_way(&mut self, failure: &Failure, now: Instant) -> bool {
         let room = match failure.code() {
-            _ if self.sent.is_empty() => return false,
+            _ if self.count() == 0 => return false,
             // Some kinds have no field `metadata.namespace` to select by.
             Some(400) => 0,
             // A proxy allows a shorter URL than the server does.
-            Some(414 | 431) => self.sent.iter().map(|name| url_bytes(name)).sum::<usize>() / 8,
+            Some(414 | 431) => {
+                let names: usize = self.sent.iter().map(|name| url_bytes(name)).sum();
+                (names + self.shard.ranges() * ShardSelector::RANGE_BYTES) / 8
+            }
             _ => return false,
         };
         self.reduced = Some((room, now + FOR_A_WHILE));

@@ -257,7 +257,7 @@ impl Machine {
     }
 
     fn review_at(&self) -> Option<Instant> {
-        let are_many = self.exclusions.sent().len() > FEW_EXCLUSIONS;
+        let are_many = self.exclusions.count() > FEW_EXCLUSIONS;
         Some(self.open.as_ref()?.opened_at + REVIEW_INTERVAL * u32::from(are_many))
     }
 

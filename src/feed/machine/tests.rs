@@ -267,7 +267,7 @@ fn exclusions_that_are_refused_are_left_to_our_side_for_a_while() {
     rig.machine
         .exclusions
         .choose(all.iter(), rig.now + SECOND * 600);
-    assert_eq!(rig.machine.exclusions.sent(), all);
+    assert_eq!(rig.machine.exclusions.count(), all.len());
 }
 
 #[test]

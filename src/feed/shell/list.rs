@@ -39,12 +39,13 @@ impl<D: Destination> Shell<D> {
         let exclusions_differ = self
             .machine
             .exclusions
-            .choose(listing.exclusions(), Instant::now());
+            .choose(listing.exclusions(), Instant::now())
+            | self.machine.exclusions.narrow_to(listing.share());
         if exclusions_differ && self.machine.is_watching() {
             // The watch that was opened for this list would not bring all that the list does.
             return Ok(Outcome::ExclusionsDiffer);
         }
-        let filters = ListFilter::all_of(&feed.key.spec, self.machine.exclusions.sent());
+        let filters = self.machine.exclusions.filters(&feed.key.spec);
         let add = |raw: &Raw| listing.add(raw);
         let (version, watch) = match form {
             ListForm::Streamed(seconds) => {

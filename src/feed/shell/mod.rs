@@ -197,6 +197,7 @@ impl<D: Destination> Shell<D> {
         self.exclusions_version = self.destination.due(id).exclusions_version;
         self.destination
             .exclusions(id, |all| exclusions.choose(all, Instant::now()))
+            | exclusions.narrow_to(&self.destination.share(id))
     }
 
     /// `namespace` narrows a feed that covers more than one.

@@ -13,7 +13,7 @@ use crate::{
     failure::Failure,
     feed::{Destination, Report, machine::Outcome},
     store::Version,
-    transport::{Line, ListFilter, Watch},
+    transport::{Line, Watch},
 };
 
 /// A line of the watch with this number; `None` at its end.
@@ -64,7 +64,7 @@ impl Watches {
 impl<D: Destination> Shell<D> {
     pub(super) async fn open(&mut self, seconds: u64) -> Result<Outcome, Failure> {
         self.choose_exclusions();
-        let filters = ListFilter::all_of(&self.feed.key.spec, self.machine.exclusions.sent());
+        let filters = self.machine.exclusions.filters(&self.feed.key.spec);
         let (endpoint, cursors) = (self.endpoint(None), self.feed.progress(|p| p.cursors()));
         let from = |number: usize| cursors.get(number).map_or("", String::as_str);
         let each = filters.iter().enumerate();
