@@ -10,6 +10,7 @@ use kube::core::ApiResource;
 
 use super::{
     HeldBack, HoldReason,
+    holder::Holder,
     intake::{Signal, Signals},
     key::Key,
 };
@@ -23,6 +24,7 @@ use crate::{
 pub(super) struct Gate {
     informers: Vec<Arc<Informer>>,
     primary_is_namespace: bool,
+    pub(super) holder: Holder,
     /// By the namespace that they wait for.
     held: HashMap<Option<Box<str>>, Held>,
 }
@@ -38,6 +40,7 @@ impl Gate {
         Self {
             informers,
             primary_is_namespace: primary.group.is_empty() && primary.kind == "Namespace",
+            holder: Holder::default(),
             held: HashMap::new(),
         }
     }
@@ -95,7 +98,8 @@ impl Gate {
                 .inspect(|obstacle| held.explain(obstacle))
                 .is_none()
         });
-        let keys = free.flat_map(|(_, held)| held.keys).collect();
+        let keys = free.flat_map(|(_, held)| held.keys);
+        let keys = keys.chain(self.holder.release()).collect();
         if self.held.is_empty() {
             self.held.shrink_to_fit();
         }
@@ -103,6 +107,7 @@ impl Gate {
     }
 
     pub(super) fn forget(&mut self, key: &Key) {
+        self.holder.forget(key);
         let place = self.place(key);
         if let Some(held) = self.held.get_mut(&place) {
             held.keys.remove(key);

@@ -39,6 +39,7 @@ mod backoff;
 mod error;
 mod gate;
 mod handle;
+mod holder;
 mod intake;
 mod key;
 mod mapper;

@@ -23,6 +23,7 @@ use super::{
     action::requeue_after,
     backoff::Delays,
     error::Problem,
+    holder::Ticket,
     key::Key,
     queue::{LONG, Outcome, Start},
     state::{SharedState, Version},
@@ -44,8 +45,9 @@ pub(super) struct Reconciles<K: Resource, E> {
     /// For panics and time-outs.
     delays: Delays,
     state: SharedState,
-    /// A set aborts its tasks when it is dropped. Each gives how it ended and how long it ran.
-    tasks: JoinSet<(Ending<E>, Duration)>,
+    /// A set aborts its tasks when it is dropped. Each gives how it ended and how long it ran,
+    /// or `None` if the replica had to give its object up.
+    tasks: JoinSet<Option<(Ending<E>, Duration)>>,
     running: HashMap<task::Id, Running<K>>,
 }
 
@@ -129,9 +131,11 @@ where
         let Some(start) = start else {
             return false;
         };
-        let outcome = match self.read(&start.key) {
-            Ok(object) => {
-                self.spawn(start, object, reconciler);
+        let ticket = self.state.lock().gate.holder.admit(&start.key);
+        let admitted = ticket.ok_or(Miss::Held);
+        let outcome = match admitted.and_then(|ticket| Ok((self.read(&start.key)?, ticket))) {
+            Ok((object, ticket)) => {
+                self.spawn(start, object, ticket, reconciler);
                 return true;
             }
             Err(Miss::Held) => Outcome::Hold,
@@ -182,6 +186,7 @@ where
         &mut self,
         start: Start,
         object: Arc<K>,
+        ticket: Ticket,
         reconciler: &mut impl FnMut(Arc<K>) -> F,
     ) {
         {
@@ -216,7 +221,10 @@ where
         let task = AssertUnwindSafe(ending)
             .catch_unwind()
             .map(move |ending| (ending.unwrap_or(Ending::Panicked), began.elapsed()));
-        let id = self.tasks.spawn(task.instrument(span.clone())).id();
+        let id = self
+            .tasks
+            .spawn(ticket.guard(task).instrument(span.clone()))
+            .id();
         let running = Running {
             key: start.key,
             object,
@@ -234,7 +242,11 @@ where
     ) -> Option<Reconciled<K, E>> {
         while let Poll::Ready(Some(joined)) = self.tasks.poll_join_next_with_id(context) {
             let (id, ended) = match joined {
-                Ok((id, ended)) => (id, Some(ended)),
+                Ok((id, None)) => {
+                    self.put_back(id);
+                    continue;
+                }
+                Ok((id, ended)) => (id, ended),
                 Err(error) if error.is_panic() => {
                     (error.id(), Some((Ending::Panicked, Duration::ZERO)))
                 }
@@ -250,6 +262,16 @@ where
             }
         }
         None
+    }
+
+    /// Makes an aborted reconcile due again, for when this replica holds its object.
+    fn put_back(&mut self, id: task::Id) {
+        if let Some(Running { key, .. }) = self.running.remove(&id) {
+            let mut state = self.state.lock();
+            let now = state.now();
+            state.queue.finish(&key, Outcome::Hold, now);
+            state.queue.release(&key, now);
+        }
     }
 
     fn conclude(

@@ -19,6 +19,7 @@ use super::{
     backoff::Delays,
     error::Problem,
     gate::Gate,
+    holder::Holder,
     intake::Intake,
     queue::{Outcome, Queue, Time},
     reconciles::{Reconciled, Reconciles},
@@ -111,7 +112,8 @@ where
         let (resource, state) = (self.handle.primary().resource, self.handle.state().clone());
         let mut used = self.used;
         used.push(self.primary.reader.informer().clone());
-        let gate = Gate::new(&resource, used);
+        let mut gate = Gate::new(&resource, used);
+        gate.holder = Holder::new(self.primary.reader.informer());
         let triggers = self.triggers.into_iter().map(|follow| follow());
         let signals = gate.signals().chain(triggers).collect();
         let queue = Queue::new(self.concurrency, self.debounce);

@@ -67,6 +67,7 @@ impl State {
         let mut stats = self.totals.clone();
         self.queue.describe(&mut stats, self.now());
         stats.held_back.extend(self.gate.held_back());
+        stats.held_back.extend(self.gate.holder.held_back());
         let held_back = &mut stats.held_back;
         held_back.sort_by(|a, b| (&a.namespace, a.reason).cmp(&(&b.namespace, b.reason)));
         stats

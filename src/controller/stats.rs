@@ -64,15 +64,18 @@ pub enum HoldReason {
     Unreadable,
     /// Its last reconcile ended in a [final](super::Backoff::final_when) error.
     FinalError,
+    /// This replica does not hold it, as on a standby. These are counted together, with no namespace.
+    OtherReplica,
 }
 
-/// As the value of a metric's label: `not_synced`, `unreadable` or `final_error`.
+/// As the value of a metric's label: `not_synced`, `unreadable`, `final_error` or `other_replica`.
 impl fmt::Display for HoldReason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
             Self::NotSynced => "not_synced",
             Self::Unreadable => "unreadable",
             Self::FinalError => "final_error",
+            Self::OtherReplica => "other_replica",
         })
     }
 }

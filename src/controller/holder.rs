@@ -1,0 +1,88 @@
+//! Keeps back the objects that another replica holds.
+
+use std::{collections::HashSet, future::poll_fn, pin::pin, sync::Arc, task::Poll};
+
+use super::{HeldBack, HoldReason, key::Key};
+use crate::{
+    informer::Informer,
+    membership::{Permit, Permits},
+};
+
+#[derive(Default)]
+pub(super) struct Holder {
+    /// `None` if the primary kind's cache is not one of several replicas.
+    permits: Option<Arc<Permits>>,
+    waiting: HashSet<Key>,
+    /// That of the permits when `waiting` was last gone through.
+    epoch: u64,
+}
+
+/// A cluster-scoped object goes by its name, so a Namespace has the holder of its objects.
+fn name_of(key: &Key) -> &str {
+    key.namespace().unwrap_or(key.name())
+}
+
+/// A reconcile's permit, if it needs one.
+pub(super) struct Ticket(Option<Permit>);
+
+impl Ticket {
+    /// `None` if the reconcile was aborted, because the object is passing to another replica.
+    pub(super) async fn guard<T>(self, reconcile: impl Future<Output = T>) -> Option<T> {
+        let mut reconcile = pin!(reconcile);
+        poll_fn(|context| match &self.0 {
+            Some(permit) if !permit.may_go_on(context.waker()) => Poll::Ready(None),
+            _ => reconcile.as_mut().poll(context).map(Some),
+        })
+        .await
+    }
+}
+
+impl Holder {
+    pub(super) fn new(primary: &Informer) -> Self {
+        let membership = primary.context().membership.get();
+        Self {
+            permits: membership.map(|membership| membership.permits.clone()),
+            ..Self::default()
+        }
+    }
+
+    /// `None` if the object is not this replica's now. It then waits.
+    pub(super) fn admit(&mut self, key: &Key) -> Option<Ticket> {
+        let Some(permits) = &self.permits else {
+            return Some(Ticket(None));
+        };
+        let permit = permits.issue(name_of(key));
+        if permit.is_none() {
+            self.waiting.insert(key.clone());
+        }
+        Some(Ticket(Some(permit?)))
+    }
+
+    /// Takes out the objects that have come to be this replica's.
+    pub(super) fn release(&mut self) -> Vec<Key> {
+        let Some(permits) = &self.permits else {
+            return Vec::new();
+        };
+        let epoch = permits.epoch();
+        if std::mem::replace(&mut self.epoch, epoch) == epoch {
+            return Vec::new();
+        }
+        let held = self.waiting.extract_if(|key| permits.holds(name_of(key)));
+        let keys = held.collect();
+        self.waiting.shrink_to_fit();
+        keys
+    }
+
+    pub(super) fn forget(&mut self, key: &Key) {
+        self.waiting.remove(key);
+    }
+
+    pub(super) fn held_back(&self) -> Option<HeldBack> {
+        (!self.waiting.is_empty()).then(|| HeldBack {
+            namespace: None,
+            reason: HoldReason::OtherReplica,
+            objects: self.waiting.len(),
+            waits_for: None,
+        })
+    }
+}
