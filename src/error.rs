@@ -41,7 +41,7 @@ pub enum Error {
         /// The kinds that are cached.
         cached: Vec<String>,
     },
-    /// No branch of the kind covers this namespace.
+    /// No branch of the kind covers this namespace, or another replica holds it.
     #[error("{kind} is not cached in the namespace {namespace:?}; it is cached in {cached}")]
     #[non_exhaustive]
     NamespaceNotCached {
@@ -51,6 +51,8 @@ pub enum Error {
         namespace: String,
         /// Where the kind is cached, in words.
         cached: String,
+        /// Whether the namespace belongs to another replica of a sharded group.
+        other_replica: bool,
     },
     /// An object of a namespaced kind was asked for without a namespace.
     #[error("{kind} is namespaced, so the call needs a namespace")]

@@ -15,6 +15,8 @@ pub struct Health {
     /// The estimated size of the objects that are kept decoded because they are in use. Those under
     /// `storage: decoded` count in their branch's `bytes` instead.
     pub decoded_bytes: usize,
+    /// Its place among the program's replicas, if it is one of several.
+    pub replica: Option<ReplicaHealth>,
     /// Whether an earlier look at the cache found it [serving](Self::is_serving).
     pub(crate) has_served: bool,
 }
@@ -107,6 +109,61 @@ pub enum WireFormat {
     Protobuf,
 }
 
+/// A cache's place among the replicas of its program.
+///
+/// ```
+/// # fn example(cache: &kube_cache::Cache) {
+/// if let Some(replica) = cache.health().replica {
+///     println!("{} is {}", replica.identity, replica.role);
+/// }
+/// # }
+/// ```
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ReplicaHealth {
+    /// What this replica is called in its Lease.
+    pub identity: String,
+    /// What it does now.
+    pub role: Role,
+    /// The identities of those who held a Lease when it last looked: the leader, or every member.
+    pub holders: Vec<String>,
+    /// In a sharded group, how many of the config's namespaces it holds.
+    pub namespaces: Option<usize>,
+    /// Why its requests for Leases fail, if they do.
+    pub failure: Option<Failure>,
+}
+
+/// What a replica does.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Role {
+    /// It holds no valid Lease, so it reconciles nothing. It keeps trying.
+    Standby,
+    /// It has won the election, and reconciles everything.
+    Leader,
+    /// It is in its sharded group, and waits for other members to give up a part of its share.
+    Joining,
+    /// It holds its whole share.
+    Member,
+    /// It starts no reconciles, and releases its Lease when the running ones have ended.
+    Leaving,
+    /// It has stopped for good.
+    Left,
+}
+
+impl fmt::Display for Role {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Standby => "standby",
+            Self::Leader => "leader",
+            Self::Joining => "joining",
+            Self::Member => "member",
+            Self::Leaving => "leaving",
+            Self::Left => "left",
+        })
+    }
+}
+
 /// The namespaces of a branch.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
@@ -117,8 +174,8 @@ pub enum Scope {
     OtherNamespaces,
     /// The kind has no namespaces.
     Cluster,
-    /// Not known yet: the kind is not installed or does not fit the config, or the Namespaces to
-    /// select from have not synced.
+    /// Not known yet: the kind is not installed or does not fit the config, the Namespaces to
+    /// select from have not synced, or the replica does not have its whole share.
     Undecided,
 }
 

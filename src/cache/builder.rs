@@ -21,10 +21,14 @@ use crate::{
 /// Something to do to a kind before it has any objects.
 type Preparation = Box<dyn FnOnce(Arc<Informer>) + Send + Sync>;
 
+/// Makes a new cache one of several replicas, and gives what to call once it has started.
+type Join = Box<dyn FnOnce(&Cache) -> Box<dyn FnOnce() + Send> + Send + Sync>;
+
 /// A [`Config`], and what a config cannot hold: limits, indexes, clients and sources.
 #[must_use]
 pub struct Builder {
-    config: Config,
+    pub(crate) config: Config,
+    pub(crate) join: Option<Join>,
     uses_env: bool,
     limits: Limits,
     origins: Origins,
@@ -36,6 +40,7 @@ impl From<Config> for Builder {
         let (limits, origins, preparations) = Default::default();
         Self {
             config,
+            join: None,
             uses_env: false,
             limits,
             origins,
@@ -129,7 +134,7 @@ impl Builder {
     /// and shows which namespaces are selected if the client may list them.
     pub async fn plan(&self, client: &Client) -> Result<Plan> {
         let planner = planner_for(client, &self.limits, self.config.clone(), None).await?;
-        if !self.config.selects_namespaces() {
+        if !planner.watches_namespaces() {
             return Ok(planner.plan(None));
         }
         let labels = namespace_watch::list_once(client, &self.limits, &ListFilter::default())
@@ -151,7 +156,9 @@ impl Builder {
         for (kind, prepare) in self.preparations {
             prepare(cache.supervisor().informer(&kind)?);
         }
+        let contend = self.join.map(|join| join(&cache));
         cache.supervisor().start().await?;
+        contend.into_iter().for_each(|contend| contend());
         Ok(cache)
     }
 }

@@ -34,7 +34,7 @@ fn could_not_change(failure: Failure) -> Error {
 impl Supervisor {
     pub(super) async fn install_first(self: &Arc<Self>) -> Result<()> {
         let (_installing, planner) = (self.installing.lock().await, self.planner());
-        let namespaces = self.watch_for(planner.config()).await?;
+        let namespaces = self.watch_for(&planner).await?;
         let all = vec![true; planner.kinds().count()];
         self.install(planner, namespaces, all, &[]).await
     }
@@ -100,13 +100,14 @@ impl Supervisor {
         complete(jobs).await.map(|()| None)
     }
 
-    async fn follow_config(self: &Arc<Self>, editing: Editing, config: Config) -> Result<()> {
+    async fn follow_config(self: &Arc<Self>, editing: Editing, mut config: Config) -> Result<()> {
         let (client, limits, asked) = (&self.context.client, &self.context.limits, self.planner());
+        config.group = asked.config().group.clone();
         let mut planner = planner_for(client, limits, config, Some(&asked)).await?;
 
         // Without the labels, the plan would take out of scope what it is about to select again.
         let is_new = self.inputs.lock().namespaces.is_none();
-        let namespaces = self.watch_for(planner.config()).await?;
+        let namespaces = self.watch_for(&planner).await?;
         if let Some(NamespaceWatch { informer, .. }) = namespaces.as_deref()
             && (is_new || !informer.read(InformerState::is_complete) && self.leaves_open(&planner))
         {
@@ -122,6 +123,7 @@ impl Supervisor {
             for ((name, was), (_, is)) in kinds.filter(|(was, is)| was != is) {
                 planner = planner.with_kind(name, was, is);
             }
+            planner.set_share(running.config().share().clone());
             let changed = planner.changed_since(&running);
             this.install(Arc::new(planner), namespaces, changed, &[])
                 .await
@@ -147,10 +149,10 @@ impl Supervisor {
     }
 
     /// The watch of Namespaces that a config needs: the one that runs, or else a new one.
-    async fn watch_for(self: &Arc<Self>, config: &Config) -> Result<Option<Arc<NamespaceWatch>>> {
+    async fn watch_for(self: &Arc<Self>, planner: &Planner) -> Result<Option<Arc<NamespaceWatch>>> {
         let running = self.inputs.lock().namespaces.clone();
-        if running.is_some() || !config.selects_namespaces() {
-            return Ok(running.filter(|_| config.selects_namespaces()));
+        if running.is_some() || !planner.watches_namespaces() {
+            return Ok(running.filter(|_| planner.watches_namespaces()));
         }
         let watch = NamespaceWatch::start(self)
             .await
@@ -171,6 +173,20 @@ impl Supervisor {
         // It fails only as the cache ends.
         drop(
             self.install(Arc::new(planner), namespaces, changed, &findings)
+                .await,
+        );
+    }
+
+    /// Caches what this replica has come to hold, and drops what it no longer does.
+    #[cfg(feature = "replicas")]
+    pub(crate) async fn follow_share(&self, share: Arc<crate::plan::Share>) {
+        let _installing = self.installing.lock().await;
+        let mut planner = Planner::clone(&self.planner());
+        let changed = planner.set_share(share);
+        let namespaces = self.inputs.lock().namespaces.clone();
+        // It fails only as the cache ends.
+        drop(
+            self.install(Arc::new(planner), namespaces, changed, &[])
                 .await,
         );
     }

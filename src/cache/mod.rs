@@ -21,7 +21,7 @@ use kube::{
 use serde::de::DeserializeOwned;
 
 pub use self::builder::Builder;
-use self::supervisor::Supervisor;
+pub(crate) use self::supervisor::Supervisor;
 use crate::{
     error::{Error, Result},
     health::Health,
@@ -52,7 +52,7 @@ impl Cache {
         Config::new().into()
     }
 
-    fn supervisor(&self) -> &Arc<Supervisor> {
+    pub(crate) fn supervisor(&self) -> &Arc<Supervisor> {
         &self.0.0
     }
 

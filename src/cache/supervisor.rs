@@ -22,14 +22,15 @@ use super::{
 use crate::{
     error::Result,
     feed::Context,
-    health::Health,
+    health::{BranchHealth, Health, ReplicaHealth},
     informer::{Informer, InformerState},
     kind::KindName,
+    membership::Wish,
     plan::{Plan, Planner},
 };
 
-pub(super) struct Supervisor {
-    pub(super) context: Arc<Context>,
+pub(crate) struct Supervisor {
+    pub(crate) context: Arc<Context>,
     pub(super) uses_env: bool,
     /// Held through a change of the config, which may wait for the server.
     pub(super) editing: Arc<tokio::sync::Mutex<()>>,
@@ -110,6 +111,9 @@ impl Supervisor {
     }
 
     pub(super) fn close(&self) {
+        if let Some(membership) = self.context.membership.get() {
+            membership.ask(Wish::LeaveNow);
+        }
         let mut inputs = self.inputs.lock();
         inputs.is_closed = true;
         inputs.tasks.drain(..).for_each(|task| task.abort());
@@ -204,14 +208,27 @@ impl Supervisor {
             .collect()
     }
 
+    fn replica_health(&self, branches: &[BranchHealth]) -> Option<ReplicaHealth> {
+        let (membership, planner) = (self.context.membership.get()?, self.planner());
+        let config = planner.config();
+        let held = config.is_sharded().then(|| {
+            let names = branches.iter().filter_map(|b| b.scope.namespace());
+            let names: HashSet<_> = names.collect();
+            names
+                .iter()
+                .filter(|name| config.share().holds(name))
+                .count()
+        });
+        Some(membership.health(held))
+    }
+
     pub(super) fn health(&self) -> Health {
         let informers = self.informers();
+        let branches: Vec<_> = informers.iter().flat_map(|kind| kind.branches()).collect();
         let health = Health {
             has_served: self.has_served.load(Relaxed),
-            branches: informers
-                .iter()
-                .flat_map(|informer| informer.branches())
-                .collect(),
+            replica: self.replica_health(&branches),
+            branches,
             kinds: informers
                 .iter()
                 .map(|informer| informer.kind_health())

@@ -41,6 +41,7 @@ const RULE: &[&str] = &[
     "metadataOnly",
     "storage",
     "resync",
+    "everyReplica",
 ];
 const STRUCTURED: &[&str] = &["matchLabels", "matchExpressions"];
 
@@ -200,6 +201,10 @@ fn rule_key(rule: Rule, (key, value): (&str, Located<'_>)) -> Rule {
             } else {
                 rule.full_objects()
             }
+        }),
+        "everyReplica" => set(rule, value.boolean(), |rule, every| match every {
+            true => rule.every_replica(),
+            false => rule.one_replica(),
         }),
         "storage" => set(
             rule,

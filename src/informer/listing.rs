@@ -21,6 +21,8 @@ pub(crate) struct PendingList {
     assignment: Assignment<IngestRule>,
     /// It is of all that the feed covers.
     is_full: bool,
+    /// The feed's share of the namespaces when a full list began.
+    share: Vec<Arc<str>>,
     entries: Vec<Arc<Entry>>,
     items: usize,
     /// Items that lack a name, and those that have or lack a namespace against the kind's scope.
@@ -36,13 +38,14 @@ impl PendingList {
         only: Option<&Arc<str>>,
     ) -> Self {
         // Under the lock, so that another feed's commit is either older than this list or leaves a floor.
-        let (assignment, allowance) = informer.read(|state| {
+        let (assignment, allowance, share) = informer.read(|state| {
             if only.is_none() {
                 feed.progress(std::mem::take);
             }
             let assignment = state.routing.assign(feed.id, only);
             let allowance = Allowance::new(informer, state, &assignment);
-            (assignment, allowance)
+            let share = only.is_none().then(|| state.share_of(feed.id));
+            (assignment, allowance, share.unwrap_or_default())
         });
         informer.lists_under_way.fetch_add(1, Relaxed);
         Self {
@@ -50,6 +53,7 @@ impl PendingList {
             feed: feed.clone(),
             assignment,
             is_full: only.is_none(),
+            share,
             entries: Vec::new(),
             items: 0,
             nameless: 0,
@@ -167,6 +171,10 @@ impl PendingList {
 impl Listing for PendingList {
     fn exclusions(&self) -> impl Iterator<Item = &Arc<str>> {
         self.assignment.exclusions()
+    }
+
+    fn share(&self) -> &[Arc<str>] {
+        &self.share
     }
 
     fn add(&mut self, raw: &Raw) -> Result<(), Failure> {

@@ -29,6 +29,10 @@ impl Destination for Informer {
         self.read(|state| take(&mut state.routing.exclusions(feed)))
     }
 
+    fn share(&self, feed: FeedId) -> Vec<Arc<str>> {
+        self.read(|state| state.share_of(feed))
+    }
+
     fn count(&self, namespace: Option<&str>) -> usize {
         self.read(|state| {
             let objects = state.table.objects();

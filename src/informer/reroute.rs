@@ -36,6 +36,7 @@ impl Router<'_> {
     fn want(&mut self, namespace: Option<&Arc<str>>, branch: &Branch) -> Want<IngestRule> {
         let (origins, served) = (&self.informer.context().origins, &self.kind.served);
         let own = origins.find(served, namespace.map(|name| &**name));
+        let own = own.filter(|_| !branch.is_in_catch_all);
         let is_shared = own.is_none() && branch.watch.cluster_wide;
         let origin = if is_shared {
             origins.find(served, None)
@@ -235,6 +236,7 @@ impl Turn {
             note_kind(state);
             state.set_presence(Presence::Served);
             state.undecided = selection.filter(|_| plan.undecided);
+            state.share = plan.share.clone();
         };
         self.reroute(routing, exit, also).await;
     }
@@ -243,7 +245,7 @@ impl Turn {
         let mut routing = self.informer.read(|state| state.routing.clone());
         routing.plan([].into(), None);
         let also = |state: &mut InformerState| {
-            state.undecided = None;
+            (state.undecided, state.share) = (None, None);
             also(state);
         };
         self.reroute(routing, exit, also).await;

@@ -15,6 +15,7 @@ use super::{
 use crate::{
     feed::{Feed, FeedGroup},
     kind::{KindName, ServedKind},
+    plan::Share,
     routing::{FeedId, Route, Routing},
     store::Table,
     transport::{Origin, Trouble},
@@ -36,6 +37,8 @@ pub(crate) struct InformerState {
     pub(super) inherits_default_labels: bool,
     /// The Namespaces that must sync before the kind's branches are all known.
     pub(super) undecided: Option<Arc<Informer>>,
+    /// What this replica holds, if the kind's namespaces are shared out.
+    pub(super) share: Option<Arc<Share>>,
     pub(super) resyncs: BTreeMap<Duration, AbortHandle>,
     /// The table, or a decoded view of it, may have objects that must not be read.
     pub(super) doubtful: bool,
@@ -72,6 +75,7 @@ impl InformerState {
             kind: served.map(KindInfo::new),
             inherits_default_labels: false,
             undecided: None,
+            share: None,
             resyncs: BTreeMap::new(),
             doubtful: false,
         }
@@ -128,10 +132,36 @@ impl InformerState {
         matches!(self.presence, Presence::Closed)
     }
 
+    /// Whether this replica holds only a share of the kind's namespaces.
+    pub(crate) fn is_shared_out(&self) -> bool {
+        self.share.is_some()
+    }
+
+    /// Whether the replica lacks some or all of the namespaces that fall to it.
+    pub(super) fn awaits_share(&self) -> bool {
+        self.share.as_ref().is_some_and(|share| !share.is_whole())
+    }
+
+    /// The only namespaces that a cluster-wide feed needs, if they are a share; else none.
+    pub(super) fn share_of(&self, feed: FeedId) -> Vec<Arc<str>> {
+        let is_cluster_wide = self
+            .routing
+            .key(feed)
+            .is_some_and(|k| k.namespace.is_none());
+        let takes_all = self.routing.other().route_of(feed).is_some();
+        if !(self.is_shared_out() && is_cluster_wide) || takes_all {
+            return Vec::new();
+        }
+        let slots = self.routing.slots();
+        let routed = slots.filter(|(_, slot)| slot.route_of(feed).is_some());
+        routed.filter_map(|(name, _)| name.cloned()).collect()
+    }
+
     /// Whether every namespace in scope can be read.
     pub(crate) fn is_complete(&self) -> bool {
         matches!(self.presence, Presence::Served)
             && self.undecided.is_none()
+            && !self.awaits_share()
             && self.routing.serves_all()
     }
 
@@ -199,6 +229,8 @@ impl InformerState {
 
     pub(crate) fn has_own_branch(&self, namespace: &str) -> bool {
         let (name, slot) = self.routing.find(namespace);
-        name.is_some() && slot.planned && slot.wanted.is_some()
+        // A namespace of a sharded catch-all has a slot too.
+        let is_apart = |route| !self.is_shared_out() || self.feed(route).key.namespace.is_some();
+        name.is_some() && slot.planned && slot.wanted.as_ref().is_some_and(is_apart)
     }
 }

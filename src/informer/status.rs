@@ -10,6 +10,7 @@ use crate::{
     health::{self, BranchHealth, KindHealth, Scope},
     routing,
     store::Totals,
+    transport::Trouble,
 };
 
 type Route = routing::Route<IngestRule>;
@@ -74,18 +75,30 @@ impl InformerState {
         }
     }
 
-    /// Stands for the branches that are not known until the kind has a plan that fits it, or the
-    /// Namespaces have synced.
+    /// Stands for the branches that are not known until the kind has a plan that fits it, the
+    /// Namespaces have synced, or the replica has its share.
     fn undecided(&self) -> Option<BranchHealth> {
         let mut health = self.blank(Scope::Undecided, health::State::Syncing);
         if let Presence::Misconfigured(trouble) = &self.presence {
             (health.state, health.failure) = (health::State::Failed, Some(trouble.failure.clone()));
+        } else if self.awaits_share()
+            && (self.undecided.is_none() || self.lease_trouble().is_some())
+        {
+            if let Some(trouble) = self.lease_trouble() {
+                (health.state, health.failure) = (health::State::Failed, Some(trouble.failure));
+            }
         } else if self.presence != Presence::Starting
             && let Some(namespaces) = self.undecided.as_ref()?.read(Self::unsettled).pop()
         {
             (health.state, health.failure) = (namespaces.state, namespaces.failure);
         }
         Some(health)
+    }
+
+    /// What keeps the replica from its share, if anything does.
+    fn lease_trouble(&self) -> Option<Trouble> {
+        let membership = self.group.context.membership.get();
+        membership.filter(|_| self.awaits_share())?.trouble()
     }
 
     fn is_too_stale(&self, route: &Route) -> bool {
@@ -170,6 +183,15 @@ impl InformerState {
     }
 
     pub(super) fn uncovered(&self, namespace: &str) -> Error {
+        if (self.share.as_ref()).is_some_and(|share| share.is_foreign(namespace)) {
+            return Error::NamespaceNotCached {
+                kind: self.label(),
+                namespace: namespace.to_owned(),
+                cached: "this replica's share, and that namespace belongs to another replica"
+                    .into(),
+                other_replica: true,
+            };
+        }
         if let Some(undecided) = self.undecided() {
             return Gap::Unsynced.error(vec![undecided]);
         }
@@ -188,6 +210,7 @@ impl InformerState {
             kind: self.label(),
             namespace: namespace.to_owned(),
             cached: format!("{cached} {}", Listed(&listed)),
+            other_replica: false,
         }
     }
 
@@ -256,8 +279,9 @@ impl InformerState {
         let undecided = match (&self.presence, &self.undecided) {
             (Presence::Misconfigured(trouble), _) => Some(trouble.lasting_from()),
             (Presence::Starting, _) => Some(None),
+            _ if let Some(trouble) = self.lease_trouble() => Some(trouble.lasting_from()),
             (_, Some(namespaces)) => Some(namespaces.read(Self::hopeless_from).pop().flatten()),
-            _ => None,
+            _ => self.awaits_share().then_some(None),
         };
         routes.chain(undecided).collect()
     }

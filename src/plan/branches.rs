@@ -8,7 +8,7 @@ use std::{
 use kube::core::ApiResource;
 
 use super::{
-    Filter, Labels, NamespaceLabels, Settings, WatchSpec,
+    Filter, Labels, NamespaceLabels, Settings, Share, WatchSpec,
     coverage::{Coverage, Scope, Slots},
     rule::Values,
 };
@@ -31,6 +31,8 @@ pub(crate) struct KindPlan {
     pub(crate) undecided: bool,
     /// Some branch has a label selector that comes from the defaults alone.
     pub(crate) inherits_default_labels: bool,
+    /// What this replica holds, if some of the kind's namespaces are cached by their holder alone.
+    pub(crate) share: Option<Arc<Share>>,
 }
 
 /// One scope of one kind.
@@ -40,6 +42,8 @@ pub(crate) struct Branch {
     pub(crate) watch: Arc<WatchSpec>,
     /// Its label selector comes from the defaults alone.
     pub(crate) inherits_default_labels: bool,
+    /// It is one namespace of a [split](Coverage::splits_catch_all) catch-all.
+    pub(crate) is_in_catch_all: bool,
     pub(super) slots: Slots,
 }
 
@@ -68,6 +72,7 @@ impl KindPlan {
             other: None,
             undecided: false,
             inherits_default_labels: false,
+            share: None,
         };
         let Some(served) = served.filter(|_| plan.misfit.is_none()) else {
             return plan;
@@ -75,11 +80,12 @@ impl KindPlan {
         let mut maker = BranchMaker::new(coverage, &served.resource, single_watch);
         let is_open = |name: Option<&str>| namespaces.is_none() && coverage.depends_on_labels(name);
         plan.undecided = is_open(None);
-        let other = coverage.scope(None, None).filter(|_| !plan.undecided);
-        plan.other = other.map(|scope| maker.branch(scope));
+        let other = coverage.scope(None, None);
+        let other = other.filter(|scope| !plan.undecided && !coverage.is_shared_out(*scope));
+        plan.other = other.map(|scope| maker.branch(scope, false));
 
         let mentioned = coverage.listed().into_iter().chain(coverage.excluded());
-        let labelled = namespaces.filter(|_| coverage.has_selections());
+        let labelled = namespaces.filter(|_| coverage.follows_namespaces());
         let labelled = labelled.into_iter().flat_map(BTreeMap::keys);
         for name in mentioned
             .cloned()
@@ -150,22 +156,29 @@ impl<'a> BranchMaker<'a> {
         let is_own = |scope: &Scope<'_>| {
             coverage.lists(name) || coverage.has_selections() && scope.slots.selected()
         };
-        match coverage.scope(Some(name), labels).filter(is_own) {
-            Some(scope) => NamespacePlan::Own(self.branch(scope)),
+        let scope = coverage.scope(Some(name), labels);
+        let is_split = |scope: &Scope<'_>| labels.is_some() && coverage.is_shared_out(*scope);
+        match scope.filter(|scope| is_own(scope) || is_split(scope)) {
+            Some(scope) if !coverage.is_shared_out(scope) || coverage.config.share.holds(name) => {
+                NamespacePlan::Own(self.branch(scope, !is_own(&scope)))
+            }
+            Some(_) if has_catch_all => NamespacePlan::Excluded,
+            Some(_) => NamespacePlan::LikeOthers,
             None if has_catch_all && coverage.excludes(name) => NamespacePlan::Excluded,
             None => NamespacePlan::LikeOthers,
         }
     }
 
-    fn branch(&mut self, scope: Scope<'_>) -> Branch {
+    fn branch(&mut self, scope: Scope<'_>, is_in_catch_all: bool) -> Branch {
         let (rules, slots) = (self.coverage.rules(scope), scope.slots);
-        let cluster_wide = scope.namespace.is_none();
+        let cluster_wide = scope.namespace.is_none() || is_in_catch_all;
         let key = (
             rules.0.map(|rule| rule.map(std::ptr::from_ref)),
             cluster_wide,
         );
         if let Some(branch) = self.by_rules.get(&key) {
             return Branch {
+                is_in_catch_all,
                 slots,
                 ..branch.clone()
             };
@@ -187,6 +200,7 @@ impl<'a> BranchMaker<'a> {
             settings,
             watch,
             inherits_default_labels: selects && rules.labels_are_inherited(),
+            is_in_catch_all,
             slots,
         };
         self.by_rules.insert(key, branch.clone());

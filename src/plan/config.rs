@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{
-    ConfigError, Kind, KindConfig, Level, Mistake, Namespaces, Problem, Rule,
+    ConfigError, Group, Kind, KindConfig, Level, Mistake, Namespaces, Problem, Rule, Share,
     namespaces::check_name,
 };
 use crate::{kind::KindName, period::Period, selector::IntoLabelSelector};
@@ -44,6 +44,9 @@ pub struct Config {
     /// Exclusions that are lifted for as long as the namespace is named.
     lifted: BTreeSet<Arc<str>>,
     env_mistakes: Vec<Mistake>,
+    /// These two come from the builder and the election, and outlast a change of config.
+    pub(crate) group: Option<Arc<Group>>,
+    pub(super) share: Arc<Share>,
 }
 
 impl Config {
@@ -172,6 +175,7 @@ impl Config {
 
     pub(crate) fn mistakes(&self) -> Vec<Mistake> {
         let mut all = self.env_mistakes.clone();
+        all.extend(self.group.iter().flat_map(|group| group.mistakes.clone()));
         self.defaults.report("defaults.", &mut all);
         self.cluster_scoped.report("clusterScoped.", &mut all);
         self.level.report("", &mut all);
@@ -217,8 +221,17 @@ impl Config {
         self.budget
     }
 
+    pub(crate) fn is_sharded(&self) -> bool {
+        self.group.as_ref().is_some_and(|group| group.is_sharded)
+    }
+
+    /// What the cache holds, if it is sharded.
+    pub(crate) fn share(&self) -> &Arc<Share> {
+        &self.share
+    }
+
     /// Whether the plan goes by the labels of Namespaces.
-    pub(crate) fn selects_namespaces(&self) -> bool {
+    pub(super) fn selects_namespaces(&self) -> bool {
         let mut levels = self
             .kinds
             .iter()

@@ -54,6 +54,24 @@ impl<'a> Coverage<'a> {
             && !(self.kind.level.selected.is_empty() && self.config.level.selected.is_empty())
     }
 
+    /// Whether only the replica that holds the scope's namespace caches it.
+    pub(super) fn is_shared_out(&self, scope: Scope<'_>) -> bool {
+        self.namespaced && self.config.is_sharded() && !self.rules(scope).every_replica()
+    }
+
+    /// Whether the kind has a catch-all that is shared out. Each Namespace that this replica holds
+    /// then gets a branch, and those share the catch-all's watch. So they come and go one by one, and
+    /// the server can be told which they are.
+    pub(super) fn splits_catch_all(&self) -> bool {
+        self.scope(None, None)
+            .is_some_and(|scope| self.is_shared_out(scope))
+    }
+
+    /// Whether the branches depend on which Namespaces there are.
+    pub(super) fn follows_namespaces(&self) -> bool {
+        self.has_selections() || self.splits_catch_all()
+    }
+
     /// The namespaces that have a branch of their own wherever they are covered.
     pub(super) fn listed(&self) -> BTreeSet<&'a Arc<str>> {
         let named = self
@@ -122,10 +140,9 @@ impl<'a> Coverage<'a> {
     }
 
     pub(super) fn depends_on_labels(&self, namespace: Option<&str>) -> bool {
-        self.has_selections()
-            && self
-                .possible_scopes(namespace)
-                .any(|scope| scope.slots.selected())
+        let mut scopes = self.possible_scopes(namespace);
+        self.has_selections() && scopes.any(|scope| scope.slots.selected())
+            || namespace.is_none() && self.splits_catch_all()
     }
 
     fn covered<'n>(&self, namespace: Option<&'n str>, slots: Slots) -> Option<Scope<'n>> {

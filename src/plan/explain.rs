@@ -20,7 +20,7 @@ pub(super) fn warnings(config: &Config, kinds: &[KindPlan]) -> Vec<String> {
     let mut warnings = Vec::new();
     for name in config.narrow_to.iter().flatten() {
         let may_cover = |(plan, kind): (&KindPlan, _)| match plan.served {
-            Some(_) if !plan.undecided => plan.named.contains_key(name),
+            Some(_) if !plan.undecided && plan.share.is_none() => plan.named.contains_key(name),
             _ => {
                 let coverage = Coverage::new(config, kind, true);
                 coverage.scope(Some(name), None).is_some() || coverage.depends_on_labels(Some(name))
@@ -103,6 +103,13 @@ impl Display for Plan {
                 writeln!(
                     f,
                     "  branches follow the labels of Namespaces{known}: {selections}"
+                )?;
+            }
+            if plan.share.is_some() {
+                let group = self.config.group.as_ref().map_or("", |group| &group.name);
+                writeln!(
+                    f,
+                    "  shared out: only what this replica of {group} holds is listed"
                 )?;
             }
         }
@@ -195,6 +202,9 @@ fn write_branch(
             }
         },
     );
+    if coverage.config.is_sharded() {
+        table.setting("everyReplica", |r| &r.every_replica, bool::to_string);
+    }
 
     for (key, value, level) in table.rows {
         writeln!(f, "    {key:<14}{value}  (from {})", levels[level])?;

@@ -15,6 +15,7 @@ mod rbac;
 mod rights;
 mod rule;
 mod settings;
+mod share;
 mod watch;
 
 use std::collections::BTreeMap;
@@ -22,6 +23,8 @@ use std::collections::BTreeMap;
 use kube::core::{ApiResource, GroupVersionKind, Version};
 
 use self::coverage::Coverage;
+#[cfg(feature = "replicas")]
+pub(crate) use self::share::Members;
 pub(crate) use self::{
     branches::{Branch, KindPlan, NamespacePlan},
     field::field_of,
@@ -30,6 +33,7 @@ pub(crate) use self::{
     local_field::local_field,
     planner::Planner,
     settings::{Filter, Settings},
+    share::{Group, Share},
     watch::WatchSpec,
 };
 pub use self::{
@@ -55,6 +59,7 @@ pub struct Plan {
     config: Config,
     kinds: Vec<KindPlan>,
     warnings: Vec<String>,
+    watches_namespaces: bool,
 }
 
 impl Plan {

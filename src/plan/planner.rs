@@ -1,10 +1,10 @@
 //! Plans as much as a change needs: all kinds, one kind, or one namespace.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::Arc};
 
 use super::{
     Config, ConfigError, KindPlan, Labels, Level, NamespaceLabels, NamespacePlan, Plan, Problem,
-    Rule,
+    Rule, Share,
     branches::BranchMaker,
     cover, explain,
     namespaces::check_name,
@@ -27,6 +27,8 @@ struct FoundKind {
     problems: Vec<Problem>,
     asks: Asks,
     single_watch: Option<SingleWatch>,
+    /// Some of its namespaces are, or have been, cached by their holder alone.
+    is_shared_out: bool,
 }
 
 impl Planner {
@@ -62,6 +64,8 @@ impl Planner {
                 problems,
                 asks,
                 single_watch,
+                is_shared_out: config.is_sharded()
+                    && (coverage.all_possible_scopes()).any(|scope| coverage.is_shared_out(scope)),
             });
         }
         Self { config, kinds }
@@ -116,11 +120,27 @@ impl Planner {
         self.kinds[kind].served.is_some() && self.kinds[kind].problems.is_empty()
     }
 
-    /// Whether the kind's branches go by the labels of Namespaces.
+    /// Whether the plan needs to know the Namespaces.
+    pub(crate) fn watches_namespaces(&self) -> bool {
+        let mut kinds = self.config.kinds.iter().zip(&self.kinds);
+        self.config.selects_namespaces()
+            || kinds.any(|(kind, found)| {
+                let (coverage, _) = cover(&self.config, kind, found.served.as_ref());
+                coverage.splits_catch_all()
+            })
+    }
+
+    /// Says for each kind whether its plan depends on the share.
+    pub(crate) fn set_share(&mut self, share: Arc<Share>) -> Vec<bool> {
+        self.config.share = share;
+        self.kinds.iter().map(|found| found.is_shared_out).collect()
+    }
+
+    /// Whether the kind's branches go by the Namespaces and their labels.
     pub(crate) fn selects_namespaces(&self, kind: usize) -> bool {
         let served = self.kinds[kind].served.as_ref();
         let (coverage, _) = cover(&self.config, &self.config.kinds[kind], served);
-        self.is_cached(kind) && coverage.has_selections()
+        self.is_cached(kind) && coverage.follows_namespaces()
     }
 
     /// For each kind, whether its plan may differ from the one that it has under `earlier`.
@@ -145,6 +165,7 @@ impl Planner {
             config: self.config.clone(),
             warnings: explain::warnings(&self.config, &kinds),
             kinds,
+            watches_namespaces: self.watches_namespaces(),
         }
     }
 
@@ -159,7 +180,10 @@ impl Planner {
         let (coverage, _) = cover(&self.config, &self.config.kinds[kind], served);
         let misfit = found.problems.first().map(Problem::to_string);
         let single_watch = found.single_watch.clone().map(|single| single.spec);
-        KindPlan::new(&coverage, served, misfit, single_watch, namespaces)
+        KindPlan {
+            share: found.is_shared_out.then(|| self.config.share.clone()),
+            ..KindPlan::new(&coverage, served, misfit, single_watch, namespaces)
+        }
     }
 
     /// One entry of [`plan_kind`](Self::plan_kind), for when the labels of Namespaces are known or
@@ -175,7 +199,7 @@ impl Planner {
         let served = served.filter(|served| served.namespaced && self.is_cached(kind))?;
         let (coverage, resource) = cover(&self.config, &self.config.kinds[kind], Some(served));
         let single_watch = found.single_watch.clone().map(|single| single.spec);
-        let has_catch_all = coverage.scope(None, None).is_some();
+        let has_catch_all = coverage.scope(None, None).is_some() && !coverage.splits_catch_all();
         let mut maker = BranchMaker::new(&coverage, &resource, single_watch);
         Some(maker.namespace(name, labels, has_catch_all))
     }
@@ -191,8 +215,10 @@ impl Planner {
         let earlier = self.replace_rule(name, rule);
         let mut kinds = self.config.kinds.iter().zip(&self.kinds);
         let same_watches = kinds.all(|(kind, found)| {
-            let (_, resource) = cover(&self.config, kind, found.served.as_ref());
+            let (coverage, resource) = cover(&self.config, kind, found.served.as_ref());
+            let mut scopes = coverage.possible_scopes(Some(name));
             SingleWatch::new(&found.asks, &resource) == found.single_watch
+                && (found.is_shared_out || !scopes.any(|scope| coverage.is_shared_out(scope)))
         });
         if !same_watches {
             self.replace_rule(name, earlier);

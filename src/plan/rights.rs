@@ -8,17 +8,19 @@ use std::{
 use kube::core::ApiResource;
 
 use super::{
-    Plan, WatchSpec,
+    Group, Plan, WatchSpec,
     watch::{Asks, SingleWatch},
 };
 
-/// The right to list and watch one resource, in one namespace or in the whole cluster.
+/// The right to use some verbs on one resource, in one namespace or in the whole cluster. They are
+/// `list` and `watch`, except on the Leases of replicas.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Right {
     namespace: Option<String>,
     group: String,
     resource: String,
     names: Vec<String>,
+    verbs: &'static [&'static str],
 }
 
 impl Right {
@@ -44,13 +46,17 @@ impl Right {
 
     /// The verbs.
     pub fn verbs(&self) -> &[&str] {
-        &["list", "watch"]
+        self.verbs
     }
 }
 
 impl fmt::Display for Right {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.verbs().join(" and "), self.resource)?;
+        match self.verbs {
+            [most @ .., last] if !most.is_empty() => write!(f, "{} and {last}", most.join(", "))?,
+            one => f.write_str(&one.concat())?,
+        }
+        write!(f, " {}", self.resource)?;
         if !self.group.is_empty() {
             write!(f, ".{}", self.group)?;
         }
@@ -61,6 +67,27 @@ impl fmt::Display for Right {
             Some(namespace) => write!(f, " in the namespace {namespace}"),
             None => f.write_str(" cluster-wide"),
         }
+    }
+}
+
+impl Group {
+    fn rights(&self) -> Vec<Right> {
+        let right = |verbs, names| Right {
+            namespace: Some(self.namespace.clone()),
+            group: "coordination.k8s.io".into(),
+            resource: "leases".into(),
+            names,
+            verbs,
+        };
+        if self.is_sharded {
+            return vec![right(&["list", "create", "update", "delete"], Vec::new())];
+        }
+        // RBAC cannot limit `create` to a name.
+        let own = vec![self.name.clone()];
+        vec![
+            right(&["create"], Vec::new()),
+            right(&["get", "update"], own),
+        ]
     }
 }
 
@@ -83,7 +110,7 @@ impl Plan {
                 _ => *known = None,
             }
         };
-        if self.config.selects_namespaces() {
+        if self.watches_namespaces {
             need(None, "", "namespaces", None);
         }
         for (namespace, resource, watch) in self.watches() {
@@ -106,9 +133,13 @@ impl Plan {
                     group: group.clone(),
                     resource: resource.clone(),
                     names,
+                    verbs: &["list", "watch"],
                 })
             };
-        needed.iter().filter_map(not_included).collect()
+        let mut rights: Vec<_> = needed.iter().filter_map(not_included).collect();
+        rights.extend(self.config.group.iter().flat_map(|group| group.rights()));
+        rights.sort_by(|a, b| a.namespace.cmp(&b.namespace));
+        rights
     }
 
     /// Every watch that the plan's kinds have or may come to have, each with its namespace.

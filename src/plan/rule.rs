@@ -61,6 +61,7 @@ pub(super) struct Values {
     pub(super) metadata_only: Option<bool>,
     pub(super) storage: Option<Storage>,
     pub(super) resync: Option<Period>,
+    pub(super) every_replica: Option<bool>,
     pub(super) mistakes: Vec<Mistake>,
 }
 
@@ -218,6 +219,27 @@ impl Rule {
     #[must_use]
     pub fn resync(self, period: impl Into<Period>) -> Self {
         self.edit(|rule| rule.resync = Some(period.into()))
+    }
+
+    /// In a sharded group of replicas, has every replica cache these objects, and not only the one
+    /// that holds their namespace. That one alone still reconciles them. Without such a group, and
+    /// for a cluster-scoped kind, it changes nothing.
+    ///
+    /// ```
+    /// # use kube_cache::{Config, Rule};
+    /// let config = Config::new()
+    ///     .namespace("my-system", Rule::new().every_replica())
+    ///     .other_namespaces(Rule::new());
+    /// ```
+    #[must_use]
+    pub fn every_replica(self) -> Self {
+        self.edit(|rule| rule.every_replica = Some(true))
+    }
+
+    /// Opts out of an inherited [`every_replica`](Self::every_replica). This is the default.
+    #[must_use]
+    pub fn one_replica(self) -> Self {
+        self.edit(|rule| rule.every_replica = Some(false))
     }
 
     /// Adds its mistakes to `all`. `prefix` is its place, and ends in a dot.

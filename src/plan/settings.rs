@@ -96,6 +96,10 @@ impl<'a> Rules<'a> {
         self.value(|rule| &rule.metadata_only).unwrap_or_default()
     }
 
+    pub(super) fn every_replica(self) -> bool {
+        self.value(|rule| &rule.every_replica).unwrap_or_default()
+    }
+
     pub(super) fn settings(self, resource: &ApiResource) -> Settings {
         let mut strip = self.value(|rule| &rule.strip).unwrap_or_default();
         for (_, rule) in self.adding(|rule| &rule.strip) {

@@ -55,7 +55,7 @@ pub(crate) struct Due {
     /// How many single namespaces it has to list, and the first of them.
     pub(crate) namespaces: usize,
     pub(crate) first: Option<Arc<str>>,
-    /// Changes whenever the namespaces that it leaves out do.
+    /// Changes whenever the namespaces that a cluster-wide feed leaves out do.
     pub(crate) exclusions_version: u64,
 }
 
@@ -332,8 +332,10 @@ impl<R> Routing<R> {
         let mut new = old.clone();
         change(&mut new);
         self.ledger.count(namespace, &new, true);
-        for feed in self.other.routes().map(|route| route.feed) {
-            if old.route_of(feed).is_some() != new.route_of(feed).is_some() {
+        let routes = old.routes().chain(new.routes()).chain(self.other.routes());
+        for feed in routes.map(|route| route.feed) {
+            let is_cluster_wide = self.ledger.key(feed).is_some_and(|k| k.namespace.is_none());
+            if is_cluster_wide && old.route_of(feed).is_some() != new.route_of(feed).is_some() {
                 self.ledger.exclusions_changed(feed);
             }
         }

@@ -1,0 +1,252 @@
+//! Carries out the steps of a [`Machine`], and tells the cache and its controllers what is held.
+//!
+//! The requests have a task of their own, which takes no list turn and waits for no commit.
+
+use std::{
+    panic::AssertUnwindSafe,
+    pin::pin,
+    sync::{Arc, Weak},
+    time::Duration,
+};
+
+use futures::{FutureExt, future::OptionFuture};
+use k8s_openapi::{api::coordination::v1::Lease, jiff::Timestamp};
+use kube::{
+    Api, ResourceExt,
+    api::{DeleteParams, ListParams, PostParams, Preconditions},
+};
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep_until, timeout},
+};
+
+use super::{
+    machine::{Machine, Request, Step, Timing},
+    record::GROUP_LABEL,
+};
+use crate::{
+    cache::Supervisor,
+    failure::Failure,
+    health::Role,
+    membership::{Membership, Status, Wish},
+    plan::{Group, Share},
+    transport::Trouble,
+};
+
+/// The Leases of one group on the server.
+pub(super) struct Leases {
+    pub(super) api: Api<Lease>,
+    pub(super) group: Group,
+    pub(super) timing: Timing,
+}
+
+impl Leases {
+    async fn send(&self, request: &Request) -> Result<Vec<Lease>, Failure> {
+        let verb = match request {
+            Request::Read if self.group.is_sharded => "list",
+            Request::Read => "get",
+            Request::Write(lease) if lease.resource_version().is_none() => "create",
+            Request::Write(_) => "update",
+            Request::Delete(_) => "delete",
+        };
+        let namespace = &self.group.namespace;
+        let right = || format!("{verb} leases.coordination.k8s.io in the namespace {namespace}");
+        let answer = AssertUnwindSafe(self.exchange(request)).catch_unwind();
+        match timeout(self.timing.request(), answer).await {
+            Ok(Ok(answer)) => answer.map_err(|error| Failure::from_kube(&error, &right())),
+            Ok(Err(_)) => Err(Failure::Panicked),
+            Err(_) => Err(Failure::NO_RESPONSE),
+        }
+    }
+
+    async fn exchange(&self, request: &Request) -> kube::Result<Vec<Lease>> {
+        let (api, name, post) = (&self.api, &self.group.name, PostParams::default());
+        Ok(match request {
+            Request::Read if self.group.is_sharded => {
+                let of_group = ListParams::default().labels(&format!("{GROUP_LABEL}={name}"));
+                api.list(&of_group).await?.items
+            }
+            Request::Read => Vec::from_iter(api.get_opt(name).await?),
+            Request::Write(lease) if lease.resource_version().is_none() => {
+                vec![api.create(&post, lease).await?]
+            }
+            Request::Write(lease) => vec![api.replace(&lease.name_any(), &post, lease).await?],
+            Request::Delete(lease) => {
+                let unchanged = DeleteParams::default().preconditions(Preconditions {
+                    resource_version: lease.resource_version(),
+                    uid: lease.uid(),
+                });
+                api.delete(&lease.name_any(), &unchanged).await?;
+                Vec::new()
+            }
+        })
+    }
+}
+
+pub(super) struct Shell {
+    pub(super) machine: Machine,
+    pub(super) membership: Arc<Membership>,
+    pub(super) health_changed: watch::Sender<()>,
+    pub(super) drain_timeout: Duration,
+    /// With reads and with writes, since either may fail while the other works.
+    pub(super) troubles: [Option<Trouble>; 2],
+    /// What [`Cache::leave`](crate::Cache::leave) gives once this is dropped.
+    pub(super) outcome: Result<(), Failure>,
+}
+
+const READS: usize = 0;
+const WRITES: usize = 1;
+
+impl Shell {
+    pub(super) async fn run(mut self, leases: Leases) {
+        let permits = self.membership.permits.clone();
+        let mut changes = permits.changed.subscribe();
+        loop {
+            let now = Instant::now();
+            self.publish(now);
+            let until = match self
+                .machine
+                .next(now, Timestamp::now(), permits.is_settled())
+            {
+                Step::Send(request) => {
+                    let answer = self.during(leases.send(&request)).await;
+                    self.note_trouble(&request, answer.as_ref().err(), now);
+                    (self.machine).handle(&request, answer.ok(), now, Instant::now());
+                    continue;
+                }
+                Step::BackOff(until) => until,
+                Step::Wait(until) => {
+                    // Whatever write has failed is no longer needed.
+                    self.troubles[WRITES] = None;
+                    until
+                }
+                Step::End { is_released } => {
+                    let failure = self.trouble().map_or(Failure::NO_RESPONSE, |t| t.failure);
+                    self.outcome = is_released.then_some(()).ok_or(failure);
+                    return;
+                }
+            };
+            let mut wishes = self.membership.wish.subscribe();
+            let is_staying = !self.machine.is_leaving();
+            let news = async {
+                tokio::select! {
+                    () = sleep_until(until) => {}
+                    _ = changes.changed() => {}
+                    _ = wishes.wait_for(|wish| *wish != Wish::Stay), if is_staying => {}
+                }
+            };
+            self.during(news).await;
+        }
+    }
+
+    fn trouble(&self) -> Option<Trouble> {
+        self.troubles.iter().flatten().next().cloned()
+    }
+
+    fn note_trouble(&mut self, request: &Request, failure: Option<&Failure>, sent: Instant) {
+        // These say only that another replica was quicker.
+        let is_race = |failure: &Failure| match failure.code() {
+            Some(404) => is_about_known_lease(request),
+            // Nobody else creates a member's Lease.
+            Some(409) => is_about_known_lease(request) || !self.machine.is_sharded(),
+            _ => false,
+        };
+        let trouble = match request {
+            Request::Read => &mut self.troubles[READS],
+            _ => &mut self.troubles[WRITES],
+        };
+        let earlier = trouble.take();
+        if let Some(failure) = failure.filter(|failure| !is_race(failure)) {
+            if earlier
+                .as_ref()
+                .is_none_or(|earlier| earlier.failure != *failure)
+            {
+                tracing::warn!(%failure, "a request for a Lease has failed; will try again");
+            }
+            *trouble = Some(Trouble::after(earlier, failure.clone(), sent));
+        }
+    }
+
+    /// Waits for `work`, and meanwhile stops what must stop.
+    async fn during<T>(&mut self, work: impl Future<Output = T>) -> T {
+        let (mut work, mut wishes) = (pin!(work), self.membership.wish.subscribe());
+        loop {
+            let deadline = self.publish(Instant::now());
+            tokio::select! {
+                biased;
+                outcome = &mut work => return outcome,
+                _ = wishes.changed() => {}
+                Some(()) = OptionFuture::from(deadline.map(sleep_until)) => {}
+            }
+        }
+    }
+
+    /// Brings permits and health in line with the machine. Returns when that is next needed.
+    fn publish(&mut self, now: Instant) -> Option<Instant> {
+        let wish = *self.membership.wish.borrow();
+        if wish != Wish::Stay {
+            self.machine.leave();
+        }
+        let drain = match wish {
+            Wish::LeaveNow => Duration::ZERO,
+            _ => self.drain_timeout,
+        };
+        let (permits, share) = (&self.membership.permits, self.machine.share(now));
+        let (epoch, valid_until) = (permits.epoch(), self.machine.valid_until());
+        let deadline = permits.update(&share, valid_until, drain);
+        let role = match valid_until.is_some_and(|until| now < until) {
+            _ if wish != Wish::Stay => Role::Leaving,
+            false => Role::Standby,
+            true if !self.machine.is_sharded() => Role::Leader,
+            true if share.is_whole() => Role::Member,
+            true => Role::Joining,
+        };
+        let status = Status {
+            role,
+            holders: self.machine.holders().map(str::to_owned).collect(),
+            trouble: self.trouble(),
+        };
+        if self.membership.report(status) || permits.epoch() != epoch {
+            self.health_changed.send_replace(());
+        }
+        let share_until = self.machine.share_until().filter(|until| now < *until);
+        deadline.into_iter().chain(share_until).min()
+    }
+}
+
+/// Whether it changes a Lease that was seen on the server.
+fn is_about_known_lease(request: &Request) -> bool {
+    matches!(request, Request::Write(lease) | Request::Delete(lease) if lease.uid().is_some())
+}
+
+/// A runtime that shuts down drops its tasks, while reconciles may run on another.
+impl Drop for Shell {
+    fn drop(&mut self) {
+        let nothing = Arc::<Share>::default();
+        self.membership
+            .permits
+            .update(&nothing, None, Duration::ZERO);
+        self.membership.end(self.outcome.clone());
+        self.health_changed.send_replace(());
+    }
+}
+
+/// Makes the cache follow the share, until the replica has left.
+pub(super) async fn cache_share(membership: Arc<Membership>, supervisor: Weak<Supervisor>) {
+    let (permits, mut changes) = (&membership.permits, membership.permits.changed.subscribe());
+    loop {
+        while let Some(share) = permits.begin_caching() {
+            if let Some(supervisor) = supervisor.upgrade() {
+                supervisor.follow_share(share).await;
+                permits.end_caching();
+                supervisor.context.health_changed.send_replace(());
+            } else {
+                permits.end_caching();
+            }
+        }
+        tokio::select! {
+            _ = changes.changed() => {}
+            _ = membership.ended() => return,
+        }
+    }
+}
