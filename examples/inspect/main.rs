@@ -10,6 +10,7 @@ mod exit;
 mod output;
 mod rbac;
 mod read;
+mod replicas;
 mod setup;
 mod stats;
 mod watch;

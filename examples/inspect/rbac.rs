@@ -3,20 +3,28 @@
 use kube_cache::Grantee;
 use serde::Serialize;
 
-use crate::{exit::Exit, output, setup::Setup};
+use crate::{exit::Exit, output, replicas::ReplicaFlags, setup::Setup};
+
+#[derive(clap::Args)]
+pub struct Rbac {
+    #[command(flatten)]
+    to: Subject,
+    #[command(flatten)]
+    replicas: ReplicaFlags,
+}
 
 #[derive(clap::Args)]
 #[group(required = true, multiple = false)]
-pub struct Rbac {
+struct Subject {
     /// Grant the rights to this user
     #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     user: Option<String>,
     /// Grant the rights to this service account
-    #[arg(long, value_name = "NS/NAME", value_parser = service_account)]
+    #[arg(long, value_name = "NS/NAME", value_parser = namespaced_name)]
     service_account: Option<(String, String)>,
 }
 
-fn service_account(text: &str) -> Result<(String, String), &'static str> {
+pub fn namespaced_name(text: &str) -> Result<(String, String), &'static str> {
     match text.split('/').collect::<Vec<_>>()[..] {
         [namespace, name] if !namespace.is_empty() && !name.is_empty() => {
             Ok((namespace.into(), name.into()))
@@ -27,8 +35,8 @@ fn service_account(text: &str) -> Result<(String, String), &'static str> {
 
 impl Rbac {
     pub async fn run(self, setup: &Setup) -> Result<(), Exit> {
-        let user = self.user.unwrap_or_default();
-        let (who, grantee) = match self.service_account {
+        let user = self.to.user.unwrap_or_default();
+        let (who, grantee) = match self.to.service_account {
             Some((namespace, name)) => (
                 format!("{namespace}:{name}"),
                 Grantee::service_account(namespace, name),
@@ -37,7 +45,12 @@ impl Rbac {
         };
         // Each grantee gets roles of its own. A role's name may have any character but these two.
         let name = format!("kube-cache:{}", who.replace(['/', '%'], "_"));
-        let rbac = setup.plan().await?.rbac(&name, &grantee);
+        let rbac = self
+            .replicas
+            .add_to(setup)
+            .plan()
+            .await?
+            .rbac(&name, &grantee);
         if let Some((role, binding)) = rbac.cluster_role() {
             document(role)?;
             document(binding)?;

@@ -1,6 +1,6 @@
 //! `watch`.
 
-use std::{collections::HashMap, pin::pin, time::Duration};
+use std::{collections::HashMap, pin::pin, sync::OnceLock, time::Duration};
 
 use futures::{Stream, StreamExt};
 use kube::core::DynamicObject;
@@ -11,11 +11,17 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use crate::{
     exit::Exit,
     output,
+    replicas::{ReplicaFlags, show_role},
     setup::{Setup, settled, with_progress},
 };
 
 /// How long a signal waits for a line that is stuck in a full pipe.
 const LAST_LINE: Duration = Duration::from_secs(1);
+/// How long the program waits to release its Lease as it ends.
+const RELEASE: Duration = Duration::from_secs(3);
+
+/// For the handlers of signals, which start before it.
+static CACHE: OnceLock<Cache> = OnceLock::new();
 
 #[derive(clap::Args)]
 pub struct Watch {
@@ -24,10 +30,18 @@ pub struct Watch {
     /// Print only Ready and Health lines
     #[arg(long)]
     quiet: bool,
+    #[command(flatten)]
+    replicas: ReplicaFlags,
 }
 
 impl Watch {
     pub async fn run(self, setup: &Setup) -> Result<(), Exit> {
+        let outcome = self.watch(&self.replicas.add_to(setup)).await;
+        leave().await;
+        outcome
+    }
+
+    async fn watch(&self, setup: &Setup) -> Result<(), Exit> {
         // Before anything slow, since these would otherwise kill the process.
         let (hangups, relists) = (
             signal(SignalKind::hangup())?,
@@ -37,6 +51,7 @@ impl Watch {
             tokio::spawn(exit_on(signal(kind)?));
         }
         let cache = setup.start().await?;
+        tokio::spawn(show_role(CACHE.get_or_init(|| cache.clone()).clone()));
         let reader = cache.dynamic(&self.kind)?;
         let events = (!self.quiet).then(|| reader.subscribe());
         tokio::spawn(reload_on(hangups, setup.clone(), cache.clone()));
@@ -124,8 +139,20 @@ fn print_health(
     Ok(())
 }
 
+async fn leave() {
+    if let Some(cache) = CACHE.get()
+        && !matches!(
+            tokio::time::timeout(RELEASE, cache.leave()).await,
+            Ok(Ok(()))
+        )
+    {
+        eprintln!("The Lease was not released, so the other replicas wait until it expires.");
+    }
+}
+
 async fn exit_on(mut signal: Signal) {
     signal.recv().await;
+    leave().await;
     let between_lines = tokio::task::spawn_blocking(|| {
         let _stdout = std::io::stdout().lock();
         std::process::exit(0)
