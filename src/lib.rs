@@ -32,7 +32,8 @@
 //! | feed it another way | [`Source`], [`Target`] |
 //!
 //! The modules `controller`, `apply`, `metrics` and `testing` each need the feature of that name,
-//! `real_server` needs `real-server`, and the config file needs `config`. The manual is in the `docs`
+//! `real_server` needs `real-server`, the config file needs `config`, and leader
+//! election and sharding need `replicas`. The manual is in the `docs`
 //! folder of the source.
 
 mod cache;
@@ -49,12 +50,15 @@ mod health;
 mod informer;
 mod json;
 mod kind;
+mod membership;
 #[cfg(test)]
 mod mutation;
 mod path;
 mod period;
 mod plan;
 mod read;
+#[cfg(feature = "replicas")]
+mod replicas;
 mod routing;
 mod sealed;
 mod selector;
@@ -67,7 +71,7 @@ pub use cache::{Builder, Cache};
 pub use config::read_manifests;
 pub use error::{Error, ObjectName, Result};
 pub use failure::Failure;
-pub use health::{BranchHealth, Health, KindHealth, Scope, State, WireFormat};
+pub use health::{BranchHealth, Health, KindHealth, ReplicaHealth, Role, Scope, State, WireFormat};
 pub use kind::KindName;
 pub use path::{IntoPath, Path, PathError};
 pub use period::{Period, PeriodError};
@@ -79,6 +83,8 @@ pub use read::{
     AsNamespace, Event, Events, FromApiResource, Index, IntoNamespace, Lookup, Object, Partial,
     Query, Reader, StoreView,
 };
+#[cfg(feature = "replicas")]
+pub use replicas::Replicas;
 pub use selector::{
     FieldSelector, IntoFieldSelector, IntoLabelSelector, LabelSelector, SelectorError,
 };
@@ -120,6 +126,7 @@ mod manual {
         Operating "../docs/operating.md"
         Protobuf "../docs/protobuf.md"
         Reading "../docs/reading.md"
+        Replicas "../docs/replicas.md"
         Rules "../docs/rules.md"
         Testing "../docs/testing.md"
         Writes "../docs/writes.md"

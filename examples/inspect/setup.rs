@@ -23,6 +23,8 @@ pub struct Setup {
     /// Replaces the default resync period, and KUBE_CACHE_RESYNC
     #[arg(long, global = true, value_name = "PERIOD")]
     resync: Option<Period>,
+    #[arg(skip)]
+    pub replicas: Option<kube_cache::Replicas>,
 }
 
 impl Setup {
@@ -40,6 +42,11 @@ impl Setup {
     async fn connect(&self) -> Result<(Builder, Client), Exit> {
         let limits = Limits::new().response_timeout(self.timeout().min(PATIENCE));
         let builder = Builder::from(self.config()?).limits(limits);
+        let builder = self
+            .replicas
+            .iter()
+            .cloned()
+            .fold(builder, Builder::replicas);
 
         let config = kube::Config::infer()
             .await

@@ -13,6 +13,7 @@ mod metrics;
 mod middlebox;
 mod partial;
 mod protobuf;
+mod replicas;
 mod simulation;
 mod threads;
 mod writes;

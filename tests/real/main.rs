@@ -17,6 +17,7 @@ mod http2;
 mod inspect;
 mod nested_config;
 mod protobuf;
+mod replicas;
 mod selectors;
 mod tls;
 mod webhook;
