@@ -25,6 +25,7 @@ mod results;
 mod run;
 mod sections;
 mod server;
+mod shards;
 mod table;
 mod targets;
 mod tenants;

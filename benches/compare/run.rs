@@ -203,6 +203,9 @@ impl<'a> Runner<'a> {
     }
 
     async fn run(&self, case: &Case, contender: Contender, real: Option<&Path>) -> Result<Figures> {
+        if case.name == crate::shards::CASE {
+            return crate::shards::run(case.objects).await;
+        }
         if let Some(queue) = &case.job.queue {
             let job = Job {
                 contender,

@@ -253,6 +253,12 @@ pub const SECTIONS: &[Section] = &[
         cases: crate::queue::cases,
     },
     Section {
+        name: "shards",
+        size: 100_000,
+        load: None,
+        cases: crate::shards::cases,
+    },
+    Section {
         name: "large",
         size: 100_000,
         load: None,

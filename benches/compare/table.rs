@@ -37,6 +37,15 @@ const AT_REST: &[Row] = &[
     Row("time to ready", "sync.wall", Seconds, Per::Run),
     SERVER_CPU,
 ];
+#[rustfmt::skip]
+const SHARDS: &[Row] = &[
+    Row("heap by its health, 1 replica", "1.bytes", Bytes, Per::Run),
+    Row("… the largest of 2", "2.bytes", Bytes, Per::Run),
+    Row("… the largest of 4", "4.bytes", Bytes, Per::Run),
+    Row("Pods in the largest of 2, against an even share", "2.largest", Times, Per::Run),
+    Row("… the largest of 4", "4.largest", Times, Per::Run),
+    Row("namespaces that a fifth replica moves", "5.moved", Percent, Per::Run),
+];
 const LATER: &[Row] = &[
     Row(
         "heap after reading everything",
@@ -259,6 +268,7 @@ fn rows(case: &str) -> impl Iterator<Item = &'static Row> {
         "reads" => &[READS],
         "rescan-pods" | "rescan-widgets" | "steady" => &[IN_USE],
         "kinds" => &[KINDS],
+        "shards" => &[SHARDS],
         _ if case.starts_with("queue-") => &[QUEUE],
         _ if case.starts_with("burst") => &[HOLDS],
         _ if case.starts_with("add-") || case.starts_with("selected-") => &[SCOPE],

@@ -289,6 +289,8 @@ const TARGETS: &[Target] = &[
     Target("… under a single watch", Times, |r| r.flat("add-single", "add.cpu_each")),
     Target("CPU for a Namespace event, 2,000 selected against 200", Times, |r| r.flat("selected", "selected.cpu")),
     Target("… of one that is not selected", Times, |r| r.flat("selected", "unselected.cpu")),
+    Target("Pods in the largest of 2 or 4 replicas, against an even share", Times, |r| Some(AtMost(r.ours("shards", "2.largest")?.max(r.ours("shards", "4.largest")?), 1.3))),
+    Target("namespaces that a fifth replica moves", Percent, |r| Some(AtMost(r.ours("shards", "5.moved")?, 0.3))),
     Target("wait of a quiet tenant in a flood, 99th percentile", Seconds, |r| Some(AtMost(r.ours("queue-flood", "wait_p99")?, TWO_RECONCILES))),
     Target("… of a new object after a restart", Seconds, |r| Some(AtMost(r.ours("queue-restart", "wait_p99")?, TWO_RECONCILES))),
     Target("CPU for each key, 100,000 against 10,000", Times, |r| r.growth("queue-few", "queue-many", "keys_cpu")),
