@@ -78,7 +78,7 @@ impl Holder {
     }
 
     pub(super) fn held_back(&self) -> Option<HeldBack> {
-        (!self.waiting.is_empty()).then(|| HeldBack {
+        (!self.waiting.is_empty()).then_some(HeldBack {
             namespace: None,
             reason: HoldReason::OtherReplica,
             objects: self.waiting.len(),

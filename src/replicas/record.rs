@@ -48,6 +48,12 @@ pub(super) fn claim(lease: &Lease) -> Members {
     parse().unwrap_or_default()
 }
 
+/// Whether two versions of a Lease agree in all that other replicas go by.
+pub(super) fn says_the_same(a: &Lease, b: &Lease) -> bool {
+    (&a.metadata.name, holder(a), duration(a), claim(a))
+        == (&b.metadata.name, holder(b), duration(b), claim(b))
+}
+
 pub(super) fn set_claim(lease: &mut Lease, group: &str, members: &Members) {
     let ids: Vec<_> = members.iter().map(|id| format!("{id:x}")).collect();
     let claim = format!("{CLAIM_VERSION}{}", ids.join(","));

@@ -22,7 +22,7 @@ use tokio::{
 
 use super::{
     machine::{Machine, Request, Step, Timing},
-    record::GROUP_LABEL,
+    record::{GROUP_LABEL, says_the_same},
 };
 use crate::{
     cache::Supervisor,
@@ -52,10 +52,17 @@ impl Leases {
         let namespace = &self.group.namespace;
         let right = || format!("{verb} leases.coordination.k8s.io in the namespace {namespace}");
         let answer = AssertUnwindSafe(self.exchange(request)).catch_unwind();
-        match timeout(self.timing.request(), answer).await {
+        let leases = match timeout(self.timing.request(), answer).await {
             Ok(Ok(answer)) => answer.map_err(|error| Failure::from_kube(&error, &right())),
             Ok(Err(_)) => Err(Failure::Panicked),
             Err(_) => Err(Failure::NO_RESPONSE),
+        }?;
+        match request {
+            // An admission webhook may have changed it. As a success, that would be written again at once.
+            Request::Write(sent) if !leases.iter().all(|stored| says_the_same(sent, stored)) => {
+                Err(Failure::malformed("a Lease was not stored as it was sent"))
+            }
+            _ => Ok(leases),
         }
     }
 

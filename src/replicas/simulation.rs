@@ -233,9 +233,9 @@ fn simulate(seed: u64, is_sharded: bool) -> usize {
             *last = first.or(*last);
         }
     }
-    for name in 0..NAMES.len() {
-        let is_held = replicas.values().any(|r| r.is_valid() && r.share[name]);
-        assert!(is_held, "seed {seed}: nobody holds {}", NAMES[name]);
+    for (number, name) in NAMES.iter().enumerate() {
+        let is_held = replicas.values().any(|r| r.is_valid() && r.share[number]);
+        assert!(is_held, "seed {seed}: nobody holds {name}");
     }
     let expected = if is_sharded { replicas.len() } else { 1 };
     assert_eq!(
@@ -261,4 +261,35 @@ fn a_namespace_never_has_two_holders_and_has_one_in_the_end() {
     let seeds = seeds::seeds(0..30);
     let handovers: usize = seeds.clone().map(|seed| simulate(seed, true)).sum();
     assert!(handovers >= seeds.count() * 3 * NAMES.len());
+}
+
+/// Random faults seldom line up like this.
+#[test]
+fn a_claim_that_has_timed_out_counts_until_it_can_no_longer_be_stored() {
+    let (mut rng, mut server) = (Rng::with_seed(0), Server::default());
+    let mut now = Instant::now();
+    let [mut old, mut new] = [0, 1].map(|n| Replica::new(n, true, now, &mut rng).machine);
+    // Sends a machine's requests for half a second, and says how many names it then holds.
+    let mut run = |machine: &mut Machine, loses_writes: bool| {
+        for _ in 0..10 {
+            now += TICK;
+            if let Step::Send(request) = machine.next(now, Timestamp::UNIX_EPOCH, true) {
+                let is_lost = loses_writes && !matches!(request, Request::Read);
+                let answer = (!is_lost).then(|| server.answer(&request)).flatten();
+                machine.handle(&request, answer, now, now);
+            }
+        }
+        let share = machine.share(now);
+        NAMES.iter().filter(|name| share.holds(name)).count()
+    };
+    assert_eq!(run(&mut old, false), NAMES.len());
+    run(&mut new, false);
+    let part = run(&mut old, true);
+    assert!(0 < part && part < NAMES.len());
+    new.leave();
+    run(&mut new, false);
+    run(&mut old, true);
+    assert_eq!(run(&mut old, true), part);
+    assert_eq!(old.holders().count(), 1);
+    assert!((0..6).any(|_| run(&mut old, false) == NAMES.len()));
 }

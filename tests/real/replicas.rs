@@ -227,16 +227,16 @@ async fn a_server_with_the_gate_sends_a_member_only_its_share() {
         (RealServer::shared().await, 30)
     };
     let (admin, home) = (server.admin(), server.namespace("gate").await);
-    let mut caches = Vec::new();
-    for _ in 0..2 {
-        let builder = builder("kinds: {configmaps: {labels: test=gate}}");
-        let builder = builder.replicas(Replicas::shard(&home, "group"));
-        caches.push(synced(builder, server.admin()).await);
-    }
-    let mut names = Vec::new();
-    for _ in 0..tenants {
+    let (mut caches, mut names) = (Vec::new(), Vec::new());
+    for number in 0..tenants {
+        // The last namespaces come while the watches are open, and so change their selectors.
+        while number + 15 == tenants && caches.len() < 2 {
+            let builder = builder("kinds: {configmaps: {labels: test=gate}}");
+            let builder = builder.replicas(Replicas::shard(&home, "group"));
+            caches.push(synced(builder, server.admin()).await);
+        }
         names.push(server.namespace("gate-tenant").await);
-        let key = format!("{}/x", names.last().unwrap());
+        let key = format!("{}/x", names[number]);
         write(&admin, &config_map(&key, "test=gate", "")).await;
     }
     for object in ["x", "y"] {

@@ -1,13 +1,14 @@
 use std::collections::BTreeSet;
 
 use k8s_openapi::api::core::v1::Node;
+use kube::{Client, client::Body};
 use kube_cache::{Error, Failure, Replicas, Role, Rule, testing::Fault};
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
 use super::{Cluster, Replica, seconds};
 use crate::support::{
-    caches::{assert_is, changes, keys, reconfigured, told},
+    caches::{assert_is, builder, changes, keys, reconfigured, told},
     eventually,
     objects::config_map,
 };
@@ -301,4 +302,29 @@ async fn a_missing_right_to_leases_is_named_and_no_list_is_empty_meanwhile() {
     assert_is!(replica.config_maps.list(), Err(Error::NotSynced { .. }));
     cluster.server.allow_kind("leases");
     settle(&[replica]).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_claim_that_is_not_stored_is_reported_and_not_written_in_a_loop() {
+    let cluster = Cluster::new(1);
+    let inner = cluster.server.client();
+    let webhook = tower::service_fn(move |request: http::Request<Body>| {
+        let (inner, (head, body)) = (inner.clone(), request.into_parts());
+        async move {
+            let text = String::from_utf8(body.collect_bytes().await?.into()).unwrap();
+            let body = text.replace("kube-cache/members", "other").into_bytes();
+            inner
+                .send(http::Request::from_parts(head, body.into()))
+                .await
+        }
+    });
+    let replicas = group().client(Client::new(webhook, "default"));
+    let started = builder(CATCH_ALL)
+        .replicas(replicas)
+        .start(cluster.server.client());
+    let cache = started.await.unwrap();
+    sleep(seconds(20)).await;
+    let replica = cache.health().replica.unwrap();
+    assert_is!(replica.failure, Some(Failure::Malformed(_)));
+    assert!(!cache.holds("team-0") && cluster.server.requests().len() < 60);
 }
