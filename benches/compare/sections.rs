@@ -259,6 +259,12 @@ pub const SECTIONS: &[Section] = &[
         cases: crate::cached_client::cases,
     },
     Section {
+        name: "shards",
+        size: 100_000,
+        load: None,
+        cases: crate::shards::cases,
+    },
+    Section {
         name: "large",
         size: 100_000,
         load: None,

@@ -28,7 +28,7 @@ use serde::de::DeserializeOwned;
 pub use self::builder::Builder;
 #[cfg(feature = "client")]
 pub use self::requests::{KindStats, Reason};
-use self::supervisor::Supervisor;
+pub(crate) use self::supervisor::Supervisor;
 use crate::{
     error::{Error, Result},
     health::Health,
@@ -59,7 +59,7 @@ impl Cache {
         Config::new().into()
     }
 
-    fn supervisor(&self) -> &Arc<Supervisor> {
+    pub(crate) fn supervisor(&self) -> &Arc<Supervisor> {
         &self.0.0
     }
 

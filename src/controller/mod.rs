@@ -40,6 +40,7 @@ mod catch_up;
 mod error;
 mod gate;
 mod handle;
+mod holder;
 mod intake;
 mod key;
 mod mapper;

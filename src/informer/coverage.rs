@@ -64,7 +64,7 @@ impl InformerState {
             Some(self.feed(route).key.origin)
         });
         let first = origins.next().flatten();
-        first.is_some() && origins.all(|origin| origin == first)
+        !self.is_shared_out() && first.is_some() && origins.all(|origin| origin == first)
     }
 
     /// Fails unless all that a read spans is cached and in touch.

@@ -18,6 +18,7 @@ mod http2;
 mod inspect;
 mod nested_config;
 mod protobuf;
+mod replicas;
 mod selectors;
 mod tls;
 mod webhook;
