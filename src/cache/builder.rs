@@ -133,7 +133,14 @@ impl Builder {
     /// The plan that [`start`](Self::start) would follow, without any watch. It needs discovery,
     /// and shows which namespaces are selected if the client may list them.
     pub async fn plan(&self, client: &Client) -> Result<Plan> {
-        let planner = planner_for(client, &self.limits, self.config.clone(), None).await?;
+        let planner = planner_for(
+            client,
+            &self.limits,
+            &self.origins,
+            self.config.clone(),
+            None,
+        )
+        .await?;
         if !planner.watches_namespaces() {
             return Ok(planner.plan(None));
         }
@@ -146,7 +153,7 @@ impl Builder {
     /// Checks the config against the server's kinds, and starts the branches on the current tokio
     /// runtime. It waits for discovery, and never for a list: see [`Cache::ready`].
     pub async fn start(self, client: Client) -> Result<Cache> {
-        let planner = planner_for(&client, &self.limits, self.config, None).await?;
+        let planner = planner_for(&client, &self.limits, &self.origins, self.config, None).await?;
         let context = Arc::new(Context::new(client, self.origins, self.limits));
         let cache = Cache(Arc::new(Running(Supervisor::new(
             context,

@@ -84,6 +84,11 @@ impl Supervisor {
         name: Arc<str>,
         rule: Option<Rule>,
     ) -> Result<Option<Editing>> {
+        // Whether a one-shot source would be shared out is checked with the whole config.
+        let has_one_shot = self.context.origins.one_shot_places().next().is_some();
+        if has_one_shot && self.planner().config().is_sharded() {
+            return Ok(Some(editing));
+        }
         let _installing = self.installing.lock().await;
         let (_plan, jobs) = {
             let mut inputs = self.inputs.lock();
@@ -103,7 +108,8 @@ impl Supervisor {
     async fn follow_config(self: &Arc<Self>, editing: Editing, mut config: Config) -> Result<()> {
         let (client, limits, asked) = (&self.context.client, &self.context.limits, self.planner());
         config.group = asked.config().group.clone();
-        let mut planner = planner_for(client, limits, config, Some(&asked)).await?;
+        let mut planner =
+            planner_for(client, limits, &self.context.origins, config, Some(&asked)).await?;
 
         // Without the labels, the plan would take out of scope what it is about to select again.
         let is_new = self.inputs.lock().namespaces.is_none();

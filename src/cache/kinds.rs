@@ -11,13 +11,14 @@ use crate::{
     informer::Informer,
     kind::{KindName, ServedKind},
     plan::{Config, Planner},
-    transport::{Limits, discover},
+    transport::{Limits, Origins, discover},
 };
 
 /// Discovers the kinds that the `running` config does not have, and checks the config against them.
 pub(super) async fn planner_for(
     client: &Client,
     limits: &Limits,
+    origins: &Origins,
     config: Config,
     running: Option<&Planner>,
 ) -> Result<Planner> {
@@ -57,6 +58,11 @@ pub(super) async fn planner_for(
     }
     let planner = Planner::new(config, &served);
     planner.check(running)?;
+    for place in origins.one_shot_places() {
+        planner.check_source(place, |kind| {
+            (origins.find(kind, place)).is_some_and(|(_, origin)| origin.is_one_shot())
+        })?;
+    }
     Ok(planner)
 }
 

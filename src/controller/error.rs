@@ -79,6 +79,18 @@ pub enum Error<E> {
         /// Why the cache does not cover the read.
         reason: String,
     },
+    /// The primary kind is cluster-scoped, and another of the controller's kinds is shared out among
+    /// replicas. An object's holder then neither reads nor hears of what is in the others'
+    /// namespaces. Reconciles go on, and this comes once for each kind.
+    #[error(
+        "a controller of a cluster-scoped kind sees only this replica's share of {kind}, so lists \
+         are partial and triggers are lost; cache that kind with Rule::every_replica()"
+    )]
+    #[non_exhaustive]
+    SharedOut {
+        /// The kind that is shared out, as kubectl names it.
+        kind: String,
+    },
 }
 
 /// An error in which the reconciler has no part.
@@ -94,6 +106,7 @@ impl Problem {
             Self::NamespaceMissing { object } => Error::NamespaceMissing { object },
             Self::TriggerPanicked {} => Error::TriggerPanicked {},
             Self::Untracked { kind, reason } => Error::Untracked { kind, reason },
+            Self::SharedOut { kind } => Error::SharedOut { kind },
         }
     }
 }

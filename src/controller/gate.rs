@@ -23,7 +23,7 @@ use crate::{
 #[derive(Default)]
 pub(super) struct Gate {
     informers: Vec<Arc<Informer>>,
-    primary_is_namespace: bool,
+    pub(super) primary_is_namespace: bool,
     pub(super) holder: Holder,
     /// By the namespace that they wait for.
     held: HashMap<Option<Box<str>>, Held>,
@@ -145,6 +145,7 @@ fn obstacle(informers: &[Arc<Informer>], namespace: Option<&str>) -> Option<Bran
     informers.iter().find_map(|informer| {
         informer.read(|state| match namespace.filter(|_| state.is_namespaced()) {
             _ if let Err(error) = state.check_presence() => unreadable(error).pop(),
+            Some(namespace) if let Some(unseen) = state.unseen_namespace(namespace) => Some(unseen),
             Some(namespace) => unreadable(state.check(namespace).err()?).pop(),
             None => {
                 let mut branches = state.gaps().into_iter().flat_map(unreadable);

@@ -47,11 +47,12 @@ struct Shared {
     state: SharedState,
     added: mpsc::UnboundedSender<Signals>,
     /// The `Weak` keeps a later informer from getting the same address.
-    known: Mutex<HashMap<Followed, Weak<Informer>>>,
+    known: FollowedKinds,
 }
 
 /// The address of a kind's informer, with the slice of it and the type of its mapper.
 type Followed = (usize, LabelSelector, Option<TypeId>);
+pub(super) type FollowedKinds = Arc<Mutex<HashMap<Followed, Weak<Informer>>>>;
 
 impl<K: Resource> Handle<K> {
     pub(super) fn new(primary: Primary) -> (Self, mpsc::UnboundedReceiver<Signals>) {
@@ -60,7 +61,7 @@ impl<K: Resource> Handle<K> {
             primary,
             state: Arc::new(Mutex::new(State::idle())),
             added,
-            known: Mutex::default(),
+            known: Arc::default(),
         };
         (Self(Arc::new(shared), PhantomData), receiver)
     }
@@ -153,6 +154,10 @@ impl<K: Resource> Handle<K> {
     /// What is sent here is followed by the running controller.
     pub(super) fn intake(&self) -> mpsc::UnboundedSender<Signals> {
         self.0.added.clone()
+    }
+
+    pub(super) fn followed(&self) -> FollowedKinds {
+        self.0.known.clone()
     }
 
     pub(super) fn state(&self) -> &SharedState {

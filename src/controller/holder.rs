@@ -15,6 +15,8 @@ pub(super) struct Holder {
     waiting: HashSet<Key>,
     /// That of the permits when `waiting` was last gone through.
     epoch: u64,
+    /// How many of the replica's shares [`gained`](Self::gained) has looked at.
+    shares_seen: u64,
 }
 
 /// A cluster-scoped object goes by its name, so a Namespace has the holder of its objects.
@@ -40,10 +42,13 @@ impl Ticket {
 impl Holder {
     pub(super) fn new(primary: &Informer) -> Self {
         let membership = primary.context().membership.get();
-        Self {
+        let mut holder = Self {
             permits: membership.map(|membership| membership.permits.clone()),
             ..Self::default()
-        }
+        };
+        // The first list triggers all that is held already.
+        drop(holder.gained());
+        holder
     }
 
     /// `None` if the object is not this replica's now. It then waits.
@@ -71,6 +76,13 @@ impl Holder {
         let keys = held.collect();
         self.waiting.shrink_to_fit();
         keys
+    }
+
+    /// A test for the objects that have come to be this replica's since the last call. They are due
+    /// even without a trigger, since their last holder's requeues and unfinished work went with it.
+    pub(super) fn gained(&mut self) -> Option<impl Fn(&Key) -> bool + use<>> {
+        let is_gained = self.permits.as_ref()?.gained_since(&mut self.shares_seen)?;
+        Some(move |key: &Key| is_gained(name_of(key)))
     }
 
     pub(super) fn forget(&mut self, key: &Key) {

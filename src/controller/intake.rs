@@ -18,6 +18,7 @@ use super::{
     error::Problem,
     key::Key,
     queue::{Cause, Priority},
+    shared_out::SharedOutKinds,
     state::{SharedState, Version},
     trigger::Change,
 };
@@ -58,6 +59,7 @@ pub(super) struct Intake<K> {
     /// What handles have added.
     added: mpsc::UnboundedReceiver<Signals>,
     state: SharedState,
+    shared_out: SharedOutKinds,
     warned_of_labels: bool,
     warned_of_finalizers: bool,
 }
@@ -69,6 +71,7 @@ impl<K> Intake<K> {
         signals: SelectAll<Signals>,
         added: mpsc::UnboundedReceiver<Signals>,
         state: SharedState,
+        shared_out: SharedOutKinds,
     ) -> Self {
         // kube's `finalizer` adds its finalizer, and leaves the work to the reconcile that this causes.
         primary.also_pass(MetaField::Finalizers);
@@ -79,6 +82,7 @@ impl<K> Intake<K> {
             signals,
             added,
             state,
+            shared_out,
             warned_of_labels: false,
             warned_of_finalizers: false,
         }
@@ -92,6 +96,7 @@ impl<K> Intake<K> {
     ) -> Poll<()> {
         while let Poll::Ready(Some(signals)) = self.added.poll_next_unpin(context) {
             self.signals.push(signals);
+            self.report_shared_out(problems);
         }
         let (mut all_due, mut has_more) = (None, true);
         for _ in 0..BATCH {
@@ -133,7 +138,10 @@ impl<K> Intake<K> {
                         let now = state.now();
                         state.queue.trigger_where(is_in, &cause, now);
                     }
-                    Signal::HealthChanged => self.on_health_changed(),
+                    Signal::HealthChanged => {
+                        self.report_shared_out(problems);
+                        self.on_health_changed();
+                    }
                     Signal::Report(problem) => problems.push_back(problem),
                 }
             }
@@ -228,6 +236,11 @@ impl<K> Intake<K> {
         }
     }
 
+    fn report_shared_out(&mut self, problems: &mut VecDeque<Problem>) {
+        let primary = self.primary.reader.informer();
+        problems.extend(self.shared_out.find_new(primary, &self.state));
+    }
+
     fn on_health_changed(&mut self) {
         let informer = self.primary.reader.informer();
         if informer.read(InformerState::inherits_default_labels)
@@ -242,6 +255,9 @@ impl<K> Intake<K> {
         }
         let mut state = self.state.lock();
         let now = state.now();
+        if let Some(is_gained) = state.gate.holder.gained() {
+            state.queue.trigger_where(is_gained, &Cause::TakenOver, now);
+        }
         for key in state.gate.release() {
             state.queue.release(&key, now);
         }

@@ -50,6 +50,7 @@ mod queue;
 mod reconciles;
 mod related;
 mod run;
+mod shared_out;
 mod shutdown;
 mod state;
 mod stats;

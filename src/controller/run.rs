@@ -23,6 +23,7 @@ use super::{
     intake::Intake,
     queue::{Outcome, Queue, Time},
     reconciles::{Reconciled, Reconciles},
+    shared_out::SharedOutKinds,
     shutdown::first_of,
     state::{SharedState, State},
     stats::HoldReason,
@@ -130,7 +131,15 @@ where
             delays,
             state.clone(),
         );
-        let intake = Intake::new(self.primary, resource, signals, self.added, state.clone());
+        let shared_out = SharedOutKinds::new(self.handle.followed());
+        let intake = Intake::new(
+            self.primary,
+            resource,
+            signals,
+            self.added,
+            state.clone(),
+            shared_out,
+        );
         let mut runner = Some(Runner {
             intake: Some(intake),
             reconciles,

@@ -20,6 +20,7 @@ mod ready;
 mod refresh;
 mod reroute;
 mod resync;
+mod sharded_catch_all;
 mod state;
 mod status;
 

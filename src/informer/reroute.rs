@@ -235,6 +235,7 @@ impl Turn {
         let also = |state: &mut InformerState| {
             note_kind(state);
             state.set_presence(Presence::Served);
+            state.namespaces = selection.clone().filter(|_| plan.splits_catch_all);
             state.undecided = selection.filter(|_| plan.undecided);
             state.share = plan.share.clone();
         };
@@ -245,7 +246,7 @@ impl Turn {
         let mut routing = self.informer.read(|state| state.routing.clone());
         routing.plan([].into(), None);
         let also = |state: &mut InformerState| {
-            (state.undecided, state.share) = (None, None);
+            (state.undecided, state.namespaces, state.share) = (None, None, None);
             also(state);
         };
         self.reroute(routing, exit, also).await;

@@ -37,6 +37,8 @@ pub(crate) struct InformerState {
     pub(super) inherits_default_labels: bool,
     /// The Namespaces that must sync before the kind's branches are all known.
     pub(super) undecided: Option<Arc<Informer>>,
+    /// The Namespaces from which a sharded catch-all learns of new namespaces, if the kind has one.
+    pub(super) namespaces: Option<Arc<Informer>>,
     /// What this replica holds, if the kind's namespaces are shared out.
     pub(super) share: Option<Arc<Share>>,
     pub(super) resyncs: BTreeMap<Duration, AbortHandle>,
@@ -75,6 +77,7 @@ impl InformerState {
             kind: served.map(KindInfo::new),
             inherits_default_labels: false,
             undecided: None,
+            namespaces: None,
             share: None,
             resyncs: BTreeMap::new(),
             doubtful: false,

@@ -56,7 +56,7 @@ impl InformerState {
         }
     }
 
-    fn blank(&self, scope: Scope, state: health::State) -> BranchHealth {
+    pub(super) fn blank(&self, scope: Scope, state: health::State) -> BranchHealth {
         BranchHealth {
             kind: self.label(),
             scope,
@@ -110,7 +110,12 @@ impl InformerState {
         })
     }
 
-    fn describe(&self, namespace: Option<&Arc<str>>, route: &Route, synced: bool) -> BranchHealth {
+    pub(super) fn describe(
+        &self,
+        namespace: Option<&Arc<str>>,
+        route: &Route,
+        synced: bool,
+    ) -> BranchHealth {
         let scope = match namespace {
             Some(name) => Scope::Namespace(name.to_string()),
             None if self.is_namespaced() => Scope::OtherNamespaces,
@@ -195,6 +200,17 @@ impl InformerState {
         if let Some(undecided) = self.undecided() {
             return Gap::Unsynced.error(vec![undecided]);
         }
+        if let Some(unseen) = self.unseen_namespace(namespace) {
+            return match unseen.failure {
+                Some(_) => Gap::Unsynced.error(vec![unseen]),
+                None => Error::NamespaceNotCached {
+                    kind: self.label(),
+                    namespace: namespace.to_owned(),
+                    cached: "this replica's share, and no such Namespace has been seen".into(),
+                    other_replica: false,
+                },
+            };
+        }
         let everywhere = self.routing.other().wanted.is_some();
         let listed = self
             .routing
@@ -216,11 +232,12 @@ impl InformerState {
 
     /// Why a list across all namespaces would not be whole.
     pub(crate) fn gaps(&self) -> Vec<Error> {
-        let is_trusted = self.group.is_trusted();
-        if self.is_complete() && is_trusted {
+        let (is_trusted, too_stale) = (self.group.is_trusted(), self.too_stale_catch_all());
+        if self.is_complete() && is_trusted && too_stale.is_none() {
             return Vec::new();
         }
         let mut found = Vec::from_iter(self.undecided().map(|health| (Gap::Unsynced, health)));
+        found.extend(too_stale.map(|health| (Gap::TooStale, health)));
         let mut look = |(namespace, slot)| {
             if let Some((gap, route)) = self.gap(slot) {
                 found.push((gap, self.describe(namespace, route, gap != Gap::Unsynced)));
@@ -329,6 +346,7 @@ impl InformerState {
                 ..health
             })
         });
+        let branches = branches.chain(self.stale_catch_all());
         branches.chain(self.undecided()).collect()
     }
 }

@@ -2,12 +2,20 @@
 //!
 //! The election says what is held, and controllers ask for a [`Permit`] for each reconcile.
 
-use std::{collections::BTreeMap, sync::Arc, task::Waker, time::Duration};
+use std::{
+    collections::{BTreeMap, VecDeque},
+    sync::Arc,
+    task::Waker,
+    time::Duration,
+};
 
 use parking_lot::Mutex;
 use tokio::{sync::watch, time::Instant};
 
 use crate::plan::Share;
+
+/// How many shares are remembered for a controller that has yet to look at them.
+const HISTORY: usize = 16;
 
 pub(crate) struct Permits {
     state: Mutex<State>,
@@ -25,6 +33,10 @@ struct State {
     cached: Option<[Arc<Share>; 2]>,
     /// Counts the changes that may turn a refusal into a permit.
     epoch: u64,
+    /// The latest shares, the current one last. A time without a valid Lease is an empty one.
+    history: VecDeque<Arc<Share>>,
+    /// How many shares there have been.
+    shares: u64,
     running: BTreeMap<u64, Running>,
     issued: u64,
 }
@@ -53,6 +65,16 @@ impl State {
         self.is_valid(Instant::now()) && shares.all(|share| share.holds(name))
     }
 
+    fn remember(&mut self, share: Arc<Share>) {
+        if self.history.back() != Some(&share) {
+            if self.history.len() == HISTORY {
+                self.history.pop_front();
+            }
+            self.history.push_back(share);
+            self.shares += 1;
+        }
+    }
+
     fn is_drained(&self) -> bool {
         let mut running = self.running.values();
         running.all(|work| work.stop_at.is_none() && !work.is_revoked)
@@ -76,6 +98,21 @@ impl Permits {
 
     pub(crate) fn epoch(&self) -> u64 {
         self.state.lock().epoch
+    }
+
+    /// A test for the names that are held now, but were not at some time since the last call with
+    /// this `seen`. `None` if nothing has changed, or nothing is held.
+    pub(crate) fn gained_since(&self, seen: &mut u64) -> Option<impl Fn(&str) -> bool + use<>> {
+        let state = self.state.lock();
+        let missed = state.shares - std::mem::replace(seen, state.shares);
+        let mut shares = state.history.iter().rev().cloned();
+        let current = shares.next().filter(|now| missed > 0 && now.is_member())?;
+        // A share that is no longer remembered may have lacked any name.
+        let is_forgotten = missed > shares.len() as u64;
+        let earlier: Vec<_> = shares.take(missed as usize).collect();
+        Some(move |name: &str| {
+            (is_forgotten || earlier.iter().any(|share| !share.holds(name))) && current.holds(name)
+        })
     }
 
     /// `name` is a namespace, or the name of a cluster-scoped object.
@@ -109,6 +146,12 @@ impl Permits {
         (state.share, state.valid_until) = (share.clone(), valid_until);
         let is_valid = state.is_valid(now);
         state.epoch += u64::from(is_new || is_valid != was_valid);
+        if !(was_valid && is_valid) {
+            state.remember(Arc::default());
+        }
+        if is_valid {
+            state.remember(share.clone());
+        }
         let (mut next, mut wakers) = (valid_until.filter(|_| is_valid), Vec::new());
         for work in state.running.values_mut() {
             let stop_at = work.stop_at.map_or(now + drain, |at| at.min(now + drain));
@@ -181,5 +224,48 @@ impl Drop for Permit {
         if work.is_some_and(|work| work.is_revoked || work.stop_at.is_some()) {
             self.permits.changed.send_replace(());
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const TERM: Duration = Duration::from_secs(10);
+
+    #[tokio::test(start_paused = true)]
+    async fn a_name_that_was_lost_between_two_looks_counts_as_gained() {
+        let (permits, mut seen) = (Permits::new(false), 0);
+        let renew = |share| permits.update(share, Some(Instant::now() + TERM), TERM);
+        let names = Vec::from_iter((0..50).map(|number| format!("team-{number}")));
+        let mut gained = || {
+            let is_gained = permits.gained_since(&mut seen);
+            is_gained.map_or(0, |test| names.iter().filter(|name| test(name)).count())
+        };
+        let among_two = Share {
+            members: [0, 1].into(),
+            ..Share::default()
+        };
+        let (all, half) = (Share::all(), Arc::new(among_two));
+        renew(&all);
+        assert_eq!(gained(), names.len());
+        renew(&all);
+        assert_eq!(gained(), 0);
+
+        renew(&half);
+        renew(&all);
+        let lost = names.iter().filter(|name| !half.holds(name)).count();
+        assert!(0 < lost && lost < names.len());
+        assert_eq!(gained(), lost);
+
+        tokio::time::advance(TERM).await;
+        renew(&all);
+        assert_eq!(gained(), names.len());
+
+        for _ in 0..HISTORY {
+            renew(&half);
+            renew(&all);
+        }
+        assert_eq!(gained(), names.len());
     }
 }

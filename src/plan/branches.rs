@@ -29,6 +29,9 @@ pub(crate) struct KindPlan {
     /// The labels of Namespaces matter, and are not known yet. Only branches that no label could
     /// change are listed.
     pub(crate) undecided: bool,
+    /// The catch-all is [split](Coverage::splits_catch_all), so a namespace that `named` lacks is
+    /// another replica's or has not been seen.
+    pub(crate) splits_catch_all: bool,
     /// Some branch has a label selector that comes from the defaults alone.
     pub(crate) inherits_default_labels: bool,
     /// What this replica holds, if some of the kind's namespaces are cached by their holder alone.
@@ -71,6 +74,7 @@ impl KindPlan {
             named: BTreeMap::new(),
             other: None,
             undecided: false,
+            splits_catch_all: false,
             inherits_default_labels: false,
             share: None,
         };
@@ -80,6 +84,7 @@ impl KindPlan {
         let mut maker = BranchMaker::new(coverage, &served.resource, single_watch);
         let is_open = |name: Option<&str>| namespaces.is_none() && coverage.depends_on_labels(name);
         plan.undecided = is_open(None);
+        plan.splits_catch_all = coverage.splits_catch_all();
         let other = coverage.scope(None, None);
         let other = other.filter(|scope| !plan.undecided && !coverage.is_shared_out(*scope));
         plan.other = other.map(|scope| maker.branch(scope, false));
@@ -164,7 +169,9 @@ impl<'a> BranchMaker<'a> {
             }
             Some(_) if has_catch_all => NamespacePlan::Excluded,
             Some(_) => NamespacePlan::LikeOthers,
-            None if has_catch_all && coverage.excludes(name) => NamespacePlan::Excluded,
+            None if coverage.excludes(name) && (has_catch_all || coverage.splits_catch_all()) => {
+                NamespacePlan::Excluded
+            }
             None => NamespacePlan::LikeOthers,
         }
     }

@@ -90,6 +90,40 @@ impl Planner {
         ConfigError::unless_empty(mistakes)
     }
 
+    /// Fails if a source that cannot be opened again would feed what is shared out, in a namespace's
+    /// own branch or with `None` in a cluster-wide one. Each move of a namespace takes a full state.
+    pub(crate) fn check_source(
+        &self,
+        namespace: Option<&str>,
+        is_one_shot: impl Fn(&ServedKind) -> bool,
+    ) -> Result<(), ConfigError> {
+        let kinds = self.config.kinds.iter().zip(&self.kinds);
+        let refused = kinds.filter(|(kind, found)| {
+            let (coverage, resource) = cover(&self.config, kind, found.served.as_ref());
+            let is_shared_out = match namespace {
+                Some(name) => coverage.possible_scopes(namespace).any(|scope| {
+                    coverage.is_shared_out(scope)
+                        && (coverage.lists(name) || scope.slots.selected())
+                }),
+                None => {
+                    coverage.splits_catch_all() || coverage.single_watch() && found.is_shared_out
+                }
+            };
+            let expected = || ServedKind {
+                resource,
+                namespaced: true,
+                watchable: true,
+                aliases: Vec::new(),
+            };
+            is_shared_out && is_one_shot(&found.served.clone().unwrap_or_else(expected))
+        });
+        let problem = || Problem::WrongValue {
+            expected: "everyReplica, or a source that can be opened again",
+            found: "a one-shot source for namespaces that are shared out".to_owned(),
+        };
+        ConfigError::unless_empty(refused.map(|(kind, _)| kind.mistake(problem())).collect())
+    }
+
     /// The same, with a kind served as `is` if it has been as `was` so far.
     #[must_use]
     pub(crate) fn with_kind(

@@ -80,7 +80,10 @@ impl Group {
             verbs,
         };
         if self.is_sharded {
-            return vec![right(&["list", "create", "update", "delete"], Vec::new())];
+            return vec![right(
+                &["get", "list", "create", "update", "delete"],
+                Vec::new(),
+            )];
         }
         // RBAC cannot limit `create` to a name.
         let own = vec![self.name.clone()];

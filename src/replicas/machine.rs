@@ -26,10 +26,15 @@ use crate::plan::{Group, Members, Share};
 const POLL: Duration = Duration::from_secs(1);
 /// A group reads less often by one `POLL` for each so many members, since each list has them all.
 const MEMBERS_PER_POLL: u32 = 10;
+/// After so many writes in a row that were stored though they failed, a replica makes way.
+const MOST_UNANSWERED: u32 = 2;
+/// For how many durations it then stays away, if others are there to do the work.
+const REST_AMONG_OTHERS: u32 = 4;
 
 #[derive(Debug, Clone)]
 pub(super) enum Request {
-    /// The Lease of an election, or all of a group's.
+    /// The Lease of an election, or all of a group's. A member's own is among them even if it has
+    /// lost the group's label.
     Read,
     /// Creates a Lease that has no version, and replaces one that has.
     Write(Box<Lease>),
@@ -55,6 +60,8 @@ struct Observed {
     since: Instant,
     /// It was deleted while it was held, and its holder may not know yet.
     has_vanished: bool,
+    /// When this replica last failed to release or delete it for its holder.
+    failed_at: Option<Instant>,
 }
 
 /// How long each thing may take, given the Lease's duration.
@@ -93,6 +100,12 @@ pub(super) struct Machine {
     must_read: bool,
     /// When the next request may follow one that failed. It is cleared once there is nothing to do.
     not_before: Option<Instant>,
+    /// When the next delete may follow one that failed. Nothing else waits for that.
+    deletes_from: Option<Instant>,
+    /// How many writes since the last success have kept the Lease, as only a later read showed.
+    unanswered: u32,
+    /// When it began to [rest](Self::is_resting).
+    rests_since: Option<Instant>,
     /// When the last write that kept the Lease was sent. `None` once it is known to be lost.
     renewed_at: Option<Instant>,
     /// This member's claim in the last list.
@@ -119,6 +132,9 @@ impl Machine {
             read_at: None,
             must_read: true,
             not_before: None,
+            deletes_from: None,
+            unanswered: 0,
+            rests_since: None,
             renewed_at: None,
             listed: None,
             promised: None,
@@ -170,6 +186,15 @@ impl Machine {
         self.is_leaving
     }
 
+    /// Whether it leaves the work to others for now. Writes that are stored but never answered in
+    /// time would keep its Lease alive for ever, while it may not rely on any of them.
+    pub(super) fn is_resting(&self, now: Instant) -> bool {
+        self.rests_since.is_some_and(|since| {
+            let is_alone = self.others().all(|(_, other)| self.expiry(other) <= now);
+            now < since + self.timing.0 * if is_alone { 1 } else { REST_AMONG_OTHERS }
+        })
+    }
+
     /// The identities in the Leases that are held.
     pub(super) fn holders(&self) -> impl Iterator<Item = &str> {
         self.observed.values().filter_map(|o| holder(&o.lease))
@@ -202,8 +227,12 @@ impl Machine {
         own.filter(|own| !own.has_vanished).map(|own| &own.lease)
     }
 
+    /// A member's Lease counts only with the group's label, without which the others do not see it.
     fn is_holder(&self) -> bool {
-        self.own().and_then(holder) == Some(&self.identity)
+        self.own().is_some_and(|own| {
+            holder(own) == Some(&self.identity)
+                && (!self.group.is_sharded || record::group(own) == Some(&self.group.name))
+        })
     }
 
     /// A released Lease stays for a duration too, so that every member sees that it was released.
@@ -250,10 +279,7 @@ impl Machine {
         if read_due.is_some_and(|due| due <= now) {
             return Step::Send(Request::Read);
         }
-        let others = self.observed.iter();
-        let others = others.filter(|(name, _)| **name != self.lease_name && !self.is_leaving);
-        let mut expired = others.filter(|(_, o)| !o.has_vanished && self.expiry(o) <= now);
-        if let Some((_, Observed { lease, .. })) = expired.next() {
+        if let Some(lease) = self.next_expired(now) {
             return Step::Send(match holder(lease) {
                 Some(_) => Request::Write(Box::new(record::released(lease.clone(), wall))),
                 None => Request::Delete(Box::new(lease.clone())),
@@ -263,7 +289,28 @@ impl Machine {
         let expiries = self.observed.values().map(|o| self.expiry(o));
         let renewal = self.renewed_at.map(|at| at + self.timing.renewal());
         let times = expiries.chain(renewal).chain(read_due);
-        Step::Wait(times.filter(|at| now < *at).min().unwrap_or(now + POLL))
+        let until = times.filter(|at| now < *at).min().unwrap_or(now + POLL);
+        match self.is_resting(now) {
+            true => Step::BackOff(until),
+            false => Step::Wait(until),
+        }
+    }
+
+    /// Another member's Lease that is to be released or deleted. Those that are held go first, since
+    /// their names wait for that, and one that keeps failing goes behind the others.
+    fn next_expired(&self, now: Instant) -> Option<&Lease> {
+        let may_delete = self.deletes_from.is_none_or(|from| from <= now);
+        let is_due = |other: &&Observed| {
+            let is_deletable = may_delete && other.lease.metadata.deletion_timestamp.is_none();
+            !other.has_vanished
+                && self.expiry(other) <= now
+                && (holder(&other.lease).is_some() || is_deletable)
+        };
+        let others = self.observed.iter();
+        let others = others.filter(|(name, _)| **name != self.lease_name && !self.is_leaving);
+        let expired = others.map(|(_, other)| other).filter(is_due);
+        let first = expired.min_by_key(|other| (holder(&other.lease).is_none(), other.failed_at));
+        first.map(|other| &other.lease)
     }
 
     /// The write of this replica's Lease that is due, if one is.
@@ -276,8 +323,11 @@ impl Machine {
             },
             spec: None,
         });
-        if is_holder && self.is_leaving && is_settled {
+        let is_resting = self.is_resting(now);
+        if is_holder && (self.is_leaving || is_resting) && is_settled {
             return Some(record::released(lease, wall));
+        } else if is_resting {
+            return None;
         }
         let is_taken = |(name, other): (&String, &Observed)| {
             *name == self.lease_name && now < self.expiry(other)
@@ -317,6 +367,11 @@ impl Machine {
         sent: Instant,
         now: Instant,
     ) {
+        if let (Request::Write(lease) | Request::Delete(lease), None) = (request, &answer)
+            && let Some(observed) = self.observed.get_mut(&lease.name_any())
+        {
+            observed.failed_at = Some(now);
+        }
         match (request, answer) {
             (Request::Read, Some(leases)) => self.note_read(leases, now),
             (Request::Write(_), Some(leases)) => {
@@ -325,6 +380,7 @@ impl Machine {
                 }
             }
             (Request::Delete(lease), Some(_)) => drop(self.observed.remove(&lease.name_any())),
+            (Request::Delete(_), None) => self.deletes_from = Some(now + self.timing.0),
             (_, None) => {
                 // A first failure is often a conflict, which a read clears up.
                 let pause = self.not_before.map_or(POLL / 8, |_| POLL);
@@ -341,6 +397,7 @@ impl Machine {
         // After an outage of the server all Leases look expired. Their holders get time to renew them.
         let validity = self.timing.validity();
         let was_away = self.read_at.is_some_and(|at| at + validity < now);
+        let own_record = self.own().and_then(|own| own.spec.clone());
         let mut earlier = std::mem::take(&mut self.observed);
         for lease in leases {
             let name = lease.name_any();
@@ -351,8 +408,9 @@ impl Machine {
             });
             let observed = Observed {
                 lease,
-                since: same.map_or(now, |was| was.since),
+                since: same.as_ref().map_or(now, |was| was.since),
                 has_vanished: false,
+                failed_at: same.and_then(|was| was.failed_at),
             };
             self.observed.insert(name, observed);
         }
@@ -363,6 +421,15 @@ impl Machine {
             let was_another = holder(&gone.lease).is_some_and(|holder| holder != self.identity);
             if was_another && now < self.expiry(&gone) {
                 self.observed.insert(name, gone);
+            }
+        }
+        let is_renewed =
+            |own: &Lease| holder(own) == Some(&self.identity) && own.spec != own_record;
+        if self.own().is_some_and(is_renewed) {
+            self.unanswered = self.unanswered.saturating_add(1);
+            let has_lapsed = self.valid_until().is_none_or(|until| until <= now);
+            if has_lapsed && self.unanswered >= MOST_UNANSWERED {
+                self.rests_since = Some(now);
             }
         }
         // A write that has timed out can take effect only as long as the version stays.
@@ -389,11 +456,15 @@ impl Machine {
             }
             self.must_read = self.group.is_sharded && !is_same_claim && holder(&lease).is_some();
             self.renewed_at = Some(sent);
+            if holder(&lease).is_some() {
+                (self.unanswered, self.rests_since) = (0, None);
+            }
         }
         let observed = Observed {
             lease,
             since: now,
             has_vanished: false,
+            failed_at: None,
         };
         self.observed.insert(name, observed);
     }

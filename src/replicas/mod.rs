@@ -85,6 +85,9 @@ impl Replicas {
     /// The replicas of the group with this name share the namespaces out, and each caches and
     /// reconciles only its own. Each has one Lease in `namespace`.
     ///
+    /// A group knows nothing of an election or of another group, so stop all replicas before you
+    /// change from one to the other.
+    ///
     /// ```
     /// # use k8s_openapi::api::core::v1::{ConfigMap, Pod};
     /// # use kube_cache::{Cache, Kind, Replicas, Rule};
@@ -181,18 +184,23 @@ impl Replicas {
         let client = self.client.unwrap_or_else(|| context.client.clone());
         move || {
             let shell = Shell {
-                machine: Machine::new(group.clone(), identity, lease_name, timing),
+                machine: Machine::new(group.clone(), identity, lease_name.clone(), timing),
                 membership: membership.clone(),
                 health_changed: context.health_changed.clone(),
                 drain_timeout: self.drain_timeout,
-                troubles: [None, None],
+                troubles: Default::default(),
                 outcome: Err(Failure::Stopped),
             };
             if group.is_sharded {
                 (context.runtime).spawn(cache_share(membership, Arc::downgrade(&supervisor)));
             }
             let api = Api::namespaced(client, &group.namespace);
-            (context.runtime).spawn(shell.run(Leases { api, group, timing }));
+            (context.runtime).spawn(shell.run(Leases {
+                api,
+                group,
+                own: lease_name,
+                timing,
+            }));
         }
     }
 }

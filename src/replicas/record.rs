@@ -29,6 +29,11 @@ pub(super) fn holder(lease: &Lease) -> Option<&str> {
     holder.filter(|holder| !holder.is_empty())
 }
 
+/// The group whose list has it.
+pub(super) fn group(lease: &Lease) -> Option<&str> {
+    lease.labels().get(GROUP_LABEL).map(String::as_str)
+}
+
 /// The duration that its holder has asked others to wait.
 pub(super) fn duration(lease: &Lease) -> Option<Duration> {
     let seconds = lease.spec.as_ref()?.lease_duration_seconds?;
@@ -50,8 +55,8 @@ pub(super) fn claim(lease: &Lease) -> Members {
 
 /// Whether two versions of a Lease agree in all that other replicas go by.
 pub(super) fn says_the_same(a: &Lease, b: &Lease) -> bool {
-    (&a.metadata.name, holder(a), duration(a), claim(a))
-        == (&b.metadata.name, holder(b), duration(b), claim(b))
+    (&a.metadata.name, group(a), holder(a), duration(a), claim(a))
+        == (&b.metadata.name, group(b), holder(b), duration(b), claim(b))
 }
 
 pub(super) fn set_claim(lease: &mut Lease, group: &str, members: &Members) {

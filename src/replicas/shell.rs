@@ -22,7 +22,7 @@ use tokio::{
 
 use super::{
     machine::{Machine, Request, Step, Timing},
-    record::{GROUP_LABEL, says_the_same},
+    record::{self, GROUP_LABEL, says_the_same},
 };
 use crate::{
     cache::Supervisor,
@@ -37,13 +37,15 @@ use crate::{
 pub(super) struct Leases {
     pub(super) api: Api<Lease>,
     pub(super) group: Group,
+    /// The name of this replica's.
+    pub(super) own: String,
     pub(super) timing: Timing,
 }
 
 impl Leases {
     async fn send(&self, request: &Request) -> Result<Vec<Lease>, Failure> {
         let verb = match request {
-            Request::Read if self.group.is_sharded => "list",
+            Request::Read if self.group.is_sharded => "get and list",
             Request::Read => "get",
             Request::Write(lease) if lease.resource_version().is_none() => "create",
             Request::Write(_) => "update",
@@ -71,7 +73,13 @@ impl Leases {
         Ok(match request {
             Request::Read if self.group.is_sharded => {
                 let of_group = ListParams::default().labels(&format!("{GROUP_LABEL}={name}"));
-                api.list(&of_group).await?.items
+                let mut leases = api.list(&of_group).await?.items;
+                if !leases.iter().any(|lease| lease.name_any() == self.own) {
+                    // One that has the label was created after the list, and must wait for the next.
+                    let own = api.get_opt(&self.own).await?;
+                    leases.extend(own.filter(|own| record::group(own) != Some(name)));
+                }
+                leases
             }
             Request::Read => Vec::from_iter(api.get_opt(name).await?),
             Request::Write(lease) if lease.resource_version().is_none() => {
@@ -95,14 +103,15 @@ pub(super) struct Shell {
     pub(super) membership: Arc<Membership>,
     pub(super) health_changed: watch::Sender<()>,
     pub(super) drain_timeout: Duration,
-    /// With reads and with writes, since either may fail while the other works.
-    pub(super) troubles: [Option<Trouble>; 2],
+    /// With reads, writes and deletes, since each may fail while the others work.
+    pub(super) troubles: [Option<Trouble>; 3],
     /// What [`Cache::leave`](crate::Cache::leave) gives once this is dropped.
     pub(super) outcome: Result<(), Failure>,
 }
 
 const READS: usize = 0;
 const WRITES: usize = 1;
+const DELETES: usize = 2;
 
 impl Shell {
     pub(super) async fn run(mut self, leases: Leases) {
@@ -146,8 +155,9 @@ impl Shell {
         }
     }
 
+    /// A Lease that cannot be deleted keeps nobody from working, so that is only logged.
     fn trouble(&self) -> Option<Trouble> {
-        self.troubles.iter().flatten().next().cloned()
+        self.troubles[..DELETES].iter().flatten().next().cloned()
     }
 
     fn note_trouble(&mut self, request: &Request, failure: Option<&Failure>, sent: Instant) {
@@ -160,7 +170,10 @@ impl Shell {
         };
         let trouble = match request {
             Request::Read => &mut self.troubles[READS],
-            _ => &mut self.troubles[WRITES],
+            // Health goes on showing why the replica rests.
+            Request::Write(_) if self.machine.is_resting(sent) => return,
+            Request::Write(_) => &mut self.troubles[WRITES],
+            Request::Delete(_) => &mut self.troubles[DELETES],
         };
         let earlier = trouble.take();
         if let Some(failure) = failure.filter(|failure| !is_race(failure)) {

@@ -47,7 +47,7 @@ pub trait Source: Send + Sync + 'static {
 
     /// Whether [`open`](Self::open) may be called while an earlier stream is still good. If not,
     /// a refresh fails, and after a change of its rule the branch fails until the stream's next
-    /// `Init`.
+    /// `Init`. A sharded cache refuses such a source for namespaces that are shared out.
     fn can_reopen(&self) -> bool {
         true
     }

@@ -60,6 +60,12 @@ pub(crate) enum Origin {
     Custom(Arc<dyn Source>),
 }
 
+impl Origin {
+    pub(crate) fn is_one_shot(&self) -> bool {
+        matches!(self, Self::Custom(source) if !source.can_reopen())
+    }
+}
+
 /// Origins are told apart by number, since only versions from one origin can be compared. Number 0
 /// is the cache's own client.
 #[derive(Clone, Default)]
@@ -94,6 +100,16 @@ impl Origins {
     /// `None` for the cache's own client.
     pub(crate) fn get(&self, number: usize) -> Option<&Origin> {
         Some(&self.0.get(number.checked_sub(1)?)?.1)
+    }
+
+    /// The namespaces that have a source which cannot be opened again. `None` is the catch-all.
+    pub(crate) fn one_shot_places(&self) -> impl Iterator<Item = Option<&str>> {
+        let one_shot = self.0.iter().filter(|(_, origin)| origin.is_one_shot());
+        one_shot.filter_map(|(target, _)| match &target.place {
+            Reach::Namespace(name) => Some(Some(&**name)),
+            Reach::Other => Some(None),
+            Reach::Cluster => None,
+        })
     }
 
     pub(crate) fn targets(&self) -> impl Iterator<Item = (usize, &Target)> {

@@ -22,6 +22,8 @@ pub(in crate::controller) enum Cause {
     Related(Arc<str>),
     Outside,
     All,
+    /// This replica has come to hold the object.
+    TakenOver,
     Requeue,
     Retry,
 }
@@ -72,6 +74,7 @@ impl fmt::Display for Cause {
             Self::Related(object) => return write!(f, "related object updated: {object}"),
             Self::Outside => "outside trigger",
             Self::All => "bulk reconcile requested",
+            Self::TakenOver => "taken over by this replica",
             Self::Requeue => "reconciler requested retry",
             Self::Retry => "error policy requested retry",
         })

@@ -88,7 +88,11 @@ impl Informer {
                 std::mem::take(&mut state.feeds),
                 std::mem::take(&mut state.resyncs),
             );
-            let rest = (std::mem::take(&mut state.routing), state.undecided.take());
+            let rest = (
+                std::mem::take(&mut state.routing),
+                state.undecided.take(),
+                state.namespaces.take(),
+            );
             (std::mem::take(&mut state.table), tasks, rest)
         });
         let Some((table, (feeds, resyncs), _rest)) = closed else {

@@ -102,7 +102,7 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Query<'_, K> {
     /// The whole kind, if that is what is asked for and the view has it ready.
     fn ready_made(&self) -> Option<Vec<Arc<K>>> {
         let (informer, view) = (&self.reader.informer, &self.reader.view);
-        let all = (self.is_unfiltered() && informer.is_trusted()).then(|| {
+        let all = (self.is_unfiltered() && informer.is_trusted_as_a_whole()).then(|| {
             self.track();
             view.rescan()
         })??;

@@ -1,6 +1,9 @@
 //! Replicas of a controller of ConfigMaps, on a paused clock.
 
+mod catch_all;
+mod controllers;
 mod election;
+mod leases;
 mod sharding;
 
 use std::{
@@ -64,6 +67,8 @@ struct Replica {
     config_maps: Reader<ConfigMap>,
     /// While it is set, the replica's requests for Leases hang.
     is_cut_off: Arc<AtomicBool>,
+    /// While it is set, its writes of Leases are stored and never answered.
+    loses_answers: Arc<AtomicBool>,
 }
 
 impl Cluster {
@@ -78,14 +83,20 @@ impl Cluster {
 
     async fn start(&self, number: usize, config: &str, replicas: Replicas) -> Replica {
         let (inner, is_cut_off) = (self.server.client(), Arc::<AtomicBool>::default());
-        let hangs = is_cut_off.clone();
+        let loses_answers = Arc::<AtomicBool>::default();
+        let (hangs, loses) = (is_cut_off.clone(), loses_answers.clone());
         let leases = tower::service_fn(move |request: http::Request<Body>| {
             let (inner, hangs) = (inner.clone(), hangs.load(Relaxed));
+            let is_lost = loses.load(Relaxed) && !request.method().is_safe();
             async move {
                 if hangs {
                     std::future::pending::<()>().await;
                 }
-                inner.send(request).await
+                let answer = inner.send(request).await;
+                if is_lost {
+                    std::future::pending::<()>().await;
+                }
+                answer
             }
         });
         let replicas = replicas.identity(format!("pod-{number}"));
@@ -96,6 +107,7 @@ impl Cluster {
             config_maps: cache.reader().unwrap(),
             cache,
             is_cut_off,
+            loses_answers,
         };
         self.control::<ConfigMap>(&replica);
         replica
@@ -149,6 +161,10 @@ impl Replica {
 
     async fn becomes(&self, role: Role) {
         eventually(&format!("the role {role}"), || self.health().role == role).await;
+    }
+
+    fn lose_answers(&self, loses: bool) {
+        self.loses_answers.store(loses, Relaxed);
     }
 
     fn cut_off(&self, is_cut_off: bool) {

@@ -13,29 +13,29 @@ use crate::support::{
     objects::config_map,
 };
 
-const TEAMS: usize = 60;
-const CATCH_ALL: &str = "kinds: [configmaps]";
+pub(super) const TEAMS: usize = 60;
+pub(super) const CATCH_ALL: &str = "kinds: [configmaps]";
 
-fn group() -> Replicas {
+pub(super) fn group() -> Replicas {
     Replicas::shard("default", "group")
 }
 
-fn teams() -> Vec<String> {
+pub(super) fn teams() -> Vec<String> {
     (0..TEAMS).map(|number| format!("team-{number}")).collect()
 }
 
-fn share(replica: &Replica) -> BTreeSet<String> {
+pub(super) fn share(replica: &Replica) -> BTreeSet<String> {
     let held = teams().into_iter().filter(|team| replica.cache.holds(team));
     held.collect()
 }
 
-fn cached(replica: &Replica) -> BTreeSet<String> {
+pub(super) fn cached(replica: &Replica) -> BTreeSet<String> {
     let keys = keys(replica.config_maps.query()).into_iter();
     keys.map(|key| key.replace("/x", "")).collect()
 }
 
 /// Waits until each namespace has one holder, and all know of each other.
-async fn settle(replicas: &[Replica]) {
+pub(super) async fn settle(replicas: &[Replica]) {
     let is_settled = |replica: &Replica| {
         let health = replica.health();
         (health.role, health.holders.len()) == (Role::Member, replicas.len())
@@ -49,7 +49,7 @@ async fn settle(replicas: &[Replica]) {
     assert_eq!(distinct.len(), TEAMS);
 }
 
-async fn group_of(count: usize, cluster: &Cluster, config: &str) -> Vec<Replica> {
+pub(super) async fn group_of(count: usize, cluster: &Cluster, config: &str) -> Vec<Replica> {
     let mut replicas = Vec::new();
     for number in 0..count {
         replicas.push(cluster.start(number, config, group()).await);
