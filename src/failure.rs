@@ -58,6 +58,9 @@ pub enum Failure {
     /// The tokio runtime that the cache was started on has shut down. Nothing tries again.
     #[error("the runtime that the cache was started on has shut down")]
     Stopped,
+    /// The replica has left its sharded group, and will never have a share again.
+    #[error("the replica has left its group")]
+    Left,
 }
 
 impl Failure {

@@ -10,7 +10,7 @@ mod permits;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use tokio::sync::watch;
+use tokio::{sync::watch, time::Instant};
 
 pub(crate) use self::permits::{Permit, Permits};
 use crate::{
@@ -75,8 +75,13 @@ impl Membership {
         status != last
     }
 
+    /// What keeps the replica from holding anything, so that nobody waits for that in vain.
     pub(crate) fn trouble(&self) -> Option<Trouble> {
-        self.status.lock().trouble.clone()
+        let status = self.status.lock();
+        match status.role {
+            Role::Left => Some(Trouble::after(None, Failure::Left, Instant::now())),
+            _ => status.trouble.clone(),
+        }
     }
 
     pub(crate) fn health(&self, namespaces: Option<usize>) -> ReplicaHealth {

@@ -82,16 +82,16 @@ impl<K: Resource + DeserializeOwned + Send + Sync + 'static> StoreView<K> {
     /// # Errors
     ///
     /// It fails only if the kind can never sync: the cache was dropped, its runtime has shut down,
-    /// or the kind was removed.
+    /// the kind was removed, or the replica has left its sharded group.
     pub async fn wait_until_ready(&self) -> Result<()> {
         let mut changes = self.0.informer.context().health_changed.subscribe();
         loop {
             let outcome = self.0.ready().await;
             let is_pending = match &outcome {
                 Ok(()) => !self.0.informer.read(InformerState::is_complete),
-                Err(Error::NotSynced { branches }) => {
-                    (branches.iter()).all(|branch| branch.failure != Some(Failure::Stopped))
-                }
+                Err(Error::NotSynced { branches }) => (branches.iter()).all(|branch| {
+                    !matches!(branch.failure, Some(Failure::Stopped | Failure::Left))
+                }),
                 Err(_) => false,
             };
             if !is_pending || changes.changed().await.is_err() {

@@ -81,7 +81,7 @@ impl Trouble {
         let failure = &self.failure;
         let is_busy = failure.code() == Some(429) || failure.retry_after().is_some();
         match failure {
-            Failure::Stopped | Failure::Misconfigured(_) => Some(self.since),
+            Failure::Stopped | Failure::Left | Failure::Misconfigured(_) => Some(self.since),
             // A time-out has had its patience already.
             Failure::Timeout(_) => Some(self.since + GRACE),
             _ if self.attempts < 2 => None,

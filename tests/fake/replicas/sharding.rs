@@ -11,6 +11,7 @@ use crate::support::{
     caches::{assert_is, builder, changes, keys, reconfigured, told},
     eventually,
     objects::config_map,
+    within,
 };
 
 pub(super) const TEAMS: usize = 60;
@@ -179,6 +180,18 @@ async fn a_member_that_leaves_is_replaced_at_once_and_its_lease_is_removed() {
     );
     sleep(seconds(20)).await;
     assert_eq!(cluster.server.objects("leases").len(), 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn nobody_waits_for_the_share_of_a_member_that_has_left() {
+    let cluster = Cluster::new(TEAMS);
+    let replica = group_of(1, &cluster, CATCH_ALL).await.remove(0);
+    replica.cache.leave().await.unwrap();
+    assert_is!(
+        within("the wait ends", replica.cache.ready()).await,
+        Err(Error::NotSynced { branches, .. }) if branches[0].failure == Some(Failure::Left)
+    );
+    assert_eq!(replica.health().failure, None);
 }
 
 #[tokio::test(start_paused = true)]
