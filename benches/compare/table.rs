@@ -262,6 +262,12 @@ const QUEUE: &[Row] = &[
 ];
 const CLIENT: &[Row] = &[
     Row("a get", "client_get", Seconds, Per::Run),
+    Row(
+        "a get of a ready-made answer",
+        "client_floor",
+        Seconds,
+        Per::Run,
+    ),
     Row("a decode alone", "client_decode", Seconds, Per::Run),
     Row("heap for a tracked read", "tracked_read", Bytes, Per::Run),
     Row(

@@ -38,13 +38,13 @@ pub enum Reason {
     OtherVersion,
     /// The namespace is not cached, or the list spans one that is not.
     NamespaceNotCached,
-    /// A branch has not synced, or has lost touch with its server.
+    /// A branch has not synced, has lost touch with its server, or is still catching up with it.
     OutOfTouch,
     /// A selector or a transform of the branch may hide an object that was asked for.
     Filtered,
     /// Only metadata is cached, and the whole object was asked for.
     MetadataOnly,
-    /// A transform has changed an object, or it came from a [`Source`](crate::Source) of yours.
+    /// A transform has changed an object, or the branch reads a [`Source`](crate::Source) of yours.
     Transformed,
     /// An object cannot be read from the cache, because it is too large, for example.
     Unreadable,

@@ -65,16 +65,17 @@ impl Write<'_> {
             Subject::Named(name) => informer.held_uid(write.namespace, name).is_some(),
             Subject::Any | Subject::Unnamed => false,
         };
-        let leaves_doubt = match code {
+        let is_outdated = match code {
             // A collection may have been deleted in part.
-            _ if self.subject == Subject::Any => !matches!(code, 401 | 404 | 405 | 429),
+            _ if self.subject == Subject::Any && !matches!(code, 401 | 404 | 405 | 429) => return,
             400 | 401 | 403 | 405 | 406 | 413 | 415 | 429 => false,
             404 => self.informer().is_some_and(|kind| is_held(kind, &self)),
-            // The `test` of a JSON patch fails with this where an update would meet a conflict.
-            422 => self.subject != Subject::Unnamed,
-            _ => true,
+            // The `test` of a JSON patch fails with 422 where an update would meet a conflict.
+            409 | 422 => self.subject != Subject::Unnamed,
+            _ => return,
         };
-        self.fates = (!leaves_doubt).then(Vec::new);
+        let doubt = is_outdated.then(|| (self.subject.clone(), Fate::OUTDATED));
+        self.fates = Some(doubt.into_iter().collect());
     }
 
     /// The server has accepted the write, and answered with `body`.
@@ -107,7 +108,11 @@ impl Write<'_> {
             for item in json::children(items).filter(|_| items != b"null") {
                 let item = body.slice_ref(item.ok()?.value);
                 let header = Header::read(&item)?;
+                let metadata = json::member(&item, "metadata")?;
+                let grace = json::member(metadata, "deletionGracePeriodSeconds");
                 let fate = match informer.fate_of(item.clone(), has_body).await {
+                    // The delete may have cut its grace period short, or have left it as it is.
+                    _ if grace.is_some_and(|seconds| seconds != b"0") => Fate::DOUBT,
                     Fate::Awaited(awaited) => Fate::Leaving(awaited, uid_hash(&header.uid)),
                     fate => fate,
                 };
@@ -147,8 +152,8 @@ impl Drop for Write<'_> {
         let in_doubt = || vec![(self.subject.clone(), Fate::DOUBT)];
         let fates = self.fates.take().unwrap_or_else(in_doubt);
         let awaited: Vec<_> = (fates.iter())
-            .filter_map(|(subject, fate)| match subject {
-                Subject::Named(name) if !fate.is_doubt() => Some(name.clone()),
+            .filter_map(|(subject, _)| match subject {
+                Subject::Named(name) => Some(name.clone()),
                 _ => None,
             })
             .collect();

@@ -10,11 +10,7 @@ use super::{
     Answer, Reason, Service, buffer,
     request::{Address, Selectors},
 };
-use crate::{
-    informer::{Awaited, Fate, Informer},
-    json,
-    store::Header,
-};
+use crate::{informer::Informer, json, store::Header};
 
 impl Service {
     /// Passes a read on. Later reads wait until the cache shows what this one found, so that they do
@@ -58,8 +54,7 @@ impl Service {
         }
         if selectors.labels.is_empty() && selectors.fields.is_empty() {
             for ((namespace, name), uid) in doubts {
-                let found = Fate::Awaited(uid.map_or(Awaited::Nothing, Awaited::Gone));
-                informer.settle_doubt(&namespace, &name, horizon, found);
+                informer.settle_absence((&namespace, &name), horizon, uid);
             }
         }
         Ok(response)

@@ -16,7 +16,10 @@ use crate::{
 /// A kind that could not be added is tried again after this long, since it may be installed later.
 const RETRY: Duration = Duration::from_secs(60);
 
-/// When each kind was last found to be one that cannot or must not be cached.
+/// Discovery that has failed is tried again sooner, but not for every read.
+const RETRY_AFTER_FAILURE: Duration = Duration::from_secs(2);
+
+/// Until when no read is to try again to cache each kind.
 pub(super) type Refusals = Mutex<HashMap<String, Instant>>;
 
 impl Service {
@@ -30,7 +33,7 @@ impl Service {
 
     pub(super) async fn start_caching(&self, address: &Address<'_>) -> Option<Arc<Informer>> {
         let label = address.label();
-        if (self.refusals.lock().get(&label)).is_some_and(|at| at.elapsed() < RETRY) {
+        if (self.refusals.lock().get(&label)).is_some_and(|until| Instant::now() < *until) {
             return None;
         }
         let name = match address.group {
@@ -40,6 +43,10 @@ impl Service {
         // Only discovery knows all the names by which the kind may have opted out.
         let sought = [(KindName::from(name), true)];
         let found = discover(self.cache.client(), self.cache.limits(), &sought).await;
+        let pause = match found.iter().any(Result::is_err) {
+            true => RETRY_AFTER_FAILURE,
+            false => RETRY,
+        };
         let found = found.into_iter().flatten().flatten().next();
         let is_wanted = |kind: &ServedKind| {
             kind.watchable && kind.resource.group == address.group && !self.bypasses(kind)
@@ -52,8 +59,8 @@ impl Service {
         let informer = self.cache.informer_at(address.kind());
         if informer.is_none() {
             let mut refusals = self.refusals.lock();
-            refusals.retain(|_, at| at.elapsed() < RETRY);
-            refusals.insert(label, Instant::now());
+            refusals.retain(|_, until| Instant::now() < *until);
+            refusals.insert(label, Instant::now() + pause);
         }
         informer
     }

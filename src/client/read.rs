@@ -49,8 +49,10 @@ impl Service {
             informer,
             selectors,
         };
-        reading.track();
-        let form = address.form(request.headers()).filter(|_| is_plain);
+        let knows_fields = informer.read(|state| reading.knows_fields(state));
+        reading.track(knows_fields);
+        let form = address.form(request.headers());
+        let form = form.filter(|_| is_plain && knows_fields);
         let form = informer.read(|state| self.admit(&reading, state, form));
 
         // Waiting is of no use to a read that the server will answer anyway.
@@ -72,15 +74,19 @@ impl Service {
             (Standing::Late, _) => Err(Reason::WriteNotSeen),
             (Standing::InDoubt, _) => Err(Reason::WriteInDoubt),
         });
-        match answer {
+        let reason = match answer {
             Ok(response) => {
                 self.cache.count_request(address.label(), None);
-                Ok(response)
+                return Ok(response);
             }
-            Err(Reason::WriteInDoubt) => {
+            Err(reason) => reason,
+        };
+        track(|tracker| tracker.asks_server(informer, &address.namespace));
+        match reason {
+            Reason::WriteInDoubt => {
                 Box::pin(self.settle_doubts(address, informer, &reading.selectors, request)).await
             }
-            Err(reason) => Box::pin(self.pass_on(address, request, reason)).await,
+            _ => Box::pin(self.pass_on(address, request, reason)).await,
         }
     }
 
@@ -92,11 +98,6 @@ impl Service {
         form: Option<Form>,
     ) -> Result<Form, Reason> {
         let (address, kind) = (reading.address, state.served().ok_or(Reason::OutOfTouch)?);
-        let is_offered = |field| {
-            (kind.namespaced || field != "metadata.namespace")
-                && local_field(&kind.resource, field).is_some()
-                || state.selects_by(&address.namespace, field)
-        };
         let is_list_of_all = address.key() == ("", None);
         if self.bypasses(kind) {
             Err(Reason::Bypassed)
@@ -106,28 +107,46 @@ impl Service {
             Err(Reason::OtherVersion)
         } else {
             let is_known = (is_list_of_all || kind.has_scope_of(&address.namespace))
-                && address.has_plain_names()
-                && reading.selectors.fields.fields().all(is_offered);
+                && address.has_plain_names();
             form.filter(|_| is_known).ok_or(Reason::Parameters)
         }
     }
 }
 
 impl Reading<'_> {
-    fn with_query<T>(&self, run: impl FnOnce(Query<'_, DynamicObject>) -> T) -> T {
+    fn with_query<T>(
+        &self,
+        with_fields: bool,
+        run: impl FnOnce(Query<'_, DynamicObject>) -> T,
+    ) -> T {
         let reader = Reader::new(self.informer.clone(), true, None);
         let Selectors { labels, fields } = &self.selectors;
-        let query = reader.query().labels(labels).fields(fields);
+        let mut query = reader.query().labels(labels);
+        if with_fields {
+            query = query.fields(fields);
+        }
         run(match &*self.address.namespace {
             "" => query,
             namespace => query.namespace(namespace),
         })
     }
 
-    fn track(&self) {
+    /// Whether the cache can tell what the server means by the field selector.
+    fn knows_fields(&self, state: &InformerState) -> bool {
+        self.selectors.fields.fields().all(|field| {
+            state.selects_by(&self.address.namespace, field)
+                || state.served().is_some_and(|kind| {
+                    (kind.namespaced || field != "metadata.namespace")
+                        && local_field(&kind.resource, field).is_some()
+                })
+        })
+    }
+
+    /// Without the field selector, a list depends on more objects than it has, but on no fewer.
+    fn track(&self, with_fields: bool) {
         track(|tracker| match self.address.key() {
             (namespace, Some(name)) => tracker.read(self.informer, namespace, Read::Get(name)),
-            (_, None) => self.with_query(|query| query.track()),
+            (_, None) => self.with_query(with_fields, |query| query.track()),
         });
     }
 
@@ -146,13 +165,15 @@ impl Reading<'_> {
         track(|tracker| {
             let uncovered = |why: &str| tracker.uncovered(self.address.label(), &why);
             match shortfall {
-                Shortfall::OutOfTouch => tracker.blocked(self.informer, namespace),
+                Shortfall::OutOfTouch | Shortfall::Behind => {}
+                Shortfall::Source => {
+                    uncovered("it is cached from a Source, and not from the server")
+                }
                 Shortfall::Namespace if namespace.is_empty() => {
                     uncovered("it is not cached in every namespace");
                 }
                 Shortfall::Namespace => {
                     uncovered(&format!("it is not cached in the namespace {namespace:?}"));
-                    tracker.blocked(self.informer, namespace);
                 }
                 // The object is missing only because the watch has yet to bring our write.
                 Shortfall::Filter if standing == Standing::Late && name.is_some() => {}
@@ -161,7 +182,8 @@ impl Reading<'_> {
         });
         Err(match shortfall {
             Shortfall::Namespace => Reason::NamespaceNotCached,
-            Shortfall::OutOfTouch => Reason::OutOfTouch,
+            Shortfall::OutOfTouch | Shortfall::Behind => Reason::OutOfTouch,
+            Shortfall::Source => Reason::Transformed,
             Shortfall::Filter => Reason::Filtered,
         })
     }
@@ -171,7 +193,7 @@ impl Reading<'_> {
             Covered::Object(Some(entry)) => answer::object(&entry, form),
             Covered::Object(None) => Ok(answer::not_found(self.address)),
             Covered::List(version) => {
-                let entries = self.with_query(|query| query.entries());
+                let entries = self.with_query(true, |query| query.entries());
                 // The rules may have changed while the objects were picked.
                 self.cover(Standing::Shown)?;
                 let kind = self.informer.read(|state| state.served().cloned());

@@ -104,13 +104,20 @@ where
         self.tasks.is_empty()
     }
 
-    /// Tells the queue the time, and which objects' writes the cache has caught up with.
-    pub(super) fn advance(&mut self, context: &mut Context<'_>) {
+    /// Tells the queue which objects' writes the cache has caught up with, and says whether any.
+    pub(super) fn release_caught_up(&mut self, context: &mut Context<'_>) -> bool {
+        let mut has_released = false;
         while let Some(key) = self.catch_up.next(context) {
             let mut state = self.state.lock();
             let now = state.now();
             state.queue.release(&key, now);
+            has_released = true;
         }
+        has_released
+    }
+
+    /// Tells the queue the time.
+    pub(super) fn advance(&mut self) {
         let long = {
             let mut state = self.state.lock();
             let now = state.now();
@@ -160,12 +167,12 @@ where
     }
 
     /// The object as it is now, if it may be reconciled.
-    fn read(&self, key: &Key) -> Result<Arc<K>, Miss> {
+    fn read(&mut self, key: &Key) -> Result<Arc<K>, Miss> {
         use CacheError::{Closed, NamespaceNotCached, NotInstalled, NotSynced, TooStale};
-        if self.catch_up.is_behind(key) || !self.state.lock().gate.admit(key) {
+        let informer = self.reader.informer();
+        if self.catch_up.holds_back(key, informer) || !self.state.lock().gate.admit(key) {
             return Err(Miss::Held);
         }
-        let informer = self.reader.informer();
         let object = match self.reader.lookup(key.namespace(), key.name()) {
             Ok(Lookup::Found(object)) => object,
             Err(NotSynced { .. } | TooStale { .. }) => {
@@ -303,7 +310,7 @@ where
             span,
             run,
         } = running;
-        self.catch_up.wait(&key, run.end());
+        self.catch_up.note(&key, run.end());
         let _entered = span.enter();
         let erased = |reference: ObjectRef<K>| Box::new(reference.erase());
         let back_off = Outcome::BackOff(self.delays, fastrand::f64());

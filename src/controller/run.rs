@@ -190,11 +190,12 @@ where
         {
             self.intake = None;
         }
-        self.reconciles.advance(context);
+        self.reconciles.advance();
         if self.intake.is_some() {
             let starts = (0..BATCH)
                 .take_while(|_| self.reconciles.start_next(reconciler, &mut self.problems));
-            if starts.count() == BATCH {
+            let is_full = starts.count() == BATCH;
+            if self.reconciles.release_caught_up(context) || is_full {
                 context.waker().wake_by_ref();
             }
         }

@@ -83,6 +83,15 @@ impl VersionFloors {
             && (self.deleted.get(&key(namespace, name))).is_some_and(|deleted| deleted.0 == uid)
     }
 
+    /// The latest version that has been kept out of a list, for the watch to bring.
+    pub(super) fn latest_awaited(&self) -> Option<Version> {
+        let awaited = self
+            .objects
+            .values()
+            .filter(|(_, at)| *at == AtFloor::Awaited);
+        awaited.map(|(version, _)| *version).max()
+    }
+
     fn len(&self) -> usize {
         self.objects.len() + self.namespaces.len() + self.deleted.len()
     }

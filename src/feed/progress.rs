@@ -16,6 +16,8 @@ pub(crate) struct Progress {
     /// The latest version that the server is known to have had. A consistent read that begins later
     /// and is older shows that etcd was restored, after which all of this record is false.
     reached: Option<Version>,
+    /// Floors have kept objects out of a list, which the watch brings by this version.
+    owed: Option<Version>,
     pub(crate) floors: VersionFloors,
 }
 
@@ -23,6 +25,12 @@ impl Progress {
     /// Every change to the namespace up to this version is in the table.
     pub(crate) fn applied_in(&self, namespace: &str) -> Option<Version> {
         self.applied.max(self.floors.listed_at(namespace))
+    }
+
+    /// Whether the namespace may lack objects that a floor has kept out of its list. The floor may
+    /// come from a narrower rule than the list's, under which the object had no place in the table.
+    pub(crate) fn owes_objects(&self, namespace: &str) -> bool {
+        self.applied_in(namespace) < self.owed
     }
 
     /// Whether the server gives its lists a version that can be compared with others.
@@ -61,10 +69,13 @@ impl Progress {
         self.applied = Version::parse(&version);
         self.cursors = vec![(version, self.applied); watches];
         self.note_reached(self.applied);
+        self.owed = self.floors.latest_awaited().filter(|_| self.is_versioned());
     }
 
     pub(crate) fn note_namespace_listed(&mut self, namespace: &Arc<str>, version: Version) {
         self.floors.note_listed(namespace, version);
+        let awaited = self.floors.latest_awaited();
+        self.owed = self.owed.max(awaited.filter(|awaited| *awaited > version));
         self.note_reached(Some(version));
     }
 

@@ -1,7 +1,7 @@
 //! Tells whether the table has all that the server would answer a get or a list with.
 #![cfg_attr(not(feature = "client"), allow(dead_code))]
 
-use std::sync::Arc;
+use std::{hash::BuildHasher, sync::Arc};
 
 use either::Either;
 
@@ -11,6 +11,7 @@ use crate::{
     routing::Slot,
     selector::{FieldSelector, LabelSelector},
     store::{Entry, Version},
+    transport::Origin,
 };
 
 /// Why the table may lack something that the server has.
@@ -22,6 +23,10 @@ pub(crate) enum Shortfall {
     OutOfTouch,
     /// A selector or a transform may have kept an object out.
     Filter,
+    /// The table is ahead of its feed for some objects, and lacks them until the watch gets there.
+    Behind,
+    /// A branch reads a user's source, which need not have what the server has.
+    Source,
 }
 
 /// In all of these, an empty namespace stands for the whole kind.
@@ -39,12 +44,26 @@ impl InformerState {
         slots.filter(|slot| slot.wanted.is_some())
     }
 
-    /// Whether it can be read, and follows the server that requests for it would go to.
-    pub(crate) fn is_in_touch(&self, namespace: &str) -> bool {
-        let is_readable = match self.spans_namespaces(namespace) {
+    pub(crate) fn is_readable(&self, namespace: &str) -> bool {
+        match self.spans_namespaces(namespace) {
             true => self.check_presence().is_ok() && self.gaps().is_empty(),
             false => self.check(namespace).is_ok(),
-        };
+        }
+    }
+
+    /// A number that changes whenever a list replaces the objects, with no event for the versions in
+    /// between. Zero while nothing is served.
+    pub(crate) fn list_stamp(&self, namespace: &str) -> u64 {
+        let routes = self.spanned(namespace).flat_map(|slot| &slot.served);
+        routes.fold(0, |stamp, route| {
+            let lists = self.feed(route).status(|status| status.lists);
+            let parts = (stamp, route.feed, Arc::as_ptr(&route.rule), lists);
+            foldhash::quality::FixedState::default().hash_one(parts)
+        })
+    }
+
+    /// Whether it can be read, and follows the server that requests for it would go to.
+    pub(crate) fn is_in_touch(&self, namespace: &str) -> bool {
         let follows = |slot: &Slot<IngestRule>| {
             let routes = slot.served.as_ref().zip(slot.wanted.as_ref());
             routes.is_some_and(|(served, wanted)| {
@@ -54,7 +73,7 @@ impl InformerState {
                     && feed.status(|status| status.trouble.is_none())
             })
         };
-        is_readable && self.spanned(namespace).all(follows)
+        self.is_readable(namespace) && self.spanned(namespace).all(follows)
     }
 
     /// Whether a list across all namespaces may be answered: each is cached here, from one server.
@@ -74,7 +93,10 @@ impl InformerState {
             true => self.check_presence(),
             false => self.check(namespace),
         };
+        let is_custom = |route| matches!(self.feed(route).origin, Origin::Custom(_));
+        let mut wanted = self.spanned(namespace).flat_map(|slot| &slot.wanted);
         match checked {
+            _ if wanted.any(is_custom) => Err(Shortfall::Source),
             Ok(()) if spans && !self.has_every_namespace() => Err(Shortfall::Namespace),
             Ok(()) if self.is_in_touch(namespace) => Ok(()),
             Ok(())
@@ -96,7 +118,13 @@ impl InformerState {
     ) -> Result<Option<Arc<Entry>>, Shortfall> {
         self.check_scope(namespace)?;
         match self.table.objects().get(namespace, name) {
-            None if !self.is_exhaustive(namespace, name) => Err(Shortfall::Filter),
+            None if !self.is_exhaustive(namespace, name) => {
+                let mut routes = self.spanned(namespace).flat_map(|slot| &slot.served);
+                Err(match routes.all(|route| route.rule.is_exhaustive(name)) {
+                    true => Shortfall::Behind,
+                    false => Shortfall::Filter,
+                })
+            }
             found => Ok(found.cloned()),
         }
     }
@@ -110,15 +138,21 @@ impl InformerState {
         fields: &FieldSelector,
     ) -> Result<Option<Version>, Shortfall> {
         self.check_scope(namespace)?;
-        let mut oldest = None;
+        let (mut oldest, mut owes) = (None, false);
         for route in self.spanned(namespace).flat_map(|slot| &slot.served) {
             if !route.rule.takes_all(labels, fields) {
                 return Err(Shortfall::Filter);
             }
-            let applied = self.feed(route).progress(|p| p.applied_in(namespace));
-            oldest = Some(oldest.unwrap_or(applied).min(applied));
+            self.feed(route).progress(|progress| {
+                let applied = progress.applied_in(namespace);
+                oldest = Some(oldest.unwrap_or(applied).min(applied));
+                owes |= progress.owes_objects(namespace);
+            });
         }
-        Ok(oldest.flatten())
+        match owes {
+            true => Err(Shortfall::Behind),
+            false => Ok(oldest.flatten()),
+        }
     }
 
     /// Whether a branch has `field` in its selector, which shows that the server offers it.

@@ -37,10 +37,11 @@ pub(crate) use self::{
 use crate::{
     decoded::Views,
     error::{Error, ObjectName},
+    failure::Failure,
     feed::{Context, FeedGroup},
     kind::{KindName, ServedKind},
     store::{Entry, Gauge, Packer, Queue, Table},
-    transport::SharedGets,
+    transport::{Endpoint, Raw, SharedGets},
 };
 
 /// A subscriber's events merge once the old versions among them have this much JSON, or an eighth
@@ -51,7 +52,7 @@ pub(crate) struct Informer {
     lock: Lock,
     pub(crate) views: Views,
     pub(crate) feeds: Arc<FeedGroup>,
-    pub(crate) gets: SharedGets,
+    gets: SharedGets,
     #[cfg(feature = "client")]
     own_writes: own_writes::OwnWrites,
     /// How often a view that cannot fail has left something out, and why it last did.
@@ -100,6 +101,30 @@ impl Informer {
 
     pub(crate) fn object_name(&self, namespace: &str, name: &str) -> ObjectName {
         ObjectName::new(self.read(InformerState::label), namespace, name)
+    }
+
+    /// A GET of one object through the client of its branch, or else the cache's.
+    pub(crate) fn get_from_server(
+        &self,
+        namespace: &str,
+        name: &str,
+    ) -> Result<impl Future<Output = Result<Option<Raw>, Failure>> + use<>, Error> {
+        let endpoint = self.read(|state| {
+            let kind = state.served().ok_or_else(|| Error::NotInstalled {
+                kind: state.label(),
+            })?;
+            let context = self.context();
+            let client = state.client(namespace).unwrap_or(&context.client);
+            let scope = Some(namespace).filter(|namespace| !namespace.is_empty());
+            Ok::<_, Error>(Endpoint::new(
+                client,
+                &context.limits,
+                &kind.resource,
+                scope,
+                false,
+            ))
+        })?;
+        Ok(self.gets.get((namespace.into(), name.into()), endpoint))
     }
 
     pub(crate) fn subscribe(&self) -> Arc<Queue> {

@@ -82,6 +82,7 @@ impl Destination for Informer {
 
         let turn = self.turn().await;
         if !self.read(|state| state.is_news(feed, report)) {
+            entry.iter().for_each(|entry| self.pass_over(entry));
             return Ok(());
         }
         // Not before reads show the event, since a floor also says that they do.
@@ -191,6 +192,19 @@ impl Informer {
         }
         self.packer
             .pack(header, content, &rule.provenance, rule.kind.is_secret)
+    }
+
+    /// Tells those who follow reads of a version that is kept out of the table.
+    fn pass_over(&self, version: &Arc<Entry>) {
+        let queues = self.read(|state| {
+            let held = state
+                .table
+                .objects()
+                .get(version.namespace(), version.name());
+            let is_held = held.is_some_and(|held| held.version() == version.version());
+            (!is_held).then(|| state.table.queues())
+        });
+        (queues.iter().flatten()).for_each(|queue| queue.pass_over(version));
     }
 
     /// Fails if the cache is over its limit even without so many bytes that are about to go.

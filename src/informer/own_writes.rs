@@ -43,6 +43,9 @@ pub(crate) enum Fate {
     /// The server may have something that the table lacks, and there is no telling what.
     InDoubt {
         was_asked: bool,
+        /// The write may have deleted an object that the watch has yet to bring. A read that finds
+        /// nothing names no version to wait for, and so does not settle this.
+        may_have_landed: bool,
     },
 }
 
@@ -108,7 +111,7 @@ impl InformerState {
             Fate::Sending => false,
             // A branch that starts later lists what is there then.
             _ if age >= NOTE_LIFE || slot.wanted.is_none() => true,
-            Fate::InDoubt { was_asked } => *was_asked && age >= DOUBT_LIFE,
+            Fate::InDoubt { was_asked, .. } => *was_asked && age >= DOUBT_LIFE,
             // A first list may be older than the write, and bring back what looks gone now.
             _ if slot.served.is_none() => false,
             Fate::Awaited(awaited) => self.shows(namespace, name, awaited),
@@ -150,14 +153,18 @@ impl Informer {
     ) {
         let mut notes = self.own_writes.0.lock();
         notes.fates.remove(&(namespace.into(), subject.clone(), id));
-        for (subject, fate) in fates {
-            let id = match fate {
+        for (subject, mut fate) in fates {
+            let id = match &mut fate {
                 Fate::Awaited(Awaited::Nothing) => continue,
                 // It gets a new number, since a read that is under way cannot settle it.
-                Fate::InDoubt { .. } => {
+                Fate::InDoubt {
+                    may_have_landed, ..
+                } => {
                     let earlier = notes_on(namespace, &subject);
                     let is_doubt = |_: &_, note: &mut (Fate, _)| note.0.is_doubt();
-                    notes.fates.extract_if(earlier, is_doubt).for_each(drop);
+                    for (_, (doubt, since)) in notes.fates.extract_if(earlier, is_doubt) {
+                        *may_have_landed |= doubt.may_have_landed() && since.elapsed() < DOUBT_LIFE;
+                    }
                     notes.new_id()
                 }
                 _ => id,
@@ -196,6 +203,12 @@ impl Informer {
         }
     }
 
+    /// Whether a get need not wait for any write before `horizon`.
+    #[cfg(feature = "controller")]
+    pub(crate) fn shows_writes(&self, (namespace, name): (&str, &str), horizon: NoteId) -> bool {
+        self.first_unshown(namespace, Some(name), horizon) == Ok(Standing::Shown)
+    }
+
     /// The `Err` is the time of a note that is still to be waited for.
     fn first_unshown(
         &self,
@@ -230,7 +243,7 @@ impl Informer {
         let (notes, mut named) = (&mut *self.own_writes.0.lock(), Vec::new());
         for range in notes.concerning(namespace, name) {
             for ((namespace, subject, _), (fate, _)) in notes.fates.range_mut(range) {
-                if let Fate::InDoubt { was_asked } = fate {
+                if let Fate::InDoubt { was_asked, .. } = fate {
                     *was_asked = true;
                     if let Subject::Named(name) = subject {
                         named.push((namespace.clone(), name.clone()));
@@ -248,6 +261,47 @@ impl Informer {
         let settled = (notes.fates).extract_if(notes_on(namespace, &subject), is_settled);
         if let Some((key, _)) = settled.last() {
             notes.fates.insert(key, (found, Instant::now()));
+        }
+    }
+
+    /// As [`settle_doubt`](Self::settle_doubt), for a read that did not find the object. `held` is the
+    /// uid that the table had before that read was sent.
+    pub(crate) fn settle_absence(&self, key: (&str, &str), horizon: NoteId, held: Option<u64>) {
+        let (notes, subject) = (&mut *self.own_writes.0.lock(), Subject::Named(key.1.into()));
+        let is_settled = |key: &NoteKey, (fate, _): &mut (Fate, _)| {
+            key.2 < horizon && fate.is_doubt() && !fate.may_have_landed()
+        };
+        (notes
+            .fates
+            .extract_if(notes_on(key.0, &subject), is_settled))
+        .for_each(drop);
+        if let Some(uid) = held {
+            let is_same =
+                |fate: &Fate| matches!(fate, Fate::Awaited(Awaited::Gone(u)) if *u == uid);
+            if !(notes.fates.range(notes_on(key.0, &subject))).any(|(_, note)| is_same(&note.0)) {
+                let (key, gone) = ((key.0.into(), subject, notes.new_id()), Awaited::Gone(uid));
+                notes
+                    .fates
+                    .insert(key, (Fate::Awaited(gone), Instant::now()));
+            }
+        }
+    }
+
+    /// Settles the doubts about one object by a GET of its own, unless that fails.
+    #[cfg(feature = "controller")]
+    pub(crate) async fn ask_about(self: &Arc<Self>, (namespace, name): (&str, &str)) {
+        let (horizon, held) = (self.write_horizon(), self.held_uid(namespace, name));
+        let Ok(answer) = self.get_from_server(namespace, name) else {
+            return;
+        };
+        self.ask_about_doubts((namespace, Some(name)));
+        match answer.await {
+            Ok(Some(object)) => {
+                let found = self.fate_of(object.json, true).await;
+                self.settle_doubt(namespace, name, horizon, found);
+            }
+            Ok(None) => self.settle_absence((namespace, name), horizon, held),
+            Err(failure) => tracing::debug!(%failure, "cannot tell whether a write has landed"),
         }
     }
 
@@ -282,7 +336,7 @@ impl Informer {
     /// whose end the table has yet to see.
     fn unless_ambiguous(&self, namespace: &str, name: &str, awaited: Awaited) -> Fate {
         match (&awaited, self.held_uid(namespace, name)) {
-            (Awaited::Gone(gone), Some(held)) if held != *gone => Fate::DOUBT,
+            (Awaited::Gone(gone), Some(held)) if held != *gone => Fate::OUTDATED,
             _ => Fate::Awaited(awaited),
         }
     }
@@ -293,7 +347,26 @@ impl Informer {
 }
 
 impl Fate {
-    pub(crate) const DOUBT: Self = Self::InDoubt { was_asked: false };
+    /// Nobody knows what the write did.
+    pub(crate) const DOUBT: Self = Self::InDoubt {
+        was_asked: false,
+        may_have_landed: true,
+    };
+    /// The answer shows that the table is behind, as a conflict does.
+    pub(crate) const OUTDATED: Self = Self::InDoubt {
+        was_asked: false,
+        may_have_landed: false,
+    };
+
+    fn may_have_landed(&self) -> bool {
+        matches!(
+            self,
+            Self::InDoubt {
+                may_have_landed: true,
+                ..
+            }
+        )
+    }
 
     pub(crate) fn is_doubt(&self) -> bool {
         matches!(self, Self::InDoubt { .. })

@@ -6,11 +6,11 @@ use serde::de::DeserializeOwned;
 
 use super::{AsNamespace, Lookup, Reader, tracking::track};
 use crate::{
-    error::{Error, ObjectName, Result},
+    error::{Error, Result},
     informer::InformerState,
     json,
     store::Unreadable,
-    transport::{Endpoint, Raw},
+    transport::Raw,
 };
 
 impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
@@ -59,22 +59,12 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
             return Ok(None);
         }
 
-        let (key, endpoint, object) = self.informer.read(|state| {
-            let namespace = self.stored_namespace(state, namespace)?;
-            let kind = state.served().ok_or_else(|| Error::NotInstalled {
-                kind: state.label(),
-            })?;
-            let context = self.informer.context();
-            let client = state.client(namespace).unwrap_or(&context.client);
-            let scope = Some(namespace).filter(|namespace| !namespace.is_empty());
-            let endpoint = Endpoint::new(client, &context.limits, &kind.resource, scope, false);
-            let object = ObjectName::new(state.label(), namespace, name);
-            Result::<_>::Ok(((namespace.into(), name.into()), endpoint, object))
-        })?;
+        let namespace = (self.informer).read(|state| self.stored_namespace(state, namespace))?;
+        track(|tracker| tracker.asks_server(&self.informer, namespace));
+        let object = self.informer.object_name(namespace, name);
         let raw = self
             .informer
-            .gets
-            .get(key, endpoint)
+            .get_from_server(namespace, name)?
             .await
             .map_err(|failure| Error::Request {
                 action: format!("get {object}"),

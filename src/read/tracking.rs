@@ -32,6 +32,16 @@ pub(crate) enum Read<'a> {
     },
 }
 
+/// What a reconcile is to run again after, where no event would say that its read is outdated.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Until {
+    /// The read failed, and the namespace can be read now.
+    Readable,
+    /// The server answered the read, and the namespace has been listed since. A list has no event for
+    /// an object that came and went before it.
+    Listed,
+}
+
 /// One reconcile. An empty namespace stands for the whole kind.
 pub(crate) trait Observer: Send + Sync {
     fn read(
@@ -41,8 +51,7 @@ pub(crate) trait Observer: Send + Sync {
         read: Read<'_>,
         test: Option<&UpdateTest>,
     );
-    /// The reconcile is to run again once the namespace is in touch.
-    fn blocked(&self, kind: &Arc<Informer>, namespace: &str);
+    fn wait(&self, kind: &Arc<Informer>, namespace: &str, until: Until);
     /// No event may come when what was read changes.
     fn uncovered(&self, kind: String, why: &dyn Display);
     fn wrote(&self, kind: &Arc<Informer>, namespace: &str, name: &str);
@@ -100,8 +109,13 @@ impl Tracker<'_> {
         self.0.read(kind, stored(kind, namespace), read, test);
     }
 
-    pub(crate) fn blocked(&self, kind: &Arc<Informer>, namespace: &str) {
-        self.0.blocked(kind, stored(kind, namespace));
+    /// Call it before the read is sent to the server.
+    pub(crate) fn asks_server(&self, kind: &Arc<Informer>, namespace: &str) {
+        self.0.wait(kind, stored(kind, namespace), Until::Listed);
+    }
+
+    fn blocked(&self, kind: &Arc<Informer>, namespace: &str) {
+        self.0.wait(kind, stored(kind, namespace), Until::Readable);
     }
 
     pub(crate) fn uncovered(&self, kind: String, why: &dyn Display) {
@@ -125,9 +139,9 @@ impl Tracker<'_> {
             | Error::NotInstalled { .. } => self.blocked(kind, namespace),
             _ => {
                 self.uncovered(kind.read(InformerState::label), error);
-                // A reader of another API version fails though the branch is in touch, and would be
+                // A reader of another API version fails though the branch can be read, and would be
                 // run again at once.
-                if !kind.read(|state| state.is_in_touch(namespace)) {
+                if !kind.read(|state| state.is_readable(namespace)) {
                     self.blocked(kind, namespace);
                 }
             }

@@ -19,7 +19,7 @@ pub(crate) use self::{
 use crate::plan::WatchSpec;
 
 /// Never used twice within a kind.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, Hash, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct FeedId(u64);
 
 /// Two branches with the same key share a feed.

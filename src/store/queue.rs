@@ -59,8 +59,9 @@ struct State {
     merged: IndexMap<ByKey, Merged, foldhash::fast::RandomState>,
     arriving: Option<Arriving>,
     skipped: Option<Skipped>,
-    /// A deletion has the version that the table held, even where the server sent a later one.
-    omits_final_states: bool,
+    /// It follows what reconciles have read. So a deletion has the version that the table held, even
+    /// where the server sent a later one, and versions that the table passes over count as skipped.
+    is_for_reads: bool,
     unseen: u64,
     synced: SyncedMark,
     closed: bool,
@@ -78,8 +79,8 @@ impl Queue {
     }
 
     #[cfg(feature = "controller")]
-    pub(super) fn without_final_states(mut self) -> Self {
-        self.0.get_mut().omits_final_states = true;
+    pub(super) fn for_reads(mut self) -> Self {
+        self.0.get_mut().is_for_reads = true;
         self
     }
 
@@ -123,6 +124,17 @@ impl Queue {
                 for entry in batch {
                     state.add(Delta::Resync(entry.clone()), merges);
                 }
+            });
+        }
+    }
+
+    /// Takes a version that the watch has brought and the table has kept out. A reconcile may have
+    /// read it from the server.
+    pub(crate) fn pass_over(&self, version: &Arc<Entry>) {
+        if self.0.lock().is_for_reads {
+            self.update(|state| {
+                let is_kept = (state.skipped.as_mut()).is_some_and(|kept| kept.keep(version));
+                state.unseen += u64::from(!is_kept);
             });
         }
     }
@@ -206,7 +218,7 @@ impl State {
             return false;
         };
         let batch = arriving.edits[arriving.taken..].iter().take(BATCH);
-        let with_final_state = !self.omits_final_states;
+        let with_final_state = !self.is_for_reads;
         for delta in batch.flat_map(|edit| edit.deltas(with_final_state)) {
             let delta = match delta {
                 Delta::Added(entry) if arriving.is_first_list => Delta::Listed(entry),

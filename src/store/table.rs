@@ -183,7 +183,7 @@ impl Table {
     /// server's final state, which may have other labels.
     #[cfg(feature = "controller")]
     pub(crate) fn subscribe_to_changes(&self, backlog_bytes: usize) -> Arc<Queue> {
-        self.add_queue(Queue::new(std::iter::empty(), backlog_bytes).without_final_states())
+        self.add_queue(Queue::new(std::iter::empty(), backlog_bytes).for_reads())
     }
 
     fn add_queue(&self, queue: Queue) -> Arc<Queue> {

@@ -6,10 +6,12 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
+use bytes::Bytes;
 use futures::channel::mpsc;
 use futures::{StreamExt, stream};
 use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::core::v1::{ConfigMap, Pod, ServiceAccount};
+use kube::client::Body;
 use kube::{Api, Resource, ResourceExt};
 use kube_cache::controller::{Action, Backoff, Controller};
 use kube_cache::testing::ApiServer;
@@ -65,7 +67,17 @@ fn median(mut values: Vec<f64>) -> f64 {
     values[values.len() / 2]
 }
 
-/// Times `Api::get`, and a decode of the same JSON by itself, in turns.
+/// A client that only hands out these answers in turn, so that a get costs nothing but kube's part.
+fn ready_made(answers: Vec<Bytes>) -> kube::Client {
+    let mut answers = answers.into_iter().cycle();
+    let answer = move |_| {
+        let body = Body::from(answers.next().unwrap_or_default());
+        std::future::ready(Ok::<_, kube::Error>(http::Response::new(body)))
+    };
+    kube::Client::new(tower::service_fn(answer), "default")
+}
+
+/// Times `Api::get`, the same with no cache behind it, and a decode of the JSON by itself, in turns.
 async fn gets<K>(objects: Vec<Value>) -> Result<Figures>
 where
     K: Resource<DynamicType = (), Scope = NamespaceResourceScope>,
@@ -88,13 +100,20 @@ where
             String::from_utf8(object.json()?)?,
         ));
     }
-    let (mut gets, mut decodes) = (Vec::new(), Vec::new());
+    let answers = all.iter().map(|(.., json)| Bytes::from(json.clone()));
+    let bare = Api::<K>::default_namespaced(ready_made(answers.collect()));
+    let (mut gets, mut floors, mut decodes) = (Vec::new(), Vec::new(), Vec::new());
     for _ in 0..PASSES {
         let began = Instant::now();
         for (api, name, _) in &all {
             black_box(api.get(name).await?);
         }
         gets.push(began.elapsed().as_secs_f64() / all.len() as f64);
+        let began = Instant::now();
+        for (_, name, _) in &all {
+            black_box(bare.get(name).await?);
+        }
+        floors.push(began.elapsed().as_secs_f64() / all.len() as f64);
         let began = Instant::now();
         for (.., json) in &all {
             black_box(serde_json::from_str::<K>(json)?);
@@ -112,6 +131,7 @@ where
     );
     Ok([
         ("client_get".into(), median(gets)),
+        ("client_floor".into(), median(floors)),
         ("client_decode".into(), median(decodes)),
     ]
     .into())

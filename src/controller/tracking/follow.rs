@@ -12,7 +12,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::{
     Dependencies,
-    ledger::{Anchor, Candidate},
+    ledger::{Anchor, Candidate, Wait},
     record::KindId,
 };
 use crate::{
@@ -22,6 +22,7 @@ use crate::{
         queue::{Cause, Priority},
     },
     informer::{Informer, InformerState},
+    read::tracking::Until,
     selector::{FieldSelector, LabelSelector},
     store::{Delta, Entry, Extractor, Queue},
 };
@@ -38,7 +39,7 @@ pub(super) fn signals(
     dependencies: Arc<Dependencies>,
     informer: &Arc<Informer>,
     kind: KindId,
-    rechecks: UnboundedReceiver<Box<str>>,
+    rechecks: UnboundedReceiver<Wait>,
 ) -> Signals {
     let queue = informer.subscribe_to_changes();
     // A reconcile may have read a version that a merge skips, so each of them counts.
@@ -66,7 +67,7 @@ pub(super) fn signals(
             // Events that concern nobody must not keep the task from yielding.
             let turn = ready!(coop::poll_proceed(context));
             let signal = match rechecks.poll_next_unpin(context) {
-                Poll::Ready(Some(namespace)) => follower.unblock(namespace),
+                Poll::Ready(Some(wait)) => follower.end_waits(wait),
                 _ => match ready!(follower.poll_change(&queue, &mut unseen, context)) {
                     Some(signal) => signal,
                     None => return Poll::Ready(None),
@@ -166,19 +167,31 @@ impl Follower {
         self.signal(objects, Some((namespace, name)), priority)
     }
 
-    /// Triggers the objects that wait for this namespace, or for any, if that is in touch now.
-    fn unblock(&self, namespace: Option<Box<str>>) -> Option<Signal> {
+    /// Triggers the objects whose wait is over. It looks at one wait, or at all.
+    fn end_waits(&self, only: Option<Wait>) -> Option<Signal> {
         let (kind, ledger) = (self.kind, &self.dependencies.ledger);
-        let mut namespaces = match namespace {
-            Some(namespace) => vec![namespace],
-            None => ledger.lock().kinds[kind].blocked.iter().cloned().collect(),
+        let mut waits: Vec<_> = {
+            let all = &ledger.lock().kinds[kind].waits;
+            match only {
+                Some(wait) => Vec::from_iter(all.get(&wait).map(|stamp| (wait, *stamp))),
+                None => all.clone().into_iter().collect(),
+            }
         };
-        namespaces.retain(|namespace| self.informer.read(|state| state.is_in_touch(namespace)));
+        waits.retain(|((until, namespace), stamp)| {
+            self.informer.read(|state| match until {
+                Until::Readable => state.is_readable(namespace),
+                // Not for each of a thousand branches that sync one after the other.
+                Until::Listed => {
+                    state.list_stamp(namespace) != *stamp && state.is_in_touch(namespace)
+                }
+            })
+        });
         let mut objects = Vec::new();
-        for namespace in namespaces {
+        for (wait, _) in waits {
             let mut ledger = ledger.lock();
-            if ledger.kinds[kind].blocked.remove(&namespace) {
-                objects.extend(ledger.dependents(ledger.anchor(kind, &namespace, Anchor::Blocked)));
+            if ledger.kinds[kind].waits.remove(&wait).is_some() {
+                let anchor = ledger.anchor(kind, &wait.1, Anchor::Wait(wait.0));
+                objects.extend(ledger.dependents(anchor));
             }
         }
         self.signal(objects, None, Priority::Low)

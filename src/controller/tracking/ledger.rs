@@ -5,7 +5,7 @@
 //! all the anchors that it has, so an event never visits the records that lack them.
 
 use std::{
-    collections::{BTreeSet, HashSet},
+    collections::{BTreeSet, HashMap, HashSet},
     hash::BuildHasher,
     sync::Weak,
 };
@@ -20,7 +20,7 @@ use super::{
 use crate::{
     controller::key::Key,
     informer::{Informer, InformerState},
-    read::tracking::{Read, UpdateTest},
+    read::tracking::{Read, Until, UpdateTest},
     selector::{FieldSelector, LabelSelector},
     store::Extractor,
 };
@@ -33,7 +33,7 @@ const CROWDED: usize = 16;
 pub(super) enum Anchor<'a> {
     /// Of a plain get, which needs no further test.
     Get(&'a str),
-    Blocked,
+    Wait(Until),
     Name(&'a str),
     Label(&'a str, &'a str),
     /// One of the values of the extractor at this place.
@@ -54,14 +54,17 @@ pub(super) struct Ledger {
     runs: u64,
 }
 
+/// With its namespace.
+pub(super) type Wait = (Until, Box<str>);
+
 pub(super) struct TrackedKind {
     pub(super) informer: Weak<Informer>,
     /// What the queries' terms go by, each with the number of terms that use it.
     pub(super) extractors: Vec<Option<(Extractor, usize)>>,
-    /// The namespaces that some record waits for.
-    pub(super) blocked: HashSet<Box<str>>,
-    /// Has such a namespace looked at once, in case it came in touch just before it was noted.
-    pub(super) recheck: futures::channel::mpsc::UnboundedSender<Box<str>>,
+    /// What records wait for, each with the namespace's list stamp from when the first began to.
+    pub(super) waits: HashMap<Wait, u64>,
+    /// Has a wait looked at once, in case it was over just before it was noted.
+    pub(super) recheck: futures::channel::mpsc::UnboundedSender<Wait>,
 }
 
 /// A [`Filter`] that an event may concern, in a form that can be tested outside the lock.
@@ -164,7 +167,7 @@ impl Ledger {
         for note in record.notes() {
             let anchor = match &note.what {
                 What::Get(name) => Anchor::Get(name),
-                What::Blocked => Anchor::Blocked,
+                What::Wait(until) => Anchor::Wait(*until),
                 What::Filter(filter) => {
                     for anchor in &filter.anchors {
                         self.index.remove(&(*anchor, owner));
@@ -175,8 +178,12 @@ impl Ledger {
             };
             let anchor = self.anchor(note.kind, note.namespace, anchor);
             self.index.remove(&(anchor, owner));
-            if matches!(note.what, What::Blocked) && self.owners(anchor).next().is_none() {
-                self.kinds[note.kind].blocked.remove(note.namespace);
+            if let What::Wait(until) = note.what
+                && self.owners(anchor).next().is_none()
+            {
+                self.kinds[note.kind]
+                    .waits
+                    .remove(&(until, note.namespace.into()));
             }
         }
         let (len, hasher) = (self.records.len(), &self.hasher);
@@ -203,18 +210,19 @@ impl Ledger {
     }
 
     /// The reconcile must have a [`record`](Self::record), here and in [`add`](Self::add).
-    pub(super) fn add_blocked(&mut self, run: (&Key, u64), kind: KindId, namespace: &str) {
+    pub(super) fn add_wait(&mut self, run: (&Key, u64), kind: KindId, wait: Wait, stamp: u64) {
         let note = Note {
             kind,
-            namespace,
-            what: What::Blocked,
+            namespace: &wait.1,
+            what: What::Wait(wait.0),
         };
-        self.add_plain(run, &note, Anchor::Blocked);
+        self.add_plain(run, &note, Anchor::Wait(wait.0));
         let kind = &mut self.kinds[kind];
-        if kind.blocked.insert(namespace.into()) {
+        kind.waits.entry(wait).or_insert_with_key(|wait| {
             // It fails once the cache or the controller has ended.
-            let _ = kind.recheck.unbounded_send(namespace.into());
-        }
+            let _ = kind.recheck.unbounded_send(wait.clone());
+            stamp
+        });
     }
 
     pub(super) fn add(
@@ -260,7 +268,7 @@ impl Ledger {
         let Some(record) = self.record(key, run) else {
             return;
         };
-        filter.test = test.map(|test| record.place_of(test));
+        filter.test = test.and_then(|test| record.place_of(test));
         let note = note(What::Filter(filter));
         if !record.push(&note, may_repeat)
             && let What::Filter(filter) = &note.what
@@ -308,7 +316,7 @@ impl Ledger {
         let some = |text: &str| (!text.is_empty()).then(|| text.to_owned());
         let describe = |note: Note<'_>| {
             let filter = match note.what {
-                What::Blocked => return None,
+                What::Wait(_) => return None,
                 What::Filter(filter) => filter,
                 What::Get(name) => Filter {
                     name,
@@ -345,7 +353,7 @@ mod tests {
         ledger.kinds.push(TrackedKind {
             informer: Weak::new(),
             extractors: Vec::new(),
-            blocked: HashSet::new(),
+            waits: HashMap::new(),
             recheck: futures::channel::mpsc::unbounded().0,
         });
         ledger
@@ -367,7 +375,7 @@ mod tests {
                 };
                 ledger.add(run, (0, "a"), query, None);
                 ledger.add(run, (0, "b"), Read::Get(&long), None);
-                ledger.add_blocked(run, 0, "c");
+                ledger.add_wait(run, 0, (Until::Listed, "c".into()), 0);
             }
             assert_eq!(ledger.record(run.0, run.1).unwrap().notes().count(), 3);
             key
@@ -389,6 +397,17 @@ mod tests {
     }
 
     #[test]
+    fn a_read_that_is_repeated_with_ever_new_predicates_stops_growing_its_record() {
+        let (mut ledger, key) = (ledger(), Key::new(Some("a"), "o"));
+        let run = (&key, ledger.begin(&key).0);
+        for _ in 0..1100 {
+            let test: UpdateTest = std::sync::Arc::new(|_, _| false);
+            ledger.add(run, (0, "a"), Read::Get("x"), Some(&test));
+        }
+        assert_eq!(ledger.record(run.0, run.1).unwrap().notes().count(), 1025);
+    }
+
+    #[test]
     fn nothing_is_left_of_records_that_were_replaced_and_forgotten() {
         let mut ledger = ledger();
         fill(&mut ledger, 1000);
@@ -396,7 +415,7 @@ mod tests {
             assert!(ledger.forget(&key).is_some());
         }
         assert!(ledger.index.is_empty() && ledger.records.capacity() <= 64);
-        assert!(ledger.kinds[0].blocked.is_empty());
+        assert!(ledger.kinds[0].waits.is_empty());
         assert!(ledger.kinds[0].extractors.iter().all(Option::is_none));
     }
 }

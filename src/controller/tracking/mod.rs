@@ -10,7 +10,7 @@ mod run;
 
 use std::{fmt, sync::Arc};
 
-pub(super) use self::run::{Dependencies, Run};
+pub(super) use self::run::{Dependencies, Run, Written};
 use super::Predicate;
 use crate::read::{
     Reader,

@@ -1,6 +1,9 @@
 //! The reads of one reconcile, packed into one allocation.
 
-use crate::{controller::key::Key, read::tracking::UpdateTest};
+use crate::{
+    controller::key::Key,
+    read::tracking::{Until, UpdateTest},
+};
 
 /// The place of a kind in the [`Ledger`](super::ledger::Ledger).
 pub(super) type KindId = usize;
@@ -27,8 +30,8 @@ pub(super) struct Note<'a> {
 pub(super) enum What<'a> {
     /// Any change of the object with this name counts.
     Get(&'a str),
-    /// A read failed or went to the server, because the namespace was not in touch.
-    Blocked,
+    /// A read failed, or went to the server.
+    Wait(Until),
     Filter(Filter<'a>),
 }
 
@@ -47,9 +50,13 @@ pub(super) struct Filter<'a> {
     pub(super) test: Option<usize>,
 }
 
+/// A task that outlives its reconcile may make a new predicate for each read, without end.
+const MAX_TESTS: usize = 1024;
+
 const GET: usize = 0;
-const BLOCKED: usize = 1;
-const FILTER: usize = 2;
+const UNTIL_READABLE: usize = 1;
+const UNTIL_LISTED: usize = 2;
+const FILTER: usize = 3;
 /// Added to the above if the namespace is that of the record's own object, and so is left out.
 const AT_HOME: usize = 4;
 
@@ -67,14 +74,17 @@ impl Record {
         self.key.namespace().unwrap_or_default()
     }
 
-    pub(super) fn place_of(&mut self, test: &UpdateTest) -> usize {
+    /// `None` if the record has as many predicates as it may.
+    pub(super) fn place_of(&mut self, test: &UpdateTest) -> Option<usize> {
         let tests = self.tests.get_or_insert_default();
         let known = tests
             .iter()
             .position(|known| UpdateTest::ptr_eq(known, test));
-        known.unwrap_or_else(|| {
-            tests.push(test.clone());
-            tests.len() - 1
+        known.or_else(|| {
+            (tests.len() < MAX_TESTS).then(|| {
+                tests.push(test.clone());
+                tests.len() - 1
+            })
         })
     }
 
@@ -88,7 +98,8 @@ impl Record {
         let mut out = Writer(&mut self.bytes);
         let sort = match note.what {
             What::Get(_) => GET,
-            What::Blocked => BLOCKED,
+            What::Wait(Until::Readable) => UNTIL_READABLE,
+            What::Wait(Until::Listed) => UNTIL_LISTED,
             What::Filter(_) => FILTER,
         };
         out.number(note.kind << 3 | sort | if is_at_home { AT_HOME } else { 0 });
@@ -97,7 +108,7 @@ impl Record {
         }
         match &note.what {
             What::Get(name) => out.text(name),
-            What::Blocked => {}
+            What::Wait(_) => {}
             What::Filter(filter) => out.filter(filter),
         }
         let (earlier, new) = self.bytes.split_at(start);
@@ -191,7 +202,8 @@ impl<'a> Reader<'a> {
             },
             what: match head & 3 {
                 GET => What::Get(self.text()),
-                BLOCKED => What::Blocked,
+                UNTIL_READABLE => What::Wait(Until::Readable),
+                UNTIL_LISTED => What::Wait(Until::Listed),
                 _ => What::Filter(self.filter()),
             },
         }

@@ -1,7 +1,7 @@
 //! What one reconcile reports its reads and writes to.
 
 use std::{
-    collections::HashSet,
+    collections::{HashMap, HashSet},
     fmt::Display,
     sync::{Arc, Weak},
 };
@@ -21,7 +21,7 @@ use crate::{
         key::Key,
     },
     informer::Informer,
-    read::tracking::{Observer, Read, Scope, UpdateTest},
+    read::tracking::{Observer, Read, Scope, Until, UpdateTest},
 };
 
 /// What the objects of one controller have read.
@@ -60,7 +60,7 @@ impl Dependencies {
             ledger.kinds.push(TrackedKind {
                 informer: Arc::downgrade(informer),
                 extractors: Vec::new(),
-                blocked: HashSet::new(),
+                waits: HashMap::new(),
                 recheck,
             });
             let signals = follow::signals(self.clone(), informer, id, rechecks);
@@ -71,7 +71,7 @@ impl Dependencies {
 }
 
 /// The kind, the namespace and the name of an object.
-type Written = (Arc<Informer>, Box<str>, Box<str>);
+pub(in crate::controller) type Written = (Arc<Informer>, Box<str>, Box<str>);
 
 /// One reconcile. A task that it has spawned may keep this for longer than the controller runs.
 pub(in crate::controller) struct Run {
@@ -148,9 +148,10 @@ impl Observer for Run {
         }
     }
 
-    fn blocked(&self, kind: &Arc<Informer>, namespace: &str) {
+    fn wait(&self, kind: &Arc<Informer>, namespace: &str, until: Until) {
+        let stamp = kind.read(|state| state.list_stamp(namespace));
         self.note(kind, |ledger, run, kind| {
-            ledger.add_blocked(run, kind, namespace)
+            ledger.add_wait(run, kind, (until, namespace.into()), stamp);
         });
     }
 

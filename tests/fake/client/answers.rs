@@ -8,7 +8,7 @@ use kube::{
     runtime::{WatchStreamExt, watcher},
 };
 use kube_cache::{
-    Target,
+    Target, WatcherSource,
     client::{Options, Reason::*},
     testing::{ApiServer, Fault},
 };
@@ -191,4 +191,33 @@ async fn a_watcher_that_starts_from_a_cached_list_misses_nothing() {
         rig.server.pause_watches(false);
     }
     assert_eq!(rig.cache.client_stats()["configmaps"].answered, 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_branch_that_reads_a_source_answers_not_even_a_miss() {
+    let server = ApiServer::new();
+    server.put(&config_map("a/one", "", "0"));
+    let nothing = [watcher::Event::<ConfigMap>::Init, watcher::Event::InitDone];
+    let events = futures::stream::iter(nothing.map(Ok::<_, watcher::Error>));
+    let source = WatcherSource::once(events.chain(futures::stream::pending()));
+    let builder = builder("kinds: {configmaps: {}}").source_for(Target::other_namespaces(), source);
+    let cache = synced(builder, server.client()).await;
+    let api = Api::namespaced(cache.cached_client(), "a");
+    let rig = Rig { server, cache, api };
+    assert_eq!(rig.get("one").await, (some("0"), Some(Transformed)));
+    assert_eq!(rig.list("").await, ("one".into(), Some(Transformed)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_kind_is_cached_by_a_later_read_if_discovery_failed_for_the_first() {
+    let rig = Rig::whole().await;
+    let client = (rig.cache).cached_client_with(Options::new().cache_on_read(true));
+    let (services, all) = (Api::<Service>::all(client), ListParams::default());
+    (rig.server).intercept(|request| (request.resource() == "").then(|| Fault::status(403)));
+    services.list(&all).await.unwrap();
+    assert!(rig.cache.reader::<Service>().is_err());
+    rig.server.clear_interceptors();
+    tokio::time::sleep(std::time::Duration::from_secs(2)).await;
+    services.list(&all).await.unwrap();
+    assert!(rig.cache.reader::<Service>().is_ok());
 }

@@ -19,7 +19,11 @@ use serde_json::json;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{Rig, some};
-use crate::support::objects::{config_map, value_of};
+use crate::support::{
+    caches::config,
+    eventually,
+    objects::{config_map, value_of},
+};
 
 const LAG: Duration = Duration::from_millis(300);
 
@@ -188,4 +192,72 @@ async fn a_write_where_nothing_is_cached_holds_up_no_reconcile() {
     let began = Instant::now();
     assert_eq!(results.take(2).map(Result::unwrap).count().await, 2);
     assert!(began.elapsed() < 2 * LAG);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_list_under_a_new_wider_rule_has_what_was_written_during_the_handover() {
+    let rig = Rig::start("kinds: {configmaps: {labels: app}}").await;
+    rig.server.pause_watches(true);
+    (rig.server).intercept_next(1, Fault::lag(LAG), |request| request.verb() == "list");
+    let wider = "kinds: {configmaps: {labels: app, namespaces: {a: {labels: ''}}}}";
+    rig.cache.reconfigure(config(wider)).await.unwrap();
+    sleep(LAG / 2).await;
+    rig.set("two", "1").await.unwrap();
+    sleep(Duration::from_secs(10)).await;
+    assert_eq!(rig.list("").await, ("one two".into(), Some(OutOfTouch)));
+    assert_eq!(rig.get("two").await, (some("1"), Some(OutOfTouch)));
+    rig.server.pause_watches(false);
+    sleep(LAG).await;
+    assert_eq!(rig.list("").await, ("one two".into(), None));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_object_does_not_come_back_after_a_delete_whose_answer_was_lost() {
+    let rig = Rig::whole().await;
+    (rig.server).intercept(|request| (request.verb() == "watch").then(|| Fault::lag(LAG * 9)));
+    rig.server.close_watches();
+    sleep(Duration::from_secs(5)).await;
+    rig.server.put(&config_map("a/brief", "", "0"));
+    (rig.server).intercept_next(1, Fault::lag(LAG * 9), |request| request.verb() == "delete");
+    let params = Default::default();
+    (timeout(LAG, rig.api.delete("brief", &params)).await).unwrap_err();
+    assert_eq!(rig.get("brief").await, (None, Some(WriteInDoubt)));
+    // The watch brings the creation, and not yet the deletion.
+    let reader = rig.cache.reader::<ConfigMap>().unwrap();
+    eventually("it is cached", || {
+        reader.get("a", "brief").unwrap().is_some()
+    })
+    .await;
+    assert_eq!(rig.get("brief").await, (None, Some(WriteInDoubt)));
+    sleep(Duration::from_secs(60)).await;
+    assert_eq!(rig.get("brief").await, (None, None));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_reconcile_is_not_handed_its_object_as_it_was_before_a_write_that_was_given_up() {
+    let rig = Rig::whole().await;
+    let (seen, api) = (Arc::new(Mutex::new(Vec::new())), rig.api.clone());
+    let reconcile = move |object: Arc<ConfigMap>, seen: Arc<Mutex<Vec<String>>>| {
+        let api = api.clone();
+        async move {
+            seen.lock().push(value_of(&object).to_owned());
+            if value_of(&object) != "0" {
+                return Ok::<_, kube::Error>(Action::await_change());
+            }
+            let patch = Patch::Merge(json!({"data": {"value": "1"}}));
+            (timeout(LAG, api.patch("one", &Default::default(), &patch)).await).unwrap_err();
+            Ok(Action::requeue(Duration::from_millis(1)))
+        }
+    };
+    (rig.server).intercept_next(1, Fault::lag(LAG * 9), |request| request.verb() == "patch");
+    let labelled = rig.cache.reader::<ConfigMap>().unwrap().matching("app=x");
+    let controller = Controller::new(labelled.unwrap());
+    let results = controller.run_with_backoff(reconcile, Backoff::default(), seen.clone());
+    rig.server.pause_watches(true);
+    tokio::spawn(results.count());
+    sleep(Duration::from_secs(5)).await;
+    assert_eq!(*seen.lock(), ["0"]);
+    rig.server.pause_watches(false);
+    sleep(LAG).await;
+    assert!(seen.lock().len() > 1 && seen.lock()[1..].iter().all(|value| value == "1"));
 }

@@ -4,6 +4,7 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::{Api, api::ListParams};
 use kube_cache::{
     Index, Rule,
+    client::Options,
     controller::{Handle, Predicate, Tracking},
     testing::Fault,
 };
@@ -205,6 +206,75 @@ async fn a_version_that_a_busy_controller_never_hears_of_still_counts() {
     sleep(seconds(1)).await;
     Running::of(results).results_after(seconds(60)).await;
     assert_eq!(*seen.lock(), [true, false]);
+}
+
+impl Cluster {
+    /// Runs a controller whose one read, of `a/brief`, the server answers. It gives what each found.
+    fn asking_the_server(&self) -> (Running, Arc<Mutex<Vec<bool>>>) {
+        let seen = Arc::new(Mutex::new(Vec::new()));
+        let (log, options) = (seen.clone(), Options::new().bypass("configmaps"));
+        let api = Api::<ConfigMap>::namespaced(self.cache.cached_client_with(options), "a");
+        let (running, _) = self.tracking(move |_, _, _| {
+            let (api, log) = (api.clone(), log.clone());
+            async move {
+                let found = api.get_opt("brief").await.unwrap();
+                log.lock().push(found.is_some());
+            }
+        });
+        (running, seen)
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_version_that_the_server_gave_counts_though_the_cache_never_holds_it() {
+    for is_relisted in [false, true] {
+        let cluster = Cluster::with(&["a/web"]).await;
+        cluster.server.pause_watches(true);
+        cluster.server.put(&config_map("a/brief", data("1")));
+        let (running, seen) = cluster.asking_the_server();
+        let running = running.settled().await;
+        if is_relisted {
+            cluster.server.remove("configmaps", "a", "brief");
+            cluster.cache.refresh().await.unwrap();
+        } else {
+            let api = Api::<ConfigMap>::namespaced(cluster.cache.cached_client(), "a");
+            api.delete("brief", &Default::default()).await.unwrap();
+        }
+        cluster.server.pause_watches(false);
+        assert_eq!(running.results().await, ["a/web"]);
+        assert_eq!(*seen.lock(), [true, false]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_list_by_a_field_that_only_the_server_knows_depends_on_all_that_it_might_select() {
+    let cluster = Cluster::with(&["a/web"]).await;
+    let (running, handle) = cluster.tracking(async |_, _, api| {
+        let params = ListParams::default().labels("app=x").fields("colour=red");
+        api.list(&params).await.unwrap_err();
+    });
+    let running = running.settled().await;
+    assert_eq!(reads_of(&handle, "web"), ["configmaps a/* app=x"]);
+    assert_eq!(
+        cluster.put(&running, "a/x", labelled("x", "1")).await,
+        ["a/web"]
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_failed_read_is_repeated_once_the_branch_can_be_read_though_it_is_stale() {
+    let server = server_with(&["a/web"]);
+    server.set_streaming_lists(false);
+    server.forbid_kind("configmaps");
+    let cluster = Cluster::start(server, both_kinds()).await;
+    let (running, _) = cluster.tracking(async |_, reader, _| drop(reader.get("a", "x")));
+    assert_eq!(running.results_after(seconds(60)).await, ["a/web"]);
+    cluster.server.intercept(|request| {
+        (request.resource() == "configmaps" && request.verb() == "watch").then(Fault::unreachable)
+    });
+    cluster.server.allow_kind("configmaps");
+    assert_eq!(running.results_after(seconds(120)).await, ["a/web"]);
+    assert!(!cluster.config_maps.is_fresh("a"));
 }
 
 /// One read, and what it found as `name@version`.

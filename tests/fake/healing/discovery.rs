@@ -165,7 +165,7 @@ async fn a_group_that_cannot_be_reached_does_not_hand_its_name_to_a_later_one() 
     server.put(&rival);
     let client = server.client();
     let plan = builder("kinds: [jobs]").plan(&client).await.unwrap();
-    assert!(plan.to_string().contains("jobs.batch"), "{plan}");
+    assert!(plan.to_string().contains("batch/v1 Job"), "{plan}");
 
     let is_batch =
         |request: &kube_cache::testing::Request| request.uri().path() == "/apis/batch/v1";

@@ -2,6 +2,7 @@
 
 mod differential;
 mod plain_reconciler;
+mod server_only;
 
 use std::time::Duration;
 
