@@ -5,7 +5,7 @@ use std::{any::TypeId, sync::atomic::AtomicBool};
 use http::StatusCode;
 use kube::{
     Resource,
-    api::{GetParams, Patch, PatchParams},
+    api::{DeleteParams, GetParams, Patch, PatchParams, Preconditions},
     core::{ApiResource, ClusterResourceScope, DynamicObject, Request, Status, request},
     discovery::Scope,
 };
@@ -154,6 +154,23 @@ impl Endpoint {
         let request = self
             .request(name)
             .patch(&name.name, &params, &Patch::Merge(patch));
+        Ok((false, self.send(name, request).await?.1))
+    }
+
+    /// Deletes the object if it still has the uid and the version in `metadata`. It answers as
+    /// [`apply`](Self::apply) does, with the object or a `Status`.
+    pub(super) async fn delete(
+        &self,
+        name: &Name,
+        metadata: &Value,
+    ) -> Result<(bool, Value), Error> {
+        let text = |field: &str| metadata[field].as_str().map(str::to_owned);
+        // Without a policy, some kinds such as Jobs would leave their Pods behind.
+        let params = DeleteParams::background().preconditions(Preconditions {
+            uid: text("uid"),
+            resource_version: text("resourceVersion"),
+        });
+        let request = self.request(name).delete(&name.name, &params);
         Ok((false, self.send(name, request).await?.1))
     }
 

@@ -86,6 +86,14 @@ pub enum Error {
         /// What it said.
         source: super::StoreError,
     },
+    /// [`Applier::prune`](super::Applier::prune) could not read the kind from the cache. Nothing was
+    /// deleted.
+    #[error("cannot tell what to prune: {source}")]
+    #[non_exhaustive]
+    Cache {
+        /// Why the cache cannot answer.
+        source: Box<crate::error::Error>,
+    },
 }
 
 impl Error {

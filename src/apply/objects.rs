@@ -116,10 +116,20 @@ impl<T: Default> Objects<T> {
     ) -> Result<(bool, Value), Error> {
         self.note(name, None);
         #[cfg(feature = "client")]
-        let write = self.for_cached_clients(name, write);
+        let write = self.for_cached_clients(name, write, false);
         let (is_new, written) = write.await?;
         self.note(name, version_of(&written));
         Ok((is_new, written))
+    }
+
+    /// Deletes the version of the object that has `metadata`. The next apply of that name asks the
+    /// server, since the cache may still hold the object.
+    pub(super) async fn delete(&self, name: &Name, metadata: &Value) -> Result<(), Error> {
+        self.note(name, None);
+        let delete = self.endpoint.delete(name, metadata);
+        #[cfg(feature = "client")]
+        let delete = self.for_cached_clients(name, delete, true);
+        delete.await.map(drop)
     }
 
     /// Runs `write` so that the reads of cached clients show it.
@@ -128,6 +138,7 @@ impl<T: Default> Objects<T> {
         &self,
         name: &Name,
         write: impl Future<Output = Result<(bool, Value), Error>>,
+        is_delete: bool,
     ) -> Result<(bool, Value), Error> {
         let Endpoint {
             cache, resource, ..
@@ -139,7 +150,7 @@ impl<T: Default> Objects<T> {
         let result = write.await;
         // A refusal leaves a doubt too, since an earlier try of the same request may have landed.
         if let Ok((_, written)) = &result {
-            noted.accepted(written.to_string().into(), false).await;
+            noted.accepted(written.to_string().into(), is_delete).await;
         }
         result
     }

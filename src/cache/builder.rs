@@ -10,7 +10,7 @@ use crate::{
     error::Result,
     feed::Context,
     informer::Informer,
-    kind::KindName,
+    kind::{KindName, ServedKind},
     period::Period,
     plan::{Config, Kind, Plan, Rule},
     read::{Index, Reader},
@@ -29,6 +29,8 @@ type Join = Box<dyn FnOnce(&Cache) -> Box<dyn FnOnce() + Send> + Send + Sync>;
 pub struct Builder {
     pub(crate) config: Config,
     pub(crate) join: Option<Join>,
+    /// The kinds that were given as Rust types.
+    pub(super) declared: Vec<ServedKind>,
     uses_env: bool,
     limits: Limits,
     origins: Origins,
@@ -41,6 +43,7 @@ impl From<Config> for Builder {
         Self {
             config,
             join: None,
+            declared: Vec::new(),
             uses_env: false,
             limits,
             origins,
@@ -91,6 +94,8 @@ impl Builder {
             self.preparations
                 .push((kind.0.name.clone(), Box::new(prefer)));
         }
+        self.declared
+            .extend(super::offline::declared::<K>(&kind.0.name));
         self.config = self.config.kind(kind);
         self
     }

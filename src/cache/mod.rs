@@ -7,6 +7,7 @@ mod departure;
 mod install;
 mod kinds;
 mod namespace_watch;
+mod offline;
 mod on_demand;
 #[cfg(feature = "client")]
 mod requests;

@@ -4,6 +4,7 @@ use k8s_openapi::api::rbac::v1::{
     ClusterRole, ClusterRoleBinding, PolicyRule, Role, RoleBinding, RoleRef, Subject,
 };
 use kube::core::ObjectMeta;
+use serde_json::{Value, json};
 
 use super::{Plan, Right};
 
@@ -52,23 +53,58 @@ impl Rbac {
     pub fn roles(&self) -> &[(Role, RoleBinding)] {
         &self.namespaced
     }
+
+    /// Every role, each followed by its binding, as JSON to print or apply. [`Plan::rbac_with`] has
+    /// an example.
+    pub fn manifests(&self) -> Vec<Value> {
+        let (cluster, namespaced) = (self.cluster.iter(), self.namespaced.iter());
+        let cluster = cluster.flat_map(|(role, binding)| [json!(role), json!(binding)]);
+        let namespaced = namespaced.flat_map(|(role, binding)| [json!(role), json!(binding)]);
+        cluster.chain(namespaced).collect()
+    }
 }
 
 impl Plan {
     /// Roles and bindings, all called `name`, that give exactly the [`rights`](Self::rights).
+    pub fn rbac(&self, name: &str, grantee: &Grantee) -> Rbac {
+        self.rbac_with(name, grantee, [])
+    }
+
+    /// Like [`rbac`](Self::rbac), but the roles also give `more`: the rights that your own requests
+    /// need, such as a reconciler's writes.
+    ///
+    /// ```
+    /// # use k8s_openapi::api::{apps::v1::Deployment, core::v1::Service};
+    /// # use kube_cache::{Cache, Grantee, Kind, Right};
+    /// let plan = Cache::builder().kind(Kind::<Deployment>::new()).plan_offline()?;
+    /// let writes = [
+    ///     Right::new::<Deployment>(&["patch"]).subresource("status"),
+    ///     Right::new::<Service>(&["get", "create", "patch"]).within("my-system"),
+    /// ];
+    /// let grantee = Grantee::service_account("my-system", "my-controller");
+    /// for manifest in plan.rbac_with("my-controller", &grantee, writes).manifests() {
+    ///     println!("---\n{manifest:#}");
+    /// }
+    /// # Ok::<(), kube_cache::Error>(())
+    /// ```
     // The `api_group` of a `RoleRef` is an `Option` only in some versions of the API.
     #[allow(clippy::useless_conversion)]
-    pub fn rbac(&self, name: &str, grantee: &Grantee) -> Rbac {
+    pub fn rbac_with(
+        &self,
+        name: &str,
+        grantee: &Grantee,
+        more: impl IntoIterator<Item = Right>,
+    ) -> Rbac {
+        let mut all = self.rights();
+        all.extend(more);
+        all.sort_by(|a, b| a.namespace().cmp(&b.namespace()));
         let role_ref = |kind: &str| RoleRef {
             api_group: GROUP.to_owned().into(),
             kind: kind.into(),
             name: name.into(),
         };
         let mut rbac = Rbac::default();
-        for rights in self
-            .rights()
-            .chunk_by(|a, b| a.namespace() == b.namespace())
-        {
+        for rights in all.chunk_by(|a, b| a.namespace() == b.namespace()) {
             let namespace = rights[0].namespace().map(str::to_owned);
             let metadata = ObjectMeta {
                 name: Some(name.into()),

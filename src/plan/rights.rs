@@ -5,15 +5,15 @@ use std::{
     fmt,
 };
 
-use kube::core::ApiResource;
+use kube::{Resource, core::ApiResource};
 
 use super::{
     Group, Plan, WatchSpec,
     watch::{Asks, SingleWatch},
 };
 
-/// The right to use some verbs on one resource, in one namespace or in the whole cluster. They are
-/// `list` and `watch`, except on the Leases of replicas.
+/// The right to use some verbs on one resource, in one namespace or in the whole cluster. Those of a
+/// plan are `list` and `watch`, except on the Leases of replicas.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Right {
     namespace: Option<String>,
@@ -47,6 +47,35 @@ impl Right {
     /// The verbs.
     pub fn verbs(&self) -> &[&str] {
         self.verbs
+    }
+}
+
+/// Rights of your own, for [`Plan::rbac_with`], which has an example.
+impl Right {
+    /// The right to use `verbs` on every object of the kind `K`, in the whole cluster.
+    pub fn new<K: Resource<DynamicType = ()>>(verbs: &'static [&'static str]) -> Self {
+        Self {
+            namespace: None,
+            group: K::group(&()).into_owned(),
+            resource: K::plural(&()).into_owned(),
+            names: Vec::new(),
+            verbs,
+        }
+    }
+
+    /// The same verbs on a subresource, such as `status`, and not on the object itself.
+    /// [`resource`](Self::resource) then has the form `deployments/status`.
+    #[must_use]
+    pub fn subresource(mut self, name: &str) -> Self {
+        self.resource = format!("{}/{name}", self.resource);
+        self
+    }
+
+    /// The same right in one namespace only.
+    #[must_use]
+    pub fn within(mut self, namespace: impl Into<String>) -> Self {
+        self.namespace = Some(namespace.into());
+        self
     }
 }
 

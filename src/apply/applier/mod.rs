@@ -2,6 +2,7 @@
 
 mod lessons;
 mod pass;
+mod prune;
 mod warnings;
 
 use std::{collections::HashMap, fmt, sync::Arc};
