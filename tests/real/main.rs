@@ -17,6 +17,7 @@ mod healing;
 mod http2;
 mod inspect;
 mod nested_config;
+mod operator;
 mod protobuf;
 mod replicas;
 mod selectors;

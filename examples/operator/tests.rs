@@ -1,0 +1,320 @@
+//! The operator on the in-process API server, with a paused clock.
+
+use std::time::Duration;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use k8s_openapi::api::{apps::v1::Deployment, core::v1::Secret};
+use kube::{
+    Api, CustomResourceExt,
+    api::{ApiResource, DynamicObject, Patch},
+};
+use kube_cache::{
+    Cache,
+    controller::Handle,
+    testing::{ApiServer, Fault},
+};
+use serde_json::{Value, json};
+
+use crate::{app::App, children::SETTINGS_DIGEST, probes, reconcile, setup};
+
+const CHILDREN: [&str; 3] = ["deployments", "services", "secrets"];
+
+/// The clock is paused, so this takes no real time, and ends only when all other work is done.
+async fn settle() {
+    tokio::time::sleep(Duration::from_secs(10)).await;
+}
+
+/// A server with the CRD, and with the tenant `shop`.
+fn server() -> ApiServer {
+    let server = ApiServer::new();
+    server.put(&App::crd());
+    put(&server, "Namespace", json!({"metadata": {"name": "home"}}));
+    add_tenant(&server, "shop");
+    server
+}
+
+fn put(server: &ApiServer, kind: &str, mut object: Value) {
+    object["kind"] = kind.into();
+    object["apiVersion"] = if kind == "App" {
+        "example.com/v1"
+    } else {
+        "v1"
+    }
+    .into();
+    server.put(&object);
+}
+
+fn add_tenant(server: &ApiServer, name: &str) {
+    let metadata = json!({"name": name, "labels": {"example.com/tenant": "true"}});
+    put(server, "Namespace", json!({"metadata": metadata}));
+}
+
+/// Adds the App `web`.
+fn add_app(server: &ApiServer, namespace: &str, spec: Value) {
+    let metadata = json!({"namespace": namespace, "name": "web"});
+    put(server, "App", json!({"metadata": metadata, "spec": spec}));
+}
+
+/// The object `shop/web` of a kind, or null.
+fn web(server: &ApiServer, kind: &str) -> Value {
+    server.get(kind, "shop", "web").unwrap_or_default()
+}
+
+fn api<K: kube::Resource<DynamicType = ()>>(server: &ApiServer) -> Api<DynamicObject> {
+    Api::namespaced_with(server.client(), "shop", &ApiResource::erase::<K>(&()))
+}
+
+/// Patches `shop/web`, and lets the operator react.
+async fn edit<K: kube::Resource<DynamicType = ()>>(server: &ApiServer, patch: Value) {
+    let (api, patch) = (api::<K>(server), Patch::Merge(patch));
+    api.patch("web", &Default::default(), &patch).await.unwrap();
+    settle().await;
+}
+
+async fn delete_app(server: &ApiServer) {
+    let apps = api::<App>(server);
+    apps.delete("web", &Default::default()).await.unwrap();
+    settle().await;
+}
+
+/// The requests since the last call, other than for Leases and watches.
+fn take_requests(server: &ApiServer) -> Vec<String> {
+    let requests = server.take_requests().into_iter();
+    requests
+        .filter(|request| request.resource() != "leases" && request.verb() != "watch")
+        .map(|request| format!("{} {}", request.verb(), request.resource()))
+        .collect()
+}
+
+/// One replica of the operator.
+struct Replica {
+    cache: Cache,
+    controller: Handle<App>,
+}
+
+impl Replica {
+    async fn start(server: &ApiServer) -> Self {
+        let cache = setup::cache("home").start(server.client()).await.unwrap();
+        let controller = setup::controller(&cache).unwrap();
+        let replica = Self {
+            cache: cache.clone(),
+            controller: controller.handle(),
+        };
+        tokio::spawn(async move { reconcile::run(controller, &cache).await.unwrap() });
+        settle().await;
+        replica
+    }
+
+    fn get(&self, path: &str) -> http::Response<String> {
+        probes::answer(path, &self.cache, &self.controller).unwrap()
+    }
+}
+
+/// A server on which a replica has reconciled `shop/web`.
+async fn running() -> (ApiServer, Replica) {
+    let server = server();
+    add_app(
+        &server,
+        "shop",
+        json!({"image": "web:1", "replicas": 2, "port": 80}),
+    );
+    let replica = Replica::start(&server).await;
+    (server, replica)
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_app_gets_its_children_and_is_ready_once_its_pods_are() {
+    let (server, _replica) = running().await;
+    let app = web(&server, "apps");
+    assert_eq!(app["metadata"]["finalizers"], json!([reconcile::FINALIZER]));
+    for kind in CHILDREN {
+        let owner = &web(&server, kind)["metadata"]["ownerReferences"][0];
+        assert_eq!(owner["uid"], app["metadata"]["uid"], "{kind}");
+    }
+    let status = json!({"observedGeneration": 1, "ready": false, "message": "rolling out"});
+    assert_eq!(app["status"], status);
+
+    let mut deployment = web(&server, "deployments");
+    deployment["status"] = json!({"observedGeneration": 1, "replicas": 2, "updatedReplicas": 2, "availableReplicas": 2});
+    server.put(&deployment);
+    settle().await;
+    assert_eq!(web(&server, "apps")["status"]["ready"], true);
+
+    edit::<App>(&server, json!({"spec": {"image": "web:2"}})).await;
+    let status = json!({"observedGeneration": 2, "ready": false, "message": "rolling out"});
+    assert_eq!(web(&server, "apps")["status"], status);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_namespace_is_served_only_once_it_is_a_tenant() {
+    let (server, _replica) = running().await;
+    add_app(&server, "blog", json!({"image": "web:1"}));
+    settle().await;
+    assert_eq!(server.get("deployments", "blog", "web"), None);
+    add_tenant(&server, "blog");
+    settle().await;
+    assert!(server.get("deployments", "blog", "web").is_some());
+}
+
+#[tokio::test(start_paused = true)]
+async fn children_are_repaired_and_removed_when_no_longer_wanted() {
+    let (server, _replica) = running().await;
+    let damage = json!({"metadata": {"labels": null}, "spec": {"replicas": 7}});
+    edit::<Deployment>(&server, damage).await;
+    assert_eq!(web(&server, "deployments")["spec"]["replicas"], 2);
+    assert!(server.remove("services", "shop", "web"));
+    settle().await;
+    assert_eq!(web(&server, "services")["spec"]["ports"][0]["port"], 80);
+
+    edit::<App>(&server, json!({"spec": {"port": null}})).await;
+    assert_eq!(web(&server, "services"), Value::Null);
+    edit::<App>(&server, json!({"spec": {"port": 81}})).await;
+    assert_eq!(web(&server, "services")["spec"]["ports"][0]["port"], 81);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_named_config_map_is_awaited_and_followed_without_a_request() {
+    let server = server();
+    add_app(
+        &server,
+        "shop",
+        json!({"image": "web:1", "configMap": "settings"}),
+    );
+    let replica = Replica::start(&server).await;
+    let message = &web(&server, "apps")["status"]["message"];
+    assert_eq!(message, "waiting for the ConfigMap settings");
+    assert_eq!(web(&server, "deployments"), Value::Null);
+
+    let digest_after = async |name: &str, colour: &str| {
+        let metadata = json!({"namespace": "shop", "name": name});
+        put(
+            &server,
+            "ConfigMap",
+            json!({"metadata": metadata, "data": {"COLOUR": colour}}),
+        );
+        settle().await;
+        let pod = &web(&server, "deployments")["spec"]["template"];
+        pod["metadata"]["annotations"][SETTINGS_DIGEST]
+            .as_str()
+            .unwrap()
+            .to_owned()
+    };
+    let blue = digest_after("settings", "blue").await;
+    assert_ne!(digest_after("settings", "red").await, blue);
+    let reconciles = replica.controller.stats().succeeded;
+    digest_after("unrelated", "red").await;
+    assert_eq!(replica.controller.stats().succeeded, reconciles);
+    assert!(!take_requests(&server).contains(&"get configmaps".to_owned()));
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_password_is_made_once_and_stays() {
+    let (server, _replica) = running().await;
+    let secret = web(&server, "secrets");
+    let password = secret["data"]["PASSWORD"].as_str().unwrap();
+    assert_eq!(BASE64_STANDARD.decode(password).unwrap().len(), 32);
+    edit::<App>(&server, json!({"spec": {"image": "web:2"}})).await;
+    assert_eq!(web(&server, "secrets"), secret);
+
+    // A repair of the label writes the Secret, and leaves the password as someone has set it.
+    let rotated = json!({"PASSWORD": BASE64_STANDARD.encode("rotated")});
+    edit::<Secret>(
+        &server,
+        json!({"metadata": {"labels": null}, "data": rotated}),
+    )
+    .await;
+    let repaired = web(&server, "secrets");
+    assert_eq!(repaired["metadata"]["labels"], secret["metadata"]["labels"]);
+    assert_eq!(repaired["data"], rotated);
+}
+
+#[tokio::test(start_paused = true)]
+async fn someone_elses_object_is_neither_taken_over_nor_deleted() {
+    let server = server();
+    let metadata = json!({"namespace": "shop", "name": "web"});
+    put(&server, "Secret", json!({"metadata": metadata}));
+    let theirs = web(&server, "secrets");
+    add_app(&server, "shop", json!({"image": "web:1"}));
+    let _replica = Replica::start(&server).await;
+    let message = web(&server, "apps")["status"]["message"].to_string();
+    assert!(message.contains("is not ours"), "{message}");
+
+    delete_app(&server).await;
+    assert_eq!(web(&server, "apps"), Value::Null);
+    assert_eq!(web(&server, "secrets"), theirs);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_deleted_app_stays_until_retries_have_removed_its_children() {
+    let (server, replica) = running().await;
+    server.intercept(|request| {
+        (request.verb() == "delete" && request.resource() == "secrets").then(|| Fault::status(403))
+    });
+    delete_app(&server).await;
+    assert!(web(&server, "apps").is_object());
+    assert!(replica.controller.stats().retries > 0);
+
+    server.clear_interceptors();
+    tokio::time::sleep(Duration::from_secs(60)).await;
+    assert_eq!(web(&server, "apps"), Value::Null);
+    assert_eq!(CHILDREN.map(|kind| web(&server, kind).is_null()), [true; 3]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_orphaning_delete_leaves_the_children() {
+    let (server, _replica) = running().await;
+    // A real server adds this finalizer itself, and its garbage collector removes it later.
+    let finalizers = json!({"finalizers": [reconcile::FINALIZER, "orphan"]});
+    edit::<App>(&server, json!({"metadata": finalizers})).await;
+    delete_app(&server).await;
+    assert_eq!(
+        web(&server, "apps")["metadata"]["finalizers"],
+        json!(["orphan"])
+    );
+    assert_eq!(
+        CHILDREN.map(|kind| web(&server, kind).is_object()),
+        [true; 3]
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_standby_takes_over_without_a_request() {
+    let (server, leader) = running().await;
+    let standby = Replica::start(&server).await;
+    assert!(
+        standby
+            .get("/metrics")
+            .body()
+            .contains("app_operator_leader 0\n")
+    );
+    assert_eq!(standby.controller.stats().succeeded, 0);
+
+    take_requests(&server);
+    leader.cache.leave().await.unwrap();
+    settle().await;
+    let metrics = standby.get("/metrics").into_body();
+    for line in [
+        "app_operator_leader 1",
+        r#"app_operator_reconciles_total{result="success"} 1"#,
+        r#"app_operator_branches{kind="secrets",state="ready"} 1"#,
+    ] {
+        assert!(metrics.lines().any(|found| found == line), "{metrics}");
+    }
+    assert_eq!(take_requests(&server), [""; 0]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn readiness_needs_the_namespaces_but_not_every_tenant() {
+    let server = server();
+    add_tenant(&server, "blog");
+    server.forbid_namespace("blog");
+    server.forbid_kind("namespaces");
+    let replica = Replica::start(&server).await;
+    assert_eq!(replica.get("/healthz").status(), 200);
+    assert_eq!(replica.get("/readyz").status(), 503);
+
+    server.allow_kind("namespaces");
+    tokio::time::sleep(Duration::from_secs(60)).await;
+    assert_eq!(replica.get("/readyz").status(), 200);
+    assert_eq!(replica.get("/other").status(), 404);
+}

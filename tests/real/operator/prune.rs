@@ -1,0 +1,147 @@
+//! `Applier::prune`, with which an operator removes children.
+
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::{Api, Client, Resource, ResourceExt, api::Patch};
+use kube_cache::{
+    Cache, Kind, ObjectName, Rule,
+    apply::{Applier, Error, Outcome},
+    testing::{ApiServer, Fault},
+};
+use serde_json::{Value, json};
+
+use crate::support::{
+    RealServer,
+    caches::synced,
+    objects::{config_map, write},
+};
+
+/// Makes a ConfigMap that controls others, which have these names.
+async fn family(client: &Client, namespace: &str, children: &[&str]) -> ConfigMap {
+    let owner = write(client, &config_map(&format!("{namespace}/owner"), "", "")).await;
+    for name in children {
+        let mut child = config_map(&format!("{namespace}/{name}"), "", "");
+        child
+            .owner_references_mut()
+            .extend(owner.controller_owner_ref(&()));
+        write(client, &child).await;
+    }
+    owner
+}
+
+async fn edit(client: &Client, namespace: &str, name: &str, metadata: Value) {
+    let api = Api::<ConfigMap>::namespaced(client.clone(), namespace);
+    let patch = Patch::Merge(json!({"metadata": metadata}));
+    api.patch(name, &Default::default(), &patch).await.unwrap();
+}
+
+async fn applier(client: Client, namespace: &str, rule: Rule) -> (Cache, Applier) {
+    let builder = Cache::builder()
+        .namespace(namespace, rule)
+        .kind(Kind::<ConfigMap>::new());
+    let cache = synced(builder, client).await;
+    let applier = Applier::new::<ConfigMap>(&cache, "me");
+    (cache, applier)
+}
+
+fn names(deleted: &[ObjectName]) -> Vec<&str> {
+    deleted.iter().map(ObjectName::name).collect()
+}
+
+#[tokio::test]
+async fn only_controlled_objects_that_are_not_kept_go() {
+    let server = RealServer::shared().await;
+    for rule in [
+        Rule::new(),
+        Rule::new().metadata_only(),
+        Rule::new().keep(["/data"]),
+    ] {
+        let (admin, namespace) = (server.admin(), server.namespace("prune").await);
+        let owner = family(&admin, &namespace, &["held", "kept", "shared", "unwanted"]).await;
+        edit(
+            &admin,
+            &namespace,
+            "shared",
+            json!({"ownerReferences": [owner.owner_ref(&())]}),
+        )
+        .await;
+        edit(
+            &admin,
+            &namespace,
+            "held",
+            json!({"finalizers": ["example.com/hold"]}),
+        )
+        .await;
+        let (cache, applier) = applier(admin, &namespace, rule).await;
+
+        let deleted = applier.prune(&owner, &["kept"]).await.unwrap();
+        assert_eq!(names(&deleted), ["held", "unwanted"]);
+        assert!(applier.prune(&owner, &["kept"]).await.unwrap().is_empty());
+        let api = Api::<ConfigMap>::namespaced(cache.cached_client(), &namespace);
+        let left = api.list_metadata(&Default::default()).await.unwrap();
+        let left: Vec<_> = left.iter().map(ResourceExt::name_any).collect();
+        assert_eq!(left, ["held", "kept", "owner", "shared"]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_cache_that_is_behind_causes_no_wrong_delete_and_hides_none() {
+    let server = ApiServer::new();
+    let client = server.client();
+    server.put(&config_map("a/first", "", ""));
+    let owner = family(&client, "a", &["changed", "gone", "released"]).await;
+    let (_cache, applier) = applier(client.clone(), "a", Rule::new()).await;
+    let mut applied = config_map("a/applied", "", "");
+    applied
+        .owner_references_mut()
+        .extend(owner.controller_owner_ref(&()));
+    applier.apply(&applied).await.unwrap();
+
+    server.pause_watches(true);
+    edit(&client, "a", "changed", json!({"labels": {"new": "yes"}})).await;
+    edit(&client, "a", "released", json!({"ownerReferences": null})).await;
+    server.remove("configmaps", "a", "gone");
+    let deleted = applier.prune(&owner, &[]).await.unwrap();
+    assert_eq!(names(&deleted), ["applied", "changed"]);
+    assert!(server.get("configmaps", "a", "released").is_some());
+    assert_eq!(
+        applier.apply(&applied).await.unwrap().outcome(),
+        Outcome::Created
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn it_says_why_it_fails_and_sends_nothing_needless() {
+    let server = ApiServer::new();
+    server.put(&config_map("a/first", "", ""));
+    let owner = family(&server.client(), "a", &["one", "two"]).await;
+    let (_cache, applier) = applier(server.client(), "a", Rule::new()).await;
+    server.take_requests();
+
+    assert!(
+        applier
+            .prune(&owner, &["one", "two"])
+            .await
+            .unwrap()
+            .is_empty()
+    );
+    let no_uid = applier.prune(&config_map("a/owner", "", ""), &[]).await;
+    assert!(matches!(no_uid, Err(Error::InvalidObject { .. })));
+    let not_cached = applier
+        .prune(&server.put(&config_map("b/owner", "", "")), &[])
+        .await;
+    assert!(matches!(not_cached, Err(Error::Cache { .. })));
+    assert!(
+        server
+            .requests()
+            .iter()
+            .all(|request| request.verb() == "watch")
+    );
+
+    server.intercept_next(1, Fault::status(403), |request| request.verb() == "delete");
+    assert_eq!(
+        applier.prune(&owner, &[]).await.unwrap_err().code(),
+        Some(403)
+    );
+    assert!(server.get("configmaps", "a", "one").is_some());
+    assert!(server.get("configmaps", "a", "two").is_none());
+}
