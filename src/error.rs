@@ -11,6 +11,19 @@ use crate::{
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why the cache cannot answer. No error quotes the content of an object.
+///
+/// ```
+/// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
+/// # use example::*; run(async |server, cache| {
+/// # let pods = cache.reader::<Pod>()?;
+/// match pods.get("team-a", "web") {
+///     Ok(pod) => assert!(pod.is_some()),
+///     // The cache keeps trying, so a reconciler can requeue.
+///     Err(error @ Error::NotSynced { .. }) => println!("not yet: {error}"),
+///     Err(error) => return Err(error.into()),
+/// }
+/// # Ok(()) });
+/// ```
 #[derive(Debug, Clone, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -27,7 +40,7 @@ pub enum Error {
     #[error("could not {action}: {failure}")]
     #[non_exhaustive]
     Request {
-        /// What it was for.
+        /// What the request was meant to do, in words.
         action: String,
         /// Why it failed.
         failure: Failure,
@@ -82,8 +95,8 @@ pub enum Error {
         /// Each of them, with its cause.
         branches: Vec<BranchHealth>,
     },
-    /// The server listed items that have no name, so a list may lack something, and a miss may be one
-    /// of them.
+    /// The server listed items that have no name. A list from the cache may therefore lack an
+    /// object, and an object that a get does not find may be one of those items.
     #[error("the list may be incomplete: {}", Branches(branches))]
     #[non_exhaustive]
     Unidentified {
@@ -126,7 +139,9 @@ pub enum Error {
         /// The kind.
         kind: String,
     },
-    /// A write to wait for lacks what the server gives an object, so it is no answer of the server's.
+    /// The object that was passed to a method such as
+    /// [`Reader::wait_for_write`](crate::Reader::wait_for_write) lacks a name, a uid or a resource
+    /// version. Pass what the server returned, and not what you sent.
     #[error("a write to {object} can be waited for only with {needs} from the server")]
     #[non_exhaustive]
     NotFromServer {
@@ -135,7 +150,8 @@ pub enum Error {
         /// What it must have.
         needs: &'static str,
     },
-    /// A write to wait for is of another kind than the reader's.
+    /// The object that was passed to [`Reader::wait_for_write`](crate::Reader::wait_for_write) is
+    /// of another kind than the reader's.
     #[error(
         "a write to a {written} says nothing about {object}; wait on the reader of its own kind"
     )]
@@ -193,7 +209,7 @@ impl fmt::Display for ObjectName {
     }
 }
 
-/// Names with commas between, cut short if there are many.
+/// Prints names with commas between them, and cuts a long list short.
 pub(crate) struct Listed<'a, T>(pub(crate) &'a [T]);
 
 impl<T: fmt::Display> fmt::Display for Listed<'_, T> {

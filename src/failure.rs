@@ -2,7 +2,7 @@
 
 use std::{error::Error, time::Duration};
 
-/// The most of a server's or a source's message that is kept.
+/// How many characters of a server's or a source's message are kept.
 const MAX_MESSAGE: usize = 500;
 
 /// Why a branch or a request failed. It never quotes an object.
@@ -39,7 +39,8 @@ pub enum Failure {
     /// The answer is not what an API server sends.
     #[error("the answer is malformed: {0}")]
     Malformed(String),
-    /// The server is at an older version than the cache, as it is after etcd was restored.
+    /// The server is at an older resource version than the cache, as it is after etcd was restored
+    /// from a backup.
     #[error("the server has gone back to an older state")]
     Rewound,
     /// The branch would take the cache past [`Limits::memory`](crate::Limits::memory).
@@ -63,11 +64,12 @@ pub enum Failure {
 impl Failure {
     pub(crate) const NO_RESPONSE: Self = Self::Timeout("a response");
 
-    /// What a [`Malformed`](Self::Malformed) list says when the kind's scope has changed.
+    /// The text of [`Malformed`](Self::Malformed) for a list whose objects have namespaces though
+    /// the kind had none, or the other way round.
     pub(crate) const WRONG_SCOPE: &str =
         "its objects are not of the scope that discovery gave for the kind";
 
-    /// What a [`Malformed`](Self::Malformed) answer in protobuf says when the request is to be made
+    /// The text of [`Malformed`](Self::Malformed) for an answer in protobuf that must be asked for
     /// again in JSON. A feed does that at once, so no user sees it.
     pub(crate) const NEEDS_JSON: &str = "its protobuf cannot be read in full";
 
@@ -96,12 +98,13 @@ impl Failure {
         }
     }
 
-    /// From an error's body, which is a `Status` or plain text. `code` is 0 inside a watch.
+    /// Makes a failure from the body of an error, which is a `Status` or plain text. An error event
+    /// inside a watch has no HTTP status, so `code` is 0 for it, and the body's own code counts.
     pub(crate) fn answer(code: u16, body: &[u8], retry_after: Option<u64>, right: &str) -> Self {
         let status = serde_json::from_slice::<serde_json::Value>(body).unwrap_or_default();
         let message = match status["message"].as_str() {
             Some(message) => excerpt(message),
-            // JSON that is no `Status` could be an object.
+            // JSON without a message is not a `Status`. It could be an object, so it is not quoted.
             None if body.trim_ascii_start().starts_with(b"{") => "no message".to_owned(),
             None => excerpt(&String::from_utf8_lossy(body)),
         };
@@ -161,7 +164,8 @@ fn chain<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn 
     std::iter::successors(Some(error), |&error| error.source()).take(16)
 }
 
-/// An error with its causes, unless one of them may quote a Secret or a token.
+/// Joins the messages of an error and its causes. If one of them may quote a Secret or a token, it
+/// gives a fixed text instead.
 fn describe(error: &(dyn Error + 'static)) -> String {
     let mut text = String::new();
     for cause in chain(error) {

@@ -4,28 +4,32 @@ use std::{fmt, time::SystemTime};
 
 use crate::{error::Error, failure::Failure};
 
-/// The state of a whole cache at one moment.
+/// The state of a whole cache at one moment. [`Cache::health`](crate::Cache::health) returns it.
+///
+/// For a readiness probe, use [`is_ready`](Self::is_ready) or [`is_serving`](Self::is_serving).
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Health {
-    /// By kind, and then by namespace with the cluster-wide branch last.
+    /// Every branch, in order of kind and then of namespace. A kind's cluster-wide branch comes
+    /// last.
     pub branches: Vec<BranchHealth>,
-    /// In the order of the config.
+    /// The counters of each kind, in the order of the config.
     pub kinds: Vec<KindHealth>,
     /// The estimated size of the objects that are kept decoded because they are in use. Those under
     /// `storage: decoded` count in their branch's `bytes` instead.
     pub decoded_bytes: usize,
-    /// Its place among the program's replicas, if it is one of several.
+    /// This cache's role among the program's replicas, if it takes part in an election or in
+    /// sharding.
     pub replica: Option<ReplicaHealth>,
-    /// Whether an earlier look at the cache found it [serving](Self::is_serving).
+    /// Whether an earlier call for the health found the cache [serving](Self::is_serving).
     pub(crate) has_served: bool,
 }
 
-/// The state of one kind in one scope.
+/// The state of one branch: one kind in one namespace, in the catch-all, or in the cluster.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct BranchHealth {
-    /// As kubectl names it: `configmaps`, `deployments.apps`.
+    /// The kind, as kubectl names it: `configmaps`, `deployments.apps`.
     pub kind: String,
     /// The namespaces that it covers.
     pub scope: Scope,
@@ -37,7 +41,8 @@ pub struct BranchHealth {
     pub failure: Option<Failure>,
     /// Whether it is past [`Limits::staleness`](crate::Limits::staleness), so that reads fail.
     pub too_stale: bool,
-    /// Whether it has not synced yet, but the branch that it replaces still serves its namespaces.
+    /// Whether it has not synced yet, and its namespaces are meanwhile read from the branch that it
+    /// replaces.
     pub stood_in_for: bool,
     /// How many objects it holds.
     pub objects: usize,
@@ -45,17 +50,18 @@ pub struct BranchHealth {
     /// compressors, a list under way, and what subscribers have yet to see. It leaves out
     /// connections, and [`Health::decoded_bytes`].
     pub bytes: usize,
-    /// Their size as JSON.
+    /// The size of its objects as JSON.
     pub json_bytes: usize,
     /// How many objects the list under way has brought so far; 0 between lists.
     pub listed: usize,
-    /// Items in its last list that did not even have a name. Lists and misses fail while there are
-    /// any.
+    /// How many items of its last list had no name. While there are any, lists and gets that find
+    /// nothing fail with [`Error::Unidentified`].
     pub unidentified: usize,
     /// How many full lists its watch has made after the first. Branches that share a single watch
     /// show the same number.
     pub relists: u64,
-    /// How many events its watch has received, counted in the same way.
+    /// How many events its watch has received. Branches that share a single watch show the same
+    /// number.
     pub events: u64,
 }
 
@@ -63,7 +69,7 @@ pub struct BranchHealth {
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct KindHealth {
-    /// As kubectl names it.
+    /// The kind, as kubectl names it.
     pub kind: String,
     /// How many events its watches have received. A watch that branches share counts once, and
     /// one that has been replaced still counts.
@@ -73,9 +79,9 @@ pub struct KindHealth {
     /// The format of its latest list or watch. `None` until a server has answered one, and for a kind
     /// that only a [`Source`](crate::Source) feeds.
     pub format: Option<WireFormat>,
-    /// Objects that were read from the decoded set.
+    /// How many reads of an object found it decoded already.
     pub hits: u64,
-    /// Objects that had to be decoded.
+    /// How many reads of an object had to decode it.
     pub misses: u64,
     /// Its part of [`Health::decoded_bytes`].
     pub decoded_bytes: usize,
@@ -83,7 +89,7 @@ pub struct KindHealth {
     pub index_bytes: usize,
     /// How often a [`StoreView`](crate::StoreView) left something out of an answer.
     pub left_out: u64,
-    /// Why it last did.
+    /// The error behind the latest of those omissions.
     pub last_left_out: Option<Error>,
 }
 
@@ -109,7 +115,7 @@ pub enum WireFormat {
     Protobuf,
 }
 
-/// A cache's place among the replicas of its program.
+/// A cache's role among the replicas of its program, under leader election or sharding.
 ///
 /// ```
 /// # fn example(cache: &kube_cache::Cache) {
@@ -141,9 +147,10 @@ pub enum Role {
     Standby,
     /// It has won the election, and reconciles everything.
     Leader,
-    /// It is in its sharded group, and waits for other members to give up a part of its share.
+    /// It has joined its sharded group, and waits for other members to give up namespaces that are
+    /// now assigned to it.
     Joining,
-    /// It holds its whole share.
+    /// It holds all the namespaces that its sharded group assigns to it.
     Member,
     /// It starts no reconciles, and releases its Lease when the running ones have ended.
     Leaving,
@@ -170,7 +177,7 @@ impl fmt::Display for Role {
 pub enum Scope {
     /// One namespace.
     Namespace(String),
-    /// All that have no branch of their own and are not excluded.
+    /// The catch-all: every namespace that has no branch of its own and is not excluded.
     OtherNamespaces,
     /// The kind has no namespaces.
     Cluster,
@@ -205,6 +212,7 @@ impl Health {
     /// The answer for a readiness probe: whether every branch can be read, or waits for an
     /// optional kind. A stale branch can be read, unless it is past
     /// [`Limits::staleness`](crate::Limits::staleness). It is `false` once the cache's runtime has shut down.
+    #[doc(alias = "readyz")]
     pub fn is_ready(&self) -> bool {
         !self.branches.iter().any(BranchHealth::is_unready)
     }
@@ -212,9 +220,10 @@ impl Health {
     /// The answer for the readiness probe of a controller with many tenants, where one namespace
     /// must not block a rollout or take a webhook out of service.
     ///
-    /// It differs from [`is_ready`](Self::is_ready) only for the branches of single namespaces. Once
-    /// it has been `true`, none of them counts. Until then it waits for each to sync or fail, and it
-    /// is `false` if a kind has several branches and all have failed, as when a Role is missing.
+    /// It differs from [`is_ready`](Self::is_ready) only in how it counts the branches of single
+    /// namespaces. At the start, it waits until each of them has synced or failed. It stays `false`
+    /// if a kind has several branches and all have failed, as when a Role is missing. Once it has
+    /// been `true`, those branches no longer count.
     ///
     /// ```
     /// # use k8s_openapi::api::core::v1::Secret;
@@ -223,6 +232,7 @@ impl Health {
     /// cache.health().is_serving() && secrets.check("my-system").is_ok()
     /// # }
     /// ```
+    #[doc(alias = "ReadyzCheck")]
     pub fn is_serving(&self) -> bool {
         let is_excused = |branch: &BranchHealth| {
             branch.scope.namespace().is_some()

@@ -11,13 +11,20 @@ use kube::{
 ///
 /// A text is read as kubectl reads it: `configmaps`, `ConfigMap`, `cm`, `deployments.apps` or
 /// `deployments.v1.apps`. A type or an [`ApiResource`] fixes the version too.
+///
+/// ```
+/// # use k8s_openapi::api::apps::v1::Deployment;
+/// # use kube_cache::KindName;
+/// assert_eq!(KindName::of::<Deployment>().to_string(), "deployments.apps");
+/// let by_text = KindName::from("deployments.apps");
+/// ```
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct KindName(pub(crate) Naming);
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(crate) enum Naming {
     Exact(ApiResource),
-    /// In lower case.
+    /// A name as kubectl takes it, in lower case.
     Text(String),
 }
 
@@ -33,7 +40,8 @@ pub(crate) struct ServedKind {
 }
 
 impl ServedKind {
-    /// Whether an object in this namespace, which is empty for none, can be of the kind.
+    /// Whether an object with this namespace can be of the kind. An empty `namespace` stands for
+    /// none.
     pub(crate) fn has_scope_of(&self, namespace: &str) -> bool {
         namespace.is_empty() != self.namespaced
     }
@@ -52,7 +60,8 @@ impl KindName {
         }
     }
 
-    /// The name without its version, if it may have one and the kind is not in the core group.
+    /// Returns the name as `plural.group`, without its version. It is `None` for a kind of the core
+    /// group, and for a text that has no version.
     pub(crate) fn in_any_version(&self) -> Option<Self> {
         let (name, group) = match &self.0 {
             Naming::Exact(resource) => (&*resource.plural, &*resource.group),
@@ -66,14 +75,15 @@ impl KindName {
         (!group.is_empty()).then(|| format!("{name}.{group}").into())
     }
 
-    /// Whether `other` means the same kind as this name, which the server has as `served`.
+    /// Whether `other` names the same kind as this name does. `served` is what the server has under
+    /// this name, if that is known.
     pub(crate) fn is_same(&self, served: Option<&ServedKind>, other: &Self) -> bool {
         match (served, &self.0, &other.0) {
             _ if self == other => true,
             (Some(kind), ..) => other.names(&kind.resource, &kind.aliases),
             (None, Naming::Exact(resource), _) => other.names(resource, &[]),
             (None, _, Naming::Exact(resource)) => self.names(resource, &[]),
-            // `widgets` for `widgets.example.com`.
+            // A bare plural such as `widgets` also names `widgets.example.com`.
             (None, Naming::Text(long), Naming::Text(short)) => long
                 .split_once('.')
                 .is_some_and(|(plural, _)| plural == short),

@@ -1,13 +1,16 @@
 //! A packed informer cache across many namespaces, for Kubernetes controllers.
 //!
-//! It caches what you say in each namespace, holds objects compressed, and gives an error where
-//! other caches give an empty list.
+//! A [`Cache`] lists and watches the objects that you choose in each namespace, and holds them
+//! compressed. When it cannot answer a read, it gives an error that says why, and never an empty
+//! list. The [`guide`] is the manual, and its [`readme`](guide::readme) is the place to start.
 //!
 //! ```
 //! use k8s_openapi::api::core::v1::ConfigMap;
 //! use kube_cache::{Cache, Kind, Rule};
 //!
-//! # async fn run(client: kube::Client) -> kube_cache::Result<()> {
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> kube_cache::Result<()> {
+//! # let client = kube_cache::testing::ApiServer::new().client();
 //! // All ConfigMaps in our own namespace, and only the labelled ones elsewhere.
 //! let cache = Cache::builder()
 //!     .defaults(Rule::new().labels("managed-by=my-controller"))
@@ -31,9 +34,52 @@
 //! | operate it | [`Cache::health`], [`Cache::reconfigure`], [`Limits`], [`Rbac`] |
 //! | feed it another way | [`Source`], [`Target`] |
 //!
-//! The modules `apply`, `client`, `controller`, `http2`, `metrics` and `testing` each need the
-//! feature of that name, `real_server` needs `real-server`, the config file needs `config`, and
-//! leader election and sharding need `replicas`. The manual is in the `docs` folder of the source.
+//! The search box also knows the names that kube-runtime and controller-runtime use, such as
+//! `reflector`, `Store`, `IndexField` and `CreateOrUpdate`.
+//!
+//! # Features
+//!
+//! None is on by default.
+//!
+//! | feature | adds |
+//! | --- | --- |
+//! | `controller` | `controller::Controller`, which runs your `reconcile` function on the cache |
+//! | `client` | the module `client`: a `kube::Client` that answers gets and lists from the cache |
+//! | `apply` | `apply::Applier`, a server-side apply that sends nothing when nothing changed |
+//! | `config` | reading a [`Config`] from YAML or JSON |
+//! | `http2` | the module `http2`: a `kube::Client` that puts many watches on one connection |
+//! | `replicas` | `Replicas`, for leader election and for sharding by namespace |
+//! | `metrics` | `metrics::Metrics`, which exports the cache's health |
+//! | `testing` | `testing::ApiServer`, an API server inside your test process |
+//! | `real-server` | `real_server::RealServer`, a real kube-apiserver and etcd for your tests |
+//!
+//! # Words used here
+//!
+//! | word | meaning |
+//! | --- | --- |
+//! | branch | One kind in one namespace, in the catch-all, or in the cluster if the kind has no namespaces. Each branch syncs and fails by itself. |
+//! | catch-all | The branch for all namespaces that have no branch of their own. It needs cluster-wide rights. |
+//! | covered | A namespace is covered for a kind if the config says to cache the kind there. |
+//! | synced | A branch has synced once its first list is complete. It can be read from then on. |
+//! | stale | A branch is stale if it synced and then lost touch with the server. Reads give its last state. |
+//! | packed, decoded | An object is stored packed, as compressed JSON. A read decodes it into your Rust type. |
+//! | relist, resync | A relist fetches all objects from the server again. A resync only announces the cached objects again. |
+//!
+//! # About the examples
+//!
+//! Most examples run as tests, with their imports hidden. In them, `server` is a
+//! `testing::ApiServer` with the objects below, and `cache` is a synced [`Cache`] of all its Pods
+//! and ConfigMaps. `pods` is that cache's [`Reader`] of Pods.
+//!
+//! | kind | object | has |
+//! | --- | --- | --- |
+//! | Namespace | `team-a` | the label `env=prod`, which `team-b` lacks |
+//! | Pod | `team-a/db` | the label `app=db`, and the node `node-1` |
+//! | Pod | `team-a/web`, `team-b/web` | the label `app=web`, and the node `node-2` |
+//! | ConfigMap | `team-a/settings` | the data `mode: fast` |
+
+// On docs.rs, this marks each item with the feature that it needs.
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod cache;
 #[cfg(feature = "config")]
@@ -98,6 +144,8 @@ pub mod apply;
 pub mod client;
 #[cfg(feature = "controller")]
 pub mod controller;
+#[cfg(doc)]
+pub mod guide;
 #[cfg(feature = "http2")]
 pub mod http2;
 #[cfg(feature = "metrics")]
@@ -106,32 +154,3 @@ pub mod metrics;
 pub mod real_server;
 #[cfg(feature = "testing")]
 pub mod testing;
-
-/// Compiles and runs the examples in the manual.
-#[cfg(doctest)]
-mod manual {
-    macro_rules! pages {
-        ($($name:ident $path:literal)*) => {$(
-            #[doc = include_str!($path)]
-            struct $name;
-        )*};
-    }
-
-    pages! {
-        Readme "../README.md"
-        Design "../DESIGN.md"
-        Benchmarks "../docs/benchmarks.md"
-        Client "../docs/client.md"
-        Connections "../docs/connections.md"
-        ControllerRuntime "../docs/controller-runtime.md"
-        Controllers "../docs/controllers.md"
-        Metrics "../docs/metrics.md"
-        Operating "../docs/operating.md"
-        Protobuf "../docs/protobuf.md"
-        Reading "../docs/reading.md"
-        Replicas "../docs/replicas.md"
-        Rules "../docs/rules.md"
-        Testing "../docs/testing.md"
-        Writes "../docs/writes.md"
-    }
-}

@@ -113,12 +113,12 @@ fn collect<'a>(steps: &[Step], value: &'a [u8], found: &mut Vec<&'a [u8]>) {
     }
 }
 
-/// Where an object has the value that a field selector compares.
+/// Says where an object has the value that a field selector compares.
 #[derive(Clone, PartialEq)]
 pub(crate) struct Field {
-    /// The first that leads to a value that is not empty counts.
+    /// The places to look. The first one that has a non-empty value gives the field's value.
     pub(crate) paths: Vec<Path>,
-    /// The value that counts where none does.
+    /// The field's value if none of the paths has one.
     pub(crate) missing: &'static str,
 }
 

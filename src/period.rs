@@ -6,7 +6,7 @@ use crate::selector::syntax::excerpt;
 
 const UNITS: [(&str, u64); 4] = [("h", 3_600_000), ("m", 60_000), ("s", 1_000), ("ms", 1)];
 
-/// A century, which can still be added to any `Instant`.
+/// The longest period is a century, which can be added to any `Instant` without overflow.
 const MAX_MILLIS: u64 = 100 * 365 * 24 * UNITS[0].1;
 
 /// A length of time such as `90s`, `10m`, `1h30m`, `1.5h` or `250ms`. `0`, the default, is off.
@@ -34,7 +34,7 @@ pub struct PeriodError {
 }
 
 impl Period {
-    /// Never.
+    /// The period that turns something off. It is written `0`.
     pub const OFF: Self = Self { millis: 0 };
 
     /// The length of time, or `None` if it is off.
@@ -86,7 +86,8 @@ fn millis(text: &str) -> Option<u64> {
     }
 }
 
-/// A decimal number of digits and at most one point, times `scale`, rounded up.
+/// Multiplies a decimal number, such as `1.5`, by `scale`, and rounds up. It is `None` if the text
+/// is not such a number.
 pub(crate) fn scaled(number: &str, scale: u64) -> Option<u64> {
     let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
     let digits: u128 = format!("{whole}{fraction}").parse().ok()?;

@@ -1,4 +1,5 @@
-//! Keeps the traits for arguments closed, so that they can grow.
+//! Keeps other crates from implementing the traits for arguments, so that those can change without
+//! breaking anyone.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1 as meta;
 
@@ -17,7 +18,11 @@ macro_rules! parsed_or_text {
     ($(#[$doc:meta])* $trait:ident::$method:ident -> $type:ident) => {
         $(#[$doc])*
         pub trait $trait: $crate::sealed::Sealed {
-            /// Parses or checks it.
+            /// Parses the text, or converts the value.
+            ///
+            /// # Errors
+            ///
+            /// It fails if the text or the value is not valid. The error says what is wrong.
             fn $method(self) -> Result<$type, <$type as std::str::FromStr>::Err>;
         }
 

@@ -55,7 +55,8 @@ impl Applied {
         self.outcome
     }
 
-    /// Why it was patched. Empty if the state before the write was not seen.
+    /// The differences that made the applier write. It is empty if the object was created or left
+    /// unchanged, or if the applier did not see it before the write.
     pub fn differences(&self) -> &[Difference] {
         &self.differences
     }
@@ -65,8 +66,9 @@ impl Applied {
         &self.unmatched
     }
 
-    /// The atomic lists and maps that differ from the desired ones and were left as they are,
-    /// because all of each is left to another field manager. Each is also logged as a warning.
+    /// The lists and maps that differ from the desired ones and were left as they are, because they
+    /// are *atomic* (the server replaces and owns each as a whole) and belong to another field
+    /// manager. Each is also logged as a warning.
     ///
     /// That is a manager named in [`Ignore::manager`](super::Ignore::manager), or the controller
     /// that writes the rules of an aggregated ClusterRole. The server does not record which part of
@@ -75,8 +77,9 @@ impl Applied {
         &self.withheld
     }
 
-    /// The object as the server returned it, unless the outcome is `Unchanged`.
-    /// [`Applier::apply_and_get`](super::Applier::apply_and_get) gives it typed, write or not.
+    /// The object as the server returned it, or `None` if the outcome is `Unchanged`.
+    /// [`Applier::apply_and_get`](super::Applier::apply_and_get) gives it as your type, whether or
+    /// not there was a write.
     pub fn written(&self) -> Option<&Value> {
         self.written.as_ref()
     }

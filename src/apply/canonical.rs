@@ -1,4 +1,4 @@
-//! One spelling for each JSON value.
+//! Writes JSON so that equal values always give the same text.
 //!
 //! Records hold digests of this text, so it must never change. That is why keys and floats are not
 //! left to `serde_json`, whose output depends on its version and features.

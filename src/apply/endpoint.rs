@@ -18,7 +18,7 @@ use crate::{cache::Cache, error::ObjectName, failure::Failure, kind::KindName, t
 /// One object of the kind.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(super) struct Name {
-    /// The number of the client that speaks for it. Another client may lead to another cluster,
+    /// The number of the client that is used for it. Another client may lead to another cluster,
     /// where the same name is another object.
     pub(super) origin: usize,
     pub(super) namespace: Option<Box<str>>,
@@ -46,7 +46,7 @@ impl Endpoint {
 
     /// `object` as JSON with this kind's `apiVersion` and `kind`, and its name.
     pub(super) fn identify(&self, object: &impl Serialize) -> Result<(Name, Value), Error> {
-        // Serde's message may quote a value.
+        // The error is dropped, because serde's message may quote a value.
         let json = serde_json::to_value(object).ok().filter(Value::is_object);
         let mut json = json.ok_or_else(|| Error::invalid("it does not serialize as a JSON map"))?;
         let ApiResource {
@@ -120,8 +120,8 @@ impl Endpoint {
         }
     }
 
-    /// Whether the object was created, and the object. `in_doubt` is set if a try before the last
-    /// may have landed.
+    /// Sends an apply, and returns whether it created the object, and the object. `in_doubt` is set
+    /// if an earlier try got no clear answer, and so may have landed.
     pub(super) async fn apply(
         &self,
         name: &Name,
@@ -178,7 +178,8 @@ impl Endpoint {
         self.exchange(name, request, &AtomicBool::new(false)).await
     }
 
-    /// `Client::request` would hide the status code, and log what it cannot parse.
+    /// Sends a request, with retries. It does not use `Client::request`, which would hide the
+    /// status code and log a body that it cannot parse.
     async fn exchange(
         &self,
         name: &Name,
@@ -197,7 +198,8 @@ impl Endpoint {
             .map_err(failed)?;
         let (code, body) = (answer.status, answer.body);
         if code.is_success() {
-            // A syntax error quotes nothing, and a `Value` has no other.
+            // This error cannot leak a value: parsing into a `Value` fails only on syntax, and
+            // quotes nothing.
             let object = serde_json::from_slice(&body).map_err(kube::Error::SerdeError);
             return Ok((code, object.map_err(failed_in_kube)?));
         }
@@ -242,9 +244,10 @@ fn safe_as_yaml(json: Vec<u8>) -> Vec<u8> {
     safe.into_bytes()
 }
 
-/// The server and its webhooks quote what they refuse.
+/// Removes from a refusal whatever may quote a Secret's data, as the server and its webhooks do.
 fn without_values(mut status: Status) -> Status {
-    // A webhook or a policy may choose any code and any words, but the server puts its name first.
+    // Only the server's own messages are kept. A webhook or a policy may choose any code and any
+    // words, but the server puts that webhook's or policy's name before them.
     let message = &status.message;
     let is_the_servers = match status.code {
         403 => message
@@ -258,7 +261,8 @@ fn without_values(mut status: Status) -> Status {
     if is_the_servers {
         return status;
     }
-    // This one names a field and what is wrong with it, and only then quotes.
+    // This message names a field and what is wrong with it before it quotes the value, so its start
+    // is safe.
     if status
         .message
         .starts_with("failed to create typed patch object")

@@ -6,9 +6,11 @@ use serde_json::Value;
 
 use crate::path::{Path, Step};
 
-/// Values that are sent when an object is created, and are someone else's from then on.
+/// Rules for values that an [`Applier`](super::Applier) sends when it creates an object, and leaves
+/// to others from then on, such as the replicas that an autoscaler sets.
 ///
-/// They cause no write. A write that something else causes carries their live value.
+/// A difference in such a value causes no write. A write that something else causes sends the live
+/// value, and so does not undo the other's change.
 ///
 /// ```
 /// # use kube_cache::apply::Ignore;

@@ -6,12 +6,13 @@ use tokio::time::Instant;
 
 use super::endpoint::Name;
 
-/// How many notes outlast a sweep though the cache does not hold their objects.
+/// How many notes a sweep keeps of objects that the cache does not hold.
 const UNCACHED: usize = 4096;
 
 /// What was last heard from the server about one object.
 pub(super) struct Note<T> {
-    /// `None` while the fate of a write is unknown.
+    /// The object's resource version. It is `None` if the object was not found, or the outcome of a
+    /// write is unknown.
     pub(super) version: Option<Box<str>>,
     pub(super) time: Instant,
     pub(super) extra: T,
@@ -56,7 +57,8 @@ impl<T: Default> LastWrites<T> {
         self.notes.insert(name.clone(), note);
     }
 
-    /// Nobody says when an object is gone, so look whenever the notes have doubled.
+    /// Forgets the oldest notes of objects that are not cached. Nothing tells us when an object is
+    /// gone, so this runs whenever the number of notes has doubled.
     fn sweep(&mut self, is_cached: impl Fn(&Name) -> bool) {
         let mut others: Vec<_> = self.notes.extract_if(|name, _| !is_cached(name)).collect();
         others.sort_unstable_by_key(|(_, note)| std::cmp::Reverse(note.time));

@@ -4,6 +4,9 @@
 //!   change. [`compare`] is its decision as a pure function.
 //! - [`Ignore`] leaves fields to others, such as the replicas that an autoscaler sets.
 //! - [`Tracker`] tells whether an object changed since it was last handled, from a small record.
+//!
+//! This module needs the feature `apply`. The manual's page on [writes](crate::guide::writes) has
+//! the details.
 
 mod applied;
 mod applier;

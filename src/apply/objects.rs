@@ -24,8 +24,8 @@ use crate::{
 /// How long a write waits for the cache to show it.
 const CATCH_UP: Duration = Duration::from_secs(1);
 
-/// How long a cache that lacks our last write is taken to be merely late. Versions go backwards
-/// when etcd is restored, and then the write never comes.
+/// For this long, a cache that lacks our last write is taken to be merely late. After that the
+/// server is asked, since the write never arrives if etcd was restored meanwhile.
 const MERELY_LATE: Duration = Duration::from_secs(30);
 
 pub(super) struct Objects<T> {
@@ -35,11 +35,13 @@ pub(super) struct Objects<T> {
 
 /// What the cache has to say about one object.
 pub(super) enum Sight {
-    /// At least as new as all that we heard from the server.
+    /// The cached object, which is at least as new as all that we have heard from the server.
     Current(Object<DynamicObject>),
-    /// It has yet to see this version, which we just heard of.
+    /// The cache has yet to see this version, which the server has just told us of.
     Late(Box<str>),
+    /// The object does not exist.
     Absent,
+    /// The cache cannot tell, so the server must be asked.
     Blind,
 }
 
@@ -59,12 +61,13 @@ impl<T: Default> Objects<T> {
         self.notes.lock()
     }
 
-    /// The reader is not kept, since a running cache may gain or lose the kind.
+    /// Makes a reader of the kind. It is not kept, since a running cache may gain or lose the kind.
     fn reader(&self) -> Option<Reader<DynamicObject>> {
         self.endpoint.cache.dynamic(&self.endpoint.resource).ok()
     }
 
-    /// The reader, unless a handover has it still show what another client has brought.
+    /// Returns the reader, unless the object's namespace is moving to another client and the cache
+    /// still shows what the old one brought.
     fn reader_of(&self, name: &Name) -> Option<Reader<DynamicObject>> {
         let Endpoint {
             cache, resource, ..
@@ -91,7 +94,7 @@ impl<T: Default> Objects<T> {
                 Some(heard) if note.time.elapsed() < MERELY_LATE => Sight::Late(heard.clone()),
                 _ => Sight::Blind,
             },
-            // With a note, the object is either deleted or not yet seen.
+            // If we have heard of the object, its absence may only mean that the cache is behind.
             (Some(Lookup::Absent), None) => Sight::Absent,
             _ => Sight::Blind,
         }
@@ -137,7 +140,8 @@ impl<T: Default> Objects<T> {
         let subject = crate::informer::Subject::Named(name.name.clone());
         let noted = cache.begin_write(kind, namespace, subject, name.origin);
         let result = write.await;
-        // A refusal leaves a doubt too, since an earlier try of the same request may have landed.
+        // After a refusal the write is left in doubt, since an earlier try of the same request may
+        // have landed.
         if let Ok((_, written)) = &result {
             noted.accepted(written.to_string().into(), false).await;
         }
@@ -148,7 +152,8 @@ impl<T: Default> Objects<T> {
         if let Some(reader) = self.reader_of(name)
             && let Ok(written) = DynamicObject::deserialize(written)
         {
-            // If the cache does not get there, the note covers for it.
+            // A time-out does no harm: the note of this write keeps the next call from trusting the
+            // cache.
             let _ = reader.wait_for_write(&written, CATCH_UP).await;
         }
     }
@@ -175,7 +180,8 @@ fn has_reached(cached: &str, heard: &str) -> bool {
     versions.map_or(cached == heard, |(cached, heard)| cached >= heard)
 }
 
-/// What is cached of `object`. It is parsed apart from the decoded set, which is for the readers.
+/// Parses what is cached of `object`. It does not go through the set of decoded objects, whose room
+/// is for readers.
 pub(super) fn json_of(object: &Object<DynamicObject>) -> Option<Value> {
     serde_json::from_slice(&object.json().ok()?).ok()
 }

@@ -10,8 +10,8 @@
 pub enum TakeOver {
     /// Never: `managedFields` is left to the server, as with a plain apply.
     Never,
-    /// Only while the manager owns nothing by an apply, judged apart for the object and its status.
-    /// An apply that sends nothing but metadata takes over nothing but metadata.
+    /// Only while the manager does not yet own anything by an apply. The object and its status are
+    /// judged separately. An apply that sends nothing but metadata takes over nothing but metadata.
     #[default]
     OnFirstApply,
     /// On every apply, so whatever the manager patches and does not apply is removed again.

@@ -18,13 +18,44 @@ use crate::{
     transport::{Limits, ListFilter, Origin, Origins, Source, Target},
 };
 
-/// Something to do to a kind before it has any objects.
+/// Sets a kind's informer up before it has any objects, for example by adding an index.
 type Preparation = Box<dyn FnOnce(Arc<Informer>) + Send + Sync>;
 
-/// Makes a new cache one of several replicas, and gives what to call once it has started.
+/// Makes a new cache one of several replicas. The function that it returns starts competing for the
+/// Lease, and is called once the cache has started.
 type Join = Box<dyn FnOnce(&Cache) -> Box<dyn FnOnce() + Send> + Send + Sync>;
 
-/// A [`Config`], and what a config cannot hold: limits, indexes, clients and sources.
+/// Describes a [`Cache`], and starts it.
+///
+/// Say which kinds to cache with [`kind`](Self::kind), in which namespaces, and under which
+/// [`Rule`]s. If you say nothing about namespaces, all are cached. Once you name or select one,
+/// only those are, unless [`other_namespaces`](Self::other_namespaces) takes in the rest. The
+/// manual's page on [rules](crate::guide::rules) has the details.
+///
+/// `Builder::from(config)` starts from a [`Config`], such as one that was read from a file. The
+/// builder adds what a config cannot hold: limits, indexes, clients and sources.
+///
+/// ```
+/// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
+/// # use example::*; run(async |server, cache| {
+/// let cache = Cache::builder()
+///     .defaults(Rule::new().labels("app=web"))
+///     .namespace("team-a", Rule::new().all_labels())
+///     .other_namespaces(Rule::new())
+///     .kind(Kind::<Pod>::new())
+///     .start(server.client())
+///     .await?;
+/// cache.ready().await?;
+/// assert_eq!(cache.reader::<Pod>()?.query().count()?, 3);
+/// # Ok(()) });
+/// ```
+///
+/// # Errors
+///
+/// The methods that describe the cache never fail. [`start`](Self::start) and [`plan`](Self::plan)
+/// report all mistakes together, such as a selector that does not parse, as
+/// [`Error::Config`](crate::Error::Config).
+#[doc(alias("Options", "NewCache"))]
 #[must_use]
 pub struct Builder {
     pub(crate) config: Config,
@@ -49,9 +80,10 @@ impl From<Config> for Builder {
     }
 }
 
+/// Declares methods that pass their arguments to the `Config` method of the same name.
 macro_rules! as_config {
-    ($($method:ident($($arg:ident: $type:ty),*);)*) => {$(
-        #[doc = concat!("As [`Config::", stringify!($method), "`].")]
+    ($($(#[$doc:meta])* $method:ident($($arg:ident: $type:ty),*);)*) => {$(
+        $(#[$doc])*
         pub fn $method(mut self, $($arg: $type),*) -> Self {
             self.config = self.config.$method($($arg),*);
             self
@@ -61,20 +93,176 @@ macro_rules! as_config {
 
 impl Builder {
     as_config! {
+        /// Sets the rule that gives each setting which no more specific rule gives. It applies to
+        /// every kind, cluster-scoped ones included. A second call replaces the first.
+        ///
+        /// ```
+        /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
+        /// # use example::*; run(async |server, cache| {
+        /// let builder = Cache::builder().defaults(Rule::new().labels("app=db"));
+
+        /// let cache = builder.kind(Kind::<Pod>::new()).start(server.client()).await?;
+        /// cache.ready().await?;
+        /// assert_eq!(cache.reader::<Pod>()?.query().count()?, 1);
+
+        /// # Ok(()) });
+
+        /// ```
+        #[doc(alias = "DefaultLabelSelector")]
         defaults(rule: Rule);
+
+        /// Sets the rule for kinds that have no namespaces, such as Nodes. It beats the
+        /// [`defaults`](Self::defaults), and a kind's own rule beats it.
+        ///
+        /// ```
+        /// # use kube_cache::{Cache, Rule};
+        /// // Nodes do not carry the controller's label, so they opt out of the selector.
+        /// let builder = Cache::builder()
+        ///     .defaults(Rule::new().labels("managed-by=my-controller"))
+        ///     .cluster_scoped(Rule::new().all_labels());
+
+        /// ```
         cluster_scoped(rule: Rule);
+
+        /// Caches objects in this namespace under `rule`, with watches that need rights only there.
+        /// A second rule for the same namespace replaces the first.
+        ///
+        /// Once a namespace is named, the others are cached only if you name or select them too, or
+        /// call [`other_namespaces`](Self::other_namespaces).
+        ///
+        /// ```
+        /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
+        /// # use example::*; run(async |server, cache| {
+        /// let builder = Cache::builder().namespace("team-a", Rule::new());
+
+        /// let cache = builder.kind(Kind::<Pod>::new()).start(server.client()).await?;
+        /// cache.ready().await?;
+        ///
+        /// let pods = cache.reader::<Pod>()?;
+        /// assert!(pods.get("team-a", "web")?.is_some());
+
+        /// assert!(matches!(pods.get("team-b", "web"), Err(Error::NamespaceNotCached { .. })));
+
+        /// # Ok(()) });
+
+        /// ```
+        #[doc(alias = "DefaultNamespaces")]
         namespace(name: impl AsRef<str>, rule: Rule);
+
+        /// Caches objects in each of these namespaces, as [`namespace`](Self::namespace) does with
+        /// an empty rule. A namespace that has a rule already keeps it. An empty list is a mistake,
+        /// since it could mean all or none.
+        ///
+        /// ```
+        /// let builder = kube_cache::Cache::builder().namespaces(["team-a", "team-b"]);
+
+        /// ```
         namespaces(names: impl IntoIterator<Item = impl AsRef<str>>);
+
+        /// Caches objects in each namespace whose own labels match `selector`, for as long as they
+        /// do. A namespace gets the rule of the first selection that matches, unless it is also
+        /// named.
+        ///
+        /// The cache watches Namespaces to follow their labels, which needs the cluster-wide right
+        /// to list and watch them.
+        ///
+        /// ```
+        /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
+        /// # use example::*; run(async |server, cache| {
+        /// let builder = Cache::builder().selected_namespaces("env=prod", Rule::new());
+
+        /// let cache = builder.kind(Kind::<Pod>::new()).start(server.client()).await?;
+        /// cache.ready().await?;
+        /// assert_eq!(cache.reader::<Pod>()?.query().count()?, 2); // those of team-a
+        /// # Ok(()) });
+
+        /// ```
         selected_namespaces(selector: impl IntoLabelSelector, rule: Rule);
+
+        /// Caches objects under `rule` in every namespace that is neither named, selected nor
+        /// excluded. This is the *catch-all*. It watches the whole cluster, and so needs
+        /// cluster-wide rights.
+        ///
+        /// ```
+        /// # use kube_cache::{Cache, Rule};
+        /// // Whole objects in our own namespace, and only their metadata elsewhere.
+        /// let builder = Cache::builder()
+        ///     .namespace("my-system", Rule::new())
+        ///     .other_namespaces(Rule::new().metadata_only());
+
+        /// ```
+        #[doc(alias = "AllNamespaces")]
         other_namespaces(rule: Rule);
+
+        /// Leaves these namespaces out, except for a kind that names them with
+        /// [`Kind::namespace`](crate::Kind::namespace). Calls add up. It is a mistake to give an
+        /// empty list, or to exclude a namespace that the builder also names.
+        ///
+        /// ```
+        /// let builder = kube_cache::Cache::builder().exclude_namespaces(["kube-system"]);
+
+        /// ```
         exclude_namespaces(names: impl IntoIterator<Item = impl AsRef<str>>);
+
+        /// Limits the cache to these namespaces wherever it would otherwise watch all namespaces, a
+        /// catch-all or a selection. No namespaced kind is then watched cluster-wide, so one
+        /// program can be installed with or without cluster-wide rights to its kinds.
+        ///
+        /// Namespaces that are cached by name stay, and no namespace is added that was not covered
+        /// before. A second call replaces the first, and an empty list is a mistake.
+        /// [`with_env`](Self::with_env) calls this with `WATCH_NAMESPACE`.
+        ///
+        /// ```
+        /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
+        /// # use example::*; run(async |server, cache| {
+        /// let builder = Cache::builder().kind(Kind::<Pod>::new()).narrow_to(["team-b"]);
+
+        /// let rights = builder.plan(&server.client()).await?.rights();
+
+        /// assert_eq!(rights[0].to_string(), "list and watch pods in the namespace team-b");
+
+        /// # Ok(()) });
+
+        /// ```
         narrow_to(names: impl IntoIterator<Item = impl AsRef<str>>);
+
+        /// Sets the most bytes of decoded objects that the whole cache keeps, so that repeated
+        /// reads need not decode them again.
+        ///
+        /// By default it keeps up to 16 MiB for gets and small queries, and beside that the objects
+        /// of long lists that repeat. A budget that you set bounds both together.
+        ///
+        /// ```
+        /// let builder = kube_cache::Cache::builder().decoded_budget(64 << 20);
+
+        /// ```
         decoded_budget(bytes: usize);
+
+        /// Announces every cached object again after each `period`, so that controllers reconcile
+        /// it. This sends no request. It replaces the [`Rule::resync`](crate::Rule::resync) of the
+        /// [`defaults`](Self::defaults), whichever of the two is called first, and leaves their
+        /// other settings. Default: off.
+        ///
+        /// ```
+        /// # use std::time::Duration;
+        /// let builder = kube_cache::Cache::builder().default_resync(Duration::from_secs(3600));
+
+        /// ```
+        #[doc(alias = "SyncPeriod")]
         default_resync(period: impl Into<Period>);
     }
 
-    /// Caches a kind. Under [`Storage::Decoded`](crate::Storage::Decoded) its objects are decoded as
-    /// `K` when they arrive.
+    /// Adds a kind to the cache. Give each kind once: that one entry serves every Rust type that
+    /// you read it as. Under [`Storage::Decoded`](crate::Storage::Decoded), its objects are decoded
+    /// as `K` when they arrive.
+    ///
+    /// ```
+    /// # use k8s_openapi::api::core::v1::{Pod, Secret};
+    /// # use kube_cache::{Cache, Kind, Rule};
+    /// let builder = Cache::builder()
+    ///     .kind(Kind::<Pod>::new())
+    ///     .kind(Kind::<Secret>::new().rule(Rule::new().metadata_only()));
+    /// ```
     pub fn kind<K>(mut self, kind: Kind<K>) -> Self
     where
         K: Resource + DeserializeOwned + Send + Sync + 'static,
@@ -95,19 +283,27 @@ impl Builder {
         self
     }
 
-    /// As [`Config::with_env`], and also for every config given to [`Cache::reconfigure`].
+    /// Passes the environment variable `WATCH_NAMESPACE` to [`narrow_to`](Self::narrow_to), and
+    /// `KUBE_CACHE_RESYNC` to [`default_resync`](Self::default_resync). They also apply to every
+    /// config that is later given to [`Cache::reconfigure`].
+    ///
+    /// A variable that is unset or empty changes nothing. One that does not parse is a mistake,
+    /// which [`start`](Self::start) reports.
     pub fn with_env(mut self) -> Self {
         (self.config, self.uses_env) = (self.config.with_env(), true);
         self
     }
 
-    /// Bounds on time and size. Default: [`Limits::default`].
+    /// Sets how long the cache waits for the server, and how much it may hold. Default:
+    /// [`Limits::default`].
     pub fn limits(mut self, limits: Limits) -> Self {
         self.limits = limits;
         self
     }
 
-    /// Keeps an index of a kind from the start; see [`Reader::add_index`].
+    /// Keeps an [`Index`] of a kind from the start. [`Reader::add_index`] adds one later. If the
+    /// kind is not in the config, [`start`](Self::start) fails with
+    /// [`Error::KindNotCached`](crate::Error::KindNotCached).
     pub fn index(mut self, kind: impl Into<KindName>, index: &Index) -> Self {
         let index = index.clone();
         self.preparations.push((
@@ -119,19 +315,44 @@ impl Builder {
 
     /// Lists and watches some branches with another client, such as one with other credentials.
     /// Appliers and trackers write the objects of those branches with it too.
+    ///
+    /// ```
+    /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
+    /// # use example::*; run(async |server, cache| {
+    /// # let tenant_client = server.client();
+    /// let builder = Cache::builder()
+    ///     .namespaces(["team-a", "team-b"])
+    ///     .client_for(Target::namespace("team-b"), tenant_client);
+    /// # Ok(()) });
+    /// ```
     pub fn client_for(mut self, target: Target, client: Client) -> Self {
         self.origins.add(target, Origin::Client(client));
         self
     }
 
-    /// Feeds some branches from a source of your own.
+    /// Feeds the branches that `target` names from a [`Source`] of your own, and not from the
+    /// server.
     pub fn source_for(mut self, target: Target, source: impl Source) -> Self {
         self.origins.add(target, Origin::Custom(Arc::new(source)));
         self
     }
 
-    /// The plan that [`start`](Self::start) would follow, without any watch. It needs discovery,
-    /// and shows which namespaces are selected if the client may list them.
+    /// Works out the [`Plan`] that [`start`](Self::start) would follow, and opens no watch. It asks
+    /// the server which kinds it has. If the client may list Namespaces, the plan also shows which
+    /// of them are selected.
+    ///
+    /// ```
+    /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
+    /// # use example::*; run(async |server, cache| {
+    /// let plan = Cache::builder().kind(Kind::<Pod>::new()).plan(&server.client()).await?;
+    /// assert_eq!(plan.rights()[0].to_string(), "list and watch pods cluster-wide");
+    /// # Ok(()) });
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Config`](crate::Error::Config) with every mistake in the config, or
+    /// [`Error::Request`](crate::Error::Request) if the server cannot be asked for its kinds.
     pub async fn plan(&self, client: &Client) -> Result<Plan> {
         let planner = planner_for(client, &self.limits, self.config.clone(), None).await?;
         if !planner.watches_namespaces() {
@@ -144,7 +365,24 @@ impl Builder {
     }
 
     /// Checks the config against the server's kinds, and starts the branches on the current tokio
-    /// runtime. It waits for discovery, and never for a list: see [`Cache::ready`].
+    /// runtime. It does not wait for any objects, so call [`Cache::ready`] before you read.
+    ///
+    /// ```
+    /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
+    /// # use example::*; run(async |server, cache| {
+    /// let misspelt = Cache::builder().kind(Kind::named("pots"));
+    /// assert!(matches!(misspelt.start(server.client()).await, Err(Error::Config(_))));
+    /// # Ok(()) });
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Config`](crate::Error::Config) with every mistake in the config, such as a kind
+    /// that the server lacks. [`Error::Request`](crate::Error::Request) if the server cannot be
+    /// asked for its kinds. [`Error::KindNotCached`](crate::Error::KindNotCached) if an
+    /// [`index`](Self::index) names a kind that is not in the config.
+    ///
+    /// A missing right to list or watch is not an error here. [`Cache::ready`] reports it.
     pub async fn start(self, client: Client) -> Result<Cache> {
         let planner = planner_for(&client, &self.limits, self.config, None).await?;
         let context = Arc::new(Context::new(client, self.origins, self.limits));

@@ -1,4 +1,8 @@
-//! Which client speaks for an object, so that a write goes where the reads come from.
+//! Finds the client to use for an object, so that a write goes to the server that the reads come
+//! from.
+//!
+//! An *origin* is a client or a user's source. Origins are known by number, and 0 is the cache's
+//! own client.
 
 use kube::{Client, core::ApiResource};
 
@@ -10,8 +14,8 @@ use crate::{
 };
 
 impl Cache {
-    /// The number of the origin that the plan gives to the objects of a kind in a namespace. If they
-    /// are not cached, it is the one that they would get if they were.
+    /// Returns the origin that the plan gives to the objects of a kind in a namespace. If they are
+    /// not cached, it is the one that they would get if they were.
     pub(crate) fn origin_for(&self, resource: &ApiResource, namespace: Option<&str>) -> usize {
         let (supervisor, slot) = (self.supervisor(), namespace.unwrap_or_default());
         let informer = supervisor.informer(&resource.into()).ok();
@@ -41,8 +45,9 @@ impl Cache {
         found.map_or(0, |(number, _)| number)
     }
 
-    /// The number of the origin that the cached objects of a kind in a namespace have come from.
-    /// During a handover it may differ from [`origin_for`](Self::origin_for).
+    /// Returns the origin that the cached objects of a kind in a namespace have come from. While
+    /// the namespace moves to another branch, that may differ from
+    /// [`origin_for`](Self::origin_for).
     #[cfg(feature = "apply")]
     pub(crate) fn served_origin(
         &self,
@@ -53,7 +58,8 @@ impl Cache {
         informer.read(|state| state.served_origin(namespace.unwrap_or_default()))
     }
 
-    /// A user's source takes no requests, so the cache's own client stands in for it.
+    /// Returns the client of an origin. A user's source takes no requests, so the cache's own
+    /// client stands in for it.
     pub(crate) fn client_of(&self, origin: usize) -> &Client {
         match self.supervisor().context.origins.get(origin) {
             Some(Origin::Client(client)) => client,

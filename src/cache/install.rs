@@ -23,7 +23,7 @@ use crate::{
 };
 
 type Editing = OwnedMutexGuard<()>;
-/// One informer's part of a change.
+/// The work that one informer has to do for a change.
 type Job = BoxFuture<'static, Result<(), Failure>>;
 
 fn could_not_change(failure: Failure) -> Error {
@@ -39,7 +39,8 @@ impl Supervisor {
         self.install(planner, namespaces, all, &[]).await
     }
 
-    /// Follows the config that `edit` makes of the current one; `false` if it makes none.
+    /// Switches to the config that `edit` makes of the current one. Returns `false`, and changes
+    /// nothing, if `edit` gives `None`.
     pub(super) async fn change(
         self: &Arc<Self>,
         edit: impl FnOnce(Config) -> Option<Config>,
@@ -51,7 +52,8 @@ impl Supervisor {
         self.follow_config(editing, config).await.map(|()| true)
     }
 
-    /// Names a namespace, or with `None` stops naming it; `false` if that leaves all as it is.
+    /// Adds a namespace to those that the config names, or with `None` removes it. Returns `false`
+    /// if there was none to remove.
     pub(super) async fn set_namespace(
         self: &Arc<Self>,
         name: &str,
@@ -77,7 +79,8 @@ impl Supervisor {
         Ok(true)
     }
 
-    /// Gives `editing` back if the change reaches further than the namespace, and nothing was done.
+    /// Makes the change by planning only that namespace. If it would affect others too, this does
+    /// nothing, and gives the `editing` lock back so that the caller can plan the whole config.
     async fn set_namespace_alone(
         self: Arc<Self>,
         editing: Editing,
@@ -105,7 +108,8 @@ impl Supervisor {
         config.group = asked.config().group.clone();
         let mut planner = planner_for(client, limits, config, Some(&asked)).await?;
 
-        // Without the labels, the plan would take out of scope what it is about to select again.
+        // Wait for the labels of Namespaces. Without them, the new plan would drop the objects of
+        // namespaces that it selects again a moment later.
         let is_new = self.inputs.lock().namespaces.is_none();
         let namespaces = self.watch_for(&planner).await?;
         if let Some(NamespaceWatch { informer, .. }) = namespaces.as_deref()
@@ -118,7 +122,7 @@ impl Supervisor {
         let install = async move {
             let (_editing, _installing) = (editing, this.installing.lock().await);
             let running = this.planner();
-            // The search may have found something newer meanwhile.
+            // While this waited, the background search may have seen a kind come, go or change.
             let kinds = asked.kinds().zip(running.kinds());
             for ((name, was), (_, is)) in kinds.filter(|(was, is)| was != is) {
                 planner = planner.with_kind(name, was, is);
@@ -170,7 +174,7 @@ impl Supervisor {
             planner.changed_since(&running),
             self.inputs.lock().namespaces.clone(),
         );
-        // It fails only as the cache ends.
+        // This fails only when the cache is shutting down, so there is nobody to tell.
         drop(
             self.install(Arc::new(planner), namespaces, changed, &findings)
                 .await,
@@ -184,14 +188,14 @@ impl Supervisor {
         let mut planner = Planner::clone(&self.planner());
         let changed = planner.set_share(share);
         let namespaces = self.inputs.lock().namespaces.clone();
-        // It fails only as the cache ends.
+        // This fails only when the cache is shutting down, so there is nobody to tell.
         drop(
             self.install(Arc::new(planner), namespaces, changed, &[])
                 .await,
         );
     }
 
-    /// Call it when the Namespaces have synced.
+    /// Plans the kinds that select namespaces by label, once the list of Namespaces has arrived.
     pub(super) async fn decide_selections(self: &Arc<Self>) {
         let (_installing, planner) = (self.installing.lock().await, self.planner());
         let (unchanged, namespaces) = (
@@ -201,7 +205,7 @@ impl Supervisor {
         drop(self.install(planner, namespaces, unchanged, &[]).await);
     }
 
-    /// Call it when a Namespace has come, gone or been relabelled.
+    /// Plans one namespace again, after its Namespace object was created, deleted or relabelled.
     pub(super) async fn follow_labels(&self, name: Arc<str>) {
         let _installing = self.installing.lock().await;
         let (_plan, jobs) = {
@@ -213,8 +217,9 @@ impl Supervisor {
         drop(complete(jobs).await);
     }
 
-    /// Swaps in new inputs. `changed` says for each kind whether its own part of them differs.
-    /// Hold `installing` until the informers have followed.
+    /// Replaces the planner and the watch of Namespaces, and returns a future that brings the
+    /// informers in line. `changed` says for each kind whether it needs a new plan. The caller must
+    /// hold `installing` until the future has ended.
     fn install(
         &self,
         planner: Arc<Planner>,
@@ -275,7 +280,8 @@ impl Supervisor {
         drop(inputs);
         self.context.budget.configure(budget);
         self.context.keep_to_limits();
-        // A watch of Namespaces that is no longer needed ends only once no informer waits for it.
+        // Keep the old inputs until the jobs are done. An informer may still be waiting for the old
+        // watch of Namespaces, which ends when it is dropped.
         complete(jobs).inspect(move |_| drop(earlier)).boxed()
     }
 }

@@ -14,7 +14,8 @@ use crate::{
     transport::{Limits, discover},
 };
 
-/// Discovers the kinds that the `running` config does not have, and checks the config against them.
+/// Asks the server about the kinds of `config`, and checks the config against the answers. Kinds
+/// that the `running` planner knows are not asked for again.
 pub(super) async fn planner_for(
     client: &Client,
     limits: &Limits,
@@ -23,7 +24,7 @@ pub(super) async fn planner_for(
 ) -> Result<Planner> {
     let recall = |name: &KindName, is_optional: bool| {
         let (_, served) = running?.kinds().find(|(known, _)| *known == name)?;
-        // The search goes on for an optional kind that is missing.
+        // A missing optional kind need not be asked for either: the background search does that.
         (served.is_some() || is_optional).then(|| served.cloned())
     };
     let names = config.kind_names().into_iter().enumerate();
@@ -41,7 +42,8 @@ pub(super) async fn planner_for(
             .or_else(|| answers.next());
         served.push(match answer.unwrap_or(Ok(None)) {
             Ok(found) => found,
-            // An aggregated API is down. The search for the kind goes on after the start.
+            // The aggregated API that serves this optional kind is down. The cache starts without
+            // the kind, and the background search keeps looking for it.
             Err(failure)
                 if *is_optional
                     && (failure.code() == Some(503) || failure == Failure::NO_RESPONSE) =>
@@ -65,14 +67,16 @@ pub(super) async fn planner_for(
 pub(super) struct Informers {
     /// One for each kind of the config, in its order.
     pub(super) current: Vec<Arc<Informer>>,
-    /// Of kinds that were removed, for as long as a reader has them.
+    /// The informers of kinds that were removed. Each lives for as long as a reader holds it.
     removed: Vec<Weak<Informer>>,
-    /// Those of them that have indexes, which must be there if the kind comes back.
+    /// Keeps alive the removed informers that have a user's index, since that index must still be
+    /// there if the kind is added again.
     _indexed: Vec<Arc<Informer>>,
 }
 
 impl Informers {
-    /// The informers for another config. A kind keeps the one that it has, or once had.
+    /// Returns the informers for another config. A kind keeps the informer that it has or once had,
+    /// so that its readers keep working.
     pub(super) fn arranged_for(&self, planner: &Planner, context: &Arc<Context>) -> Self {
         let mut spare: Vec<_> = self.current.iter().cloned().chain(self.removed()).collect();
         let mut take = |(name, served): (&KindName, Option<&ServedKind>)| {
@@ -99,7 +103,8 @@ impl Informers {
     }
 }
 
-/// The kind that a name means. Like kubectl, it prefers the core group where two would do.
+/// Returns the position in the config of the kind with this name. If two kinds have the name, it
+/// prefers the one in the core group, as kubectl does.
 pub(super) fn position(planner: &Planner, name: &KindName) -> Option<usize> {
     let answering = planner
         .kinds()

@@ -38,10 +38,26 @@ use crate::{
     read::Reader,
 };
 
-/// A running cache.
+/// A running cache, which lists and watches the kinds that it was given.
 ///
 /// Clones are cheap and share it. When the last one is dropped, every task and connection ends, and
 /// reads fail with [`Error::Closed`](crate::Error::Closed).
+///
+/// ```
+/// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
+/// # use example::*; run(async |server, cache| {
+/// let cache = Cache::builder().kind(Kind::<Pod>::new()).start(server.client()).await?;
+/// cache.ready().await?;
+///
+/// let pods = cache.reader::<Pod>()?;
+/// assert!(pods.get("team-a", "web")?.is_some());
+///
+/// // A reader does not keep its cache running.
+/// drop(cache);
+/// assert!(matches!(pods.list(), Err(Error::Closed)));
+/// # Ok(()) });
+/// ```
+#[doc(alias("reflector", "Informer", "SharedInformerFactory", "Manager"))]
 #[derive(Clone)]
 pub struct Cache(Arc<Running>);
 
@@ -54,7 +70,8 @@ impl Drop for Running {
 }
 
 impl Cache {
-    /// Describes a cache. `Builder::from(config)` starts from a [`Config`] instead.
+    /// Returns a [`Builder`], with which you describe a cache and start it. `Builder::from(config)`
+    /// starts from a [`Config`] instead.
     pub fn builder() -> Builder {
         Config::new().into()
     }
@@ -63,17 +80,35 @@ impl Cache {
         &self.0.0
     }
 
-    /// The client that it was started with.
+    /// Returns the client that the cache was started with. Its requests go to the server.
+    #[doc(alias = "GetAPIReader")]
     pub fn client(&self) -> &Client {
         &self.supervisor().context.client
     }
 
-    /// The branches as they are now.
+    /// Returns the [`Plan`] that the cache follows now: its branches, their settings, and the
+    /// rights that they need.
     pub fn plan(&self) -> Arc<Plan> {
         self.supervisor().plan()
     }
 
-    /// Reads a kind as `K`, which may also be `PartialObjectMeta<K>` or `DeserializeGuard<K>`.
+    /// Returns a [`Reader`] of the kind of `K`, which may also be `PartialObjectMeta<K>` or
+    /// `DeserializeGuard<K>`. It starts no watch, and does not wait for a sync.
+    ///
+    /// ```
+    /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
+    /// # use example::*; run(async |server, cache| {
+    /// let pods = cache.reader::<Pod>()?;
+    /// assert_eq!(pods.list()?.len(), 3);
+    /// assert!(matches!(cache.reader::<Secret>(), Err(Error::KindNotCached { .. })));
+    /// # Ok(()) });
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::KindNotCached`](crate::Error::KindNotCached) if the config lacks the kind, or has
+    /// another version of it. [`reader_or_add`](Self::reader_or_add) adds a missing kind instead.
+    #[doc(alias("store", "GetCache"))]
     pub fn reader<K>(&self) -> Result<Reader<K>>
     where
         K: Resource<DynamicType = ()> + DeserializeOwned + Send + Sync + 'static,
@@ -81,7 +116,8 @@ impl Cache {
         self.reader_with(&())
     }
 
-    /// [`reader`](Self::reader) for a type whose kind is given at run time.
+    /// Does what [`reader`](Self::reader) does, and fails as it does, for a type whose kind is
+    /// given at run time.
     pub fn reader_with<K>(&self, dynamic_type: &K::DynamicType) -> Result<Reader<K>>
     where
         K: Resource + DeserializeOwned + Send + Sync + 'static,
@@ -95,7 +131,20 @@ impl Cache {
         ))
     }
 
-    /// Reads a kind that is named as kubectl names it. [`Reader::view`] gives it any other type.
+    /// Returns a reader of `DynamicObject`s, for a kind that is named as kubectl names it.
+    /// [`Reader::view`] reads the same objects as any other type.
+    ///
+    /// ```
+    /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
+    /// # use example::*; run(async |server, cache| {
+    /// let settings = cache.dynamic("configmaps")?.get("team-a", "settings")?.unwrap();
+    /// assert_eq!(settings.data["data"]["mode"], "fast");
+    /// # Ok(()) });
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::KindNotCached`](crate::Error::KindNotCached) if the config lacks the kind.
     pub fn dynamic(&self, kind: impl Into<KindName>) -> Result<Reader<DynamicObject>> {
         Ok(Reader::new(
             self.supervisor().informer(&kind.into())?,
@@ -106,29 +155,57 @@ impl Cache {
 
     /// Waits until every branch has synced, except those of optional kinds that are not installed.
     ///
-    /// If some keep failing, it returns [`Error::NotSynced`](crate::Error::NotSynced) within seconds,
-    /// with each branch and its cause. A server that asks for patience, with a 429 or a
-    /// `Retry-After`, is given a minute. The cache runs on: the other branches serve, and the failing
-    /// ones keep trying.
+    /// ```
+    /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
+    /// # use example::*; run(async |server, cache| {
+    /// server.forbid_namespace("team-b");
+    /// let builder = Cache::builder().namespaces(["team-a", "team-b"]);
+    /// let cache = builder.kind(Kind::<Pod>::new()).start(server.client()).await?;
+    ///
+    /// let Err(Error::NotSynced { branches, .. }) = cache.ready().await else { panic!() };
+    /// assert_eq!(branches[0].scope.namespace(), Some("team-b"));
+    /// assert!(cache.reader::<Pod>()?.get("team-a", "web")?.is_some());
+    /// # Ok(()) });
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If some branches keep failing, it returns [`Error::NotSynced`](crate::Error::NotSynced)
+    /// within seconds, with each branch and its cause. A server that asks for patience, with a 429
+    /// or a `Retry-After`, is given a minute. You may carry on after the error: the other branches
+    /// can be read, and the failing ones keep trying.
+    #[doc(alias("WaitForCacheSync", "wait_until_ready"))]
     pub async fn ready(&self) -> Result<()> {
         let supervisor = self.supervisor();
         ready(&supervisor.context, || Ok(supervisor.informers())).await
     }
 
-    /// The state and size of every branch.
+    /// Reports the state and size of every branch. It sends no request, so a probe may call it
+    /// often.
+    ///
+    /// ```
+    /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
+    /// # use example::*; run(async |server, cache| {
+    /// let health = cache.health();
+    /// assert!(health.is_ready());
+    /// assert_eq!(health.branches[0].to_string(), "pods (across namespaces): ready");
+    /// # Ok(()) });
+    /// ```
     pub fn health(&self) -> Health {
         self.supervisor().health()
     }
 
-    /// Asks for the health without keeping the cache running.
+    /// Returns a function that gives the health, and does not keep the cache running.
     #[cfg(feature = "metrics")]
     pub(crate) fn health_while_running(&self) -> impl Fn() -> Option<Health> + use<> {
         let running = Arc::downgrade(&self.0);
         move || Some(running.upgrade()?.0.health())
     }
 
-    /// The health now, and again after each change of a branch's state and each failed try. Changes
-    /// that come faster than the stream is read are seen together. It ends when the cache is dropped.
+    /// Yields the health now, and again whenever a branch changes its state or fails another try.
+    /// Changes that come faster than the stream is read are seen together. The stream ends when the
+    /// cache is dropped.
+    #[doc(alias = "WatchErrorHandler")]
     pub fn health_changes(&self) -> impl Stream<Item = Health> + Send + Unpin + use<> {
         let mut changes = self.supervisor().context.health_changed.subscribe();
         changes.mark_changed();
@@ -141,7 +218,12 @@ impl Cache {
         next.boxed()
     }
 
-    /// Relists every kind now; see [`Reader::refresh`].
+    /// Lists every kind from the server again, and returns when reads show the result. Optional
+    /// kinds that are not installed are passed over.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Request`](crate::Error::Request) if a list fails, as for [`Reader::refresh`].
     pub async fn refresh(&self) -> Result<()> {
         let informers = self.supervisor().informers();
         let installed = informers.iter().filter(|informer| {
@@ -154,13 +236,30 @@ impl Cache {
         all.into_iter().collect()
     }
 
-    /// Swaps in a new config. Readers, indexes, subscribers and controllers carry on, and branches
-    /// that are the same are not relisted.
+    /// Replaces the config of the running cache. Readers, indexes, subscribers and controllers
+    /// carry on, and a branch that stays the same is not listed again.
     ///
-    /// It returns once the new branches have started; [`ready`](Self::ready) waits for them. Until
-    /// a new branch has synced, the one that covered its namespaces before serves them. On an
-    /// error nothing has changed. A config that hands a cached namespace over to a selection is
-    /// taken only once the Namespaces have synced.
+    /// It returns once the new branches have started, and [`ready`](Self::ready) waits for them.
+    /// Until a new branch has synced, its namespaces are read from the branch that covered them
+    /// before. If the new config selects namespaces by label, the call may first have to wait for
+    /// the list of Namespaces.
+    ///
+    /// ```
+    /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
+    /// # use example::*; run(async |server, cache| {
+    /// let config = Config::new().namespaces(["team-b"]).kind(Kind::<Pod>::new());
+    /// cache.reconfigure(config).await?;
+    /// cache.ready().await?;
+    /// assert_eq!(cache.reader::<Pod>()?.query().count()?, 1);
+    /// # Ok(()) });
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Config`](crate::Error::Config) if the config has mistakes,
+    /// [`Error::Request`](crate::Error::Request) if the server cannot be asked for a new kind, and
+    /// [`Error::NotSynced`](crate::Error::NotSynced) if Namespaces are needed and cannot be listed.
+    /// The cache then keeps its old config.
     pub async fn reconfigure(&self, config: Config) -> Result<()> {
         let config = if self.supervisor().uses_env {
             config.with_env()
@@ -170,8 +269,25 @@ impl Cache {
         self.supervisor().change(|_| Some(config)).await.map(drop)
     }
 
-    /// Names a namespace for the whole cache, or gives a named one a new rule. All that was covered
-    /// stays covered.
+    /// Starts to cache a namespace under `rule`, or gives a namespace that is already named a new
+    /// rule. All that was covered stays covered. It does not wait for the namespace to sync.
+    ///
+    /// ```
+    /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
+    /// # use example::*; run(async |server, cache| {
+    /// let builder = Cache::builder().namespaces(["team-a"]).kind(Kind::<Pod>::new());
+    /// let cache = builder.start(server.client()).await?;
+    ///
+    /// cache.add_namespace("team-b", Rule::new()).await?;
+    /// cache.ready().await?;
+    /// assert!(cache.reader::<Pod>()?.get("team-b", "web")?.is_some());
+    /// # Ok(()) });
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Config`](crate::Error::Config) if the name or the rule has a mistake. Nothing has
+    /// changed then.
     pub async fn add_namespace(&self, name: &str, rule: Rule) -> Result<()> {
         self.supervisor()
             .set_namespace(name, Some(rule))
@@ -179,14 +295,35 @@ impl Cache {
             .map(drop)
     }
 
-    /// Stops naming a namespace for the whole cache; `false` if it was not named. A selection, a
-    /// catch-all or a kind's own list may still cover it.
+    /// Takes a namespace out of those that the cache names, and returns `false` if it was not among
+    /// them. A selection, a catch-all or a kind's own list may still cover it. If none does,
+    /// subscribers get [`Event::Dropped`](crate::Event::Dropped) for its objects.
+    ///
+    /// # Errors
+    ///
+    /// It fails as [`reconfigure`](Self::reconfigure) does.
     pub async fn remove_namespace(&self, name: &str) -> Result<bool> {
         self.supervisor().set_namespace(name, None).await
     }
 
     /// Starts to cache a kind. If it is cached already, by whatever name, this changes nothing and
     /// returns `false`, so a reconciler may call it on every pass. [`Reader::ready`] waits for it.
+    ///
+    /// ```
+    /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
+    /// # use example::*; run(async |server, cache| {
+    /// assert!(cache.add_kind(Kind::<Secret>::new()).await?);
+    /// assert!(!cache.add_kind(Kind::<Secret>::new()).await?);
+    /// cache.reader::<Secret>()?.ready().await?;
+    /// # Ok(()) });
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Config`](crate::Error::Config) if the kind's rules have a mistake, or the server
+    /// lacks the kind and it is not optional. [`Error::Request`](crate::Error::Request) if the
+    /// server cannot be asked.
+    #[doc(alias = "GetInformer")]
     pub async fn add_kind<K>(&self, kind: Kind<K>) -> Result<bool> {
         let (supervisor, name) = (self.supervisor(), kind.0.name.clone());
         let is_new = || supervisor.position(&name).is_none();
@@ -196,7 +333,13 @@ impl Cache {
                 .await?)
     }
 
-    /// Stops caching a kind; `false` if it was not cached. Its readers fail until it is added again.
+    /// Stops caching a kind, and returns `false` if it was not cached. Its readers fail with
+    /// [`Error::KindNotCached`](crate::Error::KindNotCached) until it is added again.
+    ///
+    /// # Errors
+    ///
+    /// It fails as [`reconfigure`](Self::reconfigure) does.
+    #[doc(alias = "RemoveInformer")]
     pub async fn remove_kind(&self, kind: impl Into<KindName>) -> Result<bool> {
         let (supervisor, name) = (self.supervisor(), kind.into());
         let edit = |mut config: Config| {

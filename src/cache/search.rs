@@ -1,4 +1,5 @@
-//! Looks for optional kinds that are missing, and for what became of kinds whose feeds fail.
+//! Asks the server in the background whether a missing optional kind has been installed, and
+//! whether a kind whose watches fail has been removed or changed.
 
 use std::{sync::Arc, time::Duration};
 
@@ -13,9 +14,10 @@ use crate::{
     transport::{Search, Sighting},
 };
 
-/// How often the server is asked for a kind that is not cached, plus up to a quarter.
+/// How often the server is asked for a kind that is not cached. Up to a quarter is added at random.
 const INTERVAL: Duration = Duration::from_secs(5);
-/// The least time for each request of discovery, however many feeds ask for one.
+/// After a search, the next one waits this long for each request that was made, however many feeds
+/// ask for it.
 const SPACING: Duration = Duration::from_millis(2500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(28);
 
@@ -28,10 +30,10 @@ pub(super) struct Sought {
     pub(super) suspicion: Option<Suspicion>,
 }
 
-/// A kind that is not as the plan has it.
+/// A kind that the server now serves differently from what the plan assumes.
 pub(super) struct Finding {
     pub(super) name: KindName,
-    /// What the plan had when the question was asked.
+    /// The kind as the plan had it when the server was asked.
     pub(super) was: Option<ServedKind>,
     pub(super) is: Option<ServedKind>,
     pub(super) vanished: Option<Vanished>,
@@ -83,11 +85,13 @@ fn interval() -> Duration {
 }
 
 impl Sought {
-    /// `signs` are the kind's signs of life from before the question.
+    /// Decides whether the server's answer changes the plan. `signs` is how many signs of life the
+    /// kind's feeds had counted before the server was asked.
     fn judge(self, sighting: Sighting, signs: u64) -> Option<Finding> {
         let is_cached = self.informer.read(|state| state.check_presence().is_ok());
-        // A server that has just started does not know its custom resources for a moment, but it
-        // answers no request for them with 404 either.
+        // A server that has just started leaves its custom resources out of discovery for a moment,
+        // but does not answer requests for them with 404. So a cached kind counts as removed only
+        // if its feed has seen it gone too.
         let may_go = self.is_optional && (!is_cached || self.suspicion == Some(Suspicion::Gone));
         let (is, has_vanished) = match sighting {
             Sighting::Served(kind) => {
@@ -102,7 +106,8 @@ impl Sought {
             // A kind that is not optional keeps its last state.
             Sighting::InAnotherVersion | Sighting::Gone => return None,
         };
-        // A list or a watch that has succeeded meanwhile is newer than the answer.
+        // If a list or a watch has succeeded since the question, the kind exists whatever the
+        // answer says.
         let is_outdated =
             (has_vanished || is.is_none()) && self.informer.feeds.signs_of_life() != signs;
         if is_outdated {

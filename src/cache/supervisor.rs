@@ -1,6 +1,7 @@
-//! What a cache's plan is made from, and the questions that can be asked of it at any time.
+//! The shared state behind a `Cache`: the inputs of its plan, its informers and its background
+//! tasks.
 //!
-//! [`install`](super::install) has the changes.
+//! This file reads that state, and [`install`](super::install) changes it.
 
 use std::{
     collections::HashSet,
@@ -32,11 +33,11 @@ use crate::{
 pub(crate) struct Supervisor {
     pub(crate) context: Arc<Context>,
     pub(super) uses_env: bool,
-    /// Held through a change of the config, which may wait for the server.
+    /// A lock that is held during a whole change of the config, which may wait for the server.
     pub(super) editing: Arc<tokio::sync::Mutex<()>>,
-    /// Held from a change of the inputs until every informer has followed it.
+    /// A lock that is held from a change of the inputs until every informer has followed it.
     pub(super) installing: tokio::sync::Mutex<()>,
-    /// Never held for long, and never while a user's function runs.
+    /// This lock is never held for long, and never while a user's function runs.
     pub(super) inputs: Mutex<Inputs>,
     has_served: AtomicBool,
     #[cfg(feature = "client")]
@@ -49,17 +50,18 @@ pub(super) struct Inputs {
     pub(super) namespaces: Option<Arc<NamespaceWatch>>,
     /// Whether the informers follow a plan that was made with the labels of Namespaces.
     pub(super) has_labels: bool,
-    /// Made when it is first asked for, since running the cache does not need all of it.
+    /// The whole plan. It is made only when someone asks for it, since the cache runs without it.
     pub(super) plan: Option<Arc<Plan>>,
     /// Counts changes, so that a plan that was made before one is not kept after it.
     pub(super) revision: u64,
     pub(super) is_closed: bool,
-    /// The search for kinds, and the upkeep.
+    /// The background tasks: the search for kinds, and the upkeep.
     tasks: Vec<AbortHandle>,
 }
 
 impl Inputs {
-    /// Returns the plan that is out of date now, to be freed outside the lock.
+    /// Records that the inputs have changed. Returns the outdated plan, so that the caller can free
+    /// it outside the lock.
     pub(super) fn note_change(&mut self) -> Option<Arc<Plan>> {
         self.revision += 1;
         self.plan.take()
@@ -67,7 +69,7 @@ impl Inputs {
 }
 
 impl Supervisor {
-    /// With an informer for each kind, and nothing running.
+    /// Makes a supervisor with an informer for each kind. Nothing runs until `start`.
     pub(super) fn new(context: Arc<Context>, planner: Planner, uses_env: bool) -> Arc<Self> {
         let inputs = Inputs {
             informers: Informers::default().arranged_for(&planner, &context),
@@ -151,7 +153,7 @@ impl Supervisor {
         plan
     }
 
-    /// Those of the config's kinds, and that of the Namespaces which selections go by.
+    /// Returns the informers of the config's kinds, and that of Namespaces if they are watched.
     pub(super) fn informers(&self) -> Vec<Arc<Informer>> {
         let inputs = self.inputs.lock();
         let namespaces = inputs.namespaces.as_ref().map(|watch| &watch.informer);
@@ -164,7 +166,7 @@ impl Supervisor {
             .collect()
     }
 
-    /// Those whose branches go by the labels of Namespaces.
+    /// Returns the informers whose branches depend on the labels of Namespaces.
     pub(super) fn selecting(&self) -> Vec<Arc<Informer>> {
         let inputs = self.inputs.lock();
         let all = inputs.informers.current.iter().enumerate();
@@ -172,7 +174,8 @@ impl Supervisor {
         selecting.map(|(_, informer)| informer.clone()).collect()
     }
 
-    /// The kinds that are not cached, or whose feeds suspect that they have changed.
+    /// Returns the kinds for the background search to ask about: those that the server lacks or the
+    /// config does not fit, and those whose feeds suspect a change. Core kinds never change.
     pub(super) fn sought(&self) -> Vec<Sought> {
         let Inputs {
             planner, informers, ..

@@ -7,10 +7,12 @@ use tokio::time::{Instant, sleep, timeout_at};
 use super::supervisor::Supervisor;
 use crate::decoded::TICK;
 
-/// A cache that stays at its memory limit asks for room with every event.
+/// A cache that stays at its memory limit asks for room with every event, so requests are served at
+/// most this often.
 const PAUSE_AFTER_MAKING_ROOM: Duration = Duration::from_millis(100);
 
-/// Decoded objects of this size are looked through and freed in about a millisecond.
+/// Up to this many bytes of decoded objects can be swept in about a millisecond. A larger set is
+/// swept on a blocking thread.
 const QUICK_TO_FREE: usize = 1 << 20;
 
 /// Runs until it is aborted.

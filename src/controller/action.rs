@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use super::Action;
 
-/// Stands in for a delay that cannot be found. Reconciling at the wrong time beats never doing so.
+/// The delay to use if an action's own cannot be read. It is better to reconcile at the wrong time
+/// than never.
 const UNKNOWN: Duration = Duration::from_secs(60);
 
-/// `None` if the action is to wait for a change.
+/// Returns the action's delay, or `None` if the action is to wait for a change.
 ///
 /// The `Debug` text of an action gives a candidate, which counts only if an action made from it
 /// equals the original. So a change of that text cannot lead to a wrong delay in silence.

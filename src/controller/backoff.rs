@@ -28,6 +28,7 @@ use std::{fmt, time::Duration};
 /// let backoff = Backoff::new(Duration::from_millis(200), Duration::from_secs(60))
 ///     .final_when(|error: &Error| matches!(error, Error::Invalid));
 /// ```
+#[doc(alias("RateLimiter", "error_policy"))]
 #[must_use]
 pub struct Backoff<E> {
     pub(super) delays: Delays,
@@ -35,8 +36,9 @@ pub struct Backoff<E> {
 }
 
 impl<E> Backoff<E> {
-    /// Waits for `first` after one failure, and never for more than `longest`. Either counts as a
-    /// millisecond if it is less. The default is a second and five minutes.
+    /// Makes a back-off that waits for `first` after one failure, and never for more than
+    /// `longest`. Either counts as a millisecond if it is less. `Backoff::default()` has one second
+    /// and five minutes.
     pub fn new(first: Duration, longest: Duration) -> Self {
         let [first, longest] = [first, longest].map(|delay| delay.max(Duration::from_millis(1)));
         Self {
@@ -49,6 +51,7 @@ impl<E> Backoff<E> {
     ///
     /// After such an error the object is not retried, and resyncs pass it over. It is reconciled
     /// again when it or an object that it depends on changes, or when an outside trigger asks for it.
+    #[doc(alias = "TerminalError")]
     pub fn final_when(mut self, is_final: impl Fn(&E) -> bool + Send + Sync + 'static) -> Self {
         self.is_final = Box::new(is_final);
         self
@@ -86,7 +89,8 @@ impl Delays {
         longest: Duration::from_secs(300),
     };
 
-    /// `jitter` is from 0 to 1.
+    /// Returns the delay after this many failures in a row. `jitter`, from 0 to 1, takes up to a
+    /// quarter off it.
     pub(super) fn after(self, failures: u8, jitter: f64) -> Duration {
         let factor = 2_u32.saturating_pow(failures.saturating_sub(1).into());
         let delay = self.first.saturating_mul(factor).min(self.longest);

@@ -37,9 +37,9 @@ pub enum Error<E> {
         /// What it said.
         source: BoxError,
     },
-    /// An object could not be read, and is tried again when it changes. Or, with
-    /// [`Closed`](crate::Error::Closed), a cache was dropped; if it had the primary kind, the
-    /// controller shuts down.
+    /// An object could not be read, and is tried again when it changes. If the error is
+    /// [`Closed`](crate::Error::Closed), a cache was dropped instead. The controller shuts down if
+    /// that was the cache of its primary kind.
     #[error(transparent)]
     Cache(crate::error::Error),
     /// The reconciler ran past the [time-out](super::Controller::timeout) and was stopped. The
@@ -81,7 +81,8 @@ pub enum Error<E> {
     },
 }
 
-/// An error in which the reconciler has no part.
+/// An error that does not come from the reconciler, and so needs no type for the reconciler's
+/// errors.
 pub(super) type Problem = Error<Infallible>;
 
 impl Problem {

@@ -25,14 +25,26 @@ use super::{
 };
 use crate::{informer::Informer, selector::LabelSelector};
 
-/// Gives the [`Stats`] of a running [`Controller`](super::Controller), and has it watch a kind that
-/// it has just learned of.
+/// A handle on a running [`Controller`](super::Controller). It gives the controller's [`Stats`],
+/// and adds triggers for kinds that a reconciler learns of only at run time.
 ///
-/// Asking again for the same thing changes nothing, so a reconciler may ask on every pass. A kind
-/// that is added this way holds back no reconcile: [`Reader::ready`](crate::Reader::ready) waits
-/// for it. All that it has cached triggers at once, so no change is missed meanwhile.
+/// Adding the same trigger again changes nothing, so a reconciler may do so on every pass. The
+/// controller does not wait for a kind that is added this way: use
+/// [`Reader::ready`](crate::Reader::ready) for that. Every object of the kind that is already
+/// cached triggers at once, so no change is missed.
 ///
-/// Each method that adds a trigger says whether it did. Once the controller has ended, none does.
+/// Each method that adds a trigger returns whether it did. Once the controller has ended, none
+/// does.
+///
+/// ```
+/// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
+/// # use example::*; run(async |server, cache| {
+/// # let pods = cache.reader::<Pod>()?;
+/// # use kube_cache::controller::{Action, Backoff, Controller, ObjectRef, Predicate};
+/// let handle = Controller::new(pods).handle();
+/// assert_eq!(handle.stats().running, 0);
+/// # Ok(()) });
+/// ```
 pub struct Handle<K>(Arc<Shared>, PhantomData<fn() -> K>);
 
 /// The kind that a controller reconciles.
@@ -46,11 +58,13 @@ struct Shared {
     primary: Primary,
     state: SharedState,
     added: mpsc::UnboundedSender<Signals>,
-    /// The `Weak` keeps a later informer from getting the same address.
+    /// The triggers that were added. Each holds a `Weak`, which keeps a later informer from getting
+    /// the same address.
     known: Mutex<HashMap<Followed, Weak<Informer>>>,
 }
 
-/// The address of a kind's informer, with the slice of it and the type of its mapper.
+/// Identifies a trigger: the address of its kind's informer, its label selector, and the type of
+/// its mapper if it has one.
 type Followed = (usize, LabelSelector, Option<TypeId>);
 
 impl<K: Resource> Handle<K> {
@@ -150,7 +164,7 @@ impl<K: Resource> Handle<K> {
         Scope::new(self.0.primary.informer.clone(), self.0.state.clone())
     }
 
-    /// What is sent here is followed by the running controller.
+    /// Returns a channel for adding streams of signals to the running controller.
     pub(super) fn intake(&self) -> mpsc::UnboundedSender<Signals> {
         self.0.added.clone()
     }
@@ -163,7 +177,7 @@ impl<K: Resource> Handle<K> {
         self.note(children, None)
     }
 
-    /// Whether it is new.
+    /// Records a trigger, and returns whether it is new.
     fn note<O>(&self, trigger: &Trigger<O>, mapper: Option<TypeId>) -> bool {
         let informer = Arc::downgrade(trigger.reader.informer());
         let mut known = self.0.known.lock();

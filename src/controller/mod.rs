@@ -33,6 +33,9 @@
 //!     Ok(())
 //! }
 //! ```
+//!
+//! The manual's page on [controllers](crate::guide::controllers) shows how to move over from
+//! kube-runtime.
 
 mod action;
 mod backoff;
@@ -82,28 +85,54 @@ use self::{
 };
 use crate::{informer::Informer, read::Reader};
 
-/// Reconciles the objects of one kind, its *primary* kind.
+/// Runs a reconciler for the objects of one kind, which is called its *primary* kind.
 ///
 /// An object is reconciled once every kind given to the controller has synced in the object's
-/// namespace. A kind that is not cached there, or is optional and not installed, holds nothing back.
+/// namespace. The controller does not wait for a kind that is not cached there, or that is optional
+/// and not installed.
 ///
 /// A Namespace counts as being in itself. Any other cluster-scoped object waits for the
 /// cluster-wide branches, and for each namespace's own branch until that has synced or failed.
 ///
-/// Changes go before the first list and resyncs, which still get at least one start in eight.
-/// Namespaces take turns, and the one with the fewest reconciles running goes first.
+/// Objects that have changed go before those of the first list and of resyncs, which still get at
+/// least one start in eight. Namespaces take turns, and the one with the fewest reconciles running
+/// goes first.
 ///
 /// The readers may be of different caches. They do not keep their caches running.
+///
+/// ```
+/// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
+/// # use example::*; run(async |server, cache| {
+/// # let pods = cache.reader::<Pod>()?;
+/// # use kube_cache::controller::{Action, Backoff, Controller, ObjectRef, Predicate};
+/// async fn reconcile(pod: Arc<Pod>, _: Arc<()>) -> Result<Action> {
+///     Ok(Action::await_change())
+/// }
+///
+/// let results = Controller::new(pods.matching("app=db")?)
+///     .run_with_backoff(reconcile, Backoff::default(), Arc::new(()));
+/// let (pod, _action) = std::pin::pin!(results).next().await.unwrap()?;
+/// assert_eq!(pod.name, "db");
+/// # Ok(()) });
+/// ```
+///
+/// # Errors
+///
+/// Building a controller never fails. While it runs, each failure is an [`Error`] in its stream of
+/// results, and the stream goes on. An object that waits for a branch to sync yields nothing:
+/// [`Stats::held_back`] shows it.
+#[doc(alias("ControllerManagedBy", "Reconciler"))]
 #[must_use = "a controller does nothing until it is run"]
 pub struct Controller<K: Resource> {
     primary: Trigger<K>,
     dynamic_type: K::DynamicType,
     /// The other kinds that must have synced.
     used: Vec<Arc<Informer>>,
-    /// Called when it runs, since a subscriber keeps old versions alive.
+    /// Each of these subscribes to a trigger. They are called only when the controller starts,
+    /// since a subscriber that is not read keeps old versions of objects alive.
     triggers: Vec<Box<dyn FnOnce() -> Signals + Send>>,
     handle: Handle<K>,
-    /// What the handle has added.
+    /// Receives the triggers that the handle adds.
     added: mpsc::UnboundedReceiver<Signals>,
     shutdown: Shutdown,
     concurrency: Concurrency,
@@ -117,6 +146,7 @@ impl<K: Resource + 'static> Controller<K> {
     ///
     /// It logs a warning if the kind has no label selector of its own and inherits the default
     /// one, since the objects that people create do not carry a controller's labels.
+    #[doc(alias("For", "for_stream", "for_shared_stream"))]
     pub fn new(primary: impl Into<Trigger<K>>) -> Self
     where
         K::DynamicType: Default,
@@ -146,9 +176,19 @@ impl<K: Resource + 'static> Controller<K> {
         }
     }
 
-    /// Reconciles the owners of each object of `children` that appears, changes or goes, those
-    /// that it had before the change included. It decodes nothing, and goes by the owners that the
-    /// server sent, whatever a transform did.
+    /// Reconciles the owners of each object of `children` that appears, changes or goes. That
+    /// includes the owners that it had before a change. It decodes nothing, and goes by the owner
+    /// references that the server sent, whatever a transform did.
+    ///
+    /// ```
+    /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
+    /// # use example::*; run(async |server, cache| {
+    /// # let pods = cache.reader::<Pod>()?;
+    /// # use kube_cache::controller::{Action, Backoff, Controller, ObjectRef, Predicate};
+    /// let controller = Controller::new(pods).owns(cache.reader::<ConfigMap>()?);
+    /// # Ok(()) });
+    /// ```
+    #[doc(alias("owns_stream", "owns_shared_stream", "EnqueueRequestForOwner"))]
     pub fn owns<C: Send + Sync + 'static>(self, children: impl Into<Trigger<C>>) -> Self {
         let children = children.into();
         let this = self.reads(&children.reader);
@@ -157,8 +197,26 @@ impl<K: Resource + 'static> Controller<K> {
         this.follow(|| owners::signals(children, primary))
     }
 
-    /// Reconciles what `mapper` names for each object of `others` that appears, changes or goes.
-    /// On a change it is called for the old version and for the new.
+    /// Follows another kind. For each object of `others` that appears, changes or goes, `mapper`
+    /// names the primary objects to reconcile. On a change it is called for the old version and for
+    /// the new.
+    ///
+    /// ```
+    /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
+    /// # use example::*; run(async |server, cache| {
+    /// # let pods = cache.reader::<Pod>()?;
+    /// # use kube_cache::controller::{Action, Backoff, Controller, ObjectRef, Predicate};
+    /// // A ConfigMap concerns the Pod of the same name.
+    /// let controller = Controller::new(pods).watches(cache.reader::<ConfigMap>()?, |map| {
+    ///     Some(ObjectRef::new(&map.name_any()).within(&map.namespace()?))
+    /// });
+    /// # Ok(()) });
+    /// ```
+    #[doc(alias(
+        "watches_stream",
+        "watches_shared_stream",
+        "EnqueueRequestsFromMapFunc"
+    ))]
     pub fn watches<O, I>(
         self,
         others: impl Into<Trigger<O>>,
@@ -173,13 +231,31 @@ impl<K: Resource + 'static> Controller<K> {
 
     /// [`watches`](Self::watches) with a mapper that can fail, as one that reads the cache can.
     ///
-    /// Each error is reported as [`Error::MapperFailed`], and the call is made again with back-off.
-    /// If a change is still unmapped after about seven seconds, all objects are reconciled instead,
-    /// unless one of the controller's kinds has yet to sync in the changed object's own namespace.
-    /// Name any other kind that the mapper reads with [`reads`](Self::reads). If that keeps
-    /// happening, the other namespaces are reconciled ever less often, down to every five minutes.
+    /// Name any other kind that the mapper reads with [`reads`](Self::reads).
     ///
-    /// A mapper that fails because the primary kind is not cached in that namespace names nobody.
+    /// ```
+    /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
+    /// # use example::*; run(async |server, cache| {
+    /// # let pods = cache.reader::<Pod>()?;
+    /// # use kube_cache::controller::{Action, Backoff, Controller, ObjectRef, Predicate};
+    /// // A ConfigMap concerns the Pods that mount it.
+    /// let controller = Controller::new(&pods).try_watches(cache.reader::<ConfigMap>()?, move |map| {
+    ///     let nearby = pods.query().namespace(map.namespace());
+    ///     nearby.at("/spec/volumes/*/configMap/name", map.name_any()).refs()
+    /// });
+    /// # Ok(()) });
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Each error of the mapper is reported as [`Error::MapperFailed`], and the call is made again
+    /// with back-off. If a change is still unmapped after about seven seconds, all objects are
+    /// reconciled instead, unless one of the controller's kinds has yet to sync in the changed
+    /// object's own namespace. If that keeps happening, the other namespaces are reconciled ever
+    /// less often, down to every five minutes.
+    ///
+    /// If the mapper fails because the primary kind is not cached in that namespace, that counts as
+    /// naming no objects.
     pub fn try_watches<O, I, E>(
         self,
         others: impl Into<Trigger<O>>,
@@ -196,7 +272,8 @@ impl<K: Resource + 'static> Controller<K> {
     }
 
     /// Reconciles an object again when something changes that its last reconcile read, through a
-    /// [`Reader`] or a cached client. That needs no mapper, and works beside those that there are.
+    /// [`Reader`] or a cached client. It needs no mapper, and can be combined with
+    /// [`owns`](Self::owns) and [`watches`](Self::watches).
     ///
     /// A get counts even if it found nothing. A query counts for the objects that enter, change in
     /// or leave its result. A read of a branch that has not synced counts when it does. [`Tracking`]
@@ -231,13 +308,15 @@ impl<K: Resource + 'static> Controller<K> {
         self
     }
 
-    /// Waits for a kind that the reconciler reads, but that triggers nothing.
+    /// Declares a kind that the reconciler reads. An object is not reconciled until that kind has
+    /// synced in its namespace. Changes of the kind trigger nothing.
     pub fn reads<O>(mut self, reader: &Reader<O>) -> Self {
         self.used.push(reader.informer().clone());
         self
     }
 
     /// Reconciles each object that `trigger` names, if it is cached.
+    #[doc(alias = "WatchesRawSource")]
     pub fn reconcile_on(self, trigger: impl Stream<Item = ObjectRef<K>> + Send + 'static) -> Self {
         let signal = |object: ObjectRef<K>| Signal::Reconcile {
             objects: vec![object.into()],
@@ -267,8 +346,8 @@ impl<K: Resource + 'static> Controller<K> {
         self
     }
 
-    /// Sets a hard limit on the reconciles that run at once; 0 is no limit. Two of one object never
-    /// do. Each running reconcile holds its object decoded.
+    /// Sets a hard limit on the reconciles that run at once, or no limit with 0. One object is
+    /// never reconciled twice at once. Each running reconcile holds its object decoded.
     ///
     /// By default 16 run at once, with two exceptions that keep one namespace from blocking the
     /// others. Only eight of a namespace's reconciles count towards the 16, and one that has run for
@@ -276,6 +355,7 @@ impl<K: Resource + 'static> Controller<K> {
     ///
     /// A hard limit has no exceptions, so reconciles that hang can use it up. Set a
     /// [`timeout`](Self::timeout) with it. A namespace that has half of the limit goes after all others.
+    #[doc(alias("MaxConcurrentReconciles", "with_config"))]
     pub fn concurrency(mut self, limit: u16) -> Self {
         self.concurrency = Concurrency::AtMost(match limit {
             0 => usize::MAX,
@@ -289,6 +369,7 @@ impl<K: Resource + 'static> Controller<K> {
     ///
     /// Zero is no limit, which is the default. A reconcile that has run for 30 seconds is logged as
     /// a warning.
+    #[doc(alias = "ReconciliationTimeout")]
     pub fn timeout(mut self, limit: Duration) -> Self {
         self.timeout = Some(limit).filter(|limit| !limit.is_zero());
         self
@@ -318,7 +399,8 @@ impl<K: Resource + 'static> Controller<K> {
         self
     }
 
-    /// A way to read the controller's [`Stats`], and to add triggers while it runs.
+    /// Returns a [`Handle`], with which you can read the controller's [`Stats`] and add triggers
+    /// while it runs.
     pub fn handle(&self) -> Handle<K> {
         self.handle.clone()
     }

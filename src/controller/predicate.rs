@@ -14,6 +14,17 @@ use crate::{read::Object, store::MetaField};
 /// kube's `finalizer` relies on.
 ///
 /// The built-in predicates decode nothing, and go by what the server sent, whatever a transform did.
+///
+/// ```
+/// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
+/// # use example::*; run(async |server, cache| {
+/// # let pods = cache.reader::<Pod>()?;
+/// # use kube_cache::controller::{Action, Backoff, Controller, ObjectRef, Predicate};
+/// // A change of the status alone does not trigger a reconcile.
+/// let controller = Controller::new(pods.when(Predicate::generation().or(Predicate::labels())));
+/// # Ok(()) });
+/// ```
+#[doc(alias("predicate_filter", "predicates", "WithEventFilter"))]
 pub struct Predicate<K>(Vec<Test<K>>);
 
 type Function<K> = dyn Fn(&Object<K>, &Object<K>) -> bool + Send + Sync;
@@ -26,27 +37,32 @@ enum Test<K> {
 }
 
 impl<K> Predicate<K> {
-    /// The generation changed. Every update passes for an object that has none, such as a ConfigMap.
+    /// Passes an update that changes `metadata.generation`. For an object that has none, such as a
+    /// ConfigMap, every update passes.
+    #[doc(alias = "GenerationChangedPredicate")]
     pub fn generation() -> Self {
         Self(vec![Test::Generation])
     }
 
-    /// The labels changed.
+    /// Passes an update that changes the labels.
+    #[doc(alias = "LabelChangedPredicate")]
     pub fn labels() -> Self {
         Self(vec![Test::Labels])
     }
 
-    /// The annotations changed.
+    /// Passes an update that changes the annotations.
+    #[doc(alias = "AnnotationChangedPredicate")]
     pub fn annotations() -> Self {
         Self::field(MetaField::Annotations)
     }
 
-    /// The finalizers changed.
+    /// Passes an update that changes the finalizers.
     pub fn finalizers() -> Self {
         Self::field(MetaField::Finalizers)
     }
 
-    /// `passes(old, new)` says so, or panics.
+    /// Passes an update if `passes(old, new)` returns `true`. If the function panics, the update
+    /// passes too.
     pub fn function(
         passes: impl Fn(&Object<K>, &Object<K>) -> bool + Send + Sync + 'static,
     ) -> Self {
@@ -65,7 +81,8 @@ impl<K> Predicate<K> {
     }
 
     pub(super) fn passes(&self, old: &Object<K>, new: &Object<K>) -> bool {
-        // A new rule changed what is cached of it, which the metadata need not show.
+        // A new rule has changed how much of the object is cached, which its metadata need not
+        // show.
         let reshaped = old.resource_version() == new.resource_version()
             || old.is_metadata_only() != new.is_metadata_only();
         if reshaped {

@@ -43,6 +43,29 @@ where
     /// Nothing starts unless the stream is polled, and dropping it aborts the running reconciles.
     /// Each is spawned on the current runtime, with the object as it is cached at that moment. A
     /// trigger or a requeue for an object that is not cached yields nothing.
+    ///
+    /// After a failure, `error_policy` says when to try again.
+    ///
+    /// ```
+    /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
+    /// # use example::*; run(async |server, cache| {
+    /// # let pods = cache.reader::<Pod>()?;
+    /// # use kube_cache::controller::{Action, Backoff, Controller, ObjectRef, Predicate};
+    /// async fn reconcile(_: Arc<Pod>, _: Arc<()>) -> std::io::Result<Action> {
+    ///     Err(std::io::Error::other("the database is down"))
+    /// }
+    ///
+    /// let retry = |_, _: &std::io::Error, _| Action::requeue(Duration::from_secs(5));
+    /// let results = Controller::new(pods).run(reconcile, retry, Arc::new(()));
+    /// let first = std::pin::pin!(results).next().await.unwrap();
+    /// assert!(matches!(first, Err(kube_cache::controller::Error::ReconcilerFailed(..))));
+    /// # Ok(()) });
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// An `Err` item does not end the stream. [`Error`] lists what it can be, and what the
+    /// controller does next.
     pub fn run<F, Ctx>(
         self,
         mut reconciler: impl FnMut(Arc<K>, Arc<Ctx>) -> F,
@@ -157,11 +180,11 @@ struct Runner<K: Resource, E> {
     /// `None` from the start of a graceful shutdown.
     intake: Option<Intake<K>>,
     reconciles: Reconciles<K, E>,
-    /// They wait to be yielded.
+    /// Errors that are not a reconcile's result, and have yet to be yielded.
     problems: VecDeque<Problem>,
     graceful: BoxFuture<'static, ()>,
     forceful: BoxFuture<'static, ()>,
-    /// With the deadline of the queue that it was set for.
+    /// The timer, with the queue's deadline at the time when it was set.
     timer: Option<(Time, Pin<Box<Sleep>>)>,
     state: SharedState,
 }
@@ -199,7 +222,8 @@ where
                 context.waker().wake_by_ref();
             }
         }
-        // A set of tasks that was empty has kept no waker.
+        // Poll again so that the reconciles which have just started can wake this task. The set of
+        // tasks keeps no waker from a poll that found it empty.
         if let Some(result) = self.next_result(context, policy) {
             return Poll::Ready(Some(result));
         }

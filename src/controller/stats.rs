@@ -64,7 +64,8 @@ pub enum HoldReason {
     Unreadable,
     /// Its last reconcile ended in a [final](super::Backoff::final_when) error.
     FinalError,
-    /// This replica does not hold it, as on a standby. These are counted together, with no namespace.
+    /// Another replica is responsible for it, as is the case for every object on a standby. These
+    /// objects are counted together, with no namespace.
     OtherReplica,
 }
 
@@ -103,8 +104,9 @@ impl Histogram {
         sums.fold(Duration::ZERO, Duration::saturating_add)
     }
 
-    /// Each bucket's upper bound in seconds, with the number of durations that are within it and
-    /// above the bound before. The bounds rise, and the last is infinite.
+    /// Returns each bucket's upper bound in seconds, and how many durations lie between the bound
+    /// before and this one. The counts are not cumulative. The bounds rise, and the last is
+    /// infinite.
     pub fn buckets(&self) -> impl Iterator<Item = (f64, u64)> {
         BOUNDS.into_iter().zip(self.0.map(|(count, _)| count))
     }

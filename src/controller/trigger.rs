@@ -1,4 +1,4 @@
-//! A kind, or a slice of one, as a controller follows it.
+//! A kind as a controller follows it. A *slice* is the part of a kind that a label selector picks.
 
 use std::fmt;
 
@@ -14,32 +14,34 @@ use crate::{
 /// [`Reader::matching`] makes of one.
 pub struct Trigger<K> {
     pub(super) reader: Reader<K>,
-    /// Empty for the whole kind.
+    /// The selector of the slice. It is empty for the whole kind.
     pub(super) selector: LabelSelector,
     predicate: Option<Predicate<K>>,
 }
 
 /// An event, as it looks from within a slice.
 pub(super) enum Change<K> {
-    /// It was there before the controller or its branch.
+    /// The object is not new: it was there before the controller started or its branch synced.
     Listed(Object<K>),
     Entered(Object<K>),
     Updated {
         old: Object<K>,
         new: Object<K>,
     },
-    /// With its last version in the slice.
+    /// The object was deleted or has left the slice. This is its last version inside it.
     Left(Object<K>),
     Resync(Object<K>),
 }
 
 impl<K> Reader<K> {
-    /// For a [`Controller`](super::Controller): only the updates that pass `predicate` trigger it.
+    /// Makes a [`Trigger`] for a [`Controller`](super::Controller), which only the updates that
+    /// pass `predicate` set off.
     pub fn when(&self, predicate: Predicate<K>) -> Trigger<K> {
         Trigger::from(self).when(predicate)
     }
 
-    /// For a [`Controller`](super::Controller): only the objects whose labels match `selector`.
+    /// Makes a [`Trigger`] for a [`Controller`](super::Controller), which sees only the objects
+    /// whose labels match `selector`.
     ///
     /// An object that starts to match counts as new, and one that stops counts as gone. The selector
     /// is applied here and not on the server, so controllers with different ones share a watch.
@@ -85,7 +87,8 @@ impl<K> Trigger<K> {
             .is_none_or(|predicate| predicate.passes(old, new))
     }
 
-    /// `None` if the event does not touch the slice. The predicate has no part in this.
+    /// Translates an event for the slice, or gives `None` if it does not touch the slice. The
+    /// predicate is not applied here.
     pub(super) fn change(&self, event: Event<K>, is_listed: bool) -> Option<Change<K>> {
         let within = |object: Object<K>| object.matches(&self.selector).then_some(object);
         match event {

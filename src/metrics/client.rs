@@ -22,7 +22,7 @@ type Stats = BTreeMap<String, KindStats>;
 
 pub(super) struct Requests {
     now: Box<dyn Fn() -> Option<Stats> + Send + Sync>,
-    /// As they were last recorded.
+    /// The counts as they were last recorded.
     counted: Stats,
 }
 

@@ -54,13 +54,13 @@ const DURATION: Series = series!(
 pub(super) struct Watched {
     label: Label,
     stats: Box<dyn Fn() -> Stats + Send + Sync>,
-    /// As they were last recorded.
+    /// The stats as they were last recorded.
     recorded: Stats,
 }
 
 impl Metrics {
     /// Also records the [`Stats`] of a controller, with `name` as the label `controller`. Call it
-    /// once for each controller. It fails if another has that name.
+    /// once for each controller.
     ///
     /// ```no_run
     /// # use k8s_openapi::api::apps::v1::Deployment;
@@ -71,6 +71,10 @@ impl Metrics {
     /// # Ok(())
     /// # }
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`LabelError::DuplicateController`] if another controller has that name.
     pub fn controller<K: kube::Resource + 'static>(
         mut self,
         name: impl Into<String>,
@@ -120,7 +124,8 @@ impl Metrics {
             (RUNNING, own(), stats.running as f64),
             (LONGEST, own(), stats.longest_running.as_secs_f64()),
         ];
-        // Each reason has a series from the start, so that an alert on it has something to go by.
+        // These reasons have a series even at zero, so that an alert on them has data from the
+        // start.
         let reasons = [
             HoldReason::NotSynced,
             HoldReason::Unreadable,
@@ -166,7 +171,8 @@ impl Metrics {
             (WAITED, &now.waited, &then.waited),
             (DURATION, &now.duration, &then.duration),
         ] {
-            // A recorder takes single values. The mean of each bucket keeps the count and the sum true.
+            // A recorder takes single values, and not buckets. Recording each bucket's mean, once
+            // for each of its durations, keeps the count and the sum right.
             let histogram = recorder.register_histogram(&self.key(&series, own), &ORIGIN);
             for (mean, times) in now.since(then) {
                 histogram.record_many(mean, times as usize);

@@ -1,6 +1,7 @@
 //! Exports a cache's [health](crate::Health), and the stats of its controllers, through the
 //! [`metrics`] crate.
 //!
+//! This module needs the feature `metrics`. The manual [lists the series](crate::guide::metrics).
 //! Install any recorder, such as `metrics-exporter-prometheus`, and then:
 //!
 //! ```no_run
@@ -31,7 +32,7 @@ const STATES: [State; 5] = [
     State::Waiting,
 ];
 
-/// By name and labels.
+/// Gauges, by their name and labels.
 type Gauges = HashMap<(&'static str, Vec<Label>), Gauge>;
 
 struct Series {
@@ -50,7 +51,7 @@ macro_rules! series {
     };
 }
 
-// After the macro, which they use.
+// These modules use the macro, so they must be declared after it.
 #[cfg(feature = "client")]
 mod client;
 #[cfg(feature = "controller")]
@@ -86,7 +87,8 @@ const GAUGES: [Series; 8] = [
     READY, SERVING, DECODED, BRANCHES, OBJECTS, PACKED, JSON, STALE,
 ];
 
-/// Only by kind: branches may share a watch, whose counts cannot be split between them.
+/// Counters are split only by kind, since branches may share a watch, whose counts cannot be
+/// divided between them.
 const COUNTERS: [Series; 5] = [
     series!(
         "watch_events_total",
@@ -115,7 +117,7 @@ const COUNTERS: [Series; 5] = [
     ),
 ];
 
-/// In the order of [`COUNTERS`].
+/// Returns a kind's counts, in the order of [`COUNTERS`].
 fn counts(kind: &KindHealth) -> [u64; COUNTERS.len()] {
     [
         kind.events,
@@ -133,20 +135,21 @@ fn counts(kind: &KindHealth) -> [u64; COUNTERS.len()] {
 pub struct Metrics {
     health: Box<dyn Fn() -> Option<Health> + Send + Sync>,
     labels: Vec<Label>,
-    /// Set if series are split by namespace.
+    /// The name of the label for the namespace, if series are split by namespace.
     namespace_label: Option<String>,
     #[cfg(feature = "controller")]
     controllers: Vec<controllers::Watched>,
     #[cfg(feature = "client")]
     requests: client::Requests,
-    /// Those that were set last time.
+    /// The gauges that were set last time.
     gauges: Gauges,
     /// What the cache counted last time, by kind. A removed kind may come back with its counts.
     counted: HashMap<String, [u64; COUNTERS.len()]>,
 }
 
 impl Metrics {
-    /// Series by kind, without namespaces.
+    /// Prepares to record the health of `cache`, with a series for each kind.
+    /// [`per_namespace`](Self::per_namespace) splits them further.
     pub fn new(cache: &Cache) -> Self {
         Self {
             health: Box::new(cache.health_while_running()),
@@ -174,7 +177,8 @@ impl Metrics {
     ///
     /// # Errors
     ///
-    /// It fails if that is no valid name for a label, or the series have such a label already.
+    /// [`LabelError::Invalid`] if Prometheus does not take the name, and [`LabelError::Taken`] if
+    /// the series have such a label already.
     pub fn per_namespace_as(mut self, label: impl Into<String>) -> Result<Self, LabelError> {
         self.namespace_label = Some(labels::check(label.into())?);
         Ok(self)
@@ -193,7 +197,8 @@ impl Metrics {
         }
     }
 
-    /// Records once, say just before a scrape is answered. `false` if the cache was dropped.
+    /// Records once, for example just before a scrape is answered. Returns `false` if the cache was
+    /// dropped.
     pub fn record(&mut self) -> bool {
         let Some(health) = (self.health)() else {
             self.replace_gauges(HashMap::new());
@@ -305,7 +310,8 @@ impl Metrics {
     }
 }
 
-/// Done each time, since the recorder may be installed after the first.
+/// Gives the recorder each series' help text. This is done on every pass, since the recorder may be
+/// installed after the first.
 fn describe(recorder: &dyn Recorder) {
     for Series { name, unit, help } in GAUGES {
         recorder.describe_gauge(name.into(), unit, help.into());

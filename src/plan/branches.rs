@@ -14,35 +14,38 @@ use super::{
 };
 use crate::kind::{KindName, ServedKind};
 
-/// Where one kind is cached.
+/// The branches of one kind, which say where it is cached.
 #[derive(Debug, Clone)]
 pub(crate) struct KindPlan {
     pub(crate) name: KindName,
-    /// `None` while an optional kind is not installed. It has no branches then.
+    /// The kind as the server has it. It is `None` while an optional kind is not installed, and
+    /// there are no branches then.
     pub(crate) served: Option<ServedKind>,
     /// Why the config does not fit the kind as it is served. It has no branches then either.
     pub(crate) misfit: Option<String>,
     /// The namespaces that `other` leaves out: each has its own branch, or is excluded.
     pub(crate) named: BTreeMap<Arc<str>, Option<Branch>>,
-    /// The catch-all, all namespaces, or the cluster scope.
+    /// The branch that is not for one namespace: the catch-all, all namespaces, or the cluster
+    /// scope.
     pub(crate) other: Option<Branch>,
-    /// The labels of Namespaces matter, and are not known yet. Only branches that no label could
-    /// change are listed.
+    /// Whether the plan depends on labels of Namespaces that are not known yet. If so, only the
+    /// branches that no label could change are listed.
     pub(crate) undecided: bool,
-    /// Some branch has a label selector that comes from the defaults alone.
+    /// Whether some branch has a label selector that comes from the defaults alone.
     pub(crate) inherits_default_labels: bool,
-    /// What this replica holds, if some of the kind's namespaces are cached by their holder alone.
+    /// The namespaces that this replica holds, if sharding divides the kind among the replicas.
     pub(crate) share: Option<Arc<Share>>,
 }
 
-/// One scope of one kind.
+/// The plan for one branch: what it holds, and what it asks the server for.
 #[derive(Debug, Clone)]
 pub(crate) struct Branch {
     pub(crate) settings: Arc<Settings>,
     pub(crate) watch: Arc<WatchSpec>,
-    /// Its label selector comes from the defaults alone.
+    /// Whether its label selector comes from the defaults alone.
     pub(crate) inherits_default_labels: bool,
-    /// It is one namespace of a [split](Coverage::splits_catch_all) catch-all.
+    /// Whether it is one namespace of a catch-all that sharding has
+    /// [split](Coverage::splits_catch_all).
     pub(crate) is_in_catch_all: bool,
     pub(super) slots: Slots,
 }
@@ -109,7 +112,7 @@ impl KindPlan {
         plan
     }
 
-    /// Each branch with its namespace, and then the one that has none.
+    /// Returns each branch with its namespace. The branch that is not for one namespace comes last.
     pub(crate) fn branches(&self) -> impl Iterator<Item = (Option<&Arc<str>>, &Branch)> {
         let named = self
             .named
@@ -119,13 +122,15 @@ impl KindPlan {
     }
 }
 
-/// Resolves each set of rules once, and shares the results that are equal.
+/// Makes the branches of one kind. Many namespaces have the same rules, so it resolves each set of
+/// rules once, and lets equal branches share their settings.
 pub(super) struct BranchMaker<'a> {
     coverage: &'a Coverage<'a>,
     resource: &'a ApiResource,
     single_watch: Option<Arc<WatchSpec>>,
     by_rules: HashMap<([Option<*const Values>; 4], bool), Branch>,
-    /// A transform has no hash, so its description stands in for one.
+    /// The settings made so far. A transform cannot be hashed, so the key has its description
+    /// instead.
     settings: HashMap<(Filter, String), Vec<Arc<Settings>>>,
     watches: HashSet<Arc<WatchSpec>>,
 }

@@ -14,10 +14,12 @@ use crate::{kind::KindName, period::Period, selector::IntoLabelSelector};
 const WATCH_NAMESPACE: &str = "WATCH_NAMESPACE";
 const RESYNC: &str = "KUBE_CACHE_RESYNC";
 
-/// What to cache: a plain value that does nothing by itself.
+/// Says what to cache. It is a plain value, which does nothing until you pass it to `Builder::from`
+/// or to [`Cache::reconfigure`](crate::Cache::reconfigure). [`Builder`](crate::Builder) has the
+/// same methods, with examples.
 ///
-/// With no word about namespaces, it covers them all. Once it names or selects one, it covers only
-/// those, unless [`other_namespaces`](Self::other_namespaces) takes in the rest.
+/// If it says nothing about namespaces, it covers them all. Once it names or selects one, it covers
+/// only those, unless [`other_namespaces`](Self::other_namespaces) takes in the rest.
 ///
 /// ```
 /// # use k8s_openapi::api::core::v1::{ConfigMap, Node};
@@ -39,30 +41,33 @@ pub struct Config {
     pub(super) narrow_to: Option<BTreeSet<Arc<str>>>,
     pub(super) kinds: Vec<KindConfig>,
     budget: Option<usize>,
-    /// Kept beside the defaults, so that it wins whichever is set first.
+    /// The default resync period. It is kept apart from `defaults`, so that it wins whichever of
+    /// the two is set first.
     resync: Option<Period>,
-    /// Exclusions that are lifted for as long as the namespace is named.
+    /// Excluded namespaces that were later added to the running cache by name. Each is excluded
+    /// again when it is removed.
     lifted: BTreeSet<Arc<str>>,
     env_mistakes: Vec<Mistake>,
-    /// These two come from the builder and the election, and outlast a change of config.
+    /// The group of replicas, and the namespaces that this replica holds. They come from the
+    /// builder and the election, and are kept when the config is replaced.
     pub(crate) group: Option<Arc<Group>>,
     pub(super) share: Arc<Share>,
 }
 
 impl Config {
-    /// No kinds yet, in all namespaces.
+    /// Makes a config that has no kinds yet, and covers all namespaces.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// The rule for every setting that no other rule gives.
+    /// Sets the rule that gives each setting which no more specific rule gives.
     #[must_use]
     pub fn defaults(mut self, rule: Rule) -> Self {
         self.defaults = rule;
         self
     }
 
-    /// The rule for cluster-scoped kinds, in the place of a namespace's rule.
+    /// Sets the rule for kinds that have no namespaces. It ranks as a namespace's rule does.
     #[must_use]
     pub fn cluster_scoped(mut self, rule: Rule) -> Self {
         self.cluster_scoped = rule;
@@ -105,7 +110,7 @@ impl Config {
         self
     }
 
-    /// Cuts every catch-all, every selection and "all namespaces" down to these, so that no
+    /// Limits every catch-all, every selection and "all namespaces" to these namespaces, so that no
     /// namespaced kind is watched cluster-wide. Namespaces that are covered by name stay, and none
     /// is added. A second call replaces the first.
     #[must_use]
@@ -168,7 +173,11 @@ impl Config {
         self
     }
 
-    /// Reports every mistake that can be found without a server.
+    /// Checks the config as far as that is possible without a server.
+    ///
+    /// # Errors
+    ///
+    /// A [`ConfigError`] with every mistake that it finds.
     pub fn check(&self) -> Result<(), ConfigError> {
         ConfigError::unless_empty(self.mistakes())
     }
@@ -210,7 +219,8 @@ impl Config {
         self.kinds[kind].optional
     }
 
-    /// Whether the two would give any one kind the same branches.
+    /// Whether the two configs agree in all that is not specific to one kind, so that an unchanged
+    /// kind has the same branches under both.
     pub(super) fn has_the_rules_of(&self, other: &Self) -> bool {
         (&self.defaults, &self.cluster_scoped, self.resync)
             == (&other.defaults, &other.cluster_scoped, other.resync)
@@ -225,7 +235,7 @@ impl Config {
         self.group.as_ref().is_some_and(|group| group.is_sharded)
     }
 
-    /// What the cache holds, if it is sharded.
+    /// Returns the namespaces that this replica holds, which matter only if the cache is sharded.
     pub(crate) fn share(&self) -> &Arc<Share> {
         &self.share
     }
@@ -259,7 +269,8 @@ impl Config {
         earlier
     }
 
-    /// How many times it lists a namespace by name.
+    /// Counts the namespaces that the config names, excludes or narrows to, as a measure of how
+    /// much work planning is.
     pub(crate) fn named_namespaces(&self) -> usize {
         let levels = self
             .kinds

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use super::{Config, KindConfig, Labels, Rule, level::Slot, settings::Rules};
 
-/// One kind under one config.
+/// Answers where one kind is cached under one config, and under which rules.
 pub(super) struct Coverage<'a> {
     pub(super) config: &'a Config,
     pub(super) kind: &'a KindConfig,
@@ -54,14 +54,15 @@ impl<'a> Coverage<'a> {
             && !(self.kind.level.selected.is_empty() && self.config.level.selected.is_empty())
     }
 
-    /// Whether only the replica that holds the scope's namespace caches it.
+    /// Whether sharding applies to the scope, so that only the replica that holds its namespace
+    /// caches it.
     pub(super) fn is_shared_out(&self, scope: Scope<'_>) -> bool {
         self.namespaced && self.config.is_sharded() && !self.rules(scope).every_replica()
     }
 
-    /// Whether the kind has a catch-all that is shared out. Each Namespace that this replica holds
-    /// then gets a branch, and those share the catch-all's watch. So they come and go one by one, and
-    /// the server can be told which they are.
+    /// Whether sharding applies to the kind's catch-all. If so, each Namespace that this replica
+    /// holds gets a branch, and those branches share the catch-all's watch. That lets namespaces
+    /// come and go one by one, and lets the watch tell the server which ones it wants.
     pub(super) fn splits_catch_all(&self) -> bool {
         self.scope(None, None)
             .is_some_and(|scope| self.is_shared_out(scope))
@@ -72,7 +73,8 @@ impl<'a> Coverage<'a> {
         self.has_selections() || self.splits_catch_all()
     }
 
-    /// The namespaces that have a branch of their own wherever they are covered.
+    /// Returns the namespaces that the config lists by name. Each gets a branch of its own if it is
+    /// covered.
     pub(super) fn listed(&self) -> BTreeSet<&'a Arc<str>> {
         let named = self
             .kind
@@ -113,7 +115,7 @@ impl<'a> Coverage<'a> {
         self.covered(namespace, Slots { kind, cache })
     }
 
-    /// Every covered scope that some labels could give the namespace.
+    /// Returns every covered scope that the namespace could have, whatever its labels are.
     pub(super) fn possible_scopes<'n>(
         &self,
         namespace: Option<&'n str>,

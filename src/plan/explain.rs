@@ -217,7 +217,7 @@ fn write_branch(
 
 struct Table<'a> {
     rules: Rules<'a>,
-    /// A key, its value and its level.
+    /// Each row has a setting's key, its value, and the level that it came from.
     rows: Vec<(&'static str, String, usize)>,
     unset: Vec<&'static str>,
 }

@@ -5,8 +5,8 @@ use kube::core::ApiResource;
 use super::local_field;
 use crate::path::{Field, Path};
 
-/// How a field is read from an object. One that is not known counts as a plain path with dots, as
-/// all those that a custom resource declares are.
+/// Says how to read a field from an object of this kind. A field that is not known is taken as a
+/// path with dots, which is right for every field that a custom resource declares.
 pub(crate) fn field_of(resource: &ApiResource, field: &str) -> Field {
     let dotted = |field: &str| Path::of_keys(field.split('.'));
     let kind = (&*resource.group, &*resource.plural);

@@ -12,8 +12,8 @@ use crate::{kind::KindName, selector::IntoLabelSelector};
 
 /// A kind to cache, with the rules that hold for it alone.
 ///
-/// A kind that names or selects namespaces, or has a catch-all, is cached in those and not in the
-/// cache's.
+/// By default a kind is cached in the namespaces that the cache as a whole covers. If it names or
+/// selects namespaces itself, or has a catch-all, it is cached in those instead.
 ///
 /// ```
 /// # use k8s_openapi::api::core::v1::Secret;
@@ -24,13 +24,16 @@ use crate::{kind::KindName, selector::IntoLabelSelector};
 /// let widgets = Kind::named("widgets.example.com").optional();
 /// ```
 ///
-/// A cluster-scoped type takes no namespaces:
+/// No method fails. A mistake, such as a kind that the server lacks, is reported by
+/// [`Builder::start`](crate::Builder::start). To give namespaces to a cluster-scoped type does not
+/// compile:
 ///
 /// ```compile_fail,E0599
 /// # use k8s_openapi::api::core::v1::Node;
 /// # use kube_cache::{Kind, Rule};
 /// Kind::<Node>::new().namespace("my-system", Rule::new());
 /// ```
+#[doc(alias = "ByObject")]
 pub struct Kind<K = DynamicObject>(pub(crate) KindConfig, PhantomData<fn() -> K>);
 
 #[derive(Debug, Clone, PartialEq)]
@@ -48,20 +51,22 @@ impl KindConfig {
     }
 }
 
-/// The scopes of resources that may be in a namespace. It cannot be named outside the crate.
+/// Marks the scopes of resources that may be in a namespace. It cannot be named outside the crate.
 pub trait MayBeNamespaced {}
 impl MayBeNamespaced for NamespaceResourceScope {}
 impl MayBeNamespaced for DynamicResourceScope {}
 
 impl<K: Resource<DynamicType = ()>> Kind<K> {
-    /// The kind of the type `K`.
+    /// Describes the kind of the type `K`, in that type's API version, with no rules of its own.
     pub fn new() -> Self {
         Self(Kind::named(KindName::of::<K>()).0, PhantomData)
     }
 }
 
 impl Kind {
-    /// A kind that is known only at run time. Discovery finds it.
+    /// Describes a kind by a name that kubectl would take, such as `deployments.apps`, or by an
+    /// `ApiResource`. The cache asks the server which kind that is. Read it with
+    /// [`Cache::dynamic`](crate::Cache::dynamic).
     pub fn named(name: impl Into<KindName>) -> Self {
         let config = KindConfig {
             name: name.into(),
@@ -75,14 +80,28 @@ impl Kind {
 }
 
 impl<K> Kind<K> {
-    /// The kind's rule, which beats the cache's rules and yields to the kind's own for a namespace.
+    /// Sets the rule for this kind in all its namespaces. It beats the cache's rules, and is beaten
+    /// only by a rule that the kind has for a namespace.
     #[must_use]
     pub fn rule(mut self, rule: Rule) -> Self {
         self.0.rule = rule;
         self
     }
 
-    /// Waits for the kind if the server lacks it. By default that is a mistake.
+    /// Lets the cache start even if the server lacks the kind, which is otherwise a mistake. The
+    /// cache picks the kind up once it is installed. Until then, reads fail with
+    /// [`Error::NotInstalled`](crate::Error::NotInstalled).
+    ///
+    /// ```
+    /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
+    /// # use example::*; run(async |server, cache| {
+    /// let widgets = Kind::named("widgets.example.com").optional();
+    /// let cache = Cache::builder().kind(widgets).start(server.client()).await?;
+    /// cache.ready().await?;
+    /// let read = cache.dynamic("widgets.example.com")?.list();
+    /// assert!(matches!(read, Err(Error::NotInstalled { .. })));
+    /// # Ok(()) });
+    /// ```
     #[must_use]
     pub fn optional(mut self) -> Self {
         self.0.optional = true;
@@ -128,9 +147,9 @@ impl<K: Resource<Scope: MayBeNamespaced>> Kind<K> {
 
     /// Serves all of the kind's namespaces from one cluster-wide watch, not one each.
     ///
-    /// That saves connections, but needs cluster-wide rights, and the server sends whatever the
-    /// selectors that all namespaces share let through.
-    /// [`Config::narrow_to`](crate::Config::narrow_to) turns it off.
+    /// That saves connections, but needs cluster-wide rights. The server applies only the selectors
+    /// that all the namespaces have in common, so it may send objects that the cache then discards.
+    /// [`Config::narrow_to`](crate::Config::narrow_to) turns the single watch off.
     #[must_use]
     pub fn single_watch(mut self) -> Self {
         self.0.single_watch = true;

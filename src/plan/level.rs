@@ -15,7 +15,9 @@ pub(crate) struct Level {
     pub(super) selected: Vec<(LabelSelector, Rule)>,
     pub(super) other: Option<Rule>,
     pub(super) excluded: BTreeSet<Arc<str>>,
-    /// Whether it has a coverage of its own. That stays so when its last namespace is removed.
+    /// Whether the level says which namespaces are covered, by naming or selecting some or by a
+    /// catch-all. This stays `true` when its last namespace is removed, or the cache would suddenly
+    /// cover them all.
     pub(super) covers: bool,
     mistakes: Vec<Mistake>,
 }
@@ -74,7 +76,8 @@ impl Level {
         names
     }
 
-    /// Adds its mistakes to `all`. `prefix` is its place, and ends in a dot unless it is empty.
+    /// Adds the level's mistakes to `all`. `prefix` is the level's place in a config file, and ends
+    /// in a dot unless it is empty.
     pub(super) fn report(&self, prefix: impl fmt::Display, all: &mut Vec<Mistake>) {
         all.extend(self.mistakes.iter().map(|mistake| mistake.under(&prefix)));
         for (name, rule) in &self.named {
@@ -103,7 +106,8 @@ impl Level {
         }
     }
 
-    /// The slot of a namespace. One that has not been seen has no labels, and nothing selects it.
+    /// Finds which rule a namespace gets. `labels` is `None` for a Namespace that has not been
+    /// seen, and no selection matches that.
     pub(super) fn slot(&self, name: Option<&str>, labels: Option<&Labels>) -> Slot {
         if name.is_some_and(|name| self.named.contains_key(name)) {
             return Slot::Named;
@@ -120,7 +124,7 @@ impl Level {
         }
     }
 
-    /// Every slot that some labels could give the namespace.
+    /// Returns every slot that the namespace could have, whatever its labels are.
     pub(super) fn possible_slots(&self, name: Option<&str>) -> impl Iterator<Item = Slot> + use<> {
         let unselected = self.slot(name, None);
         let selections = if unselected == Slot::Named {

@@ -11,9 +11,11 @@ pub(crate) struct LocalField {
     pub(crate) missing: &'static str,
 }
 
-/// `None` for a field that the kind lacks, that a custom resource declares, or that the server
-/// computes from several (an Event's `source`). A cluster-scoped kind has one scope, whose every
-/// term goes to the server, so only namespaced kinds are listed.
+/// Looks up where objects of a kind have a field that the server can select by.
+///
+/// It is `None` for a field that the kind lacks, that a custom resource declares, or that the
+/// server computes from several, such as an Event's `source`. Only namespaced kinds are listed,
+/// since a cluster-scoped kind has one branch, whose whole selector goes to the server.
 pub(crate) fn local_field(resource: &ApiResource, field: &str) -> Option<LocalField> {
     let (pointer, missing) = match (&*resource.group, &*resource.plural, field) {
         (_, _, "metadata.name") => ("/metadata/name", ""),

@@ -7,6 +7,13 @@ use crate::{path::PathError, period::PeriodError, selector::SelectorError};
 const MAX_PRINTED: usize = 100;
 
 /// Every mistake in a configuration. It prints the first hundred, one to a line.
+///
+/// ```
+/// # use kube_cache::{Config, Problem, Rule};
+/// let error = Config::new().defaults(Rule::new().labels("app in web")).check().unwrap_err();
+/// assert_eq!(error.mistakes()[0].place(), "defaults.labels");
+/// assert!(matches!(error.mistakes()[0].problem(), Problem::Selector(_)));
+/// ```
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ConfigError(Vec<Mistake>);
 
@@ -133,7 +140,7 @@ impl Mistake {
     }
 
     /// The setting as a config file spells it, such as `kinds.secrets.labels`, or the name of an
-    /// environment variable. It is empty for a mistake in the whole.
+    /// environment variable. It is empty if the mistake is not in any one setting.
     pub fn place(&self) -> &str {
         &self.place
     }

@@ -1,4 +1,5 @@
-//! Rules in, branches out. Nothing here talks to a server or reads a clock.
+//! Turns a config into branches, and into the rights that they need. Nothing here talks to a server
+//! or reads a clock.
 
 mod branches;
 mod config;
@@ -51,9 +52,19 @@ pub(crate) type Labels = BTreeMap<String, String>;
 /// The labels of every Namespace, by its name.
 pub(crate) type NamespaceLabels = BTreeMap<String, Labels>;
 
-/// The branches that a [`Config`] gives on one cluster.
+/// The branches that a [`Config`] gives on one cluster. [`Builder::plan`](crate::Builder::plan) and
+/// [`Cache::plan`](crate::Cache::plan) return it.
 ///
-/// It prints, for people, each branch with its settings and the level that each came from.
+/// Printing it shows each branch with its settings, and the rule that each setting came from.
+///
+/// ```
+/// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
+/// # use example::*; run(async |server, cache| {
+/// let plan = cache.plan();
+/// assert!(plan.to_string().starts_with("pods (v1 Pod)"));
+/// assert!(plan.warnings().is_empty());
+/// # Ok(()) });
+/// ```
 #[derive(Debug, Clone)]
 pub struct Plan {
     config: Config,
@@ -74,7 +85,8 @@ impl Plan {
         Ok(planner.plan(namespaces))
     }
 
-    /// What is allowed but may not be meant, one sentence each.
+    /// Returns a sentence for each thing in the config that is allowed but may not be meant, such
+    /// as a kind that is cached in no namespace.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
     }
@@ -96,8 +108,9 @@ impl Plan {
     }
 }
 
-/// A kind that is not installed is taken to be namespaced, and its name to be `plural.group`, so
-/// that its mistakes and its rights are known before it comes.
+/// Returns a kind's coverage and its resource. A kind that is not installed is taken to be
+/// namespaced, and its name to be `plural.group`, so that its mistakes and its rights are known
+/// before it comes.
 fn cover<'a>(
     config: &'a Config,
     kind: &'a KindConfig,

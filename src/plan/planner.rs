@@ -16,7 +16,7 @@ use crate::kind::{KindName, ServedKind};
 #[derive(Clone)]
 pub(crate) struct Planner {
     config: Config,
-    /// In the order of the config.
+    /// What is known of each kind, in the order of the config.
     kinds: Vec<FoundKind>,
 }
 
@@ -27,12 +27,13 @@ struct FoundKind {
     problems: Vec<Problem>,
     asks: Asks,
     single_watch: Option<SingleWatch>,
-    /// Some of its namespaces are, or have been, cached by their holder alone.
+    /// Whether sharding divides some of its namespaces among the replicas, or once did.
     is_shared_out: bool,
 }
 
 impl Planner {
-    /// `served` answers [`Config::kind_names`], with `None` for a kind that the server lacks.
+    /// `served` has an entry for each of [`Config::kind_names`], which is `None` if the server
+    /// lacks the kind.
     pub(crate) fn new(config: Config, served: &[Option<ServedKind>]) -> Self {
         let mut first_names = HashMap::new();
         let mut kinds = Vec::with_capacity(config.kinds.len());
@@ -52,7 +53,7 @@ impl Planner {
                 let name = kind.name.to_string();
                 let first = first_names.entry((&resource.group, &resource.plural));
                 let first = first.or_insert_with(|| name.clone());
-                // The config has reported the same spelling given twice.
+                // The config's own check reports a kind that is given twice in the same spelling.
                 problems.extend((*first != name).then(|| Problem::KindTwice(first.clone())));
             }
             let asks = Asks::of_kind(&coverage);
@@ -73,8 +74,8 @@ impl Planner {
 
     /// Fails if the config has mistakes.
     ///
-    /// A kind that is reported in health does not make it fail: an optional one that cannot be
-    /// watched, and one that did not fit the `running` config in the same way.
+    /// Two problems are left for health to report, and do not make it fail: an optional kind that
+    /// cannot be watched, and a problem that the kind already has under the `running` config.
     pub(crate) fn check(&self, running: Option<&Self>) -> Result<(), ConfigError> {
         let mut mistakes = self.config.mistakes();
         for (kind, found) in self.config.kinds.iter().zip(&self.kinds) {
@@ -90,7 +91,8 @@ impl Planner {
         ConfigError::unless_empty(mistakes)
     }
 
-    /// The same, with a kind served as `is` if it has been as `was` so far.
+    /// Returns the planner with the kind `name` now served as `is`. If the planner no longer has
+    /// the kind as `was`, the news is out of date and changes nothing.
     #[must_use]
     pub(crate) fn with_kind(
         self,
@@ -130,7 +132,8 @@ impl Planner {
             })
     }
 
-    /// Says for each kind whether its plan depends on the share.
+    /// Sets the namespaces that this replica holds, and says for each kind whether its plan depends
+    /// on them.
     pub(crate) fn set_share(&mut self, share: Arc<Share>) -> Vec<bool> {
         self.config.share = share;
         self.kinds.iter().map(|found| found.is_shared_out).collect()
@@ -157,7 +160,7 @@ impl Planner {
         kinds.map(is_changed).collect()
     }
 
-    /// `namespaces` is `None` until their labels are known.
+    /// Plans all kinds. `namespaces` is `None` until the labels of Namespaces are known.
     pub(crate) fn plan(&self, namespaces: Option<&NamespaceLabels>) -> Plan {
         let kinds = (0..self.kinds.len()).map(|kind| self.plan_kind(kind, namespaces));
         let kinds: Vec<_> = kinds.collect();
@@ -169,7 +172,7 @@ impl Planner {
         }
     }
 
-    /// Those of the plan, before the labels of Namespaces are known.
+    /// Returns the plan's warnings, as they are before the labels of Namespaces are known.
     pub(crate) fn warnings(&self) -> Vec<String> {
         self.plan(None).warnings
     }
@@ -186,8 +189,9 @@ impl Planner {
         }
     }
 
-    /// One entry of [`plan_kind`](Self::plan_kind), for when the labels of Namespaces are known or
-    /// do not matter. `None` if the kind has no branches in namespaces.
+    /// Plans one namespace of one kind, as [`plan_kind`](Self::plan_kind) would. The labels of
+    /// Namespaces must be known, or not matter. It is `None` if the kind is cluster-scoped or not
+    /// cached.
     pub(crate) fn plan_namespace(
         &self,
         kind: usize,

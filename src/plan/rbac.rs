@@ -35,7 +35,7 @@ impl Grantee {
     }
 }
 
-/// The roles that a plan needs, each with its binding.
+/// The roles that a plan needs, each with its binding. [`Plan::rbac`] makes them.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Rbac {
     cluster: Option<(ClusterRole, ClusterRoleBinding)>,
@@ -55,7 +55,17 @@ impl Rbac {
 }
 
 impl Plan {
-    /// Roles and bindings, all called `name`, that give exactly the [`rights`](Self::rights).
+    /// Returns roles and bindings, all called `name`, that give `grantee` exactly the
+    /// [`rights`](Self::rights). They do not include the rights that your own writes need.
+    ///
+    /// ```
+    /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
+    /// # use example::*; run(async |server, cache| {
+    /// let rbac = cache.plan().rbac("my-controller", &Grantee::service_account("my-system", "controller"));
+    /// let (role, _binding) = rbac.cluster_role().unwrap();
+    /// assert_eq!(role.rules.as_ref().unwrap()[0].verbs, ["list", "watch"]);
+    /// # Ok(()) });
+    /// ```
     // The `api_group` of a `RoleRef` is an `Option` only in some versions of the API.
     #[allow(clippy::useless_conversion)]
     pub fn rbac(&self, name: &str, grantee: &Grantee) -> Rbac {

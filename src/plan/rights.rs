@@ -91,7 +91,7 @@ impl Group {
     }
 }
 
-/// `None` is every name.
+/// The objects that a right is limited to. `None` stands for all of them.
 type Names = Option<BTreeSet<String>>;
 
 impl Plan {
@@ -146,7 +146,8 @@ impl Plan {
     pub(crate) fn watches(&self) -> Vec<(Option<&str>, ApiResource, WatchSpec)> {
         let mut watches = Vec::new();
         for (plan, coverage, resource) in self.coverages() {
-            // Kinds that come later always have a group. Without one, the name says too little.
+            // A kind that is installed later always has a group. If its name leaves that out, its
+            // rights cannot be known.
             if plan.served.is_none() && resource.group.is_empty() {
                 continue;
             }

@@ -20,31 +20,42 @@ use crate::{
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Storage {
-    /// Compressed, and decoded on demand into a set of bounded size.
+    /// Objects are held compressed, and decoded when they are read. Those in use stay decoded,
+    /// within the [budget](crate::Builder::decoded_budget).
     #[default]
     Packed,
-    /// Decoded objects stay in memory, outside the budget: for kinds whose first read must not wait
-    /// for a decode.
+    /// Objects are decoded when they arrive and stay so, outside the budget. Use it for a kind
+    /// whose first read must not wait for a decode.
     Decoded,
 }
 
-/// Which objects to cache, and in what form.
+/// Says which objects to cache, and in what form.
 ///
-/// For a kind in a namespace, each setting is resolved on its own. The first of these to set it
-/// wins: the kind's rule for the namespace, the kind's rule, the cache's rule for the namespace,
-/// the defaults. An `and_` setting adds to the result, unless a more specific level wins.
+/// A rule can be given at four levels. For a kind in a namespace, each setting comes from the first
+/// of these that sets it: the kind's rule for the namespace, the kind's rule, the cache's rule for
+/// the namespace, the defaults. A method whose name begins with `and_` adds to the inherited
+/// setting, unless a more specific level replaces that setting.
 ///
 /// A second call of a method replaces the first, except that `and_` methods add up. No method
-/// fails: what does not parse is reported with all other mistakes, before any watch starts.
+/// fails: [`Builder::start`](crate::Builder::start) reports what does not parse, with all other
+/// mistakes.
 ///
 /// ```
-/// # use kube_cache::Rule;
-/// let rule = Rule::new().labels("tier=web").strip(["/metadata/managedFields"]);
+/// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
+/// # use example::*; run(async |server, cache| {
+/// let rule = Rule::new().labels("app=web").strip(["/spec/nodeName"]);
+/// let cache = Cache::builder().kind(Kind::<Pod>::new().rule(rule)).start(server.client()).await?;
+/// cache.ready().await?;
+///
+/// let pods = cache.reader::<Pod>()?;
+/// assert!(pods.get("team-a", "db")?.is_none());
+/// assert_eq!(pods.get("team-a", "web")?.unwrap().spec.as_ref().unwrap().node_name, None);
+/// # Ok(()) });
 /// ```
 #[derive(Debug, Clone, PartialEq)]
 pub struct Rule(pub(super) Arc<Values>);
 
-/// `None` inherits.
+/// The settings of a rule. One that is `None` is inherited from a less specific level.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(super) struct Values {
     pub(super) labels: Option<Vec<LabelSelector>>,
@@ -79,7 +90,9 @@ impl Rule {
         Self::default()
     }
 
-    /// Caches only objects that match. Default: all.
+    /// Caches only objects whose labels match a [`LabelSelector`], or its text, such as `app=web`.
+    /// Default: all.
+    #[doc(alias = "label_selector")]
     #[must_use]
     pub fn labels(self, selector: impl IntoLabelSelector) -> Self {
         self.labels_any_of([selector])
@@ -106,6 +119,14 @@ impl Rule {
     }
 
     /// Requires a match with this selector too, on top of what is inherited.
+    ///
+    /// ```
+    /// # use kube_cache::{Config, Rule};
+    /// // In team-a, an object needs both labels.
+    /// let config = Config::new()
+    ///     .defaults(Rule::new().labels("managed-by=my-controller"))
+    ///     .namespace("team-a", Rule::new().and_labels("tier=web"));
+    /// ```
     #[must_use]
     pub fn and_labels(self, selector: impl IntoLabelSelector) -> Self {
         self.edit(|rule| {
@@ -123,6 +144,7 @@ impl Rule {
     }
 
     /// Caches only objects that match a [`FieldSelector`], or its text. Default: all.
+    #[doc(alias("field_selector", "DefaultFieldSelector"))]
     #[must_use]
     pub fn fields(self, selector: impl IntoFieldSelector) -> Self {
         self.edit(|rule| rule.fields = rule.checked("fields", selector.into_field_selector()))
@@ -160,7 +182,12 @@ impl Rule {
         })
     }
 
-    /// Removes all but what the [`Path`]s lead to. An empty list, the default, removes nothing.
+    /// Removes all but what the [`Path`]s lead to. An object's API version, kind, name, namespace,
+    /// uid and resource version always stay. An empty list, the default, removes nothing.
+    ///
+    /// ```
+    /// let rule = kube_cache::Rule::new().keep(["/metadata/labels", "/spec/nodeName"]);
+    /// ```
     #[must_use]
     pub fn keep(self, paths: impl IntoIterator<Item = impl IntoPath>) -> Self {
         self.edit(|rule| rule.keep = Some(rule.paths("keep", paths)))
@@ -197,7 +224,19 @@ impl Rule {
         })
     }
 
-    /// Has the server send only metadata. A read of a full object then fails.
+    /// Has the server send only the metadata of objects. Read them as `PartialObjectMeta<K>`, since
+    /// a read of the whole object fails with [`Error::MetadataOnly`](crate::Error::MetadataOnly).
+    ///
+    /// ```
+    /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
+    /// # use example::*; run(async |server, cache| {
+    /// let kind = Kind::<Pod>::new().rule(Rule::new().metadata_only());
+    /// let cache = Cache::builder().kind(kind).start(server.client()).await?;
+    /// cache.ready().await?;
+    /// assert_eq!(cache.reader::<kube::core::PartialObjectMeta<Pod>>()?.list()?.len(), 3);
+    /// # Ok(()) });
+    /// ```
+    #[doc(alias("metadata_watcher", "OnlyMetadata", "PartialObjectMetadata"))]
     #[must_use]
     pub fn metadata_only(self) -> Self {
         self.edit(|rule| rule.metadata_only = Some(true))
@@ -209,21 +248,23 @@ impl Rule {
         self.edit(|rule| rule.metadata_only = Some(false))
     }
 
-    /// How the objects are held. Default: [`Storage::Packed`].
+    /// Sets how the objects are held. Default: [`Storage::Packed`].
     #[must_use]
     pub fn storage(self, storage: Storage) -> Self {
         self.edit(|rule| rule.storage = Some(storage))
     }
 
-    /// Announces every cached object again after each [`Period`] or `Duration`. Default: off.
+    /// Announces every cached object again, as [`Event::Resync`](crate::Event::Resync), after each
+    /// [`Period`] or `Duration`. This sends no request. Default: off.
+    #[doc(alias = "SyncPeriod")]
     #[must_use]
     pub fn resync(self, period: impl Into<Period>) -> Self {
         self.edit(|rule| rule.resync = Some(period.into()))
     }
 
-    /// In a sharded group of replicas, has every replica cache these objects, and not only the one
-    /// that holds their namespace. That one alone still reconciles them. Without such a group, and
-    /// for a cluster-scoped kind, it changes nothing.
+    /// In a sharded group of replicas, makes every replica cache these objects, and not only the
+    /// replica that holds their namespace. Only the holder reconciles them, as before. Without such
+    /// a group, and for a cluster-scoped kind, it changes nothing.
     ///
     /// ```
     /// # use kube_cache::{Config, Rule};
@@ -242,7 +283,8 @@ impl Rule {
         self.edit(|rule| rule.every_replica = Some(false))
     }
 
-    /// Adds its mistakes to `all`. `prefix` is its place, and ends in a dot.
+    /// Adds the rule's mistakes to `all`. `prefix` is the rule's place in a config file, and ends
+    /// in a dot.
     pub(crate) fn report(&self, prefix: impl fmt::Display, all: &mut Vec<Mistake>) {
         all.extend(self.0.mistakes.iter().map(|mistake| mistake.under(&prefix)));
     }

@@ -24,9 +24,9 @@ pub(crate) struct Settings {
 /// All that an object must satisfy to be in a branch, whichever side evaluates it.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Filter {
-    /// Any of these; never empty.
+    /// An object must match one of these. The list is never empty.
     pub(crate) labels: Vec<LabelSelector>,
-    /// Never the empty selector.
+    /// An object must not match this. It is never the empty selector, which would match all.
     pub(crate) exclude: Option<LabelSelector>,
     pub(crate) fields: FieldSelector,
     pub(crate) names: Option<BTreeSet<String>>,
@@ -56,7 +56,8 @@ impl<'a> Rules<'a> {
         levels.find_map(|(level, rule)| Some((level, get(rule?).as_ref()?)))
     }
 
-    /// The levels whose additions to a setting count, the least specific first.
+    /// Returns the levels whose `and_` additions to a setting count: the level that sets it and all
+    /// more specific ones, the least specific first.
     pub(super) fn adding<T: 'a>(
         self,
         get: fn(&Values) -> &Option<T>,
@@ -121,14 +122,15 @@ impl<'a> Rules<'a> {
         }
     }
 
-    /// Whether no level but the defaults has a word about labels.
+    /// Whether only the defaults say anything about labels.
     pub(super) fn labels_are_inherited(self) -> bool {
         let mut specific = self.0[..DEFAULTS].iter().flatten();
         specific.all(|rule| rule.labels.is_none() && rule.and_labels.is_empty())
     }
 }
 
-/// Narrows each of some alternatives, and leaves out those that are then the same or needless.
+/// Adds the requirements of `added` to each alternative selector, and leaves out alternatives that
+/// are then redundant.
 pub(super) fn each_and(any: &[LabelSelector], added: &LabelSelector) -> Vec<LabelSelector> {
     let any: BTreeSet<_> = any.iter().map(|selector| selector.and(added)).collect();
     if any.is_empty() || any.contains(added) {

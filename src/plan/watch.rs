@@ -15,9 +15,9 @@ use crate::selector::{FieldSelector, LabelSelector};
 /// What to ask the server for: one watch for each pair of a label selector and a name.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(crate) struct WatchSpec {
-    /// If not, it is in the branch's namespace.
+    /// Whether the watch spans all namespaces. If not, it is in the branch's namespace.
     pub(crate) cluster_wide: bool,
-    /// Never empty.
+    /// The alternative label selectors. The list is never empty.
     pub(crate) labels: Vec<LabelSelector>,
     pub(crate) fields: FieldSelector,
     pub(crate) names: Option<BTreeSet<String>>,
@@ -44,7 +44,8 @@ impl WatchSpec {
         }
     }
 
-    /// Loosens it to one label selector that lets through what both do.
+    /// Widens the watch so that it also brings all that `other` does. The result has one label
+    /// selector.
     fn widen(mut self, other: &Self) -> Self {
         let labels = self.labels.into_iter().chain(other.labels.iter().cloned());
         self.labels = Vec::from_iter(labels.reduce(|all, one| all.shared_with(&one)));
@@ -57,13 +58,15 @@ impl WatchSpec {
     }
 }
 
-/// What the scopes of a kind with a single watch would each ask for, and how many ask for the same.
+/// For a kind with a single watch: the watches that its scopes would need if each had its own, and
+/// how many scopes need each.
 #[derive(Clone, Default)]
 pub(super) struct Asks(HashMap<WatchSpec, usize>);
 
 impl Asks {
-    /// It allows for scopes that a selection may yield later, so that labelling a Namespace never
-    /// restarts the watch. It is empty if the kind has separate watches.
+    /// Counts all scopes of a kind. It includes those that a selection may yield later, so that
+    /// labelling a Namespace never restarts the watch. The result is empty if the kind has separate
+    /// watches.
     pub(super) fn of_kind(coverage: &Coverage<'_>) -> Self {
         let mut asks = Self::default();
         if coverage.single_watch() {
@@ -91,7 +94,8 @@ impl Asks {
 }
 
 impl SingleWatch {
-    /// `None` if nothing is asked for.
+    /// Makes the one watch that brings all that the scopes ask for, or `None` if they ask for
+    /// nothing.
     pub(super) fn new(asks: &Asks, resource: &ApiResource) -> Option<Self> {
         let specs = || asks.0.keys();
         let mut spec = specs().fold(specs().next()?.clone(), WatchSpec::widen);

@@ -12,7 +12,8 @@ use futures::{Stream, StreamExt};
 use super::{Object, Reader};
 use crate::store::{Delta, Queue};
 
-/// A change to a kind. Its objects are packed until you [decode](Object::decode) them.
+/// One change to a kind, as [`Events`] yields it. Its objects are packed until you
+/// [decode](Object::decode) them.
 #[non_exhaustive]
 pub enum Event<K> {
     /// The object is new to the subscriber.
@@ -26,7 +27,8 @@ pub enum Event<K> {
     },
     /// The server says that the object is gone or no longer matches. This is its last state.
     Deleted(Object<K>),
-    /// The cache's own scope changed, and left the object out. It may well still exist.
+    /// The cache no longer covers the object, because its config or a namespace's labels changed.
+    /// The object may well still exist, so do not clean up after it.
     Dropped(Object<K>),
     /// Nothing changed: the resync period has passed.
     Resync(Object<K>),
@@ -34,7 +36,8 @@ pub enum Event<K> {
     Synced,
 }
 
-/// The [`Event`]s of a kind, across all its branches.
+/// A stream of the [`Event`]s of one kind, across all its branches. [`Reader::subscribe`] returns
+/// it.
 ///
 /// - It begins with `Added` for all that is cached, and goes on from there with no gap or repeat.
 /// - When an event arrives, a read is at least as new.
@@ -44,6 +47,23 @@ pub enum Event<K> {
 ///   less), its further events merge by object: it misses versions in between, and still ends at the
 ///   true state.
 /// - It ends when the cache is dropped.
+///
+/// The stream has no errors. While a branch fails, it brings no events, and [`Reader::health`] says
+/// why.
+///
+/// ```
+/// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
+/// # use example::*; run(async |server, cache| {
+/// # let pods = cache.reader::<Pod>()?;
+/// let mut events = pods.subscribe();
+/// while !matches!(events.next().await, Some(Event::Synced)) {}
+///
+/// server.remove("pods", "team-a", "db");
+/// let Some(Event::Deleted(pod)) = events.next().await else { panic!() };
+/// assert_eq!(pod.name(), "db");
+/// # Ok(()) });
+/// ```
+#[doc(alias("watcher", "ReflectHandle"))]
 #[must_use = "streams do nothing unless polled"]
 pub struct Events<K> {
     pub(super) reader: Reader<K>,
@@ -51,7 +71,9 @@ pub struct Events<K> {
 }
 
 impl<K> Reader<K> {
-    /// Follows the kind's changes, on the watches that the cache has anyway.
+    /// Returns a stream of the kind's changes, which begins with all that is cached now. It opens
+    /// no watch, so a kind can have any number of subscribers. [`Events`] has an example.
+    #[doc(alias("AddEventHandler", "store_shared"))]
     pub fn subscribe(&self) -> Events<K> {
         Events {
             reader: self.clone(),
@@ -61,7 +83,7 @@ impl<K> Reader<K> {
 }
 
 impl<K> Event<K> {
-    /// The object that it is about, in its latest version.
+    /// Returns the latest version of the object that the event is about, or `None` for `Synced`.
     pub fn object(&self) -> Option<&Object<K>> {
         use Event::{Added, Deleted, Dropped, Resync, Synced, Updated};
         match self {
@@ -72,8 +94,8 @@ impl<K> Event<K> {
 }
 
 impl<K> Events<K> {
-    /// How many changes got no event of their own, because this subscriber was behind. A read may
-    /// have seen the versions that they made.
+    /// Counts the changes that got no event of their own, because this subscriber was behind and
+    /// its events were merged. A read may still have seen the versions that those changes made.
     pub fn unseen(&self) -> u64 {
         self.queue.unseen()
     }
@@ -112,7 +134,7 @@ impl<K> Stream for Events<K> {
 }
 
 impl<K> Events<K> {
-    /// The next event, if one is waiting.
+    /// Returns the next event if one is waiting, and never waits for one.
     pub fn next_waiting(&mut self) -> Option<Event<K>> {
         use futures::FutureExt;
         tokio::task::coop::unconstrained(self.next())

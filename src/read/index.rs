@@ -16,34 +16,51 @@ use crate::{
     store::{Extractor, Unreadable},
 };
 
-/// What to index a kind by.
+/// Finds the objects of a kind by a value, without looking at all of them.
 ///
 /// Add it with [`Builder::index`](crate::Builder::index) or
 /// [`Reader::add_index`](crate::Reader::add_index), and query it with
 /// [`Query::by`](crate::Query::by). It sees objects as they are cached, after transforms.
+///
+/// ```
+/// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
+/// # use example::*; run(async |server, cache| {
+/// # let pods = cache.reader::<Pod>()?;
+/// let by_node = Index::function(|pod: &Pod| pod.spec.as_ref()?.node_name.clone());
+/// pods.add_index(&by_node);
+/// assert_eq!(pods.query().by(&by_node, "node-2").count()?, 2);
+/// # Ok(()) });
+/// ```
+#[doc(alias("Indexer", "FieldIndexer"))]
 #[derive(Clone)]
 pub struct Index(pub(crate) Extractor);
 
 impl Index {
-    /// By the uids of the owners that the server sent, whatever a transform did.
-    /// [`Query::owned_by`](crate::Query::owned_by) uses it.
+    /// Indexes objects by the uids of their owners, as the server sent them, whatever a transform
+    /// did. [`Query::owned_by`](crate::Query::owned_by) uses this index.
     pub fn owner() -> Self {
         Self(Extractor::Path(Path::owner_uids()))
     }
 
-    /// By the strings, numbers and booleans that a [`Path`] leads to.
-    /// [`Query::at`](crate::Query::at) uses it for the same path.
+    /// Indexes objects by the strings, numbers and booleans that a [`Path`] leads to.
+    /// [`Query::at`](crate::Query::at) uses this index for the same path.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Path`](crate::Error::Path) if the path does not parse.
     pub fn path(path: impl IntoPath) -> Result<Self> {
         Ok(Self(Extractor::Path(path.into_path()?)))
     }
 
-    /// By the values that a function gives. Each version of each object is decoded for it once, and
-    /// the copy is not kept.
+    /// Indexes objects by the values that a function gives. Each version of each object is decoded
+    /// for it once, and the copy is not kept. Two calls make two different indexes, so keep the
+    /// `Index`, or a clone of it, for your queries.
     ///
     /// Keep it quick: reads go on while it runs, but the kind's changes wait, in all namespaces.
     ///
     /// If an object does not decode or the function panics, queries that might have found it fail.
     /// The function may read the cache, but must not add its own index again.
+    #[doc(alias = "IndexerFunc")]
     pub fn function<K, I>(function: impl Fn(&K) -> I + Send + Sync + 'static) -> Self
     where
         K: Resource + DeserializeOwned,

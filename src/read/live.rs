@@ -14,8 +14,9 @@ use crate::{
 };
 
 impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
-    /// As [`get`](Self::get), but where the cache cannot tell, one GET answers: for a miss under a
-    /// selector, a metadata-only branch, and a namespace that is not cached or not synced.
+    /// Returns an object as [`get`](Self::get) does, but asks the server with one GET where the
+    /// cache cannot tell. That is so for a miss under a selector, in a metadata-only branch, and in
+    /// a namespace that is not cached, not synced or too stale.
     ///
     /// Where the cache can tell, its answer counts, even from a branch that is stale or behind a
     /// write of yours; see [`wait_for_write`](Self::wait_for_write) and [`is_fresh`](Self::is_fresh).
@@ -23,6 +24,21 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
     /// Calls for one object at the same time share a GET, but never one that was sent before the
     /// call. It needs the right to `get`, and uses the branch's client, or else the cache's. The
     /// result is not cached, and no rule's transform is applied to it.
+    ///
+    /// ```
+    /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
+    /// # use example::*; run(async |server, cache| {
+    /// let builder = Cache::builder().namespaces(["team-a"]).kind(Kind::<Pod>::new());
+    /// let cache = builder.start(server.client()).await?;
+    /// assert!(cache.reader::<Pod>()?.get_live("team-b", "web").await?.is_some());
+    /// # Ok(()) });
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Request`] if the GET fails, [`Error::Decode`] if the object does not fit `K`, and
+    /// the errors of [`get`](Self::get) that a GET cannot mend, such as [`Error::KindNotCached`].
+    #[doc(alias = "APIReader")]
     pub async fn get_live(
         &self,
         namespace: impl AsNamespace,

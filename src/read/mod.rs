@@ -43,20 +43,48 @@ use crate::{
 ///
 /// Reads are synchronous and never wait for the server. Where the cache cannot answer they give an
 /// [`Error`] that says why, and never an empty or partial result. Clones are cheap.
+///
+/// Get one from [`Cache::reader`](crate::Cache::reader). The manual's page on
+/// [reading](crate::guide::reading) says what each read costs.
+///
+/// ```
+/// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
+/// # use example::*; run(async |server, cache| {
+/// let pods = cache.reader::<Pod>()?;
+/// assert!(pods.get("team-a", "web")?.is_some());
+/// assert_eq!(pods.query().labels("app=web").list()?.len(), 2);
+/// # Ok(()) });
+/// ```
+///
+/// # Errors
+///
+/// Any read may fail for one of these reasons:
+///
+/// - [`Error::NotSynced`]: a branch that the read needs has not finished its first list, perhaps
+///   for want of rights. [`Error::TooStale`]: it has been out of touch past the limit that you set.
+/// - [`Error::NamespaceNotCached`], [`Error::KindNotCached`], [`Error::NotInstalled`]: the cache
+///   does not cover what was asked for.
+/// - [`Error::Decode`], [`Error::MetadataOnly`], [`Error::Unusable`]: an object is cached, but
+///   cannot be given as `K`.
+/// - [`Error::Unidentified`]: the server listed items without a name, so the answer may be
+///   incomplete.
+/// - [`Error::Closed`]: the cache was dropped.
+#[doc(alias("Store", "Lister", "CacheReader"))]
 pub struct Reader<K> {
     informer: Arc<Informer>,
     view: Arc<View<K>>,
 }
 
-/// What the cache knows of one name.
+/// What the cache knows about the object with one name. [`Reader::lookup`] returns it.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Lookup<K> {
     /// The object is cached.
     Found(Object<K>),
-    /// The server does not have it, as far as the branch has heard.
+    /// The object does not exist, as far as the cache has heard from the server.
     Absent,
-    /// It is absent, or else a selector or a transform has filtered it out.
+    /// The object is not cached, but may exist: a selector or a transform could have filtered it
+    /// out.
     Unknown,
 }
 
@@ -99,7 +127,8 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
         }
     }
 
-    /// A reader whose type is the one to decode as under `storage: decoded`, unless one is set.
+    /// Makes a reader, and makes `K` the type that objects are decoded as under `storage: decoded`,
+    /// unless the kind has such a type already.
     pub(crate) fn primary(informer: Arc<Informer>, needs_body: bool, api_version: String) -> Self {
         let reader = Self::new(informer, needs_body, Some(api_version));
         if reader.informer.views.prefer(&reader.view) {
@@ -108,8 +137,9 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
         reader
     }
 
-    /// The same objects, decoded without what these [`Path`]s lead to. That saves time and memory,
-    /// and the cache still has them whole for other readers, for queries' filters and for `apply`.
+    /// Returns a reader of the same objects, decoded without what these [`Path`]s lead to. That
+    /// saves time and memory. The cache still has the whole objects for other readers, for the
+    /// filters of queries and for appliers.
     ///
     /// An object's name, namespace, uid and resource version always stay. Do not pass such an
     /// object to `replace`, which would remove from the server what was left out. Each different
@@ -148,9 +178,25 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
         Self::with_key(self.informer.clone(), key)
     }
 
-    /// One object, or `None` if it is absent or filtered out; [`lookup`](Self::lookup) tells which.
+    /// Returns one object, or `None` if it does not exist or a rule has filtered it out.
+    /// [`lookup`](Self::lookup) tells those two apart.
     ///
-    /// A cluster-scoped kind ignores the namespace.
+    /// For a cluster-scoped kind, pass `None` as the namespace. Any other value is ignored.
+    ///
+    /// ```
+    /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
+    /// # use example::*; run(async |server, cache| {
+    /// # let pods = cache.reader::<Pod>()?;
+    /// let web = pods.get("team-a", "web")?.unwrap();
+    /// assert_eq!(web.labels()["app"], "web");
+    /// assert!(pods.get(&web.namespace(), "missing")?.is_none());
+    /// # Ok(()) });
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NamespaceRequired`] if the kind has namespaces and none is given, and [the errors
+    /// of any read](Reader#errors).
     #[inline]
     pub fn get(&self, namespace: impl AsNamespace, name: &str) -> Result<Option<Arc<K>>> {
         let namespace = namespace.as_namespace().unwrap_or_default();
@@ -176,7 +222,20 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
         entry.map(|entry| self.decode(&entry)).transpose()
     }
 
-    /// Whether an object is cached, absent, or possibly filtered out. It decodes nothing.
+    /// Tells whether an object is cached, absent, or possibly filtered out. It decodes nothing.
+    ///
+    /// ```
+    /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
+    /// # use example::*; run(async |server, cache| {
+    /// # let pods = cache.reader::<Pod>()?;
+    /// assert!(matches!(pods.lookup("team-a", "web")?, Lookup::Found(_)));
+    /// assert!(matches!(pods.lookup("team-a", "missing")?, Lookup::Absent));
+    /// # Ok(()) });
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// It fails as [`get`](Self::get) does if the namespace cannot be read.
     pub fn lookup(&self, namespace: impl AsNamespace, name: &str) -> Result<Lookup<K>> {
         let namespace = namespace.as_namespace().unwrap_or_default();
         track(|tracker| tracker.read(&self.informer, namespace, Read::Get(name)));
@@ -188,7 +247,23 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
         .inspect_err(|error| self.track_failure(namespace, error))
     }
 
-    /// All objects of the kind, by namespace and name.
+    /// Returns all objects of the kind, in order of namespace and name. [`query`](Self::query)
+    /// returns some of them.
+    ///
+    /// ```
+    /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
+    /// # use example::*; run(async |server, cache| {
+    /// # let pods = cache.reader::<Pod>()?;
+    /// let names: Vec<_> = pods.list()?.iter().map(|pod| pod.name_any()).collect();
+    /// assert_eq!(names, ["db", "web", "web"]);
+    /// # Ok(()) });
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// It fails if any branch or object of the kind [cannot be read](Reader#errors).
+    /// [`Query::list_partial`] gives the rest instead.
+    #[doc(alias = "state")]
     pub fn list(&self) -> Result<Vec<Arc<K>>> {
         self.query().list()
     }
@@ -201,13 +276,27 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
 }
 
 impl<K> Reader<K> {
-    /// Starts a list, a count or a list of keys, of some of the objects.
+    /// Starts a [`Query`], which lists or counts the objects that pass some filters.
     pub fn query(&self) -> Query<'_, K> {
         Query::new(self)
     }
 
-    /// The same objects as another type, such as a struct with only the fields that you read. It
-    /// costs no watch and no second packed copy.
+    /// Returns a reader of the same objects as another type, such as a struct with only the fields
+    /// that you read. It costs no watch and no second packed copy. An object that does not fit `V`
+    /// fails its reads with [`Error::Decode`].
+    ///
+    /// ```
+    /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
+    /// # use example::*; run(async |server, cache| {
+    /// #[derive(serde::Deserialize)]
+    /// struct Settings {
+    ///     data: std::collections::BTreeMap<String, String>,
+    /// }
+    ///
+    /// let settings = cache.reader::<ConfigMap>()?.view::<Settings>();
+    /// assert_eq!(settings.get("team-a", "settings")?.unwrap().data["mode"], "fast");
+    /// # Ok(()) });
+    /// ```
     pub fn view<V: DeserializeOwned + Send + Sync + 'static>(&self) -> Reader<V> {
         self.view_that(true)
     }
@@ -230,14 +319,17 @@ impl<K> Reader<K> {
         Reader::with_key(self.informer.clone(), key)
     }
 
-    /// Keeps an index, for [`Query::by`]. Adding it again changes nothing.
+    /// Adds an [`Index`] to the kind, for [`Query::by`] and for all its readers. Adding it again
+    /// changes nothing.
     ///
     /// It indexes what is cached before it returns. Meanwhile reads and changes go on.
+    #[doc(alias("IndexField", "AddIndexers"))]
     pub fn add_index(&self, index: &Index) {
         self.informer.add_index(&index.0);
     }
 
-    /// The kind as the server has it; `None` for an optional kind that was never installed.
+    /// Returns the kind's group, version and names as the server has them, or `None` for an
+    /// optional kind that was never installed.
     pub fn resource(&self) -> Option<ApiResource> {
         self.informer
             .read(|state| Some(state.served()?.resource.clone()))
@@ -248,7 +340,15 @@ impl<K> Reader<K> {
         self.informer.read(InformerState::is_namespaced)
     }
 
-    /// As [`Cache::ready`](crate::Cache::ready), for this kind alone.
+    /// Waits until every branch of this kind has synced. An optional kind that is not installed is
+    /// not waited for.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NotSynced`] if a branch keeps failing, as for
+    /// [`Cache::ready`](crate::Cache::ready). [`Error::KindNotCached`] if the kind was removed, and
+    /// [`Error::Closed`] if the cache was dropped.
+    #[doc(alias = "HasSynced")]
     pub async fn ready(&self) -> Result<()> {
         let informers = || match self.informer.read(InformerState::check_presence) {
             Ok(()) | Err(Error::NotInstalled { .. } | Error::NotSynced { .. }) => {
@@ -264,7 +364,12 @@ impl<K> Reader<K> {
         self.informer.branches()
     }
 
-    /// Fails as a `get` in this namespace would, if the namespace cannot be read.
+    /// Checks that a namespace can be read, without reading any object.
+    ///
+    /// # Errors
+    ///
+    /// It gives the error that a [`get`](Self::get) in this namespace would, such as
+    /// [`Error::NotSynced`].
     pub fn check(&self, namespace: impl AsNamespace) -> Result<()> {
         self.with_entry(
             namespace.as_namespace().unwrap_or_default(),
@@ -282,8 +387,13 @@ impl<K> Reader<K> {
         .unwrap_or(false)
     }
 
-    /// Relists one namespace, or with `None` the whole kind, and returns when reads see the result.
-    /// Subscribers get only what differs.
+    /// Lists one namespace from the server again, or with `None` the whole kind, and returns when
+    /// reads show the result. Subscribers get events only for what differs.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Request`] if the list fails, and [`Error::NamespaceNotCached`] if the kind is not
+    /// cached in the namespace.
     pub async fn refresh(&self, namespace: impl AsNamespace) -> Result<()> {
         self.informer.refresh(namespace.as_namespace()).await
     }
@@ -320,7 +430,8 @@ impl<K> Reader<K> {
         }
     }
 
-    /// The namespace that an object is stored under.
+    /// Returns the namespace that an object is stored under, which is empty for a cluster-scoped
+    /// kind.
     fn stored_namespace<'a>(&self, state: &InformerState, namespace: &'a str) -> Result<&'a str> {
         self.check_kind(state)?;
         match (state.is_namespaced(), namespace) {

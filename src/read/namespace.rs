@@ -35,7 +35,7 @@ as_namespace! {
 /// What [`Query::namespace`](crate::Query::namespace) takes: anything that turns into a `String`,
 /// or an `Option` of one, such as an object's `namespace()`.
 ///
-/// `Form` only keeps the two apart, and is inferred.
+/// The parameter `Form` only lets both implementations exist. The compiler infers it.
 pub trait IntoNamespace<Form> {
     /// The namespace, or an empty string if there is none.
     fn into_namespace(self) -> String;

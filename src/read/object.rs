@@ -14,10 +14,21 @@ use crate::{
     store::{Entry, Unreadable},
 };
 
-/// One version of one object, still packed.
+/// One version of one object, still packed. Events and [`Query::objects`](crate::Query::objects)
+/// give these.
 ///
 /// Its name, namespace, version and labels cost nothing to read. It never changes, and it stays
 /// readable after the cache has moved on.
+///
+/// ```
+/// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
+/// # use example::*; run(async |server, cache| {
+/// # let pods = cache.reader::<Pod>()?;
+/// let db = &pods.query().labels("app=db").objects()?[0];
+/// assert_eq!((db.namespace(), db.name()), (Some("team-a"), "db"));
+/// assert!(db.decode()?.spec.is_some());
+/// # Ok(()) });
+/// ```
 pub struct Object<K> {
     pub(super) reader: Reader<K>,
     pub(super) entry: Arc<Entry>,
@@ -49,8 +60,9 @@ impl<K> Object<K> {
         self.entry.provenance().metadata_only
     }
 
-    /// Whether all that is cached at and under `path` is certain to be as the server sent it. Nothing is, if
-    /// the object came from a [`Source`](crate::Source) of your own.
+    /// Whether the cached content at and under `path` is certain to be as the server sent it, and
+    /// not stripped or changed. It is always `false` for an object from a [`Source`](crate::Source)
+    /// of your own.
     pub fn is_intact(&self, path: &Path) -> bool {
         !self.entry.provenance().second_hand
             && (!self.is_metadata_only() || path.is_in_metadata())
@@ -59,6 +71,11 @@ impl<K> Object<K> {
 
     /// What is cached of it, as JSON, with `apiVersion` and `kind`. This unpacks it, which takes
     /// about a tenth of the time of a decode.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Unusable`](crate::Error::Unusable) if the object was too large or malformed, or its
+    /// transform failed.
     pub fn json(&self) -> Result<Vec<u8>> {
         let json = Unreadable::unpack(&self.entry, false);
         json.map_err(|why| self.reader.unreadable(&self.entry, why))
@@ -114,7 +131,7 @@ impl<K> Object<K> {
             .object_name(self.entry.namespace(), self.name())
     }
 
-    /// Its key, as kube-runtime has it.
+    /// Returns kube-runtime's reference to the object, with its namespace and name.
     pub fn to_ref(&self) -> ObjectRef<K>
     where
         K: Resource<DynamicType: Default>,
@@ -136,6 +153,12 @@ impl<K> Object<K> {
 impl<K: DeserializeOwned + Send + Sync + 'static> Object<K> {
     /// The object, decoded. It is a read like a [`get`](Reader::get): if this is the current
     /// version and it is in use, the cache keeps the copy and hands it out again.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Decode`](crate::Error::Decode) if it does not fit `K`,
+    /// [`Error::MetadataOnly`](crate::Error::MetadataOnly) if `K` needs more than is cached, and
+    /// [`Error::Unusable`](crate::Error::Unusable) if the object could not be stored.
     pub fn decode(&self) -> Result<Arc<K>> {
         self.reader.decode(&self.entry)
     }

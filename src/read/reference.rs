@@ -52,7 +52,8 @@ impl<K: Resource + DeserializeOwned + Send + Sync + 'static> Reader<K> {
 }
 
 impl<K: Resource<DynamicType: FromApiResource>> Query<'_, K> {
-    /// A reference to each object that passes, as a mapper returns them. It decodes nothing.
+    /// Returns a reference to each object that passes, which is what a controller's mapper has to
+    /// return. It decodes nothing.
     ///
     /// ```
     /// # use k8s_openapi::api::core::v1::Pod;
@@ -62,6 +63,10 @@ impl<K: Resource<DynamicType: FromApiResource>> Query<'_, K> {
     /// mounting.namespace("team-a").refs()
     /// # }
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// It fails as [any query](Query#errors) does.
     pub fn refs(&self) -> Result<Vec<ObjectRef<K>>> {
         self.refs_partial()?.whole()
     }

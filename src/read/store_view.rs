@@ -17,11 +17,23 @@ use crate::{
     selector::IntoLabelSelector,
 };
 
-/// The reads of kube-runtime's `Store`, which cannot fail.
+/// Offers the reads of kube-runtime's `Store`, which cannot fail, so that code written for a
+/// `Store` keeps working.
 ///
 /// Where a [`Reader`] would give an error, this leaves things out, as a `Store` does. Each time
 /// counts in [`KindHealth::left_out`](crate::KindHealth::left_out). Do not delete anything because
 /// it is missing here.
+///
+/// ```
+/// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
+/// # use example::*; run(async |server, cache| {
+/// # let pods = cache.reader::<Pod>()?;
+/// let store = pods.as_store();
+/// store.wait_until_ready().await?;
+/// assert_eq!(store.state().len(), 3);
+/// # Ok(()) });
+/// ```
+#[doc(alias = "Store")]
 pub struct StoreView<K>(Reader<K>);
 
 impl<K> Reader<K> {

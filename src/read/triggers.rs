@@ -13,8 +13,8 @@ use crate::{
 };
 
 impl<K> Events<K> {
-    /// The next event, and whether it is an `Added` that tells of no change: the object was there
-    /// when the subscriber came, or when its branch made its first list.
+    /// Polls for the next event. The flag is `true` for an `Added` whose object is not new: it was
+    /// there when the subscriber came, or when its branch made its first list.
     pub(crate) fn poll_with_origin(
         &mut self,
         context: &mut Context<'_>,
@@ -26,8 +26,9 @@ impl<K> Events<K> {
         self.poll_delta(context).map(|next| next.map(with_origin))
     }
 
-    /// From now on, what a merge skips goes to [`next_skipped`](Self::next_skipped), and counts as
-    /// [`unseen`](Self::unseen) only if there is no room for it.
+    /// From now on, the versions that are skipped when events merge are kept for
+    /// [`next_skipped`](Self::next_skipped). They count as [`unseen`](Self::unseen) only if there
+    /// is no room to keep them.
     pub(crate) fn keep_skipped(&self, fingerprint: Fingerprint) {
         self.queue.keep_skipped(fingerprint);
     }

@@ -82,14 +82,15 @@ impl<K> Events<K> {
         }))
     }
 
-    /// Whether the kind has gone, which a wait for it may learn before the events end.
+    /// Whether the kind was removed or the cache dropped. `ready` may notice that before the stream
+    /// of events ends.
     fn is_ending(&self) -> bool {
         let presence = self.reader.informer.read(InformerState::check_presence);
         matches!(presence, Err(Error::Closed | Error::KindNotCached { .. }))
     }
 }
 
-/// The first `Synced` ends the initial list.
+/// Turns the cache's events into a watcher's. The first `Synced` ends the initial list.
 fn convert<K: DeserializeOwned + Clone + Send + Sync + 'static>(
     events: impl Stream<Item = Result<Event<K>>> + Send + 'static,
 ) -> impl Stream<Item = Result<watcher::Event<K>>> + Send + Unpin {
@@ -109,7 +110,8 @@ fn convert<K: DeserializeOwned + Clone + Send + Sync + 'static>(
             }
             Err(error) => return stream::iter([Err(error)]).boxed(),
         };
-        // An initial list cannot take an object back, so it is held until it is whole.
+        // A watcher's initial list cannot take an object back, so objects are held until the list
+        // is complete.
         let converted = match (synced, exists) {
             (true, true) => Some(owned(object).map(watcher::Event::Apply)),
             (true, false) => Some(owned(object).map(watcher::Event::Delete)),

@@ -22,8 +22,27 @@ impl<K> Reader<K> {
     /// If the branch does not select the result, no event may ever come. The object's older
     /// versions are then hidden at once, and the call returns. Do not pass the result of a dry run.
     ///
-    /// The `Scale` that a write to that subresource returns stands for its object. Any other kind than
-    /// the reader's gives [`Error::WrongKind`].
+    /// You may also pass the `Scale` that a write to the scale subresource returned.
+    ///
+    /// ```
+    /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
+    /// # use example::*; run(async |server, cache| {
+    /// let api = Api::<ConfigMap>::namespaced(server.client(), "team-a");
+    /// let patch = kube::api::Patch::Merge(json!({"data": {"mode": "safe"}}));
+    /// let written = api.patch("settings", &Default::default(), &patch).await?;
+    ///
+    /// let config_maps = cache.reader::<ConfigMap>()?;
+    /// config_maps.wait_for_write(&written, Duration::from_secs(5)).await?;
+    /// assert_eq!(config_maps.get("team-a", "settings")?.unwrap().data, written.data);
+    /// # Ok(()) });
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Timeout`] if the cache does not show the write in time, though the write stands.
+    /// [`Error::NotFromServer`] if `written` has no name or resource version, and
+    /// [`Error::WrongKind`] if it is of another kind than the reader's. If the namespace cannot be
+    /// read, it fails as [`get`](Self::get) does.
     pub async fn wait_for_write<W: Resource + Serialize>(
         &self,
         written: &W,
@@ -66,6 +85,11 @@ impl<K> Reader<K> {
 
     /// Takes what a delete returned, and waits until reads show it: the object is gone, or it has
     /// its deletion timestamp and waits for finalizers or a grace period.
+    ///
+    /// # Errors
+    ///
+    /// It fails as [`wait_for_write`](Self::wait_for_write) does, and with [`Error::NotFromServer`]
+    /// if the answer names no object and uid.
     pub async fn wait_for_delete<W: Resource + Serialize>(
         &self,
         namespace: impl AsNamespace,
@@ -90,6 +114,12 @@ impl<K> Reader<K> {
 
     /// Waits until the object with this uid is no longer cached. Call it once the server has
     /// accepted its delete: if the watch has yet to bring the object, it is hidden when it does.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Timeout`] if the object is still cached after `timeout`, and
+    /// [`Error::NotFromServer`] if the name or the uid is empty. If the namespace cannot be read,
+    /// it fails as [`get`](Self::get) does.
     pub async fn wait_until_gone(
         &self,
         namespace: impl AsNamespace,
@@ -166,18 +196,19 @@ impl<K> Reader<K> {
     }
 }
 
-/// What a written object has to do with the reader's kind.
+/// How a written object relates to the reader's kind.
 enum Kinship {
     Same {
         has_body: bool,
     },
-    /// It has the name and the version of an object of the kind, but not its labels and fields.
+    /// It has the name and resource version of an object of the kind, but not its labels and
+    /// fields. A `Scale` is an example.
     SharesVersions,
     Other(String),
 }
 
 fn kinship<W: Resource>(state: &InformerState, header: &Header<'_>, object: &[u8]) -> Kinship {
-    // A type that needs no value to say its kind says it even where the JSON does not.
+    // A Rust type of one fixed kind tells its kind even if the JSON leaves it out.
     let (api_version, kind) = match (&() as &dyn Any).downcast_ref::<W::DynamicType>() {
         Some(typed) => (Some(W::api_version(typed)), Some(W::kind(typed))),
         None => {
@@ -193,7 +224,7 @@ fn kinship<W: Resource>(state: &InformerState, header: &Header<'_>, object: &[u8
     let has_body = !W::metadata_api();
     let Some(((api_version, kind), own)) = named.zip(state.served().map(|served| &served.resource))
     else {
-        // With no word on its kind, it is not trusted to replace an object that has another uid.
+        // Its kind is unknown, so it must not replace a cached object that has another uid.
         return if is_held == Some(false) {
             Kinship::SharesVersions
         } else {

@@ -57,7 +57,8 @@ impl AuditEvent {
 pub(super) fn read(log: &Path, user: &str) -> io::Result<Vec<AuditEvent>> {
     let log = std::fs::read(log)?;
     let log = String::from_utf8_lossy(&log);
-    // It spares the parsing of other users' lines. Go escapes some characters, so it ends before those.
+    // A search for this text spares parsing the lines of other users. Go escapes `<`, `>` and `&`
+    // in JSON, so the text is cut before the first of those.
     let marker = format!(r#""username":"{user}""#);
     let marker = marker.split(['<', '>', '&']).next().unwrap_or_default();
     let mut requests = IndexMap::new();

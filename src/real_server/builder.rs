@@ -11,7 +11,7 @@ use std::{
 
 use super::{Error, Programs, RealServer, Search, audit, process::Scratch};
 
-/// How a [`RealServer`] differs from a plain one.
+/// Describes a [`RealServer`]: its programs, users and flags.
 ///
 /// ```no_run
 /// use kube_cache::real_server::{RealServer, Search};
@@ -29,7 +29,7 @@ use super::{Error, Programs, RealServer, Search, audit, process::Scratch};
 #[must_use]
 pub struct Builder {
     programs: Option<Programs>,
-    /// Each with its groups.
+    /// The users by name, each with its groups.
     users: BTreeMap<String, Vec<String>>,
     pub(super) flags: Vec<String>,
     pub(super) audit_log: bool,
@@ -129,7 +129,7 @@ impl Builder {
             .clone()
             .user(RealServer::ADMIN, &["system:masters"])
             .users;
-        // Its keys come from the system, so others on this machine cannot guess a token.
+        // `RandomState` is seeded by the system, so others on this machine cannot guess a token.
         let secret = RandomState::new();
         let (mut tokens, mut table) = (BTreeMap::new(), String::new());
         for (name, groups) in users {

@@ -1,4 +1,4 @@
-//! Why a real server cannot be had.
+//! Why a real server could not be started or used.
 
 use std::io;
 

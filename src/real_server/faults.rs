@@ -12,7 +12,7 @@ use super::{Error, RealServer, process::Process, search::run, wait};
 #[derive(Debug)]
 pub struct Snapshot(PathBuf);
 
-/// Faults.
+/// These methods make the server fail, to test how a client copes.
 impl RealServer {
     /// Kills kube-apiserver, as a crash would. etcd keeps running.
     pub fn stop(&self) {
@@ -40,7 +40,8 @@ impl RealServer {
     ///
     /// # Errors
     ///
-    /// If the data cannot be copied, or the server does not start again.
+    /// [`Error::Io`] if the data cannot be copied, and [`Error::Exited`] or [`Error::Timeout`] if
+    /// the server does not start again.
     pub async fn snapshot(&self) -> Result<Snapshot, Error> {
         let copy = self
             .folder
@@ -53,7 +54,8 @@ impl RealServer {
     ///
     /// # Errors
     ///
-    /// If the data cannot be copied, or the server does not start again.
+    /// [`Error::Io`] if the data cannot be copied, and [`Error::Exited`] or [`Error::Timeout`] if
+    /// the server does not start again.
     pub async fn restore(&self, snapshot: &Snapshot) -> Result<(), Error> {
         std::fs::metadata(&snapshot.0).map_err(Error::io("read the snapshot"))?;
         self.copy_at_rest(&snapshot.0, &self.folder.join("etcd"))

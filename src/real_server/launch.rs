@@ -7,7 +7,8 @@ use kube::{Api, Client, ResourceExt};
 
 use super::{Error, RealServer, process::Process, wait};
 
-/// Dropped in this order, so that none complains of the loss of the next.
+/// The server's processes. They are dropped in this order, so that each ends before the one that it
+/// depends on.
 #[derive(Default)]
 pub(super) struct Running {
     pub(super) controller_manager: Option<Process>,
@@ -65,7 +66,8 @@ impl RealServer {
             holds().await
         })
         .await?;
-        // What answered may have been someone else's, on a port that our program could not bind.
+        // Check again: if our program could not bind its port, the answer came from another
+        // process.
         self.check_running()
     }
 
@@ -109,7 +111,8 @@ impl RealServer {
         Ok(true)
     }
 
-    /// The collector shows that it works by deleting an object whose owner never was.
+    /// Starts the garbage collector, and waits until it has deleted an object whose owner does not
+    /// exist, which shows that it works.
     async fn launch_collector(&self, program: &Path) -> Result<(), Error> {
         let flags = [
             format!("--kubeconfig={}", self.kubeconfig(Self::ADMIN)?.display()),
@@ -149,7 +152,7 @@ impl RealServer {
             format!("--advertise-client-urls=http://127.0.0.1:{client}"),
             format!("--listen-peer-urls=http://127.0.0.1:{peer}"),
             "--unsafe-no-fsync".into(),
-            // A lone member still waits out an election before it serves.
+            // Even a single etcd waits for an election before it serves, so these make that short.
             "--heartbeat-interval=20".into(),
             "--election-timeout=200".into(),
         ]
@@ -162,7 +165,8 @@ impl RealServer {
             format!("--secure-port={}", self.port),
             file("--cert-dir", "certs"),
             file("--token-auth-file", "tokens.csv"),
-            // Any key will do, and the server makes this one before it reads these flags.
+            // Any key will do for service accounts, and the server makes its TLS key before it
+            // reads these flags.
             file("--service-account-key-file", "certs/apiserver.key"),
             file("--service-account-signing-key-file", "certs/apiserver.key"),
             "--bind-address=127.0.0.1".into(),
@@ -171,7 +175,8 @@ impl RealServer {
             "--service-account-issuer=https://localhost".into(),
             "--service-cluster-ip-range=10.0.0.0/16".into(),
             "--authorization-mode=RBAC".into(),
-            // No controller makes the service account that it would ask of each Pod.
+            // This plugin refuses a Pod whose service account is missing, and no controller runs to
+            // create one.
             "--disable-admission-plugins=ServiceAccount".into(),
         ];
         if self.options.audit_log {

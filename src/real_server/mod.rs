@@ -24,8 +24,8 @@
 //! # Ok(()) }
 //! ```
 //!
-//! It needs Linux or macOS, one of kube's TLS features, and a tokio clock that is not paused.
-//! [`Search`] says where the programs come from.
+//! It needs the feature `real-server`, Linux or macOS, one of kube's TLS features, and a tokio
+//! clock that is not paused. [`Search`] says where the programs come from.
 
 mod audit;
 mod builder;
@@ -63,6 +63,7 @@ use self::{launch::Running, process::Scratch};
 ///
 /// The programs end and their files go when this is dropped, or when the test process ends, even
 /// if it is killed. It belongs to no tokio runtime, so tests can share one in a `static`.
+#[doc(alias("envtest", "Environment"))]
 pub struct RealServer {
     // Dropped in this order: the processes end before their folder goes.
     running: Mutex<Running>,
@@ -72,9 +73,9 @@ pub struct RealServer {
     controller_manager: Option<PathBuf>,
     port: u16,
     etcd_ports: [u16; 2],
-    /// By the name of the user.
+    /// The bearer tokens, by the name of the user.
     tokens: BTreeMap<String, String>,
-    /// Known once the server has made them, on its first start.
+    /// The server's certificates, which it makes on its first start.
     root_certificates: OnceLock<Vec<Vec<u8>>>,
 }
 
@@ -111,7 +112,7 @@ impl RealServer {
     ///
     /// # Errors
     ///
-    /// [`Error::UnknownUser`].
+    /// [`Error::UnknownUser`] if the server was not started with this user.
     pub fn config(&self, user: &str) -> Result<Config, Error> {
         let url = self.url().parse().map_err(io::Error::other);
         let mut config = Config::new(url.map_err(Error::io("make the server's URL"))?);
@@ -150,7 +151,7 @@ impl RealServer {
     ///
     /// # Errors
     ///
-    /// [`Error::UnknownUser`].
+    /// [`Error::UnknownUser`] if the server was not started with this user.
     pub fn token(&self, user: &str) -> Result<&str, Error> {
         let token = self.tokens.get(user).map(String::as_str);
         token.ok_or_else(|| Error::UnknownUser {

@@ -12,7 +12,8 @@ use std::{
     process::{Child, Command, Stdio},
 };
 
-/// Runs its arguments, and sends them each signal named on standard input, and KILL at its end.
+/// A script that runs its arguments as a program. It sends the program each signal that is named on
+/// standard input, and KILL when that input ends.
 const WATCHDOG: &str = r#"
 exec 3<&0
 "$@" </dev/null 3<&- &
@@ -23,7 +24,8 @@ wait "$child"
 kill "$reader" 2>/dev/null
 "#;
 
-/// The second try is for files that a dying server wrote during the first.
+/// A script that removes a folder when its standard input ends. The second try is for files that a
+/// dying server wrote during the first.
 const JANITOR: &str = r#"read -r _; rm -rf "$1"; sleep 1; rm -rf "$1""#;
 
 /// A shell in its own process group, so that Ctrl-C does not end it before it has cleaned up.
@@ -98,7 +100,7 @@ pub(super) struct Scratch {
 
 impl Scratch {
     pub(super) fn new() -> io::Result<Self> {
-        // It holds tokens and keys.
+        // The folder holds tokens and keys, so only its owner may read it.
         let private = Permissions::from_mode(0o700);
         let folder = tempfile::Builder::new().permissions(private).tempdir()?;
         let janitor = shell(JANITOR)

@@ -13,7 +13,8 @@ const DEFAULT_VERSION: &str = "1.34";
 /// The file that marks the end of an install.
 const COMPLETE: &str = "complete";
 
-/// The outcome of trying one place. A failure is only ever shown, among those of the others.
+/// The outcome of looking in one place. Its error is only printed, beside those of the other
+/// places, so it needs no type of its own.
 pub(super) type Attempt<T> = Result<T, Box<dyn std::error::Error>>;
 
 type Place<'a, T> = (&'a str, &'a dyn Fn() -> Attempt<T>);
@@ -92,7 +93,7 @@ impl Search {
     /// can share the folder. Default: nothing is downloaded.
     pub fn install_into(mut self, folder: impl Into<PathBuf>) -> Self {
         let folder = folder.into();
-        // To conda, a bare name would be that of an environment.
+        // The path is made absolute, since conda would take a bare name for that of an environment.
         self.installs = Some(std::path::absolute(&folder).unwrap_or(folder));
         self
     }
@@ -199,7 +200,8 @@ impl Search {
             let installer = installers.find_map(|name| find(&self.path, name).ok());
             run(
                 Command::new(installer.ok_or("no micromamba, mamba or conda in PATH")?)
-                    // If this process is killed, the installer runs on, and so must hold the lock.
+                    // The installer gets the lock file as its input, so that it still holds the
+                    // lock if this process is killed.
                     .stdin(lock.try_clone()?)
                     .args(["create", "--yes", "--quiet", "--prefix"])
                     .arg(folder)
@@ -253,7 +255,8 @@ impl Programs {
         })
     }
 
-    /// A program that is only a client of the server, and so need not have its version.
+    /// Finds a program that is only a client of the server, and so need not have the server's
+    /// version.
     fn companion(
         &self,
         program: &'static str,

@@ -1,7 +1,7 @@
 //! Label selectors from the types of kube and k8s-openapi.
 //!
-//! These go part by part and never through text, where a value such as `a,b` would turn into a
-//! second requirement.
+//! They are converted requirement by requirement, and never through text, where a value such as
+//! `a,b` would turn into a second requirement.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1 as meta;
 use kube::core::{Expression, Selector};

@@ -155,7 +155,7 @@ impl FromStr for FieldSelector {
 }
 
 impl Term {
-    /// An error is the offset of the fault, and what was expected there.
+    /// Parses one term. An error has the offset of the fault, and what was expected there.
     fn parse(text: &str) -> Result<Self, (usize, &'static str)> {
         let (left, right) = text.split_once('=').ok_or((text.len(), "'=' or '!='"))?;
         let (field, equal, raw) = match left.strip_suffix('!') {

@@ -95,7 +95,8 @@ impl LabelSelector {
         self.0.iter().filter(move |r| r.key == key).map(|r| &r.test)
     }
 
-    /// The selector that matches all the rest, where the grammar has one.
+    /// Returns the selector that matches exactly what this one does not, if the grammar can express
+    /// it.
     pub(crate) fn negated(&self) -> Option<Self> {
         let [Requirement { key, test }] = self.0.as_slice() else {
             return None;
@@ -105,7 +106,8 @@ impl LabelSelector {
             Test::NotIn(values) => Test::In(values.clone()),
             Test::Exists => Test::Absent,
             Test::Absent => Test::Exists,
-            // Both fail on a label that is missing or not a number.
+            // `>` and `<` both fail on a label that is missing or not a number, so neither is the
+            // opposite of the other.
             Test::Above(_) | Test::Below(_) => return None,
         };
         let key = key.clone();

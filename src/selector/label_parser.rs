@@ -71,7 +71,8 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// A bound is a label value too, so it cannot have a sign.
+    /// Parses the number after `>` or `<`. It must also be a valid label value, so it cannot have a
+    /// sign.
     fn bound(&mut self, key: &str) -> Result<i64, SelectorError> {
         let word = self.word();
         let number = word.parse().ok().filter(|_| syntax::is_label_value(word));
@@ -84,7 +85,7 @@ impl<'a> Parser<'a> {
         })
     }
 
-    /// A gap between commas or brackets is the empty value.
+    /// Parses a list of values in brackets. A gap between commas or brackets is the empty value.
     ///
     /// Kubernetes 1.34 refuses `(a,,)`, which 1.37 takes. It is safe to take for both, because a
     /// server only ever gets the canonical `(,a)`.

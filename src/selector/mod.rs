@@ -10,7 +10,8 @@ pub use convert::IntoLabelSelector;
 pub use field::{FieldSelector, IntoFieldSelector};
 pub use label::LabelSelector;
 
-/// Percent-encoding can triple a selector, and the server refuses a request line past 1 MiB.
+/// The longest selector that is accepted. Percent-encoding can triple its length, and the server
+/// refuses a request line past 1 MiB.
 const MAX_BYTES: usize = 256 * 1024;
 
 /// Why a selector was refused.

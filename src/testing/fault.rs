@@ -9,6 +9,12 @@ use tokio::sync::futures::OwnedNotified;
 use super::response::Refusal;
 
 /// What happens to a request that an [interceptor](super::ApiServer::intercept) picks.
+///
+/// ```
+/// # use kube_cache::testing::{ApiServer, Fault};
+/// let overloaded = Fault::status(429).retry_after(2);
+/// ApiServer::new().intercept_next(3, overloaded, |request| request.verb() == "list");
+/// ```
 #[derive(Debug, Clone)]
 pub struct Fault(pub(super) Effect);
 

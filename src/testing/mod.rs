@@ -34,6 +34,8 @@
 //!
 //! A test of code that only reads needs no server: see
 //! [`Reader::from_objects`](crate::Reader::from_objects).
+//!
+//! This module needs the feature `testing`.
 
 mod collector;
 mod commit;
@@ -75,11 +77,33 @@ use self::{
 pub use self::{fault::Fault, request::Request};
 use crate::kind::KindName;
 
-/// An in-process API server. Clones share it.
+/// An API server inside the test's own process. Clones share it.
 ///
 /// Methods that name a kind take it as kubectl does, or as a [`KindName`]. They panic on a kind
 /// that the server lacks, since that is a mistake in the test. A cluster-scoped object has the
 /// namespace `""`.
+///
+/// Arrange objects with [`put`](Self::put), give a [`client`](Self::client) to the code under test,
+/// and look at the outcome with [`get`](Self::get) and [`requests`](Self::requests).
+///
+/// ```
+/// # use k8s_openapi::api::core::v1::ConfigMap;
+/// # use kube_cache::testing::ApiServer;
+/// # #[tokio::main(flavor = "current_thread")]
+/// # async fn main() -> kube::Result<()> {
+/// let server = ApiServer::new();
+/// let mut settings = ConfigMap::default();
+/// settings.metadata.name = Some("settings".into());
+///
+/// let api = kube::Api::<ConfigMap>::default_namespaced(server.client());
+/// api.create(&Default::default(), &settings).await?;
+///
+/// assert!(server.get("configmaps", "default", "settings").is_some());
+/// assert_eq!(server.requests()[0].verb(), "create");
+/// # Ok(())
+/// # }
+/// ```
+#[doc(alias("fake", "mock", "NewClientBuilder"))]
 #[derive(Clone)]
 pub struct ApiServer(Arc<Shared>);
 
@@ -91,7 +115,7 @@ type Interceptor = Box<dyn FnMut(&Request) -> Option<Fault> + Send>;
 
 struct Shared {
     state: Mutex<State>,
-    /// Apart from the state, so that an interceptor may write to the server.
+    /// These have a lock of their own, so that an interceptor may write to the server.
     interceptors: Mutex<Vec<Interceptor>>,
     // Unlike a `watch` channel, these wake their waiters in an order that is not random.
     disconnected: Arc<Notify>,
@@ -107,12 +131,12 @@ struct State {
     forbidden_kinds: BTreeSet<String>,
     /// Custom resources that no request has touched yet.
     cold: BTreeSet<String>,
-    /// Only while garbage is collected.
+    /// The garbage collector, while it is turned on.
     collector: Option<Collector>,
     streaming_lists: bool,
     protobuf: bool,
     watches_paused: bool,
-    /// Outside the storage, so that no uid is used again after a restore.
+    /// A counter for uids. It is outside the storage, so that no uid is used again after a restore.
     serial: u64,
     started: Instant,
 }
@@ -149,7 +173,11 @@ impl ApiServer {
         server
     }
 
-    /// A client of this server. Call it inside a tokio runtime.
+    /// Returns a client whose requests go to this server, with `default` as its namespace.
+    ///
+    /// # Panics
+    ///
+    /// If it is called outside a tokio runtime.
     pub fn client(&self) -> kube::Client {
         let server = self.clone();
         let service = tower::service_fn(move |request| server.clone().serve(request));
@@ -206,7 +234,18 @@ impl ApiServer {
         self.0.state.lock().storage.version()
     }
 
-    /// The requests that have arrived, oldest first.
+    /// Returns the requests that clients have made, oldest first. Calls such as [`put`](Self::put)
+    /// are not requests.
+    ///
+    /// ```
+    /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
+    /// # use example::*; run(async |server, cache| {
+    /// # let pods = cache.reader::<Pod>()?;
+    /// server.take_requests();
+    /// pods.list()?;
+    /// assert!(server.requests().is_empty()); // the cache answered
+    /// # Ok(()) });
+    /// ```
     pub fn requests(&self) -> Vec<Request> {
         self.0.state.lock().requests.clone()
     }
@@ -292,7 +331,8 @@ impl ApiServer {
     }
 }
 
-/// Faults. None of them touches the methods above.
+/// These methods inject faults. They affect clients only: [`put`](Self::put), [`get`](Self::get)
+/// and the other methods above keep working.
 impl ApiServer {
     /// Answers 403 to requests in this namespace. Open watches and cluster-wide requests go on.
     pub fn forbid_namespace(&self, namespace: &str) {
@@ -329,6 +369,18 @@ impl ApiServer {
     }
 
     /// Applies `fault` to the next `count` requests for which `when` holds.
+    ///
+    /// ```
+    /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
+    /// # use example::*; run(async |server, cache| {
+    /// use kube_cache::testing::Fault;
+    ///
+    /// server.intercept_next(1, Fault::status(503), |request| request.verb() == "get");
+    /// let api = Api::<Pod>::namespaced(server.client(), "team-a");
+    /// assert!(api.get("web").await.is_err());
+    /// assert!(api.get("web").await.is_ok());
+    /// # Ok(()) });
+    /// ```
     pub fn intercept_next(
         &self,
         mut count: usize,
@@ -365,8 +417,8 @@ impl ApiServer {
         self.0.resumed.notify_waiters();
     }
 
-    /// Sends a bookmark now to each watch that asked for them. They also come once a minute, and
-    /// 2 s before a watch times out.
+    /// Sends a bookmark, an event that has only the current resource version, to each watch that
+    /// asked for them. They also come once a minute, and 2 s before a watch times out.
     pub fn send_bookmarks(&self) {
         let state = self.0.state.lock();
         let version = state.storage.version();

@@ -23,7 +23,7 @@ use crate::{
     },
 };
 
-/// These need the feature `testing`.
+/// These methods need the feature `testing`.
 impl<K> Reader<K>
 where
     K: Resource<Scope: 'static> + Serialize + DeserializeOwned + Send + Sync + 'static,
@@ -74,7 +74,7 @@ where
         let resource = ApiResource::erase::<K>(dynamic_type);
         let mut all = Vec::new();
         for (index, object) in objects.into_iter().enumerate() {
-            // Serde's message may quote a Secret.
+            // The error is dropped, because serde's message may quote a Secret.
             let object = serde_json::to_value(object.borrow()).unwrap_or_default();
             let has_name = !text(&object["metadata"]["name"]).is_empty();
             assert!(
@@ -108,7 +108,8 @@ where
             watchable: true,
             aliases: Vec::new(),
         };
-        // A thread that is in a runtime, as that of an async test is, may not block on another.
+        // The work needs a runtime of its own. The caller's thread may be inside one already, as in
+        // an async test, and then must not block on another.
         let informer = std::thread::spawn(|| frozen_informer(served, Fixed(all))).join();
         let informer = informer.expect("an informer syncs from a fixed list");
         Self::primary(informer, !K::metadata_api(), api_version)
@@ -133,7 +134,8 @@ impl Source for Fixed {
     }
 }
 
-/// The objects go the way that they would in a cache, on a runtime that ends once they are in.
+/// Fills an informer as a cache would, so that reads behave the same. The runtime ends once the
+/// objects are in.
 fn frozen_informer(served: ServedKind, objects: Fixed) -> Arc<Informer> {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_time()

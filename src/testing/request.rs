@@ -6,7 +6,8 @@ use tokio::time::Instant;
 
 use super::response::Refusal;
 
-/// A request that the server has received. Parts that it does not have are empty.
+/// A request that the server has received. A part that it does not have, such as the name in a
+/// list, is an empty string.
 #[derive(Debug, Clone)]
 pub struct Request {
     verb: &'static str,

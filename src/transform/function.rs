@@ -21,7 +21,7 @@ pub(super) struct Function {
     call: Arc<Call>,
     /// The group and kind that it takes; `None` for all.
     kind: Option<(String, String)>,
-    /// It takes the metadata alone, so the rest of the object stays as it is.
+    /// Whether the function takes only the metadata, so that the rest of the object stays as it is.
     metadata_only: bool,
 }
 

@@ -13,7 +13,8 @@ use serde::{Serialize, de::DeserializeOwned};
 use self::{function::Function, prune::Prune};
 use crate::path::{IntoPath, Path, PathError, Step};
 
-/// A chain of changes that an object goes through before it is stored.
+/// A chain of changes that an object goes through before it is stored. Give it to
+/// [`Rule::transform`](crate::Rule::transform).
 ///
 /// No step can change an object's identity: its API version, kind, name, namespace, uid and
 /// resource version. Selectors go by the labels that the server sent, whatever a step does to them.
@@ -25,6 +26,7 @@ use crate::path::{IntoPath, Path, PathError, Step};
 ///     |secret: Secret| (secret.type_.as_deref() != Some("helm.sh/release.v1")).then_some(secret),
 /// ));
 /// ```
+#[doc(alias("TransformFunc", "DefaultTransform", "modify"))]
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Transform {
     stages: Vec<Stage>,
@@ -38,7 +40,8 @@ enum Stage {
 }
 
 impl Transform {
-    /// Removes what the [`Path`]s lead to. A path that does not parse is reported with the plan.
+    /// Removes what the [`Path`]s lead to. A path that does not parse is a mistake, which
+    /// [`Builder::start`](crate::Builder::start) reports.
     pub fn strip(paths: impl IntoIterator<Item = impl IntoPath>) -> Self {
         Self::parsed(paths, Self::strip_paths)
     }
@@ -50,8 +53,11 @@ impl Transform {
 
     /// Removes `metadata.managedFields`.
     ///
-    /// That saves little in the packed store, but makes decoded objects less than half the size.
-    /// Apply-if-changed cannot tell from the cache what changed without them.
+    /// That saves little while objects are packed, but makes decoded objects less than half the
+    /// size. An applier needs these fields, and without them it has to ask the server.
+    /// [`Reader::without_managed_fields`](crate::Reader::without_managed_fields) gives the smaller
+    /// objects and leaves the fields in the cache.
+    #[doc(alias = "TransformStripManagedFields")]
     pub fn strip_managed_fields() -> Self {
         Self::strip(["/metadata/managedFields"])
     }
@@ -84,7 +90,7 @@ impl Transform {
         }
     }
 
-    /// This chain, and `next` after it.
+    /// Returns a chain that runs this one first, and then `next`.
     #[must_use]
     pub fn then(mut self, next: Self) -> Self {
         self.stages.extend(next.stages);
@@ -118,8 +124,8 @@ impl Transform {
         Self::prune(Prune::Strip, paths)
     }
 
-    /// For a chain that only strips: the one that strips these too, in one step. The same paths in
-    /// any order give equal chains.
+    /// Adds paths to a chain that only strips, and merges all of it into one step. The same paths
+    /// in any order give equal chains.
     pub(crate) fn and_strip(&self, mut paths: Vec<Path>) -> Self {
         for stage in &self.stages {
             if let Stage::Prune(Prune::Strip, earlier) = stage {

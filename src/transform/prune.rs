@@ -23,7 +23,7 @@ pub(super) enum Prune {
     Keep,
 }
 
-/// What is left of some paths at one place in an object.
+/// The steps of each path that remain to be followed from the current place in an object.
 type Tails<'a> = Vec<&'a [Step]>;
 
 impl Prune {
@@ -39,7 +39,7 @@ impl Prune {
         Ok(out)
     }
 
-    /// Whether all at and under `path` is certain to come through.
+    /// Whether everything at and under `path` is certain to be left as it is.
     pub(super) fn spares(self, paths: &[Path], path: &[Step]) -> bool {
         let mut paths = paths.iter().map(Path::steps);
         let keeps = |kept: &[Step]| {
@@ -61,8 +61,8 @@ impl Prune {
     }
 }
 
-/// Copies a container without what `strip` leads to (all of it, if `None`), but with what `keep`
-/// leads to. It goes no deeper than the longest path.
+/// Copies a JSON object or list to `out`. It leaves out what `strip` leads to, or everything if
+/// that is `None`, but always copies what `keep` leads to. It goes no deeper than the longest path.
 fn copy(
     json: &[u8],
     strip: Option<&[&[Step]]>,

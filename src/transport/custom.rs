@@ -16,7 +16,8 @@ use crate::{
 /// What a [`Source`] yields.
 pub type SourceStream = BoxStream<'static, Result<SourceEvent, Box<dyn Error + Send + Sync>>>;
 
-/// Feeds a branch in the place of a list and a watch on the cache's own client.
+/// Your own supply of objects for a branch, which replaces the cache's list and watch. Install it
+/// with [`Builder::source_for`](crate::Builder::source_for).
 ///
 /// The cache applies the branch's selectors and transforms to all that a source yields, and ignores
 /// objects of other namespaces. So a source may filter by its [`SourceRequest`], but need not.
@@ -36,6 +37,7 @@ pub type SourceStream = BoxStream<'static, Result<SourceEvent, Box<dyn Error + S
 ///     }
 /// }
 /// ```
+#[doc(alias("NewInformer", "ListerWatcher", "ListWatch"))]
 pub trait Source: Send + Sync + 'static {
     /// Starts a stream: [`Init`](SourceEvent::Init), all objects, [`InitDone`](SourceEvent::InitDone),
     /// and then changes. A later `Init` starts a new full state.
@@ -116,6 +118,18 @@ impl SourceRequest {
 }
 
 /// A [`Source`] made of kube-runtime's [`watcher::Event`]s.
+///
+/// ```
+/// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
+/// # use example::*; run(async |server, cache| {
+/// let api = Api::<Pod>::all(server.client());
+/// let source = WatcherSource::new(move |_| kube::runtime::watcher(api.clone(), Default::default()));
+/// let builder = Cache::builder().source_for(Target::other_namespaces(), source);
+/// let cache = builder.kind(Kind::<Pod>::new()).start(server.client()).await?;
+/// cache.ready().await?;
+/// assert_eq!(cache.reader::<Pod>()?.query().count()?, 3);
+/// # Ok(()) });
+/// ```
 pub struct WatcherSource {
     open: Box<dyn Fn(&SourceRequest) -> SourceStream + Send + Sync>,
     can_reopen: bool,
@@ -135,8 +149,8 @@ impl WatcherSource {
         }
     }
 
-    /// One stream, for one branch. That branch cannot be refreshed, and fails if the stream ends
-    /// or the branch's selectors change.
+    /// Feeds one branch from a stream that cannot be opened again. That branch cannot be refreshed,
+    /// and fails if the stream ends or the branch's selectors change.
     pub fn once<S, K, E>(stream: S) -> Self
     where
         S: Stream<Item = Result<watcher::Event<K>, E>> + Send + 'static,

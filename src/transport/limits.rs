@@ -4,7 +4,14 @@ use std::time::Duration;
 
 /// How long the cache waits for a server, and how much it takes from it.
 ///
-/// The defaults suit real clusters.
+/// The defaults suit real clusters. Pass changes to [`Builder::limits`](crate::Builder::limits).
+///
+/// ```
+/// # use std::time::Duration;
+/// # use kube_cache::{Cache, Limits};
+/// let limits = Limits::new().memory(256 << 20).staleness(Duration::from_secs(300));
+/// let builder = Cache::builder().limits(limits);
+/// ```
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct Limits {
@@ -57,9 +64,9 @@ impl Limits {
         self
     }
 
-    /// How long a watch may bring no news before the server is checked. A watch that was silent for
-    /// that long is also opened anew, and if the new one is as silent, the branch is stale. At least
-    /// 4 s. Default: 90 s, as servers send a bookmark about once a minute.
+    /// How long a watch may bring nothing before the cache checks the server and opens the watch
+    /// anew. If the new watch is as silent, the branch is stale. A value under 4 s counts as 4 s.
+    /// Default: 90 s, since servers send even an idle watch a bookmark event about once a minute.
     pub fn watch_silence(mut self, silence: Duration) -> Self {
         self.watch_silence = silence.max(Duration::from_secs(4));
         self
@@ -77,8 +84,9 @@ impl Limits {
         self
     }
 
-    /// Whether to try a streaming list before a paged one. The list of one namespace is paged either
-    /// way, since that costs a server less. Default: `true`.
+    /// Whether to try a streaming list, in which a watch first sends all objects, before a list in
+    /// pages. The list of one namespace is paged either way, since that costs a server less.
+    /// Default: `true`.
     pub fn streaming_lists(mut self, enabled: bool) -> Self {
         self.streaming_lists = enabled;
         self

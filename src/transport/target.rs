@@ -7,7 +7,13 @@ use kube::Client;
 use super::Source;
 use crate::kind::{KindName, ServedKind};
 
-/// The branches that get a client or a [`Source`] of their own.
+/// Names the branches that get a client or a [`Source`] of their own, for
+/// [`Builder::client_for`](crate::Builder::client_for) and
+/// [`Builder::source_for`](crate::Builder::source_for).
+///
+/// ```
+/// let target = kube_cache::Target::namespace("team-a").kind("secrets");
+/// ```
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Target {
     place: Reach,
@@ -22,7 +28,8 @@ enum Reach {
 }
 
 impl Target {
-    /// The branches of a namespace, whenever it has its own: named, selected or narrowed to.
+    /// The branches of one namespace. It applies only while the namespace has branches of its own,
+    /// because it is named, selected or narrowed to.
     pub fn namespace(name: impl Into<String>) -> Self {
         Self {
             place: Reach::Namespace(name.into()),
@@ -46,7 +53,7 @@ impl Target {
         }
     }
 
-    /// Only that of one kind. This beats a target for all kinds.
+    /// Limits the target to one kind. Such a target beats one for all kinds.
     #[must_use]
     pub fn kind(mut self, kind: impl Into<KindName>) -> Self {
         self.kind = Some(kind.into());
@@ -60,8 +67,9 @@ pub(crate) enum Origin {
     Custom(Arc<dyn Source>),
 }
 
-/// Origins are told apart by number, since only versions from one origin can be compared. Number 0
-/// is the cache's own client.
+/// The clients and sources that the user has given, each with its target. They are numbered from 1,
+/// and 0 is the cache's own client. The number matters because resource versions can be compared
+/// only within one origin.
 #[derive(Clone, Default)]
 pub(crate) struct Origins(Vec<(Target, Origin)>);
 
@@ -70,7 +78,8 @@ impl Origins {
         self.0.push((target, origin));
     }
 
-    /// `namespace` is `None` for the cluster-wide branch. Of equal targets the last one counts.
+    /// Finds the origin of a branch, with its number. `namespace` is `None` for the cluster-wide
+    /// branch. Of equal targets the last one counts.
     pub(crate) fn find(
         &self,
         kind: &ServedKind,
@@ -91,7 +100,7 @@ impl Origins {
         Some((number, origin))
     }
 
-    /// `None` for the cache's own client.
+    /// Returns the origin with this number, or `None` for the cache's own client.
     pub(crate) fn get(&self, number: usize) -> Option<&Origin> {
         Some(&self.0.get(number.checked_sub(1)?)?.1)
     }

@@ -2,21 +2,25 @@
 
 use crate::apply::{Applied, Fingerprint};
 
-/// What the server taught us. Each array has a place for the object and one for its status.
+/// What earlier applies of one object have shown. Each array has one entry for the object and one
+/// for its status.
 #[derive(Default)]
 pub(super) struct Lessons {
     pub(super) latest: [Option<Box<Lesson>>; 2],
-    /// The differences for which a take-over had to be undone. To try it on every pass would write
-    /// twice on each, and each write triggers a pass.
+    /// The fingerprint of the differences for which a take-over had to be undone. It is not tried
+    /// again for those: that would write twice in every reconcile, and each write would trigger
+    /// another.
     pub(super) undone: [Option<Box<Fingerprint>>; 2],
 }
 
 #[derive(Clone)]
 pub(super) struct Lesson {
-    /// At this version of the object, this intent changes nothing, and gets this answer.
+    /// While the object is at this resource version, an apply with the fingerprint `intent` changes
+    /// nothing, and gets `answer`.
     pub(super) version: Box<str>,
     pub(super) intent: Fingerprint,
     pub(super) answer: Applied,
-    /// The differences that were still there after our write, and so are no reason for another.
+    /// The fingerprint of the differences that were still there after our write. They are the
+    /// server's doing, so they are no reason to write again.
     pub(super) residue: Option<Fingerprint>,
 }

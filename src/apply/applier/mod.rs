@@ -21,19 +21,31 @@ use super::{
 };
 use crate::{cache::Cache, json};
 
-/// Applies objects of one kind, unless that would change nothing.
+/// Writes objects of one kind by server-side apply, and sends nothing if that would change nothing.
 ///
-/// It remembers its last writes, so make one at the start and share its clones.
+/// It compares what you want with the cached object and its `managedFields`. It also remembers its
+/// last writes, so make one at the start and share its clones. It keeps its cache running. The
+/// manual's page on [writes](crate::guide::writes) has the details, and [`apply`](Self::apply) says
+/// how a write fails.
 ///
-/// ```no_run
-/// # use k8s_openapi::api::apps::v1::Deployment;
-/// # use kube_cache::{Cache, apply::{Applier, Ignore}};
-/// # async fn f(cache: Cache, web: Deployment) -> Result<(), Box<dyn std::error::Error>> {
-/// let deployments = Applier::new::<Deployment>(&cache, "my-controller")
-///     .ignore(Ignore::new().path("/spec/replicas".parse()?));
-/// println!("{}", deployments.apply(&web).await?.outcome());
-/// # Ok(()) }
 /// ```
+/// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
+/// # use example::*; run(async |server, cache| {
+/// use kube_cache::apply::{Applier, Outcome};
+///
+/// let config_maps = Applier::new::<ConfigMap>(&cache, "my-controller");
+/// let desired = json!({
+///     "metadata": {"namespace": "team-a", "name": "limits"},
+///     "data": {"users": "10"},
+/// });
+/// assert_eq!(config_maps.apply(&desired).await?.outcome(), Outcome::Created);
+///
+/// server.take_requests();
+/// assert_eq!(config_maps.apply(&desired).await?.outcome(), Outcome::Unchanged);
+/// assert!(server.requests().is_empty());
+/// # Ok(()) });
+/// ```
+#[doc(alias("CreateOrUpdate", "CreateOrPatch", "ServerSideApply"))]
 #[derive(Clone)]
 pub struct Applier {
     objects: Arc<Objects<Lessons>>,
@@ -48,7 +60,8 @@ pub struct Applier {
 }
 
 impl Applier {
-    /// An applier for `K` that writes as the field manager `manager`.
+    /// Makes an applier for the kind of `K`. `manager` is its *field manager*: the name under which
+    /// the server records the fields that it owns. Keep that name the same from release to release.
     pub fn new<K>(cache: &Cache, manager: &str) -> Self
     where
         K: Resource<DynamicType = (), Scope: 'static>,
@@ -75,7 +88,8 @@ impl Applier {
         }
     }
 
-    /// Adds rules. For one call only, add them to a clone: `applier.clone().ignore(..).apply(..)`.
+    /// Adds rules for values that are left to others. To use them for one call only, add them to a
+    /// clone: `applier.clone().ignore(..).apply(..)`.
     #[must_use]
     pub fn ignore(mut self, ignore: Ignore) -> Self {
         self.ignore = self.ignore.and(ignore);
@@ -83,6 +97,7 @@ impl Applier {
     }
 
     /// Whether to take fields from other managers, rather than fail with 409. Default: `true`.
+    #[doc(alias = "ForceOwnership")]
     #[must_use]
     pub fn force(mut self, force: bool) -> Self {
         self.force = force;
@@ -92,10 +107,14 @@ impl Applier {
     /// Whether to write to an object that exists and is not ours, rather than fail with
     /// [`Error::NotOurs`]. Default: `true`. It has no bearing on a status.
     ///
-    /// An object that has a controller is ours if the desired object names that controller among its
-    /// owner references. Otherwise, if both have owner references, the live one must have the
-    /// desired controller, or one of the desired owners if none is a controller. Failing those, an
-    /// object is ours if our field manager owns any of its fields, or if we send nothing but its name.
+    /// Whether an object is ours is decided by the first of these that applies:
+    ///
+    /// - If the live object has a controller, the desired object must name it among its owner
+    ///   references.
+    /// - If both objects have owner references, the live one must have the desired controller, or
+    ///   one of the desired owners if none of them is a controller.
+    /// - Otherwise our field manager must own one of its fields, unless we send nothing but its
+    ///   name.
     ///
     /// Give each object an owner reference. Without one, an object that we made stops being ours
     /// once others have changed every field that we sent.
@@ -117,8 +136,9 @@ impl Applier {
         self
     }
 
-    /// When to take over the fields that this manager wrote by a create, an update or a patch, so
-    /// that those that are not sent go. Default: [`TakeOver::OnFirstApply`].
+    /// Sets when the applier takes over the fields that its field manager wrote by a create, an
+    /// update or a patch. The apply then removes those of them that it does not send. Default:
+    /// [`TakeOver::OnFirstApply`].
     ///
     /// ```no_run
     /// # use k8s_openapi::api::core::v1::Secret;

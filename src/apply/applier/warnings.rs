@@ -9,7 +9,8 @@ use parking_lot::Mutex;
 
 use crate::apply::{Applied, Fingerprint, Ignore, IgnoreRule, endpoint::Name};
 
-/// The most rules that are watched for typos. Rules given per call could be without number.
+/// How many ignore rules are checked for typos. There must be a bound, since a caller may make new
+/// rules for each call.
 const WATCHED_RULES: usize = 1024;
 
 /// How many warnings of withheld values are remembered, before all are forgotten.
@@ -17,7 +18,7 @@ const REMEMBERED: usize = 1 << 16;
 
 #[derive(Default)]
 pub(super) struct Warnings {
-    /// Those that have matched, or were warned of.
+    /// The rules that have matched something, or have been warned of.
     seen_rules: Mutex<HashSet<IgnoreRule>>,
     /// A hash of each object and desired value that was warned of.
     seen_withheld: Mutex<HashSet<u64>>,
@@ -26,7 +27,8 @@ pub(super) struct Warnings {
 
 impl Warnings {
     pub(super) fn of_typos(&self, kind: &str, name: &Name, ignore: &Ignore, applied: &Applied) {
-        // It is usual for a manager not to have touched an object yet.
+        // Rules that name a manager are left out, since it is usual for a manager not to have
+        // touched an object yet.
         let rules = ignore.rules().iter();
         for rule in rules.filter(|rule| !matches!(rule, IgnoreRule::Manager(_))) {
             let mut seen = self.seen_rules.lock();
@@ -39,7 +41,8 @@ impl Warnings {
         }
     }
 
-    /// Warns again whenever the desired object, of which `intent` is the fingerprint, is another.
+    /// Warns of each withheld value once, and again whenever the desired object changes. `intent`
+    /// is the fingerprint of the desired object.
     pub(super) fn of_withheld(
         &self,
         kind: &str,

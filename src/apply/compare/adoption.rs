@@ -14,14 +14,16 @@ impl Intent<'_> {
         if let Some(controller) = controller(live) {
             return is_named(controller);
         }
-        // One manager serves many parents, so its name alone does not tell their children apart.
+        // One field manager writes the children of many parents, so its name alone does not tell
+        // whose child this is.
         let ours = controller(&self.desired);
         let is_ours =
             |owner: &Value| ours.map_or_else(|| is_named(owner), |o| o["uid"] == owner["uid"]);
         if owners(&self.desired).next().is_some() && owners(live).next().is_some() {
             return owners(live).any(is_ours);
         }
-        // An apply of nothing but a name leaves no entry, and takes nothing from anybody.
+        // An apply of nothing but a name leaves no entry in `managedFields`. It also takes nothing
+        // from anybody, so it is always allowed.
         entries(live).any(|entry| self.is_by_our_manager(entry)) || self.owned(live).is_empty()
     }
 }

@@ -18,8 +18,9 @@ pub(super) fn remove_placeholder(role: &mut Value) {
     }
 }
 
-/// Removes the rules from `wanted` once the controller has written its own. Gives their path if
-/// that leaves a wish unmet.
+/// Removes the rules from `wanted` once the aggregation controller has written its own. Returns
+/// their path if the desired rules differ from the live ones, so that they can be reported as
+/// withheld.
 pub(super) fn yield_rules(root: &Place<'_>, wanted: &mut Map<String, Value>) -> Option<Path> {
     let is_aggregated = wanted.get("aggregationRule").is_some_and(Value::is_object)
         || !root.field("aggregationRule").others.is_empty();

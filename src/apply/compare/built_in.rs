@@ -18,9 +18,9 @@ use crate::apply::canonical::canonical;
 /// How much is known of a kind's schema.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Schema<'a> {
-    /// With the name of the kind.
+    /// A built-in kind, with its name.
     BuiltIn(&'a str),
-    /// Stored as it is sent, except for its metadata.
+    /// A custom resource, which the server stores as it is sent, except for its metadata.
     Custom,
 }
 
@@ -73,7 +73,8 @@ impl<'a> Schema<'a> {
         serde_json::from_str(json).ok()
     }
 
-    /// Whether to send `value` is the same as to leave it out, ownership aside.
+    /// Whether the server stores nothing for `value`, just as if it were left out. It may still
+    /// record an owner for it.
     pub(super) fn drops(self, at: &FieldPath<'_>, value: &Value) -> bool {
         let table = match value {
             Value::Null => None,
@@ -85,7 +86,8 @@ impl<'a> Schema<'a> {
             _ => return false,
         };
         let in_user_map = USER_MAPS.split(' ').any(|map| at.name(1) == Some(map));
-        // Outside a Service, `selector` is a struct of a map and a list.
+        // `selector` is a user's map only in a Service. Elsewhere it holds a map and a list, so
+        // only scalars count as a user's entries.
         let is_entry = in_user_map && !value.is_array() && !value.is_object();
         !is_entry && table.map_or(self.is_typed(at), |table| self.lists(table, at))
     }

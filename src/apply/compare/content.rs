@@ -1,8 +1,9 @@
 //! Pairs the elements of an atomic list, which has no keys in `managedFields`, by what they hold.
 //!
 //! A rule that reaches into such a list carries live values over to the desired elements, so a
-//! wrong pair would put a value on the wrong element. Elements are paired only where there is one
-//! way to do it, and the others are handed on with their rivals.
+//! wrong pair would put a value on the wrong element. Elements are therefore paired only where
+//! there is one way to do it. Any other desired element is returned with its *rivals*: the live
+//! elements that it might stand for.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -22,11 +23,11 @@ struct Content {
     loose: BTreeMap<String, BTreeSet<String>>,
     /// Its value for each key of the list, the most trusted key first.
     keys: Vec<Option<Value>>,
-    /// A rule ignores all of it, so it is sent as it is live, whichever element it is paired with.
+    /// Whether a rule ignores the whole element. If so, the live one is sent, whichever that is.
     is_ignored: bool,
 }
 
-/// A match for each element of `wanted`.
+/// Finds the live partner, or else the rivals, of each element of `wanted`.
 pub(super) fn by_content(list: &Place<'_>, wanted: &[Value], live: &[Value]) -> Vec<Match> {
     let keys = keys_of(list);
     let contents = |elements: &[Value]| -> Vec<Content> {
@@ -157,7 +158,7 @@ impl Content {
         self.is_ignored == other.is_ignored && self.agrees_on_keys(other, usize::MAX)
     }
 
-    /// For each scalar, whether `other` has the same, if it has one there.
+    /// For each scalar, says whether `other` has the same value there, or `None` if it has none.
     fn likeness(&self, other: &Self) -> impl Iterator<Item = Option<bool>> {
         let scalars = self.scalars.iter();
         scalars.map(move |(path, ours)| Some(other.scalars.get(path)? == ours))
@@ -235,9 +236,10 @@ fn collect(
     }
 }
 
-/// The pairs so far. Relations take the index of a desired element and that of a live one.
+/// The pairs that have been found so far. The `related` functions take the index of a desired
+/// element and that of a live one.
 struct Pairs {
-    /// For each desired element.
+    /// For each desired element, the index of its live partner.
     found: Vec<Option<usize>>,
     /// The live elements that have no partner yet.
     free: Vec<usize>,

@@ -96,7 +96,8 @@ impl Diff<'_> {
         }
     }
 
-    /// We own what we once sent as `{}` or `null`, and an apply with content would give that up.
+    /// Reports a place that we own as a whole because we once sent it as `{}` or `null`. An apply
+    /// with content gives that ownership up, which is a change.
     fn owned_when_empty(&mut self, place: &Place<'_>, sent: &Value) {
         if place.ours.is_some_and(Fields::is_leaf) {
             self.report(place, Reason::Ownership, Some(sent));
@@ -153,7 +154,8 @@ impl Diff<'_> {
 
     /// Compares a scalar, or a value that the server replaces as a whole.
     fn whole(&mut self, place: &Place<'_>, sent: &Value) {
-        // An edit at an ignored place takes all of an atomic value from us.
+        // Another manager's edit of an ignored part makes it the owner of the whole atomic value.
+        // That we do not own such a value is therefore no difference.
         let is_shared = place.has_paths() && (sent.is_object() || sent.is_array());
         if !self.is_stored(place, sent) {
             self.report(place, Reason::Value, Some(sent));

@@ -4,7 +4,8 @@ use serde_json::Value;
 
 use crate::path::{Path, Step};
 
-/// A list that is linked through the stack, so that a walk allocates only for what it reports.
+/// A path from the object's root. Each step borrows the one before it from the stack, so that a
+/// walk allocates only for the paths that it reports.
 #[derive(Clone, Copy)]
 pub(super) struct FieldPath<'a>(Option<(&'a FieldPath<'a>, Turn<'a>)>);
 
@@ -22,7 +23,7 @@ impl<'a> FieldPath<'a> {
         Self(Some((self, turn)))
     }
 
-    /// From the last to the first.
+    /// Returns the steps, from the last to the first.
     fn turns(&self) -> impl Iterator<Item = Turn<'a>> {
         std::iter::successors(self.0, |(before, _)| before.0).map(|(_, turn)| turn)
     }
@@ -40,7 +41,8 @@ impl<'a> FieldPath<'a> {
             .any(|turn| matches!(turn, Turn::Field(name) if name == field))
     }
 
-    /// In `pattern`, `#` is any element, `*` is any field, and a leading `/` is the root.
+    /// Whether the path ends as `pattern` does. In the pattern, `#` is any element, `*` is any
+    /// field, and a leading `/` is the root.
     pub(super) fn ends_with(&self, pattern: &str) -> bool {
         let mut turns = self.turns();
         pattern.rsplit('/').all(|part| match turns.next() {

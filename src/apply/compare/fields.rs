@@ -12,18 +12,19 @@ impl<'a> Fields<'a> {
         entry["fieldsV1"].as_object().map(Self)
     }
 
-    /// `id` is as the server writes it: `f:spec`, `k:{"name":"web"}` or `v:"text"`.
+    /// Returns what the manager owns one step down. `id` is as the server writes it: `f:spec`,
+    /// `k:{"name":"web"}` or `v:"text"`.
     pub(super) fn child(self, id: &str) -> Option<Self> {
         self.0.get(id)?.as_object().map(Self)
     }
 
-    /// The manager owns this place and nothing under it: a scalar, an atomic value, or a map that
-    /// it sent empty.
+    /// Whether the manager owns this place and nothing under it, as with a scalar, an atomic value,
+    /// or a map that it sent empty.
     pub(super) fn is_leaf(self) -> bool {
         self.0.keys().all(|id| id == ".")
     }
 
-    /// The manager owns this place itself, and not only something under it.
+    /// Whether the manager owns this place itself, and not only something under it.
     pub(super) fn is_member(self) -> bool {
         self.0.is_empty() || self.0.contains_key(".")
     }

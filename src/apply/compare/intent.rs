@@ -1,4 +1,4 @@
-//! One apply, and where the walks over a live object start from.
+//! What a caller wants to apply, and its comparison with a live object.
 
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
@@ -43,17 +43,19 @@ pub(in crate::apply) enum Part {
     Status,
 }
 
-/// One apply, before anything is known of the live object.
+/// What a caller wants to apply: the desired object, the field manager and the ignore rules.
 pub(in crate::apply) struct Intent<'a> {
     pub(super) desired: Value,
     pub(in crate::apply) part: Part,
     manager: &'a str,
     pub(super) ignore: &'a Ignore,
-    /// An applier sends it, which can do more than a single apply: see [`take_over`].
+    /// Whether an `Applier` sends it. Unlike a single apply, that can rewrite `managedFields`
+    /// first: see [`take_over`].
     pub(super) is_appliers: bool,
     pub(super) adopts: bool,
     pub(super) take_over: TakeOver,
-    /// The kind is known to have a status subresource, so an apply of the object ignores `status`.
+    /// Whether the kind is known to have a status subresource, so that an apply of the object
+    /// ignores `status`.
     has_status_endpoint: bool,
 }
 
@@ -92,7 +94,8 @@ impl<'a> Intent<'a> {
         if is_role {
             aggregation::remove_placeholder(&mut desired);
         }
-        // Whether a key is absent shows only in `data`.
+        // An if-absent rule must see whether a key exists, and a live Secret shows that only in
+        // `data`.
         let mut rules = ignore.rules().iter();
         if is_secret && rules.any(|rule| matches!(rule, IgnoreRule::IfAbsent(_))) {
             secret::move_string_data(&mut desired);
@@ -141,7 +144,8 @@ impl<'a> Intent<'a> {
 
         let (mut differences, fingerprint) = diff::diff(&root, &body);
         let has_updates = taken.as_ref().is_some_and(|taken| taken.has_updates);
-        // An apply moves its own keys from `stringData` to `data`, except for those that it drops.
+        // Keys that we own under `stringData` come to be owned under `data` by the apply itself. So
+        // `managedFields` needs a rewrite for them only if the apply drops something.
         let drops = differences.iter().any(|d| d.reason == Reason::Unwanted);
         let rewrite = taken
             .as_ref()
@@ -153,7 +157,8 @@ impl<'a> Intent<'a> {
         if has_updates {
             differs(&["metadata", "managedFields"], Reason::Ownership);
         }
-        // Fields are owned under the names of one version.
+        // `managedFields` records our fields for one API version, so an apply in another version
+        // changes it.
         let mut ours = entries(live).filter(|entry| self.is_ours(entry));
         if ours.any(|entry| entry["apiVersion"] != self.desired["apiVersion"]) {
             differs(&["apiVersion"], Reason::Ownership);
@@ -248,7 +253,7 @@ impl<'a> Intent<'a> {
         self.is_by_our_manager(entry) && entry["operation"] == "Apply"
     }
 
-    /// Whether `live` may have come from this apply.
+    /// Whether this apply may be what created `live`.
     pub(in crate::apply) fn may_have_made(&self, live: &Value) -> bool {
         entries(live).any(|entry| self.is_ours(entry)) || self.owned(live).is_empty()
     }
@@ -317,7 +322,8 @@ impl<'a> Intent<'a> {
     }
 }
 
-/// Whether all that is wanted or ours under `place` is intact. Only merged maps may be so in part.
+/// Whether the cache has, as the server sent it, all that we want or own under `place`. A map that
+/// the server merges key by key needs only those keys; any other value must be whole.
 fn is_readable(
     place: &Place<'_>,
     wanted: Option<&Value>,

@@ -57,8 +57,10 @@ use crate::path::Path;
 ///
 /// # Errors
 ///
-/// If `desired` lacks `apiVersion` or `kind`, a grow-only path leads to what is no quantity, or the
-/// elements of a list that a rule reaches into cannot be paired.
+/// [`Error::InvalidObject`] if `desired` lacks `apiVersion` or `kind`, or the metadata of either
+/// object is not a map. [`Error::NotAQuantity`] if a grow-only path leads to something else than a
+/// quantity, and [`Error::AmbiguousElement`] if the elements of a list that a rule reaches into
+/// cannot be paired.
 pub fn compare(
     desired: &Value,
     live: &Value,
@@ -141,23 +143,24 @@ pub struct Difference {
 }
 
 impl Difference {
-    /// Where. An atomic value is named as a whole.
+    /// Where the difference is. A list or map that the server replaces as a whole is named as a
+    /// whole.
     pub fn path(&self) -> &Path {
         &self.path
     }
 
-    /// Why.
+    /// What differs there: the value, or who owns it.
     pub fn reason(&self) -> Reason {
         self.reason
     }
 }
 
-/// Why a [`Difference`] is one.
+/// The way in which a [`Difference`] differs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Reason {
-    /// The live value is another, or is missing. At `/metadata/uid` or `/metadata/resourceVersion`,
-    /// this means that the server will refuse the apply.
+    /// The live value is different, or is missing. At `/metadata/uid` or
+    /// `/metadata/resourceVersion`, this means that the server will refuse the apply.
     Value,
     /// The value is the desired one, but the manager does not own it as it would after the apply.
     Ownership,

@@ -9,7 +9,7 @@ use super::{built_in::Schema, content::by_content, place::Place};
 /// An element of the desired list, of the live one, or of both.
 #[derive(Clone)]
 pub(super) struct Pair<'a> {
-    /// In the desired list if it is there, else in the live one.
+    /// The element's position in the desired list if it is there, and else in the live one.
     pub(super) index: usize,
     pub(super) wanted: Option<&'a Value>,
     pub(super) live: Option<&'a Value>,
@@ -145,7 +145,8 @@ enum Keys {
 }
 
 impl Keys {
-    /// From the keys in `managedFields`. `None` if there are none, as with an atomic list.
+    /// Learns the list's key from the keys of its elements in `managedFields`. It is `None` if
+    /// there are none, as with an atomic list.
     fn new<'k>(known: impl Iterator<Item = &'k Value>) -> Option<Self> {
         let mut fields = Vec::new();
         for key in known {
@@ -170,8 +171,9 @@ impl Keys {
     }
 }
 
-/// The known keys that `partial` may become once the server has filled in its defaults, as it does
-/// with a port's protocol, each with whether that is certain. Those come first.
+/// Returns the known keys that `partial` may become once the server has filled in its defaults, as
+/// it does with a port's protocol. Each comes with whether that is certain, and the certain ones
+/// are first.
 ///
 /// The default of a custom resource is known only where a manager left the same fields to the server.
 fn with_defaults<'k>(

@@ -32,7 +32,8 @@ pub(super) struct Owner<'a> {
     pub(super) ignored: bool,
 }
 
-/// What is left of a rule's path.
+/// The steps of a rule's path that remain to be followed from a place, and what the rule does at
+/// their end.
 #[derive(Clone, Copy)]
 pub(super) struct Tail<'a> {
     pub(super) steps: &'a [Step],
@@ -50,13 +51,14 @@ pub(super) enum Effect<'a> {
 }
 
 impl Tail<'_> {
-    /// Whether the rule leaves a value to others. A key does not.
+    /// Whether the rule leaves a value to others, as all but a list's key do.
     fn is_path(&self) -> bool {
         !matches!(self.effect, Effect::Key(_))
     }
 }
 
-/// The other name of a Secret's top-level field, for rules and for other managers.
+/// In a Secret, returns `stringData` for `data` and the other way round. A rule or another manager
+/// that names one of the two means both.
 pub(super) fn twin(schema: Schema<'_>, field: &str) -> Option<&'static str> {
     match (schema, field) {
         (Schema::BuiltIn("Secret"), "data") => Some("stringData"),
@@ -121,7 +123,7 @@ impl<'a> Place<'a> {
         })
     }
 
-    /// Ours first.
+    /// Returns what each manager owns here, our own fields first.
     pub(super) fn owners(&self) -> impl Iterator<Item = Fields<'a>> {
         let others = self.others.iter().map(|owner| owner.fields);
         self.ours.into_iter().chain(others)
@@ -187,7 +189,7 @@ impl<'a> Place<'a> {
         tails.any(|tail| tail.steps.is_empty() && tail.is_path())
     }
 
-    /// Whether such a path may end here or further down.
+    /// Whether the path of a rule that leaves a value to others may end here or further down.
     pub(super) fn has_paths(&self) -> bool {
         self.tails.iter().any(Tail::is_path)
     }

@@ -1,5 +1,6 @@
-//! The uid and resource version that an apply is sent with: the caller's, or ours where the body
-//! holds only for the version of the object that it was built on.
+//! The preconditions that an apply is sent with: a uid and a resource version. The caller may set
+//! them. We add them ourselves if the body was built from the live object, since it is then right
+//! only for that version.
 
 use serde_json::Value;
 
@@ -12,11 +13,12 @@ use crate::apply::Error;
 
 pub(super) const PRECONDITIONS: [&str; 2] = ["uid", "resourceVersion"];
 
-/// No object that exists has this version, and the server overlooks a version when it creates.
+/// A resource version that makes a write fail if the object exists. No object has this version, and
+/// the server ignores the version when it creates one.
 const NO_VERSION: &str = "1";
 
 impl Intent<'_> {
-    /// `body` with the fields that nobody owns: the kind, the name and the preconditions.
+    /// Adds the fields that nobody owns to `body`: the kind, the name and the preconditions.
     pub(super) fn identified(&self, mut body: Value, live: &Value) -> Value {
         for name in ["apiVersion", "kind"] {
             body[name] = self.desired[name].clone();
@@ -29,9 +31,11 @@ impl Intent<'_> {
                 body["metadata"][name] = value.clone();
             }
         }
-        // The body was built on another version than the one that the precondition allows.
+        // The body was built from a version that the caller's precondition does not allow, so the
+        // server must refuse it.
         let is_outdated = self.needs_live() && !self.meets("resourceVersion", live);
-        // The status of a custom resource is written whatever uid comes with it.
+        // The server does not check the uid in a write to a custom resource's status, so a wrong
+        // one is turned into a version that fails.
         let is_misdirected = self.part == Part::Status
             && self.schema() == Schema::Custom
             && !self.meets("uid", live);
@@ -58,7 +62,7 @@ impl Intent<'_> {
         !self.ignore.rules().is_empty() || !self.adopts
     }
 
-    /// Whether a write has a precondition of our making.
+    /// Whether we add a precondition to the write that the caller did not set.
     pub(in crate::apply) fn is_guarded(&self) -> bool {
         self.needs_live() && !self.has_version()
     }

@@ -9,7 +9,8 @@ use super::{
 };
 use crate::{apply::Error, path::Path};
 
-/// The body, and the atomic values in it that are an ignored manager's instead of the desired ones.
+/// Returns the body to send, and the paths of the atomic values where it has an ignored manager's
+/// value in place of the desired one.
 pub(super) fn preserve_ignored(
     root: &Place<'_>,
     wanted: &Map<String, Value>,
@@ -19,7 +20,8 @@ pub(super) fn preserve_ignored(
     Ok((body.into(), withheld))
 }
 
-/// What to send at `place`, if anything. `is_orphan`: we send nothing for its parent either.
+/// Returns what to send at `place`, if anything. `is_orphan` says that nothing is desired for its
+/// parent either.
 fn value(
     place: &Place<'_>,
     wanted: Option<&Value>,

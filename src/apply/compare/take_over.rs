@@ -15,7 +15,8 @@ use super::intent::{Intent, entries};
 use crate::apply::TakeOver;
 
 const UNDO: &str = "f:kube-cache/take-over";
-/// Under [`UNDO`]: the fields that the apply had before, and those that came from updates.
+/// The keys under [`UNDO`] for the fields that our apply owned before, and for those that it took
+/// from updates.
 const APPLIED: &str = "f:applied";
 const UPDATED: &str = "f:updated";
 
@@ -24,13 +25,14 @@ type Set = Map<String, Value>;
 pub(super) struct Taken {
     /// The live object with the ownership that the apply is to start from.
     pub(super) object: Value,
-    /// What to write for that.
+    /// The `managedFields` to write to the server to get that ownership.
     pub(super) managed_fields: Value,
-    /// Whether it is due even if no key is dropped from `stringData`.
+    /// Whether fields of updates are taken over. If not, only keys of `stringData` move, and that
+    /// is worth a write only when the apply drops something.
     pub(super) has_updates: bool,
 }
 
-/// `None` if there is nothing to take over.
+/// Works out the rewrite of `managedFields`, or gives `None` if there is nothing to take over.
 pub(super) fn take_over(intent: &Intent<'_>, live: &Value) -> Option<Taken> {
     let applied = entries(live).find(|entry| intent.is_ours(entry));
     let owned = applied.map_or(&Value::Null, |entry| &entry["fieldsV1"]);
@@ -121,14 +123,16 @@ impl Intent<'_> {
     }
 }
 
-/// The fields of an entry of updates that move to the apply, which has `owned`, and those that stay.
+/// Splits the fields of one of our `Update` entries into those that move to our apply, and those
+/// that stay. `owned` is what the apply owns already.
 ///
 /// Finalizers and owner references that are never applied stay behind. Controllers set theirs by a
 /// patch or at the create, and to lose one would skip a clean-up for good.
 fn split(intent: &Intent<'_>, live: &Value, owned: &Value, entry: &Value) -> (Set, Set) {
     let (mut moving, mut staying) = (set_of(&entry["fieldsV1"]), Set::new());
     if intent.take_over == TakeOver::OnFirstApply {
-        // An apply that only labels an object does not say what else that should hold.
+        // An apply that only labels an object says nothing about the rest of it, so the rest is not
+        // taken over.
         let sent = intent.owned(live);
         if sent.is_empty() {
             return (staying, moving);
@@ -171,13 +175,13 @@ fn set_of(fields: &Value) -> Set {
     fields.as_object().cloned().unwrap_or_default()
 }
 
-/// `fields` one level down. An empty set stays empty, since it would own `id` there.
+/// Nests `fields` under `id`. An empty set stays empty, because `{id: {}}` would mean owning `id`.
 fn under(id: &str, fields: Set) -> Set {
     let member = (!fields.is_empty()).then(|| (id.to_owned(), fields.into()));
     member.into_iter().collect()
 }
 
-/// `None` if there are no fields.
+/// Makes an entry of `managedFields` like `model`, or gives `None` if there are no fields for it.
 fn entry_like(model: &Value, operation: &str, fields: Set) -> Option<Value> {
     (!fields.is_empty()).then(|| {
         let mut entry = model.clone();

@@ -13,8 +13,8 @@ use super::record;
 /// The server's limit on the keys and values of an object's annotations together.
 const ANNOTATION_BYTES: usize = 256 << 10;
 
-/// A record with a copy takes at most one part in so many of the room that the other annotations
-/// leave. They must be able to grow: `kubectl apply` keeps the whole object in one of them.
+/// A record with a copy may take one part in this many of the room that the other annotations
+/// leave. Those must be able to grow: `kubectl apply` keeps the whole object in one of them.
 const SHARE: usize = 8;
 
 /// The server's limit on the part of a key that follows the slash.
@@ -24,14 +24,15 @@ const NAME_BYTES: usize = 63;
 pub(super) struct Keys {
     given: String,
     of_kind: String,
-    /// Kubernetes itself would overwrite a record under the given key.
+    /// Whether Kubernetes itself would overwrite a record under the given key, as it does on a
+    /// ReplicaSet.
     inherits: bool,
 }
 
 /// Where the next record of one object goes.
 pub(super) struct Slot {
     key: String,
-    /// The given key, if it has a record of the object that the next one replaces.
+    /// The key under which the object's record is now, if the next record goes under the other key.
     former: Option<String>,
 }
 

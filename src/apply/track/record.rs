@@ -31,7 +31,7 @@ const KEYED: &str = "hmac-sha256";
 const MAX_UNPACKED: usize = 8 << 20;
 const COMPRESSION_LEVEL: i32 = 6;
 
-/// Why a record was of no use. The object then counts as changed.
+/// Why a record could not be used. The object then counts as changed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum RecordProblem {
@@ -60,7 +60,7 @@ impl DigestKey {
     }
 }
 
-/// One version of an object, ready to be recorded or held against a record.
+/// One version of an object, ready to be recorded or compared with a record.
 pub(super) struct Version {
     json: String,
     scheme: &'static str,
@@ -74,7 +74,8 @@ pub(super) enum Verdict {
     /// The record is of another object.
     Foreign,
     Same,
-    /// With the recorded tracked fields, if there is a copy.
+    /// The object has changed. This holds the tracked fields as they were, if the record has a
+    /// copy.
     Differs(Option<Value>),
 }
 
@@ -101,7 +102,7 @@ impl Version {
         self.record("")
     }
 
-    /// `None` if it would be longer than `room`.
+    /// Makes a record with a compressed copy, or gives `None` if that would be longer than `room`.
     pub(super) fn copy_record(&self, room: usize) -> Option<String> {
         if room == 0 || self.json.len() > MAX_UNPACKED {
             return None;
@@ -184,7 +185,8 @@ fn unpack(copy: &str) -> Result<Value, RecordProblem> {
     tracked_fields.ok_or(RecordProblem::Damaged)
 }
 
-/// No text makes the reader panic, also when its check is right, and a copy is always an object.
+/// Checks for fuzzing that no text makes the parser panic, even with a correct checksum, and that a
+/// copy is always a JSON object.
 #[cfg(any(test, fuzzing))]
 pub(crate) fn check_any_record(text: &str) {
     let version = Version::new("0b7c6f0e-5d0a-4a57-9a52-6c1f6a3f2d11", &Value::Null, None);

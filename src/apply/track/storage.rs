@@ -9,7 +9,8 @@ pub type StoreError = Box<dyn std::error::Error + Send + Sync>;
 
 /// A place of the user's own for records, such as a status field or a database.
 ///
-/// A record is a line of ASCII. It must not be kept where it would count as a change to the object.
+/// A record is a line of ASCII. Do not keep it in a part of the object that the tracker compares,
+/// or storing it would count as a change.
 pub trait RecordStore<K>: Send + Sync + 'static {
     /// The record that was last stored for `object`, if any.
     fn fetch(&self, object: &K) -> impl Future<Output = Result<Option<String>, StoreError>> + Send;
@@ -21,8 +22,9 @@ pub trait RecordStore<K>: Send + Sync + 'static {
         record: &str,
     ) -> impl Future<Output = Result<(), StoreError>> + Send;
 
-    /// How many bytes a record may take for the sake of a compressed copy, which gives the diff.
-    /// With the default of 0, each record is a digest of under 100 bytes.
+    /// How many bytes a record may take if it includes a compressed copy of the object, which
+    /// [`Check::diff`](super::Check::diff) needs. With the default of 0, each record is a digest of
+    /// under 100 bytes.
     fn room_for_copy(&self) -> usize {
         0
     }

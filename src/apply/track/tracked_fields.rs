@@ -8,7 +8,7 @@ use crate::{
     path::{Path, Step},
 };
 
-/// A second copy of what the rest of the object says.
+/// This annotation repeats what the rest of the object says, so it is not tracked.
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// `object` without status, server metadata, `ignored` paths and the annotations in `own`.
@@ -43,8 +43,8 @@ pub(super) fn tracked_fields(mut object: Value, ignored: &[Path], own: &[&str]) 
 }
 
 fn prune(value: &mut Value, paths: &[&[Step]]) {
-    // Whether the child stays. An empty container on the way to an ignored place does not, since
-    // it may be there only for that.
+    // Prunes a child, and says whether it stays. A container on the way to an ignored place goes if
+    // it ends up empty, since it may exist only to hold that place.
     let keeps = |child: &mut Value, takes: &dyn Fn(&Step) -> bool| {
         let split = paths.iter().filter_map(|path| path.split_first());
         let tails: Vec<_> = split
@@ -87,17 +87,17 @@ pub struct Edit {
 }
 
 impl Edit {
-    /// Where. A list that changed its length is named as a whole.
+    /// Where the edit is. A list that changed its length is named as a whole.
     pub fn path(&self) -> &Path {
         &self.path
     }
 
-    /// `None` if it was added.
+    /// The value that was last handled, or `None` if the edit added it.
     pub fn before(&self) -> Option<&Value> {
         self.before.as_ref()
     }
 
-    /// `None` if it was removed.
+    /// The value now, or `None` if the edit removed it.
     pub fn after(&self) -> Option<&Value> {
         self.after.as_ref()
     }

@@ -28,20 +28,26 @@ const MANAGER: &str = "kube-cache-tracker";
 
 /// Tells whether the objects of one kind changed since they were last handled.
 ///
-/// All of an object counts but its status, its metadata other than labels and annotations, ignored
-/// paths, and records. Make one tracker at the start and share its clones.
+/// When you mark an object as handled, the tracker stores a short *record* of it, in the place that
+/// [`storage`](Self::storage) names. A later check compares the object with that record. The
+/// status, the metadata other than labels and annotations, ignored paths and the records themselves
+/// do not count. Make one tracker at the start and share its clones.
 ///
-/// ```no_run
-/// # use k8s_openapi::api::core::v1::ConfigMap;
-/// # use kube_cache::{Cache, apply::{Change, Records, Tracker}};
-/// # async fn f(cache: Cache, settings: ConfigMap) -> Result<(), Box<dyn std::error::Error>> {
+/// ```
+/// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
+/// # use example::*; run(async |server, cache| {
+/// use kube_cache::apply::{Change, Records, Tracker};
+///
 /// let tracker = Tracker::new(&cache).storage(Records::digest("example.com/last-handled"));
-/// let check = tracker.check(&settings).await?;
-/// if check.change() != Change::Unchanged {
-///     // Act on `settings`, and then:
-///     check.mark_handled().await?;
-/// }
-/// # Ok(()) }
+/// let settings = cache.reader::<ConfigMap>()?.get("team-a", "settings")?.unwrap();
+///
+/// let check = tracker.check(&*settings).await?;
+/// assert_eq!(check.change(), Change::Created);
+/// // Act on `settings`, and then:
+/// check.mark_handled().await?;
+///
+/// assert_eq!(tracker.check(&*settings).await?.change(), Change::Unchanged);
+/// # Ok(()) });
 /// ```
 pub struct Tracker<K> {
     objects: Arc<Objects<()>>,
@@ -50,7 +56,7 @@ pub struct Tracker<K> {
     key: Option<Arc<[u8]>>,
 }
 
-/// How an object stands to its record.
+/// How an object compares with the version that was last handled.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Change {
@@ -63,7 +69,8 @@ pub enum Change {
 }
 
 impl<K: Resource<DynamicType = (), Scope: 'static>> Tracker<K> {
-    /// A tracker for `K`, with storage off.
+    /// Makes a tracker for `K`. Until you set its [`storage`](Self::storage), it records nothing,
+    /// and every object counts as changed.
     pub fn new(cache: &Cache) -> Self {
         Self::dynamic(cache, &ApiResource::erase::<K>(&()), scope_of::<K>())
     }
@@ -94,22 +101,25 @@ impl<K> Tracker<K> {
         self
     }
 
-    /// Keys the digest, so that those who can read only a record cannot test guesses against it.
-    /// Secrets require it. Use some 32 random bytes, the same at every start.
+    /// Sets a secret key for the digest, so that someone who can read only a record cannot test
+    /// guesses of the content against it. Secrets require a key. Use about 32 random bytes, the
+    /// same at every start.
     #[must_use]
     pub fn key(mut self, key: impl AsRef<[u8]>) -> Self {
         self.key = Some(key.as_ref().into());
         self
     }
 
-    /// Holds `object`, the very version that is about to be handled, against its record.
+    /// Compares `object` with its record. Pass the very version that you are about to handle.
     ///
     /// An annotation is read from the cache, or by a GET where the cache cannot tell.
     ///
     /// # Errors
     ///
-    /// If a Secret is tracked without a key, `object` has no name or uid, or the record cannot be
-    /// fetched. A record that is of no use is no error: see [`Check::problem`].
+    /// [`Error::KeyRequired`] if a Secret is tracked without a key, and [`Error::InvalidObject`] if
+    /// `object` has no name or uid. [`Error::Refused`], [`Error::Request`] or [`Error::Store`] if
+    /// the record cannot be fetched. A record that cannot be used is not an error: see
+    /// [`Check::problem`].
     pub async fn check<'a>(&'a self, object: &'a K) -> Result<Check<'a, K>, Error>
     where
         K: Serialize,
@@ -191,8 +201,8 @@ impl<K> Tracker<K> {
         Ok(check)
     }
 
-    /// The newest annotations, since the checked object may be from before our last mark. `None`
-    /// if the object is gone.
+    /// Returns the object's newest annotations, or `None` if it is gone. Those of the checked
+    /// object will not do, since it may be from before our last record was written.
     async fn annotations(&self, name: &Name, keys: &Keys) -> Result<Option<Value>, Error> {
         let paths = keys.both().map(|key| {
             let steps = ["metadata", "annotations", key].map(|step| Step::Key(step.to_owned()));
@@ -249,7 +259,7 @@ struct Mark {
     name: Name,
     uid: String,
     version: Version,
-    /// For a record with a copy.
+    /// How many bytes a record with a copy may take.
     room: usize,
     /// `None` unless records are kept in an annotation.
     slot: Option<Slot>,
@@ -266,7 +276,7 @@ impl<K> Check<'_, K> {
         self.diff.as_deref()
     }
 
-    /// Why the record was of no use, if so. It is also logged as a warning.
+    /// Why the record could not be used, if that is so. It is also logged as a warning.
     pub fn problem(&self) -> Option<RecordProblem> {
         self.problem
     }
@@ -276,7 +286,7 @@ impl<K> Check<'_, K> {
     ///
     /// # Errors
     ///
-    /// If the record cannot be written.
+    /// [`Error::Refused`], [`Error::Request`] or [`Error::Store`] if the record cannot be written.
     pub async fn mark_handled(self) -> Result<(), Error> {
         let Some(mark) = &self.mark else {
             return Ok(());
@@ -294,7 +304,8 @@ impl<K> Check<'_, K> {
             (_, None) => Ok(()),
             (_, Some(slot)) => {
                 if let Some(copy) = copy {
-                    // Other annotations may have grown, and etcd limits the whole object.
+                    // The copy may not fit after all, since other annotations may have grown and
+                    // etcd limits the whole object. The digest alone is written then.
                     match self.tracker.annotate(mark, slot, &copy).await {
                         Err(error) if matches!(error.code(), Some(413 | 422 | 500)) => {}
                         result => return result,

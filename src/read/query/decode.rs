@@ -1,4 +1,4 @@
-//! The ends of a query that decode its results.
+//! The methods that end a query by decoding its results.
 
 use std::{ops::ControlFlow, sync::Arc};
 
@@ -11,18 +11,49 @@ use crate::{
 };
 
 impl<K: DeserializeOwned + Send + Sync + 'static> Query<'_, K> {
-    /// The objects that pass. Only they are decoded, and all are in memory at once.
+    /// Returns the objects that pass. Only they are decoded, and all are in memory at once.
     ///
     /// If the same list is asked for again within a minute, its objects stay decoded for as long as
-    /// that goes on, and each further list decodes only those that have changed. A kind keeps no
-    /// more than its longest such list, beside the [budget](crate::Config::decoded_budget) that all
-    /// kinds share.
+    /// that goes on, and each further list decodes only those that have changed. A kind keeps at
+    /// most as many objects this way as its longest such list has. They count against the
+    /// [budget](crate::Builder::decoded_budget) only if you have set one.
+    ///
+    /// ```
+    /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
+    /// # use example::*; run(async |server, cache| {
+    /// # let pods = cache.reader::<Pod>()?;
+    /// let web = pods.query().labels("app=web").list()?;
+    /// assert_eq!(web[1].namespace().as_deref(), Some("team-b"));
+    /// # Ok(()) });
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// It fails as [any query](Query#errors) does, and with [`Error::Decode`] if a result does not
+    /// fit `K`.
     pub fn list(&self) -> Result<Vec<Arc<K>>> {
         self.decode_all(Err)
     }
 
     /// As [`list`](Self::list), but it leaves out the branches and objects that cannot be read, and
     /// says which those are.
+    ///
+    /// ```
+    /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
+    /// # use example::*; run(async |server, cache| {
+    /// server.forbid_namespace("team-b");
+    /// let builder = Cache::builder().namespaces(["team-a", "team-b"]);
+    /// let cache = builder.kind(Kind::<Pod>::new()).start(server.client()).await?;
+    /// assert!(cache.ready().await.is_err());
+    ///
+    /// let partial = cache.reader::<Pod>()?.query().list_partial()?;
+    /// assert_eq!((partial.items.len(), partial.missing.len()), (2, 1));
+    /// # Ok(()) });
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// It fails only for a mistake in the query, or if the kind as a whole cannot be read.
     pub fn list_partial(&self) -> Result<Partial<Arc<K>>> {
         Partial::gather(|left_out| self.decode_all(left_out))
     }
@@ -99,7 +130,8 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Query<'_, K> {
         (picked.entries.into_iter()).map(move |entry| reader.decode(&entry))
     }
 
-    /// The whole kind, if that is what is asked for and the view has it ready.
+    /// Returns the view's ready-made list of all objects, if the query has no filters and there is
+    /// such a list.
     fn ready_made(&self) -> Option<Vec<Arc<K>>> {
         let (informer, view) = (&self.reader.informer, &self.reader.view);
         let all = (self.is_unfiltered() && informer.is_trusted()).then(|| {

@@ -14,14 +14,37 @@ use crate::{
     store::{Entry, Extractor},
 };
 
-/// Filters on the objects of one kind. All of them must hold, and none needs a decode.
+/// Picks objects of one kind by filters. [`Reader::query`] starts one.
 ///
-/// Results are in order of namespace and name, and from one moment. A query fails if a branch that
-/// it spans cannot be read, or if an object that may be among its results cannot. Each way
-/// to end a query has a `_partial` form, which gives the rest instead, and says what is missing.
+/// Add any number of filters, all of which must hold, and end with a method such as
+/// [`list`](Self::list), [`count`](Self::count) or [`refs`](Self::refs). The filters decode no
+/// object.
 ///
-/// A filter that is used again and again gets an index by itself, which goes after a minute without
-/// use. A kind has up to 16 of those.
+/// Results are in order of namespace and name, and show the cache at one moment.
+///
+/// The cache makes an index for a filter that is used again and again, and drops it after a minute
+/// without use. A kind has up to 16 such indexes.
+///
+/// ```
+/// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
+/// # use example::*; run(async |server, cache| {
+/// # let pods = cache.reader::<Pod>()?;
+/// let web = pods.query().namespace("team-a").labels("app=web").list()?;
+/// assert_eq!(web.len(), 1);
+/// assert!(matches!(pods.query().labels("app in web").list(), Err(Error::Selector(_))));
+/// # Ok(()) });
+/// ```
+///
+/// # Errors
+///
+/// A filter never fails by itself. The method that ends the query reports a mistake in one, as
+/// [`Error::Selector`], [`Error::Path`], [`Error::NoSuchIndex`], [`Error::NamespaceRequired`] or
+/// [`Error::NamespaceNotCached`].
+///
+/// A query also fails if a branch that it spans [cannot be read](Reader#errors), or if an object
+/// that may be among its results cannot. Each ending has a `_partial` form, which gives the rest
+/// instead and says what is missing. A mistake in the query fails that form too.
+#[doc(alias("ListOptions", "ListParams"))]
 #[must_use]
 pub struct Query<'a, K> {
     pub(super) reader: &'a Reader<K>,
@@ -33,7 +56,7 @@ pub struct Query<'a, K> {
     mistake: Option<Error>,
 }
 
-/// What a query could answer, and what it could not.
+/// The answer of a `_partial` method of [`Query`]: what could be read, and why the rest could not.
 #[non_exhaustive]
 pub struct Partial<T> {
     /// The results from the branches and objects that could be read.
@@ -47,7 +70,7 @@ impl<T> Partial<T> {
         self.missing.into_iter().next().map_or(Ok(self.items), Err)
     }
 
-    /// Runs a read that reports what it leaves out to a function.
+    /// Runs a read, and collects the errors that it reports for what it leaves out.
     fn gather(
         read: impl FnOnce(&mut dyn FnMut(Error) -> Result<()>) -> Result<Vec<T>>,
     ) -> Result<Self> {
@@ -72,14 +95,25 @@ impl<'a, K> Query<'a, K> {
         }
     }
 
-    /// Only this namespace, in place of any that was given before. A cluster-scoped kind ignores it.
-    /// For any other kind, an `Option` that is empty is the error [`Error::NamespaceRequired`].
+    /// Keeps only the objects in this namespace. A second call replaces the first, and a
+    /// cluster-scoped kind ignores it. For any other kind, `None` fails the query with
+    /// [`Error::NamespaceRequired`].
+    #[doc(alias = "InNamespace")]
     pub fn namespace<Form>(mut self, name: impl IntoNamespace<Form>) -> Self {
         self.namespace = Some(name.into_namespace());
         self
     }
 
-    /// Only objects whose labels match.
+    /// Keeps only the objects whose labels match a [`LabelSelector`], or its text. Calls add up.
+    ///
+    /// ```
+    /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
+    /// # use example::*; run(async |server, cache| {
+    /// # let pods = cache.reader::<Pod>()?;
+    /// assert_eq!(pods.query().labels("app in (web, db), !canary").count()?, 3);
+    /// # Ok(()) });
+    /// ```
+    #[doc(alias = "MatchingLabels")]
     pub fn labels(mut self, selector: impl IntoLabelSelector) -> Self {
         match selector.into_label_selector() {
             Ok(selector) if self.labels.is_empty() => self.labels = selector,
@@ -89,11 +123,21 @@ impl<'a, K> Query<'a, K> {
         self
     }
 
-    /// Only objects that match a field selector, such as `spec.nodeName=node-1,status.phase!=Failed`.
+    /// Keeps only the objects that match a field selector, such as
+    /// `spec.nodeName=node-1,status.phase!=Failed`.
     ///
     /// Each field that the server offers means what it does there. The cache also takes any other
     /// path with dots between its keys, and where an object has no value there, it counts as empty.
     /// An object whose rule strips the field is the error [`Error::Unusable`].
+    ///
+    /// ```
+    /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
+    /// # use example::*; run(async |server, cache| {
+    /// # let pods = cache.reader::<Pod>()?;
+    /// assert_eq!(pods.query().fields("spec.nodeName=node-2").count()?, 2);
+    /// # Ok(()) });
+    /// ```
+    #[doc(alias = "MatchingFields")]
     pub fn fields(mut self, selector: impl IntoFieldSelector) -> Self {
         match selector
             .into_field_selector()
@@ -105,9 +149,17 @@ impl<'a, K> Query<'a, K> {
         self
     }
 
-    /// Only objects that have this string, number or boolean at a [`Path`](crate::Path), or in a
-    /// list there. Give the value as text, such as `"3"` or `"true"`. It sees objects as they are
-    /// cached, so it finds nothing at a path that a transform strips.
+    /// Keeps only the objects that have this string, number or boolean at a [`Path`](crate::Path),
+    /// or in a list there. Give the value as text, such as `"3"` or `"true"`. The filter sees
+    /// objects as they are cached, so it finds nothing at a path that a transform strips.
+    ///
+    /// ```
+    /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
+    /// # use example::*; run(async |server, cache| {
+    /// # let pods = cache.reader::<Pod>()?;
+    /// assert_eq!(pods.query().at("/spec/containers/*/name", "db").count()?, 1);
+    /// # Ok(()) });
+    /// ```
     pub fn at(mut self, path: impl IntoPath, value: impl Into<String>) -> Self {
         match path.into_path() {
             Ok(path) => return self.having(Extractor::Path(path), value.into()),
@@ -116,12 +168,23 @@ impl<'a, K> Query<'a, K> {
         self
     }
 
-    /// Only objects that have an owner with this uid.
+    /// Keeps only the objects that have an owner reference with this uid.
+    ///
+    /// ```
+    /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
+    /// # use example::*; run(async |server, cache| {
+    /// # let pods = cache.reader::<Pod>()?;
+    /// let settings = cache.reader::<ConfigMap>()?.get("team-a", "settings")?.unwrap();
+    /// let children = pods.query().owned_by(settings.uid().unwrap()).list()?;
+    /// assert!(children.is_empty());
+    /// # Ok(()) });
+    /// ```
     pub fn owned_by(self, uid: impl Into<String>) -> Self {
         self.having(Index::owner().0, uid.into())
     }
 
-    /// Only objects that have this value in an index.
+    /// Keeps only the objects that have this value in an [`Index`]. If it is an [`Index::function`]
+    /// that was not added to the kind, the query fails with [`Error::NoSuchIndex`].
     pub fn by(self, index: &Index, value: impl Into<String>) -> Self {
         self.having(index.0.clone(), value.into())
     }
@@ -135,7 +198,11 @@ impl<'a, K> Query<'a, K> {
         self
     }
 
-    /// How many objects pass.
+    /// Counts the objects that pass. It decodes nothing.
+    ///
+    /// # Errors
+    ///
+    /// It fails as [any query](Query#errors) does.
     pub fn count(&self) -> Result<usize> {
         let (count, missing) = self.count_partial()?;
         missing.into_iter().next().map_or(Ok(count), Err)
@@ -156,7 +223,20 @@ impl<'a, K> Query<'a, K> {
         }
     }
 
-    /// The namespace and name of each object that passes.
+    /// Returns the namespace and name of each object that passes. It decodes nothing.
+    ///
+    /// ```
+    /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
+    /// # use example::*; run(async |server, cache| {
+    /// # let pods = cache.reader::<Pod>()?;
+    /// let keys = pods.query().labels("app=db").keys()?;
+    /// assert_eq!(keys, [(Some("team-a".to_owned()), "db".to_owned())]);
+    /// # Ok(()) });
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// It fails as [any query](Query#errors) does.
     pub fn keys(&self) -> Result<Vec<(Option<String>, String)>> {
         self.keys_partial()?.whole()
     }
@@ -169,7 +249,12 @@ impl<'a, K> Query<'a, K> {
         })
     }
 
-    /// The objects that pass, still packed.
+    /// Returns the objects that pass, still packed. Each [`Object`] can be decoded later, whole or
+    /// in part.
+    ///
+    /// # Errors
+    ///
+    /// It fails as [any query](Query#errors) does.
     pub fn objects(&self) -> Result<Vec<Object<K>>> {
         self.objects_partial()?.whole()
     }

@@ -29,7 +29,7 @@ impl Term {
         Ok(self.extractor.values(entry)?.contains(&self.value) == self.is_wanted)
     }
 
-    /// `None` if the index cannot tell.
+    /// Tests the entry by the index. It is `None` if the index could not be computed for the entry.
     fn look_up(&self, index: &IndexTable, entry: &Arc<Entry>) -> Option<bool> {
         index
             .failure(entry)
@@ -38,7 +38,8 @@ impl Term {
     }
 }
 
-/// What can be found out under the lock, where nothing is unpacked.
+/// The part of a query's answer that can be found while the informer's lock is held, which is
+/// without unpacking any object.
 struct Shortlist<'t> {
     picked: Picked,
     missing: Vec<Error>,
@@ -61,8 +62,8 @@ impl<K> Query<'_, K> {
             && self.mistake.is_none()
     }
 
-    /// The entries that pass, and an error for each part of the answer that the cache lacks. An
-    /// `Err` is a mistake of the caller's.
+    /// Returns the entries that pass, and an error for each part of the answer that the cache
+    /// lacks. An `Err` means that the query has a mistake, or that the kind cannot be read at all.
     pub(super) fn pick(&self) -> Result<(Picked, Vec<Error>)> {
         self.track();
         let picked = self.pick_untracked();
@@ -80,7 +81,7 @@ impl<K> Query<'_, K> {
     /// Makes the query a dependency of the reconcile that this task belongs to, if there is one.
     pub(crate) fn track(&self) {
         track(|tracker| {
-            // Otherwise the query is about to fail, and that is tracked.
+            // A query with a mistake is about to fail, and its failure is tracked instead.
             if let (None, Ok(terms)) = (&self.mistake, self.all_terms()) {
                 let terms = terms
                     .iter()
@@ -132,7 +133,8 @@ impl<K> Query<'_, K> {
         Ok((picked, missing))
     }
 
-    /// With those of the field selector that need the object's content.
+    /// Returns the query's terms, together with those of its field selector that need the object's
+    /// content.
     fn all_terms(&self) -> Result<Cow<'_, [Term]>> {
         let mut terms = Cow::Borrowed(&self.terms[..]);
         for (field, is_wanted, value) in self.fields.terms() {
@@ -155,7 +157,7 @@ impl<K> Query<'_, K> {
         (self.namespace.as_deref()).or_else(|| Some(fixed.next()?.2))
     }
 
-    /// Whether the filters hold that need nothing unpacked.
+    /// Whether the entry passes the filters on labels, name and namespace, which need no unpacking.
     fn passes_outline(&self, entry: &Entry) -> bool {
         (self.labels.is_empty() || self.labels.matches_with(|key| entry.label(key)))
             && self
@@ -211,7 +213,8 @@ impl<K> Query<'_, K> {
             });
         let mut doubtful = Vec::new();
         for (index, _) in indexed.iter().filter(|(index, _)| index.failed().len() > 0) {
-            // An index may have failed on most of a kind, as one of the body does on metadata.
+            // An index may have failed on most of a kind, as an index of the spec does where only
+            // metadata is cached. It is then quicker to go through the one namespace.
             let few =
                 namespace.filter(|name| table.objects().count_in(name) < index.failed().len());
             let suspects: Entries<'_> = match few {
@@ -238,7 +241,8 @@ impl<K> Query<'_, K> {
         })
     }
 
-    /// Notes what the query costs for want of an index, and says whether that has made one.
+    /// Reports how much work the query did for want of an index. Returns `true` if the informer has
+    /// made an index because of that.
     fn makes_an_index(&self, list: &Shortlist<'_>) -> bool {
         let (informer, found) = (&self.reader.informer, list.picked.entries.len());
         let is_due =
@@ -252,7 +256,8 @@ impl<K> Query<'_, K> {
             || (list.unindexed.iter()).any(|term| is_due(&term.extractor, found))
     }
 
-    /// The smallest ready-made set that has all the results, in order.
+    /// Returns the entries to test, in order: the smallest of an index's matches, the namespace and
+    /// the whole kind.
     fn candidates<'s>(
         &self,
         state: &'s InformerState,

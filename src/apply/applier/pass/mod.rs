@@ -20,7 +20,7 @@ use crate::{
     read::Object,
 };
 
-/// How often a write is tried while others keep getting in before it.
+/// How many times a write is tried while other writers keep changing the object first.
 const ATTEMPTS: u32 = 8;
 
 /// What the caller needs to be told.
@@ -31,8 +31,8 @@ pub(super) enum Need {
     Object,
 }
 
-/// An answer, with the object that was found unchanged. Under [`Need::Object`], that is whole, and
-/// missing only if there was a write.
+/// The answer of a call, with the live object if that was found unchanged. Under [`Need::Object`]
+/// the object is whole, and is missing only if there was a write.
 pub(super) type Answer = (Applied, Option<Value>);
 
 pub(super) struct Pass<'a> {
@@ -40,13 +40,14 @@ pub(super) struct Pass<'a> {
     pub(super) name: Name,
     intent: Intent<'a>,
     need: Need,
-    /// Whether a write has had a precondition of our making, so that a conflict is ours to resolve.
+    /// Whether the applier itself has added a precondition to a write. If so, it must retry a
+    /// conflict, and not pass it to the caller.
     is_guarded: bool,
     /// Whether the object was last seen not to exist.
     is_absent: bool,
     /// What this call has done, or may have done before an answer was lost, over all its attempts.
     outcome: Outcome,
-    /// Why it wrote.
+    /// The differences that made it write.
     differences: Vec<Difference>,
 }
 
@@ -135,7 +136,8 @@ impl<'a> Pass<'a> {
         }
 
         if self.outcome == Outcome::Created && !self.intent.may_have_made(&live) {
-            // Our create was lost, and another's was not.
+            // The answer to our create was lost, and the object turns out to be someone else's
+            // work.
             self.outcome = Outcome::Unchanged;
         }
 
@@ -161,15 +163,15 @@ impl<'a> Pass<'a> {
         Ok((Applied::unchanged(&comparison), Some(live)))
     }
 
-    /// The answer that this very call got when the object was at `version`.
+    /// Returns the answer that the same apply got earlier, if the object was then at `version`.
     fn known_answer(&self, lesson: Option<&Lesson>, version: &str) -> Option<Applied> {
         let lesson = lesson.filter(|_| self.need == Need::Outcome)?;
         let is_same = *lesson.version == *version && lesson.intent == self.intent.fingerprint();
         (is_same && self.intent.allows_version(version)).then(|| lesson.answer.clone())
     }
 
-    /// The cached object, if it has all that this call needs. A precondition that it does not meet
-    /// may only show that the cache is behind.
+    /// Returns the cached object, if it has all that this call needs. One that fails the caller's
+    /// preconditions is not used, since the cache may merely be behind.
     fn usable(&self, object: &Object<DynamicObject>) -> Option<Value> {
         let is_whole = || object.is_intact(&Path::from_steps(vec![Step::Any]));
         if self.need == Need::Object && !is_whole() {
@@ -199,7 +201,8 @@ impl<'a> Pass<'a> {
         notes.get(&self.name)?.extra.latest[self.intent.part as usize].clone()
     }
 
-    /// Notes that the intent has nothing left to do to `live`, whatever `comparison` still lists.
+    /// Remembers that this apply has nothing left to do to `live`, even if `comparison` still lists
+    /// differences.
     fn learn(&self, live: &Value, comparison: &Comparison) {
         let lesson = version_of(live).map(|version| Lesson {
             version: version.into(),
@@ -227,7 +230,8 @@ impl<'a> Pass<'a> {
     }
 }
 
-/// Whether a precondition failed. A conflict over fields is 409 too, and would only come again.
+/// Whether the error says that a precondition failed, which a retry can mend. A conflict over the
+/// ownership of fields is a 409 too, but would only come again.
 fn is_overtaken(error: &Error) -> bool {
     let Error::Refused { status, .. } = error else {
         return false;

@@ -14,7 +14,8 @@ use crate::{
 };
 
 impl Pass<'_> {
-    /// `before` is the live object with its comparison, if it was seen.
+    /// Sends the apply, and a second one if the result needs it. `before` is the live object with
+    /// its comparison, if the object was seen.
     pub(super) async fn write(
         &mut self,
         before: Option<(&Value, Comparison)>,
@@ -40,7 +41,8 @@ impl Pass<'_> {
         Ok(self.finish(written, after).await)
     }
 
-    /// The answer of a call that has written. `after` is the comparison with the result.
+    /// Waits for the cache to show the write, and builds the call's answer. `after` compares the
+    /// desired object with what was written.
     pub(super) async fn finish(&mut self, written: Value, after: Option<Comparison>) -> Answer {
         if let Some(after) = &after {
             self.learn(&written, after);
@@ -59,7 +61,8 @@ impl Pass<'_> {
         (applied, None)
     }
 
-    /// Applies the body of the comparison, after the take-over that it has assumed, if any.
+    /// Sends the body that the comparison built. If the comparison assumed a take-over, that is
+    /// written first, and undone if the server then refuses the body.
     async fn change(&mut self, live: &Value, comparison: Comparison) -> Result<Value, Error> {
         for difference in comparison.differences {
             if !self.differences.contains(&difference) {
@@ -102,7 +105,8 @@ impl Pass<'_> {
         Ok(written)
     }
 
-    /// Replaces the `managedFields` of `live`, and moves the precondition of `body` along.
+    /// Replaces the `managedFields` of `live` on the server. That gives the object a new resource
+    /// version, so the precondition in `body` is updated to it.
     async fn set_owners(
         &mut self,
         live: &Value,
@@ -126,7 +130,8 @@ impl Pass<'_> {
 
     async fn send(&mut self, body: &Value) -> Result<Value, Error> {
         match self.send_as_is(body).await {
-            // Without a status the apply removes the same fields, and `needs_more` brings `{}` back.
+            // The server refuses the empty status. An apply without one removes the same fields,
+            // and `needs_more` then asks for a second apply, which puts `{}` back.
             Err(error) if body["status"] == json!({}) && is_null_map(&error) => {
                 let mut body = body.clone();
                 if let Some(body) = body.as_object_mut() {
@@ -153,7 +158,8 @@ impl Pass<'_> {
         Ok(written)
     }
 
-    /// From here on, the call does not answer `Unchanged`, and its answer holds the whole object.
+    /// Records that a write has landed, or may have. From here on, the call does not answer
+    /// `Unchanged`, and its answer holds the whole object.
     fn note_write(&mut self, is_create: bool) {
         self.need = Need::Object;
         if is_create {
@@ -173,8 +179,9 @@ impl Pass<'_> {
     }
 }
 
-/// Whether what is left `after` an apply that was sent for the reasons `before` is work for a second
-/// one, and not the server's own doing.
+/// Whether a second apply is needed. `before` has the differences that caused the first, and
+/// `after` those that remain. Most that remain are the server's own doing, and another apply would
+/// not remove them.
 fn needs_more(before: &[Difference], after: &Comparison) -> bool {
     // An object that was not seen may turn out to have fields to take over.
     let was_blind = before.is_empty() && after.managed_fields.is_some();
