@@ -11,7 +11,8 @@
 
 macro_rules! pages {
     ($($name:ident $path:literal)*) => {$(
-        #[doc = include_str!("guide/links.md")]
+        // Without the links in front, a failing example is reported at its own page and line.
+        #[cfg_attr(not(doctest), doc = include_str!("guide/links.md"))]
         #[doc = include_str!(concat!("../", $path))]
         pub mod $name {}
     )*};
@@ -35,23 +36,20 @@ pages! {
     writes "docs/writes.md"
 }
 
-/// The source of the example programs that the manual links to.
-// Cargo builds them as examples, so they are not doc tests as well.
+/// The example programs and other files that the manual links to.
+// Cargo builds these itself, so they are not doc tests as well.
 #[cfg(not(doctest))]
-pub mod examples {
-    macro_rules! programs {
-        ($($name:ident [$($path:literal)*])*) => {$(
-            #[doc = concat!("The source of the example `", stringify!($name), "`.")]
-            $(
-                #[doc = concat!("# `examples/", $path, "`\n`````rust")]
-                #[doc = include_str!(concat!("../examples/", $path))]
-                #[doc = "`````"]
-            )*
+pub mod files {
+    macro_rules! files {
+        ($($name:ident $language:literal $path:literal)*) => {$(
+            #[doc = concat!("The file `", $path, "`.\n\n`````", $language)]
+            #[doc = include_str!(concat!("../", $path))]
+            #[doc = "`````"]
             pub mod $name {}
         )*};
     }
 
-    programs! {
-        copier ["copier.rs"]
+    files! {
+        examples_copier "rust" "examples/copier.rs"
     }
 }

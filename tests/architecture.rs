@@ -158,6 +158,11 @@ fn has_section(page: impl AsRef<Path>, anchor: &str) -> bool {
     })
 }
 
+fn assert_in_guide(path: &str) {
+    let is_listed = read("src/guide.rs").contains(&format!("{path:?}"));
+    assert!(is_listed, "src/guide.rs lacks {path}");
+}
+
 /// Rustdoc's own pages use these ids, so it adds `-1` to that of a section with such a title.
 const RUSTDOC_IDS: [&str; 5] = ["fields", "help", "layout", "search", "settings"];
 
@@ -169,17 +174,31 @@ fn in_rustdoc(page: &str, target: &str) -> String {
         file => root().join(page).with_file_name(file),
     };
     assert!(path.exists(), "{page}: there is no {file}");
-    let module = |name: &str| name.to_lowercase().replace('-', "_");
-    if let Some((_, program)) = file.split_once("examples/") {
-        let program = program.split(['/', '.']).next().unwrap();
-        format!("crate::guide::examples::{}", module(program))
-    } else if file.ends_with(".svg") {
+    let is_separator = |c: char| !c.is_ascii_alphanumeric();
+    let module = |name: &str| name.to_lowercase().replace(is_separator, "_");
+    if file.ends_with(".svg") {
         // Rustdoc copies no images, so the link holds the image itself.
         let escape = |svg: String, c: char| svg.replace(c, &format!("%{:02X}", u32::from(c)));
         let svg = "%#&<>\\\n".chars().fold(read(&path), escape);
         format!("<data:image/svg+xml,{svg}>")
     } else if file.ends_with("LICENSE") {
         "https://www.apache.org/licenses/LICENSE-2.0".into()
+    } else if path.extension().is_none_or(|extension| extension != "md") {
+        let shown = if path.is_dir() {
+            path.join("main.rs")
+        } else {
+            path
+        };
+        let (shown, root) = (
+            shown.canonicalize().unwrap(),
+            root().canonicalize().unwrap(),
+        );
+        let shown = shown.strip_prefix(root).unwrap().to_str().unwrap();
+        assert_in_guide(shown);
+        format!(
+            "crate::guide::files::{}",
+            module(shown.trim_end_matches(".rs"))
+        )
     } else {
         let name = module(path.file_stem().unwrap().to_str().unwrap());
         if anchor.is_empty() {
@@ -199,8 +218,7 @@ fn in_rustdoc(page: &str, target: &str) -> String {
 fn the_guide_has_every_page_and_its_links_work_in_rustdoc() {
     let mut links = BTreeSet::new();
     for page in pages() {
-        let is_listed = read("src/guide.rs").contains(&format!("{page:?}"));
-        assert!(is_listed, "src/guide.rs lacks {page}");
+        assert_in_guide(&page);
         for line in prose(&page) {
             let outside_code: String = line.split('`').step_by(2).collect();
             for rest in outside_code.split("](").skip(1) {

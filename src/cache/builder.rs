@@ -100,11 +100,9 @@ impl Builder {
         /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
         /// # use example::*; run(async |server, cache| {
         /// let builder = Cache::builder().defaults(Rule::new().labels("app=db"));
-
         /// let cache = builder.kind(Kind::<Pod>::new()).start(server.client()).await?;
         /// cache.ready().await?;
         /// assert_eq!(cache.reader::<Pod>()?.query().count()?, 1);
-
         /// # Ok(()) });
 
         /// ```
@@ -120,7 +118,6 @@ impl Builder {
         /// let builder = Cache::builder()
         ///     .defaults(Rule::new().labels("managed-by=my-controller"))
         ///     .cluster_scoped(Rule::new().all_labels());
-
         /// ```
         cluster_scoped(rule: Rule);
 
@@ -134,17 +131,14 @@ impl Builder {
         /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
         /// # use example::*; run(async |server, cache| {
         /// let builder = Cache::builder().namespace("team-a", Rule::new());
-
         /// let cache = builder.kind(Kind::<Pod>::new()).start(server.client()).await?;
         /// cache.ready().await?;
         ///
         /// let pods = cache.reader::<Pod>()?;
         /// assert!(pods.get("team-a", "web")?.is_some());
-
         /// assert!(matches!(pods.get("team-b", "web"), Err(Error::NamespaceNotCached { .. })));
 
         /// # Ok(()) });
-
         /// ```
         #[doc(alias = "DefaultNamespaces")]
         namespace(name: impl AsRef<str>, rule: Rule);
@@ -155,7 +149,6 @@ impl Builder {
         ///
         /// ```
         /// let builder = kube_cache::Cache::builder().namespaces(["team-a", "team-b"]);
-
         /// ```
         namespaces(names: impl IntoIterator<Item = impl AsRef<str>>);
 
@@ -170,12 +163,10 @@ impl Builder {
         /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
         /// # use example::*; run(async |server, cache| {
         /// let builder = Cache::builder().selected_namespaces("env=prod", Rule::new());
-
         /// let cache = builder.kind(Kind::<Pod>::new()).start(server.client()).await?;
         /// cache.ready().await?;
         /// assert_eq!(cache.reader::<Pod>()?.query().count()?, 2); // those of team-a
         /// # Ok(()) });
-
         /// ```
         selected_namespaces(selector: impl IntoLabelSelector, rule: Rule);
 
@@ -189,7 +180,6 @@ impl Builder {
         /// let builder = Cache::builder()
         ///     .namespace("my-system", Rule::new())
         ///     .other_namespaces(Rule::new().metadata_only());
-
         /// ```
         #[doc(alias = "AllNamespaces")]
         other_namespaces(rule: Rule);
@@ -200,7 +190,6 @@ impl Builder {
         ///
         /// ```
         /// let builder = kube_cache::Cache::builder().exclude_namespaces(["kube-system"]);
-
         /// ```
         exclude_namespaces(names: impl IntoIterator<Item = impl AsRef<str>>);
 
@@ -216,11 +205,9 @@ impl Builder {
         /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
         /// # use example::*; run(async |server, cache| {
         /// let builder = Cache::builder().kind(Kind::<Pod>::new()).narrow_to(["team-b"]);
-
         /// let rights = builder.plan(&server.client()).await?.rights();
 
         /// assert_eq!(rights[0].to_string(), "list and watch pods in the namespace team-b");
-
         /// # Ok(()) });
 
         /// ```
@@ -234,7 +221,6 @@ impl Builder {
         ///
         /// ```
         /// let builder = kube_cache::Cache::builder().decoded_budget(64 << 20);
-
         /// ```
         decoded_budget(bytes: usize);
 
@@ -246,7 +232,6 @@ impl Builder {
         /// ```
         /// # use std::time::Duration;
         /// let builder = kube_cache::Cache::builder().default_resync(Duration::from_secs(3600));
-
         /// ```
         #[doc(alias = "SyncPeriod")]
         default_resync(period: impl Into<Period>);
