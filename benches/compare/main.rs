@@ -20,6 +20,7 @@ mod load;
 mod loopback;
 mod process;
 mod protocol;
+mod questions;
 mod queue;
 mod report;
 mod results;
@@ -78,7 +79,7 @@ struct Arguments {
     /// Runs nothing, and reports the saved results
     #[arg(long)]
     report: bool,
-    /// Also writes the report and the chart into docs/
+    /// Also fills the tables and the chart in docs/
     #[arg(long)]
     publish: bool,
     /// Where results are saved

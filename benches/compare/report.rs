@@ -1,13 +1,13 @@
-//! Turns the saved results into the report, and puts that into the docs.
+//! Turns the saved results into the report, and into the tables of the docs.
 
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
+use crate::questions::TABLES;
 use crate::results::Results;
 use crate::{chart, table, targets};
 
-const BEGIN: &str = "<!-- begin: written by `cargo bench --bench compare -- --publish` -->\n";
 const END: &str = "<!-- end -->";
 
 fn trial_sections(results: &Results) -> Vec<&'static str> {
@@ -19,18 +19,22 @@ fn trial_sections(results: &Results) -> Vec<&'static str> {
         .collect()
 }
 
-fn markdown(results: &Results) -> String {
+fn machine(results: &Results) -> String {
     let mut machine: Vec<&str> = Vec::new();
     for fact in results.0.iter().flat_map(|(_, section)| &section.machine) {
         if !machine.contains(&fact.as_str()) {
             machine.push(fact);
         }
     }
+    format!("Measured on {}.\n", machine.join(", "))
+}
+
+fn markdown(results: &Results) -> String {
     let mut text = format!(
-        "Measured on {}.\n\n### All figures\n\n\
+        "{}\n### All figures\n\n\
          A cell has the median, half the range over the rounds, and in brackets its ratio to kube-cache.\n\n\
          {}\n### Targets\n\n{}",
-        machine.join(", "),
+        machine(results),
         table::figures(results),
         targets::table(results),
     );
@@ -63,7 +67,16 @@ pub fn write(results: &Results, folder: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Fills the marked place in `docs/benchmarks.md`.
+/// Replaces what stands between the mark with this name and the next end mark.
+fn fill(page: &str, name: &str, text: &str) -> Result<String> {
+    let mark = format!("<!-- measured: {name} -->");
+    let parts = page.split_once(&mark);
+    let parts = parts.and_then(|(before, rest)| Some((before, rest.split_once(END)?.1)));
+    let (before, after) = parts.with_context(|| format!("docs/benchmarks.md lacks {mark}"))?;
+    Ok(format!("{before}{mark}\n\n{text}\n{END}{after}"))
+}
+
+/// Fills the marked places in `docs/benchmarks.md`.
 pub fn publish(results: &Results) -> Result<()> {
     let trials = trial_sections(results).join(", ");
     ensure!(
@@ -76,20 +89,13 @@ pub fn publish(results: &Results) -> Result<()> {
     );
     let docs = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs");
     let page = std::fs::read_to_string(docs.join("benchmarks.md"))?;
-    let (before, rest) = page
-        .split_once(BEGIN)
-        .context("docs/benchmarks.md lacks its begin mark")?;
-    let (_, after) = rest
-        .split_once(END)
-        .context("docs/benchmarks.md lacks its end mark")?;
+    let mut page = fill(&page, "machine", &machine(results))?;
+    for (name, table) in TABLES {
+        page = fill(&page, name, &table.markdown(results)?)?;
+    }
     std::fs::write(
         docs.join("benchmarks.svg"),
         chart::svg(results).context("no chart")?,
     )?;
-    let chart = "![Heap, peak RSS and CPU of each contender](benchmarks.svg)";
-    let page = format!(
-        "{before}{BEGIN}\n{chart}\n\n{}\n{END}{after}",
-        markdown(results)
-    );
     Ok(std::fs::write(docs.join("benchmarks.md"), page)?)
 }

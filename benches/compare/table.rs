@@ -346,6 +346,12 @@ impl Row {
     }
 }
 
+/// One cell of the table of all figures, if it has been measured.
+pub fn cell(results: &Results, case: &str, figure: &str, contender: Contender) -> Option<String> {
+    let row = rows(case).find(|row| row.1 == figure)?;
+    Some(row.cell(results.case(case)?, contender)).filter(|cell| !cell.is_empty())
+}
+
 pub fn figures(results: &Results) -> String {
     let mut contenders = Contender::value_variants().to_vec();
     contenders.retain(|contender| {
