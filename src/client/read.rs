@@ -14,7 +14,7 @@ use crate::{
     plan::local_field,
     read::{
         Query, Reader,
-        tracking::{Read, track},
+        tracking::{Read, Until, track},
     },
     store::{Entry, Version},
 };
@@ -81,7 +81,7 @@ impl Service {
             }
             Err(reason) => reason,
         };
-        track(|tracker| tracker.asks_server(informer, &address.namespace));
+        track(|tracker| tracker.wait(informer, &address.namespace, Until::Listed));
         match reason {
             Reason::WriteInDoubt => {
                 Box::pin(self.settle_doubts(address, informer, &reading.selectors, request)).await
@@ -165,7 +165,8 @@ impl Reading<'_> {
         track(|tracker| {
             let uncovered = |why: &str| tracker.uncovered(self.address.label(), &why);
             match shortfall {
-                Shortfall::OutOfTouch | Shortfall::Behind => {}
+                Shortfall::OutOfTouch => tracker.wait(self.informer, namespace, Until::InTouch),
+                Shortfall::Behind => {}
                 Shortfall::Source => {
                     uncovered("it is cached from a Source, and not from the server")
                 }

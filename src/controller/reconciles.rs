@@ -288,7 +288,8 @@ where
 
     /// Makes an aborted reconcile due again, for when this replica holds its object.
     fn put_back(&mut self, id: task::Id) {
-        if let Some(Running { key, .. }) = self.running.remove(&id) {
+        if let Some(Running { key, run, .. }) = self.running.remove(&id) {
+            self.catch_up.note(&key, run.end());
             let mut state = self.state.lock();
             let now = state.now();
             state.queue.finish(&key, Outcome::Hold, now);

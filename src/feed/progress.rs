@@ -63,6 +63,14 @@ impl Progress {
         self.reached = self.reached.max(version);
     }
 
+    /// Clears the record, but for what the table lacks until the list is committed.
+    pub(crate) fn begin_list(&mut self) {
+        *self = Self {
+            owed: self.owed.filter(|owed| self.applied < Some(*owed)),
+            ..Self::default()
+        };
+    }
+
     /// Notes a full list. The record was cleared when that began, since a consistent list is newer
     /// than all that was known before it, or else etcd was restored.
     pub(crate) fn note_listed(&mut self, version: String, watches: usize) {

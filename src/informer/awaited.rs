@@ -116,8 +116,10 @@ impl Informer {
                 .objects()
                 .get(namespace, name)
                 .map(|held| held.uid());
-            let is_shown = state.shows(namespace, name, &awaited);
-            let route = state.routing.slot(namespace).served.as_ref();
+            let slot = state.routing.slot(namespace);
+            // A feed that is about to take over may have listed before the write.
+            let is_shown = state.shows(namespace, name, &awaited) && slot.successor().is_none();
+            let route = slot.served.as_ref();
             Result::<_>::Ok(route.map(|route| {
                 (
                     route.rule.clone(),

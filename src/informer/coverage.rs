@@ -62,6 +62,13 @@ impl InformerState {
         })
     }
 
+    /// Whether a branch is making its first list, and has not failed at it.
+    pub(crate) fn is_syncing(&self, namespace: &str) -> bool {
+        let unserved = self.spanned(namespace).filter(|slot| slot.served.is_none());
+        (unserved.flat_map(|slot| &slot.wanted))
+            .any(|route| self.feed(route).status(|status| status.trouble.is_none()))
+    }
+
     /// Whether it can be read, and follows the server that requests for it would go to.
     pub(crate) fn is_in_touch(&self, namespace: &str) -> bool {
         let follows = |slot: &Slot<IngestRule>| {
@@ -117,15 +124,20 @@ impl InformerState {
         name: &str,
     ) -> Result<Option<Arc<Entry>>, Shortfall> {
         self.check_scope(namespace)?;
-        match self.table.objects().get(namespace, name) {
-            None if !self.is_exhaustive(namespace, name) => {
-                let mut routes = self.spanned(namespace).flat_map(|slot| &slot.served);
-                Err(match routes.all(|route| route.rule.is_exhaustive(name)) {
-                    true => Shortfall::Behind,
-                    false => Shortfall::Filter,
-                })
+        if let Some(found) = self.table.objects().get(namespace, name) {
+            return Ok(Some(found.clone()));
+        }
+        for route in self.spanned(namespace).flat_map(|slot| &slot.served) {
+            if !route.rule.is_exhaustive(name) {
+                return Err(Shortfall::Filter);
             }
-            found => Ok(found.cloned()),
+            if self.feed(route).progress(|p| p.owes_objects(namespace)) {
+                return Err(Shortfall::Behind);
+            }
+        }
+        match self.is_exhaustive(namespace, name) {
+            true => Ok(None),
+            false => Err(Shortfall::Behind),
         }
     }
 

@@ -40,7 +40,7 @@ impl PendingList {
         // Under the lock, so that another feed's commit is either older than this list or leaves a floor.
         let (assignment, allowance, share) = informer.read(|state| {
             if only.is_none() {
-                feed.progress(std::mem::take);
+                feed.progress(|progress| progress.begin_list());
             }
             let assignment = state.routing.assign(feed.id, only);
             let allowance = Allowance::new(informer, state, &assignment);

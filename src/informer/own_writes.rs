@@ -59,6 +59,9 @@ pub(crate) enum Standing {
 
 /// Later notes have larger numbers.
 pub(crate) type NoteId = u64;
+/// The number of a note that a read has found its object gone. It is below every horizon, so that
+/// reads which are waiting already heed it.
+const FOUND_GONE: NoteId = 0;
 /// With the namespace first.
 type NoteKey = (Box<str>, Subject, NoteId);
 
@@ -69,7 +72,7 @@ pub(crate) struct OwnWrites(Mutex<Notes>);
 struct Notes {
     /// Each with the time since which it has had its fate.
     fates: BTreeMap<NoteKey, (Fate, Instant)>,
-    next_id: NoteId,
+    last_id: NoteId,
     len_after_sweep: usize,
 }
 
@@ -80,8 +83,8 @@ fn notes_on(namespace: &str, subject: &Subject) -> Range<NoteKey> {
 
 impl Notes {
     fn new_id(&mut self) -> NoteId {
-        self.next_id += 1;
-        self.next_id - 1
+        self.last_id += 1;
+        self.last_id
     }
 
     /// The notes that concern a get, or without a name a list. A list with an empty namespace is of
@@ -177,7 +180,7 @@ impl Informer {
 
     /// All notes so far have a smaller number than this.
     pub(crate) fn write_horizon(&self) -> NoteId {
-        self.own_writes.0.lock().next_id
+        self.own_writes.0.lock().last_id + 1
     }
 
     /// Waits until the table shows the writes before `horizon` that concern a get or a list, but for
@@ -276,14 +279,10 @@ impl Informer {
             .extract_if(notes_on(key.0, &subject), is_settled))
         .for_each(drop);
         if let Some(uid) = held {
-            let is_same =
-                |fate: &Fate| matches!(fate, Fate::Awaited(Awaited::Gone(u)) if *u == uid);
-            if !(notes.fates.range(notes_on(key.0, &subject))).any(|(_, note)| is_same(&note.0)) {
-                let (key, gone) = ((key.0.into(), subject, notes.new_id()), Awaited::Gone(uid));
-                notes
-                    .fates
-                    .insert(key, (Fate::Awaited(gone), Instant::now()));
-            }
+            let gone = (Fate::Awaited(Awaited::Gone(uid)), Instant::now());
+            notes
+                .fates
+                .insert((key.0.into(), subject, FOUND_GONE), gone);
         }
     }
 

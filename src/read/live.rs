@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 
-use super::{AsNamespace, Lookup, Reader, tracking::track};
+use super::{
+    AsNamespace, Lookup, Reader,
+    tracking::{Until, track},
+};
 use crate::{
     error::{Error, Result},
     informer::InformerState,
@@ -60,7 +63,7 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
         }
 
         let namespace = (self.informer).read(|state| self.stored_namespace(state, namespace))?;
-        track(|tracker| tracker.asks_server(&self.informer, namespace));
+        track(|tracker| tracker.wait(&self.informer, namespace, Until::Listed));
         let object = self.informer.object_name(namespace, name);
         let raw = self
             .informer

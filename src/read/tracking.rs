@@ -37,6 +37,8 @@ pub(crate) enum Read<'a> {
 pub(crate) enum Until {
     /// The read failed, and the namespace can be read now.
     Readable,
+    /// The cached client had to ask a server that was out of reach, and the branch follows it again.
+    InTouch,
     /// The server answered the read, and the namespace has been listed since. A list has no event for
     /// an object that came and went before it.
     Listed,
@@ -109,13 +111,9 @@ impl Tracker<'_> {
         self.0.read(kind, stored(kind, namespace), read, test);
     }
 
-    /// Call it before the read is sent to the server.
-    pub(crate) fn asks_server(&self, kind: &Arc<Informer>, namespace: &str) {
-        self.0.wait(kind, stored(kind, namespace), Until::Listed);
-    }
-
-    fn blocked(&self, kind: &Arc<Informer>, namespace: &str) {
-        self.0.wait(kind, stored(kind, namespace), Until::Readable);
+    /// For [`Until::Listed`], call it before the read is sent to the server.
+    pub(crate) fn wait(&self, kind: &Arc<Informer>, namespace: &str, until: Until) {
+        self.0.wait(kind, stored(kind, namespace), until);
     }
 
     pub(crate) fn uncovered(&self, kind: String, why: &dyn Display) {
@@ -136,13 +134,13 @@ impl Tracker<'_> {
             Error::NotSynced { .. }
             | Error::TooStale { .. }
             | Error::Unidentified { .. }
-            | Error::NotInstalled { .. } => self.blocked(kind, namespace),
+            | Error::NotInstalled { .. } => self.wait(kind, namespace, Until::Readable),
             _ => {
                 self.uncovered(kind.read(InformerState::label), error);
                 // A reader of another API version fails though the branch can be read, and would be
                 // run again at once.
                 if !kind.read(|state| state.is_readable(namespace)) {
-                    self.blocked(kind, namespace);
+                    self.wait(kind, namespace, Until::Readable);
                 }
             }
         }

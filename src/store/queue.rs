@@ -60,8 +60,9 @@ struct State {
     arriving: Option<Arriving>,
     skipped: Option<Skipped>,
     /// It follows what reconciles have read. So a deletion has the version that the table held, even
-    /// where the server sent a later one, and versions that the table passes over count as skipped.
+    /// where the server sent a later one, and it gets the versions that the table passes over.
     is_for_reads: bool,
+    passed_over: Vec<Arc<Entry>>,
     unseen: u64,
     synced: SyncedMark,
     closed: bool,
@@ -132,11 +133,21 @@ impl Queue {
     /// read it from the server.
     pub(crate) fn pass_over(&self, version: &Arc<Entry>) {
         if self.0.lock().is_for_reads {
-            self.update(|state| {
-                let is_kept = (state.skipped.as_mut()).is_some_and(|kept| kept.keep(version));
-                state.unseen += u64::from(!is_kept);
+            self.update(|state| match state.passed_over.len() < BACKLOG {
+                true => state.passed_over.push(version.clone()),
+                false => state.unseen += 1,
             });
         }
+    }
+
+    #[cfg(feature = "controller")]
+    pub(crate) fn has_passed_over(&self) -> bool {
+        !self.0.lock().passed_over.is_empty()
+    }
+
+    #[cfg(feature = "controller")]
+    pub(crate) fn take_passed_over(&self) -> Option<Arc<Entry>> {
+        self.0.lock().passed_over.pop()
     }
 
     /// For a new queue whose kind has synced already.

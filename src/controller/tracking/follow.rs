@@ -100,6 +100,9 @@ impl Follower {
         if let Some(skipped) = queue.take_skipped() {
             return Poll::Ready(Some(self.changed(&[&skipped], Priority::High)));
         }
+        if let Some(version) = queue.take_passed_over() {
+            return Poll::Ready(Some(self.passed_over(&version)));
+        }
         // There was no room for a skipped version, so there is no telling whom it concerned.
         if std::mem::replace(unseen, queue.unseen()) != *unseen {
             let objects = self
@@ -114,7 +117,9 @@ impl Follower {
             // The poll itself may have merged two changes into none.
             Poll::Pending => match queue.take_skipped() {
                 Some(skipped) => Some(Delta::Deleted(skipped)),
-                None if queue.unseen() != *unseen => return Poll::Ready(Some(None)),
+                None if queue.unseen() != *unseen || queue.has_passed_over() => {
+                    return Poll::Ready(Some(None));
+                }
                 None => return Poll::Pending,
             },
         };
@@ -130,6 +135,23 @@ impl Follower {
 
     /// Takes the two versions of an update, or the one of an object that came or went.
     fn changed(&self, entries: &[&Arc<Entry>], priority: Priority) -> Option<Signal> {
+        let object = (entries[0].namespace(), entries[0].name());
+        self.signal(self.readers_of(entries), Some(object), priority)
+    }
+
+    /// Takes a version that was kept out of the table. Only a read from the server can have seen it.
+    fn passed_over(&self, version: &Arc<Entry>) -> Option<Signal> {
+        let mut objects = self.readers_of(&[version]);
+        let ledger = self.dependencies.ledger.lock();
+        let anchors = [version.namespace(), ""]
+            .map(|scope| ledger.anchor(self.kind, scope, Anchor::Wait(Until::Listed)));
+        objects.retain(|key| anchors.iter().any(|anchor| ledger.has(key, *anchor)));
+        drop(ledger);
+        let object = (version.namespace(), version.name());
+        self.signal(objects, Some(object), Priority::High)
+    }
+
+    fn readers_of(&self, entries: &[&Arc<Entry>]) -> Vec<Key> {
         let (kind, ledger) = (self.kind, &self.dependencies.ledger);
         let (namespace, name) = (entries[0].namespace(), entries[0].name());
         // Extractors and predicates may be a user's functions, so they run outside the lock. A query
@@ -164,7 +186,7 @@ impl Follower {
 
         let concerned = candidates.into_iter().filter(|c| c.is_concerned(&versions));
         objects.extend(concerned.map(|candidate| candidate.key));
-        self.signal(objects, Some((namespace, name)), priority)
+        objects
     }
 
     /// Triggers the objects whose wait is over. It looks at one wait, or at all.
@@ -180,9 +202,10 @@ impl Follower {
         waits.retain(|((until, namespace), stamp)| {
             self.informer.read(|state| match until {
                 Until::Readable => state.is_readable(namespace),
+                Until::InTouch => state.is_in_touch(namespace),
                 // Not for each of a thousand branches that sync one after the other.
                 Until::Listed => {
-                    state.list_stamp(namespace) != *stamp && state.is_in_touch(namespace)
+                    state.list_stamp(namespace) != *stamp && !state.is_syncing(namespace)
                 }
             })
         });

@@ -119,6 +119,11 @@ impl Ledger {
         records.map(|record| record.key.clone())
     }
 
+    /// Whether an object has a note under an anchor.
+    pub(super) fn has(&self, key: &Key, anchor: u64) -> bool {
+        self.index.contains(&(anchor, self.hasher.hash_one(key)))
+    }
+
     /// The objects that have read anything of a kind.
     pub(super) fn dependents_of_kind(&self, kind: KindId) -> Vec<Key> {
         let has_read = |record: &&Record| record.notes().any(|note| note.kind == kind);

@@ -54,9 +54,8 @@ pub(super) struct Filter<'a> {
 const MAX_TESTS: usize = 1024;
 
 const GET: usize = 0;
-const UNTIL_READABLE: usize = 1;
-const UNTIL_LISTED: usize = 2;
-const FILTER: usize = 3;
+const WAIT: usize = 1;
+const FILTER: usize = 2;
 /// Added to the above if the namespace is that of the record's own object, and so is left out.
 const AT_HOME: usize = 4;
 
@@ -98,8 +97,7 @@ impl Record {
         let mut out = Writer(&mut self.bytes);
         let sort = match note.what {
             What::Get(_) => GET,
-            What::Wait(Until::Readable) => UNTIL_READABLE,
-            What::Wait(Until::Listed) => UNTIL_LISTED,
+            What::Wait(_) => WAIT,
             What::Filter(_) => FILTER,
         };
         out.number(note.kind << 3 | sort | if is_at_home { AT_HOME } else { 0 });
@@ -108,7 +106,7 @@ impl Record {
         }
         match &note.what {
             What::Get(name) => out.text(name),
-            What::Wait(_) => {}
+            What::Wait(until) => out.number(*until as usize),
             What::Filter(filter) => out.filter(filter),
         }
         let (earlier, new) = self.bytes.split_at(start);
@@ -202,8 +200,7 @@ impl<'a> Reader<'a> {
             },
             what: match head & 3 {
                 GET => What::Get(self.text()),
-                UNTIL_READABLE => What::Wait(Until::Readable),
-                UNTIL_LISTED => What::Wait(Until::Listed),
+                WAIT => What::Wait([Until::Readable, Until::InTouch, Until::Listed][self.number()]),
                 _ => What::Filter(self.filter()),
             },
         }

@@ -206,6 +206,12 @@ async fn a_list_under_a_new_wider_rule_has_what_was_written_during_the_handover(
     sleep(Duration::from_secs(10)).await;
     assert_eq!(rig.list("").await, ("one two".into(), Some(OutOfTouch)));
     assert_eq!(rig.get("two").await, (some("1"), Some(OutOfTouch)));
+    // The table goes on lacking the object while a relist runs.
+    (rig.server).intercept_next(1, Fault::delay(LAG), |request| request.verb() == "list");
+    let cache = rig.cache.clone();
+    tokio::spawn(async move { cache.refresh().await.unwrap() });
+    sleep(LAG / 2).await;
+    assert_eq!(rig.get("two").await, (some("1"), Some(OutOfTouch)));
     rig.server.pause_watches(false);
     sleep(LAG).await;
     assert_eq!(rig.list("").await, ("one two".into(), None));
@@ -260,4 +266,42 @@ async fn a_reconcile_is_not_handed_its_object_as_it_was_before_a_write_that_was_
     rig.server.pause_watches(false);
     sleep(LAG).await;
     assert!(seen.lock().len() > 1 && seen.lock()[1..].iter().all(|value| value == "1"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_write_during_a_handover_shows_though_the_old_watch_has_passed_it() {
+    let rig = Rig::start("kinds: {configmaps: {labels: app}}").await;
+    rig.server.intercept(|request| match request.verb() {
+        "list" | "patch" => Some(Fault::lag(LAG)),
+        "watch" if request.namespace() == "a" => Some(Fault::lag(LAG * 100)),
+        _ => None,
+    });
+    let wider = "kinds: {configmaps: {labels: app, namespaces: {a: {labels: ''}}}}";
+    rig.cache.reconfigure(config(wider)).await.unwrap();
+    sleep(LAG / 10).await;
+    let pass_it = async {
+        sleep(LAG / 10).await;
+        rig.server.send_bookmarks();
+    };
+    tokio::join!(rig.set("two", "1"), pass_it).0.unwrap();
+    sleep(Duration::from_secs(10)).await;
+    assert_eq!(rig.get("two").await, (some("1"), Some(OutOfTouch)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_object_that_a_write_found_gone_is_not_reconciled_again() {
+    let rig = Rig::whole().await;
+    let reconcile = async |_, api: Arc<Api<ConfigMap>>| {
+        let patch = Patch::Merge(json!({"data": {"value": "1"}}));
+        (api.patch("one", &Default::default(), &patch).await).unwrap_err();
+        Ok::<_, kube::Error>(Action::requeue(Duration::from_millis(1)))
+    };
+    let labelled = rig.cache.reader::<ConfigMap>().unwrap().matching("app=x");
+    let controller = Controller::new(labelled.unwrap());
+    let results =
+        controller.run_with_backoff(reconcile, Backoff::default(), rig.api.clone().into());
+    rig.lag();
+    rig.server.remove("configmaps", "a", "one");
+    let results = results.take_until(sleep(Duration::from_secs(20)));
+    assert_eq!(results.count().await, 1);
 }

@@ -277,6 +277,33 @@ async fn a_failed_read_is_repeated_once_the_branch_can_be_read_though_it_is_stal
     assert!(!cluster.config_maps.is_fresh("a"));
 }
 
+#[tokio::test(start_paused = true)]
+async fn a_read_that_failed_in_an_outage_is_repeated_when_the_watch_is_back() {
+    let cluster = Cluster::with(&["a/web"]).await;
+    (cluster.server)
+        .intercept(|request| (request.resource() == "configmaps").then(Fault::unreachable));
+    cluster.server.disconnect();
+    sleep(seconds(30)).await;
+    let (running, _) = cluster.tracking(async |_, _, api| drop(api.get_opt("x").await));
+    let running = running.settled().await;
+    cluster.server.clear_interceptors();
+    assert_eq!(running.results_after(seconds(120)).await, ["a/web"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_version_that_was_kept_out_does_not_concern_a_read_that_the_cache_answered() {
+    let cluster = Cluster::with(&["a/web"]).await;
+    let (running, _) =
+        cluster.tracking(async |_, _, api| drop(api.get_opt("brief").await.unwrap()));
+    let running = running.settled().await;
+    cluster.server.pause_watches(true);
+    cluster.server.put(&config_map("a/brief", data("1")));
+    let api = Api::<ConfigMap>::namespaced(cluster.cache.cached_client(), "a");
+    api.delete("brief", &Default::default()).await.unwrap();
+    cluster.server.pause_watches(false);
+    assert_eq!(running.results().await, NOTHING);
+}
+
 /// One read, and what it found as `name@version`.
 #[derive(Debug, Clone, PartialEq)]
 enum Read {
