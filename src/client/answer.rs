@@ -38,6 +38,11 @@ const BUILT_IN: [&str; 16] = [
     "storagemigration",
 ];
 
+pub(super) fn is_built_in(group: &str) -> bool {
+    let prefix = group.strip_suffix(".k8s.io");
+    !group.contains('.') || prefix.is_some_and(|prefix| BUILT_IN.contains(&prefix))
+}
+
 fn response(status: StatusCode, body: Vec<u8>) -> Response<Body> {
     let mut response = Response::new(body.into());
     *response.status_mut() = status;
@@ -119,8 +124,7 @@ pub(super) fn list(
 
     // The items in a list of a built-in kind do not say their type.
     let typed = format!(r#"{{"apiVersion":{api_version},"kind":{},"#, json!(kind));
-    let group = resource.group.strip_suffix(".k8s.io");
-    let is_built_in = !resource.group.contains('.') || group.is_some_and(|g| BUILT_IN.contains(&g));
+    let is_built_in = is_built_in(&resource.group);
     for (index, entry) in entries.iter().enumerate() {
         let item = text(entry, form)?;
         body.extend((index > 0).then_some(b','));

@@ -19,7 +19,7 @@ const RETRY: Duration = Duration::from_secs(60);
 /// Discovery that has failed is tried again sooner, but not for every read.
 const RETRY_AFTER_FAILURE: Duration = Duration::from_secs(2);
 
-/// Until when no read is to try again to cache each kind.
+/// Until when no read is to try again to cache each kind in each version.
 pub(super) type Refusals = Mutex<HashMap<String, Instant>>;
 
 impl Service {
@@ -33,7 +33,8 @@ impl Service {
 
     pub(super) async fn start_caching(&self, address: &Address<'_>) -> Option<Arc<Informer>> {
         let label = address.label();
-        if (self.refusals.lock().get(&label)).is_some_and(|until| Instant::now() < *until) {
+        let key = format!("{label}/{}", address.version);
+        if (self.refusals.lock().get(&key)).is_some_and(|until| Instant::now() < *until) {
             return None;
         }
         let name = match address.group {
@@ -60,7 +61,7 @@ impl Service {
         if informer.is_none() {
             let mut refusals = self.refusals.lock();
             refusals.retain(|_, until| Instant::now() < *until);
-            refusals.insert(label, Instant::now() + pause);
+            refusals.insert(key, Instant::now() + pause);
         }
         informer
     }

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use http::{Request, Response};
+use http::{Request, Response, StatusCode};
 use kube::{client::Body, core::DynamicObject};
 
 use super::{
@@ -67,7 +67,11 @@ impl Service {
         };
         let horizon = informer.write_horizon();
         let standing = informer.catch_up(address.key(), horizon, patience).await;
-        let covered = reading.cover(standing);
+        let covered = reading.cover();
+        // After a write of ours, the object may be missing only because the watch has yet to bring it.
+        let is_filtered_get = matches!(covered, Err(Reason::Filtered))
+            && !address.name.is_empty()
+            && standing != Standing::Late;
         let answer = form.and_then(|form| match (standing, covered) {
             (Standing::Shown, covered) => reading.answer(covered?, form),
             (_, Err(reason)) if !waits => Err(reason),
@@ -82,12 +86,16 @@ impl Service {
             Err(reason) => reason,
         };
         track(|tracker| tracker.wait(informer, &address.namespace, Until::Listed));
-        match reason {
+        let answer = match reason {
             Reason::WriteInDoubt => {
                 Box::pin(self.settle_doubts(address, informer, &reading.selectors, request)).await
             }
             _ => Box::pin(self.pass_on(address, request, reason)).await,
+        };
+        if is_filtered_get {
+            reading.report_filtered(&answer);
         }
+        answer
     }
 
     /// Fails if the request is one for the server, whatever the cache holds.
@@ -114,17 +122,10 @@ impl Service {
 }
 
 impl Reading<'_> {
-    fn with_query<T>(
-        &self,
-        with_fields: bool,
-        run: impl FnOnce(Query<'_, DynamicObject>) -> T,
-    ) -> T {
+    fn with_query<T>(&self, run: impl FnOnce(Query<'_, DynamicObject>) -> T) -> T {
         let reader = Reader::new(self.informer.clone(), true, None);
         let Selectors { labels, fields } = &self.selectors;
-        let mut query = reader.query().labels(labels);
-        if with_fields {
-            query = query.fields(fields);
-        }
+        let query = reader.query().labels(labels).fields(fields);
         run(match &*self.address.namespace {
             "" => query,
             namespace => query.namespace(namespace),
@@ -142,16 +143,40 @@ impl Reading<'_> {
         })
     }
 
-    /// Without the field selector, a list depends on more objects than it has, but on no fewer.
-    fn track(&self, with_fields: bool) {
-        track(|tracker| match self.address.key() {
-            (namespace, Some(name)) => tracker.read(self.informer, namespace, Read::Get(name)),
-            (_, None) => self.with_query(with_fields, |query| query.track()),
+    /// A field that the cache does not know is taken for a path. For a custom resource it is one.
+    fn track(&self, knows_fields: bool) {
+        track(|tracker| {
+            match self.address.key() {
+                (namespace, Some(name)) => tracker.read(self.informer, namespace, Read::Get(name)),
+                (_, None) => self.with_query(|query| query.track()),
+            }
+            if !knows_fields && answer::is_built_in(self.address.group) {
+                let fields = &self.selectors.fields;
+                let why = format!("the cache cannot tell what the field selector {fields} matches");
+                tracker.uncovered(self.address.label(), &why);
+            }
+        });
+    }
+
+    /// Reports a get that the rules may filter out, once the server has said whether the object exists.
+    fn report_filtered(&self, answer: &Answer) {
+        track(|tracker| {
+            let (namespace, name) = self.address.key();
+            let object = self
+                .informer
+                .object_name(namespace, name.unwrap_or_default());
+            match answer.as_ref().map(Response::status) {
+                Ok(StatusCode::NOT_FOUND) => tracker.uncovered_miss(self.address.label(), &object),
+                _ => {
+                    let why = format!("the cache's rules may filter out {object}");
+                    tracker.uncovered(self.address.label(), &why);
+                }
+            }
         });
     }
 
     /// It also tells the reconcile, if there is one, where events alone will not do.
-    fn cover(&self, standing: Standing) -> Result<Covered, Reason> {
+    fn cover(&self) -> Result<Covered, Reason> {
         let (namespace, name) = self.address.key();
         let Selectors { labels, fields } = &self.selectors;
         let covered = self.informer.read(|state| match name {
@@ -176,9 +201,11 @@ impl Reading<'_> {
                 Shortfall::Namespace => {
                     uncovered(&format!("it is not cached in the namespace {namespace:?}"));
                 }
-                // The object is missing only because the watch has yet to bring our write.
-                Shortfall::Filter if standing == Standing::Late && name.is_some() => {}
-                Shortfall::Filter => uncovered("the cache's rules may filter out what was read"),
+                Shortfall::Filter if name.is_some() => {}
+                Shortfall::Filter => uncovered(&format!(
+                    "the cache's rules may filter out part of a list with the selector {:?}",
+                    labels.to_string()
+                )),
             }
         });
         Err(match shortfall {
@@ -194,9 +221,9 @@ impl Reading<'_> {
             Covered::Object(Some(entry)) => answer::object(&entry, form),
             Covered::Object(None) => Ok(answer::not_found(self.address)),
             Covered::List(version) => {
-                let entries = self.with_query(true, |query| query.entries());
+                let entries = self.with_query(|query| query.entries());
                 // The rules may have changed while the objects were picked.
-                self.cover(Standing::Shown)?;
+                self.cover()?;
                 let kind = self.informer.read(|state| state.served().cloned());
                 let kind = kind.filter(|kind| kind.resource.version == self.address.version);
                 let kind = kind.ok_or(Reason::OtherVersion)?;

@@ -67,7 +67,7 @@ pub enum Error<E> {
     TriggerPanicked {},
     /// Under [`track_reads`](super::Controller::track_reads), a reconcile read something that the
     /// cache does not cover, so a change of it may trigger nothing. The read itself is not affected.
-    /// This comes once for each kind.
+    /// This comes once for each kind, and once more if a get misses under a selector.
     #[error(
         "a read of {kind} cannot be tracked: {reason}; cache what was read, or read it under \
          Tracking::off()"

@@ -99,15 +99,20 @@ impl Dialer {
 
     /// `None` if the server does not offer HTTP/2.
     pub(super) async fn dial(&self) -> Result<Option<(SendRequest<Bytes>, Connection)>, BoxError> {
-        let late = |_| io::Error::new(io::ErrorKind::TimedOut, "connecting took too long");
+        let late = |stage: &str, limit: Duration| {
+            let message = format!("{stage} took too long: over {limit:?}");
+            io::Error::new(io::ErrorKind::TimedOut, message)
+        };
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
         let dial = async {
             let socket = tcp.oneshot(self.url.clone()).await?.into_inner();
-            (timeout(LONGEST_HANDSHAKE, self.handshake(socket)).await).map_err(late)?
+            (timeout(LONGEST_HANDSHAKE, self.handshake(socket)).await)
+                .map_err(|_| late("the TLS and HTTP/2 handshake", LONGEST_HANDSHAKE))?
         };
-        timeout(self.connect_timeout, dial).await.map_err(late)?
+        (timeout(self.connect_timeout, dial).await)
+            .map_err(|_| late("connecting", self.connect_timeout))?
     }
 
     async fn handshake(

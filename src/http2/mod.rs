@@ -124,13 +124,18 @@ impl Builder {
     /// # Errors
     ///
     /// Those of `kube::Client::try_from`: a certificate or a key cannot be loaded, a credential plugin
-    /// fails, or the config has a proxy and kube's feature for it is off.
+    /// fails, or the config has a proxy and kube's feature for it is off. It also fails if the server's
+    /// address lacks a scheme such as `https://`.
     ///
     /// # Panics
     ///
     /// Outside a tokio runtime, as every `kube::Client` does.
     pub fn build(self) -> kube::Result<Client> {
         let mut config = self.config;
+        if config.cluster_url.scheme().is_none() {
+            let mistake = "the server's address lacks a scheme, such as https://";
+            return Err(kube::Error::Service(mistake.into()));
+        }
         config.default_retry = false;
         // kube's decoder stops after the first event of a compressed watch.
         config.disable_compression = true;

@@ -114,6 +114,12 @@ mod tests {
     use crate::http2::Builder;
 
     #[tokio::test]
+    async fn an_address_without_a_scheme_is_refused() {
+        let built = Builder::new(Config::new("127.0.0.1:1".parse().unwrap())).build();
+        assert!(built.is_err_and(|error| error.to_string().contains("lacks a scheme")));
+    }
+
+    #[tokio::test]
     async fn a_proxy_or_a_plain_address_leaves_everything_to_kube() {
         let speaks_http2 = |url: &str, proxy: Option<&str>| {
             let mut config = Config::new(url.parse().unwrap());

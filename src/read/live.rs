@@ -39,20 +39,17 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
                 Lookup::Absent => Ok(Some(None)),
                 Lookup::Unknown => Ok(None),
             });
-        match cached {
+        let is_filtered = match cached {
             Ok(Some(answer)) => return Ok(answer),
-            Ok(None) => track(|tracker| {
-                let kind = self.informer.read(InformerState::label);
-                tracker.uncovered(kind, &"the cache's rules may filter out what was read");
-            }),
+            Ok(None) => true,
             Err(
                 Error::MetadataOnly { .. }
                 | Error::NamespaceNotCached { .. }
                 | Error::NotSynced { .. }
                 | Error::TooStale { .. },
-            ) => {}
+            ) => false,
             Err(error) => return Err(error),
-        }
+        };
         // These would name something else in a URL, and no object has such a name.
         if [namespace, name]
             .iter()
@@ -73,6 +70,16 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
                 action: format!("get {object}"),
                 failure,
             })?;
+        if is_filtered {
+            track(|tracker| {
+                let kind = self.informer.read(InformerState::label);
+                match raw {
+                    None => tracker.uncovered_miss(kind, &object),
+                    Some(_) => tracker
+                        .uncovered(kind, &format!("the cache's rules may filter out {object}")),
+                }
+            });
+        }
         let decode = |raw: Raw| {
             let json = self.view.key.left_out.apply(raw.json.trim_ascii());
             let json = json.map_err(Unreadable::Broken)?.unwrap_or_default();

@@ -54,8 +54,8 @@ pub(crate) trait Observer: Send + Sync {
         test: Option<&UpdateTest>,
     );
     fn wait(&self, kind: &Arc<Informer>, namespace: &str, until: Until);
-    /// No event may come when what was read changes.
-    fn uncovered(&self, kind: String, why: &dyn Display);
+    /// No event may come when what was read changes. A miss is reported apart from the rest.
+    fn uncovered(&self, kind: String, is_miss: bool, why: &dyn Display);
     fn wrote(&self, kind: &Arc<Informer>, namespace: &str, name: &str);
 }
 
@@ -117,7 +117,15 @@ impl Tracker<'_> {
     }
 
     pub(crate) fn uncovered(&self, kind: String, why: &dyn Display) {
-        self.0.uncovered(kind, why);
+        self.0.uncovered(kind, false, why);
+    }
+
+    /// For an object that does not exist, under rules that may not select it when it does. Most
+    /// reconcilers that create children make such reads, which must not hide the report of another.
+    pub(crate) fn uncovered_miss(&self, kind: String, object: &dyn Display) {
+        let why =
+            format!("{object} is missing, and its creation counts only if the rules select it");
+        self.0.uncovered(kind, true, &why);
     }
 
     pub(crate) fn failed(&self, kind: &Arc<Informer>, namespace: &str, error: &Error) {

@@ -28,8 +28,8 @@ use crate::{
 pub(in crate::controller) struct Dependencies {
     /// No function of the user's is called under this lock.
     pub(super) ledger: Mutex<Ledger>,
-    /// The kinds that have been reported as untracked.
-    reported: Mutex<HashSet<String>>,
+    /// The kinds that have been reported as untracked, each with whether that was for a miss.
+    reported: Mutex<HashSet<(String, bool)>>,
     /// Leads to the controller's intake. Sending fails once that has ended.
     intake: mpsc::UnboundedSender<Signals>,
 }
@@ -155,11 +155,13 @@ impl Observer for Run {
         });
     }
 
-    fn uncovered(&self, kind: String, why: &dyn Display) {
+    fn uncovered(&self, kind: String, is_miss: bool, why: &dyn Display) {
         if let Some((dependencies, _)) = self.dependencies()
-            && dependencies.reported.lock().insert(kind.clone())
+            && dependencies.reported.lock().insert((kind.clone(), is_miss))
         {
-            let reason = why.to_string();
+            let (namespace, name) = (self.key.namespace(), self.key.name());
+            let namespace = namespace.map(|namespace| format!("{namespace}/"));
+            let reason = format!("{why} (read for {}{name})", namespace.unwrap_or_default());
             tracing::warn!(
                 kind,
                 reason,

@@ -82,7 +82,10 @@ impl<D: Destination> Shell<D> {
         let was_request = matches!(event, Outcome::Failed(_));
         match self.machine.handle(event, &self.demand, now) {
             Some(Notice::Suspect(suspicion)) => self.feed.group.suspect(suspicion),
-            Some(Notice::Streaming(verdict)) => self.feed.group.streaming.lock().note(verdict, now),
+            Some(Notice::Streaming(verdict)) => {
+                tracing::debug!(kind = %self.feed.kind, ?verdict, "whether the server streams lists");
+                self.feed.group.streaming.lock().note(verdict, now);
+            }
             None => {}
         }
         if let Some(failure) = self.machine.has_just_failed().filter(|_| was_request) {

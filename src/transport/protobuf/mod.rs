@@ -44,7 +44,9 @@ enum Unfit {
     Malformed,
     #[error("an object is nested too deeply")]
     TooDeep,
-    #[error("an object is over the size limit")]
+    #[error(
+        "an object is over the size limit, or the answer is not the protobuf that it claims to be"
+    )]
     TooLarge,
     #[error("the JSON depends on the server's version, which is not known")]
     ReleaseUnknown,

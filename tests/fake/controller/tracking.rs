@@ -247,17 +247,35 @@ async fn a_version_that_the_server_gave_counts_though_the_cache_never_holds_it()
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_list_by_a_field_that_only_the_server_knows_depends_on_all_that_it_might_select() {
+async fn a_list_by_a_field_that_only_the_server_knows_is_reported() {
     let cluster = Cluster::with(&["a/web"]).await;
-    let (running, handle) = cluster.tracking(async |_, _, api| {
-        let params = ListParams::default().labels("app=x").fields("colour=red");
-        api.list(&params).await.unwrap_err();
+    let (running, _) = cluster.tracking(async |_, _, api| {
+        (api.list(&ListParams::default().fields("colour=red")).await).unwrap_err();
     });
-    let running = running.settled().await;
-    assert_eq!(reads_of(&handle, "web"), ["configmaps a/* app=x"]);
-    assert_eq!(
-        cluster.put(&running, "a/x", labelled("x", "1")).await,
-        ["a/web"]
+    let results = running.results().await;
+    assert!(results[1].contains("field selector colour=red matches (read for a/web)"));
+    assert_eq!(cluster.put(&running, "a/x", data("1")).await, NOTHING);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_miss_under_a_selector_does_not_hide_the_report_of_an_object_that_is_filtered_out() {
+    let server = server_with(&["a/web"]);
+    server.put(&config_map("a/theirs", data("1")));
+    let builder = Cache::builder().kind(Kind::<Deployment>::new());
+    let builder = builder.kind(Kind::<ConfigMap>::new().rule(Rule::new().labels("app")));
+    let cluster = Cluster::start(server, builder).await;
+    cluster.cache.ready().await.unwrap();
+    let (running, _) = cluster.tracking(async |_, _, api| {
+        for name in ["child", "other-child", "theirs"] {
+            api.get_opt(name).await.unwrap();
+        }
+    });
+    let results = running.results().await;
+    assert_eq!(results.len(), 3, "{results:?}");
+    assert!(results[1].contains("a/child is missing"), "{results:?}");
+    assert!(
+        results[2].contains("filter out configmaps a/theirs"),
+        "{results:?}"
     );
 }
 

@@ -219,7 +219,7 @@ async fn the_timeouts_of_the_config_hold() {
         let client = http2::client(config.clone()).unwrap();
         for outcome in join_all((0..3).map(|_| get(&client))).await {
             let error = outcome.unwrap_err().to_string();
-            assert!(error.contains("connecting took too long"), "{error}");
+            assert!(error.contains("took too long"), "{error}");
         }
     }
 
