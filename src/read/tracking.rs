@@ -109,6 +109,10 @@ impl Tracker<'_> {
         let test = (self.1.tests.iter()).rfind(|(tested, _)| Arc::ptr_eq(tested, kind));
         let test = test.map(|(_, test)| test);
         self.0.read(kind, stored(kind, namespace), read, test);
+        if namespace.is_empty() && kind.read(InformerState::is_shared_out) {
+            let why = "it spans namespaces, and this replica caches only its share of them";
+            self.uncovered(kind.read(InformerState::label), &why);
+        }
     }
 
     /// For [`Until::Listed`], call it before the read is sent to the server.

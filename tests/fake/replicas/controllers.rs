@@ -197,3 +197,22 @@ async fn tracked_reads_go_with_their_namespace_and_are_made_again_when_it_return
     assert_eq!(write_secrets("second").await.len(), TEAMS);
     assert_eq!(*errors.lock(), NOTHING);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_tracked_list_of_only_this_replicas_share_is_reported() {
+    let cluster = Cluster::new(1);
+    let replicas = group_of(1, &cluster, "{namespaces: [team-0], kinds: [configmaps]}").await;
+    let reader = replicas[0].config_maps.clone();
+    let list = async |_, all: Arc<Reader<ConfigMap>>| all.list().map(|_| Action::await_change());
+    let controller = Controller::new(reader.clone()).track_reads();
+    let results = controller.run_with_backoff(list, Backoff::default(), Arc::new(reader));
+    let results: Vec<_> = results.take_until(sleep(seconds(1))).collect().await;
+    let errors: Vec<_> = results.into_iter().filter_map(Result::err).collect();
+    assert!(
+        matches!(
+            errors[..],
+            [kube_cache::controller::Error::Untracked { .. }]
+        ),
+        "{errors:?}"
+    );
+}
