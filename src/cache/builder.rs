@@ -339,7 +339,14 @@ impl Builder {
     /// [`Error::Config`](crate::Error::Config) with every mistake in the config, or
     /// [`Error::Request`](crate::Error::Request) if the server cannot be asked for its kinds.
     pub async fn plan(&self, client: &Client) -> Result<Plan> {
-        let planner = planner_for(client, &self.limits, self.config.clone(), None).await?;
+        let planner = planner_for(
+            client,
+            &self.limits,
+            &self.origins,
+            self.config.clone(),
+            None,
+        )
+        .await?;
         if !planner.watches_namespaces() {
             return Ok(planner.plan(None));
         }
@@ -369,7 +376,7 @@ impl Builder {
     ///
     /// A missing right to list or watch is not an error here. [`Cache::ready`] reports it.
     pub async fn start(self, client: Client) -> Result<Cache> {
-        let planner = planner_for(&client, &self.limits, self.config, None).await?;
+        let planner = planner_for(&client, &self.limits, &self.origins, self.config, None).await?;
         let context = Arc::new(Context::new(client, self.origins, self.limits));
         let cache = Cache(Arc::new(Running(Supervisor::new(
             context,

@@ -87,6 +87,11 @@ impl Supervisor {
         name: Arc<str>,
         rule: Option<Rule>,
     ) -> Result<Option<Editing>> {
+        // Whether a one-shot source would be shared out is checked with the whole config.
+        let has_one_shot = self.context.origins.one_shot_places().next().is_some();
+        if has_one_shot && self.planner().config().is_sharded() {
+            return Ok(Some(editing));
+        }
         let _installing = self.installing.lock().await;
         let (_plan, jobs) = {
             let mut inputs = self.inputs.lock();
@@ -106,7 +111,8 @@ impl Supervisor {
     async fn follow_config(self: &Arc<Self>, editing: Editing, mut config: Config) -> Result<()> {
         let (client, limits, asked) = (&self.context.client, &self.context.limits, self.planner());
         config.group = asked.config().group.clone();
-        let mut planner = planner_for(client, limits, config, Some(&asked)).await?;
+        let mut planner =
+            planner_for(client, limits, &self.context.origins, config, Some(&asked)).await?;
 
         // Wait for the labels of Namespaces. Without them, the new plan would drop the objects of
         // namespaces that it selects again a moment later.

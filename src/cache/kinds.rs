@@ -11,7 +11,7 @@ use crate::{
     informer::Informer,
     kind::{KindName, ServedKind},
     plan::{Config, Planner},
-    transport::{Limits, discover},
+    transport::{Limits, Origins, discover},
 };
 
 /// Asks the server about the kinds of `config`, and checks the config against the answers. Kinds
@@ -19,6 +19,7 @@ use crate::{
 pub(super) async fn planner_for(
     client: &Client,
     limits: &Limits,
+    origins: &Origins,
     config: Config,
     running: Option<&Planner>,
 ) -> Result<Planner> {
@@ -59,6 +60,11 @@ pub(super) async fn planner_for(
     }
     let planner = Planner::new(config, &served);
     planner.check(running)?;
+    for place in origins.one_shot_places() {
+        planner.check_source(place, |kind| {
+            (origins.find(kind, place)).is_some_and(|(_, origin)| origin.is_one_shot())
+        })?;
+    }
     Ok(planner)
 }
 

@@ -67,7 +67,7 @@ pub enum Error<E> {
     TriggerPanicked {},
     /// Under [`track_reads`](super::Controller::track_reads), a reconcile read something that the
     /// cache does not cover, so a change of it may trigger nothing. The read itself is not affected.
-    /// This comes once for each kind.
+    /// This comes once for each kind, and once more if a get misses under a selector.
     #[error(
         "a read of {kind} cannot be tracked: {reason}; cache what was read, or read it under \
          Tracking::off()"
@@ -78,6 +78,18 @@ pub enum Error<E> {
         kind: String,
         /// Why the cache does not cover the read.
         reason: String,
+    },
+    /// The primary kind is cluster-scoped, and another of the controller's kinds is shared out among
+    /// replicas. An object's holder then neither reads nor hears of what is in the others'
+    /// namespaces. Reconciles go on, and this comes once for each kind.
+    #[error(
+        "a controller of a cluster-scoped kind sees only this replica's share of {kind}, so lists \
+         are partial and triggers are lost; cache that kind with Rule::every_replica()"
+    )]
+    #[non_exhaustive]
+    SharedOut {
+        /// The kind that is shared out, as kubectl names it.
+        kind: String,
     },
 }
 
@@ -95,6 +107,7 @@ impl Problem {
             Self::NamespaceMissing { object } => Error::NamespaceMissing { object },
             Self::TriggerPanicked {} => Error::TriggerPanicked {},
             Self::Untracked { kind, reason } => Error::Untracked { kind, reason },
+            Self::SharedOut { kind } => Error::SharedOut { kind },
         }
     }
 }

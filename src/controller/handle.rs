@@ -60,12 +60,13 @@ struct Shared {
     added: mpsc::UnboundedSender<Signals>,
     /// The triggers that were added. Each holds a `Weak`, which keeps a later informer from getting
     /// the same address.
-    known: Mutex<HashMap<Followed, Weak<Informer>>>,
+    known: FollowedKinds,
 }
 
 /// Identifies a trigger: the address of its kind's informer, its label selector, and the type of
 /// its mapper if it has one.
 type Followed = (usize, LabelSelector, Option<TypeId>);
+pub(super) type FollowedKinds = Arc<Mutex<HashMap<Followed, Weak<Informer>>>>;
 
 impl<K: Resource> Handle<K> {
     pub(super) fn new(primary: Primary) -> (Self, mpsc::UnboundedReceiver<Signals>) {
@@ -74,7 +75,7 @@ impl<K: Resource> Handle<K> {
             primary,
             state: Arc::new(Mutex::new(State::idle())),
             added,
-            known: Mutex::default(),
+            known: Arc::default(),
         };
         (Self(Arc::new(shared), PhantomData), receiver)
     }
@@ -167,6 +168,10 @@ impl<K: Resource> Handle<K> {
     /// Returns a channel for adding streams of signals to the running controller.
     pub(super) fn intake(&self) -> mpsc::UnboundedSender<Signals> {
         self.0.added.clone()
+    }
+
+    pub(super) fn followed(&self) -> FollowedKinds {
+        self.0.known.clone()
     }
 
     pub(super) fn state(&self) -> &SharedState {

@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 
-use super::{AsNamespace, Lookup, Reader, tracking::track};
+use super::{
+    AsNamespace, Lookup, Reader,
+    tracking::{Until, track},
+};
 use crate::{
     error::{Error, Result},
     informer::InformerState,
@@ -52,20 +55,17 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
                 Lookup::Absent => Ok(Some(None)),
                 Lookup::Unknown => Ok(None),
             });
-        match cached {
+        let is_filtered = match cached {
             Ok(Some(answer)) => return Ok(answer),
-            Ok(None) => track(|tracker| {
-                let kind = self.informer.read(InformerState::label);
-                tracker.uncovered(kind, &"the cache's rules may filter out what was read");
-            }),
+            Ok(None) => true,
             Err(
                 Error::MetadataOnly { .. }
                 | Error::NamespaceNotCached { .. }
                 | Error::NotSynced { .. }
                 | Error::TooStale { .. },
-            ) => {}
+            ) => false,
             Err(error) => return Err(error),
-        }
+        };
         // These would name something else in a URL, and no object has such a name.
         if [namespace, name]
             .iter()
@@ -76,7 +76,7 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
         }
 
         let namespace = (self.informer).read(|state| self.stored_namespace(state, namespace))?;
-        track(|tracker| tracker.asks_server(&self.informer, namespace));
+        track(|tracker| tracker.wait(&self.informer, namespace, Until::Listed));
         let object = self.informer.object_name(namespace, name);
         let raw = self
             .informer
@@ -86,6 +86,16 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
                 action: format!("get {object}"),
                 failure,
             })?;
+        if is_filtered {
+            track(|tracker| {
+                let kind = self.informer.read(InformerState::label);
+                match raw {
+                    None => tracker.uncovered_miss(kind, &object),
+                    Some(_) => tracker
+                        .uncovered(kind, &format!("the cache's rules may filter out {object}")),
+                }
+            });
+        }
         let decode = |raw: Raw| {
             let json = self.view.key.left_out.apply(raw.json.trim_ascii());
             let json = json.map_err(Unreadable::Broken)?.unwrap_or_default();
