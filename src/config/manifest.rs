@@ -1,23 +1,31 @@
-//! Kubernetes objects from a file.
+//! Reads a manifest, which is a file of Kubernetes objects such as `kubectl apply` takes.
 
 use serde_json::{Number, Value as Json};
 
 use super::{
-    at, encoding,
+    file,
     node::{Node, Style, Value, boolean},
-    yaml,
+    syntax,
 };
-use crate::plan::{ConfigError, Mistake, Problem};
+use crate::plan::{ConfigError, Mistake};
 
 const MAX_BYTES: usize = 64 << 20;
 
-/// The objects in a YAML or JSON manifest of up to 64 MiB, read as tolerantly as a config file.
+/// Reads the Kubernetes objects in a YAML or JSON file of up to 64 MiB, in UTF-8, UTF-16 or UTF-32.
 ///
-/// Empty documents are skipped, but a file with no other is an error. A `List` gives its items.
+/// The file may have many documents, and empty ones are skipped. A `List` gives its items.
 ///
-/// Unquoted scalars get the types that kubectl gives them, except where only text can stand: names,
-/// labels, annotations, selectors and the data of ConfigMaps and Secrets are taken as written. No
-/// error quotes a value.
+/// An unquoted value gets the type that kubectl gives it, so `yes` is `true` and `0644` is 420. The
+/// exception is where Kubernetes allows only text: names, labels, annotations, selectors and the
+/// data of ConfigMaps and Secrets are taken as written.
+///
+/// # Errors
+///
+/// Fails if the file is empty, malformed, too large or too deeply nested, or if it has a duplicate
+/// key or a document that is not an object or a list of objects. No error quotes a value, since the
+/// file may hold a Secret. The objects are not checked against a schema.
+///
+/// # Examples
 ///
 /// ```
 /// let objects = kube_cache::read_manifests(b"kind: Pod\nmetadata: {labels: {version: 1.10}}")?;
@@ -26,9 +34,9 @@ const MAX_BYTES: usize = 64 << 20;
 /// ```
 pub fn read_manifests(bytes: &[u8]) -> Result<Vec<Json>, ConfigError> {
     let mut objects = Vec::new();
-    let documents = yaml::documents(&encoding::decode(bytes, MAX_BYTES)?)?;
+    let documents = file::documents(bytes, MAX_BYTES)?;
     if documents.is_empty() {
-        return Err(at(None, Problem::Syntax("the manifest is empty".into())).into());
+        return Err(syntax(None, "the manifest is empty").into());
     }
     for document in documents {
         collect(&document, &mut objects)?;
@@ -36,6 +44,7 @@ pub fn read_manifests(bytes: &[u8]) -> Result<Vec<Json>, ConfigError> {
     Ok(objects)
 }
 
+/// Adds the object that `node` is, or all the objects that it lists.
 fn collect(node: &Node, objects: &mut Vec<Json>) -> Result<(), Mistake> {
     let kind = node.get("kind").and_then(Node::text).unwrap_or_default();
     // A custom kind may end in `List` too, but then it has a name.
@@ -58,14 +67,14 @@ fn collect(node: &Node, objects: &mut Vec<Json>) -> Result<(), Mistake> {
             )?);
             Ok(())
         }
-        _ => Err(at(
+        _ => Err(syntax(
             node.line,
-            Problem::Syntax("a document must be an object, with a kind and metadata".into()),
+            "a document must be an object, with a kind and metadata",
         )),
     }
 }
 
-/// What is known of the type of a node, from the keys that lead to it.
+/// Where in an object a node is, as far as that decides whether an unquoted value must be text.
 #[derive(Clone, Copy, PartialEq)]
 enum Context<'a> {
     /// The top of an object, with its kind if that is in the core group.
@@ -73,6 +82,7 @@ enum Context<'a> {
     /// The spec of a kind whose selector is a plain map of labels.
     SelectingSpec,
     Metadata,
+    /// The `matchExpressions` of a selector.
     Expressions,
     /// Text, or a map or list of texts.
     Text,
@@ -82,6 +92,7 @@ enum Context<'a> {
 }
 
 impl Context<'_> {
+    /// Gives the context of the value under `key`.
     fn enter(self, key: &str) -> Self {
         match (self, key) {
             (Self::Schema, _) | (_, "openAPIV3Schema") => Self::Schema,
@@ -109,12 +120,7 @@ fn convert(node: &Node, context: Context<'_>) -> Result<Json, Mistake> {
         _ if node.is_null() => Json::Null,
         Value::Nothing => Json::Null,
         Value::Scalar(text, Style::Plain) if context != Context::Text => {
-            let infinite = || {
-                at(
-                    node.line,
-                    Problem::Syntax("JSON has no such number: put it in quotes".into()),
-                )
-            };
+            let infinite = || syntax(node.line, "JSON has no such number: put it in quotes");
             plain(text).ok_or_else(infinite)?
         }
         Value::Scalar(text, _) => Json::from(&**text),
@@ -134,7 +140,8 @@ fn convert(node: &Node, context: Context<'_>) -> Result<Json, Mistake> {
     })
 }
 
-/// By YAML 1.1, in which a file mode such as `0644` is octal. `None` for infinity and NaN.
+/// Gives an unquoted value its type by the rules of YAML 1.1, as kubectl does. A file mode such as
+/// `0644` is octal there. Gives `None` for infinity and NaN, which JSON cannot hold.
 fn plain(text: &str) -> Option<Json> {
     let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
     if let Some(boolean) = boolean(text) {

@@ -1,9 +1,12 @@
-//! A [`Config`] from YAML or JSON.
+//! Reads a [`Config`], or Kubernetes objects, from YAML or JSON.
 //!
-//! Bytes become text (`encoding`), text becomes a tree that keeps lines and spellings (`yaml`,
-//! `node`), and the tree becomes a config (`reader`, `schema`) or objects (`manifest`).
+//! `file` turns bytes into text, from which `yaml` or `json` builds a tree of nodes (`node`). A node
+//! keeps its line and its spelling, so that errors can name the line and `1.10` stays `1.10`.
+//! `nested` builds the same tree from any serde format. `schema` then makes a config of the tree,
+//! with the help of `reader`, or `manifest` makes objects of it.
 
-mod encoding;
+mod file;
+mod json;
 mod manifest;
 mod nested;
 mod node;
@@ -17,11 +20,28 @@ pub use manifest::read_manifests;
 
 use crate::plan::{Config, ConfigError, Mistake, Problem};
 
-/// Four times what a ConfigMap holds.
+/// The size limit of a config file, which is four times what a ConfigMap can hold.
 const MAX_BYTES: usize = 4 << 20;
 
 impl Config {
-    /// Reads a config file; see [`from_slice`](Self::from_slice).
+    /// Reads a config from a YAML or JSON file of up to 4 MiB.
+    ///
+    /// # Errors
+    ///
+    /// Fails with [`Problem::Unreadable`] if the file cannot be read, and otherwise as
+    /// [`from_slice`](Self::from_slice) does.
+    ///
+    /// # Examples
+    ///
+    /// ```no_run
+    /// # async fn start(client: kube::Client) -> Result<(), Box<dyn std::error::Error>> {
+    /// use kube_cache::{Builder, Config};
+    ///
+    /// let config = Config::from_file("/etc/my-controller/cache.yaml")?;
+    /// let cache = Builder::from(config).start(client).await?;
+    /// # Ok(())
+    /// # }
+    /// ```
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self, ConfigError> {
         let path = path.as_ref();
         let mut bytes = Vec::new();
@@ -36,7 +56,13 @@ impl Config {
 
     /// Reads one YAML or JSON document of up to 4 MiB, in UTF-8, UTF-16 or UTF-32.
     ///
-    /// The error has every mistake that can be found without a server, each with its line.
+    /// # Errors
+    ///
+    /// Fails at the first fault if the bytes are not one well-formed document within the limits of
+    /// size and nesting. Otherwise the error lists the mistakes in the config that can be found
+    /// without a server, each with its line.
+    ///
+    /// # Examples
     ///
     /// ```
     /// # use kube_cache::Config;
@@ -47,18 +73,18 @@ impl Config {
     /// );
     /// ```
     pub fn from_slice(bytes: &[u8]) -> Result<Self, ConfigError> {
-        match yaml::documents(&encoding::decode(bytes, MAX_BYTES)?)?.as_slice() {
+        match file::documents(bytes, MAX_BYTES)?.as_slice() {
             [document] => schema::read(document),
-            [] => Err(Mistake::new("", Problem::Syntax("the config is empty".into())).into()),
+            [] => Err(syntax(None, "the config is empty").into()),
             [_, second, ..] => {
-                let problem =
-                    Problem::Syntax("a config is one document, and a second starts here".into());
-                Err(at(second.line, problem).into())
+                let cause = "a config is one document, and a second starts here";
+                Err(syntax(second.line, cause).into())
             }
         }
     }
 }
 
+/// Reads YAML or JSON text, as [`Config::from_slice`] does.
 impl FromStr for Config {
     type Err = ConfigError;
 
@@ -67,11 +93,16 @@ impl FromStr for Config {
     }
 }
 
+/// Makes a mistake that has a line, but belongs to no key of the config.
 fn at(line: Option<usize>, problem: Problem) -> Mistake {
     Mistake {
         line,
         ..Mistake::new("", problem)
     }
+}
+
+fn syntax(line: Option<usize>, cause: &str) -> Mistake {
+    at(line, Problem::Syntax(cause.into()))
 }
 
 #[cfg(test)]

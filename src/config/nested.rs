@@ -1,4 +1,4 @@
-//! A config inside another document, through serde.
+//! Reads a config that is part of another document, which some other parser reads through serde.
 
 use std::fmt;
 
@@ -13,28 +13,30 @@ use super::{
 };
 use crate::plan::{Config, ConfigError, Mistake, Problem};
 
-/// Takes the keys of the config file, so that it can be a field of a controller's own config.
+/// Reads the same keys as the config file has, so that a `Config` can be a field of your own config.
 ///
-/// The outer parser has turned `1.10` into `1.1` and perhaps `no` into `false` by then. So a name or
-/// a label value that looks like a number or a boolean is refused unless it is quoted.
+/// A name or a label value that looks like a number or a boolean is refused unless it is quoted.
+/// The outer parser would already have turned `1.10` into `1.1`, and perhaps `no` into `false`.
 impl<'de> Deserialize<'de> for Config {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         schema::read(&AtDepth(0).deserialize(deserializer)?).map_err(D::Error::custom)
     }
 }
 
-/// Like [`Deserialize`], with mistakes to match on: for a config in a custom resource.
+/// Reads a config that is held as JSON, such as a field of a custom resource. It accepts the same as
+/// [`Deserialize`] does, but fails with a [`ConfigError`], whose mistakes you can match on.
 impl TryFrom<&serde_json::Value> for Config {
     type Error = ConfigError;
 
     fn try_from(value: &serde_json::Value) -> Result<Self, ConfigError> {
-        // A `Value` has no duplicate keys, which leaves only its depth to fail on.
+        // A JSON value cannot have duplicate keys, so building nodes fails only if it is too deep.
         let too_deep =
             |error: serde_json::Error| Mistake::new("", Problem::TooLarge(error.to_string()));
         schema::read(&AtDepth(0).deserialize(value).map_err(too_deep)?)
     }
 }
 
+/// Builds the node of a value that is inside this many lists and maps.
 #[derive(Clone, Copy)]
 struct AtDepth(usize);
 

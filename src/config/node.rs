@@ -1,4 +1,4 @@
-//! A document as it was written.
+//! The tree of a document, in which each value keeps its line and its spelling.
 
 use std::{collections::HashSet, rc::Rc};
 
@@ -8,12 +8,13 @@ use crate::{
     selector::syntax::excerpt,
 };
 
-/// As deep as serde_json reads.
+/// How deeply lists and maps may nest. Trees are walked by recursion, so this protects the stack.
 const MAX_DEPTH: usize = 128;
 
-/// A value. Clones share their content, so an alias costs no memory.
+/// A value and the line on which it starts. Clones share their content, so an alias copies nothing.
 #[derive(Clone)]
 pub(super) struct Node {
+    /// It is `None` if the value came through serde, which does not tell lines.
     pub(super) line: Option<usize>,
     pub(super) value: Value,
 }
@@ -22,18 +23,21 @@ pub(super) struct Node {
 pub(super) enum Value {
     /// Nothing after a key, or JSON's `null`.
     Nothing,
+    /// A single value, such as a text or a number.
     Scalar(Rc<str>, Style),
     List(Rc<[Node]>),
-    /// No key is there twice.
+    /// The entries of a map, whose keys are unique.
     Map(Rc<[Entry]>),
 }
 
+/// How a scalar was written.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Style {
-    /// Unquoted, so its type depends on where it stands.
+    /// It has no quotes, so the key that it is under decides whether it is text.
     Plain,
+    /// It is certainly text: it has quotes or a tag such as `!!str`, or is a block after `|` or `>`.
     Quoted,
-    /// A number or a boolean from another parser, which may have been spelled otherwise.
+    /// Another parser read it as a number or a boolean, so its spelling is lost.
     Converted,
 }
 
@@ -45,7 +49,7 @@ pub(super) struct Entry {
 }
 
 impl Node {
-    /// Whether it is nothing, or one of YAML's words for that.
+    /// Says whether the value is missing, or is an unquoted `null` or `~`.
     pub(super) fn is_null(&self) -> bool {
         match &self.value {
             Value::Nothing => true,
@@ -72,7 +76,7 @@ impl Node {
     }
 }
 
-/// The booleans of YAML 1.1, which kubectl reads.
+/// Reads a boolean as kubectl does, by YAML 1.1, which also has `yes`, `no`, `on` and `off`.
 pub(super) fn boolean(text: &str) -> Option<bool> {
     match text {
         "true" | "True" | "TRUE" | "yes" | "Yes" | "YES" | "y" | "Y" | "on" | "On" | "ON" => {
@@ -95,7 +99,7 @@ pub(super) fn check_depth(depth: usize, line: Option<usize>) -> Result<(), Mista
     Ok(())
 }
 
-/// The keys, unless one is there twice.
+/// Gives the set of keys, or refuses the first key that is repeated.
 pub(super) fn unique_keys(entries: &[Entry]) -> Result<HashSet<Rc<str>>, Mistake> {
     let mut keys = HashSet::new();
     match entries.iter().find(|entry| !keys.insert(entry.key.clone())) {

@@ -1,4 +1,7 @@
-//! Takes typed values out of nodes, and notes each mistake with its place and line.
+//! Takes typed values out of nodes. It notes each mistake and goes on, to report them all at once.
+//!
+//! A mistake has a line and a place. The place is the path of keys that leads to the value, such as
+//! `kinds.secrets.labels`.
 
 use std::{cell::RefCell, collections::HashMap};
 
@@ -8,17 +11,20 @@ use crate::{
     selector::syntax::excerpt,
 };
 
-/// Longer than any label key, namespace or kind.
+/// The limit for a key, which is longer than any valid label key, namespace or kind.
 const MAX_KEY_BYTES: usize = 512;
 
+/// Collects the mistakes of one document.
 #[derive(Default)]
 pub(super) struct Reader {
     mistakes: RefCell<Vec<Mistake>>,
-    /// The line of each place, for the mistakes that the finished config reports.
+    /// The line of each place. The finished config finds more mistakes, but knows only their places.
     lines: RefCell<HashMap<String, usize>>,
 }
 
-/// A node and where it stands. A method that gives `None` has noted why.
+/// A node with its place and line. When a method gives `None`, it has noted a mistake.
+///
+/// The argument `expected` completes the message "expected …, found …".
 pub(super) struct Located<'a> {
     reader: &'a Reader,
     path: String,
@@ -36,7 +42,8 @@ impl Reader {
         }
     }
 
-    /// The mistakes noted and `more`, in the order of the file.
+    /// Finds the lines of the mistakes in `more`, and adds them to the noted ones. Fails with all of
+    /// them in the order of the file, if there are any.
     pub(super) fn finish(self, more: Vec<Mistake>) -> Result<(), ConfigError> {
         let (mut all, lines) = (self.mistakes.into_inner(), self.lines.into_inner());
         let line_of = |path: &str| lines.get(&path.to_ascii_lowercase()).copied();
@@ -54,7 +61,8 @@ impl Reader {
         ConfigError::unless_empty(all)
     }
 
-    /// Kinds are named in any case, and reported in lower case.
+    /// Keeps the place in lower case, because the config reports a kind in lower case however the
+    /// file spells it.
     fn note_line(&self, path: &str, line: Option<usize>) {
         self.lines
             .borrow_mut()
@@ -91,7 +99,7 @@ impl<'a> Located<'a> {
         self.refuse(Problem::WrongValue { expected, found })
     }
 
-    /// A scalar as it was written.
+    /// Reads a scalar as it was written, and refuses one whose spelling is lost.
     pub(super) fn text(&self, expected: &'static str) -> Option<&'a str> {
         match &self.node.value {
             Value::Scalar(_, Style::Converted) => self.expected("text in quotes"),
@@ -100,7 +108,7 @@ impl<'a> Located<'a> {
         }
     }
 
-    /// A scalar whose spelling does not matter, if `parse` takes it.
+    /// Reads a scalar with `parse`. This is for values such as sizes, whose spelling may be lost.
     pub(super) fn scalar<T>(
         &self,
         expected: &'static str,
@@ -116,7 +124,7 @@ impl<'a> Located<'a> {
         self.scalar("true or false", node::boolean)
     }
 
-    /// Reads every item, so that all their mistakes are noted.
+    /// Reads a list. It goes on after a bad item, so that the mistakes of all items are noted.
     pub(super) fn list<T>(
         &self,
         expected: &'static str,
@@ -136,6 +144,7 @@ impl<'a> Located<'a> {
         Vec::from_iter(items).into_iter().collect()
     }
 
+    /// Reads a list of texts, and notes the line of each for a mistake that names it later.
     pub(super) fn texts(&self, expected: &'static str) -> Option<Vec<&'a str>> {
         self.list(expected, |item| {
             let text = item.text("text")?;
@@ -145,14 +154,14 @@ impl<'a> Located<'a> {
         })
     }
 
-    /// A map whose keys are the user's own.
+    /// Reads a map whose keys the user chooses, such as the names of namespaces.
     pub(super) fn map(&self, expected: &'static str) -> Option<Vec<(&'a str, Self)>> {
         let Value::Map(entries) = &self.node.value else {
             return self.expected(expected);
         };
         let dot = if self.path.is_empty() { "" } else { "." };
         let places = entries.iter().filter_map(|entry| {
-            // It would be repeated in the place of every mistake below it.
+            // A huge key would be copied into the place of every value under it.
             if entry.key.len() > MAX_KEY_BYTES {
                 let problem = format!("a key is longer than {MAX_KEY_BYTES} bytes");
                 self.refuse_at(entry.line, Problem::TooLarge(problem));
@@ -173,7 +182,8 @@ impl<'a> Located<'a> {
         Some(places.collect())
     }
 
-    /// The entries of a map that have one of the `known` keys. Any other is a mistake.
+    /// Reads a map with fixed keys. It gives the entries whose key is in one of the `known` lists,
+    /// and notes every other key as a mistake.
     pub(super) fn record(
         &self,
         expected: &'static str,

@@ -82,7 +82,8 @@ pub(super) fn read(document: &Node) -> Result<Config, ConfigError> {
     Ok(config)
 }
 
-/// Leaves out a value that was refused. The config is thrown away then, but is still checked.
+/// Calls `setter` unless the value was refused. The rest of the config is still built then, so that
+/// its other mistakes are found.
 fn set<B, T>(builder: B, value: Option<T>, setter: impl FnOnce(B, T) -> B) -> B {
     match value {
         Some(value) => setter(builder, value),
@@ -90,7 +91,7 @@ fn set<B, T>(builder: B, value: Option<T>, setter: impl FnOnce(B, T) -> B) -> B 
     }
 }
 
-/// A list of names, or a map from names to something or nothing.
+/// Reads a list of names, or a map from names to rules. A name that has no rule comes with `None`.
 fn named<'a>(
     place: &Located<'a>,
     expected: &'static str,
@@ -128,6 +129,8 @@ fn kind(name: &str, place: Option<Located<'_>>) -> Kind {
     kind
 }
 
+/// Applies one of the four keys that say which namespaces a level covers. A level is the whole cache
+/// or one kind.
 fn level_key(level: &mut Level, key: &str, value: &Located<'_>) {
     let count = match key {
         "namespaces" => {
@@ -161,6 +164,7 @@ fn level_key(level: &mut Level, key: &str, value: &Located<'_>) {
     }
 }
 
+/// Reads an item of `selectedNamespaces`: the selector under `where`, and the rule beside it.
 fn selection(place: &Located<'_>) -> (Option<LabelSelector>, Rule) {
     let entries = place.record("a rule with a \"where\"", &[RULE, &["where"]]);
     let (conditions, settings): (Vec<_>, _) =
@@ -228,7 +232,7 @@ fn storage(text: &str) -> Option<Storage> {
         .find(|storage| text.eq_ignore_ascii_case(&storage.to_string()))
 }
 
-/// Bytes, with the suffixes of a Kubernetes quantity.
+/// Reads a number of bytes, which may have a suffix of a Kubernetes quantity from `k` to `Ti`.
 fn size(text: &str) -> Option<usize> {
     let (number, suffix) = text.split_at(
         text.find(|c: char| !c.is_ascii_digit() && c != '.')
@@ -258,10 +262,11 @@ fn size(text: &str) -> Option<usize> {
 
 fn field_selector(place: &Located<'_>) -> Option<FieldSelector> {
     const EXPECTED: &str = "a field selector (\"\" for everything)";
-    // A block scalar ends in a newline, which the server would take for a part of the value.
+    // Text in a `|` block ends in a newline, which the server would take for a part of the value.
     let text = place.text(EXPECTED)?.trim_end_matches('\n');
     let selector: FieldSelector = place.checked(text.parse())?;
-    // The server takes `=` and `,` for everything, but they come from a template with blanks.
+    // To the server, a lone `=` or `,` selects everything. It is refused here, because it most likely
+    // comes from a template whose variables were empty.
     if selector.is_empty() != text.is_empty() || text.contains('\n') {
         return place.expected(EXPECTED);
     }
@@ -276,7 +281,8 @@ fn label_selector(place: &Located<'_>) -> Option<LabelSelector> {
     let Value::Map(entries) = &place.node.value else {
         return place.checked(place.text(EXPECTED)?.parse());
     };
-    // A misspelt `matchLabels` shows by its value, which no label could have.
+    // The map is either plain labels, or has `matchLabels` and `matchExpressions`. A key such as
+    // `matchLabel` over a map or a list cannot be a label, so it is reported as a misspelling.
     let is_structured = entries.iter().any(|entry| {
         let nests = matches!(entry.node.value, Value::Map(_) | Value::List(_));
         STRUCTURED.contains(&&*entry.key)

@@ -117,11 +117,64 @@ fn encodings_and_line_ends_do_not_matter() {
             assert_eq!(Config::from_slice(&file), Ok(full()));
         }
     }
+    assert_eq!(format!("\u{feff}\u{feff}{FULL}").parse(), Ok(full()));
+    let cut_short = Config::from_slice(b"#\0\n\0#").unwrap_err();
+    assert_eq!(cut_short.mistakes()[0].line(), Some(2));
     let latin1 = Config::from_slice(b"kinds: {}\n# caf\xe9").unwrap_err();
     assert_eq!(
         latin1.to_string(),
         "line 2: the text is not valid Unicode: save the file as UTF-8"
     );
+}
+
+#[test]
+fn invalid_text_is_refused_with_its_line_in_every_encoding() {
+    let encodings: [fn(&str, u16) -> Vec<u8>; 5] = [
+        |text, _| [text.as_bytes(), b"\xe9"].concat(),
+        |text, bad| {
+            text.encode_utf16()
+                .chain([bad])
+                .flat_map(u16::to_le_bytes)
+                .collect()
+        },
+        |text, bad| {
+            text.encode_utf16()
+                .chain([bad])
+                .flat_map(u16::to_be_bytes)
+                .collect()
+        },
+        |text, bad| {
+            text.chars()
+                .map(u32::from)
+                .chain([bad.into()])
+                .flat_map(u32::to_le_bytes)
+                .collect()
+        },
+        |text, bad| {
+            text.chars()
+                .map(u32::from)
+                .chain([bad.into()])
+                .flat_map(u32::to_be_bytes)
+                .collect()
+        },
+    ];
+    for (encode, mark) in encodings
+        .iter()
+        .flat_map(|encode| [(encode, ""), (encode, "\u{feff}")])
+    {
+        for line in 2..40 {
+            // In UTF-16 and UTF-32, one byte of `Ċ` is that of a newline.
+            let before = mark.to_owned() + &"# Ċ😀\n".repeat(line - 1);
+            let broken = encode(&before, 0xdc00);
+            let continued = [broken.clone(), encode("\n\n", 0xdc00)].concat();
+            for file in [&broken, &continued] {
+                assert_eq!(
+                    Config::from_slice(file).unwrap_err().to_string(),
+                    format!("line {line}: the text is not valid Unicode: save the file as UTF-8")
+                );
+            }
+        }
+    }
 }
 
 #[test]
@@ -250,6 +303,12 @@ fn nothing_unclear_widens_the_cache() {
             "line 3: kinds.cm: the kind is given twice",
         ),
         ("defaults: &a {labels: *a}", "an alias must come after"),
+        ("defaults:\n  <<:\n", "line 2: '<<' takes a map"),
+        (
+            "defaults:\n  <<: {labels: a, labels: b}",
+            "line 2: duplicate key",
+        ),
+        ("{\"kinds\": {}}\n{}", "line 2: a config is one document"),
     ] {
         assert!(
             refusal(text).contains(cause),
@@ -300,6 +359,14 @@ fn limits_are_errors() {
         (" ".repeat(MAX_BYTES + 1), "larger than 4 MiB"),
         ("- ".repeat(100_000), "deeper than 128"),
         ("[".repeat(200) + &"]".repeat(200), "deeper than 128"),
+        (
+            "{\"a\":".repeat(129) + "1" + &"}".repeat(129),
+            "deeper than 128",
+        ),
+        (
+            format!("- &a {}\n{}", "x".repeat(1 << 16), "- *a\n".repeat(256)),
+            "aliases expand to more than 16 MiB",
+        ),
         (format!("- &a0 x\n{tower}"), "deeper than 128"),
         (bomb, "aliases expand to more than 16 MiB"),
         (
@@ -421,6 +488,64 @@ fn json_manifests_may_follow_each_other() {
 }
 
 #[test]
+fn json_mistakes_have_their_lines() {
+    for (json, expected) in [
+        (
+            "\n{\"namespaces\": [\n\"a\",\n\n\"Bad\"]}",
+            "line 5: namespaces",
+        ),
+        (
+            "{\"kinds\": {\n\"cm\"\n:\n7}}",
+            "line 2: kinds.cm: expected a rule",
+        ),
+        ("{\"a\": 1,\n\"\\u0061\": 2}", "line 2: duplicate key \"a\""),
+        ("{\"a\":\n\"\\ud83d\"}", "line 2: a \\u escape is only half"),
+        ("{\n\"\\ude00\": 1}", "line 2: a \\u escape is only half"),
+        ("{\"a\": 1,\n\"b\": [}", "line 2: not YAML or JSON"),
+    ] {
+        for line_end in ["\n", "\r\n", "\r"] {
+            let error = refusal(&json.replace('\n', line_end));
+            assert!(error.starts_with(expected), "{json:?} gave {error}");
+        }
+    }
+}
+
+#[test]
+fn json_and_yaml_give_the_same_objects() {
+    let json =
+        r#"{"<<": {"a": "null"}, "n": [1e3, -0, 1e999, true, null], "metadata": {"name": 1.10}}"#;
+    let expected = json!({"<<": {"a": "null"}, "n": [1000, 0, "1e999", true, null], "metadata": {"name": "1.10"}});
+    let deepest = "{\"a\":".repeat(128) + "1" + &"}".repeat(128);
+    let nested = (0..128).fold(json!(1), |inner, _| json!({"a": inner}));
+    for (json, expected) in [(json, expected), (&deepest, nested)] {
+        for text in [json, &format!("# A comment makes it YAML.\n{json}")] {
+            assert_eq!(read_manifests(text.as_bytes()), Ok(vec![expected.clone()]));
+        }
+    }
+}
+
+/// Other YAML loaders refuse these files, or read them differently.
+#[test]
+fn unusual_yaml_keeps_its_meaning() {
+    for (text, expected) in [
+        (
+            "motd: |\n  \x1b[1mhello\n",
+            json!({"motd": "\x1b[1mhello\n"}),
+        ),
+        ("a: \"\x7f\u{80}\" # \x0c", json!({"a": "\x7f\u{80}"})),
+        ("{\"a\": \"\x7f\u{80}\"}", json!({"a": "\x7f\u{80}"})),
+        ("{<<: {0x1: a}, 1: b}", json!({"0x1": "a", "1": "b"})),
+        ("{a: !!int 1.5, b: !!null x}", json!({"a": 1.5, "b": "x"})),
+    ] {
+        assert_eq!(
+            read_manifests(text.as_bytes()),
+            Ok(vec![expected]),
+            "{text:?}"
+        );
+    }
+}
+
+#[test]
 fn an_empty_manifest_is_an_error_and_an_empty_list_is_not() {
     assert!(read_manifests(b"# nothing\n---\n").is_err());
     assert_eq!(read_manifests(b"kind: List\nitems: []"), Ok(Vec::new()));
@@ -435,6 +560,7 @@ fn manifest_errors_quote_no_value() {
         "hunter2",
         "a: hunter2\na: hunter2",
         "a: hunter2: x",
+        r#"{"a": "hunter2\ud83d"}"#,
     ] {
         let error = read_manifests(text.as_bytes()).unwrap_err();
         assert!(!format!("{error} {error:?}").contains("hunter2"), "{error}");

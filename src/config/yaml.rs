@@ -1,32 +1,38 @@
-//! From YAML or JSON text to nodes, with aliases and merge keys resolved.
+//! Turns YAML text into nodes, and resolves aliases and merge keys on the way.
+//!
+//! An alias (`*name`) repeats the value that has the anchor `&name`. A merge key (`<<`) adds the
+//! entries of other maps to the map that has it.
+//!
+//! The nodes are built from the parser's events, because a ready-made loader would read some files
+//! differently. `serde-saphyr` refuses control characters even in quotes, merges the keys `1` and
+//! `0x1` into one, and accepts a `<<` with nothing after it. `saphyr` has no merge keys, and limits
+//! the number of values that aliases repeat but not their size.
 //!
 //! No error here quotes a value, since the text may be a Secret's manifest.
 
 use std::collections::HashMap;
 
 use saphyr_parser::{Event, Parser, ScalarStyle, StrInput, Tag};
-use serde::de::IgnoredAny;
 
 use super::{
     at,
     node::{Entry, Node, Style, Value, check_depth, unique_keys},
+    syntax,
 };
 use crate::plan::{Mistake, Problem};
 
-/// How much all aliases together may stand for, in bytes of text and [`NODE_WEIGHT`] a node.
+/// The most that all aliases in a file may weigh together. A node's weight is the bytes of its text
+/// plus [`NODE_WEIGHT`], plus the weight of the nodes in it. Without a limit, a few lines of aliases
+/// to aliases could expand to gigabytes.
 const MAX_ALIASED: usize = 16 << 20;
 const NODE_WEIGHT: usize = 32;
 
 const SLASH_COMMENT: &str = "a comment starts with '#', not '//'";
 
-/// The documents that have any content.
 pub(super) fn documents(text: &str) -> Result<Vec<Node>, Mistake> {
-    let text = text.trim_start_matches('\u{feff}');
-    let json = json_as_yaml(text);
     let mut loader = Loader {
         text,
-        parser: Parser::new_from_str(json.as_ref().map_or(text, |json| &json.0)),
-        json_breaks: json.as_ref().map(|json| &*json.1),
+        parser: Parser::new_from_str(text),
         anchors: HashMap::new(),
         aliased: 0,
     };
@@ -36,72 +42,23 @@ pub(super) fn documents(text: &str) -> Result<Vec<Node>, Mistake> {
             (Event::StreamEnd, _) => return Ok(documents),
             (Event::DocumentStart(_), _) => {
                 loader.anchors.clear();
-                documents.extend(
-                    loader
-                        .child(0)?
-                        .map(|tree| tree.node)
-                        .filter(|node| !node.is_null()),
-                );
+                documents.extend(loader.child(0)?.map(|tree| tree.node));
             }
             _ => {}
         }
     }
 }
 
-/// If the text is one or more JSON objects: the same as YAML, and the lines that this adds.
-///
-/// YAML has JSON as a subset but for some tabs, escaped surrogate pairs, and values that follow
-/// each other. Going through it keeps the lines, the duplicate keys and the spelling of numbers.
-fn json_as_yaml(text: &str) -> Option<(String, Vec<usize>)> {
-    if !text.trim_start().starts_with(['{', '[']) {
-        return None;
-    }
-    let mut values = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
-    let (mut yaml, mut added, mut start, mut line) = (String::new(), Vec::new(), 0, 1);
-    while let Some(value) = values.next() {
-        value.ok()?;
-        let mut rest = &text[start..values.byte_offset()];
-        start = values.byte_offset();
-        line += rest.matches('\n').count() + 1;
-        while let Some((before, after)) = rest.split_once('\\') {
-            yaml.push_str(before);
-            if let Some(c) = surrogate_pair(after) {
-                yaml.push(c);
-                rest = &after[11..];
-            } else {
-                yaml.extend(["\\", after.get(..1)?]);
-                rest = &after[1..];
-            }
-        }
-        yaml.extend([rest, "\n--- "]);
-        added.push(line);
-    }
-    Some((yaml.replace('\t', " "), added))
-}
-
-/// The character at the start of a text like `ud83d\ude00`.
-fn surrogate_pair(text: &str) -> Option<char> {
-    let (high, low) = text.get(..11)?.strip_prefix('u')?.split_once("\\u")?;
-    let units = [
-        u16::from_str_radix(high, 16).ok()?,
-        u16::from_str_radix(low, 16).ok()?,
-    ];
-    char::decode_utf16(units)
-        .next()?
-        .ok()
-        .filter(|c| c.len_utf16() == 2)
-}
-
 struct Loader<'a> {
     text: &'a str,
     parser: Parser<'a, StrInput<'a>>,
-    /// For JSON, the lines that were added between its values.
-    json_breaks: Option<&'a [usize]>,
+    /// The anchored values of the current document, by the parser's number for each anchor.
     anchors: HashMap<usize, Tree>,
+    /// The weight of all aliases so far.
     aliased: usize,
 }
 
-/// A node, and what it comes to with its aliases expanded.
+/// A node, with the weight and the levels of nesting that it has once its aliases are expanded.
 #[derive(Clone)]
 struct Tree {
     node: Node,
@@ -110,24 +67,21 @@ struct Tree {
 }
 
 impl<'a> Loader<'a> {
+    /// Gives the parser's next event and its line.
     fn next(&mut self) -> Result<(Event<'a>, Option<usize>), Mistake> {
-        let added = self.json_breaks.unwrap_or_default();
-        let original = |line| Some(line - added.partition_point(|start| *start <= line));
         match self.parser.next_event() {
-            Some(Ok((event, span))) => Ok((event, original(span.start.line()))),
+            Some(Ok((event, span))) => Ok((event, Some(span.start.line()))),
             Some(Err(error)) => {
                 let line = error.marker().line();
                 let cause = pasted_debris(self.text, line).unwrap_or(error.info());
-                Err(syntax(
-                    original(line),
-                    &format!("not YAML or JSON: {cause}"),
-                ))
+                Err(syntax(Some(line), &format!("not YAML or JSON: {cause}")))
             }
             None => Ok((Event::StreamEnd, None)),
         }
     }
 
-    /// The next node, or `None` at the end of a list or map.
+    /// Reads the next node, which is inside `depth` lists and maps. Gives `None` where the list or
+    /// map around it ends.
     fn child(&mut self, depth: usize) -> Result<Option<Tree>, Mistake> {
         let (event, line) = self.next()?;
         let (mut weight, mut height) = (NODE_WEIGHT, 0);
@@ -139,9 +93,8 @@ impl<'a> Loader<'a> {
                 let value = match &*text {
                     text if quoted => Value::Scalar(text.into(), Style::Quoted),
                     "" => Value::Nothing,
-                    // In a list, YAML would join the comment and the next item into one text.
+                    // This was meant as a comment. In a list, YAML joins it to the next item.
                     text if text.starts_with("// ") => return Err(syntax(line, SLASH_COMMENT)),
-                    "null" if self.json_breaks.is_some() => Value::Nothing,
                     text => Value::Scalar(text.into(), Style::Plain),
                 };
                 (value, anchor)
@@ -173,6 +126,7 @@ impl<'a> Loader<'a> {
             weight,
             height,
         };
+        // The parser gives the number 0 to a node that has no anchor.
         if anchor != 0 {
             self.anchors.insert(anchor, tree.clone());
         }
@@ -198,7 +152,8 @@ impl<'a> Loader<'a> {
     }
 }
 
-/// A cause that the parser's own message would not point to, on the line of a fault or just before.
+/// Explains a syntax error by what pasting from a web page or a chat left on its line or the one
+/// before. The parser's own message would not point to that.
 fn pasted_debris(text: &str, line: usize) -> Option<&'static str> {
     let mut nearby = text.lines().take(line).skip(line.saturating_sub(2));
     nearby.find_map(|line| match line.trim_start_matches([' ', '\t']) {
@@ -211,7 +166,8 @@ fn pasted_debris(text: &str, line: usize) -> Option<&'static str> {
     })
 }
 
-/// Refuses all but YAML's own tags: an unquoted selector such as `!canary` reads as one.
+/// Says whether a tag, such as `!!str`, makes its value text. Unknown tags are refused, because YAML
+/// reads an unquoted selector such as `!canary` as a tag on an empty value.
 fn is_string_tag(tag: Option<&Tag>, line: Option<usize>) -> Result<bool, Mistake> {
     match tag.map(|tag| (tag.is_yaml_core_schema(), &*tag.suffix)) {
         Some((true, "str" | "timestamp")) => Ok(true),
@@ -225,7 +181,8 @@ fn is_string_tag(tag: Option<&Tag>, line: Option<usize>) -> Result<bool, Mistake
     }
 }
 
-/// Pairs keys with values. A map's own keys beat merged ones, and an earlier merge a later one.
+/// Makes a map of `children`, which are keys and values in turn. The map's own keys win over merged
+/// ones, and of two merged maps the earlier one wins.
 fn map(children: &[Node]) -> Result<Value, Mistake> {
     let (mut entries, mut merges) = (Vec::new(), Vec::new());
     for [key, node] in children.as_chunks().0 {
@@ -263,8 +220,4 @@ fn map(children: &[Node]) -> Result<Value, Mistake> {
         }
     }
     Ok(Value::Map(entries.into()))
-}
-
-fn syntax(line: Option<usize>, cause: &str) -> Mistake {
-    at(line, Problem::Syntax(cause.into()))
 }
