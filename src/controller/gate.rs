@@ -3,10 +3,12 @@
 use std::{
     collections::{HashMap, HashSet},
     sync::Arc,
+    time::Duration,
 };
 
 use futures::{StreamExt, stream};
 use kube::core::ApiResource;
+use tokio::time::Instant;
 
 use super::{
     HeldBack, HoldReason,
@@ -20,6 +22,8 @@ use crate::{
     informer::Informer,
 };
 
+const LONG_WAIT: Duration = Duration::from_secs(5 * 60);
+
 #[derive(Default)]
 pub(super) struct Gate {
     informers: Vec<Arc<Informer>>,
@@ -32,6 +36,8 @@ pub(super) struct Gate {
 #[derive(Default)]
 struct Held {
     keys: HashSet<Key>,
+    /// When an object was first found to have to wait.
+    since: Option<Instant>,
     warned: bool,
 }
 
@@ -128,9 +134,12 @@ impl Gate {
 }
 
 impl Held {
-    /// A wait for a first list is normal, and ends by itself. Any other gets one warning.
+    /// A wait for a first list is normal, and ends by itself. Any other gets one warning, and so does
+    /// one that is found to have lasted long, such as for a Namespace that does not exist.
     fn explain(&mut self, obstacle: &BranchHealth) {
-        if obstacle.state != State::Syncing && !std::mem::replace(&mut self.warned, true) {
+        let is_long = self.since.get_or_insert_with(Instant::now).elapsed() >= LONG_WAIT;
+        let is_odd = is_long || obstacle.state != State::Syncing;
+        if is_odd && !std::mem::replace(&mut self.warned, true) {
             tracing::warn!(%obstacle, "reconciles are held back until a branch has synced");
         }
     }

@@ -7,7 +7,7 @@
 
 mod permits;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use tokio::{sync::watch, time::Instant};
@@ -24,6 +24,7 @@ pub(crate) struct Membership {
     pub(crate) wish: watch::Sender<Wish>,
     /// Once the replica has left: why its Lease was not released, if it was not.
     outcome: watch::Sender<Option<Result<(), Failure>>>,
+    left_at: OnceLock<Instant>,
     identity: String,
     status: Mutex<Status>,
 }
@@ -52,6 +53,7 @@ impl Membership {
             permits: Permits::new(is_sharded),
             wish: watch::Sender::new(Wish::Stay),
             outcome: watch::Sender::new(None),
+            left_at: OnceLock::new(),
             identity,
             status: Mutex::new(Status {
                 role: Role::Standby,
@@ -77,10 +79,9 @@ impl Membership {
 
     /// What keeps the replica from holding anything, so that nobody waits for that in vain.
     pub(crate) fn trouble(&self) -> Option<Trouble> {
-        let status = self.status.lock();
-        match status.role {
-            Role::Left => Some(Trouble::after(None, Failure::Left, Instant::now())),
-            _ => status.trouble.clone(),
+        match self.left_at.get() {
+            Some(at) => Some(Trouble::after(None, Failure::Left, *at)),
+            None => self.status.lock().trouble.clone(),
         }
     }
 
@@ -96,6 +97,7 @@ impl Membership {
     }
 
     pub(crate) fn end(&self, outcome: Result<(), Failure>) {
+        self.left_at.get_or_init(Instant::now);
         self.status.lock().role = Role::Left;
         self.outcome.send_replace(Some(outcome));
     }

@@ -76,7 +76,7 @@ pub enum Problem {
     /// The file cannot be read, for this reason.
     #[error("cannot be read: {0}")]
     Unreadable(String),
-    /// The file is not YAML or JSON, for this reason.
+    /// The file is not one document of YAML or JSON in a known encoding, for this reason.
     #[error("{0}")]
     Syntax(String),
     /// The file is past a limit on its size, its nesting or what its aliases expand to.

@@ -28,7 +28,10 @@ const POLL: Duration = Duration::from_secs(1);
 const MEMBERS_PER_POLL: u32 = 10;
 /// After so many writes in a row that were stored though they failed, a replica makes way.
 const MOST_UNANSWERED: u32 = 2;
-/// For how many durations it then stays away, if others are there to do the work.
+/// A member makes way only when that has gone on for so many durations. If the server stalls for all
+/// members, they should keep their shares.
+const MEMBER_PATIENCE: u32 = 2;
+/// For how many durations a former leader then stays away, if another is there to do the work.
 const REST_AMONG_OTHERS: u32 = 4;
 
 #[derive(Debug, Clone)]
@@ -104,6 +107,8 @@ pub(super) struct Machine {
     deletes_from: Option<Instant>,
     /// How many writes since the last success have kept the Lease, as only a later read showed.
     unanswered: u32,
+    /// When the first of those was seen.
+    unanswered_since: Option<Instant>,
     /// When it began to [rest](Self::is_resting).
     rests_since: Option<Instant>,
     /// When the last write that kept the Lease was sent. `None` once it is known to be lost.
@@ -134,6 +139,7 @@ impl Machine {
             not_before: None,
             deletes_from: None,
             unanswered: 0,
+            unanswered_since: None,
             rests_since: None,
             renewed_at: None,
             listed: None,
@@ -188,10 +194,14 @@ impl Machine {
 
     /// Whether it leaves the work to others for now. Writes that are stored but never answered in
     /// time would keep its Lease alive for ever, while it may not rely on any of them.
+    ///
+    /// A member goes on writing its Lease as released, and rests until such a write is answered. The
+    /// Lease of an election is not its own to write, so a former leader rests for a fixed time.
     pub(super) fn is_resting(&self, now: Instant) -> bool {
         self.rests_since.is_some_and(|since| {
             let is_alone = self.others().all(|(_, other)| self.expiry(other) <= now);
-            now < since + self.timing.0 * if is_alone { 1 } else { REST_AMONG_OTHERS }
+            self.group.is_sharded
+                || now < since + self.timing.0 * if is_alone { 1 } else { REST_AMONG_OTHERS }
         })
     }
 
@@ -227,12 +237,14 @@ impl Machine {
         own.filter(|own| !own.has_vanished).map(|own| &own.lease)
     }
 
+    fn is_named_in_lease(&self) -> bool {
+        self.own().and_then(holder) == Some(&self.identity)
+    }
+
     /// A member's Lease counts only with the group's label, without which the others do not see it.
     fn is_holder(&self) -> bool {
-        self.own().is_some_and(|own| {
-            holder(own) == Some(&self.identity)
-                && (!self.group.is_sharded || record::group(own) == Some(&self.group.name))
-        })
+        let group = self.own().and_then(record::group);
+        self.is_named_in_lease() && (!self.group.is_sharded || group == Some(&self.group.name))
     }
 
     /// A released Lease stays for a duration too, so that every member sees that it was released.
@@ -258,7 +270,7 @@ impl Machine {
     pub(super) fn next(&mut self, now: Instant, wall: Timestamp, is_settled: bool) -> Step {
         if self.is_leaving && is_settled {
             let gives_up = *self.drained_at.get_or_insert(now) + self.timing.request() <= now;
-            let may_hold = self.is_holder() || self.must_read && self.read_at.is_some();
+            let may_hold = self.is_named_in_lease() || self.must_read && self.read_at.is_some();
             if gives_up || !may_hold {
                 let is_released = !may_hold;
                 return Step::End { is_released };
@@ -324,7 +336,11 @@ impl Machine {
             spec: None,
         });
         let is_resting = self.is_resting(now);
-        if is_holder && (self.is_leaving || is_resting) && is_settled {
+        let probes = is_resting && self.group.is_sharded && !self.is_leaving;
+        if is_settled && (probes || self.is_named_in_lease() && (self.is_leaving || is_resting)) {
+            if self.group.is_sharded {
+                record::set_group(&mut lease, &self.group.name);
+            }
             return Some(record::released(lease, wall));
         } else if is_resting {
             return None;
@@ -428,7 +444,9 @@ impl Machine {
         if self.own().is_some_and(is_renewed) {
             self.unanswered = self.unanswered.saturating_add(1);
             let has_lapsed = self.valid_until().is_none_or(|until| until <= now);
-            if has_lapsed && self.unanswered >= MOST_UNANSWERED {
+            let since = *self.unanswered_since.get_or_insert(now);
+            let is_patient = self.group.is_sharded && now < since + self.timing.0 * MEMBER_PATIENCE;
+            if has_lapsed && self.unanswered >= MOST_UNANSWERED && !is_patient {
                 self.rests_since = Some(now);
             }
         }
@@ -456,9 +474,7 @@ impl Machine {
             }
             self.must_read = self.group.is_sharded && !is_same_claim && holder(&lease).is_some();
             self.renewed_at = Some(sent);
-            if holder(&lease).is_some() {
-                (self.unanswered, self.rests_since) = (0, None);
-            }
+            (self.unanswered, self.unanswered_since, self.rests_since) = (0, None, None);
         }
         let observed = Observed {
             lease,

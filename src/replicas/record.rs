@@ -63,6 +63,10 @@ pub(super) fn set_claim(lease: &mut Lease, group: &str, members: &Members) {
     let ids: Vec<_> = members.iter().map(|id| format!("{id:x}")).collect();
     let claim = format!("{CLAIM_VERSION}{}", ids.join(","));
     lease.annotations_mut().insert(CLAIM.into(), claim);
+    set_group(lease, group);
+}
+
+pub(super) fn set_group(lease: &mut Lease, group: &str) {
     lease.labels_mut().insert(GROUP_LABEL.into(), group.into());
 }
 

@@ -128,6 +128,11 @@ impl Shell {
                     let answer = self.during(leases.send(&request)).await;
                     self.note_trouble(&request, answer.as_ref().err(), now);
                     (self.machine).handle(&request, answer.ok(), now, Instant::now());
+                    // The last write may only have met a conflict, which is no trouble.
+                    if self.machine.is_resting(Instant::now()) {
+                        let unanswered = || Trouble::after(None, Failure::NO_RESPONSE, now);
+                        self.troubles[WRITES].get_or_insert_with(unanswered);
+                    }
                     continue;
                 }
                 Step::BackOff(until) => until,

@@ -6,7 +6,7 @@ use futures::StreamExt;
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Node, Secret};
 use kube::{Api, Resource, ResourceExt, api::ListParams};
 use kube_cache::{
-    Replicas, Role,
+    Reader, Replicas, Role,
     controller::{Action, Backoff, Controller, Error, ObjectRef},
 };
 use parking_lot::Mutex;

@@ -131,3 +131,48 @@ async fn a_member_whose_writes_are_stored_but_not_answered_leaves_its_share_to_t
     settle(&replicas).await;
     cluster.started();
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_short_stall_of_all_writes_moves_no_namespace() {
+    let cluster = Cluster::new(TEAMS);
+    let replicas = group_of(3, &cluster, CATCH_ALL).await;
+    let before: Vec<_> = replicas.iter().map(share).collect();
+    for second in 0..60 {
+        (replicas.iter()).for_each(|replica| replica.lose_answers(second < 20));
+        sleep(seconds(1)).await;
+        for (replica, before) in replicas.iter().zip(&before) {
+            let health = replica.health();
+            assert_eq!(health.holders.len(), 3, "after {second} s");
+            assert!(health.namespaces <= Some(before.len()), "after {second} s");
+        }
+    }
+    assert_eq!(Vec::from_iter(replicas.iter().map(share)), before);
+}
+
+#[tokio::test(start_paused = true)]
+async fn after_a_long_stall_of_all_writes_every_member_is_back_within_a_lease_duration() {
+    let cluster = Cluster::new(TEAMS);
+    let replicas = group_of(3, &cluster, CATCH_ALL).await;
+    replicas.iter().for_each(|r| r.lose_answers(true));
+    sleep(seconds(100)).await;
+    assert!(replicas.iter().all(|r| r.health().failure.is_some()));
+    replicas.iter().for_each(|r| r.lose_answers(false));
+    sleep(seconds(15)).await;
+    assert!(replicas.iter().all(|r| r.health().role == Role::Member));
+    cluster.started();
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_member_that_leaves_releases_a_lease_that_has_lost_its_label() {
+    let cluster = Cluster::new(1);
+    let replicas = group_of(1, &cluster, CATCH_ALL).await;
+    let name = lease_name(&replicas[0]);
+    let mut lease = cluster.server.get("leases", "default", &name).unwrap();
+    lease["metadata"]["labels"] = json!({});
+    cluster.server.put(&lease);
+    replicas[0].cache.leave().await.unwrap();
+    let lease = cluster.server.get("leases", "default", &name).unwrap();
+    assert_eq!(lease["metadata"]["labels"].as_object().unwrap().len(), 1);
+    let holder = lease["spec"]["holderIdentity"].as_str();
+    assert_eq!(holder.unwrap_or_default(), "");
+}
