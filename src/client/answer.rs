@@ -1,4 +1,4 @@
-//! Writes the server's answers from what the store has.
+//! Builds, from cached entries, the responses that the server would have sent.
 
 use std::sync::Arc;
 
@@ -51,7 +51,7 @@ fn response(status: StatusCode, body: Vec<u8>) -> Response<Body> {
     response
 }
 
-/// Fails unless the entry has that much of the object as the server sent it.
+/// Fails unless the part of the object that `form` asks for is cached just as the server sent it.
 fn check(entry: &Entry, form: Form) -> Result<(), Reason> {
     match form {
         Form::Whole if entry.provenance().metadata_only => Err(Reason::MetadataOnly),
@@ -94,7 +94,7 @@ pub(super) fn not_found(address: &Address<'_>) -> Response<Body> {
     response(StatusCode::NOT_FOUND, status.to_string().into())
 }
 
-/// A watch from `version` misses no change to `entries`.
+/// Builds the response to a list. A watch that starts at `version` misses no change to `entries`.
 pub(super) fn list(
     resource: &ApiResource,
     mut entries: Vec<Arc<Entry>>,

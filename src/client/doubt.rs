@@ -1,4 +1,4 @@
-//! Learns from the server's answer to a read what has become of the writes that were in doubt.
+//! Settles writes whose outcome is unknown, by what the server answers to a later read.
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -13,8 +13,8 @@ use super::{
 use crate::{informer::Informer, json, store::Header};
 
 impl Service {
-    /// Passes a read on. Later reads wait until the cache shows what this one found, so that they do
-    /// not go back behind it.
+    /// Sends a read to the server. Later reads wait until the cache shows what this one found, so
+    /// that they never see an older state.
     pub(super) async fn settle_doubts(
         &self,
         address: &Address<'_>,

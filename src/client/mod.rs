@@ -156,7 +156,7 @@ impl Service {
         Box::pin(self.pass_on(&address, request, reason)).await
     }
 
-    /// The number of the client that speaks for the address.
+    /// The origin that requests for this address go to, which is the number of a client.
     fn origin(&self, address: &Address<'_>) -> usize {
         let informer = self.cache.informer_at(address.kind());
         let served = informer.and_then(|kind| kind.read(|state| state.served().cloned()));

@@ -41,7 +41,7 @@ impl Service {
             "" => label.clone(),
             group => [address.plural, address.version, group].join("."),
         };
-        // Only discovery knows all the names by which the kind may have opted out.
+        // The kind may be bypassed under another of its names, and only discovery knows them all.
         let sought = [(KindName::from(name), true)];
         let found = discover(self.cache.client(), self.cache.limits(), &sought).await;
         let pause = match found.iter().any(Result::is_err) {

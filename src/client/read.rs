@@ -143,7 +143,8 @@ impl Reading<'_> {
         })
     }
 
-    /// A field that the cache does not know is taken for a path. For a custom resource it is one.
+    /// Reports this read to the reconcile that makes it, if any. A selector's field that the cache
+    /// does not know is treated as a path, which is certain to be right only for a custom resource.
     fn track(&self, knows_fields: bool) {
         track(|tracker| {
             match self.address.key() {
@@ -175,7 +176,8 @@ impl Reading<'_> {
         });
     }
 
-    /// It also tells the reconcile, if there is one, where events alone will not do.
+    /// Finds what the cache has for this read, or why the server must answer. In that case it also
+    /// tells a reconcile that tracks its reads what to wait for, or that no event covers the read.
     fn cover(&self) -> Result<Covered, Reason> {
         let (namespace, name) = self.address.key();
         let Selectors { labels, fields } = &self.selectors;

@@ -50,7 +50,8 @@ impl<'a> Address<'a> {
             ["namespaces", namespace, _, ..] if !namespace.is_empty() => (namespace, &rest[2..]),
             _ => ("", rest),
         };
-        // What follows a subresource, such as the path behind a proxy, is not ours to judge.
+        // Only the first three segments are checked. What follows a subresource, such as the path
+        // behind a proxy, may have any form.
         if rest.is_empty() || rest.iter().take(3).any(|segment| segment.is_empty()) {
             return None;
         }
@@ -85,7 +86,7 @@ impl<'a> Address<'a> {
         }
     }
 
-    /// A URL does not have the `kind`, so that is empty.
+    /// The resource that the URL names. Its `kind` is empty, since a URL has only the plural.
     pub(super) fn resource(&self) -> ApiResource {
         let gvk = kube::core::GroupVersionKind::gvk(self.group, self.version, "");
         ApiResource::from_gvk_with_plural(&gvk, self.plural)
@@ -110,7 +111,8 @@ impl<'a> Address<'a> {
         ["attach", "exec", "log", "portforward", "proxy", "token"].contains(&self.subresource)
     }
 
-    /// The selectors, and whether the parameters are those and nothing else.
+    /// The request's selectors, and whether its parameters are plain enough for the cache: none for
+    /// a get, and only valid selectors for a list.
     pub(super) fn selectors(&self) -> (Selectors, bool) {
         let (mut labels, mut fields, mut is_plain) = (None, None, true);
         for (key, value) in self.parameters() {
@@ -137,7 +139,8 @@ impl<'a> Address<'a> {
         })
     }
 
-    /// `None` if a header may change the answer in another way, as one for impersonation does.
+    /// How much of each object the headers ask for. It is `None` if a header may change the answer
+    /// in another way, as one for impersonation does.
     pub(super) fn form(&self, headers: &HeaderMap) -> Option<Form> {
         let (mut form, is_list) = (None, self.name.is_empty());
         for (name, value) in headers {

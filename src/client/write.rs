@@ -1,4 +1,4 @@
-//! Passes a write on, and has later reads wait for it.
+//! Sends a write to the server, and makes later reads wait until the cache shows it.
 
 use http::{Method, Request};
 use kube::client::Body;

@@ -1,4 +1,5 @@
-//! Takes the primary kind's events, and all other news, into the queue.
+//! Turns the primary kind's events, and signals from other sources, into triggers in the work
+//! queue.
 
 use std::{
     collections::{HashSet, VecDeque},
@@ -34,7 +35,7 @@ const BATCH: usize = 256;
 
 pub(super) type Signals = BoxStream<'static, Signal>;
 
-/// News from anywhere but the primary kind.
+/// A message for the work queue that does not come from the primary kind's events.
 pub(super) enum Signal {
     Reconcile {
         objects: Vec<Key>,
@@ -42,9 +43,9 @@ pub(super) enum Signal {
         priority: Priority,
     },
     ReconcileAll,
-    /// As `ReconcileAll`, but it passes over the objects that a resync does.
+    /// Like `ReconcileAll`, but it skips the objects that a resync skips.
     ResyncAll,
-    /// All objects of these namespaces.
+    /// Triggers all objects in these namespaces.
     ReconcileIn(HashSet<String>, Cause),
     HealthChanged,
     Report(Problem),
@@ -53,10 +54,10 @@ pub(super) enum Signal {
 pub(super) struct Intake<K> {
     primary: Trigger<K>,
     resource: Arc<ApiResource>,
-    /// From the first poll on.
+    /// The primary kind's events. The subscription is made on the first poll.
     events: Option<Events<K>>,
     signals: SelectAll<Signals>,
-    /// What handles have added.
+    /// Brings the streams of signals that are added while the controller runs.
     added: mpsc::UnboundedReceiver<Signals>,
     state: SharedState,
     shared_out: SharedOutKinds,
@@ -88,7 +89,8 @@ impl<K> Intake<K> {
         }
     }
 
-    /// Takes in what has happened. It is ready once the primary kind's cache is gone.
+    /// Moves pending events and signals into the queue. It is ready only once the primary kind's
+    /// cache is gone.
     pub(super) fn poll(
         &mut self,
         context: &mut Context<'_>,
@@ -105,7 +107,8 @@ impl<K> Intake<K> {
             let event = events.poll_with_origin(context);
             has_more = event.is_ready();
             match event {
-                // Whatever its last labels are: it may have left the slice in an event that was merged.
+                // The object is forgotten whatever its last labels are, since it may have stopped
+                // matching the controller's selector in an event that was merged away.
                 Poll::Ready(Some((Event::Deleted(object) | Event::Dropped(object), _))) => {
                     self.on_change(Change::Left(object));
                 }
@@ -128,7 +131,8 @@ impl<K> Intake<K> {
                         cause,
                         priority,
                     } => self.trigger(objects, &cause, priority, problems),
-                    // Left to the end, so that a burst of these costs one pass.
+                    // This is done after the loop, so that a burst of these signals costs one pass
+                    // over the objects.
                     Signal::ReconcileAll => all_due = Some(Cause::All),
                     Signal::ResyncAll => all_due = all_due.or(Some(Cause::Resync)),
                     Signal::ReconcileIn(namespaces, cause) => {
@@ -196,8 +200,9 @@ impl<K> Intake<K> {
         state.queue.trigger(&key, cause, priority, now);
     }
 
-    /// Notes an update, and says whether it must trigger whatever the predicate thinks. That
-    /// compares with the old version, which says nothing if the last reconcile did not read it.
+    /// Notes an update, and says whether it must trigger a reconcile even if the predicate rejects
+    /// it. A predicate compares with the old version, which proves nothing if the last reconcile
+    /// did not read that version.
     fn announce(&self, new: &Object<K>) -> bool {
         let (key, version) = (Key::of(new), Version::of(new));
         let queue = &mut self.state.lock().queue;

@@ -44,7 +44,7 @@ pub(super) struct Reconciles<K: Resource, E> {
     selector: LabelSelector,
     dynamic_type: K::DynamicType,
     timeout: Option<Duration>,
-    /// For panics and time-outs.
+    /// The back-off after a reconcile that panicked or timed out.
     delays: Delays,
     state: SharedState,
     /// A set aborts its tasks when it is dropped. Each gives how it ended and how long it ran,
@@ -179,7 +179,7 @@ where
                 self.state.lock().gate.hold(key);
                 return Err(Miss::Held);
             }
-            // The event that says so is on its way.
+            // The object is gone or out of scope, and the event that says so is on its way.
             Ok(_) | Err(NamespaceNotCached { .. } | NotInstalled { .. } | Closed) => {
                 return Err(Miss::Gone);
             }
@@ -188,7 +188,8 @@ where
             }
             Err(error) => return Err(Miss::Unreadable(error)),
         };
-        // Also for a version outside the slice, since merged events may never show that it was.
+        // The version is noted even if it does not match the controller's selector, since merged
+        // events may never show it.
         if let Some(notes) = self.state.lock().queue.notes(key) {
             let read = Some(Version::of(&object));
             notes.read_early = read.filter(|_| read != notes.announced);
@@ -272,7 +273,7 @@ where
                 Err(error) if error.is_panic() => {
                     (error.id(), Some((Ending::Panicked, Duration::ZERO)))
                 }
-                // The runtime is shutting down.
+                // The task was cancelled, as happens when the runtime shuts down.
                 Err(error) => (error.id(), None),
             };
             match (self.running.remove(&id), ended) {

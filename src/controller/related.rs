@@ -25,7 +25,7 @@ pub(super) struct RelatedChange<O> {
     pub(super) news: News,
 }
 
-/// What an event says of its object.
+/// What an event says has happened to its object.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum News {
     Resync,
@@ -48,7 +48,8 @@ pub(super) trait Relation<O>: Send + 'static {
     fn poll_due(&mut self, _: &mut Context<'_>, _: &mut VecDeque<Signal>) {}
 }
 
-/// It subscribes at once, so that it hears of the end of all that a reconcile reads from here on.
+/// Turns the events of a related kind into signals. It subscribes at once, so that no change is
+/// missed to anything that a reconcile reads from here on.
 pub(super) fn follow<O: Send + Sync + 'static, R: Relation<O>>(
     trigger: Trigger<O>,
     mut relation: R,
@@ -67,11 +68,13 @@ pub(super) fn follow<O: Send + Sync + 'static, R: Relation<O>>(
             }
             signals.shrink_to(16);
             let next = events.poll_with_origin(context);
-            // There was no room for a skipped version, so there is no telling whom it concerned.
+            // A version that merging skipped could not be kept, so it is unknown which objects it
+            // concerned.
             if std::mem::replace(&mut unseen, events.unseen()) != unseen {
                 signals.push_back(Signal::ReconcileAll);
             }
-            // After the poll, which may merge, and which leaves a waker for the merges to come.
+            // This comes after the poll, since the poll may merge events, and leaves a waker for
+            // later merges.
             let skipped = events.next_skipped();
             let may_rest = skipped.is_none() && signals.is_empty();
             if let Some(version) = skipped {

@@ -29,7 +29,7 @@ pub(super) struct State {
 /// What a controller remembers of an object.
 #[derive(Default)]
 pub(super) struct ReconcileState {
-    /// The version of the latest event.
+    /// The version that the object's latest event brought.
     pub(super) announced: Option<Version>,
     /// The version that the latest reconcile read, if no event had announced it.
     pub(super) read_early: Option<Version>,
@@ -57,7 +57,7 @@ impl State {
         }
     }
 
-    /// Of a controller that is not running.
+    /// The state of a controller that is not running.
     pub(super) fn idle() -> Self {
         let queue = Queue::new(Concurrency::Shared, Duration::ZERO);
         Self::new(queue, Gate::default())

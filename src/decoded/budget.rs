@@ -22,7 +22,7 @@ pub(crate) const DEFAULT_BUDGET: usize = 16 << 20;
 const WINDOW: usize = 48 << 10;
 /// One object may have the window to itself up to this size, which fits a Pod.
 const LARGEST_IN_WINDOW: usize = 128 << 10;
-/// A newcomer looks at this many objects for one that it may displace.
+/// An object that needs room looks at this many others for one that it may evict.
 const RIVALS: usize = 4;
 
 /// An object's place in line for eviction. Later tickets are larger.
@@ -33,8 +33,8 @@ pub(crate) type Released = Vec<Arc<dyn Any + Send + Sync>>;
 
 /// Something that holds decoded objects.
 pub(super) trait Holder: Send + Sync {
-    /// Gives an object up if it has to yield to the claim. Else it keeps it under the ticket
-    /// `renewal`, and returns `true`. It is called with the budget locked.
+    /// Evicts an object into `to` if `claim` allows that. Otherwise it keeps the object under the
+    /// new ticket `renewal`, and returns `true`. It is called with the budget locked.
     fn spares(
         &self,
         hash: u64,
@@ -43,19 +43,20 @@ pub(super) trait Holder: Send + Sync {
         claim: Claim,
         to: &mut Released,
     ) -> bool;
-    /// Gives up at least so many bytes of what it keeps beside the budget on these terms, or all.
+    /// Evicts at least `bytes` of the objects with this tenure, which are kept beside the budget,
+    /// or all of them if there are fewer.
     fn shed(&self, tenure: Tenure, bytes: usize, to: &mut Released);
     fn release_idle(&self, to: &mut Released);
 }
 
-/// What may be displaced to make room.
+/// Which objects may be evicted to make room for a new one.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Claim {
-    /// Others that were read only once.
+    /// Only objects that were read just once.
     Window,
-    /// What has gone unread for a greater volume than this, which lay between the newcomer's own
-    /// last two reads. If it always displaced something, reads that go round and round a set which
-    /// is a little too large would find nothing there, ever.
+    /// Objects that have gone unread for longer than this, which is the gap between the new
+    /// object's own last two reads. If a new object always evicted something, reads that cycle
+    /// through a set which is a little too large would never get a hit.
     Repeat(Volume),
     Any,
 }
@@ -70,7 +71,8 @@ struct Charge {
 struct Lines {
     window: BTreeMap<Ticket, Charge>,
     window_bytes: usize,
-    /// Each that is spared goes to the back.
+    /// The line for eviction of objects that were read more than once. One that is spared goes to
+    /// the back.
     kept: BTreeMap<Ticket, Charge>,
     last_ticket: Ticket,
 }
@@ -95,7 +97,7 @@ pub(crate) struct Budget {
     size: AtomicUsize,
     /// The user chose `size`, so long lists get no room beside it.
     is_hard: AtomicBool,
-    /// The bytes in both lines.
+    /// The bytes of the objects in both lines for eviction.
     used: AtomicUsize,
     /// The bytes that views keep for long lists.
     listed: AtomicUsize,
@@ -128,7 +130,8 @@ impl Budget {
         self.used.load(Relaxed) + self.listed.load(Relaxed)
     }
 
-    /// The room in the lines. Decoded objects get only what the memory limit leaves over.
+    /// How many bytes the lines may hold. Decoded objects get only what the memory limit leaves
+    /// over.
     pub(super) fn limit(&self) -> usize {
         self.size.load(Relaxed).min(self.memory.room())
     }
@@ -192,7 +195,8 @@ impl Budget {
         self.memory.room() >= bytes
     }
 
-    /// Makes room, and charges for the object if `insert` then takes the ticket.
+    /// Makes room for an object, and calls `insert` with its ticket. If that returns `true`, the
+    /// object is charged to the budget. Returns whether it was.
     pub(super) fn admit(
         &self,
         holder: Weak<dyn Holder>,
@@ -242,7 +246,7 @@ impl Budget {
         }
     }
 
-    /// Charges for an object of a long list, if there is room for such.
+    /// Charges for an object of a long list, if the room beside the budget allows it.
     pub(super) fn admit_listed(&self, bytes: usize) -> bool {
         let room = self.room_for_lists();
         let add = |listed: usize| listed.checked_add(bytes).filter(|sum| *sum <= room);

@@ -14,8 +14,8 @@ pub(crate) const IDLE_TICKS: u16 = 6;
 /// do is to keep an object for a minute that was read only once.
 pub(super) type Tick = u16;
 
-/// How much the cache had decoded at some moment. It orders the reads within a tick, for as long as
-/// objects compete for room. It wraps after a thousand times the budget.
+/// A clock that counts decoded bytes instead of time. It orders the reads within one tick, which
+/// matters while objects compete for room. It wraps after a thousand times the budget.
 pub(super) type Volume = u16;
 
 pub(super) struct Clock {
@@ -59,7 +59,7 @@ impl Clock {
         }
     }
 
-    /// Only one task calls this.
+    /// Moves the clock on by one tick. Only one task calls this.
     pub(super) fn advance(&self) {
         self.tick.store(self.now().wrapping_add(1).max(1), Relaxed);
     }
@@ -78,7 +78,8 @@ impl Clock {
     #[inline]
     pub(super) fn renew(&self, stamp: &AtomicU16) -> bool {
         let then = stamp.load(Relaxed);
-        // Threads that only read a cache line can share it.
+        // A needless store is avoided, since threads can share a cache line only while they just
+        // read it.
         if then != self.now() {
             stamp.store(self.now(), Relaxed);
         }

@@ -9,7 +9,8 @@ use crate::store::{Edit, Entry};
 /// Past this many changes with no read between them, starting anew is quicker than following.
 const MAX_UNREAD: usize = 64;
 
-/// Holds only what its view holds too, so that it adds no more than two pointers an object.
+/// The ready-made list of a kind. It holds only objects that its view holds too, so it costs no
+/// more than two pointers for each.
 pub(crate) struct DecodedList<K>(RwLock<State<K>>);
 
 struct State<K> {
@@ -57,7 +58,7 @@ impl<K> DecodedList<K> {
         let mut state = self.0.write();
         state.epoch += 1;
         let list = state.list.take();
-        // Commits wait for this lock while they hold the informer's.
+        // The lock is released early, since commits wait for it while they hold the informer's.
         drop(state);
         drop(list);
     }

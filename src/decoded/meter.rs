@@ -37,7 +37,8 @@ pub(crate) fn decode<K: DeserializeOwned>(
 
 struct Meter<'a> {
     bytes: Cell<usize>,
-    /// Empty if lengths are not worth counting.
+    /// The text that is being decoded, in which arrays are measured. It is empty if their lengths
+    /// are not worth counting.
     json: &'a [u8],
     /// The address at which the last key or string ended. serde_json does not say where it is in
     /// the text, but the strings that it lends out do.
@@ -45,7 +46,8 @@ struct Meter<'a> {
 }
 
 impl<'a> Meter<'a> {
-    /// The text from the array that is about to be visited on, if it follows a key.
+    /// The text from the start of the array that is about to be visited, if that array follows a
+    /// key.
     fn array(&self) -> Option<&'a [u8]> {
         let start = self.json.as_ptr().addr();
         let rest = self
@@ -56,7 +58,7 @@ impl<'a> Meter<'a> {
     }
 }
 
-/// Any of serde's roles, with the count to add to.
+/// Wraps any of serde's helpers, such as a deserializer or a seed, and carries the meter along.
 struct Metered<'a, T> {
     inner: T,
     meter: &'a Meter<'a>,

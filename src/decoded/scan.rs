@@ -31,7 +31,7 @@ const LONG: usize = DEFAULT_BUDGET / 2;
 /// The entries that pass a query.
 pub(crate) struct Picked {
     pub(crate) entries: Vec<Arc<Entry>>,
-    /// How many the kind has.
+    /// How many entries the kind has in all.
     pub(crate) total: usize,
     /// From [`View::epoch`], if they are the answer to a list of the whole kind.
     pub(crate) epoch: Option<u64>,
@@ -40,14 +40,15 @@ pub(crate) struct Picked {
 /// What a view knows of its long lists.
 pub(super) struct Lists<K> {
     pub(super) whole: DecodedList<K>,
-    /// When `whole` was last read, on both clocks. That is a use of every object.
+    /// When `whole` was last read, on both clocks. Such a read counts as a use of every object.
     whole_volume: AtomicU16,
     whole_tick: AtomicU16,
-    /// When the view last scanned anything. Entries do not note which view has listed them.
+    /// The tick of this view's last scan. It is needed because entries do not note which view has
+    /// listed them.
     scan_tick: AtomicU16,
-    /// These have yet to note their lengths.
+    /// How many scans are running. They have not added their sizes to `lengths` yet.
     scans_under_way: AtomicUsize,
-    /// Of the objects whose tenure is [`Tenure::Listed`].
+    /// The bytes of the objects whose tenure is [`Tenure::Listed`].
     pub(super) bytes: AtomicUsize,
     /// For each recent tick, the bytes of the longest list that repeated in it.
     lengths: Mutex<Vec<(Tick, usize)>>,
@@ -84,7 +85,7 @@ impl Drop for UnderWay<'_> {
 }
 
 impl<K> Lists<K> {
-    /// How many of its bytes no list that still repeats has a right to.
+    /// How many of the bytes kept for long lists are no longer needed by a list that still repeats.
     pub(super) fn excess(&self, clock: &Clock) -> usize {
         let bytes = self.bytes.load(Relaxed);
         match self.scans_under_way.load(SeqCst) {
@@ -119,7 +120,8 @@ impl<K> Lists<K> {
 }
 
 impl<K> View<K> {
-    /// Marks the moment of picking the whole kind. Call it under the table's lock.
+    /// A stamp by which a later scan can tell whether the kind has changed since its entries were
+    /// picked. Call it under the table's lock.
     pub(crate) fn epoch(&self) -> u64 {
         self.lists.whole.epoch()
     }
@@ -174,7 +176,8 @@ impl<K: DeserializeOwned + Send + Sync + 'static> View<K> {
         let outcome = entries.iter().zip(1..).try_for_each(|(entry, count)| {
             let is_repeat = clock.renew(&entry.reads.listed) && has_scanned || repeats;
             let read = self.find_or_decode(entry, is_repeat).map(|mut decoded| {
-                // A small kind is worth more whole than a part of a large one is.
+                // A small kind that is listed whole may evict more readily, since keeping all of it
+                // is worth more than keeping a part of a large one.
                 if repeats
                     && is_whole
                     && decoded.bytes.saturating_mul(entries.len()) <= self.budget.limit() / 4
@@ -216,8 +219,8 @@ impl<K: DeserializeOwned + Send + Sync + 'static> View<K> {
         outcome
     }
 
-    /// Releases what only lists that have paused are keeping, so that the present one can move in
-    /// without waiting a minute.
+    /// Releases the objects that are kept only for lists which have paused, so that the current
+    /// list need not wait a minute for their room.
     fn make_way(&self) {
         let clock = &self.budget.clock;
         if !self.lists.is_whole_in_use(clock) {

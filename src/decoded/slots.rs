@@ -17,7 +17,7 @@ use crate::store::Entry;
 
 const SHARDS: usize = 16;
 
-/// On what terms a decoded object stays.
+/// Why a decoded object is kept, which decides what it is charged to and when it goes.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Tenure {
     Budget(Ticket),
@@ -140,7 +140,7 @@ impl<K> Slots<K> {
 
     #[inline]
     fn shard(&self, hash: u64) -> &Mutex<Shard<K>> {
-        // The table uses the lowest and the highest bits.
+        // The middle bits choose the shard, since the hash table uses the lowest and the highest.
         &self.shards[(hash >> 40) as usize % SHARDS]
     }
 
@@ -164,7 +164,8 @@ impl<K> Slots<K> {
     /// Adds a slot, unless its entry has one or has left the table.
     pub(super) fn insert(&self, hash: u64, slot: Slot<K>) -> bool {
         let mut shard = self.shard(hash).lock();
-        // Asked under the lock: a commit that retires the entry after this finds the slot.
+        // This is checked under the lock, so that a commit which retires the entry afterwards finds
+        // the slot.
         let is_taken = slot.entry.mark_decoded()
             && (shard.slots.find(hash, |known| known.is_of(&slot.entry))).is_none();
         if is_taken {

@@ -23,7 +23,8 @@ use crate::{
     transform::Transform,
 };
 
-/// A slot with its key in a half-full table, and a place in the budget's line or in a list.
+/// The bytes that keeping an object costs on top of the object: a slot with its key in a half-full
+/// table, and a place in the budget's line or in a list.
 const BOOKKEEPING: usize = 192;
 
 static METADATA_ALONE: LazyLock<Transform> =
@@ -35,7 +36,7 @@ pub(crate) struct ViewKey {
     pub(crate) needs_body: bool,
     /// The type takes nothing but the metadata, and yet serde would buffer all the rest.
     pub(crate) drops_body: bool,
-    /// The one that the type is for, if it says.
+    /// The API version that the type is for, if it names one.
     pub(crate) api_version: Option<String>,
     /// Strips what is not to be decoded.
     pub(crate) left_out: Transform,
@@ -45,7 +46,7 @@ pub(crate) struct View<K> {
     pub(crate) key: ViewKey,
     pub(super) slots: Slots<K>,
     pub(super) lists: Lists<K>,
-    /// The bytes of its objects that the budget's lines have.
+    /// The bytes of this view's objects that are charged to the budget.
     pub(super) budgeted: AtomicUsize,
     pinned: AtomicUsize,
     pub(super) misses: AtomicU64,
@@ -58,7 +59,7 @@ pub(crate) struct View<K> {
 pub(super) struct Decoded<K> {
     pub(super) value: Arc<K>,
     pub(super) bytes: usize,
-    /// `None` if it was decoded just now.
+    /// Why the view keeps the object. It is `None` if the object was decoded just now.
     pub(super) tenure: Option<Tenure>,
     /// What it may displace, if it was decoded just now.
     pub(super) claim: Claim,
@@ -195,7 +196,8 @@ impl<K: DeserializeOwned + Send + Sync + 'static> View<K> {
         Ok(decoded.value)
     }
 
-    /// `is_repeat` says that it counts as read before, as a new member of a list that repeats does.
+    /// Returns the view's copy of an object, or else decodes it. `is_repeat` makes it count as read
+    /// before, as a new member of a repeating list does.
     #[inline]
     pub(super) fn find_or_decode(
         &self,
@@ -297,7 +299,8 @@ impl<K: Send + Sync + 'static> Holder for View<K> {
         if bytes == 0 || held == 0 {
             return;
         }
-        // This looks at every slot, so it must not be needed again for the next event.
+        // Shedding looks at every slot, so it frees a little extra in order not to be needed again
+        // for the next event.
         let mut bytes = bytes.max(held / 64);
         let goes = |slot: &Slot<K>| {
             let goes = bytes > 0 && slot.tenure == tenure;
@@ -314,7 +317,8 @@ impl<K: Send + Sync + 'static> Holder for View<K> {
         {
             return;
         }
-        // Gets do not keep alive what only a list had the right to keep.
+        // An object that is kept for a long list goes when the list stops, even if gets still read
+        // it.
         let is_idle = |slot: &Slot<K>| match slot.tenure {
             Tenure::Budget(_) => !clock.is_recent(slot.used_at.0),
             Tenure::Listed => !clock.is_recent(slot.entry.reads.listed.load(Relaxed)),

@@ -19,9 +19,9 @@ use crate::store::{Edit, Entry};
 pub(crate) struct Usage {
     pub(crate) hits: u64,
     pub(crate) misses: u64,
-    /// Of the decoded objects that are not pinned.
+    /// The bytes of the decoded objects that are not pinned.
     pub(crate) decoded_bytes: usize,
-    /// Of the views themselves.
+    /// The bytes of the views' own bookkeeping.
     pub(crate) own_bytes: usize,
 }
 
@@ -113,7 +113,8 @@ impl Views {
         self.each(|view| view.changed(Some(edits)));
     }
 
-    /// Makes the next list of the whole kind ask again whether it may be answered.
+    /// Drops the ready-made lists, so that the next list of the whole kind checks again whether it
+    /// may be answered.
     pub(crate) fn forget_lists(&self) {
         self.each(|view| view.changed(None));
     }

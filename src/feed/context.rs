@@ -63,7 +63,7 @@ impl Context {
     /// Call it, with no lock held, after the cache has grown or its budget has changed. Decoded
     /// objects give way at once, and all else that the cache can do without follows shortly.
     pub(crate) fn keep_to_limits(&self) {
-        /// So many are freed in about a millisecond.
+        /// About this many objects can be freed in a millisecond.
         const FEW: usize = 32;
         let released = self.budget.enforce();
         if released.len() > FEW {
@@ -94,7 +94,8 @@ impl Context {
         }
     }
 
-    /// Waits out a back-off, and then for a turn among the feeds whose back-off ends with it.
+    /// Waits out a back-off, and then a little longer if many feeds are due at once, so that their
+    /// retries are spread.
     pub(super) async fn back_off(&self, wait: Duration) {
         let failed = Instant::now();
         sleep(wait).await;

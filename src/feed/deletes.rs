@@ -21,9 +21,10 @@ const OBJECTS_PER_REQUEST: usize = 500;
 pub(super) struct UnconfirmedDeletes {
     last_states: BTreeMap<ObjectKey, Raw>,
     bytes: usize,
-    /// When the checks so far will have been paid for, at one for each `INTERVAL`.
+    /// Limits the rate of checks. Each one moves this time on by `INTERVAL`.
     paid_until: Option<Instant>,
-    /// After a slow check, the deletes that came meanwhile are read before the next one.
+    /// The earliest start of the next check. After a slow one, this leaves time to read the deletes
+    /// that came meanwhile.
     not_before: Option<Instant>,
 }
 
@@ -68,9 +69,9 @@ impl UnconfirmedDeletes {
         self.not_before = Some(now + INTERVAL.min(now - began));
     }
 
-    /// The cheapest lists that cover them all. `count` says how many objects a list of a namespace,
-    /// or of all, is likely to bring, and `filters` how many times as many requests it takes as a
-    /// list by name does.
+    /// Chooses the cheapest lists that cover all waiting deletes. `count` estimates how many
+    /// objects a list of one namespace, or of all, would bring. Such a list takes `filters` times
+    /// as many requests as a list by name.
     pub(super) fn begin_check(
         &mut self,
         count: impl Fn(Option<&str>) -> usize,

@@ -16,7 +16,7 @@ pub(crate) trait Destination: Send + Sync + 'static {
 
     fn due(&self, feed: FeedId) -> Due;
 
-    /// Shows `take` the namespaces that a catch-all leaves out, in order.
+    /// Calls `take` with the namespaces that a catch-all leaves out, in order.
     fn exclusions<T>(
         &self,
         feed: FeedId,
@@ -32,7 +32,8 @@ pub(crate) trait Destination: Send + Sync + 'static {
     /// Whether the table has this object, in a namespace that the feed serves.
     fn holds(&self, feed: FeedId, namespace: &str, name: &str) -> bool;
 
-    /// Call it before the request is sent. `only` is a namespace of a feed that covers more.
+    /// Starts to collect a list. Call it before the request is sent. `only` narrows the list to one
+    /// namespace of a feed that covers more.
     fn begin_list(self: &Arc<Self>, feed: &Arc<Feed>, only: Option<&Arc<str>>) -> Self::Listing;
 
     /// Applies one event.
@@ -56,7 +57,8 @@ pub(crate) trait Listing: Send {
     /// Takes back an object that was deleted before the list was done.
     fn remove(&mut self, raw: &Raw);
 
-    /// After a full list, each of the feed's `watches` goes on from `version`.
+    /// Makes the list visible to readers. After a full list, each of the feed's `watches` goes on
+    /// from `version`.
     fn commit(
         self,
         version: String,
@@ -69,7 +71,8 @@ pub(crate) struct Report<'a> {
     pub(crate) header: Header<'a>,
     pub(crate) raw: &'a Raw,
     pub(crate) deleted: bool,
-    /// For a feed of several watches, which are not in step: the version that this is true as of.
+    /// The version at which the report is known to be true. It is set for a feed of several
+    /// watches, since those are not in step.
     pub(crate) as_of: Option<Version>,
 }
 

@@ -12,7 +12,8 @@ use tokio::time::Instant;
 
 use crate::store::{ObjectKey, Version};
 
-/// The server may have sent the deletion before it was noted, and then no event clears the note.
+/// How long a deletion is remembered. Its event may have come before it was noted, and then nothing
+/// else clears the note.
 const DELETION_LIFE: Duration = Duration::from_secs(10 * 60);
 
 /// What a floor does with news of exactly its own version. Older news is always kept out.
@@ -32,7 +33,8 @@ pub(crate) struct VersionFloors {
     objects: HashMap<ObjectKey, (Version, AtFloor)>,
     /// The version at which a namespace was listed apart from the rest.
     namespaces: HashMap<Arc<str>, Version>,
-    /// The uid of an object that the server has accepted a delete for, and until when to mind it.
+    /// The uid of each object that the server has accepted a delete for, and when that note
+    /// expires.
     deleted: HashMap<ObjectKey, (u64, Instant)>,
     len_after_sweep: usize,
 }
@@ -96,7 +98,8 @@ impl VersionFloors {
         self.objects.len() + self.namespaces.len() + self.deleted.len()
     }
 
-    /// Forgets what every watch has passed. Unless `now` is set, only once that is worth a pass.
+    /// Forgets the floors that every watch has passed. Unless `now` is set, it waits until there
+    /// are enough to be worth the work.
     pub(super) fn sweep(&mut self, applied: Option<Version>, now: bool) {
         if self.len() == 0 || !(now || self.len() > 2 * self.len_after_sweep + 16) {
             return;

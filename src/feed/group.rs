@@ -30,14 +30,15 @@ pub(crate) struct FeedGroup {
     pub(crate) context: Arc<Context>,
     /// Signals a change of the objects or the routes, and the progress of a feed.
     pub(crate) changed: Notify,
-    /// These three count for all the feeds that the kind has had.
+    /// This counter and the next two are totals over all the feeds that the kind has had.
     pub(super) events: AtomicU64,
     pub(super) relists: AtomicU64,
     signs_of_life: AtomicU64,
-    /// How many reasons there may be to refuse a read of something that the table has.
+    /// How many reasons there currently are to refuse some read of the table. At zero, a read need
+    /// not check its branches.
     doubts: AtomicUsize,
-    /// Failing feeds get at most 3/4 of the lists in flight, so that a kind whose API hangs does
-    /// not starve the others.
+    /// Permits for the lists of failing feeds. They get at most 3/4 of the lists in flight, so that
+    /// a kind whose API hangs does not starve the others.
     retries: Arc<Semaphore>,
     pub(super) streaming: Mutex<Streaming>,
     pub(crate) negotiation: Arc<Negotiation>,
@@ -91,7 +92,8 @@ impl FeedGroup {
         self.doubts.load(Ordering::SeqCst) == 0
     }
 
-    /// Sets one reason for doubt, whose owner keeps it in `is_counted`.
+    /// Adds or withdraws one reason to refuse reads. `is_counted` is the caller's record of whether
+    /// its reason is counted now.
     pub(crate) fn set_doubt(&self, is_counted: &mut bool, doubt: bool) {
         match (std::mem::replace(is_counted, doubt), doubt) {
             (false, true) => self.doubts.fetch_add(1, Ordering::SeqCst),

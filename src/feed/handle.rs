@@ -20,7 +20,7 @@ use crate::{
     transport::{Origin, Trouble},
 };
 
-/// It closes with no answer if the feed is replaced first.
+/// Brings the result of a refresh. It closes with no answer if the feed is replaced first.
 pub(crate) type RefreshAnswer = oneshot::Receiver<Result<(), Failure>>;
 
 pub(crate) struct Feed {
@@ -29,7 +29,7 @@ pub(crate) struct Feed {
     pub(crate) kind: Arc<ServedKind>,
     pub(crate) origin: Origin,
     pub(super) group: Arc<FeedGroup>,
-    /// Its routes changed, or a refresh was asked for.
+    /// Wakes the feed's task when its routes have changed, or a refresh was asked for.
     pub(super) wake: Notify,
     state: Mutex<FeedState>,
 }
@@ -39,7 +39,7 @@ struct FeedState {
     status: FeedStatus,
     refreshes: Vec<Refresh>,
     task: Option<AbortHandle>,
-    /// Its state might refuse a read.
+    /// The feed is in a state that may make a read fail, and is counted among its group's doubts.
     doubtful: bool,
     retired: bool,
     /// Its objects will never change, so there is nothing to refresh.
@@ -49,9 +49,9 @@ struct FeedState {
 /// What health says of a feed.
 pub(crate) struct FeedStatus {
     pub(crate) trouble: Option<Trouble>,
-    /// When it last came into trouble or out of it.
+    /// When the feed last began to fail, or recovered.
     pub(crate) since: SystemTime,
-    /// Objects in the list under way.
+    /// How many objects the list under way has brought so far.
     pub(crate) listed: usize,
     pub(crate) unidentified: usize,
     pub(crate) lists: u64,
@@ -68,7 +68,7 @@ impl FeedStatus {
 }
 
 pub(super) struct Refresh {
-    /// `None` for all that the feed covers.
+    /// The namespace to list again, or `None` for all that the feed covers.
     pub(super) namespace: Option<Arc<str>>,
     done: oneshot::Sender<Result<(), Failure>>,
 }
@@ -82,7 +82,8 @@ impl Refresh {
     }
 }
 
-/// Goes with a feed's task. A runtime that shuts down drops its tasks, and tells nobody.
+/// Marks the feed as stopped when its task is dropped. A runtime that shuts down drops its tasks
+/// without any other notice.
 struct Obituary(Arc<Feed>);
 
 impl Drop for Obituary {
@@ -165,7 +166,8 @@ impl Feed {
         task.inspect(|task| task.abort());
     }
 
-    /// Ends its task, and leaves what it has brought in good health for ever.
+    /// Ends the feed's task. What it has brought stays readable, and is reported as healthy from
+    /// then on.
     #[cfg(feature = "testing")]
     pub(crate) fn freeze(&self) {
         self.state.lock().frozen = true;
@@ -176,7 +178,7 @@ impl Feed {
         self.wake.notify_one();
     }
 
-    /// Whether the versions that it brings are in the order of its server.
+    /// Whether the resource versions that the feed brings can be put in order.
     pub(crate) fn is_ordered(&self) -> bool {
         matches!(self.origin, Origin::Client(_))
     }
@@ -283,7 +285,7 @@ impl Feed {
         let is_news = |failure: &Failure| earlier.as_ref().is_none_or(|e| e.failure != *failure);
         match trouble.map(|trouble| &trouble.failure) {
             None => tracing::info!(%kind, namespace, "back in touch"),
-            // Most programs end with their cache still running.
+            // This is not logged, since most programs end with their cache still running.
             Some(Failure::Stopped) => {}
             Some(failure) if is_news(failure) && failure.code() != Some(410) => {
                 tracing::warn!(%kind, namespace, %failure, "cannot follow the server; will try again");

@@ -11,12 +11,14 @@ pub(crate) struct Progress {
     cursors: Vec<(String, Option<Version>)>,
     /// Every change up to this version is in the table.
     applied: Option<Version>,
-    /// The cursors have passed deletes that are not confirmed yet, so `applied` stays behind them.
+    /// The cursors have passed deletes that are not confirmed yet, so `applied` is held back until
+    /// they are.
     is_held: bool,
     /// The latest version that the server is known to have had. A consistent read that begins later
     /// and is older shows that etcd was restored, after which all of this record is false.
     reached: Option<Version>,
-    /// Floors have kept objects out of a list, which the watch brings by this version.
+    /// Floors have kept some objects out of a list. The watch will have brought them once it
+    /// reaches this version.
     owed: Option<Version>,
     pub(crate) floors: VersionFloors,
 }
@@ -63,7 +65,8 @@ impl Progress {
         self.reached = self.reached.max(version);
     }
 
-    /// Clears the record, but for what the table lacks until the list is committed.
+    /// Clears the record for a new list. Only `owed` may stay, since the table lacks those objects
+    /// until the list is committed.
     pub(crate) fn begin_list(&mut self) {
         *self = Self {
             owed: self.owed.filter(|owed| self.applied < Some(*owed)),
@@ -87,14 +90,15 @@ impl Progress {
         self.note_reached(Some(version));
     }
 
-    /// Keeps out what is older than `version` of an object, which the server has had.
+    /// Puts a floor on one object, so that news older than `version` is ignored. The server must
+    /// have reached that version.
     pub(crate) fn keep_out(&mut self, namespace: &str, name: &str, version: Version, at: AtFloor) {
         self.floors.raise(namespace, name, (version, at));
         self.note_reached(Some(version));
     }
 
-    /// Moves one watch on, and says whether the version is a new one. After a list that had no
-    /// version, the versions of events are in no order and lead nowhere.
+    /// Moves one watch's cursor on, and says whether the version is a new one. After a list that
+    /// had no version, the versions of events have no order, and a watch cannot resume from them.
     pub(super) fn advance(&mut self, watch: usize, version: &str, is_bookmark: bool) -> bool {
         let Some(cursor) = self.cursors.get_mut(watch).filter(|c| !c.0.is_empty()) else {
             return !is_bookmark;
@@ -107,7 +111,7 @@ impl Progress {
         is_news
     }
 
-    /// For a user's source, which has no watch to resume.
+    /// Notes a version from a user's source, which has no watch to resume.
     pub(super) fn advance_source(&mut self, version: &str) {
         self.applied = Version::parse(version);
         self.floors.sweep(self.applied, false);

@@ -18,7 +18,7 @@ struct SourceFeed<D: Destination> {
     destination: Arc<D>,
     source: Arc<dyn Source>,
     backoff: Backoff,
-    /// Those that the open stream's first full state will answer.
+    /// The refreshes that the open stream's first full state will answer.
     refreshes: Vec<Refresh>,
     listing: Option<D::Listing>,
     /// The open stream has given a full state.
@@ -60,7 +60,8 @@ impl<D: Destination> SourceFeed<D> {
     fn report(&self, failure: Failure) {
         let earlier = self.feed.status(|status| status.trouble.clone());
         let mut trouble = Trouble::after(earlier, failure, Instant::now());
-        // A source need not try again, so nobody is to wait for its second try, or for its list.
+        // The failure is counted twice, so that callers are told without waiting for a second try,
+        // which a source need not make.
         trouble.attempts += 1;
         self.feed.set_listed(0);
         self.feed.report(Some(&trouble));

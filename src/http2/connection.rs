@@ -134,8 +134,8 @@ impl Dialer {
             .initial_window_size(self.settings.window)
             .initial_connection_window_size(CONNECTION_WINDOW)
             .enable_push(false)
-            // Events that cross the closing of their watch count as errors, and would in the end
-            // close the connection.
+            // h2 counts an event that arrives just after its watch was closed as an error. With a
+            // limit, these would in the end close the connection.
             .max_local_error_reset_streams(None)
             .handshake(socket)
             .await?;
@@ -163,7 +163,7 @@ impl Dialer {
 /// How a connection ended.
 #[derive(PartialEq)]
 pub(super) enum End {
-    /// Its streams know the cause, if there was one.
+    /// It was closed or it failed. Its streams get the error, if there was one.
     Closed,
     Silent,
 }
@@ -174,7 +174,8 @@ impl Connection {
         let dead = async {
             loop {
                 last_read.silent_for(period).await;
-                // On a slow link the answer may be far behind a list, so any bytes count as life.
+                // On a slow link the answer to a ping may be queued behind a list, so any bytes
+                // count as a sign of life.
                 tokio::select! {
                     biased;
                     Ok(_) = pings.ping(Ping::opaque()) => {}

@@ -48,7 +48,7 @@ where
 pub(super) struct Inflated<B> {
     body: B,
     input: Bytes,
-    /// `None` between members.
+    /// The inflater of the current gzip member. It is `None` between members.
     member: Option<Decompress>,
     /// The last piece was full, so the inflater may have more without further input.
     has_more: bool,

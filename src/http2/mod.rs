@@ -167,13 +167,14 @@ impl fmt::Debug for Builder {
     }
 }
 
-/// Long enough not to spin, and short enough to be added to any clock.
+/// Clamps a period, so that it is long enough not to spin and short enough to add to an `Instant`.
 fn within_reason(period: Duration) -> Duration {
     period.clamp(Duration::from_millis(10), Duration::from_secs(1 << 30))
 }
 
-/// One layer sets the `Authorization` header for both protocols. Left in the config, a credential
-/// plugin would be run four more times, and its token renewed twice over.
+/// Removes all credentials but certificates, since one layer sets the `Authorization` header for
+/// both protocols. Left in the config, a credential plugin would be run four more times, and its
+/// token renewed twice over.
 fn leave_only_certificates(config: &mut Config) {
     let user = &mut config.auth_info;
     (user.exec, user.auth_provider) = (None, None);

@@ -45,7 +45,7 @@ struct State {
     http1_until: Option<Instant>,
 }
 
-/// Of one connection.
+/// How one connection is being used.
 struct Usage {
     opened: Instant,
     streams: usize,
@@ -72,8 +72,8 @@ impl Seat {
         self.usage.lock().takes_requests = false;
     }
 
-    /// Lets later requests try their luck on a new connection, unless this one is new itself. Behind
-    /// a load balancer, one server may answer pings though it has lost its storage.
+    /// Sends later requests to a new connection, unless this one is new itself. Behind a load
+    /// balancer, one server may answer pings though it has lost its storage.
     pub(super) fn doubt_server(&self) {
         let mut usage = self.usage.lock();
         if usage.opened.elapsed() >= self.dialer.settings.keep_alive * TRIAL_PERIODS {
@@ -81,7 +81,8 @@ impl Seat {
         }
     }
 
-    /// A stream's error. Of a connection that we gave up, h2 would say only that a pipe broke.
+    /// The error to report for a stream. If we closed its connection for silence, h2 would say only
+    /// that a pipe broke.
     pub(super) fn explain(&self, error: h2::Error) -> BoxError {
         match self.usage.lock().went_silent {
             true => "the server stopped answering pings".into(),
@@ -103,7 +104,8 @@ impl Pool {
         Arc::new(Self { dialer, state })
     }
 
-    /// `None` if the server does not offer HTTP/2.
+    /// Finds room for one stream, and connects if there is none. It gives `None` if the server does
+    /// not offer HTTP/2.
     pub(super) async fn reserve(self: &Arc<Self>) -> Result<Option<Reservation>, BoxError> {
         loop {
             let (mut dial, own_dial) = {

@@ -23,7 +23,7 @@ use super::{
 /// A proxy answers a URL that is too long for it with 414 over HTTP/1.1, but over HTTP/2 it may close
 /// the connection, under all the other watches. nginx allows 8 KiB.
 const LONGEST_URL: usize = 8000;
-/// How often a request is sent that the server does not take.
+/// How many times a request is tried while the server declines to take it.
 const TRIES: usize = 4;
 
 pub(super) type ResponseBody = Either<Incoming, Body>;

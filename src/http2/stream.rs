@@ -31,7 +31,7 @@ const HOP_BY_HOP: [HeaderName; 5] = [
 pub(super) enum Unanswered {
     /// The server has not acted on the request, so even a write may be sent again.
     NotTaken(BoxError),
-    /// The same, and it must be sent over HTTP/1.1.
+    /// The server has not acted on the request, and wants it over HTTP/1.1.
     NeedsHttp1,
     Broken(BoxError),
 }
@@ -94,7 +94,8 @@ pub(super) async fn exchange(
     }
 }
 
-/// The wait for an answer to begin. If it is given up after long, the server is in doubt.
+/// The wait for an answer to begin. If the caller gives up after a long time, later requests avoid
+/// this connection.
 struct Wait<'a> {
     seat: &'a Seat,
     /// `None` once the answer has come.

@@ -1,7 +1,8 @@
-//! Lets a list take the room of what it is about to replace.
+//! Lets a list count against the memory limit only as far as it outgrows the objects that it
+//! replaces.
 //!
-//! Readers see the old objects until a list is whole, so for that time the cache holds both. If both
-//! counted against the memory limit, a branch could not even relist to a smaller state.
+//! Readers see the old objects until a list is whole, so for that time the cache holds both. If
+//! both counted, a branch at the limit could not even relist to a smaller state.
 
 use std::sync::Arc;
 
@@ -17,11 +18,11 @@ pub(super) struct Allowance {
     memory: Option<Arc<Memory>>,
     /// The bytes of the objects in the list's scope that it has not brought again so far.
     replaceable: usize,
-    /// An object's part of what the objects of its kind share.
+    /// One object's part of the bytes that all objects of the kind share.
     share: usize,
     /// The bytes of the new entries.
     staged: usize,
-    /// The part of those that is not charged.
+    /// The part of `staged` that is not charged to the memory limit.
     excused: usize,
 }
 

@@ -20,7 +20,7 @@ pub(crate) enum Awaited {
     Version(String),
     /// No object with this uid.
     Gone(u64),
-    /// It shows it already.
+    /// There is nothing to wait for.
     Nothing,
 }
 
@@ -62,11 +62,12 @@ impl InformerState {
 }
 
 impl Informer {
-    /// Takes what a write of an object of the kind returned. `has_body` says that it has more than
-    /// the metadata, in the API version that is cached.
+    /// Works out what the table must come to show, from the object that a write returned.
+    /// `has_body` says that the object has more than the metadata, in the API version that is
+    /// cached.
     ///
-    /// If the branch does not select it, no event may ever come, so its older versions are hidden
-    /// here and now.
+    /// If the branch does not select the object, no event may ever come, so its older versions are
+    /// hidden at once.
     pub(crate) async fn expect_write(
         self: Arc<Self>,
         json: Bytes,
@@ -83,7 +84,8 @@ impl Informer {
         let Some((version, at)) = hide else {
             return Ok(awaited);
         };
-        // The events that would have removed what is held are among those that are kept out.
+        // The new floor also keeps out the events that would have removed the cached version, so
+        // that is removed here.
         let (namespace, name) = (&*header.namespace, &*header.name);
         let held = self.read(|state| state.table.objects().get(namespace, name).cloned());
         let hidden = held.filter(|held| (held.version(), AtFloor::Awaited) < (Some(version), at));
@@ -135,7 +137,8 @@ impl Informer {
         let version = Version::parse(&header.version).filter(|_| is_ordered);
         let uid = uid_hash(&header.uid);
 
-        // What holds back a Namespace is in its spec.
+        // A Namespace also has finalizers in its spec, so its metadata alone cannot show that it is
+        // gone.
         let kind = &rule.kind.served.resource;
         let is_namespace = (&*kind.group, &*kind.plural) == ("", "namespaces");
         if (has_body || !is_namespace) && is_final(header, json, is_namespace) {
@@ -194,14 +197,14 @@ impl Informer {
             .await
     }
 
-    /// Takes word that the server has accepted a delete.
+    /// Notes that the server has accepted a delete, and works out what the table must come to show.
     pub(crate) async fn expect_deletion(
         self: Arc<Self>,
         key: ObjectKey,
         uid: u64,
     ) -> Result<Awaited> {
         let (namespace, name) = (&*key.0, &*key.1);
-        // No commit that brings the object may be under way while it is found missing.
+        // The turn makes sure that no commit is adding the object while we find it missing.
         let _turn = self.turn().await;
         self.read(|state| {
             state.check_object(namespace)?;

@@ -22,7 +22,7 @@ pub(super) struct CostWarnings {
     has_told_of_lists: AtomicBool,
 }
 
-/// Counts repeated decodes.
+/// Counts repeated decodes, to tell when a kind is thrashing.
 #[derive(Default)]
 enum Thrash {
     #[default]
@@ -55,7 +55,8 @@ impl Thrash {
 }
 
 impl Informer {
-    /// Call it after a read that may have decoded something.
+    /// Warns the user if reading this kind has become costly. Call it after a read that may have
+    /// decoded something.
     pub(crate) fn note_cost<K>(&self, view: &View<K>) {
         let objects = || self.read(|state| state.table.objects().len());
         let has_told = &self.warnings.has_told_of_lists;

@@ -29,7 +29,7 @@ pub(crate) enum Shortfall {
     Source,
 }
 
-/// In all of these, an empty namespace stands for the whole kind.
+/// In these methods, an empty namespace stands for the whole kind.
 impl InformerState {
     fn spans_namespaces(&self, namespace: &str) -> bool {
         namespace.is_empty() && self.is_namespaced()
@@ -69,7 +69,8 @@ impl InformerState {
             .any(|route| self.feed(route).status(|status| status.trouble.is_none()))
     }
 
-    /// Whether it can be read, and follows the server that requests for it would go to.
+    /// Whether the namespace can be read, and is kept up to date from the server that requests for
+    /// it would go to.
     pub(crate) fn is_in_touch(&self, namespace: &str) -> bool {
         let follows = |slot: &Slot<IngestRule>| {
             let routes = slot.served.as_ref().zip(slot.wanted.as_ref());

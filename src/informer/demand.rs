@@ -9,11 +9,11 @@ use crate::{decoded::IDLE_TICKS, store::Extractor};
 
 /// How many filters are kept track of. The one that was noted first makes way.
 const MAX_TRACKED: usize = 32;
-/// Looking at this many objects is as quick as keeping an index of them. A label is at hand, and
-/// anything else must be unpacked.
+/// Up to this many objects, filtering by label is as quick as keeping an index. Labels are at hand,
+/// whereas any other filter must unpack each object.
 const FEW_BY_LABEL: usize = 512;
 const FEW: usize = 8;
-/// An object's part of an index in which each has a value of its own.
+/// The estimated bytes for each object in an index where no two objects have the same value.
 const BYTES_EACH: usize = 320;
 
 /// The filters that have lately had to look at object after object.
@@ -23,7 +23,8 @@ pub(super) struct Demand(Mutex<Vec<Tracked>>);
 struct Tracked {
     extractor: Extractor,
     looked_at: usize,
-    /// Counting begins anew each minute, or a trickle of small queries would add up in the end.
+    /// The age of the count. It begins anew each minute, or a trickle of small queries would add up
+    /// in the end.
     ticks: u16,
     /// An index is tried only once a minute, since one that did not fit would not fit again.
     was_due: bool,
@@ -62,8 +63,8 @@ impl Demand {
 }
 
 impl Informer {
-    /// Takes word that a filter with no index is about to look at so many objects, of a kind that
-    /// has `total`. Returns `true` if it has made an index instead.
+    /// Notes that a filter with no index is about to look at `objects` of the kind's `total`.
+    /// Returns `true` if it has made an index for the filter instead.
     pub(crate) fn index_if_due(
         self: &Arc<Self>,
         extractor: &Extractor,

@@ -64,7 +64,8 @@ impl IngestRule {
         }
     }
 
-    /// Whether it would store the same as one made from these. The resync period has no part in it.
+    /// Whether this rule stores the same as one made from these arguments would. The resync period
+    /// does not matter.
     pub(super) fn is(
         &self,
         kind: &Arc<KindInfo>,
@@ -144,7 +145,7 @@ impl IngestRule {
 
     /// `None` if the object is filtered out.
     pub(super) fn admit(&self, header: &Header<'_>, raw: &Raw) -> Option<Shaped> {
-        // What cannot be read in full may match, so it is kept, as an error.
+        // An object that cannot be read in full may match, so it is kept as an unreadable entry.
         let passes = self.selects(&header.name, |key| header.label(key))
             && (header.damaged || self.fields_match(&self.local_fields, &raw.json));
         passes.then(|| self.shape(header, raw))?
@@ -174,7 +175,8 @@ impl IngestRule {
             Ok(None) => return None,
             Err(reason) => return Some(Err(reason)),
         };
-        // A function of the full type adds empty fields, which would pass for the real ones.
+        // A user's function that takes the full type adds empty fields, which would pass for the
+        // real ones. So the object is cut down to its metadata again.
         let cut = metadata_only.then(|| Header::read(&changed)).flatten();
         let cut = cut.map(|header| header.canonical(&self.kind.prefix, true));
         Some(Ok(cut.unwrap_or(changed)))

@@ -19,7 +19,7 @@ pub(crate) struct PendingList {
     informer: Arc<Informer>,
     feed: Arc<Feed>,
     assignment: Assignment<IngestRule>,
-    /// It is of all that the feed covers.
+    /// The list covers the feed's whole scope, and not just one namespace of it.
     is_full: bool,
     /// The feed's share of the namespaces when a full list began.
     share: Vec<Arc<str>>,
@@ -37,7 +37,8 @@ impl PendingList {
         feed: &Arc<Feed>,
         only: Option<&Arc<str>>,
     ) -> Self {
-        // Under the lock, so that another feed's commit is either older than this list or leaves a floor.
+        // This is read under the lock, so that another feed's commit is either older than this list
+        // or leaves a floor.
         let (assignment, allowance, share) = informer.read(|state| {
             if only.is_none() {
                 feed.progress(|progress| progress.begin_list());
@@ -110,7 +111,8 @@ impl PendingList {
         informer.announce_change();
     }
 
-    /// `listed` is in order. The lock is held for no longer than it takes to find a namespace.
+    /// Compares the list, which must be sorted, with the table. The lock is held only to look up
+    /// each namespace.
     fn difference(&self, listed: Vec<Arc<Entry>>, version: Option<Version>) -> Vec<Edit> {
         let by_namespace = || listed.chunk_by(|a, b| a.namespace() == b.namespace());
         let with_items: BTreeSet<_> = by_namespace().map(|items| items[0].namespace()).collect();
@@ -239,7 +241,8 @@ impl Drop for PendingList {
             self.informer.context().memory.scratch.clear();
         }
         let entries = std::mem::take(&mut self.entries);
-        // The entries go first, or they would count in full for a moment.
+        // The entries are dropped before the allowance, or they would count in full against the
+        // memory limit for a moment.
         let allowance = std::mem::take(&mut self.allowance);
         self.informer
             .in_background_if_many(entries.len(), move || drop((entries, allowance)));

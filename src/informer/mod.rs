@@ -56,7 +56,7 @@ pub(crate) struct Informer {
     gets: SharedGets,
     #[cfg(feature = "client")]
     own_writes: own_writes::OwnWrites,
-    /// How often a view that cannot fail has left something out, and why it last did.
+    /// How often a read that cannot return an error has left something out, and the latest cause.
     left_out: Mutex<(u64, Option<Error>)>,
     warnings: CostWarnings,
     demand: Demand,
@@ -175,7 +175,7 @@ impl Informer {
         });
     }
 
-    /// Takes what a view that cannot fail has left out of an answer.
+    /// Notes that a read which cannot return an error has left something out of its answer.
     pub(crate) fn note_left_out(&self, error: Error) {
         let mut left_out = self.left_out.lock();
         if left_out.0 == 0 {

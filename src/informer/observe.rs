@@ -85,7 +85,8 @@ impl Destination for Informer {
             entry.iter().for_each(|entry| self.pass_over(entry));
             return Ok(());
         }
-        // Not before reads show the event, since a floor also says that they do.
+        // The floor is raised only once reads show the event, since a floor also counts as proof
+        // that they do.
         let raise_floor = || {
             let raise = |as_of: &Version| {
                 feed.progress(|progress| {
@@ -105,7 +106,8 @@ impl Destination for Informer {
         let version = Version::parse(&header.version);
         let commit = turn.commit(vec![edit], |state| {
             raise_floor();
-            // Only for an edit: what this rule passes over, the next may have to take from its list.
+            // A feed that is taking over gets a floor only if the table changes. An object that
+            // this rule filters out may be one that the next rule has to take from its list.
             let successor = state
                 .routing
                 .slot(namespace)
@@ -194,7 +196,7 @@ impl Informer {
             .pack(header, content, &rule.provenance, rule.kind.is_secret)
     }
 
-    /// Tells those who follow reads of a version that is kept out of the table.
+    /// Passes a version that is kept out of the table to the subscribers that track reads.
     fn pass_over(&self, version: &Arc<Entry>) {
         let queues = self.read(|state| {
             let held = state
@@ -207,7 +209,7 @@ impl Informer {
         (queues.iter().flatten()).for_each(|queue| queue.pass_over(version));
     }
 
-    /// Fails if the cache is over its limit even without so many bytes that are about to go.
+    /// Fails if the cache would be over its memory limit even once `leaving` bytes have been freed.
     pub(super) fn check_memory(&self, leaving: usize) -> Result<(), Failure> {
         let context = self.context();
         context.keep_to_limits();

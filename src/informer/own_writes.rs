@@ -17,8 +17,9 @@ use crate::{
     store::{Entry, Header, uid_hash},
 };
 
-/// By then a branch has either brought the write or reported that it is stale. Without a limit, a
-/// version that a restore of etcd has undone would be awaited for good.
+/// How long a write is waited for at most. By then a branch has either brought it or reported that
+/// it is stale. Without a limit, a version that a restore of etcd has undone would be awaited for
+/// good.
 const NOTE_LIFE: Duration = Duration::from_secs(10 * 60);
 /// The server gives up on a request after a minute, so a write cannot land later than this.
 const DOUBT_LIFE: Duration = Duration::from_secs(60);
@@ -59,10 +60,10 @@ pub(crate) enum Standing {
 
 /// Later notes have larger numbers.
 pub(crate) type NoteId = u64;
-/// The number of a note that a read has found its object gone. It is below every horizon, so that
-/// reads which are waiting already heed it.
+/// The id of a note which says that a read has found the object gone. It is lower than any other,
+/// so that reads which are already waiting heed it too.
 const FOUND_GONE: NoteId = 0;
-/// With the namespace first.
+/// Notes are ordered by namespace, then by subject, then by id.
 type NoteKey = (Box<str>, Subject, NoteId);
 
 #[derive(Default)]
@@ -70,7 +71,7 @@ pub(crate) struct OwnWrites(Mutex<Notes>);
 
 #[derive(Default)]
 struct Notes {
-    /// Each with the time since which it has had its fate.
+    /// The notes, each with the time when its fate last changed.
     fates: BTreeMap<NoteKey, (Fate, Instant)>,
     last_id: NoteId,
     len_after_sweep: usize,
@@ -159,7 +160,8 @@ impl Informer {
         for (subject, mut fate) in fates {
             let id = match &mut fate {
                 Fate::Awaited(Awaited::Nothing) => continue,
-                // It gets a new number, since a read that is under way cannot settle it.
+                // The note gets a new id, since a read that is already under way must not settle
+                // it.
                 Fate::InDoubt {
                     may_have_landed, ..
                 } => {
@@ -178,13 +180,14 @@ impl Informer {
         self.feeds.changed.notify_waiters();
     }
 
-    /// All notes so far have a smaller number than this.
+    /// The *horizon*: an id that is higher than that of every note so far. A read waits only for
+    /// the notes below the horizon at its start.
     pub(crate) fn write_horizon(&self) -> NoteId {
         self.own_writes.0.lock().last_id + 1
     }
 
-    /// Waits until the table shows the writes before `horizon` that concern a get or a list, but for
-    /// none once it is older than `patience`.
+    /// Waits until the table shows the writes before `horizon` that concern a get or a list. A
+    /// write that is older than `patience` is not waited for.
     pub(crate) async fn catch_up(
         &self,
         (namespace, name): (&str, Option<&str>),
@@ -212,7 +215,8 @@ impl Informer {
         self.first_unshown(namespace, Some(name), horizon) == Ok(Standing::Shown)
     }
 
-    /// The `Err` is the time of a note that is still to be waited for.
+    /// Says whether the table shows the writes before `horizon`. If one must still be waited for,
+    /// the `Err` has the time of its note.
     fn first_unshown(
         &self,
         namespace: &str,
@@ -331,8 +335,8 @@ impl Informer {
         }
     }
 
-    /// Another object under the name of a deleted one may be its successor, or else a predecessor
-    /// whose end the table has yet to see.
+    /// Checks that a deletion can be waited for. If the table has another object of that name, it
+    /// may be newer than the deleted one, or an older one whose deletion is still to come.
     fn unless_ambiguous(&self, namespace: &str, name: &str, awaited: Awaited) -> Fate {
         match (&awaited, self.held_uid(namespace, name)) {
             (Awaited::Gone(gone), Some(held)) if held != *gone => Fate::OUTDATED,
@@ -371,8 +375,8 @@ impl Fate {
         matches!(self, Self::InDoubt { .. })
     }
 
-    /// Of a write to a namespace that cannot be read. One that is not cached needs no note, since a
-    /// branch that starts later lists what is there then.
+    /// The fate of a write to a namespace that cannot be read. One that is not cached needs no
+    /// note, since a branch that starts later lists what is there then.
     fn after(error: &Error) -> Self {
         match error {
             Error::NotSynced { .. } | Error::TooStale { .. } => Self::DOUBT,

@@ -12,7 +12,8 @@ use crate::{
 
 /// While other branches are still listing, the report of a lasting failure waits this long for them.
 const FOR_THE_REST: Duration = Duration::from_secs(3);
-/// Keeps the work small while a thousand branches sync.
+/// The pause between two looks at the branches. It keeps the work small while a thousand of them
+/// sync.
 const LOOK_AGAIN: Duration = Duration::from_millis(5);
 
 pub(crate) async fn ready(

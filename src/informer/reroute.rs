@@ -18,8 +18,9 @@ use crate::{
     transport::{Origin, Trouble},
 };
 
-/// Discovery's word that a kind's objects have gone with it. It holds only while the kind's
-/// [signs of life](crate::feed::FeedGroup::signs_of_life) are as they were before the question.
+/// Says that discovery no longer finds the kind, so its objects are gone too. The number is the
+/// kind's [signs of life](crate::feed::FeedGroup::signs_of_life) before discovery was asked, and
+/// the finding holds only while that is unchanged.
 #[derive(Clone, Copy)]
 pub(crate) struct Vanished(pub(crate) u64);
 
@@ -28,7 +29,7 @@ struct Router<'a> {
     informer: &'a Informer,
     kind: &'a Arc<KindInfo>,
     routing: &'a Routing<IngestRule>,
-    /// The rules so far, by the address of the settings that they were asked for with.
+    /// The rules made so far, keyed by the address of the settings that they were made from.
     rules: HashMap<usize, Vec<Arc<IngestRule>>>,
 }
 
@@ -51,7 +52,8 @@ impl Router<'_> {
             fields.without(&branch.watch.fields)
         };
 
-        // The rule that the namespace has comes first, since another one means a list.
+        // An existing rule is reused if it fits. The namespace's own is tried first, since changing
+        // to another one costs a list.
         let routing = self.routing;
         let routes = || {
             let own = namespace.map(|name| routing.slot(name));
@@ -147,7 +149,8 @@ impl Informer {
         .await
     }
 
-    /// Takes everything out of scope, as the config no longer has the kind. It has `instead`.
+    /// Takes everything out of scope, as the config no longer has the kind. `instead` names the
+    /// kinds that it does have.
     pub(crate) async fn remove(self: &Arc<Self>, instead: Arc<[String]>) -> Result<(), Failure> {
         let turn = self.turn().await;
         let presence = Presence::Removed(instead);
@@ -208,7 +211,8 @@ impl Turn {
         };
 
         if kept.is_none() {
-            // No object of one scope is an object of the other.
+            // The kind has changed between namespaced and cluster-scoped, so none of the old
+            // objects can stay.
             routing.plan([].into(), None);
         }
         if !kept.as_ref().is_some_and(|kept| Arc::ptr_eq(kept, kind)) {
@@ -320,7 +324,8 @@ impl Turn {
     }
 
     async fn commit_routes<T>(&self, edits: Vec<Edit>, also: impl FnOnce(&mut InformerState) -> T) {
-        // Here to free them outside the lock, and again inside it for one that was made meanwhile.
+        // The ready-made lists are dropped here, so that they are freed outside the lock. That is
+        // repeated under the lock, in case one was made meanwhile.
         self.informer.views.forget_lists();
         let also = |state: &mut InformerState| {
             self.informer.views.forget_lists();

@@ -5,7 +5,8 @@ use super::{Informer, InformerState};
 use crate::health::{BranchHealth, Scope, State};
 
 impl InformerState {
-    /// Stands for the namespaces that may have been created since the watch of Namespaces lost touch.
+    /// A stale branch for health to report, which stands for the namespaces that may have been
+    /// created since the watch of Namespaces lost touch.
     pub(super) fn stale_catch_all(&self) -> Option<BranchHealth> {
         let namespaces = self.namespaces.as_ref()?.read(|namespaces| {
             let route = namespaces.routing.other().served.as_ref()?;
@@ -20,7 +21,7 @@ impl InformerState {
         })
     }
 
-    /// The same, once it is past the limit on staleness.
+    /// Like `stale_catch_all`, but only once the limit on staleness has passed.
     pub(super) fn too_stale_catch_all(&self) -> Option<BranchHealth> {
         self.group.context.limits.staleness?;
         self.stale_catch_all().filter(|health| health.too_stale)

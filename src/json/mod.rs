@@ -1,4 +1,4 @@
-//! Finds one's way in JSON text without decoding it.
+//! Finds values in JSON text without decoding it.
 //!
 //! Nothing here validates: the text is trusted only as far as brackets and quotes go, and whatever
 //! else is wrong with it shows when it is decoded. No input makes these functions panic.

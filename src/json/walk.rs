@@ -11,7 +11,7 @@ pub(crate) struct Malformed;
 /// A member of an object or an element of an array, as it is written.
 #[derive(Clone, Copy)]
 pub(crate) struct Member<'a> {
-    /// With its quotes; empty for an element.
+    /// The member's key with its quotes. It is empty for an element of an array.
     pub(crate) key: &'a [u8],
     pub(crate) value: &'a [u8],
     /// Where `value` starts in the parent.

@@ -1,4 +1,4 @@
-//! What a list is of, as of the moment when it began.
+//! The namespaces and rules that a list was started for.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -10,7 +10,7 @@ pub(crate) struct Assignment<R> {
     pub(super) only: Option<Arc<str>>,
     pub(super) named: BTreeMap<Arc<str>, Option<Arc<R>>>,
     pub(super) other: Option<Arc<R>>,
-    /// The tick of the routing's clock.
+    /// The tick of the routing's clock at which the list began.
     pub(super) began: u64,
 }
 

@@ -1,4 +1,5 @@
-//! What the slots add up to, kept up to date one slot at a time so that no question walks them all.
+//! Totals over all slots. They are updated as each slot changes, so that no question has to visit
+//! every slot.
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
@@ -35,7 +36,7 @@ pub(super) struct Ledger {
     pub(super) unsettled: BTreeSet<Arc<str>>,
     /// The namespaces that have a slot though the plan does not name them.
     pub(super) unplanned: BTreeSet<Arc<str>>,
-    /// How many slots have each period.
+    /// How many slots have each resync period.
     pub(super) resyncs: BTreeMap<Duration, usize>,
 }
 
@@ -128,7 +129,8 @@ impl Ledger {
                 continue;
             };
             if account.due.is_empty() {
-                // An emptied set would keep its last node.
+                // The set is replaced, since one that is only emptied keeps its last node
+                // allocated.
                 account.due = BTreeSet::new();
             }
             let started = std::mem::replace(&mut account.started, true);

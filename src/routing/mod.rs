@@ -18,7 +18,7 @@ pub(crate) use self::{
 };
 use crate::plan::WatchSpec;
 
-/// Never used twice within a kind.
+/// Identifies a feed. An id is never used twice within a kind.
 #[derive(Debug, Clone, Copy, Hash, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct FeedId(u64);
 
@@ -32,7 +32,7 @@ pub(crate) struct FeedKey {
     pub(crate) origin: usize,
 }
 
-/// A branch of a plan.
+/// What the plan wants for one branch.
 pub(crate) struct Want<R> {
     pub(crate) key: FeedKey,
     pub(crate) rule: Arc<R>,
@@ -50,9 +50,10 @@ pub(crate) enum Command {
 /// What a feed has to do for its routes.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct Due {
-    /// It has to list the namespaces that have no slot of their own, which takes a list of all.
+    /// The feed has to list its whole scope, since the namespaces that have no slot of their own
+    /// are due.
     pub(crate) all: bool,
-    /// How many single namespaces it has to list, and the first of them.
+    /// How many namespaces the feed has to list one by one. `first` is the next of them.
     pub(crate) namespaces: usize,
     pub(crate) first: Option<Arc<str>>,
     /// Changes whenever the namespaces that a cluster-wide feed leaves out do.
@@ -67,7 +68,7 @@ pub(crate) struct Routing<R> {
     clock: u64,
 }
 
-/// Questions.
+/// These methods only read the routes.
 impl<R> Routing<R> {
     #[inline]
     pub(crate) fn slot(&self, namespace: &str) -> &Slot<R> {
@@ -155,7 +156,7 @@ impl<R> Routing<R> {
         named.filter_map(move |(name, slot)| slot.route_of(feed).is_none().then_some(name))
     }
 
-    /// What a list that begins now is of: all of the feed's namespaces, or `only` one.
+    /// Records what a list that begins now covers: all of the feed's namespaces, or `only` one.
     pub(crate) fn assign(&self, feed: FeedId, only: Option<&Arc<str>>) -> Assignment<R> {
         let only = only.or_else(|| self.key(feed)?.namespace.as_ref()).cloned();
         let rule = |slot: &Slot<R>| Some(slot.route_of(feed)?.rule.clone());
@@ -187,7 +188,8 @@ impl<R> Routing<R> {
     }
 }
 
-/// Changes. What they mean for feeds comes out of [`take_commands`](Self::take_commands).
+/// These methods change the routes. What that means for feeds comes out of
+/// [`take_commands`](Self::take_commands).
 impl<R> Routing<R> {
     /// Follows a whole plan. A namespace in `named` that has no branch is left out of `other`.
     pub(crate) fn plan(
@@ -205,7 +207,8 @@ impl<R> Routing<R> {
             let route = self.route(want);
             self.want(Some(&name), route, true);
         }
-        // Last, since a namespace that gets a slot starts out as the others were.
+        // The slot of all other namespaces changes last, since a namespace's new slot starts as a
+        // copy of it.
         self.want(None, other, true);
         self.prune_all();
     }
@@ -217,7 +220,8 @@ impl<R> Routing<R> {
         self.want(Some(namespace), route, true);
     }
 
-    /// Makes a namespace one of the others.
+    /// Takes away a namespace's own branch or exclusion, so that it is treated like all other
+    /// namespaces.
     pub(crate) fn unname(&mut self, namespace: &Arc<str>) {
         if self.named.contains_key(namespace) {
             self.clock += 1;

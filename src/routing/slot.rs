@@ -13,16 +13,19 @@ pub(crate) struct Route<R> {
 
 /// The routes of one namespace, or of all that have no slot of their own.
 pub(crate) struct Slot<R> {
-    /// What the plan says. `None` is out of scope.
+    /// The route that the plan wants, or `None` if the namespace is out of scope.
     pub(crate) wanted: Option<Route<R>>,
-    /// What the table holds. It becomes `wanted` when that route's feed has listed the namespace.
+    /// The route that the table's objects came by. It becomes `wanted` when that route's feed has
+    /// listed the namespace.
     pub(crate) served: Option<Route<R>>,
     /// The rule under which the table holds objects of an earlier API version. They cannot be read,
     /// and stay only so that the next list can tell which of them were deleted.
     pub(crate) former: Option<Arc<R>>,
-    /// The feed that serves it has skipped ahead without it, and must list it again.
+    /// The serving feed has moved its cursors on without updating this namespace, and must list it
+    /// again.
     pub(crate) lapsed: bool,
-    /// The plan names it. If not, it is here only until it is like all other namespaces again.
+    /// The plan names this namespace. If not, the slot stays only until it is like that of all
+    /// other namespaces again.
     pub(crate) planned: bool,
     pub(crate) resync: Option<Duration>,
     /// A list that began before this tick of the routing's clock may be older than the table, so it
@@ -66,7 +69,8 @@ impl<R> Slot<R> {
         })
     }
 
-    /// Follows a new plan. It is served as before, unless it has left the scope.
+    /// Sets the route that a new plan wants. The serving route stays as it is, unless the namespace
+    /// has left the scope.
     pub(super) fn want(&mut self, route: Option<Route<R>>, resync: Option<Duration>, now: u64) {
         let feed = |route: &Option<Route<R>>| route.as_ref().map(|route| route.feed);
         if feed(&self.wanted) != feed(&route) {

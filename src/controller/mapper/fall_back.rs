@@ -1,4 +1,5 @@
-//! Reconciles all objects in place of changes that were not mapped, ever less often while that goes on.
+//! The fall-back for changes that a mapper could not map: all objects are reconciled instead. The
+//! pauses between fall-backs grow for as long as the failures go on.
 
 use std::{
     collections::{HashSet, VecDeque},
@@ -11,19 +12,20 @@ use tokio::time::{Instant, Sleep, sleep_until};
 
 use crate::controller::{backoff::Delays, intake::Signal, queue::Cause};
 
-/// Between two reconciles of all objects.
+/// The pauses between one fall-back and the next.
 const PAUSES: Delays = Delays {
     first: Duration::from_secs(30),
     longest: Duration::from_secs(300),
 };
 
 pub(super) struct FallBack {
-    /// `All` or `Resync`.
+    /// The cause that its reconciles are given: `All` or `Resync`.
     cause: Cause,
-    /// How many have followed each other, with no quiet time of the longest pause.
+    /// How many fall-backs have come in a row. The count restarts after a quiet time as long as the
+    /// longest pause.
     streak: u8,
     pause_ends: Option<Instant>,
-    /// Set while one waits for the pause to end.
+    /// Set while a fall-back has been asked for and waits for the pause to end.
     owed: Option<Pin<Box<Sleep>>>,
 }
 
@@ -37,8 +39,9 @@ impl FallBack {
         }
     }
 
-    /// The `namespaces` of the unmapped objects most likely have those that they concern, so they do
-    /// not wait for a pause.
+    /// Reconciles all objects, now or when the pause ends. During a pause, the objects in
+    /// `namespaces` are reconciled at once: the unmapped changes were there, and most likely
+    /// concern them.
     pub(super) fn request(&mut self, namespaces: HashSet<String>, signals: &mut VecDeque<Signal>) {
         let Some(end) = self.pause_ends.filter(|end| *end > Instant::now()) else {
             return self.make(signals);

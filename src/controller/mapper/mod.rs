@@ -1,4 +1,5 @@
-//! Calls a user's mapper, and makes up for the calls that fail.
+//! Calls a user's mapper, which says which primary objects a related object concerns. A call that
+//! fails is retried, and in the end all objects are reconciled instead.
 
 mod fall_back;
 mod scope;
@@ -54,19 +55,21 @@ struct Mapper<O> {
     /// The sum of [`Attempt::earlier_bytes`].
     earlier_bytes: usize,
     next_round: Option<Pin<Box<Sleep>>>,
-    /// Apart, so that resyncs that fail do not make a change wait.
+    /// Changes and resyncs have a fall-back each, so that failing resyncs do not make a change
+    /// wait.
     for_changes: FallBack,
     for_resyncs: FallBack,
 }
 
 /// The versions of one object that are still to be mapped.
 struct Attempt<O> {
-    /// The one that came last is first.
+    /// The newest version comes first.
     versions: Vec<Version<O>>,
-    /// There was no room for some, so there is no telling whom they concerned.
+    /// Some versions were dropped for lack of room, so it is unknown which objects they concerned.
     incomplete: bool,
     tries: u8,
-    /// Since when it has failed, unless it waits for its namespace.
+    /// When the mapper began to fail on it. It is `None` while it waits for its namespace to become
+    /// readable.
     since: Option<Instant>,
     due: Instant,
 }
@@ -74,7 +77,8 @@ struct Attempt<O> {
 struct Version<O> {
     object: Object<O>,
     news: News,
-    /// It was replaced before its first try, so it is no news if it does not decode.
+    /// A newer version replaced this one before it was first mapped, so a failure to decode it is
+    /// ignored.
     is_past: bool,
 }
 
@@ -215,7 +219,8 @@ impl<O: DeserializeOwned + Send + Sync + 'static> Mapper<O> {
         attempt.incomplete |= attempt.versions.len() > MOST_VERSIONS
             || self.earlier_bytes + attempt.earlier_bytes() > MOST_EARLIER_BYTES;
         if attempt.incomplete {
-            // One is enough to tell when the wait is over, and whether it concerned anybody.
+            // One version is enough to find out when the wait is over, and whether the change
+            // concerned any object.
             attempt.versions.truncate(1);
         }
         attempt.versions.shrink_to_fit();
@@ -232,8 +237,8 @@ impl<O: DeserializeOwned + Send + Sync + 'static> Mapper<O> {
         Some(attempt)
     }
 
-    /// Reconciling all objects makes up for every call that has failed so far. In place of a resync
-    /// it is a resync, and so it makes up for no change.
+    /// Falls back to reconciling all objects, which makes up for every call that has failed so far.
+    /// A fall-back for a resync counts only as a resync, so it does not make up for a change.
     fn give_up(&mut self, key: &Key, attempt: &Attempt<O>, signals: &mut VecDeque<Signal>) {
         let is_resync = attempt.is_only_resync();
         let covered = (self.failed).extract_if(|_, other| !is_resync || other.is_only_resync());
@@ -264,7 +269,8 @@ fn report<O>(object: &Object<O>, source: BoxError) -> Signal {
 }
 
 impl<O: DeserializeOwned + Send + Sync + 'static> Relation<O> for Mapper<O> {
-    /// Any two versions may differ in what the mapper reads. A version that is kept keeps its address.
+    /// Any two versions may differ in what the mapper reads, so each needs its own fingerprint. The
+    /// entry's address serves, since it is unique for as long as the entry is kept.
     fn fingerprint(version: &Arc<Entry>) -> Option<u64> {
         Some(Arc::as_ptr(version).addr() as u64)
     }

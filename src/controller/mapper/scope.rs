@@ -1,4 +1,4 @@
-//! Tells when a mapper's failure is down to what is cached in the object's own namespace.
+//! Tells whether a mapper failed because of what is cached in the mapped object's own namespace.
 
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
@@ -15,13 +15,13 @@ use crate::{
 /// The kinds that a controller was given.
 pub(in crate::controller) struct Scope {
     primary: Weak<Informer>,
-    /// Its gate knows the others.
+    /// The controller's state, whose gate has the other kinds that it waits for.
     state: SharedState,
 }
 
 /// A call of a mapper that has failed.
 pub(super) struct Failure<'a> {
-    /// The kind and the namespace of the object that it was given.
+    /// The kind of the object that the mapper was given.
     pub(super) kind: &'a Informer,
     pub(super) namespace: Option<&'a str>,
     pub(super) error: &'a BoxError,
@@ -56,15 +56,17 @@ impl Scope {
         }
     }
 
-    /// Kinds do not enter or leave a namespace at the same moment, so a mapper that reads the cache
-    /// may fail once for no fault of anyone's.
+    /// Whether the failure may be due to a change of scope that is under way. Kinds do not enter or
+    /// leave a namespace at the same moment, so a correct mapper that reads the cache may fail
+    /// once.
     pub(super) fn is_changing(&self, failure: &Failure<'_>) -> bool {
         let is_unsynced = |error: &Error| matches!(error, Error::NotSynced { .. });
         failure.has_left_scope() || self.obstacles(failure).iter().any(is_unsynced)
     }
 
-    /// Whether the object's own namespace cannot be read. Its changes then wait for that to end, as
-    /// its reconciles do, or one tenant that lacks rights would have all others reconciled for ever.
+    /// Whether the object's own namespace cannot be read. Its changes then wait until it can, as
+    /// its reconciles do. Otherwise one tenant that lacks rights would cause endless reconciles of
+    /// all the others.
     pub(super) fn waits_for_its_namespace(&self, failure: &Failure<'_>) -> bool {
         let is_its_own = |branch: &BranchHealth| {
             failure.namespace.is_some() && branch.scope.namespace() == failure.namespace
@@ -111,7 +113,8 @@ impl Failure<'_> {
         self.causes().filter_map(|error| error.downcast_ref())
     }
 
-    /// A transparent wrapper hides the type of the error in it, and leaves only its message.
+    /// Whether the mapper's error contains the message of `error`. A transparent wrapper hides the
+    /// type of the error inside it, so the message is all there is to compare.
     fn quotes(&self, error: &Error) -> bool {
         let message = error.to_string();
         let is_quoted = || (self.causes()).any(|cause| cause.to_string().contains(&message));

@@ -13,12 +13,13 @@ use crate::controller::{HoldReason, key::Key};
 #[derive(Default)]
 pub(super) struct Item<T> {
     pub(super) stage: Stage,
-    /// What its next reconcile is for.
+    /// The triggers that the object's next reconcile will answer.
     pub(super) request: Option<Request>,
-    /// It stays while the item is in line, so that a resync cannot take a requeue's priority away.
+    /// The timer is kept while the item is in line, so that a resync cannot take a requeue's
+    /// priority away.
     pub(super) timer: Option<Timer>,
-    /// The priority of a requeue whose work the next reconcile does. It goes to the requeue that
-    /// this asks for, and has no say in which line the item joins.
+    /// The priority of a pending requeue that the next reconcile replaces. It is passed on to the
+    /// requeue which that reconcile asks for, and does not affect which line the item joins.
     pub(super) inherited: Priority,
     /// How many steps its back-off has taken.
     pub(super) failures: u8,
@@ -27,7 +28,7 @@ pub(super) struct Item<T> {
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(super) enum Stage {
-    /// In no line. It may be running, or have a timer.
+    /// The item is in no line. It may be running, or have a timer.
     #[default]
     Idle,
     InLine {
@@ -35,9 +36,10 @@ pub(super) enum Stage {
         ticket: u64,
         since: Time,
     },
-    /// It keeps its request, and collects triggers, until it is released.
+    /// The item may not start until it is released. It keeps its request, and collects further
+    /// triggers.
     Held,
-    /// It has no request, and the next trigger ends this.
+    /// Retrying cannot help, so the item has no request and waits for a trigger that may.
     Parked(HoldReason),
 }
 
@@ -50,11 +52,11 @@ pub(super) struct Timer {
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Purpose {
-    /// The item has a request, which waits for the triggers to stop.
+    /// The item has a request, and waits until triggers have stopped coming.
     Debounce,
     Requeue,
     Retry,
-    /// A retry that no resync brings forward.
+    /// Like `Retry`, but a resync does not start the reconcile sooner.
     BackOff,
 }
 
@@ -65,11 +67,13 @@ pub(super) struct Run {
     pub(super) next_priority: Priority,
     pub(super) started: Time,
     pub(super) is_long: bool,
-    /// Its object has gone, so how it ends says nothing of a new one with the same name.
+    /// The object was removed during the run, so the outcome must not affect a new object of the
+    /// same name.
     pub(super) is_orphan: bool,
 }
 
-/// All that refers to items by key. Its methods keep it in step with the item that they are given.
+/// The lines, timers and running reconciles, which all refer to items by key. Each method updates
+/// both these and the item that it is given.
 pub(super) struct Schedule {
     pub(super) turns: Turns,
     pub(super) timers: BTreeSet<(Time, Key)>,

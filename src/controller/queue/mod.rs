@@ -56,12 +56,14 @@ impl Sub for Time {
     }
 }
 
-/// It has an item for each object of the primary kind, with the caller's notes `T` on it.
+/// The work queue. It has an item for each object of the primary kind, with the caller's notes `T`
+/// on it.
 pub(super) struct Queue<T> {
     /// Boxed, since more than half of a table's slots may be empty.
     items: HashMap<Key, Box<Item<T>>>,
     schedule: Schedule,
-    /// The reconciles that are not long yet, by when they started.
+    /// The running reconciles that have not lasted [`LONG`] yet, in the order in which they
+    /// started.
     recent: BTreeSet<(Time, Key)>,
     debounce: Duration,
 }
@@ -75,12 +77,12 @@ pub(super) struct Start {
     pub(super) waited: Duration,
 }
 
-/// What is to follow a reconcile.
+/// How a reconcile ended, which decides what happens to its object next.
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Outcome {
-    /// With the delay that the reconciler asked for.
+    /// It succeeded, and may have asked for a requeue after this delay.
     Succeeded(Option<Duration>),
-    /// With the delay that an error policy asked for.
+    /// It failed, and an error policy may have asked for a retry after this delay.
     Failed(Option<Duration>),
     /// It failed, and the number of failures decides the delay. The jitter is from 0 to 1.
     BackOff(Delays, f64),
@@ -107,13 +109,14 @@ impl<T: Default> Queue<T> {
         }
     }
 
-    /// Says that every reconcile ends, so that a namespace can wait for its own.
+    /// Tells the queue whether reconciles have a timeout. If so they all end, and a namespace that
+    /// has used up its share can be made to wait for its own.
     pub(super) fn with_timeout(mut self, has_timeout: bool) -> Self {
         self.schedule.turns.has_timeout = has_timeout;
         self
     }
 
-    /// Makes an object known, if it is not, and gives the notes on it.
+    /// Adds an object unless the queue has it, and returns the caller's notes on it.
     pub(super) fn insert(&mut self, key: &Key) -> &mut T {
         &mut self.items.entry(key.clone()).or_default().notes
     }
@@ -140,7 +143,8 @@ impl<T: Default> Queue<T> {
         trim(&mut self.items);
     }
 
-    /// An object that is not known is passed over: it is not cached, or its own event is still to come.
+    /// Asks for a reconcile. An object that the queue does not have is ignored: it is not cached,
+    /// or its own event is still to come.
     pub(super) fn trigger(&mut self, key: &Key, cause: Cause, priority: Priority, now: Time) {
         if let Some((key, item)) = self.items.get_key_value_mut(key) {
             let request = Request::new(cause, priority);
@@ -291,7 +295,8 @@ impl<T: Default> Queue<T> {
         };
         match requeue {
             None => {}
-            // The reconcile that is waiting for quiet takes the place of the requeue.
+            // A debounced reconcile is already due, so it replaces the requeue and inherits its
+            // priority.
             Some(_) if item.is_debounced() => item.inherit(priority),
             Some((delay, purpose)) => {
                 let timer = Timer {

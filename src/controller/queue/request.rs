@@ -18,7 +18,7 @@ pub(in crate::controller) enum Cause {
     Added,
     Updated,
     Resync,
-    /// With the name of the related object.
+    /// A related object, which is named here, has changed.
     Related(Arc<str>),
     Outside,
     All,
@@ -33,7 +33,7 @@ pub(in crate::controller) enum Cause {
 pub(super) struct Request {
     pub(super) cause: Cause,
     pub(super) priority: Priority,
-    /// The delay after a failure has passed, whatever else has happened.
+    /// The delay after a failure has passed. This stays set when other triggers are merged in.
     pub(super) is_retry: bool,
 }
 
@@ -46,13 +46,14 @@ impl Request {
         }
     }
 
-    /// Whether it is worth a reconcile for an object that was parked for this reason.
+    /// Whether this request should wake an object that was parked for `reason`.
     pub(super) fn ends(&self, reason: HoldReason) -> bool {
         reason != HoldReason::FinalError || self.cause != Cause::Resync
     }
 
-    /// It keeps the first cause of the highest priority. A resync is the cause only if there is no
-    /// other, since a final error lets all others through.
+    /// Adds a later request to this one. The first cause of the highest priority is kept. Any other
+    /// cause beats a resync, since a resync is the only one that does not wake an object after a
+    /// final error.
     pub(super) fn merge(&mut self, later: Self) {
         let is_better = later.priority > self.priority || self.cause == Cause::Resync;
         if is_better && later.cause != Cause::Resync {

@@ -14,7 +14,7 @@ fn key(namespace: usize, name: usize) -> Key {
     Key::new(Some(&format!("ns-{namespace}")), &format!("object-{name}"))
 }
 
-/// A queue, with the clock that it lacks.
+/// A queue, and a clock that the test moves.
 struct Rig {
     queue: Queue<()>,
     now: Time,
@@ -301,7 +301,7 @@ struct Model {
     rng: Rng,
     concurrency: Concurrency,
     objects: BTreeMap<Key, Expected>,
-    /// With whether the object has gone since.
+    /// The running reconciles, each with whether its object has been removed since it started.
     running: BTreeMap<Key, bool>,
 }
 
@@ -513,7 +513,7 @@ fn the_tables_shrink_when_objects_go() {
     assert_eq!(rig.start(), Some(key(0, 0)));
 }
 
-/// It is the largest part of the 300 bytes that a queued key may take.
+/// An item is the largest part of the 300 bytes that a queued key may take.
 #[test]
 fn an_item_stays_small() {
     assert!(size_of::<Item<crate::controller::state::ReconcileState>>() <= 96);

@@ -20,7 +20,7 @@ pub(super) const PASSED_OVER: u8 = 7;
 
 #[derive(Debug, Clone, Copy)]
 pub(in crate::controller) enum Concurrency {
-    /// Elastic, so that no namespace can take all the room.
+    /// The default. The limit stretches, so that no namespace can take all the room.
     Shared,
     AtMost(usize),
 }
@@ -28,19 +28,20 @@ pub(in crate::controller) enum Concurrency {
 /// The place of a line among those of its priority. The least goes first.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Rank {
-    /// Its lane has half of a hard limit.
+    /// The lane already runs its share, which is half of a hard limit, so it goes after the others.
     has_its_share: bool,
-    /// The reconciles that count against it.
+    /// How many running reconciles count against the line.
     running: usize,
-    /// When it joined the wait.
+    /// The line's ticket, which is lower the longer it has waited.
     turn: u64,
 }
 
 pub(super) struct Turns {
     concurrency: Concurrency,
-    /// The ranks depend on it, so it is set before the first key comes.
+    /// Whether reconciles have a timeout. The ranks depend on this, so it is set before the first
+    /// key comes.
     pub(super) has_timeout: bool,
-    /// Only those that have something waiting or running.
+    /// The lane of each namespace that has something waiting or running.
     lanes: HashMap<Arc<str>, Lane>,
     /// By priority, the lanes that have something waiting and room for it.
     ranks: [BTreeMap<Rank, Arc<str>>; 2],
@@ -61,7 +62,7 @@ struct Lane {
 
 #[derive(Default)]
 struct Line {
-    /// By ticket.
+    /// The waiting keys by ticket, which is their order of arrival.
     keys: BTreeMap<u64, Key>,
     /// Reconciles that started from this line and are not long yet.
     active: usize,
@@ -74,7 +75,7 @@ impl Lane {
         self.lines[0].active + self.lines[1].active + self.long
     }
 
-    /// What it counts for against the controller's limit.
+    /// How many of the lane's reconciles count against the controller's limit.
     fn load(&self, concurrency: Concurrency) -> usize {
         match concurrency {
             Concurrency::Shared => (self.running() - self.long).min(COUNTED),
@@ -93,8 +94,9 @@ impl Lane {
                 Concurrency::Shared => (false, line.active),
                 Concurrency::AtMost(limit) => {
                     let share = limit.div_ceil(2);
-                    // Long reconciles may never end, and the line must not wait for them for ever. The
-                    // next may hang too, so this stops at the share, or at two if that is one.
+                    // Without a timeout, long reconciles may never end, so the line may start
+                    // another in spite of them. That one may hang too, so the exception ends when
+                    // the lane runs its share, or two if its share is one.
                     let goes_on = !has_timeout && self.long > 0 && self.running() < share.max(2);
                     match line.active {
                         0 if goes_on => (false, 0),
@@ -162,7 +164,8 @@ impl Turns {
         }
         let first = |priority: Priority| self.ranks[priority as usize].first_key_value();
         let chosen = match (first(High), first(Low)) {
-            // Or a lane whose reconciles hang would fill up from a priority that it has to itself.
+            // A lane that is below its share goes first, whatever the priority. Otherwise a lane
+            // whose reconciles hang could fill the limit from a priority that no other lane uses.
             (Some((high, _)), Some((low, _))) if high.has_its_share != low.has_its_share => {
                 if high.has_its_share { Low } else { High }
             }
@@ -176,8 +179,9 @@ impl Turns {
             Low => 0,
         };
         let (key, priority) = self.edit(&namespace, |lane| {
-            // A lane that is nearly always full may never have room when the share of all lanes falls
-            // due, so each keeps a share of its own too.
+            // A lane that is nearly always full may never have room at the moment when low priority
+            // gets its turn. So each lane also counts how often it has passed over its own
+            // low-priority work.
             let passes_over = chosen == High && !lane.lines[Low as usize].keys.is_empty();
             let priority = if passes_over && lane.passed_over >= PASSED_OVER {
                 Low

@@ -85,7 +85,8 @@ pub(super) fn signals(
 /// One version of a changed object.
 struct Version<'a> {
     entry: &'a Arc<Entry>,
-    /// By the place of an extractor. One that fails on the entry has none.
+    /// The object's values for each of the kind's extractors, by the extractor's position. An
+    /// extractor that fails on the entry is left out.
     values: HashMap<usize, Vec<String>>,
 }
 
@@ -103,7 +104,8 @@ impl Follower {
         if let Some(version) = queue.take_passed_over() {
             return Poll::Ready(Some(self.passed_over(&version)));
         }
-        // There was no room for a skipped version, so there is no telling whom it concerned.
+        // A version that merging skipped could not be kept, so it is unknown which objects it
+        // concerned.
         if std::mem::replace(unseen, queue.unseen()) != *unseen {
             let objects = self
                 .dependencies
@@ -133,7 +135,8 @@ impl Follower {
         }))
     }
 
-    /// Takes the two versions of an update, or the one of an object that came or went.
+    /// The signal for the objects that have read what changed. `entries` has both versions of an
+    /// update, or the one version of an object that was added or removed.
     fn changed(&self, entries: &[&Arc<Entry>], priority: Priority) -> Option<Signal> {
         let object = (entries[0].namespace(), entries[0].name());
         self.signal(self.readers_of(entries), Some(object), priority)
@@ -189,7 +192,7 @@ impl Follower {
         objects
     }
 
-    /// Triggers the objects whose wait is over. It looks at one wait, or at all.
+    /// Triggers the objects whose wait is over. It checks `only` that wait, or else all of them.
     fn end_waits(&self, only: Option<Wait>) -> Option<Signal> {
         let (kind, ledger) = (self.kind, &self.dependencies.ledger);
         let mut waits: Vec<_> = {
@@ -203,7 +206,8 @@ impl Follower {
             self.informer.read(|state| match until {
                 Until::Readable => state.is_readable(namespace),
                 Until::InTouch => state.is_in_touch(namespace),
-                // Not for each of a thousand branches that sync one after the other.
+                // Waiting for the sync to end avoids a trigger for each of a thousand branches that
+                // sync one after the other.
                 Until::Listed => {
                     state.list_stamp(namespace) != *stamp && !state.is_syncing(namespace)
                 }
@@ -259,7 +263,8 @@ impl Candidate {
                 "metadata.namespace" => (entry.namespace() == value) == is_wanted,
                 _ => true,
             };
-            // An object of which that cannot be told makes the query fail, and so concerns it.
+            // If the extractor fails on the object, so would the query. That counts as a match,
+            // since the result changes.
             let has_value = |(place, is_wanted, value): &(usize, bool, String)| {
                 (values.get(place)).is_none_or(|values| values.contains(value) == *is_wanted)
             };

@@ -31,7 +31,7 @@ const CROWDED: usize = 16;
 
 #[derive(Hash, Clone, Copy)]
 pub(super) enum Anchor<'a> {
-    /// Of a plain get, which needs no further test.
+    /// The name in a plain get, which needs no further test.
     Get(&'a str),
     Wait(Until),
     Name(&'a str),
@@ -40,7 +40,7 @@ pub(super) enum Anchor<'a> {
     Value(usize, &'a str),
     /// The extractor at this place fails on the object, and so would a query that goes by it.
     Unknown(usize),
-    /// Of a query that asks for no particular value.
+    /// The anchor of a query that asks for no particular value. Every object has it.
     Any,
 }
 
@@ -54,16 +54,18 @@ pub(super) struct Ledger {
     runs: u64,
 }
 
-/// With its namespace.
+/// What a record waits for, and in which namespace.
 pub(super) type Wait = (Until, Box<str>);
 
 pub(super) struct TrackedKind {
     pub(super) informer: Weak<Informer>,
-    /// What the queries' terms go by, each with the number of terms that use it.
+    /// The extractors that the recorded queries filter by, each with the number of terms that use
+    /// it.
     pub(super) extractors: Vec<Option<(Extractor, usize)>>,
-    /// What records wait for, each with the namespace's list stamp from when the first began to.
+    /// What records wait for, each with the namespace's list stamp at the time when the first of
+    /// them began to wait.
     pub(super) waits: HashMap<Wait, u64>,
-    /// Has a wait looked at once, in case it was over just before it was noted.
+    /// A wait that is sent here is checked at once, in case it ended just before it was noted.
     pub(super) recheck: futures::channel::mpsc::UnboundedSender<Wait>,
 }
 
@@ -204,7 +206,7 @@ impl Ledger {
         self.records.find_mut(owner, |record| record.run == run)
     }
 
-    /// Adds a note that its anchor says all about.
+    /// Adds a note that needs no test beyond its anchor.
     fn add_plain(&mut self, (key, run): (&Key, u64), note: &Note<'_>, anchor: Anchor<'_>) {
         let anchor = self.anchor(note.kind, note.namespace, anchor);
         if self.index.insert((anchor, self.hasher.hash_one(key)))
@@ -224,7 +226,7 @@ impl Ledger {
         self.add_plain(run, &note, Anchor::Wait(wait.0));
         let kind = &mut self.kinds[kind];
         kind.waits.entry(wait).or_insert_with_key(|wait| {
-            // It fails once the cache or the controller has ended.
+            // Sending fails only once the cache or the controller has ended.
             let _ = kind.recheck.unbounded_send(wait.clone());
             stamp
         });

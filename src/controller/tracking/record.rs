@@ -10,7 +10,7 @@ pub(super) type KindId = usize;
 
 pub(super) struct Record {
     pub(super) key: Key,
-    /// The number of the reconcile that it is of.
+    /// The number of the reconcile that made these reads.
     pub(super) run: u64,
     bytes: Vec<u8>,
     #[expect(
@@ -30,7 +30,8 @@ pub(super) struct Note<'a> {
 pub(super) enum What<'a> {
     /// Any change of the object with this name counts.
     Get(&'a str),
-    /// A read failed, or went to the server.
+    /// A read failed or went to the server, so the object is to run again when this condition
+    /// holds.
     Wait(Until),
     Filter(Filter<'a>),
 }
@@ -44,19 +45,21 @@ pub(super) struct Filter<'a> {
     pub(super) fields: &'a str,
     /// The place of an extractor in its kind, whether the value is wanted, and the value.
     pub(super) terms: Vec<(usize, bool, &'a str)>,
-    /// Under which the ledger's index has it.
+    /// The anchors under which the ledger indexes this filter.
     pub(super) anchors: Vec<u64>,
     /// The place of its predicate in the record.
     pub(super) test: Option<usize>,
 }
 
-/// A task that outlives its reconcile may make a new predicate for each read, without end.
+/// Bounds the predicates in one record. A task that outlives its reconcile may make a new one for
+/// each read, without end.
 const MAX_TESTS: usize = 1024;
 
 const GET: usize = 0;
 const WAIT: usize = 1;
 const FILTER: usize = 2;
-/// Added to the above if the namespace is that of the record's own object, and so is left out.
+/// Added to a note's tag if its namespace is that of the record's own object. The namespace is then
+/// not stored.
 const AT_HOME: usize = 4;
 
 impl Record {
@@ -73,7 +76,8 @@ impl Record {
         self.key.namespace().unwrap_or_default()
     }
 
-    /// `None` if the record has as many predicates as it may.
+    /// The position of a predicate in the record, which is added if it is new. It is `None` if the
+    /// record is full.
     pub(super) fn place_of(&mut self, test: &UpdateTest) -> Option<usize> {
         let tests = self.tests.get_or_insert_default();
         let known = tests
@@ -134,7 +138,7 @@ impl Record {
 struct Writer<'a>(&'a mut Vec<u8>);
 
 impl Writer<'_> {
-    /// Seven bits to a byte, the lowest first.
+    /// Writes a number with seven bits to a byte, the lowest first.
     fn number(&mut self, mut number: usize) {
         while number >= 0x80 {
             self.0.push(number as u8 | 0x80);
@@ -168,7 +172,7 @@ impl Writer<'_> {
     }
 }
 
-/// It reads only what a [`Writer`] wrote.
+/// Reads packed notes back. It trusts its input, which only a [`Writer`] makes.
 struct Reader<'a>(&'a [u8]);
 
 impl<'a> Reader<'a> {

@@ -1,4 +1,4 @@
-//! What one reconcile reports its reads and writes to.
+//! The observer to which one reconcile reports its reads and writes.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -28,7 +28,8 @@ use crate::{
 pub(in crate::controller) struct Dependencies {
     /// No function of the user's is called under this lock.
     pub(super) ledger: Mutex<Ledger>,
-    /// The kinds that have been reported as untracked, each with whether that was for a miss.
+    /// The kinds whose reads have been reported as untracked, each with whether that was for a get
+    /// that found nothing.
     reported: Mutex<HashSet<(String, bool)>>,
     /// Leads to the controller's intake. Sending fails once that has ended.
     intake: mpsc::UnboundedSender<Signals>,
@@ -52,7 +53,8 @@ impl Dependencies {
         self.ledger.lock().describe(key)
     }
 
-    /// The first read of a kind subscribes to it.
+    /// The kind's number in the ledger. The first read of a kind adds it, and subscribes to its
+    /// events.
     fn kind_id(self: &Arc<Self>, ledger: &mut Ledger, informer: &Arc<Informer>) -> KindId {
         let is_it = |kind: &TrackedKind| kind.informer.as_ptr() == Arc::as_ptr(informer);
         ledger.kinds.iter().position(is_it).unwrap_or_else(|| {
@@ -76,14 +78,16 @@ pub(in crate::controller) type Written = (Arc<Informer>, Box<str>, Box<str>);
 /// One reconcile. A task that it has spawned may keep this for longer than the controller runs.
 pub(in crate::controller) struct Run {
     key: Key,
-    /// With the number that its record has. `None` if reads are not tracked.
+    /// Where reads are recorded, and this reconcile's number there. It is `None` if reads are not
+    /// tracked.
     tracked: Option<(Weak<Dependencies>, u64)>,
-    /// `None` once it has ended.
+    /// The objects that the reconcile has written so far. It is `None` once the reconcile has
+    /// ended.
     writes: Mutex<Option<Vec<Written>>>,
 }
 
 impl Run {
-    /// It empties the object's record.
+    /// Starts to observe a reconcile, and empties the record of the object's last one.
     pub(in crate::controller) fn begin(key: &Key, into: Option<&Arc<Dependencies>>) -> Arc<Self> {
         let tracked = into.map(|dependencies| {
             let (number, _old) = dependencies.ledger.lock().begin(key);
@@ -104,7 +108,7 @@ impl Run {
         })
     }
 
-    /// Gives what the reconcile wrote.
+    /// Ends the reconcile, and returns the objects that it wrote.
     pub(in crate::controller) fn end(&self) -> Vec<Written> {
         if let Some((dependencies, number)) = self.dependencies()
             && let Some(record) = dependencies.ledger.lock().record(&self.key, number)

@@ -21,7 +21,7 @@ const EXCLUSION_BYTES: usize = 48 << 10;
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(in crate::feed) enum StreamVerdict {
     Works,
-    /// It may have been chance.
+    /// The failure may have been chance, and says nothing about streaming lists.
     Unknown,
     /// A server whose etcd is too old answers 500, but so does one that is in trouble for a moment.
     Doubtful,
@@ -72,11 +72,11 @@ impl Streaming {
 /// The namespaces that a catch-all leaves out in its URL. The rest are filtered out on our side.
 #[derive(Default)]
 pub(in crate::feed) struct Exclusions {
-    /// Those of the latest list or watch, in order.
+    /// The exclusions that the latest list or watch sent, in order.
     sent: Vec<Arc<str>>,
-    /// What the latest list or watch of a replica's share left out.
+    /// The selector by which the latest list or watch asked for just a replica's share.
     shard: ShardSelector,
-    /// Fewer bytes than usual are to be sent, until this time.
+    /// After a refusal: how many bytes of exclusions may be sent, and until when that limit holds.
     reduced: Option<(usize, Instant)>,
 }
 
@@ -85,12 +85,12 @@ fn url_bytes(namespace: &str) -> usize {
 }
 
 impl Exclusions {
-    /// How many terms they take.
+    /// How many selector terms the exclusions take.
     pub(super) fn count(&self) -> usize {
         self.sent.len() + self.shard.ranges()
     }
 
-    /// One for each watch of `spec`.
+    /// The filter to send for each watch of `spec`.
     pub(in crate::feed) fn filters(&self, spec: &WatchSpec) -> Vec<ListFilter> {
         let mut filters = ListFilter::all_of(spec, &self.sent);
         for filter in &mut filters {
@@ -126,7 +126,8 @@ impl Exclusions {
         earlier != self.sent
     }
 
-    /// Whether they may be what the server refused. Fewer are then sent from here on.
+    /// Says whether the exclusions may be why the server refused a request. If so, fewer are sent
+    /// for a while.
     pub(super) fn give_way(&mut self, failure: &Failure, now: Instant) -> bool {
         let room = match failure.code() {
             _ if self.count() == 0 => return false,

@@ -5,16 +5,20 @@ use std::{ops::Range, time::Duration};
 use fastrand::Rng;
 use tokio::time::Instant;
 
-/// Servers end a watch when we say. The spread keeps branches from all coming back together.
+/// The range of timeouts that a watch asks the server for. The spread keeps branches from all
+/// coming back together.
 const WATCH_SECONDS: Range<u64> = 240..290;
+/// How long watches may be open without bringing anything before one is opened just for a bookmark.
 /// A server sends a bookmark a minute into a watch, and 2 s before its end. Watches that are closed
-/// sooner bring none, and leave a version that the server will forget. After so much of that…
+/// sooner bring none, and leave a cursor that the server will forget.
 const STARVED: Duration = Duration::from_secs(45);
-/// …one watch is this short, just to get a bookmark…
+/// The timeout of a watch that is opened just to get a bookmark.
 const BOOKMARK_SECONDS: u64 = 5;
-/// …and after this much, it is not closed for a change of scope either.
+/// After this long without a bookmark or an event, a watch is not closed even for a change of
+/// scope.
 const STARVED_FOR_LONG: Duration = Duration::from_secs(60);
-/// No balancer cuts a connection that has been idle for less.
+/// A watch that is cut after less idle time than this is not blamed on a load balancer's idle
+/// limit.
 const LEAST_IDLE_LIMIT: Duration = Duration::from_secs(2);
 /// For how long watches are kept under a balancer's idle limit, before a long one tries it again.
 const IDLE_LIMIT_LIFE: Duration = Duration::from_secs(10 * 60);
@@ -26,11 +30,11 @@ enum Proof {
     Bookmarks,
     /// A watch was silent, so the next ones are brief, and their ends are the proof.
     BriefWatches,
-    /// Not even the end of a brief watch came.
+    /// Not even the end of a brief watch came, so nothing shows that watches get through.
     Nothing,
 }
 
-/// One of a feed's watches.
+/// How long one of a feed's watches has been quiet.
 struct Quiet {
     /// When it last brought a line, or was opened.
     since: Instant,
@@ -45,17 +49,19 @@ pub(super) struct Liveness {
     /// When the server last showed that it has its storage. One that has lost etcd goes on sending
     /// bookmarks, but they all have the same version.
     confirmed_at: Instant,
-    /// How long to go without that. It differs between feeds, so that one probes for them all.
+    /// How long after `confirmed_at` the server is probed. It differs between feeds, so that the
+    /// first to probe does it for them all.
     patience: Duration,
     /// For how long a watch had been idle when it was cut.
     idle_limit: Option<Duration>,
-    /// Until when watches end before that, since it has happened twice.
+    /// Until when watches are ended before `idle_limit`. It is set once two were cut at that limit.
     idle_limit_until: Option<Instant>,
 }
 
 impl Liveness {
     pub(super) fn new(silence: Duration, now: Instant, rng: &mut Rng) -> Self {
-        // Far enough in the future for any purpose, and near enough for any clock.
+        // The cap is long enough for any purpose, and small enough to add to an `Instant` without
+        // overflow.
         let silence = silence.min(Duration::from_secs(1 << 30));
         Self {
             silence,
@@ -99,7 +105,8 @@ impl Liveness {
         self.watches.iter().any(|watch| watch.before >= limit)
     }
 
-    /// Whether it says anything that a watch could be opened.
+    /// Whether opening a watch counts as a sign of health. It does not once even brief watches have
+    /// stayed silent.
     pub(super) fn trusts_an_open_watch(&self) -> bool {
         self.proof != Proof::Nothing
     }
@@ -117,7 +124,8 @@ impl Liveness {
         self.confirmed_at = self.confirmed_at.max(at);
     }
 
-    /// The cursors are as new as can be: a list was made, or a watch has run its time.
+    /// Notes that the cursors are up to date, as they are after a list or a watch that has run its
+    /// time.
     pub(super) fn cursors_renewed(&mut self) {
         for watch in &mut self.watches {
             watch.before = Duration::ZERO;
@@ -159,7 +167,8 @@ impl Liveness {
         }
     }
 
-    /// Takes a watch that was given up for its silence, and says whether that is a failure.
+    /// Notes that a watch was given up for its silence. Returns whether that is a failure, which it
+    /// is only if the watch was already a brief one.
     pub(super) fn was_silent(&mut self) -> bool {
         let was_brief = self.proof != Proof::Bookmarks;
         self.proof = if was_brief {
@@ -171,8 +180,8 @@ impl Liveness {
         was_brief
     }
 
-    /// Takes a watch that was cut, and says whether that was to be expected: a balancer has cut an
-    /// earlier one after it had been idle for as long.
+    /// Notes that a watch was cut. Returns whether that was to be expected, because a load balancer
+    /// cut an earlier one after the same idle time.
     pub(super) fn was_cut(&mut self, watch: usize, now: Instant) -> bool {
         let idle = now - self.watches[watch].since;
         if idle < LEAST_IDLE_LIMIT {

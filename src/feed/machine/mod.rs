@@ -43,7 +43,7 @@ struct OpenWatches {
 }
 
 pub(super) struct Machine {
-    /// The last that [`next`](Self::next) gave.
+    /// The step that [`next`](Self::next) last returned.
     step: Step,
     open: Option<OpenWatches>,
     turn: ListQueue,
@@ -57,7 +57,7 @@ pub(super) struct Machine {
     /// The latest failure of any step, which the next list makes allowance for.
     last_failure: Option<Failure>,
     trouble: Option<Trouble>,
-    /// Since when a watch has been silent that was given up without a failure.
+    /// When the silence began, if a watch was given up for it without a failure being reported.
     silent_since: Option<Instant>,
     backoff: Backoff,
     wait: Option<Duration>,
@@ -96,22 +96,24 @@ impl Machine {
         }
     }
 
-    /// What health is to say. It may change with each step and each outcome.
+    /// The failure that health is to report, if any. It may change with each step and each outcome.
     pub(super) fn trouble(&self) -> Option<&Trouble> {
         self.trouble.as_ref()
     }
 
-    /// The shell closes its watches whenever this is `false`.
+    /// Whether the feed's watches should be open. The shell closes them whenever this is `false`.
     pub(super) fn is_watching(&self) -> bool {
         self.open.is_some()
     }
 
-    /// The shell gives its turn back whenever this is `false`.
+    /// Whether the feed needs its list turn. The shell gives the turn back whenever this is
+    /// `false`.
     pub(super) fn holds_turn(&self) -> bool {
         self.turn == ListQueue::Held
     }
 
-    /// The last request did not begin in time, so the next is given longer.
+    /// Whether the next request is given longer, because the answer to the last did not begin in
+    /// time.
     pub(super) fn is_patient(&self) -> bool {
         self.last_failure == Some(Failure::NO_RESPONSE)
     }
@@ -242,13 +244,14 @@ impl Machine {
                     self.close(now);
                 }
             }
-            // A watch that has the namespace stays open, unread, and goes on after the list.
+            // A watch that leaves this namespace out must be opened anew. Any other stays open,
+            // unread, and goes on after the list.
             Step::ListNamespace(namespace) if self.exclusions.has(namespace) => self.close(now),
             _ => {}
         }
     }
 
-    /// When a feed in trouble may call itself well, if nothing fails before.
+    /// When a failing feed counts as recovered, if nothing fails before then.
     fn recovers_at(&self) -> Option<Instant> {
         let may_recover = self.trouble.is_some()
             && self.recovery.rung == Rung::Nothing

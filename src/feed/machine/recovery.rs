@@ -6,10 +6,11 @@ use crate::{failure::Failure, feed::Suspicion};
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Rung {
     Nothing,
-    /// The server may be another, or restored. A watch from a version that it has not reached would
-    /// be silent, not refused.
+    /// A probe must show that the server has reached the cursors, since it may be another server or
+    /// a restored one. A watch from a version that it has not reached would be silent, not refused.
     Probe,
-    /// The changes since the cursors are not to be had, or not to be applied.
+    /// A new list is needed, since the changes after the cursors cannot be fetched or cannot be
+    /// applied.
     Relist,
 }
 
@@ -49,8 +50,9 @@ impl Recovery {
         self.strikes[attempt as usize] >= 2
     }
 
-    /// Every third probe of a series is the very request that a list begins with, so a feed that
-    /// could list is never held back by a probe. Not all are, since a page costs the server more.
+    /// Whether the next probe is sent as the first request of a real list. Every third is, so that
+    /// a feed which could list is never held back by a probe. The others are not, since a page
+    /// costs the server more.
     pub(super) fn probes_as_list(&self) -> bool {
         self.strikes[Attempt::Probe as usize] % 3 == 2
     }
@@ -64,7 +66,8 @@ impl Recovery {
         }
     }
 
-    /// Returns a reason to ask discovery about the kind, which is the step after a list.
+    /// Notes a failure, and chooses the next rung. It may return a reason to ask discovery about
+    /// the kind, which is the last resort after a list.
     pub(super) fn fail(&mut self, attempt: Attempt, failure: &Failure) -> Option<Suspicion> {
         // These are about the server or the client as a whole, so no other step would fare better.
         let is_general = matches!(failure.code(), Some(401 | 429 | 502 | 503));
@@ -80,8 +83,8 @@ impl Recovery {
                     | Failure::Rewound
                     | Failure::Panicked
             );
-        // A relist would not help with these. Whether a probe's failure holds for a list too is left
-        // to a probe that is made as one.
+        // These failures do not lead to a relist, which would not help. If a list could succeed
+        // where probes fail, the probe that is sent as a list finds that out.
         let is_beyond_a_list = matches!(
             (attempt, failure),
             (Attempt::Probe, Failure::Connection(_))

@@ -10,9 +10,9 @@ use crate::{failure::Failure, feed::Suspicion};
 /// What the rest of the cache wants of a feed, and what it knows that the feed may use.
 #[derive(Debug, Clone, Default)]
 pub(in crate::feed) struct Demand {
-    /// A list of all is due, or a refresh of all.
+    /// The feed must list all that it covers, for its routes or for a refresh.
     pub(in crate::feed) all: bool,
-    /// How many single namespaces are, and the first of them.
+    /// How many namespaces must be listed one by one. `first` is the next of them.
     pub(in crate::feed) namespaces: usize,
     pub(in crate::feed) first: Option<Arc<str>>,
     /// A namespace can be listed apart: the feed covers more than one, and its versions have an order.
@@ -42,7 +42,7 @@ pub(in crate::feed) enum Step {
     List(ListForm),
     ListNamespace(Arc<str>),
     CheckDeletes,
-    /// Opens the watches, for so many seconds.
+    /// Opens the watches, with a timeout of this many seconds.
     Watch(u64),
     /// Finds out whether the namespaces to leave out differ from those that were sent.
     ReviewExclusions,
@@ -57,10 +57,10 @@ pub(in crate::feed) enum TurnFor {
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(in crate::feed) enum ListForm {
-    /// It goes on as a watch, for so many seconds in all.
+    /// A streaming list, which goes on as a watch. The timeout, in seconds, covers both.
     Streamed(u64),
     Paged,
-    /// The server forgot the last list before its last page, so this one has no pages.
+    /// A list in a single answer, used when the last list expired before its final page.
     Whole,
 }
 

@@ -123,7 +123,8 @@ fn failures_climb_from_probe_to_relist_to_discovery() {
     rig.fail_watch(status(500));
     rig.expect(PROBE, Outcome::Done);
     rig.open();
-    // However long the server takes to refuse the same event again.
+    // The failure must count as a repeat, however long the server takes to refuse the same event
+    // again.
     rig.wait(30);
     rig.fail_watch(status(500));
     assert_eq!(rig.expect(PAGED, Outcome::Failed(status(500))), None);

@@ -17,7 +17,7 @@ use crate::{
 const STEADY: Duration = Duration::from_secs(5);
 
 impl Machine {
-    /// `demand` is the one that the step was chosen for.
+    /// Takes the outcome of the current step. `demand` is the one that the step was chosen for.
     pub(in crate::feed) fn handle(
         &mut self,
         event: Outcome,
@@ -104,7 +104,8 @@ impl Machine {
         if was_streamed {
             self.liveness.got_bookmark();
         }
-        // After a paged list it is not known yet whether a watch will be allowed.
+        // A paged relist does not end the trouble, since it does not show whether a watch will be
+        // allowed.
         if is_first || was_streamed {
             self.trouble = None;
         }
@@ -172,11 +173,13 @@ impl Machine {
                 return None;
             }
             Step::List(_) | Step::Watch(_) if self.exclusions.give_way(&failure, now) => {
-                // They may be what the streaming list was refused for, too.
+                // The exclusions may also be why the streaming list was refused, so that failure is
+                // forgotten.
                 self.stream_failed = None;
                 return None;
             }
-            // Beside a watch that goes on, such an answer shows only that the server is there.
+            // While the watch goes on, a refused probe is no failure. It still shows that the
+            // server is there.
             Step::Probe { .. }
                 if self.is_watching() && matches!(failure.code(), Some(401 | 403 | 429)) =>
             {

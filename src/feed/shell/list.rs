@@ -97,7 +97,8 @@ impl<D: Destination> Shell<D> {
         Ok(Outcome::Done)
     }
 
-    /// Lists, unlike GETs, need no right that the feed does not have anyway.
+    /// Finds out which of the reported deletes are real. It uses lists, since GETs would need a
+    /// right that the feed may lack.
     pub(super) async fn check_deletes(&mut self) -> Result<Outcome, Failure> {
         let (feed, destination) = (&self.feed, &self.destination);
         let names = feed.key.spec.names.as_ref().map_or(1, |names| names.len());
@@ -146,7 +147,7 @@ async fn survivors(
     };
     let mut found = BTreeMap::new();
     let keep = |raw: &Raw| {
-        // An item that cannot be named may be one of them.
+        // An item with no readable name may be one of the objects in question.
         let Header {
             namespace, name, ..
         } = Report::read(&feed.kind, raw, false)?.header;

@@ -32,9 +32,10 @@ struct Shell<D> {
     demand: Demand,
     watches: Watches,
     deletes: UnconfirmedDeletes,
-    /// Each was asked for before the step under way began.
+    /// The refreshes to answer next. Each was asked for before the current step began.
     refreshes: Vec<Refresh>,
-    /// Those whose list was made. They are answered once no namespace has to be listed again.
+    /// The refreshes whose list has been made. They are answered once no namespace has to be listed
+    /// again.
     refreshed: Vec<Refresh>,
     /// The version of the routes' exclusions that the machine's were chosen from.
     exclusions_version: u64,
@@ -75,7 +76,8 @@ pub(super) async fn run<D: Destination>(feed: Arc<Feed>, destination: Arc<D>, cl
 }
 
 impl<D: Destination> Shell<D> {
-    /// Tells the machine what happened, and brings all that it has a say in into line with it.
+    /// Tells the machine what happened and gets the next step. The watches, the list turn and
+    /// health are updated to match its state.
     fn decide(&mut self, event: Outcome) -> Step {
         let now = Instant::now();
         let is_line = matches!(event, Outcome::Heard { .. });
@@ -93,7 +95,7 @@ impl<D: Destination> Shell<D> {
             let all = self.refreshes.drain(..).chain(self.refreshed.drain(..));
             Refresh::answer(all, &Err(failure.clone()));
         } else if !is_line {
-            // What is wanted of a feed never changes without waking it.
+            // The demand is read again only after a wake-up, since it never changes without one.
             self.read_demand(now);
         }
         self.demand.deletes_due_at = self.deletes.due_at(now);
@@ -195,7 +197,7 @@ impl<D: Destination> Shell<D> {
         Ok(applied.unwrap_or_else(|failure| Outcome::WatchFailed { watch, failure }))
     }
 
-    /// Whether they differ from those that were last sent.
+    /// Chooses the exclusions to send, and says whether they differ from those that were last sent.
     fn choose_exclusions(&mut self) -> bool {
         let (id, exclusions) = (self.feed.id, &mut self.machine.exclusions);
         self.exclusions_version = self.destination.due(id).exclusions_version;

@@ -36,7 +36,7 @@ pub(super) struct Watches {
     lines: Option<FuturesUnordered<BoxFuture<'static, (Numbered, Watch)>>>,
     count: usize,
     patience: Duration,
-    /// New ones could go on from where these are, with no list.
+    /// Whether new watches could resume from these ones' cursors, with no list.
     are_resumable: bool,
 }
 

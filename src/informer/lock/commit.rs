@@ -20,7 +20,7 @@ struct Committed<T> {
     queues: Vec<Arc<Queue>>,
     /// What the new objects of a large commit have replaced.
     replaced: Option<Objects>,
-    /// So much has gone that spare capacity is to be given back.
+    /// So many objects were removed that spare capacity should be freed.
     shrinks: bool,
 }
 
@@ -47,7 +47,8 @@ impl Turn {
         let committed = loop {
             for (id, extractor) in self.further_indexes(&mut next_index) {
                 let Some(of_index) = self.values(extractor, &edits).await else {
-                    // The feed must not go on as if this had been committed. Its task is about to be dropped.
+                    // The runtime is shutting down. The feed must not go on as if this had been
+                    // committed, so it waits here until its task is dropped.
                     return std::future::pending().await;
                 };
                 if is_large {
@@ -98,13 +99,13 @@ impl Turn {
                 edits: Arc::into_inner(edits).unwrap_or_default(),
             };
             if let Some(way_back) = &self.way_back {
-                // They are freed here if nobody waits.
+                // If the task no longer waits for the leftovers, they are freed here.
                 drop(way_back.send(leftovers));
             }
         }
     }
 
-    /// The indexes from `next` on, which it moves past them.
+    /// The indexes whose ids are `next` or higher. It moves `next` past them.
     fn further_indexes(&self, next: &mut IndexId) -> Vec<(IndexId, Extractor)> {
         self.informer.read(|state| {
             let from = std::mem::replace(next, state.table.next_index_id());
@@ -113,7 +114,8 @@ impl Turn {
         })
     }
 
-    /// `None` if the runtime is shutting down.
+    /// Works out one index's values for the arriving entries. It gives `None` if the runtime is
+    /// shutting down.
     async fn values(&self, extractor: Extractor, edits: &Arc<Vec<Edit>>) -> Option<Vec<Values>> {
         let runtime = &self.informer.context().runtime;
         let is_function = matches!(extractor, Extractor::Function { .. });
@@ -144,7 +146,7 @@ impl Turn {
         Some(values)
     }
 
-    /// Queries pass over these entries until the objects have them too.
+    /// Adds entries to an index before the table has them. Queries skip them until it does.
     fn index_ahead(&self, id: IndexId, edits: &[Edit], values: Vec<Values>) {
         let mut all = edits
             .iter()
@@ -172,14 +174,15 @@ impl Turn {
         built: Option<Objects>,
         also: impl FnOnce(&mut InformerState) -> T,
     ) -> Committed<T> {
-        // Only a branch's first list settles a namespace, and it does so in `also`.
+        // The edits are a branch's first list if `also` settles their namespace, since nothing else
+        // does that.
         let is_settled = |state: &InformerState| {
             let namespace = edits.first().map(|edit| edit.entry().namespace());
             namespace.is_none_or(|namespace| state.routing.slot(namespace).is_settled())
         };
         let was_settled = is_settled(state);
-        // First, so that a list of decoded objects, which takes no lock, is never shorter than the
-        // state allows for.
+        // `also` runs before the objects change. A ready-made list is read without this lock, and
+        // must not lose objects while the state still says that it is whole.
         let outcome = also(state);
         let is_first_list = !was_settled && is_settled(state);
         let feeds = FeedChanges::make(state, &self.informer);

@@ -8,8 +8,8 @@ use crate::{
     routing::Command,
 };
 
-/// The part that is done outside the lock, since a task that is spawned on a runtime that has shut
-/// down is dropped there and then.
+/// Changes to feeds' tasks, to be carried out once the lock is released. A task that is spawned on
+/// a runtime that has shut down is dropped on the spot, which must not happen under the lock.
 #[derive(Default)]
 pub(super) struct FeedChanges {
     started: Vec<Arc<Feed>>,

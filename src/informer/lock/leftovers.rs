@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use crate::{feed::let_others_run, informer::Informer, store::Edit};
 
-/// About a third of a millisecond of freeing.
+/// How many entries are freed at a time. That takes about a third of a millisecond.
 const SLICE: usize = 512;
 
-/// It frees all when it is dropped.
+/// What a commit has replaced. Dropping it frees everything at once.
 pub(super) struct Leftovers {
     pub(super) informer: Arc<Informer>,
-    /// They are the last owners of the old entries, but for subscribers.
+    /// The edits hold the last references to the old entries, apart from those of subscribers.
     pub(super) edits: Vec<Edit>,
-    /// If so much has gone that spare capacity is to be given back: how many edits that took.
+    /// The number of edits, if they removed so much that spare capacity should be freed.
     pub(super) shrunk_by: Option<usize>,
 }
 

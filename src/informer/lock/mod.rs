@@ -31,7 +31,8 @@ pub(super) struct Lock {
 /// to [close](Informer::close) the informer.
 pub(super) struct Turn {
     pub(super) informer: Arc<Informer>,
-    /// Set on the blocking pool: the way back to the task that waits for it.
+    /// Set while the turn runs on the blocking pool. It sends the leftovers back to the waiting
+    /// task, which frees them.
     way_back: Option<mpsc::Sender<Leftovers>>,
     _guard: OwnedMutexGuard<()>,
 }
@@ -116,7 +117,7 @@ impl Informer {
         });
     }
 
-    /// Frees or decodes so many objects: on tokio's blocking pool if they are many.
+    /// Runs work that frees or decodes objects, on tokio's blocking pool if there are many of them.
     pub(super) fn in_background_if_many(
         &self,
         objects: usize,
@@ -169,7 +170,8 @@ impl Turn {
         self.way_back.is_none()
     }
 
-    /// Call it after each call of a user's code.
+    /// Lets other tasks run if this is on an async worker. Call it after each call of a user's
+    /// code.
     async fn breathe(&self) {
         if self.is_on_worker() {
             let_others_run().await;
