@@ -19,7 +19,7 @@ use crate::{
     store::{Entry, Version},
 };
 
-/// What the cache has for a read that it covers.
+/// What the cache has for a get or a list that it is able to answer.
 enum Covered {
     Object(Option<Arc<Entry>>),
     /// The table has every change up to this version.
@@ -98,7 +98,7 @@ impl Service {
         answer
     }
 
-    /// Fails if the request is one for the server, whatever the cache holds.
+    /// Fails if the request must go to the server, whatever the cache holds.
     fn admit(
         &self,
         reading: &Reading<'_>,

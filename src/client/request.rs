@@ -106,7 +106,7 @@ impl<'a> Address<'a> {
         self.parameters().any(|(key, _)| key == "dryRun")
     }
 
-    /// Whether it is a subresource that neither shows nor changes its object.
+    /// Whether the address is of a subresource that neither shows nor changes its object.
     pub(super) fn is_apart_from_object(&self) -> bool {
         ["attach", "exec", "log", "portforward", "proxy", "token"].contains(&self.subresource)
     }

@@ -7,7 +7,7 @@ use kube::Resource;
 use super::ObjectRef;
 use crate::read::Object;
 
-/// `namespace/name`, in one allocation that clones share. The namespace may be empty.
+/// A key is `namespace/name`, in one allocation that clones share. The namespace may be empty.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(super) struct Key(Arc<str>);
 

@@ -47,8 +47,8 @@ pub(super) struct Reconciles<K: Resource, E> {
     /// The back-off after a reconcile that panicked or timed out.
     delays: Delays,
     state: SharedState,
-    /// A set aborts its tasks when it is dropped. Each gives how it ended and how long it ran,
-    /// or `None` if the replica had to give its object up.
+    /// The running reconciles, which are aborted when this set is dropped. Each returns how it
+    /// ended and how long it ran, or `None` if the replica had to give its object up.
     tasks: JoinSet<Option<(Ending<E>, Duration)>>,
     running: HashMap<task::Id, Running<K>>,
     catch_up: CatchUp,
@@ -222,7 +222,7 @@ where
         );
         let (limit, began) = (self.timeout, Instant::now());
         let reconcile = catch_unwind(AssertUnwindSafe(|| {
-            // A type of the user's may panic here too.
+            // This calls the user's type, which may panic here too.
             reference.extra.uid = object.meta().uid.clone();
             reference.extra.resource_version = object.meta().resource_version.clone();
             let call = || span.in_scope(|| reconciler(object.clone()));

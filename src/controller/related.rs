@@ -35,7 +35,8 @@ pub(super) enum News {
 
 /// Says which primary objects a change concerns.
 pub(super) trait Relation<O>: Send + 'static {
-    /// Versions with the same fingerprint concern the same objects, and one with none concerns nobody.
+    /// Lets skipped versions be thinned out. Versions with the same fingerprint concern the same
+    /// objects, and a version with no fingerprint concerns none.
     fn fingerprint(version: &Arc<Entry>) -> Option<u64>;
 
     fn relate(&mut self, change: RelatedChange<O>, signals: &mut VecDeque<Signal>);

@@ -19,7 +19,7 @@ pub(super) type SharedState = Arc<Mutex<State>>;
 pub(super) struct State {
     pub(super) queue: Queue<ReconcileState>,
     pub(super) gate: Gate,
-    /// Set if reads are tracked.
+    /// What each object has read, if reads are tracked.
     pub(super) dependencies: Option<Arc<Dependencies>>,
     /// Only the counts and the histograms are kept up to date here.
     pub(super) totals: Stats,
@@ -31,7 +31,7 @@ pub(super) struct State {
 pub(super) struct ReconcileState {
     /// The version that the object's latest event brought.
     pub(super) announced: Option<Version>,
-    /// The version that the latest reconcile read, if no event had announced it.
+    /// The version that the latest reconcile read, if its event had not arrived yet.
     pub(super) read_early: Option<Version>,
 }
 

@@ -95,7 +95,7 @@ pub(crate) struct Budget {
     pub(super) clock: Clock,
     memory: Arc<Memory>,
     size: AtomicUsize,
-    /// The user chose `size`, so long lists get no room beside it.
+    /// The user chose `size`, so it is a hard limit, and long lists get no room beside it.
     is_hard: AtomicBool,
     /// The bytes of the objects in both lines for eviction.
     used: AtomicUsize,

@@ -21,7 +21,7 @@ struct State<K> {
 
 struct List<K> {
     entries: Vec<Arc<Entry>>,
-    /// `None` where an object has changed and was not read since.
+    /// The objects in order, with `None` where one has changed and was not read since.
     values: Vec<Option<Arc<K>>>,
     unread: usize,
 }

@@ -73,7 +73,7 @@ struct Items<'a, A, const HEAP: bool> {
     access: Metered<'a, A>,
     count: usize,
     array: Option<&'a [u8]>,
-    /// The type has asked for the length, and was told.
+    /// The type has asked for the length and was told it, so its vector has no spare room.
     is_exact: Cell<bool>,
 }
 

@@ -33,7 +33,7 @@ pub(crate) struct Picked {
     pub(crate) entries: Vec<Arc<Entry>>,
     /// How many entries the kind has in all.
     pub(crate) total: usize,
-    /// From [`View::epoch`], if they are the answer to a list of the whole kind.
+    /// The stamp from [`View::epoch`], if these entries answer a list of the whole kind.
     pub(crate) epoch: Option<u64>,
 }
 

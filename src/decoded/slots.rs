@@ -28,7 +28,8 @@ pub(super) enum Tenure {
 }
 
 pub(super) struct Slot<K> {
-    /// The namespace and the name. The entry has them too, but three pointers away.
+    /// The namespace and the name. The entry has them too, but reaching them there takes three
+    /// pointers.
     key: Box<[u8]>,
     namespace_len: u16,
     pub(super) entry: Arc<Entry>,

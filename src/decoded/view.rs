@@ -32,9 +32,10 @@ static METADATA_ALONE: LazyLock<Transform> =
 
 #[derive(Clone, PartialEq)]
 pub(crate) struct ViewKey {
-    /// `false` if the type makes sense of the metadata alone.
+    /// Whether the type needs more than the metadata to make sense.
     pub(crate) needs_body: bool,
-    /// The type takes nothing but the metadata, and yet serde would buffer all the rest.
+    /// The type takes only the metadata, so the rest is cut off first. Otherwise serde would buffer
+    /// it all.
     pub(crate) drops_body: bool,
     /// The API version that the type is for, if it names one.
     pub(crate) api_version: Option<String>,
@@ -150,7 +151,8 @@ impl<K: Send + Sync + 'static> View<K> {
         is_kept
     }
 
-    /// The counts go up first, here and in `offer`, since a slot may be removed as soon as it is there.
+    /// Keeps an object for good. Here and in `offer` the counts go up first, since a slot may be
+    /// removed as soon as it is there.
     fn pin(&self, entry: &Arc<Entry>, decoded: &Decoded<K>) -> bool {
         self.pinned.fetch_add(decoded.bytes, Relaxed);
         entry.provenance().gauge.hold(decoded.bytes);

@@ -178,7 +178,7 @@ impl Feed {
         self.wake.notify_one();
     }
 
-    /// Whether the resource versions that the feed brings can be put in order.
+    /// Whether the feed brings versions in its server's order. A user's source is not trusted to.
     pub(crate) fn is_ordered(&self) -> bool {
         matches!(self.origin, Origin::Client(_))
     }

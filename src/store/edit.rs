@@ -1,4 +1,4 @@
-//! One change to a table, and what subscribers are told of it.
+//! One change to a table, and the event that subscribers get for it.
 
 use std::sync::Arc;
 
@@ -18,7 +18,7 @@ pub(crate) enum Edit {
 /// Why an object leaves the table.
 #[derive(Clone)]
 pub(crate) enum Exit {
-    /// With the final state, where the server sent it.
+    /// The object was deleted. This has its final state, if the server sent that.
     Deleted(Option<Arc<Entry>>),
     Dropped,
 }
@@ -27,7 +27,8 @@ pub(crate) enum Exit {
 #[derive(Clone)]
 pub(crate) enum Delta {
     Added(Arc<Entry>),
-    /// As `Added`, for an object that was there before the subscriber or its branch.
+    /// Like `Added`, for an object that existed before the subscription or before its branch's
+    /// first list.
     Listed(Arc<Entry>),
     Updated(Arc<Entry>, Arc<Entry>),
     Deleted(Arc<Entry>),
@@ -94,7 +95,8 @@ impl Edit {
 }
 
 impl Delta {
-    /// The size, as JSON, of the version in it that the table no longer has.
+    /// The size, as JSON, of the version that only this event keeps alive, since the table no
+    /// longer has it.
     pub(super) fn old_bytes(&self) -> usize {
         match self {
             Self::Updated(old, _) | Self::Deleted(old) | Self::Dropped(old) => old.json_len(),

@@ -31,9 +31,9 @@ pub(crate) struct Provenance {
     pub(crate) transform: Transform,
     pub(crate) hidden: HiddenFields,
     pub(crate) metadata_only: bool,
-    /// It came from a user's source, which may have left out or changed anything.
+    /// The object came from a user's source, which may have left out or changed anything.
     pub(crate) second_hand: bool,
-    /// Decoded copies stay, outside the budget.
+    /// Decoded copies of the object are kept for good, outside the budget.
     pub(crate) pinned: bool,
     pub(crate) gauge: Arc<Gauge>,
 }
@@ -49,7 +49,7 @@ pub(crate) struct Entry {
     blob: Box<[u8]>,
     digest: u64,
     uid: u64,
-    /// Of the text; 0 if there is none.
+    /// The length of the unpacked text, or 0 if there is none.
     len: u32,
     name_len: u16,
     version_len: u16,
@@ -58,7 +58,7 @@ pub(crate) struct Entry {
     pub(crate) reads: LastReads,
 }
 
-/// When an entry was last read, by which views tell whether a decoded copy is worth keeping.
+/// When an entry was last read. Views use this to tell whether a decoded copy is worth keeping.
 #[derive(Default)]
 pub(crate) struct LastReads {
     /// The time of its last decode.
@@ -80,7 +80,7 @@ const METADATA_CHANGED: u8 = 8;
 /// A transform has changed something.
 const CHANGED: u8 = 16;
 
-/// Uids are only ever compared, between objects of one name.
+/// A hash stands in for a uid, since uids are only ever compared between objects of one name.
 pub(crate) fn uid_hash(uid: &str) -> u64 {
     xxh3_64(uid.as_bytes())
 }
@@ -122,7 +122,7 @@ impl Entry {
         self.version_end() + usize::from(self.digests_len)
     }
 
-    /// The digests and the owners that [`HiddenFields`] has had it keep.
+    /// The digests and the owners that the entry keeps for its [`HiddenFields`].
     pub(super) fn hidden_parts(&self) -> (&[u8], &str) {
         let digests = &self.blob[self.version_end()..self.payload_start()];
         (digests, self.meta.hidden_owners())
@@ -168,7 +168,7 @@ impl Entry {
 
     /// The bytes that this entry does not share with others.
     pub(crate) fn size(&self) -> usize {
-        /// A pointer, in a B-tree whose nodes are about half full.
+        /// An entry's cost in the table: a pointer, in a B-tree whose nodes are about half full.
         const TABLE_SLOT: usize = 16;
         arc_size::<Self>() + self.blob.len() + TABLE_SLOT
     }
@@ -194,7 +194,7 @@ impl Entry {
             .ok_or_else(|| "it could not be unpacked".to_owned())
     }
 
-    /// Whether packing these would give this entry again.
+    /// Whether packing these arguments would give this entry again.
     pub(crate) fn is(
         &self,
         header: &Header<'_>,
@@ -238,7 +238,8 @@ impl Entry {
         self.flags.fetch_and(!RETIRED, Ordering::SeqCst);
     }
 
-    /// Only the maker of an entry, the one writer of its table and its last owner call this.
+    /// Sets whether the entry counts against the memory limit. The calls cannot race: only the
+    /// entry's maker, the one writer of its table and its last owner make them.
     fn set_charged(&self, charged: bool) {
         if (self.flags.load(Ordering::Relaxed) & CHARGED != 0) == charged {
             return;
@@ -276,7 +277,8 @@ impl Packer {
         }
     }
 
-    /// `secret` keeps all but the object's outline out of what objects share.
+    /// Makes an entry. With `secret`, neither the object's data nor its annotations go into
+    /// anything that objects share.
     pub(crate) fn pack(
         &self,
         header: &Header<'_>,
@@ -319,7 +321,7 @@ impl Packer {
             name_len: header.name.len() as u16,
             version_len: header.version.len() as u16,
             digests_len: digests.len() as u8,
-            // Until it is in the table, no view may keep it.
+            // A new entry counts as retired, so that no view keeps it before it is in the table.
             flags: AtomicU8::new(RETIRED | changed),
             reads: LastReads::default(),
         };

@@ -32,9 +32,9 @@ pub(crate) struct Memory {
     /// What the cache cannot do without: the current objects, and the indexes that the user added.
     /// A branch stops growing when this passes the limit.
     pub(crate) charged: ByteCount,
-    /// That, and what must give way instead: old versions, pinned decoded copies, indexes made
-    /// on demand, and the tables of compressors.
-    /// If they could stop a branch, it might never start again.
+    /// The charged bytes, plus those that are freed under pressure: old versions, pinned decoded
+    /// copies, indexes made on demand, and the tables of compressors. These do not stop a branch,
+    /// since it might then never start again.
     pub(crate) held: ByteCount,
     pub(crate) scratch: ScratchPool,
 }
@@ -65,8 +65,8 @@ impl Memory {
 pub(crate) struct Gauge {
     held: AtomicUsize,
     pub(super) memory: Arc<Memory>,
-    /// The kind's part of what is charged that is not any one entry's: labels, templates,
-    /// dictionaries and indexes.
+    /// The kind's charged bytes that belong to no single entry: labels, templates, dictionaries and
+    /// indexes.
     shared: ByteCount,
 }
 
@@ -107,7 +107,8 @@ impl Gauge {
         self.shared.sub(bytes);
     }
 
-    /// As [`add`](Self::add), for bytes whose owner says when they are charged.
+    /// Like [`add`](Self::add), but the bytes are only held. Their owner says when they are
+    /// charged.
     pub(crate) fn hold(&self, bytes: usize) {
         self.held.fetch_add(bytes, Relaxed);
         self.memory.held.add(bytes);
@@ -149,7 +150,7 @@ impl Footprint {
         }
     }
 
-    /// Makes it count as something that the cache cannot do without.
+    /// Counts these bytes as something that the cache cannot do without.
     pub(super) fn charge(&mut self) {
         if !std::mem::replace(&mut self.is_charged, true) {
             self.gauge.charge_shared(self.bytes);

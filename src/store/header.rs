@@ -19,12 +19,13 @@ pub(crate) struct Header<'a> {
     pub(crate) uid: Cow<'a, str>,
     pub(crate) version: Cow<'a, str>,
     pub(crate) labels: Vec<(Cow<'a, str>, Cow<'a, str>)>,
-    /// Shared by objects that were made from one template.
+    /// Identifies the object's family. Objects that were made from one template have the same
+    /// value.
     pub(crate) family: Option<u64>,
     pub(crate) terminating: bool,
     /// The metadata could be read, but the rest is not JSON.
     pub(crate) damaged: bool,
-    /// The top-level members but `apiVersion` and `kind`.
+    /// The top-level members other than `apiVersion` and `kind`.
     members: Vec<Member<'a>>,
     metadata: Member<'a>,
 }
@@ -120,7 +121,8 @@ impl<'a> Header<'a> {
             .map(|(_, value)| &**value)
     }
 
-    /// Whether `stored` still has the metadata as the server sent it, and whether all the members.
+    /// Says whether `stored` still has the metadata as the server sent it, and whether it has all
+    /// members so.
     pub(super) fn is_kept_in(&self, stored: &[u8]) -> (bool, bool) {
         if json::member(stored, "metadata") != Some(self.metadata.value) {
             return (false, false);

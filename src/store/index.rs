@@ -18,7 +18,7 @@ type Function = dyn Fn(&[u8]) -> Result<Vec<String>, Unreadable> + Send + Sync;
 /// An entry's values in one index, or why it has none that can be trusted.
 pub(crate) type Values = Result<Vec<String>, Unreadable>;
 
-/// What an index goes by.
+/// Says how an index gets its values from an object.
 #[derive(Clone)]
 pub(crate) enum Extractor {
     Label(String),
@@ -74,27 +74,29 @@ impl Extractor {
 /// Tells the indexes of a table apart. Later ones have larger ids.
 pub(crate) type IndexId = u64;
 
-/// The first node of a set of entries, and an entry's part of a set that has outgrown that.
+/// The bytes of the first node of a set of entries. The next constant is the bytes for each entry
+/// once a set has outgrown that node.
 const SET_NODE: usize = 104;
 const SET_MEMBER: usize = 16;
-/// An entry that failed, with a short reason.
+/// The bytes that it takes to remember an entry that failed, with a short reason.
 const FAILURE: usize = 160;
 
 pub(crate) struct IndexTable {
     pub(super) id: IndexId,
     pub(super) extractor: Extractor,
-    /// The objects that were there before it have been added.
+    /// Whether the objects that were there before the index have all been added.
     pub(super) complete: bool,
     by_value: HashMap<Arc<str>, BTreeSet<ByVersion>>,
-    /// By the entry's address. Remembering the values means that a user's function is called once
-    /// for each version, and need not give the same answer twice.
+    /// Each entry's values, by the entry's address. Remembering them means that a user's function
+    /// is called once for each version, and need not give the same answer twice.
     by_entry: HashMap<usize, Box<[Arc<str>]>>,
     failed: BTreeMap<ByVersion, Unreadable>,
     /// For how many ticks no query has used it.
     pub(super) idle: AtomicU16,
     /// The bytes of the values, sets and lists that the two maps point to.
     content_bytes: usize,
-    /// It is charged if the user added the index, and not if it was made on demand.
+    /// The index's bytes. They are charged if the user added the index, and only held if it was
+    /// made on demand.
     pub(super) footprint: Footprint,
 }
 
@@ -157,7 +159,7 @@ impl IndexTable {
         (self.footprint).set(tables + self.content_bytes + self.failed.len() * FAILURE);
     }
 
-    /// In order of namespace and name.
+    /// The entries that have this value, in order of namespace and name.
     pub(crate) fn get(&self, value: &str) -> impl Iterator<Item = &Arc<Entry>> + use<'_> {
         self.by_value
             .get(value)
@@ -180,7 +182,7 @@ impl IndexTable {
         (!self.failed.is_empty()).then(|| self.failed.get(&ByVersion(entry.clone())))?
     }
 
-    /// The entries that may or may not have a value.
+    /// The entries whose values could not be worked out, and which may therefore match any query.
     pub(crate) fn failed(&self) -> impl ExactSizeIterator<Item = &Arc<Entry>> {
         self.failed.keys().map(|entry| &entry.0)
     }
@@ -190,7 +192,7 @@ impl IndexTable {
         reason = "an entry's atomics have no part in its order"
     )]
     pub(super) fn insert(&mut self, entry: &Arc<Entry>, values: Values) {
-        // Two threads that add one index both fill it.
+        // The entry may be there already, since two threads that add the same index both fill it.
         if self.by_entry.contains_key(&Arc::as_ptr(entry).addr()) {
             return;
         }

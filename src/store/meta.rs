@@ -96,7 +96,8 @@ impl<T> WeakTable<T> {
     }
 
     pub(super) fn set(&mut self, hash: u64, value: &Arc<T>) {
-        // Sweeping before each growth keeps the dead from outnumbering the living for long.
+        // Dead pointers are swept out before the table grows, so that they never outnumber the live
+        // ones for long.
         if self.0.len() == self.0.capacity() {
             self.sweep();
             self.0.reserve(self.0.len() / 4 + 1, |slot| slot.0);

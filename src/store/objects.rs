@@ -10,10 +10,11 @@ use std::{
 
 use super::{Edit, Entry};
 
-/// A namespace's name and place in the map, and the first node of its set.
+/// The bytes that a namespace costs: its name, its place in the map, and the first node of its set.
 const NAMESPACE_BYTES: usize = 224;
 
-/// A clone shares each namespace's entries until one of the two changes them.
+/// The entries of a kind. Cloning is cheap, since the clones share each namespace's entries until
+/// one of them changes these.
 #[derive(Clone, Default)]
 pub(crate) struct Objects {
     namespaces: BTreeMap<Arc<str>, Arc<NamespaceObjects>>,
@@ -30,7 +31,7 @@ pub(crate) struct NamespaceObjects {
 #[derive(Debug, Default, Clone, Copy)]
 pub(crate) struct Totals {
     pub(crate) objects: usize,
-    /// Without what objects share.
+    /// The sum of the entries' sizes, without what they share.
     pub(crate) bytes: usize,
     pub(crate) json_bytes: usize,
 }
@@ -48,7 +49,7 @@ impl Objects {
         self.len
     }
 
-    /// The bytes that no entry's size has a part of.
+    /// The bytes of bookkeeping that are not counted in any entry's size.
     pub(crate) fn own_bytes(&self) -> usize {
         self.namespaces.len() * NAMESPACE_BYTES
     }
@@ -154,7 +155,8 @@ impl NamespaceObjects {
     }
 }
 
-/// Defines an entry that compares by a part of its key, which is so not held a second time.
+/// Defines a wrapper that orders entries by a part of their key, so that a set need not store the
+/// key again.
 macro_rules! ordered_entry {
     ($name:ident, $key:expr) => {
         #[derive(Clone)]

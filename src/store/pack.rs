@@ -22,10 +22,11 @@ use super::{
     Gauge, Memory, entry::arc_size, gauge::Footprint, meta::WeakTable, scratch::Scratch, secret,
 };
 
-/// Higher levels save a few percent, for twice the time.
+/// The zstd level. Higher ones save a few percent, for twice the time.
 const LEVEL: i32 = 1;
-/// A negative level does without a Huffman table. For the little that tells siblings apart, that
-/// costs a Pod 50 bytes, and takes a twentieth off its first read.
+/// The zstd level for packing against a template. A negative level does without a Huffman table.
+/// Siblings differ so little that this costs a Pod only 50 bytes, and it takes a twentieth off its
+/// first read.
 const SIBLING_LEVEL: i32 = -1;
 const DICTIONARY_SIZE: usize = 32 << 10;
 const DICTIONARY_SAMPLES: usize = 8;
@@ -35,8 +36,8 @@ const MAX_DICTIONARIES: usize = 8;
 const DICTIONARY_INTERVAL: u64 = 4096;
 /// Larger objects are not worth a template, and not worth keeping scratch space for.
 const LARGE: usize = 128 << 10;
-/// A dictionary is digested once this many objects were packed against it since the last rest. The
-/// digest makes packing quicker, and takes several times the dictionary's size.
+/// A dictionary gets a `Digest` once this many objects were packed against it since the last rest.
+/// The digest makes packing quicker, and takes several times the dictionary's size.
 const DIGEST_FROM: usize = 8;
 
 /// A Secret that was split begins with one of these, which no zstd frame does. Then come a frame
@@ -47,7 +48,8 @@ const PACKED_DATA: u8 = 1;
 /// A text that objects are compressed against.
 pub(super) struct Reference {
     text: Text,
-    /// How many of its entries count against the memory limit. It counts while any of them does.
+    /// How many of the entries that use it count against the memory limit. The reference counts too
+    /// while any of them does.
     members: AtomicUsize,
     gauge: Arc<Gauge>,
 }
@@ -173,7 +175,7 @@ impl Scratch {
 enum Against<'a> {
     Dictionary(Option<&'a Reference>),
     Digest(&'a Digest),
-    /// The one that is loaded.
+    /// The template that is loaded in the scratch space.
     Template,
 }
 
@@ -239,7 +241,7 @@ struct State {
     digest: Option<Arc<Digest>>,
     /// Objects compressed against a dictionary since the last rest.
     streak: usize,
-    /// All that were ever in use and may still be.
+    /// Every dictionary that has been used, and that some entry may still need.
     dictionaries: Vec<Weak<Reference>>,
     /// Objects compressed against a dictionary so far.
     count: u64,
@@ -367,8 +369,8 @@ impl State {
         self.digest.clone()
     }
 
-    /// Collects the objects just before each trial, and returns them when it is due. The object
-    /// that the trial is made on is not among them.
+    /// Collects sample objects for the next trial of a new dictionary, and returns them when the
+    /// trial is due. The object that the trial is made on is not among them.
     fn sample(&mut self, json: &[u8], secret: bool) -> Option<Vec<u8>> {
         let trial = [1, 16, 256].into_iter().find(|&trial| trial >= self.count);
         let until_trial =

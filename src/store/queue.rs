@@ -30,7 +30,7 @@ struct Merged {
     present: Option<Delta>,
 }
 
-/// A commit that is visible to reads, and not wholly taken in yet.
+/// A commit that reads already show, and whose edits are not all in this queue yet.
 struct Arriving {
     edits: Arc<Vec<Edit>>,
     taken: usize,
@@ -42,7 +42,7 @@ struct Arriving {
 enum SyncedMark {
     #[default]
     NotYet,
-    /// It follows the commit that is arriving.
+    /// The event is to be sent after the commit that is arriving.
     Due,
     Added,
 }
@@ -59,8 +59,9 @@ struct State {
     merged: IndexMap<ByKey, Merged, foldhash::fast::RandomState>,
     arriving: Option<Arriving>,
     skipped: Option<Skipped>,
-    /// It follows what reconciles have read. So a deletion has the version that the table held, even
-    /// where the server sent a later one, and it gets the versions that the table passes over.
+    /// The subscriber tracks what reconciles have read. So a deletion carries the version that the
+    /// table held, even where the server sent a later one, and the subscriber also gets the
+    /// versions that the table kept out.
     is_for_reads: bool,
     passed_over: Vec<Arc<Entry>>,
     unseen: u64,
@@ -150,7 +151,7 @@ impl Queue {
         self.0.lock().passed_over.pop()
     }
 
-    /// For a new queue whose kind has synced already.
+    /// Tells a new queue that its kind has synced already.
     pub(crate) fn mark_synced(&self) {
         self.update(State::add_synced);
     }
@@ -166,7 +167,7 @@ impl Queue {
             + state.merged.capacity() * size_of::<(u64, ByKey, Merged, usize)>()
     }
 
-    /// How many changes were lost in merges.
+    /// How many changes the subscriber has missed because they were merged.
     pub(crate) fn unseen(&self) -> u64 {
         self.0.lock().unseen
     }
@@ -223,7 +224,7 @@ impl State {
         Some(next)
     }
 
-    /// Whether more is arriving.
+    /// Takes in one batch of the arriving commit, and says whether more is to come.
     fn take_batch(&mut self) -> bool {
         let Some(mut arriving) = self.arriving.take() else {
             return false;
@@ -282,10 +283,11 @@ impl State {
             MapEntry::Occupied(slot) => slot,
             MapEntry::Vacant(slot) => slot.insert_entry(Merged::default()),
         };
-        // An earlier key would keep a version alive that the subscriber will never get.
+        // The key is replaced too, or it would keep alive a version that the subscriber will never
+        // get.
         *slot.key_mut() = ByKey(entry.clone());
         let merged = slot.get_mut();
-        // The versions that no event will have once the two are one.
+        // These are the versions that no event will show once the two changes are merged.
         let hidden: &[_] = match (&merged.present, &delta) {
             (_, Resync(_)) => &[],
             (Some(Added(one) | Listed(one)), Deleted(other) | Dropped(other))

@@ -29,9 +29,9 @@ impl Scratch {
 
 #[derive(Default)]
 pub(crate) struct ScratchPool {
-    /// Each with its size.
+    /// The scratch spaces that are not lent out, each with its size.
     idle: Mutex<Vec<(Scratch, usize)>>,
-    /// Of all, the ones that are lent out included.
+    /// The bytes of all scratch spaces, including those that are lent out.
     bytes: AtomicUsize,
 }
 

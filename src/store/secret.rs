@@ -47,7 +47,8 @@ pub(super) fn split(secret: &[u8]) -> Option<(Vec<u8>, Vec<u8>)> {
     let mut data = Vec::new();
     let rest = rewrite(secret, 1024, |value, text| {
         let start = data.len();
-        // The decoder takes only the one spelling that the encoder writes.
+        // Decoding loses nothing, since the decoder accepts only the spelling that the encoder
+        // writes.
         BASE64
             .decode_vec(value.strip_prefix(b"\"")?.strip_suffix(b"\"")?, &mut data)
             .ok()?;
@@ -57,7 +58,7 @@ pub(super) fn split(secret: &[u8]) -> Option<(Vec<u8>, Vec<u8>)> {
     (data.len() >= LEAST_DATA).then_some((rest, data))
 }
 
-/// `len` is that of the Secret's text.
+/// Puts together a Secret that was split. `len` is the length of its original text.
 pub(super) fn join(rest: &[u8], mut data: &[u8], len: usize) -> Option<Vec<u8>> {
     rewrite(rest, len, |length, text| {
         let value = data.split_off(..std::str::from_utf8(length).ok()?.parse().ok()?)?;

@@ -71,13 +71,14 @@ impl HiddenFields {
         all.filter(move |field| self.has(*field) && *field != MetaField::OwnerReferences)
     }
 
-    /// What an entry keeps in its own bytes.
+    /// The digests of the hidden fields, which an entry keeps in its own bytes.
     pub(super) fn digests(self, header: &Header<'_>) -> Vec<u8> {
         let of = |field: MetaField| digest(field.value_in(header.metadata())).to_le_bytes();
         self.digested().flat_map(of).collect()
     }
 
-    /// What an entry keeps beside its labels, where siblings share it.
+    /// The text of the owners, if they are hidden. An entry keeps it beside its labels, where
+    /// siblings share it.
     pub(super) fn owners<'a>(self, header: &Header<'a>) -> Cow<'a, str> {
         if self.has(MetaField::OwnerReferences) {
             String::from_utf8_lossy(MetaField::OwnerReferences.value_in(header.metadata()))

@@ -6,8 +6,8 @@ use indexmap::IndexMap;
 
 use super::Entry;
 
-/// Says what a subscriber needs of a skipped version. Of the versions with one fingerprint it needs
-/// only one, and it needs none that has no fingerprint. It runs under the queue's lock.
+/// Tells which skipped versions a subscriber needs: one for each fingerprint, and none that has no
+/// fingerprint. It runs under the queue's lock.
 pub(crate) type Fingerprint = Box<dyn Fn(&Arc<Entry>) -> Option<u64> + Send>;
 
 pub(super) struct Skipped {

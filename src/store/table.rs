@@ -51,7 +51,8 @@ impl Table {
         std::mem::replace(&mut self.objects, objects)
     }
 
-    /// Whether a good part of the objects has gone since this last said so.
+    /// Whether so many objects have gone, since this last returned `true`, that spare capacity
+    /// should be freed.
     pub(crate) fn take_shrinkage(&mut self) -> bool {
         let due = self.removed > self.objects.len() / 4;
         if due {
@@ -119,7 +120,8 @@ impl Table {
         (!index.complete).then_some(index.id)
     }
 
-    /// Whether such an index is neither there nor being made, and one more is allowed.
+    /// Whether an index may be made on demand: there is none for this extractor yet, and the limit
+    /// allows one more.
     pub(crate) fn may_index_on_demand(&self, extractor: &Extractor) -> bool {
         let on_demand = self.indexes.iter().filter(|index| index.is_on_demand());
         on_demand.count() < MAX_ON_DEMAND && self.extractors(0).all(|(_, known)| known != extractor)
@@ -151,7 +153,8 @@ impl Table {
         self.indexes.extract_if(.., goes).collect()
     }
 
-    /// `None` if it was made on demand, and has gone again.
+    /// The index with this id. It is `None` if the index was made on demand, and has been dropped
+    /// since.
     fn index_mut(&mut self, id: IndexId) -> Option<&mut IndexTable> {
         self.indexes.iter_mut().find(|index| index.id == id)
     }

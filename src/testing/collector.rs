@@ -19,7 +19,7 @@ use super::{
 
 #[derive(Default)]
 pub(super) struct Collector {
-    /// The writes that it has not looked at yet, each with the id of its kind.
+    /// The writes that the collector has not looked at yet, each with the id of its kind.
     writes: VecDeque<(String, Arc<Revision>)>,
     /// The uids of removed objects, since an owner's kind may go with it.
     removed: BTreeSet<String>,
@@ -42,10 +42,11 @@ struct Node {
 
 enum Owner {
     Present,
-    /// It is being deleted in the foreground, and waits for its dependents to go.
+    /// The owner is being deleted in the foreground, and waits for its dependents to go.
     Waiting(Node),
     Gone,
-    /// Its kind is unknown, or it has a namespace and its dependent has none.
+    /// The owner cannot be looked up: its kind is unknown, or it is namespaced and its dependent is
+    /// not.
     Unresolvable,
 }
 
@@ -77,7 +78,7 @@ impl State {
         }
     }
 
-    /// Does what is due for the object that has this name now.
+    /// Does the collector's work on the object that now has this name.
     fn examine(&mut self, kind: &Arc<Served>, named: &Object) {
         let Some(node) = self.node(kind, &named.namespace, &named.name) else {
             return;
@@ -94,7 +95,8 @@ impl State {
             self.drop_finalizer(&node, ORPHAN);
         } else if has_finalizer(&value, FOREGROUND) {
             for Node { kind, object } in self.dependents(&node.object) {
-                // A definition that was deleted before it may have taken it along.
+                // The dependent may be gone already, if its CustomResourceDefinition was deleted
+                // earlier in this loop.
                 let Some(dependent) = self.node(&kind, &object.namespace, &object.name) else {
                     continue;
                 };

@@ -106,7 +106,7 @@ impl State {
         Ok(stored)
     }
 
-    /// Gives a new object what it lacks.
+    /// Fills in the metadata that the server gives to a new object.
     fn christen(&mut self, kind: &Served, object: &mut Value) {
         self.serial += 1;
         let uid = format!("00000000-0000-4000-8000-{:012x}", self.serial);

@@ -24,7 +24,7 @@ pub(super) enum Propagation {
     Orphan,
     Foreground,
     Background,
-    /// Whatever the object's finalizers say.
+    /// The object's own finalizers decide.
     AsMarked,
 }
 
@@ -96,7 +96,8 @@ impl State {
             }
             None => Propagation::AsMarked,
         };
-        // With no collector, its finalizers would keep the object for ever.
+        // If the collector is off, nothing would remove the finalizers that propagation adds, and
+        // the object would stay for ever.
         let propagation = self
             .collector
             .as_ref()

@@ -48,7 +48,8 @@ pub(super) fn answer(kinds: &Kinds, request: &Request) -> Option<Response> {
     Some(response)
 }
 
-/// Made from the kinds and not from their document, so that a client which polls costs little.
+/// The ETag of a discovery document. It is made from the kinds and not from the document, so that a
+/// client which polls costs little.
 fn tag(kinds: &Kinds, core: bool) -> String {
     let mut hasher = DefaultHasher::new();
     let described = kinds.iter().filter(|k| k.resource.group.is_empty() == core);
@@ -56,7 +57,8 @@ fn tag(kinds: &Kinds, core: bool) -> String {
     format!("\"{:016X}\"", hasher.finish())
 }
 
-/// The form beats plain JSON wherever it stands in `Accept`, and its parameters may be in any order.
+/// Whether the client accepts aggregated discovery. That form is preferred to plain JSON wherever
+/// it stands in `Accept`, and its parameters may be in any order.
 fn takes_aggregated(accept: &str) -> bool {
     accept.split(',').any(|offer| {
         let has = |part| offer.split(';').any(|given| given.trim() == part);

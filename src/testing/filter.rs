@@ -15,7 +15,8 @@ pub(super) struct Filter {
     pub(super) namespace: String,
     /// The one name that the field selector asks for, if any.
     pub(super) name: String,
-    /// Taken out of the field selector, so that a thousand of them cost one look-up.
+    /// The namespaces that the field selector excludes. They are kept apart, so that a thousand of
+    /// them cost one look-up.
     excluded_namespaces: BTreeSet<String>,
     labels: LabelSelector,
     fields: FieldSelector,
@@ -57,7 +58,7 @@ impl Filter {
         !(self.labels.is_empty() && self.fields.is_empty() && self.excluded_namespaces.is_empty())
     }
 
-    /// For an object that is known to be in [`namespace`](Self::namespace).
+    /// Whether the filter selects an object that is known to be in [`namespace`](Self::namespace).
     pub(super) fn selects(&self, object: &Object) -> bool {
         !self.excluded_namespaces.contains(&object.namespace)
             && self.labels.matches(&object.labels)

@@ -68,7 +68,8 @@ const BUILT_IN: &[(&str, &str, &str, u8, &str)] = &[
 
 /// One version of one kind.
 pub(super) struct Served {
-    /// As `deployments.apps`. All versions of a kind have the same, and share their objects.
+    /// The kind's name, such as `deployments.apps`. All versions of a kind have the same id, and
+    /// share their objects.
     pub(super) id: String,
     pub(super) resource: ApiResource,
     pub(super) singular: String,
@@ -150,7 +151,8 @@ impl Served {
     pub(super) fn offers(&self, field: &str) -> bool {
         match field {
             "metadata.name" => true,
-            // Cluster-scoped kinds with no fields of their own take it, and find it empty.
+            // A built-in cluster-scoped kind with no selectable fields of its own accepts this one
+            // too, and its value is empty.
             "metadata.namespace" => self.namespaced || !self.custom && self.fields.is_empty(),
             _ => self.fields.iter().any(|offered| offered == field),
         }
@@ -164,7 +166,7 @@ fn selectable_fields(version: &Value) -> Vec<String> {
     paths.map(String::from).collect()
 }
 
-/// In the order of discovery.
+/// All served kinds, in the order in which discovery lists them.
 pub(super) struct Kinds(Vec<Arc<Served>>);
 
 impl Kinds {

@@ -20,7 +20,7 @@ use super::{
 struct Continue {
     version: u64,
     start: String,
-    /// Carried along, so that only the first page has to count.
+    /// How many items are left. The token carries this, so that only the first page has to count.
     remaining: Option<usize>,
 }
 
@@ -70,7 +70,8 @@ impl State {
             let items = items.iter().map(|o| o.to_item(&kind, form).into());
             let items: Vec<_> = extra_item.into_iter().chain(items).collect();
             let body = encoder.list(&metadata, &items);
-            // About as many pieces as the JSON has, so that a fault on each piece does as much.
+            // The body is cut into about as many pieces as the JSON would be, so that a fault which
+            // acts on each piece has the same effect.
             let pieces = body.chunks(body.len().div_ceil(2 * items.len() + 1));
             let pieces: Vec<_> = pieces.map(Bytes::copy_from_slice).collect();
             return Ok(protobuf::streamed(
@@ -127,7 +128,7 @@ impl State {
                 return Err(Refusal::new(400, "continue allows no resourceVersion"));
             }
             (None, Some(version @ 1..), Some("Exact")) => at(version),
-            // Older than `resourceVersionMatch`, and it means the same as `Exact`.
+            // This form predates `resourceVersionMatch`, and means the same as `Exact`.
             (None, Some(version @ 1..), None) if request.flag("limit") => at(version),
             (None, _, None) | (None, Some(_), Some("NotOlderThan")) => {
                 at(current.max(asked.unwrap_or(0)))

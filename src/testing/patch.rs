@@ -62,7 +62,8 @@ impl State {
             live => Some(live?),
         };
         check_config(kind, config)?;
-        // One that a test has put gets its defaults here, or they would count as the client's.
+        // An object that a test has put gets its defaults here, or they would count as set by the
+        // client.
         if let Some(live) = &mut live {
             strategy::decode(kind, live);
             strategy::normalize(kind, live);
@@ -99,7 +100,8 @@ impl State {
         live: &Value,
     ) -> Written {
         check_name(request, &object)?;
-        // A stale version is a conflict whatever else is wrong, but another uid alone is not.
+        // A stale resource version is a conflict, whatever else is wrong. A different uid alone is
+        // not a conflict.
         let (new, old) = (&mut object["metadata"], &live["metadata"]);
         if text(&new["resourceVersion"]).is_empty() {
             new["resourceVersion"] = old["resourceVersion"].clone();

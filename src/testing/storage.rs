@@ -47,7 +47,8 @@ impl Object {
         let value = in_core.as_ref().unwrap_or(value);
         let mut members: Vec<_> = value.as_object().into_iter().flatten().collect();
         members.retain(|(key, _)| *key != "apiVersion" && *key != "kind");
-        // A built-in kind starts with its metadata, and a custom resource goes by the alphabet.
+        // A real server writes a built-in kind's metadata first, and a custom resource's members in
+        // alphabetical order.
         members.sort_by_key(|(key, _)| (kind.custom || *key != "metadata", *key));
         let (mut json, mut metadata) = (String::new(), 0..0);
         for (key, member) in members {
@@ -157,7 +158,7 @@ pub(super) fn type_members(kind: &Served, form: Form) -> String {
     format!(r#""kind":"{kind}","apiVersion":"{api_version}""#)
 }
 
-/// One write. At least one side is there.
+/// One write, with the object before and after it. At least one of the two is present.
 pub(super) struct Revision {
     pub(super) version: u64,
     pub(super) old: Option<Arc<Object>>,
@@ -174,7 +175,7 @@ impl Revision {
 #[derive(Clone, Default)]
 struct Table {
     objects: BTreeMap<String, Arc<Object>>,
-    /// By namespace, and all of them under `""`; oldest first.
+    /// The writes, oldest first, for each namespace. The key `""` has those of all namespaces.
     history: BTreeMap<String, Vec<Arc<Revision>>>,
 }
 

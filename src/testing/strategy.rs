@@ -13,7 +13,8 @@ use super::{
 };
 
 const ANNOTATION_BYTES: usize = 256 * 1024;
-/// serde_json, with which the server reads its own objects, takes no more.
+/// The deepest nesting that an object may have. serde_json, with which the server reads its own
+/// objects, takes no more.
 const MAX_DEPTH: usize = 127;
 
 /// Sets a member of an object, or removes it if `value` is null.
@@ -132,7 +133,7 @@ pub(super) fn drop_empty(object: &mut Value) {
         Value::Null => false,
         Value::String(text) => !text.is_empty(),
         Value::Array(items) => !items.is_empty(),
-        // Maps vanish when they are empty, and structs do not.
+        // An empty map is dropped, but an empty struct stays.
         Value::Object(members) => !members.is_empty() || matches!(&**key, "spec" | "status"),
         _ => true,
     });

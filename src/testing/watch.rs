@@ -37,7 +37,8 @@ pub(super) enum Item {
 
 pub(super) struct Watcher {
     filter: Filter,
-    /// Nothing up to this version is sent. It lies ahead of the server after a restore.
+    /// No event up to this version is sent. After a restore, it may be ahead of the server's own
+    /// version.
     after: u64,
     wants_bookmarks: bool,
     queue: mpsc::UnboundedSender<Item>,
@@ -272,7 +273,8 @@ impl OpenWatch {
         }
     }
 
-    /// Through the queue and under the lock, so that it cannot overtake an event.
+    /// Sends a bookmark. It goes through the queue and under the lock, so that it cannot overtake
+    /// an event.
     fn queue_bookmark(&mut self) {
         self.next_bookmark = next_bookmark(self.deadline);
         let state = self.server.0.state.lock();

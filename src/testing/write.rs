@@ -87,7 +87,8 @@ impl State {
         Ok(object)
     }
 
-    /// A uid says that the client means an object which is gone. A resource version is ignored.
+    /// Creates the object that an update did not find. If the update has a uid, the client means an
+    /// object that is gone, which is a conflict. A resource version is ignored.
     pub(super) fn insert_in_place_of_update(
         &mut self,
         kind: &Served,

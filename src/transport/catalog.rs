@@ -17,8 +17,8 @@ use super::{
 use crate::{failure::Failure, kind::ServedKind};
 
 const MAX_DOCUMENT: usize = 64 << 20;
-/// All groups with their kinds in one answer. 1.29 has only the beta, and the last choice is the
-/// plain list of groups.
+/// The `Accept` header that asks for all groups with their kinds in one answer. Kubernetes 1.29 has
+/// only the beta form, and the last choice is the plain list of groups.
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
     application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json";
 
@@ -36,21 +36,23 @@ pub(super) struct Catalog<'a> {
     limits: &'a Limits,
     pub(super) aggregates: bool,
     pub(super) retries: bool,
-    /// In the server's order of preference.
+    /// The versions of all groups, in the server's order of preference.
     versions: OnceCell<Result<Vec<GroupVersion>, Failure>>,
     pub(super) findings: Mutex<Findings>,
 }
 
 #[derive(Default)]
 pub(super) struct Findings {
-    /// That of the list of groups: the one to ask with, and afterwards the one that came.
+    /// The ETag of the list of groups: at first the one to send, and afterwards the one that came
+    /// back.
     pub(super) etag: Option<HeaderValue>,
     pub(super) requests: u32,
-    /// By API version.
+    /// The kinds of each API version.
     kinds: HashMap<String, Arc<OnceCell<Kinds>>>,
     /// Whether `kinds` has every group but the core one.
     is_whole: bool,
-    /// A failure that any other document would have too, so that each kind does not wait for it.
+    /// A failure that a request for any other document would have too. It is kept so that each kind
+    /// need not wait to fail by itself.
     unreachable: Option<Failure>,
 }
 

@@ -24,8 +24,8 @@ pub(crate) async fn discover(
     limits: &Limits,
     names: &[(KindName, bool)],
 ) -> Vec<Result<Option<ServedKind>, Failure>> {
-    // The aggregated document says in one answer that a kind is missing. It can be a minute behind
-    // an API, though, which is too long to refuse a config for.
+    // The aggregated document shows in one answer that a kind is missing. But it can be a minute
+    // out of date, so it is not enough to refuse a config on.
     let (aggregated, mut plain) = (Catalog::new(client, limits), Catalog::new(client, limits));
     plain.aggregates = false;
     let searches = names.iter().map(|(name, is_optional)| {
@@ -81,14 +81,15 @@ impl Search {
             }
         }
         let findings = catalog.findings.into_inner();
-        // The ETag speaks for no other document.
+        // The ETag is kept only if one document gave the whole answer, since it says nothing about
+        // any other.
         self.etag = findings.etag.filter(|_| findings.requests == 1);
         (self.sightings.clone(), findings.requests)
     }
 }
 
 async fn sight(catalog: &Catalog<'_>, name: &KindName) -> Result<Sighting, Failure> {
-    // What a running server gains or loses is not in the core group.
+    // The core group is not searched, since a running server never gains or loses a kind there.
     if let Some(kind) = find(catalog, name, false).await? {
         return Ok(Sighting::Served(kind));
     }
@@ -142,7 +143,8 @@ async fn find(
             match found {
                 Ok(Some(kind)) if kind.watchable => return Ok(Some(kind)),
                 Ok(None) => {}
-                // This group may have the kind, so that of a later group must not be taken for it.
+                // The search stops here: this group may have the kind, and a later group's kind of
+                // the same name must not be taken for it.
                 Err(failure) if is_about_the_server(&failure) => return Err(failure),
                 // An aggregated API that is down matters only if the kind is nowhere else.
                 _ if matches!(otherwise, Ok(Some(_))) => {}

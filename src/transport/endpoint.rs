@@ -17,7 +17,8 @@ use super::{
 };
 use crate::{failure::Failure, health::WireFormat, json, kind::KindName};
 
-// A server that cannot cut objects down sends them whole, and the branch cuts them.
+// Asks for metadata only. A server that cannot do that sends whole objects, and the branch cuts
+// them down.
 const METADATA: Accept = Accept(
     "application/vnd.kubernetes.protobuf;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,\
      application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json",
@@ -50,12 +51,12 @@ pub(crate) struct Endpoint {
     metadata_only: bool,
     /// How long to wait for a page of a list to begin.
     page_patience: Duration,
-    /// Its lists are expected to leave their connection's buffer small.
+    /// Its lists are expected to be too short to make their connection's buffer grow.
     has_short_lists: bool,
-    /// The resource and the namespace, as a missing right names them.
+    /// The resource and the namespace, as an error about a missing right names them.
     object_of_right: String,
     negotiation: Option<Arc<Negotiation>>,
-    /// Without one, lists and watches ask for JSON alone.
+    /// The offer to take protobuf. Without one, lists and watches ask for JSON alone.
     offer: Option<Offer>,
 }
 
@@ -104,7 +105,8 @@ impl Endpoint {
         offer
     }
 
-    /// A server builds a whole page before it answers, and allows itself a minute for that.
+    /// Waits longer for each page to begin. A server builds a whole page before it answers, and
+    /// allows itself a minute for that.
     pub(crate) fn patient(mut self) -> Self {
         self.page_patience = self
             .page_patience
@@ -112,7 +114,8 @@ impl Endpoint {
         self
     }
 
-    /// Lets a watch take over the connection of a list.
+    /// If lists are expected to be short, their connection is kept open, so that a watch can reuse
+    /// it.
     pub(crate) fn expecting_short_lists(mut self, is_expected: bool) -> Self {
         self.has_short_lists = is_expected;
         self
@@ -422,7 +425,8 @@ impl Watch {
         self.response.was_long()
     }
 
-    /// `None` if the watch ran its time. Cancelling it loses nothing.
+    /// The next event, or `None` if the watch ended at its timeout. Cancelling this call loses
+    /// nothing.
     pub(crate) async fn next(&mut self, patience: Duration) -> Result<Option<Line>, Failure> {
         let is_between_events = if let Some(events) = &mut self.protobuf {
             match events

@@ -20,16 +20,18 @@ pub(super) const JSON: &str = "application/json";
 const MAX_ERROR_BODY: usize = 64 << 10;
 /// Several times the largest object that a server stores.
 const MAX_ANSWER: usize = 64 << 20;
-/// An answer of more bytes than this may have made the buffer of an HTTP/1.1 connection grow.
+/// An answer that is longer than this may have made the buffer of an HTTP/1.1 connection grow.
 pub(crate) const LONG: u64 = 64 << 10;
 
 /// A server writes a list in pieces of a few KB, and waking for each costs half as much as all the
 /// other work. So a reader that has caught up naps, and lets some gather. Over HTTP/2 that would save
 /// nothing, as another task reads the socket.
 const NAP: Duration = Duration::from_millis(2);
-/// A wait for a chunk that shows the server to be the slower side, yet busy enough to fill a nap.
+/// A reader naps only after a wait for a chunk in this range. Such a wait shows that the server is
+/// the slower side, yet sends enough to fill a nap.
 const STARVED: Range<Duration> = Duration::from_micros(100)..Duration::from_millis(1);
-/// A busy runtime makes waits long too. This bounds what naps can then cost.
+/// At least this many bytes are read between two naps. A busy runtime makes waits long too, and
+/// this bounds what needless naps then cost.
 const BYTES_PER_NAP: u64 = 48 << 10;
 
 /// What becomes of an HTTP/1.1 connection after a request. HTTP/2 has no need of it, and drops the
@@ -55,7 +57,7 @@ pub(super) struct Get<'a> {
 
 pub(super) struct Response {
     status: StatusCode,
-    /// It has a connection to itself, and is read straight from the socket.
+    /// The response has a connection to itself, and is read straight from the socket.
     is_http1: bool,
     retry_after: Option<u64>,
     pub(super) etag: Option<HeaderValue>,
@@ -185,7 +187,7 @@ async fn begin(
         status: head.status,
         is_http1: head.version < Version::HTTP_2,
         retry_after: retry_after.and_then(|value| value.to_str().ok()?.parse().ok()),
-        // The header itself would keep the connection's buffer alive.
+        // The ETag is copied, since the original header would keep the connection's buffer alive.
         etag: (head.headers.get(ETAG))
             .and_then(|etag| HeaderValue::from_bytes(etag.as_bytes()).ok()),
         is_protobuf: (head.headers.get(CONTENT_TYPE))

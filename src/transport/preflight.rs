@@ -104,7 +104,8 @@ impl Reviewer<'_> {
                 }
             }
         }
-        // A selection watches all Namespaces, whatever selectors that kind has in the config.
+        // Selectors do not help for Namespaces. Selecting namespaces by label watches all of them,
+        // whatever selectors that kind has in the config.
         Ok(is_allowed && (right.group(), right.resource()) != ("", "namespaces"))
     }
 

@@ -39,7 +39,7 @@ pub(crate) async fn send_with_retries(
             Ok(answer) => answer.failure(""),
             Err(failure) => Some(failure.clone()),
         };
-        // A 410 passes only for a list, which can start anew.
+        // A 410 is not retried here. Only a list can get past one, by starting anew.
         let Some(failure) = failure.filter(|f| f.may_pass() && f.code() != Some(410)) else {
             return Ok(outcome);
         };

@@ -11,11 +11,13 @@ const FIRST: Duration = Duration::from_millis(800);
 const LONGEST: Duration = Duration::from_secs(28);
 /// No wait is longer than this, whatever is added to spread it.
 const CEILING: Duration = Duration::from_millis(29_900);
-/// A server that comes back sees at most about 200 feeds a second.
+/// The time between two feeds' retries, so that a server which comes back sees at most about 200 a
+/// second.
 const SPACING: Duration = Duration::from_millis(5);
-/// A server answers 403 for a moment after a restart.
+/// How long a failure may go on before it counts as lasting. A server answers 403 for a moment
+/// after a restart.
 const GRACE: Duration = Duration::from_secs(4);
-/// A server answers 429 for as long as it takes to fill its watch cache.
+/// The same for a 429, which a server answers for as long as it takes to fill its watch cache.
 const GRACE_WHEN_BUSY: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
@@ -45,7 +47,8 @@ pub(crate) struct Pacer {
 }
 
 impl Pacer {
-    /// When a feed may try again that failed at `failed`, and whose back-off is over `now`.
+    /// When a feed may try again, given that it failed at `failed` and that its back-off ends
+    /// `now`.
     pub(crate) fn turn(&mut self, failed: Instant, now: Instant) -> Instant {
         let turn = self.next_free.map_or(now, |free| free.max(now));
         if turn > failed + CEILING {
@@ -56,10 +59,10 @@ impl Pacer {
     }
 }
 
-/// Failures in a row.
+/// A run of failures with no success between them.
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Trouble {
-    /// The latest.
+    /// The latest failure.
     pub(crate) failure: Failure,
     /// When all was last known to be well.
     pub(crate) since: Instant,
@@ -75,14 +78,14 @@ impl Trouble {
         }
     }
 
-    /// From when whoever waits for a success should be told of the failure instead. `None` until
-    /// there has been a second try.
+    /// When the failure counts as lasting, so that callers who wait for a success are told of it
+    /// instead. Except for a time-out, it is `None` until there has been a second try.
     pub(crate) fn lasting_from(&self) -> Option<Instant> {
         let failure = &self.failure;
         let is_busy = failure.code() == Some(429) || failure.retry_after().is_some();
         match failure {
             Failure::Stopped | Failure::Left | Failure::Misconfigured(_) => Some(self.since),
-            // A time-out has had its patience already.
+            // A time-out needs no second try, since it has been waited for already.
             Failure::Timeout(_) => Some(self.since + GRACE),
             _ if self.attempts < 2 => None,
             _ => Some(self.since + if is_busy { GRACE_WHEN_BUSY } else { GRACE }),
@@ -106,7 +109,8 @@ where
         let trouble = Trouble::after(earlier, failure, now);
         match trouble.lasting_from() {
             Some(from) if from <= now => return Err(trouble.failure),
-            // The last try comes as patience ends, unless the server has named a time.
+            // The last try is made just as the failure would become lasting, unless the server has
+            // said when to retry.
             Some(from) if trouble.failure.retry_after().is_none() => next_try = next_try.min(from),
             _ => {}
         }

@@ -17,7 +17,7 @@ fn hash(namespace: &str) -> u64 {
 impl ShardSelector {
     /// The room that a range takes in a URL.
     pub(crate) const RANGE_BYTES: usize = 112;
-    /// The server tries each range on each event.
+    /// Bounds the number of ranges, since the server tests each one on each event.
     const MOST_RANGES: usize = 256;
 
     /// Lets these namespaces through. If they do not fit into so many bytes of a URL, those with the

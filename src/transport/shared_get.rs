@@ -23,9 +23,10 @@ pub(crate) struct SharedGets(Arc<DashMap<ObjectKey, Latest>>);
 
 /// The latest GET of one object.
 struct Latest {
-    /// `None` once it is sent: its answer may then be older than a later caller's own write.
+    /// The GET, for as long as callers may still join it. It is `None` once it is sent, since its
+    /// answer may then be older than a later caller's own write.
     unsent: Option<WeakShared<Answer>>,
-    /// Closes when it ends.
+    /// This channel closes when the GET ends.
     ended: watch::Receiver<()>,
 }
 

@@ -5,7 +5,7 @@ use serde::{Deserialize, de::IgnoredAny};
 
 use crate::{failure::Failure, json::Scanner};
 
-/// All of a list but its items. A real one has about 200 bytes.
+/// The most bytes that a list may have apart from its items. A real one has about 200.
 const MAX_ENVELOPE: usize = 1 << 20;
 /// An object this many times over the size limit is taken never to end.
 const ENDLESS: usize = 8;
@@ -106,7 +106,7 @@ pub(super) struct PageSplitter {
 #[derive(Deserialize)]
 struct Envelope {
     metadata: serde_json::Map<String, serde_json::Value>,
-    /// Must be there, or any JSON at all would pass for an empty list.
+    /// This member is required, or any JSON object would pass for an empty list.
     #[serde(deserialize_with = "Option::deserialize")]
     items: Option<Vec<IgnoredAny>>,
 }
@@ -114,20 +114,20 @@ struct Envelope {
 #[derive(Debug, Deserialize, PartialEq)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct PageEnd {
-    /// Some aggregated APIs give none.
+    /// Some aggregated APIs give no version.
     #[serde(default)]
     pub(super) resource_version: String,
     pub(super) r#continue: Option<String>,
-    /// A server counts them only for a list without selectors.
+    /// A server counts the remaining items only for a list without selectors.
     pub(super) remaining_item_count: Option<i64>,
 }
 
 impl PageEnd {
-    /// What a [`Failure::Malformed`] says of a page that has none.
+    /// What a [`Failure::Malformed`] says of a page whose end is missing.
     pub(super) const MISSING: &str = "a list ends before it is whole";
 
     pub(super) fn normalized(mut self) -> Self {
-        // A watch from 0 starts anywhere, so that is no version either.
+        // A watch from version 0 may start anywhere, so 0 counts as no version.
         if self.resource_version == "0" {
             self.resource_version.clear();
         }

@@ -61,7 +61,7 @@ struct Mapper<O> {
     for_resyncs: FallBack,
 }
 
-/// The versions of one object that are still to be mapped.
+/// The versions of one related object that are still to be mapped.
 struct Attempt<O> {
     /// The newest version comes first.
     versions: Vec<Version<O>>,
@@ -135,7 +135,7 @@ impl<O: DeserializeOwned + Send + Sync + 'static> Mapper<O> {
     fn map(&self, version: &Version<O>) -> Result<Option<Signal>, BoxError> {
         let decoded = match version.object.decode() {
             Ok(decoded) => decoded,
-            // It never will decode, so no reconcile can have read it either.
+            // This version will never decode, so no reconcile can have read it either.
             Err(_) if version.is_past => return Ok(None),
             Err(error) => return Ok(Some(Signal::Report(Problem::Cache(error)))),
         };

@@ -32,8 +32,8 @@ impl Scope {
         Self { primary, state }
     }
 
-    /// Whether the mapper failed where the controller has no objects. Any that come into scope later
-    /// are reconciled then.
+    /// Whether the failure can be ignored, because it is in a namespace where the controller has no
+    /// objects. Any that come into scope later are reconciled then.
     pub(super) fn means_nobody(&self, failure: &Failure<'_>) -> bool {
         let Some(primary) = self.primary.upgrade() else {
             return true;

@@ -21,7 +21,7 @@ pub(super) struct Item<T> {
     /// The priority of a pending requeue that the next reconcile replaces. It is passed on to the
     /// requeue which that reconcile asks for, and does not affect which line the item joins.
     pub(super) inherited: Priority,
-    /// How many steps its back-off has taken.
+    /// How many steps the object's back-off has taken.
     pub(super) failures: u8,
     pub(super) notes: T,
 }

@@ -59,11 +59,10 @@ impl Sub for Time {
 /// The work queue. It has an item for each object of the primary kind, with the caller's notes `T`
 /// on it.
 pub(super) struct Queue<T> {
-    /// Boxed, since more than half of a table's slots may be empty.
+    /// The items are boxed, since more than half of a hash table's slots may be empty.
     items: HashMap<Key, Box<Item<T>>>,
     schedule: Schedule,
-    /// The running reconciles that have not lasted [`LONG`] yet, in the order in which they
-    /// started.
+    /// The running reconciles that have not lasted `LONG` yet, in the order in which they started.
     recent: BTreeSet<(Time, Key)>,
     debounce: Duration,
 }
@@ -84,13 +83,14 @@ pub(super) enum Outcome {
     Succeeded(Option<Duration>),
     /// It failed, and an error policy may have asked for a retry after this delay.
     Failed(Option<Duration>),
-    /// It failed, and the number of failures decides the delay. The jitter is from 0 to 1.
+    /// It failed, and the number of failures so far decides the delay. The number is the jitter,
+    /// from 0 to 1.
     BackOff(Delays, f64),
     /// No retry can help until there is a trigger.
     Park(HoldReason),
     /// It did not run, and is due again once it is [released](Queue::release).
     Hold,
-    /// It did not run, and need not.
+    /// It did not run, and does not need to.
     Skipped,
 }
 

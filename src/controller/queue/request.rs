@@ -6,7 +6,7 @@ use crate::controller::HoldReason;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(in crate::controller) enum Priority {
-    /// Work that comes in bulk and tells of no change: a first list, a resync.
+    /// For work that comes in bulk and tells of no change, such as a first list or a resync.
     #[default]
     Low,
     High,

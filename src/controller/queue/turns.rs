@@ -43,7 +43,7 @@ pub(super) struct Turns {
     pub(super) has_timeout: bool,
     /// The lane of each namespace that has something waiting or running.
     lanes: HashMap<Arc<str>, Lane>,
-    /// By priority, the lanes that have something waiting and room for it.
+    /// For each priority, the lanes that have something waiting and room to start it.
     ranks: [BTreeMap<Rank, Arc<str>>; 2],
     /// The sum of [`Lane::load`].
     load: usize,

@@ -115,7 +115,7 @@ impl Ledger {
         self.records.iter_hash(owner).filter(is_it)
     }
 
-    /// The objects that have a note under an anchor.
+    /// The objects whose records have a note under this anchor.
     pub(super) fn dependents(&self, anchor: u64) -> impl Iterator<Item = Key> {
         let records = self.owners(anchor).flat_map(|owner| self.records_of(owner));
         records.map(|record| record.key.clone())
@@ -200,7 +200,8 @@ impl Ledger {
         Some(record)
     }
 
-    /// `None` once the object has gone, or a later reconcile has begun.
+    /// The record that reconcile number `run` may fill. It is `None` once the object has gone, or a
+    /// later reconcile has begun.
     pub(super) fn record(&mut self, key: &Key, run: u64) -> Option<&mut Record> {
         let owner = self.hasher.hash_one(key);
         self.records.find_mut(owner, |record| record.run == run)

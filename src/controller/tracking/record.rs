@@ -22,7 +22,7 @@ pub(super) struct Record {
 
 pub(super) struct Note<'a> {
     pub(super) kind: KindId,
-    /// Empty for the whole kind.
+    /// The namespace that was read. It is empty for a read of the whole kind.
     pub(super) namespace: &'a str,
     pub(super) what: What<'a>,
 }
@@ -39,7 +39,7 @@ pub(super) enum What<'a> {
 /// A query, or a get with a predicate. Selectors are text, which is a fraction of their parsed size.
 #[derive(Default)]
 pub(super) struct Filter<'a> {
-    /// Empty for a query.
+    /// The name that a get asked for. It is empty for a query.
     pub(super) name: &'a str,
     pub(super) labels: &'a str,
     pub(super) fields: &'a str,

@@ -95,7 +95,8 @@ impl<D: Destination> Shell<D> {
             let all = self.refreshes.drain(..).chain(self.refreshed.drain(..));
             Refresh::answer(all, &Err(failure.clone()));
         } else if !is_line {
-            // The demand is read again only after a wake-up, since it never changes without one.
+            // A line from a watch is no reason to read the demand again, since any change to that
+            // wakes the feed.
             self.read_demand(now);
         }
         self.demand.deletes_due_at = self.deletes.due_at(now);

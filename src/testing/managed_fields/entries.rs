@@ -23,14 +23,15 @@ pub(super) struct Entry {
 }
 
 impl Entry {
-    /// An applier has one entry, in whichever version it writes. An updater has one for each.
+    /// Whether two entries belong to the same owner. An applier has one entry, whichever API
+    /// version it writes, and an updater has one for each version.
     pub(super) fn has_owner_of(&self, other: &Self) -> bool {
         (self.operation, &self.manager, &self.subresource)
             == (other.operation, &other.manager, &other.subresource)
             && (self.operation == Operation::Apply || self.api_version == other.api_version)
     }
 
-    /// As a conflict names it.
+    /// The owner, as the message of a conflict names it.
     pub(super) fn owner(&self) -> String {
         let mut owner = format!("{:?}", self.manager);
         if !self.subresource.is_empty() {
@@ -83,13 +84,13 @@ impl Entry {
     }
 }
 
-/// None at all, if one of them is malformed.
+/// Reads `managedFields`. If any entry is malformed, the result is empty.
 pub(super) fn decode(list: &Value) -> Vec<Entry> {
     let entries = list.as_array().into_iter().flatten().map(Entry::decode);
     entries.collect::<Option<_>>().unwrap_or_default()
 }
 
-/// Null, if nobody owns anything.
+/// Writes `managedFields`, which is null if nobody owns anything.
 pub(super) fn encode(mut entries: Vec<Entry>) -> Value {
     entries.retain(|entry| !entry.fields.is_empty());
     entries.sort();

@@ -10,7 +10,7 @@ pub(super) type Path = Vec<String>;
 
 pub(super) type FieldSet = BTreeSet<Path>;
 
-/// The step by which a path with children says that it is in the set itself.
+/// The key that marks a field with children as being in the set itself, and not only its children.
 const ITSELF: &str = ".";
 
 pub(super) fn has_any_below(set: &FieldSet, path: &Path) -> bool {
@@ -54,7 +54,7 @@ pub(super) fn extended(path: &Path, step: &str) -> Path {
     path.iter().cloned().chain([step.to_owned()]).collect()
 }
 
-/// As a conflict names it: `.spec.containers[name="web"].image`.
+/// A path as the message of a conflict writes it: `.spec.containers[name="web"].image`.
 pub(super) fn display(path: &Path) -> String {
     let step = |step: &String| match step.split_once(':') {
         Some(("k", key)) => {

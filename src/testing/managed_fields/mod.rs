@@ -20,7 +20,8 @@ use super::{
     strategy::{self, set},
 };
 
-/// It gets the fields of an object that has no `managedFields` when it is first applied.
+/// The manager that is given the existing fields when an object with no `managedFields` is first
+/// applied.
 const FIRST_OWNER: &str = "before-first-apply";
 
 /// One write's view of the fields of an object.
@@ -128,7 +129,7 @@ impl FieldManager<'_> {
         }
     }
 
-    /// The object without its `managedFields`, and those.
+    /// Splits an object into its content and the entries of its `managedFields`.
     fn take_apart(self, live: Option<&Value>) -> (Value, Vec<Entry>) {
         let mut object = live.cloned().unwrap_or_else(|| strategy::blank(self.kind));
         let entries = entries::decode(&object["metadata"]["managedFields"]);

@@ -11,14 +11,14 @@ use crate::testing::schema::Schema;
 pub(super) struct Typed<'a> {
     schema: &'a Schema,
     value: &'a Value,
-    /// It is an item whose key another item has too, so nobody can own a part of it.
+    /// The value is a list item with the same key as another, so nobody can own a part of it.
     is_duplicate: bool,
 }
 
 /// How one version of an object differs from the one before.
 #[derive(Default)]
 pub(super) struct Difference {
-    /// Added, or given another value.
+    /// The fields that were added, or given another value.
     pub(super) changed: FieldSet,
     pub(super) removed: FieldSet,
 }

@@ -141,7 +141,8 @@ impl Schema {
         }
     }
 
-    /// Where the type and the properties are.
+    /// The schema that has the type and the properties: the Go type that this one refers to, or
+    /// else itself.
     fn resolved(&self) -> &Self {
         match &self.go_type {
             Some(name) => GO_TYPES.get(name).unwrap_or(&ANYTHING),

@@ -36,7 +36,8 @@ impl Schema {
         // Storage cannot tell an empty list from none.
         let is_unset = value.is_null() || value.as_array().is_some_and(Vec::is_empty);
         match &self.zero {
-            // No bytes are `null` to Go until they have been stored.
+            // Go writes absent bytes as `null` at first, but as an empty string once they have been
+            // stored.
             Some(_) if is_unset && self.format == "byte" => *value = "".into(),
             Some(zero) if is_unset => *value = zero.clone(),
             None if value.is_null() => return self.nullable,

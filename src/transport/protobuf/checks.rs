@@ -17,7 +17,7 @@ use crate::{
 };
 
 const CHUNK_SIZES: [usize; 3] = [1, 7, 64];
-/// Between them they have every type of field.
+/// Kinds that, between them, have every type of field.
 pub(super) const KINDS: [(&str, &str); 6] = [
     ("v1", "Pod"),
     ("v1", "Secret"),

@@ -26,7 +26,7 @@ const MAX_ENVELOPE: usize = 1 << 20;
 #[derive(Debug, PartialEq)]
 pub(super) struct Frame {
     pub(super) bytes: Bytes,
-    /// It is far over the size limit, and this is only its start.
+    /// The frame is far over the size limit, and only its start was kept.
     pub(super) is_cut: bool,
 }
 
@@ -192,7 +192,7 @@ impl EventSplitter {
 enum Part {
     Magic,
     Kind,
-    /// The head of the field that has the metadata and the items.
+    /// The tag and length of the field that holds the list's metadata and items.
     List,
     Metadata,
     Item,
@@ -204,7 +204,7 @@ enum Part {
 pub(super) struct ListSplitter {
     kind: Kind,
     limit: usize,
-    /// The one that is being read, or is next.
+    /// The part that is being read, or comes next.
     part: Part,
     head: Head,
     body: Option<Body>,

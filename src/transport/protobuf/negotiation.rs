@@ -1,4 +1,5 @@
-//! Which format a kind is asked for in, and what that takes to know about its server.
+//! Chooses between protobuf and JSON for a kind's requests, and finds out the server's version
+//! where protobuf needs it.
 
 use std::{sync::Arc, time::Duration};
 
@@ -22,10 +23,11 @@ use crate::{
     },
 };
 
-/// How long a kind stays with JSON. Its odd object may be deleted, or the trouble may pass.
+/// How long a kind stays with JSON after protobuf has failed. By then the object that caused it may
+/// be deleted, or the trouble may have passed.
 const FOR_A_WHILE: Duration = Duration::from_secs(10 * 60);
-/// A server's version holds for the responses that begin this soon after it was asked. An upgrade
-/// takes longer, and ends those that are open.
+/// A server's version is trusted for responses that begin within this time after it was asked for.
+/// An upgrade takes longer, and ends the responses that are open.
 const RELEASE_HOLDS: Duration = Duration::from_secs(10);
 
 /// What the requests of one kind have learned.
@@ -47,7 +49,7 @@ impl Learned {
 }
 
 impl Negotiation {
-    /// That of the latest list or watch.
+    /// The format of the latest list or watch.
     pub(crate) fn format(&self) -> Option<WireFormat> {
         self.0.lock().latest
     }

@@ -132,7 +132,8 @@ pub(super) fn event<'a>(
     frame: &'a Frame,
 ) -> Result<(&'a [u8], Raw), Unfit> {
     let (name, wrapped) = frame.event()?;
-    // These two are not kept, so neither the limit nor the spelling of an empty field matters.
+    // Errors and bookmarks are not stored, so neither the size limit nor the way an empty field is
+    // written matters for them.
     let passing = |kind| Transcoder {
         kind,
         limit: MAX_STATUS,

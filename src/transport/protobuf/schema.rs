@@ -1,11 +1,12 @@
 //! What the table says about a message and its fields.
 
-/// No message has more fields than this, or a higher number. The table would not compile.
+/// The most fields that a message may have, and the highest field number. A table that exceeded it
+/// would not compile.
 pub(super) const MAX_FIELDS: usize = 64;
 
 /// A Go struct.
 pub(super) struct Message {
-    /// In the order of the JSON, which is not that of their numbers.
+    /// The fields in the order in which JSON has them, which is not that of their numbers.
     pub(super) fields: &'static [Field],
     /// For each number, its place in `fields`, or one past any end.
     places: [u8; MAX_FIELDS],
@@ -17,7 +18,7 @@ pub(super) struct Message {
 
 pub(super) struct Field {
     pub(super) number: u8,
-    /// With its quotes and its colon.
+    /// The field's JSON key, with its quotes and its colon.
     pub(super) key: &'static str,
     pub(super) shape: Shape,
     pub(super) element: Type,
@@ -30,7 +31,7 @@ pub(super) struct Field {
 pub(super) enum Shape {
     One,
     List,
-    /// Its keys are strings.
+    /// A map whose keys are strings.
     Map,
 }
 
@@ -70,7 +71,7 @@ pub(super) enum Type {
 pub(super) enum Empty {
     /// A zero is written, and a field that is not sent is not.
     AsSent,
-    /// A zero is left out too.
+    /// A zero is left out, like a field that is not sent.
     Omitted,
     /// A zero is written, and a field that is not sent is `null`.
     Null,

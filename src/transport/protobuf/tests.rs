@@ -221,7 +221,7 @@ fn another_kind_is_not_read_by_the_fields_of_this_one() {
     assert_eq!(checks::watch(secrets, &event, 9), Err(Unfit::OtherKind));
 }
 
-/// Or else the damage to them would reach little of the reader.
+/// If the seeds were refused early, the fuzzer's changes to them would reach little of the reader.
 #[test]
 fn the_seeds_of_the_fuzzer_are_read_in_full() {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fuzz/seeds/protobuf");

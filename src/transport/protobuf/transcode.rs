@@ -19,7 +19,7 @@ pub(super) const MAX_DEPTH: usize = 100;
 #[derive(Clone, Copy)]
 pub(super) struct Encoded<'a> {
     pub(super) bytes: &'a [u8],
-    /// It is far over the size limit, and this is only its start.
+    /// The object is far over the size limit, and only its start was kept.
     pub(super) is_cut: bool,
 }
 
@@ -61,7 +61,7 @@ impl Transcoder {
             writer.out.extend_from_slice(part.as_bytes());
         }
         let written = if object.is_cut {
-            // Its metadata says which object it is that cannot be read.
+            // The metadata is still read, so that the error can say which object is too large.
             let (1, Value::Bytes(metadata)) =
                 wire::field(&mut { object.bytes }).or(Err(Unfit::TooLarge))?
             else {
@@ -117,7 +117,7 @@ impl Writer {
         let (mut starts, mut sent) = ([0u32; MAX_FIELDS], 0u64);
         let (mut rest, mut previous) = (bytes, 0);
         while !rest.is_empty() {
-            // No frame of 4 GiB is kept.
+            // The offset fits in 32 bits, since no frame of 4 GiB is kept.
             let start = (bytes.len() - rest.len()) as u32;
             let (number, value) = wire::field(&mut rest)?;
             let place = message.place(number).ok_or(Unfit::UnknownField(number))?;
@@ -187,7 +187,8 @@ impl Writer {
         self.comma()
     }
 
-    /// Also where an object ends that has outgrown the limit: JSON can be many times as long.
+    /// Writes the comma after a value. This is also where the size limit is checked, since JSON can
+    /// be many times as long as its protobuf.
     #[inline(always)]
     fn comma(&mut self) -> Result<(), Unfit> {
         if self.out.len() > self.limit {
@@ -290,7 +291,8 @@ impl Writer {
         Ok(())
     }
 
-    /// A union of a schema in field 1 and a list in field 2, which goes first if it has anything.
+    /// Writes a union of a schema in field 1 and a list in field 2. The list wins unless it is
+    /// empty.
     fn schema_or(
         &mut self,
         element: Type,
