@@ -348,7 +348,8 @@ where
         result
     }
 
-    /// `count` runs under the same lock, so that the stats never show half of this.
+    /// Tells the queue how a reconcile ended. `count` updates the stats under the same lock, so
+    /// that they never show half of this.
     fn finish(&self, key: &Key, outcome: Outcome, count: impl FnOnce(&mut Stats)) {
         let mut state = self.state.lock();
         let now = state.now();

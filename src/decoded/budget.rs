@@ -280,7 +280,8 @@ impl Budget {
         true
     }
 
-    /// Returns whether the object was spared, and so is now the last of those that are kept.
+    /// Tries to evict an object. Returns `true` if it was spared instead, and so has gone to the
+    /// back of the line.
     fn evict(
         &self,
         lines: &mut Lines,

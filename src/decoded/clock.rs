@@ -74,7 +74,7 @@ impl Clock {
         self.is_within(IDLE_TICKS, then)
     }
 
-    /// Sets a stamp to now, and says whether it was recent.
+    /// Sets a stamp to now, and says whether its old value was recent.
     #[inline]
     pub(super) fn renew(&self, stamp: &AtomicU16) -> bool {
         let then = stamp.load(Relaxed);

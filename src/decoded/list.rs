@@ -58,7 +58,8 @@ impl<K> DecodedList<K> {
         let mut state = self.0.write();
         state.epoch += 1;
         let list = state.list.take();
-        // The lock is released early, since commits wait for it while they hold the informer's.
+        // The list is freed outside the lock, since commits wait for that while they hold the
+        // informer's.
         drop(state);
         drop(list);
     }

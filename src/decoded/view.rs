@@ -78,7 +78,7 @@ impl<K> View<K> {
         )
     }
 
-    /// How often an object that was read again found no room, since the last call.
+    /// How often, since the last call, an object was read again and there was no room to keep it.
     pub(crate) fn take_repeats(&self) -> u64 {
         match self.repeats.load(Relaxed) {
             0 => 0,

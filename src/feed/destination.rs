@@ -29,7 +29,7 @@ pub(crate) trait Destination: Send + Sync + 'static {
     /// How many objects the table has in one namespace, or in all.
     fn count(&self, namespace: Option<&str>) -> usize;
 
-    /// Whether the table has this object, in a namespace that the feed serves.
+    /// Whether the table has this object, in a namespace that this feed serves.
     fn holds(&self, feed: FeedId, namespace: &str, name: &str) -> bool;
 
     /// Starts to collect a list. Call it before the request is sent. `only` narrows the list to one

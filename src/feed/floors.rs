@@ -19,10 +19,10 @@ const DELETION_LIFE: Duration = Duration::from_secs(10 * 60);
 /// What a floor does with news of exactly its own version. Older news is always kept out.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum AtFloor {
-    /// The feed has yet to apply that version, so it is let in.
+    /// The feed has yet to apply that version, so news of it is let in.
     Awaited,
-    /// The feed has applied it, so an event is a repeat. A list is let in: it may be made under a
-    /// new rule, and no event will bring the object again.
+    /// The feed has applied that version, so an event with it is a repeat. A list is let in: it may
+    /// be made under a new rule, and no event will bring the object again.
     Applied,
     /// The object is known to be gone by a later version, so lists are kept out too.
     Hidden,

@@ -17,7 +17,7 @@ use crate::transport::{LONG, Negotiation};
 /// Why a feed thinks that discovery's answer about its kind is out of date.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Suspicion {
-    /// Its lists are refused, or bring objects of the wrong scope.
+    /// The kind's lists are refused, or bring objects of the wrong scope.
     Changed,
     /// The server answered 404.
     Gone,

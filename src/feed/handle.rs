@@ -42,7 +42,7 @@ struct FeedState {
     /// The feed is in a state that may make a read fail, and is counted among its group's doubts.
     doubtful: bool,
     retired: bool,
-    /// Its objects will never change, so there is nothing to refresh.
+    /// The feed's objects will never change again, so there is nothing to refresh.
     frozen: bool,
 }
 
@@ -59,7 +59,7 @@ pub(crate) struct FeedStatus {
 }
 
 impl FeedStatus {
-    /// Whether its runtime has shut down.
+    /// Whether the feed's runtime has shut down.
     pub(crate) fn has_stopped(&self) -> bool {
         self.trouble
             .as_ref()
@@ -156,7 +156,7 @@ impl Feed {
         }
     }
 
-    /// Ends its task, and with that its connections.
+    /// Ends the feed's task, which closes its connections.
     pub(crate) fn retire(&self) {
         let task = self.update(|state| {
             state.retired = true;

@@ -58,7 +58,7 @@ pub(super) struct Connection {
     keep_alive: Duration,
 }
 
-/// When the socket last brought anything.
+/// The time at which the socket last brought any bytes.
 struct LastRead {
     opened: Instant,
     milliseconds_later: AtomicU64,
@@ -97,7 +97,7 @@ impl Dialer {
         })
     }
 
-    /// `None` if the server does not offer HTTP/2.
+    /// Opens a connection. It gives `None` if the server does not offer HTTP/2.
     pub(super) async fn dial(&self) -> Result<Option<(SendRequest<Bytes>, Connection)>, BoxError> {
         let late = |stage: &str, limit: Duration| {
             let message = format!("{stage} took too long: over {limit:?}");

@@ -79,7 +79,7 @@ impl Router {
 }
 
 impl Http2 {
-    /// `None` if the server does not offer HTTP/2.
+    /// Sends a request over HTTP/2. It gives `None` if that has to be left to HTTP/1.1.
     async fn send(&self, request: &Request<Bytes>) -> Result<Option<Response<Incoming>>, BoxError> {
         let pool = match request.method().is_safe() {
             true => &self.reads,

@@ -16,7 +16,7 @@ use crate::{
 
 /// What the table must come to show for one name.
 pub(crate) enum Awaited {
-    /// This version, or a later state.
+    /// The object at this version, or any later state.
     Version(String),
     /// No object with this uid.
     Gone(u64),

@@ -19,7 +19,7 @@ use crate::{
 pub(crate) enum Shortfall {
     /// The namespace is not cached, or a list spans one that is not.
     Namespace,
-    /// A branch has not synced, or is stale.
+    /// A branch has not synced yet, or is stale.
     OutOfTouch,
     /// A selector or a transform may have kept an object out.
     Filter,

@@ -143,7 +143,7 @@ impl IngestRule {
             && !self.settings.transform.may_drop()
     }
 
-    /// `None` if the object is filtered out.
+    /// The object's text as it is to be stored, or `None` if the rule filters it out.
     pub(super) fn admit(&self, header: &Header<'_>, raw: &Raw) -> Option<Shaped> {
         // An object that cannot be read in full may match, so it is kept as an unreadable entry.
         let passes = self.selects(&header.name, |key| header.label(key))
@@ -151,7 +151,7 @@ impl IngestRule {
         passes.then(|| self.shape(header, raw))?
     }
 
-    /// `None` if a transform drops the object.
+    /// Applies the transform. It gives `None` if that drops the object.
     pub(super) fn shape(&self, header: &Header<'_>, raw: &Raw) -> Option<Shaped> {
         let Settings {
             transform,

@@ -144,7 +144,8 @@ impl PendingList {
         edits
     }
 
-    /// `None` if the list may not write to the namespace.
+    /// Prepares to compare one namespace. It gives `None` if the list may not write to that
+    /// namespace.
     fn comparison(&self, namespace: &str, version: Option<Version>) -> Option<Comparison<'_>> {
         self.informer.read(|state| {
             let rule = state.routing.accepts(&self.assignment, namespace)?;

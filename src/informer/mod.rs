@@ -66,7 +66,7 @@ pub(crate) struct Informer {
 }
 
 impl Informer {
-    /// It caches nothing until it [follows](Self::follow) a plan.
+    /// Makes an informer, which caches nothing until it [follows](Self::follow) a plan.
     pub(crate) fn new(
         context: &Arc<Context>,
         name: &KindName,

@@ -161,7 +161,8 @@ impl InformerState {
     }
 }
 
-/// `entry` is what the feed's rule has made of the object.
+/// The edit, if any, that an event makes to the table. `entry` is what the feed's rule has made of
+/// the object.
 fn edit_for(old: Option<Arc<Entry>>, entry: Option<Arc<Entry>>, deleted: bool) -> Option<Edit> {
     match (old, entry) {
         (Some(old), Some(new)) if !deleted && Arc::ptr_eq(&old, &new) => None,

@@ -28,9 +28,9 @@ const FEW: usize = 32;
 /// The objects of a namespace that a write concerns.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Subject {
-    /// Any of them, as for a delete of a collection.
+    /// Any object of the namespace, as for a delete of a collection.
     Any,
-    /// A new one whose name the server chooses. No get can ask for it yet.
+    /// A new object whose name the server chooses. No get can ask for it yet.
     Unnamed,
     Named(Box<str>),
 }
@@ -350,12 +350,12 @@ impl Informer {
 }
 
 impl Fate {
-    /// Nobody knows what the write did.
+    /// The fate of a write when nobody knows what it did.
     pub(crate) const DOUBT: Self = Self::InDoubt {
         was_asked: false,
         may_have_landed: true,
     };
-    /// The answer shows that the table is behind, as a conflict does.
+    /// The fate of a write whose answer shows that the table is behind, as a conflict does.
     pub(crate) const OUTDATED: Self = Self::InDoubt {
         was_asked: false,
         may_have_landed: false,

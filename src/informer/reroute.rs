@@ -103,8 +103,9 @@ impl Router<'_> {
 }
 
 impl Informer {
-    /// `plan` runs in the turn, off the async workers if the kind is large or `namespaces` are many.
-    /// `selection` is where an undecided plan waits for the labels of Namespaces.
+    /// Brings the routes in line with a new plan. `plan` makes that during the turn, off the async
+    /// workers if the kind is large or `namespaces` are many. `selection` is where an undecided
+    /// plan waits for the labels of Namespaces.
     pub(crate) async fn follow(
         self: &Arc<Self>,
         plan: impl FnOnce() -> KindPlan + Send + 'static,
@@ -211,8 +212,8 @@ impl Turn {
         };
 
         if kept.is_none() {
-            // The kind has changed between namespaced and cluster-scoped, so none of the old
-            // objects can stay.
+            // The kind is new, or has changed between namespaced and cluster-scoped, so no old
+            // object can stay.
             routing.plan([].into(), None);
         }
         if !kept.as_ref().is_some_and(|kept| Arc::ptr_eq(kept, kind)) {

@@ -19,7 +19,8 @@ impl<R> Assignment<R> {
         self.only.as_ref()
     }
 
-    /// `None` if the namespace is not the feed's to list.
+    /// The rule under which the list takes a namespace, or `None` if that is not this feed's to
+    /// list.
     pub(crate) fn rule(&self, namespace: &str) -> Option<&Arc<R>> {
         self.named.get(namespace).unwrap_or(&self.other).as_ref()
     }

@@ -45,7 +45,7 @@ impl TypePrefix {
 }
 
 impl<'a> Header<'a> {
-    /// `None` if the text does not even say which object it is.
+    /// Reads an object's header. It gives `None` if the text does not even say which object it is.
     pub(crate) fn read(object: &'a [u8]) -> Option<Self> {
         let (mut members, mut metadata, mut damaged) = (Vec::with_capacity(4), None, false);
         for member in json::children(object) {

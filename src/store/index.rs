@@ -74,8 +74,8 @@ impl Extractor {
 /// Tells the indexes of a table apart. Later ones have larger ids.
 pub(crate) type IndexId = u64;
 
-/// The bytes of the first node of a set of entries. The next constant is the bytes for each entry
-/// once a set has outgrown that node.
+/// The bytes of the first node of a set of entries. A set that has outgrown that node takes
+/// `SET_MEMBER` for each entry.
 const SET_NODE: usize = 104;
 const SET_MEMBER: usize = 16;
 /// The bytes that it takes to remember an entry that failed, with a short reason.

@@ -179,7 +179,7 @@ enum Against<'a> {
     Template,
 }
 
-/// An empty `packed` stands for the template itself.
+/// Restores an object's text. An empty `packed` means that the object is the template itself.
 pub(super) fn unpack(
     memory: &Memory,
     packed: &[u8],

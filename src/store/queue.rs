@@ -71,7 +71,8 @@ struct State {
 }
 
 impl Queue {
-    /// Changes merge once the old versions in the queue have more JSON than `backlog_bytes`.
+    /// A queue that starts with the `present` entries. Changes merge once the old versions in it
+    /// have more JSON than `backlog_bytes`.
     pub(super) fn new(present: impl Iterator<Item = Arc<Entry>>, backlog_bytes: usize) -> Self {
         Self(Mutex::new(State {
             in_order: present.map(Delta::Listed).collect(),

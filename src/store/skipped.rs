@@ -27,7 +27,8 @@ impl Skipped {
         }
     }
 
-    /// `false` if the subscriber needs the version and there is no room for it.
+    /// Keeps a skipped version. Returns `false` if the subscriber needs it and there is no room for
+    /// it.
     pub(super) fn keep(&mut self, version: &Arc<Entry>) -> bool {
         let needed = (self.fingerprint)(version).filter(|new| !self.versions.contains_key(new));
         let Some(fingerprint) = needed else {

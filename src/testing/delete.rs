@@ -105,7 +105,7 @@ impl State {
         self.start_deleting(kind, old, propagation, dry_run)
     }
 
-    /// Returns the object if it has to wait for its finalizers.
+    /// Begins to delete an object, and returns it if it has to wait for its finalizers.
     pub(super) fn start_deleting(
         &mut self,
         kind: &Served,

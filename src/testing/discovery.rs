@@ -29,7 +29,7 @@ const VERBS: [&str; 8] = [
 ];
 const STATUS_VERBS: [&str; 3] = ["get", "patch", "update"];
 
-/// `None` if there is no such document.
+/// Answers a request for a discovery document, or gives `None` if there is no such document.
 pub(super) fn answer(kinds: &Kinds, request: &Request) -> Option<Response> {
     let path = request.uri().path().trim_matches('/');
     if !matches!(path, "api" | "apis") || !takes_aggregated(&request.accept) {

@@ -19,7 +19,7 @@ impl State {
             && request.accept.starts_with(PROTOBUF)
     }
 
-    /// `None` if the answer is in JSON.
+    /// The encoder for the answer, or `None` if that is to be JSON.
     pub(super) fn encoder(&self, kind: &Served, request: &Request) -> Option<Encoder> {
         match request.form {
             _ if !self.answers_in_protobuf(request) => None,

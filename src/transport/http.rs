@@ -80,7 +80,7 @@ pub(super) struct Refusal {
 }
 
 impl Get<'_> {
-    /// `patience` also bounds the retries that a client may make by itself.
+    /// Sends a request. `patience` also bounds the retries that a client may make by itself.
     pub(super) async fn send(
         self,
         client: &Client,
@@ -130,7 +130,8 @@ pub(crate) struct Answer {
 }
 
 impl Answer {
-    /// `None` for a success. `right` is the one that a 403 would show to be missing.
+    /// The failure that the answer means, or `None` for a success. `right` is the one that a 403
+    /// would show to be missing.
     pub(super) fn failure(&self, right: &str) -> Option<Failure> {
         let code = self.status.as_u16();
         (!self.status.is_success())

@@ -17,7 +17,8 @@ const SPACING: Duration = Duration::from_millis(5);
 /// How long a failure may go on before it counts as lasting. A server answers 403 for a moment
 /// after a restart.
 const GRACE: Duration = Duration::from_secs(4);
-/// The same for a 429, which a server answers for as long as it takes to fill its watch cache.
+/// How long a 429, or any failure that names a time to retry, may go on. A server answers 429 for
+/// as long as it takes to fill its watch cache.
 const GRACE_WHEN_BUSY: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
@@ -79,7 +80,7 @@ impl Trouble {
     }
 
     /// When the failure counts as lasting, so that callers who wait for a success are told of it
-    /// instead. Except for a time-out, it is `None` until there has been a second try.
+    /// instead. For most failures it is `None` until there has been a second try.
     pub(crate) fn lasting_from(&self) -> Option<Instant> {
         let failure = &self.failure;
         let is_busy = failure.code() == Some(429) || failure.retry_after().is_some();

@@ -80,7 +80,7 @@ impl Scope {
         failure.cache_errors().any(is_about_it) || self.obstacles(failure).iter().any(is_about_it)
     }
 
-    /// What reads of the controller's kinds fail with in the object's namespace.
+    /// The errors that reads of the controller's kinds now give in the object's namespace.
     fn obstacles(&self, failure: &Failure<'_>) -> Vec<Error> {
         let kinds = self.state.lock().gate.informers().to_vec();
         let kinds = kinds.iter().map(|kind| &**kind).chain([failure.kind]);

@@ -63,7 +63,7 @@ pub(super) enum Purpose {
 /// A reconcile under way.
 pub(super) struct Run {
     pub(super) request: Request,
-    /// The priority of the requeue that it may ask for.
+    /// The priority to give a requeue, if this reconcile asks for one.
     pub(super) next_priority: Priority,
     pub(super) started: Time,
     pub(super) is_long: bool,

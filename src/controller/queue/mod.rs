@@ -72,7 +72,7 @@ pub(super) struct Start {
     pub(super) key: Key,
     pub(super) cause: Cause,
     pub(super) is_retry: bool,
-    /// How long it was in line.
+    /// How long the object waited in line.
     pub(super) waited: Duration,
 }
 

@@ -28,7 +28,7 @@ pub(in crate::controller) enum Cause {
     Retry,
 }
 
-/// All the triggers that one reconcile will answer.
+/// All the triggers that one reconcile will answer, merged into one.
 #[derive(Debug, Clone)]
 pub(super) struct Request {
     pub(super) cause: Cause,
@@ -64,7 +64,8 @@ impl Request {
     }
 }
 
-/// Where kube-runtime has the same cause, these are its words, so that log queries carry over.
+/// Where kube-runtime has the same cause, this prints the same words, so that log queries carry
+/// over.
 impl fmt::Display for Cause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {

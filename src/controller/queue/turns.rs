@@ -133,7 +133,7 @@ impl Turns {
         self.waiting[priority as usize]
     }
 
-    /// Returns the ticket by which the key can be removed.
+    /// Puts a key at the end of its line, and returns the ticket by which it can be removed.
     pub(super) fn push(&mut self, key: &Key, priority: Priority) -> u64 {
         self.tickets += 1;
         self.waiting[priority as usize] += 1;

@@ -33,8 +33,8 @@ struct Follower {
     kind: KindId,
 }
 
-/// It subscribes at once, so that it hears of every change from here on. The stream ends with the
-/// cache.
+/// Turns a kind's changes into signals. It subscribes at once, so that it hears of every change
+/// from here on. The stream ends with the cache.
 pub(super) fn signals(
     dependencies: Arc<Dependencies>,
     informer: &Arc<Informer>,

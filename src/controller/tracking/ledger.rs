@@ -158,7 +158,8 @@ impl Ledger {
     }
 
     /// Gives an object an empty record, and returns the number of the reconcile that may fill it.
-    /// The old record may hold a user's predicates, so the caller drops it outside its lock.
+    /// It also returns the old record, which the caller drops outside its lock, since it may hold a
+    /// user's predicates.
     pub(super) fn begin(&mut self, key: &Key) -> (u64, Option<Record>) {
         let (old, hasher) = (self.forget(key), &self.hasher);
         self.runs += 1;

@@ -43,7 +43,8 @@ pub(super) struct Filter<'a> {
     pub(super) name: &'a str,
     pub(super) labels: &'a str,
     pub(super) fields: &'a str,
-    /// The place of an extractor in its kind, whether the value is wanted, and the value.
+    /// For each term: the position of its extractor in the kind, whether the value must be present
+    /// or absent, and the value.
     pub(super) terms: Vec<(usize, bool, &'a str)>,
     /// The anchors under which the ledger indexes this filter.
     pub(super) anchors: Vec<u64>,

@@ -50,7 +50,7 @@ pub(super) struct Liveness {
     /// bookmarks, but they all have the same version.
     confirmed_at: Instant,
     /// How long after `confirmed_at` the server is probed. It differs between feeds, so that the
-    /// first to probe does it for them all.
+    /// first to probe does it for all of its kind.
     patience: Duration,
     /// For how long a watch had been idle when it was cut.
     idle_limit: Option<Duration>,

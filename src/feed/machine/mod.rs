@@ -50,7 +50,7 @@ pub(super) struct Machine {
     recovery: Recovery,
     liveness: Liveness,
     pub(super) exclusions: Exclusions,
-    /// `None` until the first list, and then whether the last one had a version to watch from.
+    /// Whether the last list had a version to watch from. It is `None` until the first list.
     has_version: Option<bool>,
     /// The streaming list has just failed, so a paged one is next.
     stream_failed: Option<StreamVerdict>,

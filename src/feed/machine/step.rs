@@ -82,7 +82,7 @@ pub(in crate::feed) enum Outcome {
         is_bookmark: bool,
         is_news: bool,
     },
-    /// A watch has run its time.
+    /// A watch has ended at its timeout, as it should.
     WatchEnded,
     /// A quiet watch holds a large buffer, which a new one would not.
     WatchBloated,

@@ -22,13 +22,13 @@ const QUIET: Duration = Duration::from_secs(10);
 
 pub(super) enum Heard {
     Line(Line),
-    /// The watch has run its time.
+    /// The watch has ended at its timeout, as it should.
     End,
     /// Nothing more has come, and the watch holds a large buffer.
     Bloat,
 }
 
-/// What came of the watch with this number.
+/// The number of a watch, and what it has brought.
 type Numbered = (usize, Result<Heard, Failure>);
 
 #[derive(Default)]
@@ -69,7 +69,8 @@ impl Watches {
         }
     }
 
-    /// Never returns if no watch is open. Cancelling it loses nothing.
+    /// Waits for any of the watches to bring something. It never returns if none is open.
+    /// Cancelling it loses nothing.
     pub(super) async fn next(&mut self) -> Numbered {
         let next = match &mut self.lines {
             Some(lines) => lines.next().await,

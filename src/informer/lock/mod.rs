@@ -47,13 +47,14 @@ impl Lock {
 }
 
 impl Informer {
-    /// `read` must not call a user's function, nor read this informer again.
+    /// Reads the state under the lock. `read` must not call a user's function, nor read this
+    /// informer again.
     #[inline]
     pub(crate) fn read<T>(&self, read: impl FnOnce(&InformerState) -> T) -> T {
         read(&self.lock.state.read())
     }
 
-    /// `None` once the informer is closed.
+    /// Changes the state under the lock. It gives `None` once the informer is closed.
     fn write<T>(&self, write: impl FnOnce(&mut InformerState) -> T) -> Option<T> {
         let mut state = self.lock.state.write();
         let outcome = (!state.is_closed()).then(|| write(&mut state));

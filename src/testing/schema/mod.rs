@@ -155,7 +155,7 @@ impl Schema {
         self.resolved().properties.get(name)
     }
 
-    /// `None` for a member that the server does not store.
+    /// The schema of a member, or `None` if the server does not store it.
     fn known_member(&self, name: &str) -> Option<&Self> {
         let this = self.resolved();
         (this.properties.get(name))

@@ -61,7 +61,7 @@ impl Negotiation {
         }
     }
 
-    /// `None` if requests are to ask for JSON alone.
+    /// The offer to make with the next request, or `None` if it is to ask for JSON alone.
     pub(in crate::transport) fn offer(
         self: &Arc<Self>,
         (client, origin): (&Client, usize),

@@ -101,7 +101,7 @@ impl Events {
         }
     }
 
-    /// `None` at the end of the body. Cancelling it loses nothing.
+    /// The next event, or `None` at the end of the body. Cancelling this call loses nothing.
     pub(in crate::transport) async fn next(
         &mut self,
         response: &mut Response,

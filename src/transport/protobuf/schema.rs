@@ -1,7 +1,7 @@
 //! What the table says about a message and its fields.
 
-/// The most fields that a message may have, and the highest field number. A table that exceeded it
-/// would not compile.
+/// Bounds both how many fields a message has and their numbers. A table that broke this would not
+/// compile.
 pub(super) const MAX_FIELDS: usize = 64;
 
 /// A Go struct.

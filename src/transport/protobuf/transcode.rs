@@ -164,7 +164,7 @@ impl Writer {
         Ok(())
     }
 
-    /// `rest` starts at the field.
+    /// Writes one member of an object. `rest` starts at its field.
     #[inline(always)]
     fn member(&mut self, field: &Field, mut rest: &[u8]) -> Result<(), Unfit> {
         let (number, value) = wire::field(&mut rest)?;
