@@ -44,11 +44,11 @@ pub(super) struct Reconciles<K: Resource, E> {
     selector: LabelSelector,
     dynamic_type: K::DynamicType,
     timeout: Option<Duration>,
-    /// For panics and time-outs.
+    /// The back-off after a reconcile that panicked or timed out.
     delays: Delays,
     state: SharedState,
-    /// A set aborts its tasks when it is dropped. Each gives how it ended and how long it ran,
-    /// or `None` if the replica had to give its object up.
+    /// The running reconciles, which are aborted when this set is dropped. Each returns how it
+    /// ended and how long it ran, or `None` if the replica had to give its object up.
     tasks: JoinSet<Option<(Ending<E>, Duration)>>,
     running: HashMap<task::Id, Running<K>>,
     catch_up: CatchUp,
@@ -179,7 +179,7 @@ where
                 self.state.lock().gate.hold(key);
                 return Err(Miss::Held);
             }
-            // The event that says so is on its way.
+            // The object is gone or out of scope, and the event that says so is on its way.
             Ok(_) | Err(NamespaceNotCached { .. } | NotInstalled { .. } | Closed) => {
                 return Err(Miss::Gone);
             }
@@ -188,7 +188,8 @@ where
             }
             Err(error) => return Err(Miss::Unreadable(error)),
         };
-        // Also for a version outside the slice, since merged events may never show that it was.
+        // The version is noted even if it does not match the controller's selector, since merged
+        // events may never show it.
         if let Some(notes) = self.state.lock().queue.notes(key) {
             let read = Some(Version::of(&object));
             notes.read_early = read.filter(|_| read != notes.announced);
@@ -221,7 +222,7 @@ where
         );
         let (limit, began) = (self.timeout, Instant::now());
         let reconcile = catch_unwind(AssertUnwindSafe(|| {
-            // A type of the user's may panic here too.
+            // This calls the user's type, which may panic here too.
             reference.extra.uid = object.meta().uid.clone();
             reference.extra.resource_version = object.meta().resource_version.clone();
             let call = || span.in_scope(|| reconciler(object.clone()));
@@ -272,7 +273,7 @@ where
                 Err(error) if error.is_panic() => {
                     (error.id(), Some((Ending::Panicked, Duration::ZERO)))
                 }
-                // The runtime is shutting down.
+                // The task was cancelled, as happens when the runtime shuts down.
                 Err(error) => (error.id(), None),
             };
             match (self.running.remove(&id), ended) {
@@ -347,7 +348,8 @@ where
         result
     }
 
-    /// `count` runs under the same lock, so that the stats never show half of this.
+    /// Tells the queue how a reconcile ended. `count` updates the stats under the same lock, so
+    /// that they never show half of this.
     fn finish(&self, key: &Key, outcome: Outcome, count: impl FnOnce(&mut Stats)) {
         let mut state = self.state.lock();
         let now = state.now();

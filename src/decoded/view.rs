@@ -23,7 +23,8 @@ use crate::{
     transform::Transform,
 };
 
-/// A slot with its key in a half-full table, and a place in the budget's line or in a list.
+/// The bytes that keeping an object costs on top of the object: a slot with its key in a half-full
+/// table, and a place in the budget's line or in a list.
 const BOOKKEEPING: usize = 192;
 
 static METADATA_ALONE: LazyLock<Transform> =
@@ -31,11 +32,12 @@ static METADATA_ALONE: LazyLock<Transform> =
 
 #[derive(Clone, PartialEq)]
 pub(crate) struct ViewKey {
-    /// `false` if the type makes sense of the metadata alone.
+    /// Whether the type needs more than the metadata to make sense.
     pub(crate) needs_body: bool,
-    /// The type takes nothing but the metadata, and yet serde would buffer all the rest.
+    /// The type takes only the metadata, so the rest is cut off first. Otherwise serde would buffer
+    /// it all.
     pub(crate) drops_body: bool,
-    /// The one that the type is for, if it says.
+    /// The API version that the type is for, if it names one.
     pub(crate) api_version: Option<String>,
     /// Strips what is not to be decoded.
     pub(crate) left_out: Transform,
@@ -45,7 +47,7 @@ pub(crate) struct View<K> {
     pub(crate) key: ViewKey,
     pub(super) slots: Slots<K>,
     pub(super) lists: Lists<K>,
-    /// The bytes of its objects that the budget's lines have.
+    /// The bytes of this view's objects that are charged to the budget.
     pub(super) budgeted: AtomicUsize,
     pinned: AtomicUsize,
     pub(super) misses: AtomicU64,
@@ -58,7 +60,7 @@ pub(crate) struct View<K> {
 pub(super) struct Decoded<K> {
     pub(super) value: Arc<K>,
     pub(super) bytes: usize,
-    /// `None` if it was decoded just now.
+    /// Why the view keeps the object. It is `None` if the object was decoded just now.
     pub(super) tenure: Option<Tenure>,
     /// What it may displace, if it was decoded just now.
     pub(super) claim: Claim,
@@ -76,7 +78,7 @@ impl<K> View<K> {
         )
     }
 
-    /// How often an object that was read again found no room, since the last call.
+    /// How often, since the last call, an object was read again and there was no room to keep it.
     pub(crate) fn take_repeats(&self) -> u64 {
         match self.repeats.load(Relaxed) {
             0 => 0,
@@ -149,7 +151,8 @@ impl<K: Send + Sync + 'static> View<K> {
         is_kept
     }
 
-    /// The counts go up first, here and in `offer`, since a slot may be removed as soon as it is there.
+    /// Keeps an object for good. Here and in `offer` the counts go up first, since a slot may be
+    /// removed as soon as it is there.
     fn pin(&self, entry: &Arc<Entry>, decoded: &Decoded<K>) -> bool {
         self.pinned.fetch_add(decoded.bytes, Relaxed);
         entry.provenance().gauge.hold(decoded.bytes);
@@ -195,7 +198,8 @@ impl<K: DeserializeOwned + Send + Sync + 'static> View<K> {
         Ok(decoded.value)
     }
 
-    /// `is_repeat` says that it counts as read before, as a new member of a list that repeats does.
+    /// Returns the view's copy of an object, or else decodes it. `is_repeat` makes it count as read
+    /// before, as a new member of a repeating list does.
     #[inline]
     pub(super) fn find_or_decode(
         &self,
@@ -297,7 +301,8 @@ impl<K: Send + Sync + 'static> Holder for View<K> {
         if bytes == 0 || held == 0 {
             return;
         }
-        // This looks at every slot, so it must not be needed again for the next event.
+        // Shedding looks at every slot, so it frees a little extra in order not to be needed again
+        // for the next event.
         let mut bytes = bytes.max(held / 64);
         let goes = |slot: &Slot<K>| {
             let goes = bytes > 0 && slot.tenure == tenure;
@@ -314,7 +319,8 @@ impl<K: Send + Sync + 'static> Holder for View<K> {
         {
             return;
         }
-        // Gets do not keep alive what only a list had the right to keep.
+        // An object that is kept for a long list goes when the list stops, even if gets still read
+        // it.
         let is_idle = |slot: &Slot<K>| match slot.tenure {
             Tenure::Budget(_) => !clock.is_recent(slot.used_at.0),
             Tenure::Listed => !clock.is_recent(slot.entry.reads.listed.load(Relaxed)),

@@ -23,7 +23,7 @@ use super::{
 /// A proxy answers a URL that is too long for it with 414 over HTTP/1.1, but over HTTP/2 it may close
 /// the connection, under all the other watches. nginx allows 8 KiB.
 const LONGEST_URL: usize = 8000;
-/// How often a request is sent that the server does not take.
+/// How many times a request is tried while the server declines to take it.
 const TRIES: usize = 4;
 
 pub(super) type ResponseBody = Either<Incoming, Body>;
@@ -79,7 +79,7 @@ impl Router {
 }
 
 impl Http2 {
-    /// `None` if the server does not offer HTTP/2.
+    /// Sends a request over HTTP/2. It gives `None` if that has to be left to HTTP/1.1.
     async fn send(&self, request: &Request<Bytes>) -> Result<Option<Response<Incoming>>, BoxError> {
         let pool = match request.method().is_safe() {
             true => &self.reads,
