@@ -1,4 +1,4 @@
-//! Writes the server's answers from what the store has.
+//! Builds, from cached entries, the responses that the server would have sent.
 
 use std::sync::Arc;
 
@@ -38,6 +38,11 @@ const BUILT_IN: [&str; 16] = [
     "storagemigration",
 ];
 
+pub(super) fn is_built_in(group: &str) -> bool {
+    let prefix = group.strip_suffix(".k8s.io");
+    !group.contains('.') || prefix.is_some_and(|prefix| BUILT_IN.contains(&prefix))
+}
+
 fn response(status: StatusCode, body: Vec<u8>) -> Response<Body> {
     let mut response = Response::new(body.into());
     *response.status_mut() = status;
@@ -46,7 +51,7 @@ fn response(status: StatusCode, body: Vec<u8>) -> Response<Body> {
     response
 }
 
-/// Fails unless the entry has that much of the object as the server sent it.
+/// Fails unless the part of the object that `form` asks for is cached just as the server sent it.
 fn check(entry: &Entry, form: Form) -> Result<(), Reason> {
     match form {
         Form::Whole if entry.provenance().metadata_only => Err(Reason::MetadataOnly),
@@ -89,7 +94,7 @@ pub(super) fn not_found(address: &Address<'_>) -> Response<Body> {
     response(StatusCode::NOT_FOUND, status.to_string().into())
 }
 
-/// A watch from `version` misses no change to `entries`.
+/// Builds the response to a list. A watch that starts at `version` misses no change to `entries`.
 pub(super) fn list(
     resource: &ApiResource,
     mut entries: Vec<Arc<Entry>>,
@@ -119,8 +124,7 @@ pub(super) fn list(
 
     // The items in a list of a built-in kind do not say their type.
     let typed = format!(r#"{{"apiVersion":{api_version},"kind":{},"#, json!(kind));
-    let group = resource.group.strip_suffix(".k8s.io");
-    let is_built_in = !resource.group.contains('.') || group.is_some_and(|g| BUILT_IN.contains(&g));
+    let is_built_in = is_built_in(&resource.group);
     for (index, entry) in entries.iter().enumerate() {
         let item = text(entry, form)?;
         body.extend((index > 0).then_some(b','));

@@ -19,7 +19,7 @@ pub(super) type SharedState = Arc<Mutex<State>>;
 pub(super) struct State {
     pub(super) queue: Queue<ReconcileState>,
     pub(super) gate: Gate,
-    /// Set if reads are tracked.
+    /// What each object has read, if reads are tracked.
     pub(super) dependencies: Option<Arc<Dependencies>>,
     /// Only the counts and the histograms are kept up to date here.
     pub(super) totals: Stats,
@@ -29,9 +29,9 @@ pub(super) struct State {
 /// What a controller remembers of an object.
 #[derive(Default)]
 pub(super) struct ReconcileState {
-    /// The version of the latest event.
+    /// The version that the object's latest event brought.
     pub(super) announced: Option<Version>,
-    /// The version that the latest reconcile read, if no event had announced it.
+    /// The version that the latest reconcile read, if its event had not arrived yet.
     pub(super) read_early: Option<Version>,
 }
 
@@ -57,7 +57,7 @@ impl State {
         }
     }
 
-    /// Of a controller that is not running.
+    /// The state of a controller that is not running.
     pub(super) fn idle() -> Self {
         let queue = Queue::new(Concurrency::Shared, Duration::ZERO);
         Self::new(queue, Gate::default())

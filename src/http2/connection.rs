@@ -58,7 +58,7 @@ pub(super) struct Connection {
     keep_alive: Duration,
 }
 
-/// When the socket last brought anything.
+/// The time at which the socket last brought any bytes.
 struct LastRead {
     opened: Instant,
     milliseconds_later: AtomicU64,
@@ -97,17 +97,22 @@ impl Dialer {
         })
     }
 
-    /// `None` if the server does not offer HTTP/2.
+    /// Opens a connection. It gives `None` if the server does not offer HTTP/2.
     pub(super) async fn dial(&self) -> Result<Option<(SendRequest<Bytes>, Connection)>, BoxError> {
-        let late = |_| io::Error::new(io::ErrorKind::TimedOut, "connecting took too long");
+        let late = |stage: &str, limit: Duration| {
+            let message = format!("{stage} took too long: over {limit:?}");
+            io::Error::new(io::ErrorKind::TimedOut, message)
+        };
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
         let dial = async {
             let socket = tcp.oneshot(self.url.clone()).await?.into_inner();
-            (timeout(LONGEST_HANDSHAKE, self.handshake(socket)).await).map_err(late)?
+            (timeout(LONGEST_HANDSHAKE, self.handshake(socket)).await)
+                .map_err(|_| late("the TLS and HTTP/2 handshake", LONGEST_HANDSHAKE))?
         };
-        timeout(self.connect_timeout, dial).await.map_err(late)?
+        (timeout(self.connect_timeout, dial).await)
+            .map_err(|_| late("connecting", self.connect_timeout))?
     }
 
     async fn handshake(
@@ -129,8 +134,8 @@ impl Dialer {
             .initial_window_size(self.settings.window)
             .initial_connection_window_size(CONNECTION_WINDOW)
             .enable_push(false)
-            // Events that cross the closing of their watch count as errors, and would in the end
-            // close the connection.
+            // h2 counts an event that arrives just after its watch was closed as an error. With a
+            // limit, these would in the end close the connection.
             .max_local_error_reset_streams(None)
             .handshake(socket)
             .await?;
@@ -158,7 +163,7 @@ impl Dialer {
 /// How a connection ended.
 #[derive(PartialEq)]
 pub(super) enum End {
-    /// Its streams know the cause, if there was one.
+    /// It was closed or it failed. Its streams get the error, if there was one.
     Closed,
     Silent,
 }
@@ -169,7 +174,8 @@ impl Connection {
         let dead = async {
             loop {
                 last_read.silent_for(period).await;
-                // On a slow link the answer may be far behind a list, so any bytes count as life.
+                // On a slow link the answer to a ping may be queued behind a list, so any bytes
+                // count as a sign of life.
                 tokio::select! {
                     biased;
                     Ok(_) = pings.ping(Ping::opaque()) => {}

@@ -124,13 +124,18 @@ impl Builder {
     /// # Errors
     ///
     /// Those of `kube::Client::try_from`: a certificate or a key cannot be loaded, a credential plugin
-    /// fails, or the config has a proxy and kube's feature for it is off.
+    /// fails, or the config has a proxy and kube's feature for it is off. It also fails if the server's
+    /// address lacks a scheme such as `https://`.
     ///
     /// # Panics
     ///
     /// Outside a tokio runtime, as every `kube::Client` does.
     pub fn build(self) -> kube::Result<Client> {
         let mut config = self.config;
+        if config.cluster_url.scheme().is_none() {
+            let mistake = "the server's address lacks a scheme, such as https://";
+            return Err(kube::Error::Service(mistake.into()));
+        }
         config.default_retry = false;
         // kube's decoder stops after the first event of a compressed watch.
         config.disable_compression = true;
@@ -162,13 +167,14 @@ impl fmt::Debug for Builder {
     }
 }
 
-/// Long enough not to spin, and short enough to be added to any clock.
+/// Clamps a period, so that it is long enough not to spin and short enough to add to an `Instant`.
 fn within_reason(period: Duration) -> Duration {
     period.clamp(Duration::from_millis(10), Duration::from_secs(1 << 30))
 }
 
-/// One layer sets the `Authorization` header for both protocols. Left in the config, a credential
-/// plugin would be run four more times, and its token renewed twice over.
+/// Removes all credentials but certificates, since one layer sets the `Authorization` header for
+/// both protocols. Left in the config, a credential plugin would be run four more times, and its
+/// token renewed twice over.
 fn leave_only_certificates(config: &mut Config) {
     let user = &mut config.auth_info;
     (user.exec, user.auth_provider) = (None, None);

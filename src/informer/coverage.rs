@@ -19,7 +19,7 @@ use crate::{
 pub(crate) enum Shortfall {
     /// The namespace is not cached, or a list spans one that is not.
     Namespace,
-    /// A branch has not synced, or is stale.
+    /// A branch has not synced yet, or is stale.
     OutOfTouch,
     /// A selector or a transform may have kept an object out.
     Filter,
@@ -29,7 +29,7 @@ pub(crate) enum Shortfall {
     Source,
 }
 
-/// In all of these, an empty namespace stands for the whole kind.
+/// In these methods, an empty namespace stands for the whole kind.
 impl InformerState {
     fn spans_namespaces(&self, namespace: &str) -> bool {
         namespace.is_empty() && self.is_namespaced()
@@ -62,7 +62,15 @@ impl InformerState {
         })
     }
 
-    /// Whether it can be read, and follows the server that requests for it would go to.
+    /// Whether a branch is making its first list, and has not failed at it.
+    pub(crate) fn is_syncing(&self, namespace: &str) -> bool {
+        let unserved = self.spanned(namespace).filter(|slot| slot.served.is_none());
+        (unserved.flat_map(|slot| &slot.wanted))
+            .any(|route| self.feed(route).status(|status| status.trouble.is_none()))
+    }
+
+    /// Whether the namespace can be read, and is kept up to date from the server that requests for
+    /// it would go to.
     pub(crate) fn is_in_touch(&self, namespace: &str) -> bool {
         let follows = |slot: &Slot<IngestRule>| {
             let routes = slot.served.as_ref().zip(slot.wanted.as_ref());
@@ -117,15 +125,20 @@ impl InformerState {
         name: &str,
     ) -> Result<Option<Arc<Entry>>, Shortfall> {
         self.check_scope(namespace)?;
-        match self.table.objects().get(namespace, name) {
-            None if !self.is_exhaustive(namespace, name) => {
-                let mut routes = self.spanned(namespace).flat_map(|slot| &slot.served);
-                Err(match routes.all(|route| route.rule.is_exhaustive(name)) {
-                    true => Shortfall::Behind,
-                    false => Shortfall::Filter,
-                })
+        if let Some(found) = self.table.objects().get(namespace, name) {
+            return Ok(Some(found.clone()));
+        }
+        for route in self.spanned(namespace).flat_map(|slot| &slot.served) {
+            if !route.rule.is_exhaustive(name) {
+                return Err(Shortfall::Filter);
             }
-            found => Ok(found.cloned()),
+            if self.feed(route).progress(|p| p.owes_objects(namespace)) {
+                return Err(Shortfall::Behind);
+            }
+        }
+        match self.is_exhaustive(namespace, name) {
+            true => Ok(None),
+            false => Err(Shortfall::Behind),
         }
     }
 

@@ -17,8 +17,9 @@ use crate::{
     store::{Entry, Header, uid_hash},
 };
 
-/// By then a branch has either brought the write or reported that it is stale. Without a limit, a
-/// version that a restore of etcd has undone would be awaited for good.
+/// How long a write is waited for at most. By then a branch has either brought it or reported that
+/// it is stale. Without a limit, a version that a restore of etcd has undone would be awaited for
+/// good.
 const NOTE_LIFE: Duration = Duration::from_secs(10 * 60);
 /// The server gives up on a request after a minute, so a write cannot land later than this.
 const DOUBT_LIFE: Duration = Duration::from_secs(60);
@@ -27,9 +28,9 @@ const FEW: usize = 32;
 /// The objects of a namespace that a write concerns.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Subject {
-    /// Any of them, as for a delete of a collection.
+    /// Any object of the namespace, as for a delete of a collection.
     Any,
-    /// A new one whose name the server chooses. No get can ask for it yet.
+    /// A new object whose name the server chooses. No get can ask for it yet.
     Unnamed,
     Named(Box<str>),
 }
@@ -59,7 +60,10 @@ pub(crate) enum Standing {
 
 /// Later notes have larger numbers.
 pub(crate) type NoteId = u64;
-/// With the namespace first.
+/// The id of a note which says that a read has found the object gone. It is lower than any other,
+/// so that reads which are already waiting heed it too.
+const FOUND_GONE: NoteId = 0;
+/// Notes are ordered by namespace, then by subject, then by id.
 type NoteKey = (Box<str>, Subject, NoteId);
 
 #[derive(Default)]
@@ -67,9 +71,9 @@ pub(crate) struct OwnWrites(Mutex<Notes>);
 
 #[derive(Default)]
 struct Notes {
-    /// Each with the time since which it has had its fate.
+    /// The notes, each with the time when its fate last changed.
     fates: BTreeMap<NoteKey, (Fate, Instant)>,
-    next_id: NoteId,
+    last_id: NoteId,
     len_after_sweep: usize,
 }
 
@@ -80,8 +84,8 @@ fn notes_on(namespace: &str, subject: &Subject) -> Range<NoteKey> {
 
 impl Notes {
     fn new_id(&mut self) -> NoteId {
-        self.next_id += 1;
-        self.next_id - 1
+        self.last_id += 1;
+        self.last_id
     }
 
     /// The notes that concern a get, or without a name a list. A list with an empty namespace is of
@@ -156,7 +160,8 @@ impl Informer {
         for (subject, mut fate) in fates {
             let id = match &mut fate {
                 Fate::Awaited(Awaited::Nothing) => continue,
-                // It gets a new number, since a read that is under way cannot settle it.
+                // The note gets a new id, since a read that is already under way must not settle
+                // it.
                 Fate::InDoubt {
                     may_have_landed, ..
                 } => {
@@ -175,13 +180,14 @@ impl Informer {
         self.feeds.changed.notify_waiters();
     }
 
-    /// All notes so far have a smaller number than this.
+    /// The *horizon*: an id that is higher than that of every note so far. A read waits only for
+    /// the notes below the horizon at its start.
     pub(crate) fn write_horizon(&self) -> NoteId {
-        self.own_writes.0.lock().next_id
+        self.own_writes.0.lock().last_id + 1
     }
 
-    /// Waits until the table shows the writes before `horizon` that concern a get or a list, but for
-    /// none once it is older than `patience`.
+    /// Waits until the table shows the writes before `horizon` that concern a get or a list. A
+    /// write that is older than `patience` is not waited for.
     pub(crate) async fn catch_up(
         &self,
         (namespace, name): (&str, Option<&str>),
@@ -209,7 +215,8 @@ impl Informer {
         self.first_unshown(namespace, Some(name), horizon) == Ok(Standing::Shown)
     }
 
-    /// The `Err` is the time of a note that is still to be waited for.
+    /// Says whether the table shows the writes before `horizon`. If one must still be waited for,
+    /// the `Err` has the time of its note.
     fn first_unshown(
         &self,
         namespace: &str,
@@ -276,14 +283,10 @@ impl Informer {
             .extract_if(notes_on(key.0, &subject), is_settled))
         .for_each(drop);
         if let Some(uid) = held {
-            let is_same =
-                |fate: &Fate| matches!(fate, Fate::Awaited(Awaited::Gone(u)) if *u == uid);
-            if !(notes.fates.range(notes_on(key.0, &subject))).any(|(_, note)| is_same(&note.0)) {
-                let (key, gone) = ((key.0.into(), subject, notes.new_id()), Awaited::Gone(uid));
-                notes
-                    .fates
-                    .insert(key, (Fate::Awaited(gone), Instant::now()));
-            }
+            let gone = (Fate::Awaited(Awaited::Gone(uid)), Instant::now());
+            notes
+                .fates
+                .insert((key.0.into(), subject, FOUND_GONE), gone);
         }
     }
 
@@ -332,8 +335,8 @@ impl Informer {
         }
     }
 
-    /// Another object under the name of a deleted one may be its successor, or else a predecessor
-    /// whose end the table has yet to see.
+    /// Checks that a deletion can be waited for. If the table has another object of that name, it
+    /// may be newer than the deleted one, or an older one whose deletion is still to come.
     fn unless_ambiguous(&self, namespace: &str, name: &str, awaited: Awaited) -> Fate {
         match (&awaited, self.held_uid(namespace, name)) {
             (Awaited::Gone(gone), Some(held)) if held != *gone => Fate::OUTDATED,
@@ -347,12 +350,12 @@ impl Informer {
 }
 
 impl Fate {
-    /// Nobody knows what the write did.
+    /// The fate of a write when nobody knows what it did.
     pub(crate) const DOUBT: Self = Self::InDoubt {
         was_asked: false,
         may_have_landed: true,
     };
-    /// The answer shows that the table is behind, as a conflict does.
+    /// The fate of a write whose answer shows that the table is behind, as a conflict does.
     pub(crate) const OUTDATED: Self = Self::InDoubt {
         was_asked: false,
         may_have_landed: false,
@@ -372,8 +375,8 @@ impl Fate {
         matches!(self, Self::InDoubt { .. })
     }
 
-    /// Of a write to a namespace that cannot be read. One that is not cached needs no note, since a
-    /// branch that starts later lists what is there then.
+    /// The fate of a write to a namespace that cannot be read. One that is not cached needs no
+    /// note, since a branch that starts later lists what is there then.
     fn after(error: &Error) -> Self {
         match error {
             Error::NotSynced { .. } | Error::TooStale { .. } => Self::DOUBT,

@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use serde::de::DeserializeOwned;
 
-use super::{AsNamespace, Lookup, Reader, tracking::track};
+use super::{
+    AsNamespace, Lookup, Reader,
+    tracking::{Until, track},
+};
 use crate::{
     error::{Error, Result},
     informer::InformerState,
@@ -14,8 +17,9 @@ use crate::{
 };
 
 impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
-    /// As [`get`](Self::get), but where the cache cannot tell, one GET answers: for a miss under a
-    /// selector, a metadata-only branch, and a namespace that is not cached or not synced.
+    /// Returns an object as [`get`](Self::get) does, but asks the server with one GET where the
+    /// cache cannot tell. That is so for a miss under a selector, in a metadata-only branch, and in
+    /// a namespace that is not cached, not synced or too stale.
     ///
     /// Where the cache can tell, its answer counts, even from a branch that is stale or behind a
     /// write of yours; see [`wait_for_write`](Self::wait_for_write) and [`is_fresh`](Self::is_fresh).
@@ -23,6 +27,21 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
     /// Calls for one object at the same time share a GET, but never one that was sent before the
     /// call. It needs the right to `get`, and uses the branch's client, or else the cache's. The
     /// result is not cached, and no rule's transform is applied to it.
+    ///
+    /// ```
+    /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
+    /// # use example::*; run(async |server, cache| {
+    /// let builder = Cache::builder().namespaces(["team-a"]).kind(Kind::<Pod>::new());
+    /// let cache = builder.start(server.client()).await?;
+    /// assert!(cache.reader::<Pod>()?.get_live("team-b", "web").await?.is_some());
+    /// # Ok(()) });
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Request`] if the GET fails, [`Error::Decode`] if the object does not fit `K`, and
+    /// the errors of [`get`](Self::get) that a GET cannot mend, such as [`Error::KindNotCached`].
+    #[doc(alias = "APIReader")]
     pub async fn get_live(
         &self,
         namespace: impl AsNamespace,
@@ -36,20 +55,17 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
                 Lookup::Absent => Ok(Some(None)),
                 Lookup::Unknown => Ok(None),
             });
-        match cached {
+        let is_filtered = match cached {
             Ok(Some(answer)) => return Ok(answer),
-            Ok(None) => track(|tracker| {
-                let kind = self.informer.read(InformerState::label);
-                tracker.uncovered(kind, &"the cache's rules may filter out what was read");
-            }),
+            Ok(None) => true,
             Err(
                 Error::MetadataOnly { .. }
                 | Error::NamespaceNotCached { .. }
                 | Error::NotSynced { .. }
                 | Error::TooStale { .. },
-            ) => {}
+            ) => false,
             Err(error) => return Err(error),
-        }
+        };
         // These would name something else in a URL, and no object has such a name.
         if [namespace, name]
             .iter()
@@ -60,7 +76,7 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
         }
 
         let namespace = (self.informer).read(|state| self.stored_namespace(state, namespace))?;
-        track(|tracker| tracker.asks_server(&self.informer, namespace));
+        track(|tracker| tracker.wait(&self.informer, namespace, Until::Listed));
         let object = self.informer.object_name(namespace, name);
         let raw = self
             .informer
@@ -70,6 +86,16 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
                 action: format!("get {object}"),
                 failure,
             })?;
+        if is_filtered {
+            track(|tracker| {
+                let kind = self.informer.read(InformerState::label);
+                match raw {
+                    None => tracker.uncovered_miss(kind, &object),
+                    Some(_) => tracker
+                        .uncovered(kind, &format!("the cache's rules may filter out {object}")),
+                }
+            });
+        }
         let decode = |raw: Raw| {
             let json = self.view.key.left_out.apply(raw.json.trim_ascii());
             let json = json.map_err(Unreadable::Broken)?.unwrap_or_default();

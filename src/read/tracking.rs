@@ -37,6 +37,8 @@ pub(crate) enum Read<'a> {
 pub(crate) enum Until {
     /// The read failed, and the namespace can be read now.
     Readable,
+    /// The cached client had to ask a server that was out of reach, and the branch follows it again.
+    InTouch,
     /// The server answered the read, and the namespace has been listed since. A list has no event for
     /// an object that came and went before it.
     Listed,
@@ -52,8 +54,8 @@ pub(crate) trait Observer: Send + Sync {
         test: Option<&UpdateTest>,
     );
     fn wait(&self, kind: &Arc<Informer>, namespace: &str, until: Until);
-    /// No event may come when what was read changes.
-    fn uncovered(&self, kind: String, why: &dyn Display);
+    /// No event may come when what was read changes. A miss is reported apart from the rest.
+    fn uncovered(&self, kind: String, is_miss: bool, why: &dyn Display);
     fn wrote(&self, kind: &Arc<Informer>, namespace: &str, name: &str);
 }
 
@@ -107,19 +109,27 @@ impl Tracker<'_> {
         let test = (self.1.tests.iter()).rfind(|(tested, _)| Arc::ptr_eq(tested, kind));
         let test = test.map(|(_, test)| test);
         self.0.read(kind, stored(kind, namespace), read, test);
+        if namespace.is_empty() && kind.read(InformerState::is_shared_out) {
+            let why = "it spans namespaces, and this replica caches only its share of them";
+            self.uncovered(kind.read(InformerState::label), &why);
+        }
     }
 
-    /// Call it before the read is sent to the server.
-    pub(crate) fn asks_server(&self, kind: &Arc<Informer>, namespace: &str) {
-        self.0.wait(kind, stored(kind, namespace), Until::Listed);
-    }
-
-    fn blocked(&self, kind: &Arc<Informer>, namespace: &str) {
-        self.0.wait(kind, stored(kind, namespace), Until::Readable);
+    /// For [`Until::Listed`], call it before the read is sent to the server.
+    pub(crate) fn wait(&self, kind: &Arc<Informer>, namespace: &str, until: Until) {
+        self.0.wait(kind, stored(kind, namespace), until);
     }
 
     pub(crate) fn uncovered(&self, kind: String, why: &dyn Display) {
-        self.0.uncovered(kind, why);
+        self.0.uncovered(kind, false, why);
+    }
+
+    /// For an object that does not exist, under rules that may not select it when it does. Most
+    /// reconcilers that create children make such reads, which must not hide the report of another.
+    pub(crate) fn uncovered_miss(&self, kind: String, object: &dyn Display) {
+        let why =
+            format!("{object} is missing, and its creation counts only if the rules select it");
+        self.0.uncovered(kind, true, &why);
     }
 
     pub(crate) fn failed(&self, kind: &Arc<Informer>, namespace: &str, error: &Error) {
@@ -136,13 +146,13 @@ impl Tracker<'_> {
             Error::NotSynced { .. }
             | Error::TooStale { .. }
             | Error::Unidentified { .. }
-            | Error::NotInstalled { .. } => self.blocked(kind, namespace),
+            | Error::NotInstalled { .. } => self.wait(kind, namespace, Until::Readable),
             _ => {
                 self.uncovered(kind.read(InformerState::label), error);
                 // A reader of another API version fails though the branch can be read, and would be
                 // run again at once.
                 if !kind.read(|state| state.is_readable(namespace)) {
-                    self.blocked(kind, namespace);
+                    self.wait(kind, namespace, Until::Readable);
                 }
             }
         }

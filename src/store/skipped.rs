@@ -6,8 +6,8 @@ use indexmap::IndexMap;
 
 use super::Entry;
 
-/// Says what a subscriber needs of a skipped version. Of the versions with one fingerprint it needs
-/// only one, and it needs none that has no fingerprint. It runs under the queue's lock.
+/// Tells which skipped versions a subscriber needs: one for each fingerprint, and none that has no
+/// fingerprint. It runs under the queue's lock.
 pub(crate) type Fingerprint = Box<dyn Fn(&Arc<Entry>) -> Option<u64> + Send>;
 
 pub(super) struct Skipped {
@@ -27,7 +27,8 @@ impl Skipped {
         }
     }
 
-    /// `false` if the subscriber needs the version and there is no room for it.
+    /// Keeps a skipped version. Returns `false` if the subscriber needs it and there is no room for
+    /// it.
     pub(super) fn keep(&mut self, version: &Arc<Entry>) -> bool {
         let needed = (self.fingerprint)(version).filter(|new| !self.versions.contains_key(new));
         let Some(fingerprint) = needed else {

@@ -6,7 +6,7 @@ use crate::controller::HoldReason;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(in crate::controller) enum Priority {
-    /// Work that comes in bulk and tells of no change: a first list, a resync.
+    /// For work that comes in bulk and tells of no change, such as a first list or a resync.
     #[default]
     Low,
     High,
@@ -18,7 +18,7 @@ pub(in crate::controller) enum Cause {
     Added,
     Updated,
     Resync,
-    /// With the name of the related object.
+    /// A related object, which is named here, has changed.
     Related(Arc<str>),
     Outside,
     All,
@@ -28,12 +28,12 @@ pub(in crate::controller) enum Cause {
     Retry,
 }
 
-/// All the triggers that one reconcile will answer.
+/// All the triggers that one reconcile will answer, merged into one.
 #[derive(Debug, Clone)]
 pub(super) struct Request {
     pub(super) cause: Cause,
     pub(super) priority: Priority,
-    /// The delay after a failure has passed, whatever else has happened.
+    /// The delay after a failure has passed. This stays set when other triggers are merged in.
     pub(super) is_retry: bool,
 }
 
@@ -46,13 +46,14 @@ impl Request {
         }
     }
 
-    /// Whether it is worth a reconcile for an object that was parked for this reason.
+    /// Whether this request should wake an object that was parked for `reason`.
     pub(super) fn ends(&self, reason: HoldReason) -> bool {
         reason != HoldReason::FinalError || self.cause != Cause::Resync
     }
 
-    /// It keeps the first cause of the highest priority. A resync is the cause only if there is no
-    /// other, since a final error lets all others through.
+    /// Adds a later request to this one. The first cause of the highest priority is kept. Any other
+    /// cause beats a resync, since a resync is the only one that does not wake an object after a
+    /// final error.
     pub(super) fn merge(&mut self, later: Self) {
         let is_better = later.priority > self.priority || self.cause == Cause::Resync;
         if is_better && later.cause != Cause::Resync {
@@ -63,7 +64,8 @@ impl Request {
     }
 }
 
-/// Where kube-runtime has the same cause, these are its words, so that log queries carry over.
+/// Where kube-runtime has the same cause, this prints the same words, so that log queries carry
+/// over.
 impl fmt::Display for Cause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {

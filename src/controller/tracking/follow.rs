@@ -33,8 +33,8 @@ struct Follower {
     kind: KindId,
 }
 
-/// It subscribes at once, so that it hears of every change from here on. The stream ends with the
-/// cache.
+/// Turns a kind's changes into signals. It subscribes at once, so that it hears of every change
+/// from here on. The stream ends with the cache.
 pub(super) fn signals(
     dependencies: Arc<Dependencies>,
     informer: &Arc<Informer>,
@@ -85,7 +85,8 @@ pub(super) fn signals(
 /// One version of a changed object.
 struct Version<'a> {
     entry: &'a Arc<Entry>,
-    /// By the place of an extractor. One that fails on the entry has none.
+    /// The object's values for each of the kind's extractors, by the extractor's position. An
+    /// extractor that fails on the entry is left out.
     values: HashMap<usize, Vec<String>>,
 }
 
@@ -100,7 +101,11 @@ impl Follower {
         if let Some(skipped) = queue.take_skipped() {
             return Poll::Ready(Some(self.changed(&[&skipped], Priority::High)));
         }
-        // There was no room for a skipped version, so there is no telling whom it concerned.
+        if let Some(version) = queue.take_passed_over() {
+            return Poll::Ready(Some(self.passed_over(&version)));
+        }
+        // A version that merging skipped could not be kept, so it is unknown which objects it
+        // concerned.
         if std::mem::replace(unseen, queue.unseen()) != *unseen {
             let objects = self
                 .dependencies
@@ -114,7 +119,9 @@ impl Follower {
             // The poll itself may have merged two changes into none.
             Poll::Pending => match queue.take_skipped() {
                 Some(skipped) => Some(Delta::Deleted(skipped)),
-                None if queue.unseen() != *unseen => return Poll::Ready(Some(None)),
+                None if queue.unseen() != *unseen || queue.has_passed_over() => {
+                    return Poll::Ready(Some(None));
+                }
                 None => return Poll::Pending,
             },
         };
@@ -128,8 +135,26 @@ impl Follower {
         }))
     }
 
-    /// Takes the two versions of an update, or the one of an object that came or went.
+    /// The signal for the objects that have read what changed. `entries` has both versions of an
+    /// update, or the one version of an object that was added or removed.
     fn changed(&self, entries: &[&Arc<Entry>], priority: Priority) -> Option<Signal> {
+        let object = (entries[0].namespace(), entries[0].name());
+        self.signal(self.readers_of(entries), Some(object), priority)
+    }
+
+    /// Takes a version that was kept out of the table. Only a read from the server can have seen it.
+    fn passed_over(&self, version: &Arc<Entry>) -> Option<Signal> {
+        let mut objects = self.readers_of(&[version]);
+        let ledger = self.dependencies.ledger.lock();
+        let anchors = [version.namespace(), ""]
+            .map(|scope| ledger.anchor(self.kind, scope, Anchor::Wait(Until::Listed)));
+        objects.retain(|key| anchors.iter().any(|anchor| ledger.has(key, *anchor)));
+        drop(ledger);
+        let object = (version.namespace(), version.name());
+        self.signal(objects, Some(object), Priority::High)
+    }
+
+    fn readers_of(&self, entries: &[&Arc<Entry>]) -> Vec<Key> {
         let (kind, ledger) = (self.kind, &self.dependencies.ledger);
         let (namespace, name) = (entries[0].namespace(), entries[0].name());
         // Extractors and predicates may be a user's functions, so they run outside the lock. A query
@@ -164,10 +189,10 @@ impl Follower {
 
         let concerned = candidates.into_iter().filter(|c| c.is_concerned(&versions));
         objects.extend(concerned.map(|candidate| candidate.key));
-        self.signal(objects, Some((namespace, name)), priority)
+        objects
     }
 
-    /// Triggers the objects whose wait is over. It looks at one wait, or at all.
+    /// Triggers the objects whose wait is over. It checks `only` that wait, or else all of them.
     fn end_waits(&self, only: Option<Wait>) -> Option<Signal> {
         let (kind, ledger) = (self.kind, &self.dependencies.ledger);
         let mut waits: Vec<_> = {
@@ -180,9 +205,11 @@ impl Follower {
         waits.retain(|((until, namespace), stamp)| {
             self.informer.read(|state| match until {
                 Until::Readable => state.is_readable(namespace),
-                // Not for each of a thousand branches that sync one after the other.
+                Until::InTouch => state.is_in_touch(namespace),
+                // Waiting for the sync to end avoids a trigger for each of a thousand branches that
+                // sync one after the other.
                 Until::Listed => {
-                    state.list_stamp(namespace) != *stamp && state.is_in_touch(namespace)
+                    state.list_stamp(namespace) != *stamp && !state.is_syncing(namespace)
                 }
             })
         });
@@ -236,7 +263,8 @@ impl Candidate {
                 "metadata.namespace" => (entry.namespace() == value) == is_wanted,
                 _ => true,
             };
-            // An object of which that cannot be told makes the query fail, and so concerns it.
+            // If the extractor fails on the object, so would the query. That counts as a match,
+            // since the result changes.
             let has_value = |(place, is_wanted, value): &(usize, bool, String)| {
                 (values.get(place)).is_none_or(|values| values.contains(value) == *is_wanted)
             };

@@ -10,7 +10,7 @@ pub(super) type KindId = usize;
 
 pub(super) struct Record {
     pub(super) key: Key,
-    /// The number of the reconcile that it is of.
+    /// The number of the reconcile that made these reads.
     pub(super) run: u64,
     bytes: Vec<u8>,
     #[expect(
@@ -22,7 +22,7 @@ pub(super) struct Record {
 
 pub(super) struct Note<'a> {
     pub(super) kind: KindId,
-    /// Empty for the whole kind.
+    /// The namespace that was read. It is empty for a read of the whole kind.
     pub(super) namespace: &'a str,
     pub(super) what: What<'a>,
 }
@@ -30,7 +30,8 @@ pub(super) struct Note<'a> {
 pub(super) enum What<'a> {
     /// Any change of the object with this name counts.
     Get(&'a str),
-    /// A read failed, or went to the server.
+    /// A read failed or went to the server, so the object is to run again when this condition
+    /// holds.
     Wait(Until),
     Filter(Filter<'a>),
 }
@@ -38,26 +39,28 @@ pub(super) enum What<'a> {
 /// A query, or a get with a predicate. Selectors are text, which is a fraction of their parsed size.
 #[derive(Default)]
 pub(super) struct Filter<'a> {
-    /// Empty for a query.
+    /// The name that a get asked for. It is empty for a query.
     pub(super) name: &'a str,
     pub(super) labels: &'a str,
     pub(super) fields: &'a str,
-    /// The place of an extractor in its kind, whether the value is wanted, and the value.
+    /// For each term: the position of its extractor in the kind, whether the value must be present
+    /// or absent, and the value.
     pub(super) terms: Vec<(usize, bool, &'a str)>,
-    /// Under which the ledger's index has it.
+    /// The anchors under which the ledger indexes this filter.
     pub(super) anchors: Vec<u64>,
     /// The place of its predicate in the record.
     pub(super) test: Option<usize>,
 }
 
-/// A task that outlives its reconcile may make a new predicate for each read, without end.
+/// Bounds the predicates in one record. A task that outlives its reconcile may make a new one for
+/// each read, without end.
 const MAX_TESTS: usize = 1024;
 
 const GET: usize = 0;
-const UNTIL_READABLE: usize = 1;
-const UNTIL_LISTED: usize = 2;
-const FILTER: usize = 3;
-/// Added to the above if the namespace is that of the record's own object, and so is left out.
+const WAIT: usize = 1;
+const FILTER: usize = 2;
+/// Added to a note's tag if its namespace is that of the record's own object. The namespace is then
+/// not stored.
 const AT_HOME: usize = 4;
 
 impl Record {
@@ -74,7 +77,8 @@ impl Record {
         self.key.namespace().unwrap_or_default()
     }
 
-    /// `None` if the record has as many predicates as it may.
+    /// The position of a predicate in the record, which is added if it is new. It is `None` if the
+    /// record is full.
     pub(super) fn place_of(&mut self, test: &UpdateTest) -> Option<usize> {
         let tests = self.tests.get_or_insert_default();
         let known = tests
@@ -98,8 +102,7 @@ impl Record {
         let mut out = Writer(&mut self.bytes);
         let sort = match note.what {
             What::Get(_) => GET,
-            What::Wait(Until::Readable) => UNTIL_READABLE,
-            What::Wait(Until::Listed) => UNTIL_LISTED,
+            What::Wait(_) => WAIT,
             What::Filter(_) => FILTER,
         };
         out.number(note.kind << 3 | sort | if is_at_home { AT_HOME } else { 0 });
@@ -108,7 +111,7 @@ impl Record {
         }
         match &note.what {
             What::Get(name) => out.text(name),
-            What::Wait(_) => {}
+            What::Wait(until) => out.number(*until as usize),
             What::Filter(filter) => out.filter(filter),
         }
         let (earlier, new) = self.bytes.split_at(start);
@@ -136,7 +139,7 @@ impl Record {
 struct Writer<'a>(&'a mut Vec<u8>);
 
 impl Writer<'_> {
-    /// Seven bits to a byte, the lowest first.
+    /// Writes a number with seven bits to a byte, the lowest first.
     fn number(&mut self, mut number: usize) {
         while number >= 0x80 {
             self.0.push(number as u8 | 0x80);
@@ -170,7 +173,7 @@ impl Writer<'_> {
     }
 }
 
-/// It reads only what a [`Writer`] wrote.
+/// Reads packed notes back. It trusts its input, which only a [`Writer`] makes.
 struct Reader<'a>(&'a [u8]);
 
 impl<'a> Reader<'a> {
@@ -202,8 +205,7 @@ impl<'a> Reader<'a> {
             },
             what: match head & 3 {
                 GET => What::Get(self.text()),
-                UNTIL_READABLE => What::Wait(Until::Readable),
-                UNTIL_LISTED => What::Wait(Until::Listed),
+                WAIT => What::Wait([Until::Readable, Until::InTouch, Until::Listed][self.number()]),
                 _ => What::Filter(self.filter()),
             },
         }

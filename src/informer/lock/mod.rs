@@ -31,7 +31,8 @@ pub(super) struct Lock {
 /// to [close](Informer::close) the informer.
 pub(super) struct Turn {
     pub(super) informer: Arc<Informer>,
-    /// Set on the blocking pool: the way back to the task that waits for it.
+    /// Set while the turn runs on the blocking pool. It sends the leftovers back to the waiting
+    /// task, which frees them.
     way_back: Option<mpsc::Sender<Leftovers>>,
     _guard: OwnedMutexGuard<()>,
 }
@@ -46,13 +47,14 @@ impl Lock {
 }
 
 impl Informer {
-    /// `read` must not call a user's function, nor read this informer again.
+    /// Reads the state under the lock. `read` must not call a user's function, nor read this
+    /// informer again.
     #[inline]
     pub(crate) fn read<T>(&self, read: impl FnOnce(&InformerState) -> T) -> T {
         read(&self.lock.state.read())
     }
 
-    /// `None` once the informer is closed.
+    /// Changes the state under the lock. It gives `None` once the informer is closed.
     fn write<T>(&self, write: impl FnOnce(&mut InformerState) -> T) -> Option<T> {
         let mut state = self.lock.state.write();
         let outcome = (!state.is_closed()).then(|| write(&mut state));
@@ -116,7 +118,7 @@ impl Informer {
         });
     }
 
-    /// Frees or decodes so many objects: on tokio's blocking pool if they are many.
+    /// Runs work that frees or decodes objects, on tokio's blocking pool if there are many of them.
     pub(super) fn in_background_if_many(
         &self,
         objects: usize,
@@ -169,7 +171,8 @@ impl Turn {
         self.way_back.is_none()
     }
 
-    /// Call it after each call of a user's code.
+    /// Lets other tasks run if this is on an async worker. Call it after each call of a user's
+    /// code.
     async fn breathe(&self) {
         if self.is_on_worker() {
             let_others_run().await;

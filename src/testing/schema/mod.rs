@@ -141,7 +141,8 @@ impl Schema {
         }
     }
 
-    /// Where the type and the properties are.
+    /// The schema that has the type and the properties: the Go type that this one refers to, or
+    /// else itself.
     fn resolved(&self) -> &Self {
         match &self.go_type {
             Some(name) => GO_TYPES.get(name).unwrap_or(&ANYTHING),
@@ -154,7 +155,7 @@ impl Schema {
         self.resolved().properties.get(name)
     }
 
-    /// `None` for a member that the server does not store.
+    /// The schema of a member, or `None` if the server does not store it.
     fn known_member(&self, name: &str) -> Option<&Self> {
         let this = self.resolved();
         (this.properties.get(name))

@@ -101,7 +101,7 @@ impl Events {
         }
     }
 
-    /// `None` at the end of the body. Cancelling it loses nothing.
+    /// The next event, or `None` at the end of the body. Cancelling this call loses nothing.
     pub(in crate::transport) async fn next(
         &mut self,
         response: &mut Response,
@@ -132,7 +132,8 @@ pub(super) fn event<'a>(
     frame: &'a Frame,
 ) -> Result<(&'a [u8], Raw), Unfit> {
     let (name, wrapped) = frame.event()?;
-    // These two are not kept, so neither the limit nor the spelling of an empty field matters.
+    // Errors and bookmarks are not stored, so neither the size limit nor the way an empty field is
+    // written matters for them.
     let passing = |kind| Transcoder {
         kind,
         limit: MAX_STATUS,

@@ -1,0 +1,55 @@
+//! The manual.
+//!
+//! Begin with the [`readme`], which shows how to add the crate to a project. [`rules`] says how to
+//! choose what is cached, [`reading`] how to read it, and [`controllers`] how to reconcile it. The
+//! other pages are for looking things up.
+
+// A page links to another by a reference, as in `[events][reading#events]`, and defines that
+// reference at its end as a relative path, which is what a git host needs. `guide/links.md` defines
+// the same references for rustdoc. It goes before each page, since the first definition wins.
+// `tests/architecture.rs` checks the pages and that file, and can write the file anew.
+
+macro_rules! pages {
+    ($($name:ident $path:literal)*) => {$(
+        // Without the links in front, a failing example is reported at its own page and line.
+        #[cfg_attr(not(doctest), doc = include_str!("guide/links.md"))]
+        #[doc = include_str!(concat!("../", $path))]
+        pub mod $name {}
+    )*};
+}
+
+pages! {
+    benchmarks "docs/benchmarks.md"
+    client "docs/client.md"
+    connections "docs/connections.md"
+    controller_runtime "docs/controller-runtime.md"
+    controllers "docs/controllers.md"
+    design "DESIGN.md"
+    metrics "docs/metrics.md"
+    operating "docs/operating.md"
+    protobuf "docs/protobuf.md"
+    reading "docs/reading.md"
+    readme "README.md"
+    replicas "docs/replicas.md"
+    rules "docs/rules.md"
+    testing "docs/testing.md"
+    writes "docs/writes.md"
+}
+
+/// The example programs and other files that the manual links to.
+// Cargo builds these itself, so they are not doc tests as well.
+#[cfg(not(doctest))]
+pub mod files {
+    macro_rules! files {
+        ($($name:ident $language:literal $path:literal)*) => {$(
+            #[doc = concat!("The file `", $path, "`.\n\n`````", $language)]
+            #[doc = include_str!(concat!("../", $path))]
+            #[doc = "`````"]
+            pub mod $name {}
+        )*};
+    }
+
+    files! {
+        examples_copier "rust" "examples/copier.rs"
+    }
+}
