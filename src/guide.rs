@@ -27,6 +27,7 @@ pages! {
     design "DESIGN.md"
     metrics "docs/metrics.md"
     operating "docs/operating.md"
+    operator "docs/operator.md"
     protobuf "docs/protobuf.md"
     reading "docs/reading.md"
     readme "README.md"
@@ -51,5 +52,14 @@ pub mod files {
 
     files! {
         examples_copier "rust" "examples/copier.rs"
+        examples_operator_app "rust" "examples/operator/app.rs"
+        examples_operator_children "rust" "examples/operator/children.rs"
+        examples_operator_deployment_yaml "yaml" "examples/operator/deployment.yaml"
+        examples_operator_main "rust" "examples/operator/main.rs"
+        examples_operator_metrics "rust" "examples/operator/metrics.rs"
+        examples_operator_probes "rust" "examples/operator/probes.rs"
+        examples_operator_reconcile "rust" "examples/operator/reconcile.rs"
+        examples_operator_setup "rust" "examples/operator/setup.rs"
+        examples_operator_tests "rust" "examples/operator/tests.rs"
     }
 }
