@@ -197,6 +197,12 @@ impl Reading<'_> {
                 Shortfall::Source => {
                     uncovered("it is cached from a Source, and not from the server")
                 }
+                Shortfall::Namespace if self.informer.read(InformerState::is_shared_out) => {
+                    uncovered(
+                        "this replica caches it only in its own share of the namespaces, \
+                     and where a rule has `every_replica()`",
+                    )
+                }
                 Shortfall::Namespace if namespace.is_empty() => {
                     uncovered("it is not cached in every namespace");
                 }

@@ -385,6 +385,9 @@ impl<K: Resource + 'static> Controller<K> {
 
     /// Once `trigger` completes, starts no more reconciles, and ends the stream when the running
     /// ones have finished. Of several triggers the first counts.
+    ///
+    /// If the cache is one of several replicas, reconciles that outlast its drain time-out are
+    /// aborted, since the next holder waits for them.
     pub fn graceful_shutdown_on(
         mut self,
         trigger: impl Future<Output = ()> + Send + 'static,

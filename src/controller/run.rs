@@ -24,7 +24,7 @@ use super::{
     queue::{Outcome, Queue, Time},
     reconciles::{Reconciled, Reconciles},
     shared_out::SharedOutKinds,
-    shutdown::first_of,
+    shutdown::{at_the_latest, first_of},
     state::{SharedState, State},
     stats::HoldReason,
     tracking::Dependencies,
@@ -139,6 +139,8 @@ where
         used.push(self.primary.reader.informer().clone());
         let mut gate = Gate::new(&resource, used);
         gate.holder = Holder::new(self.primary.reader.informer());
+        let membership = self.primary.reader.informer().context().membership.get();
+        let drain_timeout = membership.map(|membership| membership.drain_timeout);
         let triggers = self.triggers.into_iter().map(|follow| follow());
         let signals = gate.signals().chain(triggers).collect();
         let queue = Queue::new(self.concurrency, self.debounce);
@@ -169,6 +171,7 @@ where
             problems: VecDeque::new(),
             graceful: first_of(self.shutdown.graceful),
             forceful: first_of(self.shutdown.forceful),
+            drain_timeout,
             timer: None,
             state,
         });
@@ -193,6 +196,8 @@ struct Runner<K: Resource, E> {
     problems: VecDeque<Problem>,
     graceful: BoxFuture<'static, ()>,
     forceful: BoxFuture<'static, ()>,
+    /// The limit on a graceful shutdown, if other replicas wait for this one's work.
+    drain_timeout: Option<Duration>,
     /// The timer, with the queue's deadline at the time when it was set.
     timer: Option<(Time, Pin<Box<Sleep>>)>,
     state: SharedState,
@@ -221,6 +226,12 @@ where
                 || intake.poll(context, &mut self.problems).is_ready())
         {
             self.intake = None;
+            if let Some(limit) = self.drain_timeout {
+                let forceful = std::mem::replace(&mut self.forceful, first_of(Vec::new()));
+                self.forceful = at_the_latest(forceful, limit);
+                // The new timer has yet to be polled.
+                context.waker().wake_by_ref();
+            }
         }
         self.reconciles.advance();
         if self.intake.is_some() {

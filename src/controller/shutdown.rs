@@ -1,5 +1,7 @@
 //! When a controller is to stop.
 
+use std::time::Duration;
+
 use futures::{
     FutureExt, Stream, StreamExt,
     channel::oneshot,
@@ -56,4 +58,18 @@ fn signals() -> std::io::Result<impl Stream<Item = ()> + Unpin> {
 pub(super) fn first_of(mut triggers: Vec<BoxFuture<'static, ()>>) -> BoxFuture<'static, ()> {
     triggers.push(future::pending().boxed());
     future::select_all(triggers).map(drop).boxed()
+}
+
+/// Completes with `forceful`, or once `limit` has passed from now.
+pub(super) fn at_the_latest(
+    forceful: BoxFuture<'static, ()>,
+    limit: Duration,
+) -> BoxFuture<'static, ()> {
+    let late = tokio::time::sleep(limit).map(move |()| {
+        tracing::warn!(
+            ?limit,
+            "aborting the reconciles that have outlasted the drain time-out"
+        );
+    });
+    first_of(vec![forceful, late.boxed()])
 }

@@ -7,7 +7,10 @@
 
 mod permits;
 
-use std::sync::{Arc, OnceLock};
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use parking_lot::Mutex;
 use tokio::{sync::watch, time::Instant};
@@ -22,6 +25,8 @@ use crate::{
 pub(crate) struct Membership {
     pub(crate) permits: Arc<Permits>,
     pub(crate) wish: watch::Sender<Wish>,
+    /// How long running work may keep another replica waiting.
+    pub(crate) drain_timeout: Duration,
     /// Once the replica has left: why its Lease was not released, if it was not.
     outcome: watch::Sender<Option<Result<(), Failure>>>,
     left_at: OnceLock<Instant>,
@@ -48,10 +53,11 @@ pub(crate) struct Status {
 }
 
 impl Membership {
-    pub(crate) fn new(identity: String, is_sharded: bool) -> Arc<Self> {
+    pub(crate) fn new(identity: String, is_sharded: bool, drain_timeout: Duration) -> Arc<Self> {
         Arc::new(Self {
             permits: Permits::new(is_sharded),
             wish: watch::Sender::new(Wish::Stay),
+            drain_timeout,
             outcome: watch::Sender::new(None),
             left_at: OnceLock::new(),
             identity,

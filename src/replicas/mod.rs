@@ -25,7 +25,7 @@ use crate::{
     failure::Failure,
     membership::{Membership, Wish},
     plan::{Group, Mistake, Problem},
-    selector::syntax::{excerpt, is_namespace_name},
+    selector::syntax::{excerpt, is_dns_part, is_namespace_name},
 };
 
 const SHORTEST_LEASE: Duration = Duration::from_secs(3);
@@ -120,8 +120,9 @@ impl Replicas {
         self
     }
 
-    /// How long a running reconcile may go on once its namespace is to move, or after
-    /// [`Cache::leave`], before it is aborted. Default: 20 s.
+    /// How long a running reconcile may go on before it is aborted, once its namespace is to move,
+    /// its controller shuts down, or [`Cache::leave`] is called. Default: 20 s, so that the Lease is
+    /// released within the 30 s that Kubernetes gives a Pod to end.
     pub fn drain_timeout(mut self, timeout: Duration) -> Self {
         self.drain_timeout = timeout.min(LONGEST);
         self
@@ -154,7 +155,7 @@ impl Replicas {
             true => (63, "up to 63 lower-case letters, digits, '-' or '.'"),
             false => (253, "up to 253 lower-case letters, digits, '-' or '.'"),
         };
-        if name.len() > longest || !name.split('.').all(is_namespace_name) {
+        if name.len() > longest || !name.split('.').all(is_dns_part) {
             refuse("replicas.name", expected, format!("{:?}", excerpt(name)));
         }
         if !(SHORTEST_LEASE..=LONGEST).contains(&duration) || duration.subsec_nanos() != 0 {
@@ -176,7 +177,7 @@ impl Replicas {
             false => group.name.clone(),
         };
         let context = supervisor.context.clone();
-        let new = || Membership::new(identity.clone(), group.is_sharded);
+        let new = || Membership::new(identity.clone(), group.is_sharded, self.drain_timeout);
         let (membership, timing) = (
             context.membership.get_or_init(new).clone(),
             Timing(self.lease_duration),
@@ -187,7 +188,6 @@ impl Replicas {
                 machine: Machine::new(group.clone(), identity, lease_name.clone(), timing),
                 membership: membership.clone(),
                 health_changed: context.health_changed.clone(),
-                drain_timeout: self.drain_timeout,
                 troubles: Default::default(),
                 outcome: Err(Failure::Stopped),
             };

@@ -102,7 +102,6 @@ pub(super) struct Shell {
     pub(super) machine: Machine,
     pub(super) membership: Arc<Membership>,
     pub(super) health_changed: watch::Sender<()>,
-    pub(super) drain_timeout: Duration,
     /// With reads, writes and deletes, since each may fail while the others work.
     pub(super) troubles: [Option<Trouble>; 3],
     /// What [`Cache::leave`](crate::Cache::leave) gives once this is dropped.
@@ -214,7 +213,7 @@ impl Shell {
         }
         let drain = match wish {
             Wish::LeaveNow => Duration::ZERO,
-            _ => self.drain_timeout,
+            _ => self.membership.drain_timeout,
         };
         let (permits, share) = (&self.membership.permits, self.machine.share(now));
         let (epoch, valid_until) = (permits.epoch(), self.machine.valid_until());

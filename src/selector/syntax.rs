@@ -18,7 +18,7 @@ pub(super) fn is_label_value(text: &str) -> bool {
     text.is_empty() || (text.len() <= 63 && is_word(text, u8::is_ascii_alphanumeric, b"-_."))
 }
 
-fn is_dns_part(text: &str) -> bool {
+pub(crate) fn is_dns_part(text: &str) -> bool {
     is_word(text, |b| b.is_ascii_lowercase() || b.is_ascii_digit(), b"-")
 }
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, de::IgnoredAny};
 use crate::{failure::Failure, json::Scanner};
 
 /// The most bytes that a list may have apart from its items. A real one has about 200.
-const MAX_ENVELOPE: usize = 1 << 20;
+pub(super) const MAX_ENVELOPE: usize = 1 << 20;
 /// An object this many times over the size limit is taken never to end.
 const ENDLESS: usize = 8;
 /// However low the limit, an object of a size that servers do send must not stop its branch.

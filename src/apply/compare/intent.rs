@@ -151,7 +151,7 @@ impl<'a> Intent<'a> {
             .as_ref()
             .filter(|_| (has_updates || drops) && self.fits(live));
         let mut differs = |keys: &[&str], reason| {
-            let path = path_of(keys);
+            let path = Path::of_keys(keys.iter().copied());
             differences.push(Difference { path, reason });
         };
         if has_updates {
@@ -214,7 +214,7 @@ impl<'a> Intent<'a> {
     ) -> bool {
         let taken = take_over(self, live);
         let live = taken.as_ref().map_or(live, |taken| &taken.object);
-        let has = |keys: &[&str]| is_intact(&path_of(keys));
+        let has = |keys: &[&str]| is_intact(&Path::of_keys(keys.iter().copied()));
         let mut paths = self.ignore.rules().iter().filter_map(IgnoreRule::path);
         has(&["metadata", "managedFields"])
             && (self.adopts || has(&["metadata", "ownerReferences"]))
@@ -340,14 +340,6 @@ fn is_readable(
                 && place.is_merged()
                 && is_readable(&place, wanted, is_intact))
     })
-}
-
-fn path_of(keys: &[&str]) -> Path {
-    Path::from_steps(
-        keys.iter()
-            .map(|key| Step::Key((*key).to_owned()))
-            .collect(),
-    )
 }
 
 /// The entries of an object's `managedFields`.

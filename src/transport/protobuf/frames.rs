@@ -12,15 +12,13 @@ use super::{
     transcode::{Encoded, Transcoder},
     wire::{self, Value, bytes_or_empty},
 };
-use crate::transport::split::{PageEnd, endless};
+use crate::transport::split::{MAX_ENVELOPE, PageEnd, endless};
 
 pub(super) const MAGIC: &[u8; 4] = b"k8s\0";
 /// The most bytes of a tag and a length.
 const MAX_HEAD: usize = 11;
 /// Enough for an event's type and an envelope.
 const WRAPPING: usize = 4 << 10;
-/// The most bytes in the kind of a list, or in its metadata.
-const MAX_ENVELOPE: usize = 1 << 20;
 
 /// One item of a list, or one event of a watch.
 #[derive(Debug, PartialEq)]

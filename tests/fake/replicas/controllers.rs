@@ -216,3 +216,25 @@ async fn a_tracked_list_of_only_this_replicas_share_is_reported() {
         "{errors:?}"
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_tracked_get_outside_this_replicas_share_names_the_way_out() {
+    let cluster = Cluster::new(TEAMS);
+    let replicas = group_of(2, &cluster, CATCH_ALL).await;
+    let theirs = replicas[1].config_maps.list().unwrap()[0]
+        .namespace()
+        .unwrap();
+    let api = kube::Api::<ConfigMap>::namespaced(replicas[0].cache.cached_client(), &theirs);
+    let get = async |_, api: Arc<kube::Api<ConfigMap>>| {
+        api.get("x").await.map(|_| Action::await_change())
+    };
+    let controller = Controller::new(replicas[0].config_maps.clone()).track_reads();
+    let results = controller.run_with_backoff(get, Backoff::default(), Arc::new(api));
+    let results: Vec<_> = results.take_until(sleep(seconds(1))).collect().await;
+    let errors: Vec<_> = results.into_iter().filter_map(Result::err).collect();
+    assert_eq!(errors.len(), 1, "{errors:?}");
+    assert!(
+        errors[0].to_string().contains("every_replica()"),
+        "{errors:?}"
+    );
+}

@@ -1,7 +1,11 @@
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use futures::StreamExt;
-use kube_cache::{Error, Failure, Limits, Replicas, Role, testing::Fault};
+use kube_cache::{
+    Error, Failure, Limits, Replicas, Role,
+    controller::{Action, Backoff, Controller},
+    testing::Fault,
+};
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
@@ -201,4 +205,30 @@ async fn bad_names_and_durations_are_refused_before_any_request_for_a_lease() {
             .iter()
             .all(|r| r.resource().is_empty())
     );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_lease_may_have_any_name_that_the_server_takes() {
+    let (cluster, name) = (Cluster::new(0), "a".repeat(200) + ".example.com");
+    let replicas = Replicas::elect("default", &name);
+    let leader = cluster.start(0, CONFIG, replicas).await;
+    leader.becomes(Role::Leader).await;
+    assert!(cluster.server.get("leases", "default", &name).is_some());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_hung_reconcile_holds_a_graceful_shutdown_up_only_for_the_drain_time_out() {
+    let cluster = Cluster::new(1);
+    let replicas = election().drain_timeout(seconds(7));
+    let leader = cluster.start(0, CONFIG, replicas).await;
+    leader.becomes(Role::Leader).await;
+    let began = Instant::now();
+    let hang = |_, _| std::future::pending::<kube::Result<Action>>();
+    let results = Controller::new(leader.config_maps.clone())
+        .graceful_shutdown_on(sleep(seconds(100)))
+        .run_with_backoff(hang, Backoff::default(), Arc::new(()));
+    let ended = tokio::time::timeout(seconds(1000), results.count()).await;
+    assert_eq!((ended, began.elapsed()), (Ok(0), seconds(107)));
+    leader.cache.leave().await.unwrap();
+    assert_eq!(began.elapsed(), seconds(107));
 }

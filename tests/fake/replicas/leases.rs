@@ -137,13 +137,14 @@ async fn a_short_stall_of_all_writes_moves_no_namespace() {
     let cluster = Cluster::new(TEAMS);
     let replicas = group_of(3, &cluster, CATCH_ALL).await;
     let before: Vec<_> = replicas.iter().map(share).collect();
+    let held: Vec<_> = replicas.iter().map(|r| r.health().namespaces).collect();
     for second in 0..60 {
         (replicas.iter()).for_each(|replica| replica.lose_answers(second < 20));
         sleep(seconds(1)).await;
-        for (replica, before) in replicas.iter().zip(&before) {
+        for (replica, held) in replicas.iter().zip(&held) {
             let health = replica.health();
             assert_eq!(health.holders.len(), 3, "after {second} s");
-            assert!(health.namespaces <= Some(before.len()), "after {second} s");
+            assert!(health.namespaces <= *held, "after {second} s");
         }
     }
     assert_eq!(Vec::from_iter(replicas.iter().map(share)), before);
