@@ -18,8 +18,9 @@ const MAX_KEY_BYTES: usize = 512;
 #[derive(Default)]
 pub(super) struct Reader {
     mistakes: RefCell<Vec<Mistake>>,
-    /// The line of each place. The finished config finds more mistakes, but knows only their places.
-    lines: RefCell<HashMap<String, usize>>,
+    /// The line of each place, by its [`key`]. The finished config finds more mistakes, but knows
+    /// only their places.
+    lines: RefCell<HashMap<u64, usize>>,
 }
 
 /// A node with its place and line. When a method gives `None`, it has noted a mistake.
@@ -46,7 +47,7 @@ impl Reader {
     /// them in the order of the file, if there are any.
     pub(super) fn finish(self, more: Vec<Mistake>) -> Result<(), ConfigError> {
         let (mut all, lines) = (self.mistakes.into_inner(), self.lines.into_inner());
-        let line_of = |path: &str| lines.get(&path.to_ascii_lowercase()).copied();
+        let line_of = |path: &str| lines.get(&key(path)).copied();
         for mut mistake in more {
             let item = match &mistake.problem {
                 Problem::InvalidNamespace(name)
@@ -61,13 +62,17 @@ impl Reader {
         ConfigError::unless_empty(all)
     }
 
-    /// Keeps the place in lower case, because the config reports a kind in lower case however the
-    /// file spells it.
     fn note_line(&self, path: &str, line: Option<usize>) {
         self.lines
             .borrow_mut()
-            .extend(line.map(|line| (path.to_ascii_lowercase(), line)));
+            .extend(line.map(|line| (key(path), line)));
     }
+}
+
+/// A hash, because a place can be long. It is of the lower-case place, because the config reports a
+/// kind in lower case however the file spells it.
+fn key(place: &str) -> u64 {
+    xxhash_rust::xxh3::xxh3_64(place.to_ascii_lowercase().as_bytes())
 }
 
 impl<'a> Located<'a> {
@@ -81,7 +86,7 @@ impl<'a> Located<'a> {
             line,
             ..Mistake::new(&self.path, problem)
         };
-        self.reader.mistakes.borrow_mut().push(mistake);
+        Mistake::gather(&mut self.reader.mistakes.borrow_mut(), [mistake]);
     }
 
     pub(super) fn checked<T>(&self, result: Result<T, impl Into<Problem>>) -> Option<T> {

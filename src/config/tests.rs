@@ -583,3 +583,17 @@ fn mutated_files_never_panic() {
     }
     assert!(accepted > 20 && refused > 20, "{accepted} and {refused}");
 }
+
+#[test]
+fn a_file_full_of_mistakes_keeps_only_the_first() {
+    let many = |item: &str| vec![item; 30_000].join(",");
+    for rule in [
+        format!("strip: [{}]", many("a")),
+        format!("strip: [{}]", many("[]")),
+        format!("names: [{}]", many("a/b")),
+    ] {
+        let text = format!("kinds: {{pods: {{namespaces: {{a: {{{rule}}}}}}}}}");
+        let error = Config::from_slice(text.as_bytes()).unwrap_err();
+        assert_eq!(error.mistakes().len(), 10_000);
+    }
+}

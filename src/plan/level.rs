@@ -79,10 +79,13 @@ impl Level {
     /// Adds the level's mistakes to `all`. `prefix` is the level's place in a config file, and ends
     /// in a dot unless it is empty.
     pub(super) fn report(&self, prefix: impl fmt::Display, all: &mut Vec<Mistake>) {
-        all.extend(self.mistakes.iter().map(|mistake| mistake.under(&prefix)));
+        Mistake::gather(all, self.mistakes.iter().map(|own| own.under(&prefix)));
         for (name, rule) in &self.named {
             if let Err(problem) = check_name(name) {
-                all.push(Mistake::new(format_args!("{prefix}namespaces"), problem));
+                Mistake::gather(
+                    all,
+                    [Mistake::new(format_args!("{prefix}namespaces"), problem)],
+                );
             }
             rule.report(format_args!("{prefix}namespaces.{name}."), all);
         }
@@ -98,10 +101,13 @@ impl Level {
                 .contains_key(name)
                 .then(|| Problem::NamedAndExcluded(name.to_string()));
             if let Some(problem) = check_name(name).err().or(named) {
-                all.push(Mistake::new(
-                    format_args!("{prefix}excludeNamespaces"),
-                    problem,
-                ));
+                Mistake::gather(
+                    all,
+                    [Mistake::new(
+                        format_args!("{prefix}excludeNamespaces"),
+                        problem,
+                    )],
+                );
             }
         }
     }

@@ -5,8 +5,10 @@ use std::fmt;
 use crate::{path::PathError, period::PeriodError, selector::SelectorError};
 
 const MAX_PRINTED: usize = 100;
+/// Each mistake has its own copy of its place, so a small file could otherwise fill the memory.
+const MAX_KEPT: usize = 10_000;
 
-/// Every mistake in a configuration. It prints the first hundred, one to a line.
+/// The mistakes in a configuration, up to 10,000 of them. It prints the first hundred, one to a line.
 ///
 /// ```
 /// # use kube_cache::{Config, Problem, Rule};
@@ -109,7 +111,8 @@ pub enum Problem {
 }
 
 impl ConfigError {
-    pub(crate) fn unless_empty(mistakes: Vec<Mistake>) -> Result<(), Self> {
+    pub(crate) fn unless_empty(mut mistakes: Vec<Mistake>) -> Result<(), Self> {
+        mistakes.truncate(MAX_KEPT);
         if mistakes.is_empty() {
             Ok(())
         } else {
@@ -130,6 +133,12 @@ impl Mistake {
             line: None,
             problem: problem.into(),
         }
+    }
+
+    /// Adds as many of `more` to `all` as an error has room for.
+    pub(crate) fn gather(all: &mut Vec<Self>, more: impl IntoIterator<Item = Self>) {
+        let room = MAX_KEPT.saturating_sub(all.len());
+        all.extend(more.into_iter().take(room));
     }
 
     pub(super) fn under(&self, prefix: impl fmt::Display) -> Self {

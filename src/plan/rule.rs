@@ -286,7 +286,7 @@ impl Rule {
     /// Adds the rule's mistakes to `all`. `prefix` is the rule's place in a config file, and ends
     /// in a dot.
     pub(crate) fn report(&self, prefix: impl fmt::Display, all: &mut Vec<Mistake>) {
-        all.extend(self.0.mistakes.iter().map(|mistake| mistake.under(&prefix)));
+        Mistake::gather(all, self.0.mistakes.iter().map(|own| own.under(&prefix)));
     }
 
     fn edit(mut self, change: impl FnOnce(&mut Values)) -> Self {
