@@ -146,6 +146,7 @@ impl Endpoint {
         name: &Name,
         manager: &str,
         patch: &Value,
+        in_doubt: &AtomicBool,
     ) -> Result<(bool, Value), Error> {
         let params = PatchParams {
             field_manager: Some(manager.to_owned()),
@@ -154,7 +155,7 @@ impl Endpoint {
         let request = self
             .request(name)
             .patch(&name.name, &params, &Patch::Merge(patch));
-        Ok((false, self.send(name, request).await?.1))
+        Ok((false, self.exchange(name, request, in_doubt).await?.1))
     }
 
     /// Deletes the object if it still has the uid and the version in `metadata`. It answers as
@@ -163,6 +164,7 @@ impl Endpoint {
         &self,
         name: &Name,
         metadata: &Value,
+        in_doubt: &AtomicBool,
     ) -> Result<(bool, Value), Error> {
         let text = |field: &str| metadata[field].as_str().map(str::to_owned);
         // Without a policy, some kinds such as Jobs would leave their Pods behind.
@@ -171,7 +173,7 @@ impl Endpoint {
             resource_version: text("resourceVersion"),
         });
         let request = self.request(name).delete(&name.name, &params);
-        Ok((false, self.send(name, request).await?.1))
+        Ok((false, self.exchange(name, request, in_doubt).await?.1))
     }
 
     /// Asks the discovery of the object's cluster whether the kind, a custom resource, has a status

@@ -39,6 +39,15 @@ impl<T: Default> LastWrites<T> {
         self.notes.get_mut(name).map(|note| &mut note.extra)
     }
 
+    pub(super) fn names(&self, wanted: impl Fn(&T) -> bool) -> Vec<Name> {
+        let notes = self.notes.iter().filter(|(_, note)| wanted(&note.extra));
+        notes.map(|(name, _)| name.clone()).collect()
+    }
+
+    pub(super) fn remove(&mut self, name: &Name) {
+        self.notes.remove(name);
+    }
+
     pub(super) fn set(
         &mut self,
         name: &Name,

@@ -1,6 +1,9 @@
 //! The newest known state of a kind's objects: from the cache where it can tell, else the server.
 
-use std::time::Duration;
+use std::{
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    time::Duration,
+};
 
 use kube::{
     core::{ApiResource, DynamicObject},
@@ -31,6 +34,9 @@ const MERELY_LATE: Duration = Duration::from_secs(30);
 pub(super) struct Objects<T> {
     pub(super) endpoint: Endpoint,
     notes: Mutex<LastWrites<T>>,
+    /// Objects that were written with a controller, whose uid is the note's extra. They stay here
+    /// until the cache is known to show the write.
+    unseen_children: Mutex<LastWrites<String>>,
 }
 
 /// What the cache has to say about one object.
@@ -54,6 +60,7 @@ impl<T: Default> Objects<T> {
                 scope,
             },
             notes: Mutex::new(LastWrites::new()),
+            unseen_children: Mutex::new(LastWrites::new()),
         }
     }
 
@@ -111,28 +118,52 @@ impl<T: Default> Objects<T> {
     }
 
     /// Runs `write` so that the cache is not trusted until it shows the result, even if the caller
-    /// gives up halfway.
+    /// gives up halfway. `in_doubt` is the flag that `write` was made with.
+    #[cfg_attr(not(feature = "client"), allow(unused_variables))]
     pub(super) async fn write(
         &self,
         name: &Name,
         write: impl Future<Output = Result<(bool, Value), Error>>,
+        in_doubt: &AtomicBool,
     ) -> Result<(bool, Value), Error> {
         self.note(name, None);
         #[cfg(feature = "client")]
-        let write = self.for_cached_clients(name, write, false);
+        let write = self.for_cached_clients(name, write, in_doubt, false);
         let (is_new, written) = write.await?;
         self.note(name, version_of(&written));
         Ok((is_new, written))
     }
 
-    /// Deletes the version of the object that has `metadata`. The next apply of that name asks the
-    /// server, since the cache may still hold the object.
-    pub(super) async fn delete(&self, name: &Name, metadata: &Value) -> Result<(), Error> {
+    /// Deletes the version of the object that has `metadata`, and says whether this call may have
+    /// removed it. The next apply of that name asks the server, since the cache may still hold it.
+    pub(super) async fn delete(&self, name: &Name, metadata: &Value) -> Result<bool, Error> {
         self.note(name, None);
-        let delete = self.endpoint.delete(name, metadata);
+        let in_doubt = AtomicBool::new(false);
+        let delete = self.endpoint.delete(name, metadata, &in_doubt);
         #[cfg(feature = "client")]
-        let delete = self.for_cached_clients(name, delete, true);
-        delete.await.map(drop)
+        let delete = self.for_cached_clients(name, delete, &in_doubt, true);
+        match delete.await {
+            Err(error) if error.code() == Some(404) => Ok(in_doubt.load(Relaxed)),
+            result => result.map(|_| true),
+        }
+    }
+
+    /// Notes that a write is about to make the object a child of the owner with this uid.
+    pub(super) fn expect_child(&self, name: &Name, owner: &str) {
+        let mut unseen = self.unseen_children.lock();
+        unseen.set(name, None, |_| false);
+        if let Some(uid) = unseen.extra(name) {
+            owner.clone_into(uid);
+        }
+    }
+
+    /// The children that were written for `owner`, and that the cache may not show yet.
+    pub(super) fn unseen_children(&self, owner: &str) -> Vec<Name> {
+        self.unseen_children.lock().names(|uid| uid == owner)
+    }
+
+    pub(super) fn forget_child(&self, name: &Name) {
+        self.unseen_children.lock().remove(name);
     }
 
     /// Runs `write` so that the reads of cached clients show it.
@@ -141,6 +172,7 @@ impl<T: Default> Objects<T> {
         &self,
         name: &Name,
         write: impl Future<Output = Result<(bool, Value), Error>>,
+        in_doubt: &AtomicBool,
         is_delete: bool,
     ) -> Result<(bool, Value), Error> {
         let Endpoint {
@@ -151,10 +183,13 @@ impl<T: Default> Objects<T> {
         let subject = crate::informer::Subject::Named(name.name.clone());
         let noted = cache.begin_write(kind, namespace, subject, name.origin);
         let result = write.await;
-        // After a refusal the write is left in doubt, since an earlier try of the same request may
-        // have landed.
-        if let Ok((_, written)) = &result {
-            noted.accepted(written.to_string().into(), is_delete).await;
+        match &result {
+            Ok((_, written)) => noted.accepted(written.to_string().into(), is_delete).await,
+            Err(Error::Refused { status, .. }) if !in_doubt.load(Relaxed) => {
+                noted.refused(status.code);
+            }
+            // The write is left in doubt, since one of its tries may have landed.
+            Err(_) => {}
         }
         result
     }
@@ -165,7 +200,9 @@ impl<T: Default> Objects<T> {
         {
             // A time-out does no harm: the note of this write keeps the next call from trusting the
             // cache.
-            let _ = reader.wait_for_write(&written, CATCH_UP).await;
+            if reader.wait_for_write(&written, CATCH_UP).await.is_ok() {
+                self.forget_child(name);
+            }
         }
     }
 

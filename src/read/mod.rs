@@ -398,7 +398,7 @@ impl<K> Reader<K> {
         self.informer.refresh(namespace.as_namespace()).await
     }
 
-    #[cfg(feature = "controller")]
+    #[cfg(any(feature = "apply", feature = "controller"))]
     pub(crate) fn informer(&self) -> &Arc<Informer> {
         &self.informer
     }

@@ -5,8 +5,9 @@ use serde_json::{Value, json};
 
 use super::Applier;
 use crate::{
-    apply::{Error, objects::json_of},
+    apply::{Error, compare::controller_uid, endpoint::Name, objects::json_of},
     error::ObjectName,
+    informer::InformerState,
     path::Path,
     read::{Object, tracking::untracked},
 };
@@ -14,15 +15,21 @@ use crate::{
 /// How often a delete is tried while others keep changing the object.
 const ATTEMPTS: u32 = 8;
 
+/// An object that may have to go, with its cached form if that is as new as our own writes.
+type Child = (Name, Option<Object<DynamicObject>>);
+
 impl Applier {
     /// Deletes the objects of this kind that `owner` controls, except those named in `keep`. It
     /// gives the names of those that it deleted.
     ///
     /// `owner` controls an object that has an owner reference to it with `controller: true`, as
     /// [`Resource::controller_owner_ref`] makes. The objects are looked up in the cache, so one that
-    /// a rule leaves out stays, and no request is sent when there is nothing to delete. An object
-    /// that is already being deleted is passed over. One that has changed since it was cached is
-    /// read again, and deleted only if `owner` still controls it.
+    /// a rule leaves out stays, and no request is sent when there is nothing to delete. A child that
+    /// this applier wrote is found even if the cache does not show it yet.
+    ///
+    /// An object that has changed since it was cached is read again, and deleted only if `owner`
+    /// still controls it. One that is already being deleted is passed over, and the call does not
+    /// wait for finalizers. For a cluster-scoped owner, a name in `keep` counts in every namespace.
     ///
     /// It needs the rights to `delete` and `get`. Give the kind to `Controller::owns`, so that a
     /// child which reaches the cache late triggers another reconcile.
@@ -39,72 +46,99 @@ impl Applier {
     ///
     /// # Errors
     ///
-    /// [`Error::InvalidObject`] if `owner` has no uid, and [`Error::Cache`] if the kind cannot be
-    /// read in the owner's namespace, or everywhere for a cluster-scoped owner. [`Error::Refused`]
-    /// or [`Error::Request`] is the first request that failed; the other objects are still tried.
+    /// - [`Error::InvalidObject`] if `owner` has no uid, or if it is cluster-scoped and this replica
+    ///   of a sharded group caches only a share of the kind.
+    /// - [`Error::Cache`] if the kind cannot be read in the owner's namespace, or everywhere for a
+    ///   cluster-scoped owner.
+    /// - [`Error::Refused`] or [`Error::Request`] is the first request that failed. The other objects
+    ///   are still tried, so some may have been deleted.
     pub async fn prune(
         &self,
         owner: &impl Resource,
         keep: &[&str],
     ) -> Result<Vec<ObjectName>, Error> {
-        let (owner, endpoint) = (owner.meta(), &self.objects.endpoint);
+        let owner = owner.meta();
         let uid = owner.uid.as_deref().filter(|uid| !uid.is_empty());
         let uid = uid.ok_or_else(|| Error::invalid("an owner needs a text in metadata.uid"))?;
-        let owned = untracked(|| {
-            let reader = endpoint.cache.dynamic(&endpoint.resource)?;
-            match &owner.namespace {
-                Some(namespace) => reader.query().namespace(namespace).owned_by(uid).objects(),
-                None => reader.query().owned_by(uid).objects(),
+        // These come first, so that a child which reaches the cache meanwhile is in one of the two.
+        let unseen = self.objects.unseen_children(uid);
+        let mut children = self.cached_children(owner.namespace.as_deref(), uid)?;
+        for name in unseen {
+            match children.iter_mut().find(|(cached, _)| *cached == name) {
+                Some((_, cached)) => *cached = None,
+                None => children.push((name, None)),
             }
-        });
-        let owned = owned.map_err(|source| Error::Cache {
-            source: Box::new(source),
-        })?;
+        }
 
         let mut results = Vec::new();
-        for child in owned {
-            if !keep.contains(&child.name()) {
-                results.extend(self.delete_child(&child, uid).await.transpose());
+        for (name, cached) in children {
+            if !keep.contains(&&*name.name) {
+                let result = self.delete_child(&name, cached, uid).await;
+                if result.is_ok() {
+                    self.objects.forget_child(&name);
+                }
+                results.extend(result.transpose());
             }
         }
         results.into_iter().collect()
     }
 
+    fn cached_children(&self, namespace: Option<&str>, owner: &str) -> Result<Vec<Child>, Error> {
+        let endpoint = &self.objects.endpoint;
+        let unreadable = |source| Error::Cache {
+            source: Box::new(source),
+        };
+        let reader = (endpoint.cache.dynamic(&endpoint.resource)).map_err(unreadable)?;
+        let query = match namespace {
+            Some(namespace) => reader.query().namespace(namespace),
+            None if reader.informer().read(InformerState::is_shared_out) => {
+                return Err(Error::invalid(
+                    "a cluster-scoped owner may have children in other replicas' namespaces; \
+                     cache their kind with Rule::every_replica()",
+                ));
+            }
+            None => reader.query(),
+        };
+        let owned = untracked(|| query.owned_by(owner).objects()).map_err(unreadable)?;
+        let named = owned.into_iter().map(|child| {
+            let metadata = json!({"namespace": child.namespace(), "name": child.name()});
+            let (name, _) = endpoint.identify(&json!({"metadata": metadata}))?;
+            Ok((name, Some(child)))
+        });
+        named.collect()
+    }
+
     /// Gives the object's name if this call deleted it.
     async fn delete_child(
         &self,
-        child: &Object<DynamicObject>,
+        name: &Name,
+        cached: Option<Object<DynamicObject>>,
         owner: &str,
     ) -> Result<Option<ObjectName>, Error> {
         let objects = &self.objects;
-        let metadata = json!({"namespace": child.namespace(), "name": child.name()});
-        let (name, _) = objects.endpoint.identify(&json!({"metadata": metadata}))?;
-        let is_intact = |field| child.is_intact(&Path::of_keys(["metadata", field].into_iter()));
-        let mut cached = json_of(child)
-            .filter(|_| is_intact("ownerReferences") && is_intact("deletionTimestamp"));
+        let can_judge = |child: &Object<DynamicObject>| {
+            let path = |field| Path::of_keys(["metadata", field].into_iter());
+            child.is_intact(&path("ownerReferences")) && child.is_intact(&path("deletionTimestamp"))
+        };
+        let mut cached = cached.filter(can_judge).as_ref().and_then(json_of);
         let mut attempts = 0;
         loop {
             attempts += 1;
             let live = match cached.take() {
-                None => objects.fetch(&name, true).await?,
+                None => objects.fetch(name, true).await?,
                 cached => cached,
             };
-            let Some(live) = live.filter(|live| is_live_child(&live["metadata"], owner)) else {
+            let is_live_child = |live: &Value| {
+                live["metadata"]["deletionTimestamp"].is_null()
+                    && controller_uid(live) == Some(owner)
+            };
+            let Some(live) = live.filter(is_live_child) else {
                 return Ok(None);
             };
-            match objects.delete(&name, &live["metadata"]).await {
-                Ok(()) => return Ok(Some(objects.endpoint.describe(&name))),
-                Err(error) if error.code() == Some(404) => return Ok(None),
+            match objects.delete(name, &live["metadata"]).await {
                 Err(error) if error.code() == Some(409) && attempts < ATTEMPTS => {}
-                Err(error) => return Err(error),
+                result => return Ok(result?.then(|| objects.endpoint.describe(name))),
             }
         }
     }
-}
-
-/// Whether the object with the uid `owner` controls this one, and nobody has deleted it yet.
-fn is_live_child(metadata: &Value, owner: &str) -> bool {
-    let mut owners = metadata["ownerReferences"].as_array().into_iter().flatten();
-    metadata["deletionTimestamp"].is_null()
-        && owners.any(|found| found["uid"] == owner && found["controller"] == true)
 }

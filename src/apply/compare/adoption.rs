@@ -35,6 +35,10 @@ pub(in crate::apply) fn owner_of(object: &Value) -> Option<String> {
     Some(format!("{} {}", kind.escape_debug(), name.escape_debug()))
 }
 
+pub(in crate::apply) fn controller_uid(object: &Value) -> Option<&str> {
+    controller(object)?["uid"].as_str()
+}
+
 fn owners(object: &Value) -> impl Iterator<Item = &Value> {
     let owners = object["metadata"]["ownerReferences"].as_array();
     owners.into_iter().flatten()

@@ -22,7 +22,7 @@ use std::fmt;
 use serde_json::Value;
 
 pub(super) use self::{
-    adoption::owner_of,
+    adoption::{controller_uid, owner_of},
     intent::{Intent, Part},
 };
 use super::{Error, Fingerprint, Ignore, IgnoreRule};

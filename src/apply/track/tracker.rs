@@ -225,8 +225,9 @@ impl<K> Tracker<K> {
     async fn annotate(&self, mark: &Mark, slot: &Slot, record: &str) -> Result<(), Error> {
         // The uid keeps the record off another object that has taken the name.
         let patch = json!({"metadata": {"uid": mark.uid, "annotations": slot.patch(record)}});
-        let request = self.objects.endpoint.merge(&mark.name, MANAGER, &patch);
-        match self.objects.write(&mark.name, request).await {
+        let (endpoint, in_doubt) = (&self.objects.endpoint, Default::default());
+        let request = endpoint.merge(&mark.name, MANAGER, &patch, &in_doubt);
+        match self.objects.write(&mark.name, request, &in_doubt).await {
             Ok((_, written)) => self.objects.wait_for(&mark.name, &written).await,
             Err(error) if is_gone(&error) => {}
             Err(error) => return Err(error),

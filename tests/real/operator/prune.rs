@@ -1,9 +1,9 @@
 //! `Applier::prune`, with which an operator removes children.
 
-use k8s_openapi::api::core::v1::ConfigMap;
+use k8s_openapi::api::core::v1::{ConfigMap, Node};
 use kube::{Api, Client, Resource, ResourceExt, api::Patch};
 use kube_cache::{
-    Cache, Kind, ObjectName, Rule,
+    Cache, Kind, ObjectName, Replicas, Rule,
     apply::{Applier, Error, Outcome},
     testing::{ApiServer, Fault},
 };
@@ -144,4 +144,68 @@ async fn it_says_why_it_fails_and_sends_nothing_needless() {
     );
     assert!(server.get("configmaps", "a", "one").is_some());
     assert!(server.get("configmaps", "a", "two").is_none());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_child_that_was_just_applied_goes_before_the_cache_has_it() {
+    let server = ApiServer::new();
+    let owner = server.put(&config_map("a/owner", "", ""));
+    let (_cache, applier) = applier(server.client(), "a", Rule::new()).await;
+    server.pause_watches(true);
+    for name in ["a/kept", "a/new"] {
+        let mut child = config_map(name, "", "");
+        child.metadata.owner_references = Some(Vec::from_iter(owner.controller_owner_ref(&())));
+        applier.apply(&child).await.unwrap();
+    }
+    assert_eq!(
+        names(&applier.prune(&owner, &["kept"]).await.unwrap()),
+        ["new"]
+    );
+    server.take_requests();
+    assert!(applier.prune(&owner, &["kept"]).await.unwrap().is_empty());
+    assert!(server.requests().is_empty());
+    assert_eq!(names(&applier.prune(&owner, &[]).await.unwrap()), ["kept"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_cache_answers_lists_again_after_a_delete_whether_or_not_it_was_refused() {
+    let server = ApiServer::new();
+    server.put(&config_map("a/first", "", ""));
+    let owner = family(&server.client(), "a", &["gone", "there"]).await;
+    let (cache, applier) = applier(server.client(), "a", Rule::new()).await;
+    server.pause_watches(true);
+    server.remove("configmaps", "a", "gone");
+    assert_eq!(names(&applier.prune(&owner, &[]).await.unwrap()), ["there"]);
+    server.pause_watches(false);
+
+    let api = Api::<ConfigMap>::namespaced(cache.cached_client(), "a");
+    api.list(&Default::default()).await.unwrap();
+    server.take_requests();
+    assert_eq!(api.list(&Default::default()).await.unwrap().items.len(), 2);
+    assert!(server.requests().is_empty());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_cluster_scoped_owner_needs_its_children_on_this_replica() {
+    for (rule, expected) in [(Rule::new(), None), (Rule::new().every_replica(), Some(2))] {
+        let server = ApiServer::new();
+        let node = json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "one"}});
+        let owner: Node = serde_json::from_value(server.put(&node)).unwrap();
+        for name in ["a/child", "b/child"] {
+            let mut child = config_map(name, "", "");
+            child.metadata.owner_references = Some(Vec::from_iter(owner.controller_owner_ref(&())));
+            server.put(&child);
+        }
+        let builder = Cache::builder()
+            .kind(Kind::<ConfigMap>::new().rule(rule))
+            .replicas(Replicas::shard("a", "group"));
+        let cache = synced(builder, server.client()).await;
+        match Applier::new::<ConfigMap>(&cache, "me")
+            .prune(&owner, &[])
+            .await
+        {
+            Err(Error::InvalidObject { .. }) => assert_eq!(expected, None),
+            deleted => assert_eq!(Some(deleted.unwrap().len()), expected),
+        }
+    }
 }

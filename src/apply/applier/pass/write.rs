@@ -8,7 +8,9 @@ use serde_json::{Value, json};
 use super::{Answer, Need, Pass};
 use crate::{
     apply::{
-        Applied, Comparison, Difference, Error, Outcome, Reason, compare::Part, objects::version_of,
+        Applied, Comparison, Difference, Error, Outcome, Reason,
+        compare::{Part, controller_uid},
+        objects::version_of,
     },
     path::Path,
 };
@@ -119,8 +121,9 @@ impl Pass<'_> {
         }});
         self.is_guarded |= !self.intent.has_version();
         let (objects, name) = (&self.applier.objects, &self.name);
-        let request = objects.endpoint.merge(name, &self.applier.manager, &patch);
-        let (_, written) = objects.write(name, request).await?;
+        let (manager, in_doubt) = (&self.applier.manager, AtomicBool::new(false));
+        let request = objects.endpoint.merge(name, manager, &patch, &in_doubt);
+        let (_, written) = objects.write(name, request, &in_doubt).await?;
         self.note_write(false);
         if let Some(version) = body.pointer_mut("/metadata/resourceVersion") {
             *version = written["metadata"]["resourceVersion"].clone();
@@ -149,7 +152,10 @@ impl Pass<'_> {
         params.force = self.applier.force;
         let in_doubt = AtomicBool::new(false);
         let request = objects.endpoint.apply(name, part, &params, body, &in_doubt);
-        let result = objects.write(name, request).await;
+        if let Some(owner) = controller_uid(body).filter(|_| part == Part::Object) {
+            objects.expect_child(name, owner);
+        }
+        let result = objects.write(name, request, &in_doubt).await;
         if in_doubt.into_inner() {
             self.note_write(self.is_absent && part == Part::Object);
         }
