@@ -21,7 +21,10 @@ use anyhow::Context;
 use clap::Parser;
 use kube::CustomResourceExt;
 use serde::Serialize;
-use tokio::net::TcpListener;
+use tokio::{
+    net::TcpListener,
+    signal::unix::{SignalKind, signal},
+};
 use tracing::info;
 use tracing_subscriber::EnvFilter;
 
@@ -79,9 +82,16 @@ async fn run(home: &str, listen: SocketAddr) -> anyhow::Result<()> {
     let listener = listener.with_context(|| format!("cannot listen on {listen}"))?;
     info!(address = %listener.local_addr()?, "listening");
 
+    // A container's first process ignores SIGTERM until it listens for it, and a start can be slow.
+    let mut terminate = signal(SignalKind::terminate())?;
     let client = kube_cache::http2::client(kube::Config::infer().await?)?;
-    let cache = setup::cache(home).start(client).await?;
-    let controller = setup::controller(&cache)?.shutdown_on_signal();
+    let cache = tokio::select! {
+        cache = setup::cache(home).start(client) => cache?,
+        _ = terminate.recv() => return Ok(()),
+    };
+    let controller = setup::controller(&cache)?
+        .graceful_shutdown_on(async move { terminate.recv().await.unwrap_or_default() })
+        .shutdown_on_signal();
     tokio::spawn(probes::serve(listener, cache.clone(), controller.handle()));
     reconcile::run(controller, &cache).await?;
 

@@ -99,7 +99,7 @@ impl Operator {
             ready,
             message,
         };
-        // The uid keeps this status off a newer App of the same name.
+        // With the uid, the applier refuses to put this status on a newer App that it knows of.
         let metadata =
             json!({"namespace": app.namespace(), "name": app.name_any(), "uid": app.uid()});
         let desired = json!({"metadata": metadata, "status": status});
@@ -132,7 +132,7 @@ impl Operator {
         Ok(progress(deployment, app.spec.replicas))
     }
 
-    /// Deletes the children before the App goes, so that its name is free for a new App at once.
+    /// Deletes the children before the App goes. Undo anything outside the cluster here too.
     async fn clean_up(&self, app: &App) -> Result<(), Error> {
         // `kubectl delete --cascade=orphan` sets this finalizer to ask that the children stay.
         if app.finalizers().iter().any(|name| name == "orphan") {

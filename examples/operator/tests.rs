@@ -15,7 +15,12 @@ use kube_cache::{
 };
 use serde_json::{Value, json};
 
-use crate::{app::App, children::SETTINGS_DIGEST, probes, reconcile, setup};
+use crate::{
+    NAME,
+    app::App,
+    children::{MANAGED_BY, SETTINGS_DIGEST},
+    probes, reconcile, setup,
+};
 
 const CHILDREN: [&str; 3] = ["deployments", "services", "secrets"];
 
@@ -231,7 +236,8 @@ async fn the_password_is_made_once_and_stays() {
 #[tokio::test(start_paused = true)]
 async fn someone_elses_object_is_neither_taken_over_nor_deleted() {
     let server = server();
-    let metadata = json!({"namespace": "shop", "name": "web"});
+    // It has the label, so that the operator's cache holds it.
+    let metadata = json!({"namespace": "shop", "name": "web", "labels": {MANAGED_BY: NAME}});
     put(&server, "Secret", json!({"metadata": metadata}));
     let theirs = web(&server, "secrets");
     add_app(&server, "shop", json!({"image": "web:1"}));

@@ -386,8 +386,8 @@ impl<K: Resource + 'static> Controller<K> {
     /// Once `trigger` completes, starts no more reconciles, and ends the stream when the running
     /// ones have finished. Of several triggers the first counts.
     ///
-    /// If the cache is one of several replicas, reconciles that outlast its drain time-out are
-    /// aborted, since the next holder waits for them.
+    /// If the cache is one of several replicas, the stream ends after its drain time-out at the
+    /// latest. Reconciles that still run then are aborted, with a warning in the log.
     pub fn graceful_shutdown_on(
         mut self,
         trigger: impl Future<Output = ()> + Send + 'static,

@@ -321,7 +321,11 @@ async fn two_replicas_send_only_watches_and_leases_when_idle_and_after_a_failove
 
     let mut third = Replica::start(&cluster).await;
     let work = cluster.work();
+    let leases = cluster.api(("coordination.k8s.io/v1", "Lease"), Some(NAME));
+    let holder = async || leases.get(NAME).await.unwrap().data["spec"]["holderIdentity"].clone();
+    let leader = holder().await;
     assert_eq!(second.end_with("TERM").await, Some(0));
+    assert_ne!(holder().await, leader, "it released the Lease");
     third.takes_over(2).await;
     assert_eq!(cluster.work()[work.len()..], [""; 0], "after a stop");
 

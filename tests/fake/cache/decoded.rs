@@ -85,8 +85,8 @@ async fn sustained_decoding_is_warned_of_once_however_the_objects_are_read() {
     ];
     let server = server_with(&keys);
     for read_all in ways {
-        let (log, _capturing) = Log::capture();
         let (_cache, reader) = start(builder(ALL).decoded_budget(4 << 10), &server).await;
+        let (log, _capturing) = Log::capture();
         (0..3).for_each(|_| read_all(&reader));
         assert_eq!(log.text(), "");
         (0..35).for_each(|_| read_all(&reader));
