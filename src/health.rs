@@ -133,7 +133,8 @@ pub struct ReplicaHealth {
     pub role: Role,
     /// The identities of those who held a Lease when it last looked: the leader, or every member.
     pub holders: Vec<String>,
-    /// In a sharded group, how many of the config's namespaces it holds.
+    /// In a sharded group, how many of the config's namespaces it holds. A namespace that every
+    /// replica caches counts for the one replica that reconciles it.
     pub namespaces: Option<usize>,
     /// Why its requests for Leases fail, if they do.
     pub failure: Option<Failure>,

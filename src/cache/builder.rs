@@ -329,7 +329,8 @@ impl Builder {
 
     /// Works out the [`Plan`] that [`start`](Self::start) would follow, and opens no watch. It asks
     /// the server which kinds it has. If the client may list Namespaces, the plan also shows which
-    /// of them are selected.
+    /// of them are selected. A sharded cache has no share yet, so its plan shows only the branches
+    /// that it may get.
     ///
     /// ```
     /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 
 use super::{
-    Branch, Config, KindPlan, Level, Plan, WatchSpec,
+    Config, KindPlan, Level, Plan, WatchSpec,
     coverage::{Coverage, Scope},
     level::Slot,
     rule::Values,
@@ -82,7 +82,13 @@ impl Display for Plan {
             for (namespace, branch) in plan.branches() {
                 let namespace = namespace.map(|name| &**name);
                 writeln!(f, "  {}", title(plan, &coverage, namespace))?;
-                write_branch(f, &coverage, namespace, branch)?;
+                let slots = branch.slots;
+                write_settings(f, &coverage, Scope { namespace, slots })?;
+                writeln!(f, "    {:<14}{}", "server sends", request(&branch.watch))?;
+            }
+            for scope in possible_branches(plan, &coverage) {
+                writeln!(f, "  possibly {}", possible_title(&coverage, scope))?;
+                write_settings(f, &coverage, scope)?;
             }
             if coverage.has_selections() {
                 let selections = coverage
@@ -109,7 +115,7 @@ impl Display for Plan {
                 let group = self.config.group.as_ref().map_or("", |group| &group.name);
                 writeln!(
                     f,
-                    "  shared out: only what this replica of {group} holds is listed"
+                    "  shared out: each replica of {group} has branches for the namespaces that it holds"
                 )?;
             }
         }
@@ -136,13 +142,42 @@ fn title(plan: &KindPlan, coverage: &Coverage<'_>, namespace: Option<&str>) -> S
     format!("{which} namespaces{except}{excluded}")
 }
 
-fn write_branch(
+/// The scopes that have no branch in the plan, because they depend on labels that are not known yet
+/// or on this replica's share.
+fn possible_branches<'a>(plan: &KindPlan, coverage: &Coverage<'a>) -> Vec<Scope<'a>> {
+    let is_open = plan.misfit.is_none() && (plan.undecided || plan.share.is_some());
+    let is_shown = |scope: &Scope<'_>| match scope.namespace {
+        Some(name) => plan.named.contains_key(name),
+        None => plan.branches().any(|(_, shown)| shown.slots == scope.slots),
+    };
+    let scopes = coverage.all_possible_scopes();
+    scopes.filter(|scope| is_open && !is_shown(scope)).collect()
+}
+
+fn possible_title(coverage: &Coverage<'_>, scope: Scope<'_>) -> String {
+    let levels = [
+        (&coverage.kind.level, scope.slots.kind),
+        (&coverage.config.level, scope.slots.cache),
+    ];
+    let selectors = levels.iter().filter_map(|(level, slot)| match slot {
+        Slot::Selected(index) => Some(format!("[{}]", level.selected[*index].0)),
+        _ => None,
+    });
+    let selectors = join(selectors, " and ");
+    match (scope.namespace, selectors.is_empty()) {
+        (Some(name), true) => format!("namespace {name}"),
+        (Some(name), false) => format!("namespace {name}, if it has the labels {selectors}"),
+        (None, true) => "other namespaces".into(),
+        (None, false) => format!("namespaces that have the labels {selectors}"),
+    }
+}
+
+fn write_settings(
     f: &mut fmt::Formatter<'_>,
     coverage: &Coverage<'_>,
-    namespace: Option<&str>,
-    branch: &Branch,
+    scope: Scope<'_>,
 ) -> fmt::Result {
-    let slots = branch.slots;
+    let slots = scope.slots;
     let cache = if coverage.namespaced {
         slot_name(&coverage.config.level, slots.cache)
     } else {
@@ -154,7 +189,7 @@ fn write_branch(
         format!("the cache's {cache}"),
         "the defaults".into(),
     ];
-    let rules = coverage.rules(Scope { namespace, slots });
+    let rules = coverage.rules(scope);
     let mut table = Table {
         rules,
         rows: Vec::new(),
@@ -212,7 +247,7 @@ fn write_branch(
     if !table.unset.is_empty() {
         writeln!(f, "    {:<14}{}", "not set", table.unset.join(", "))?;
     }
-    writeln!(f, "    {:<14}{}", "server sends", request(&branch.watch))
+    Ok(())
 }
 
 struct Table<'a> {

@@ -342,3 +342,28 @@ fn the_documented_files_parse_and_the_first_prints_as_shown() {
         documented("text").next().unwrap()
     );
 }
+
+#[test]
+fn a_plan_that_lacks_the_labels_of_namespaces_shows_the_branches_that_it_may_get() {
+    let titles = |kind: Kind<Secret>| {
+        let tenants = Rule::new().labels("app=mine");
+        let config = Config::new().selected_namespaces("tenant", tenants);
+        let text = plan(&config.kind(kind)).to_string();
+        let lines = text.lines().map(str::trim);
+        let lines = lines.filter(|line| line.starts_with("possibly") || line.starts_with("labels"));
+        Vec::from_iter(lines.map(str::to_owned))
+    };
+    let labels = "labels        app=mine  (from the cache's rule for namespaces where [tenant])";
+    assert_eq!(
+        titles(Kind::new()),
+        ["possibly namespaces that have the labels [tenant]", labels]
+    );
+    assert_eq!(
+        titles(Kind::new().namespace("home", Rule::new())),
+        [
+            "possibly namespace home, if it has the labels [tenant]",
+            labels,
+            "possibly namespace home"
+        ]
+    );
+}
