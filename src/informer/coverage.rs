@@ -1,5 +1,5 @@
 //! Tells whether the table has all that the server would answer a get or a list with.
-#![cfg_attr(not(feature = "client"), allow(dead_code))]
+#![cfg_attr(not(all(feature = "client", feature = "controller")), allow(dead_code))]
 
 use std::{hash::BuildHasher, sync::Arc};
 
