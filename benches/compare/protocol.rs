@@ -83,6 +83,8 @@ pub struct Job {
     pub widgets: bool,
     /// Tells kube-runtime that the server has streaming lists. The others find out.
     pub streaming: bool,
+    /// Turns kube-cache's streaming lists off.
+    pub paged: bool,
     pub single_watch: bool,
     /// Runs on one tokio worker, and measures how long tasks hold it.
     pub holds: bool,

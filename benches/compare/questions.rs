@@ -68,6 +68,10 @@ pub const TABLES: &[(&str, Table)] = &[
     ("ready", workloads!("sync.wall", ["1,000 namespaces, a watch for each", "each-many", "sync.wall"])),
     ("cpu", workloads!("sync.cpu")),
     ("server", workloads!("sync.server_cpu", ["1,000 namespaces, a watch for each", "each-many", "sync.server_cpu"])),
+    ("paged", Alone(
+        &[["time to ready", "sync.wall"], ["the server's CPU", "sync.server_cpu"]],
+        &[["10,000 Pods, streamed", "pods"], ["… in pages", "pods-paged"], ["2,000 custom resources, streamed", "widgets"], ["… in pages", "widgets-paged"]],
+    )),
     ("reads", Contenders(&[KubeCache, KubeCacheDecoded, KubeRuntimeTuned, ControllerRuntimeTuned], &[
         ["a repeated get, by names", "reads", "quiet.get"],
         ["… with the key built beforehand", "reads", "quiet.get_prebuilt"],

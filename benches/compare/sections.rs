@@ -129,6 +129,13 @@ impl Case {
         Self { contenders, ..self }
     }
 
+    /// kube-cache alone, with its streaming lists turned off.
+    fn paged(self) -> Self {
+        self.only(OURS)
+            .usually(&[KubeCache])
+            .job(|job| job.paged = true)
+    }
+
     fn then(mut self, step: (&'static str, Step)) -> Self {
         self.steps.push(step);
         self
@@ -195,6 +202,9 @@ pub const SECTIONS: &[Section] = &[
                 Case::new("widgets", "custom resources", size)
                     .of(Kind::Widgets)
                     .read(),
+                Case::new("widgets-paged", "custom resources, in pages", size)
+                    .of(Kind::Widgets)
+                    .paged(),
             ]
         },
     },
@@ -299,6 +309,7 @@ fn pods(size: usize) -> Vec<Case> {
         )
         .usually(TUNED)
         .job(|job| job.namespaces = namespaces(size.div_ceil(PER_NAMESPACE))),
+        Case::new("pods-paged", "Pods, in pages", size).paged(),
         Case::new("pods-http1", "Pods, with kube's HTTP/1.1 client", size)
             .only(OURS)
             .usually(&[KubeCache])

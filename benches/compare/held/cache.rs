@@ -8,7 +8,8 @@ use futures::StreamExt;
 use kube::{Client, ResourceExt};
 use kube_cache::controller::Controller;
 use kube_cache::{
-    Builder, Cache, Config, Index, Kind, KindName, LabelSelector, Lookup, Reader, Rule, Storage,
+    Builder, Cache, Config, Index, Kind, KindName, LabelSelector, Limits, Lookup, Reader, Rule,
+    Storage,
 };
 
 use super::{Held, Object, error_policy, reconcile};
@@ -87,7 +88,8 @@ impl<K: Object> Held<K> for Cached<K> {
     type Widgets = Cached<Widget>;
 
     async fn sync(client: Client, job: &Job) -> Result<(Self, Option<Self::Widgets>)> {
-        let mut builder = Builder::from(Self::config(job));
+        let limits = Limits::new().streaming_lists(!job.paged);
+        let mut builder = Builder::from(Self::config(job)).limits(limits);
         if job.index {
             let by_app = Index::function(|object: &K| object.labels().get("app").cloned());
             builder = builder.index(KindName::of::<K>(), &by_app);
