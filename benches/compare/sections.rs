@@ -129,11 +129,14 @@ impl Case {
         Self { contenders, ..self }
     }
 
+    /// No peer can run it, and kube-cache runs with its default storage unless asked otherwise.
+    fn ours(self) -> Self {
+        self.only(OURS).usually(&[KubeCache])
+    }
+
     /// kube-cache alone, with its streaming lists turned off.
     fn paged(self) -> Self {
-        self.only(OURS)
-            .usually(&[KubeCache])
-            .job(|job| job.paged = true)
+        self.ours().job(|job| job.paged = true)
     }
 
     fn then(mut self, step: (&'static str, Step)) -> Self {
@@ -311,8 +314,7 @@ fn pods(size: usize) -> Vec<Case> {
         .job(|job| job.namespaces = namespaces(size.div_ceil(PER_NAMESPACE))),
         Case::new("pods-paged", "Pods, in pages", size).paged(),
         Case::new("pods-http1", "Pods, with kube's HTTP/1.1 client", size)
-            .only(OURS)
-            .usually(&[KubeCache])
+            .ours()
             .job(|job| job.http1 = true),
         Case {
             steps: vec![("control", Step::Ask(Command::Control(size)))],
@@ -396,13 +398,9 @@ fn many_namespaces(size: usize) -> Vec<Case> {
         let case = covering(name, "namespaces, a watch for each", count);
         case.usually(TUNED).ask("health", Command::Health)
     };
-    let single = |case: Case| {
-        case.only(OURS)
-            .usually(&[KubeCache])
-            .job(|job| job.single_watch = true)
-    };
+    let single = |case: Case| case.ours().job(|job| job.single_watch = true);
     let come_and_go = |name, title| {
-        let case = covering(name, title, 1).only(OURS).usually(&[KubeCache]);
+        let case = covering(name, title, 1).ours();
         case.job(|job| job.brief_pool = true)
             .ask("before", Command::Rest)
             .ask("added", Command::Cover(namespaces(size)))
@@ -411,8 +409,7 @@ fn many_namespaces(size: usize) -> Vec<Case> {
     };
     let buffers = |name, title| {
         let case = Case::new(name, title, 0).of(Kind::Secrets);
-        case.only(OURS)
-            .usually(&[KubeCache])
+        case.ours()
             .job(|job| job.namespaces = namespaces(100))
             .then(("passed", Step::PassLargeSecrets))
             .then(("later", Step::Wait(Duration::from_secs(11))))
@@ -432,8 +429,7 @@ fn many_namespaces(size: usize) -> Vec<Case> {
             "namespaces of 10 kinds, under `ulimit -n 256`",
             size,
         )
-        .only(OURS)
-        .usually(&[KubeCache])
+        .ours()
         .job(|job| (job.ten_kinds, job.open_files) = (true, Some(256))),
         buffers(
             "buffers",
@@ -461,7 +457,7 @@ fn changes_of_scope(size: usize) -> Vec<Case> {
             has_tenants: true,
             ..Case::new(name, title, count)
         };
-        case.of(Kind::ConfigMaps).only(OURS).usually(&[KubeCache])
+        case.of(Kind::ConfigMaps).ours()
     };
     let named = |name, title, count| {
         case(name, title, count)
@@ -546,8 +542,7 @@ fn burst(size: usize) -> Vec<Case> {
     // still be some for the catch-all, beyond the namespaces that are named at one time or another.
     let fewer = |divisor: usize| (size / divisor).max(20 * PER_NAMESPACE);
     let all_change = |case: Case| {
-        case.only(OURS)
-            .usually(&[KubeCache])
+        case.ours()
             .then(("relist", Step::Relist(Change::RESTART_ALL)))
             .then(EVENTS)
     };
