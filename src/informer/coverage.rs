@@ -1,5 +1,5 @@
 //! Tells whether the table has all that the server would answer a get or a list with.
-#![cfg_attr(not(all(feature = "client", feature = "controller")), allow(dead_code))]
+#![cfg_attr(not(feature = "client"), allow(dead_code))]
 
 use std::{hash::BuildHasher, sync::Arc};
 
@@ -63,6 +63,7 @@ impl InformerState {
     }
 
     /// Whether a branch is making its first list, and has not failed at it.
+    #[cfg_attr(not(feature = "controller"), allow(dead_code))]
     pub(crate) fn is_syncing(&self, namespace: &str) -> bool {
         let unserved = self.spanned(namespace).filter(|slot| slot.served.is_none());
         (unserved.flat_map(|slot| &slot.wanted))

@@ -163,13 +163,17 @@ impl<K> Reader<K> {
         expect: impl Fn() -> F,
     ) -> Result<()> {
         let shown = async {
-            let mut awaited = None;
+            let (mut awaited, mut judged_at) = (None, 0);
             loop {
                 let changed = self.informer.feeds.changed.notified();
-                if awaited.is_none() {
+                // A rule that takes over meanwhile may not select the object, and then no event comes.
+                let stamp = self.informer.read(|state| state.list_stamp(namespace));
+                if awaited.is_none() || stamp != judged_at {
                     match expect().await {
                         Err(Error::NotSynced { .. }) => {}
-                        expected => awaited = Some(expected?),
+                        // Only the cached object showed that this answer belongs to it, and it has gone.
+                        Err(Error::WrongKind { .. }) if awaited.is_some() => {}
+                        expected => (awaited, judged_at) = (Some(expected?), stamp),
                     }
                 }
                 if let Some(awaited) = &awaited {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use kube::api::{ApiResource, DynamicObject};
 use kube::{Client, ResourceExt};
-use kube_cache::{BranchHealth, Error, Index, KindName, Limits, Reader, State};
+use kube_cache::{BranchHealth, Cache, Error, Index, KindName, Limits, Reader, State};
 use serde_json::{Value, json};
 
 use super::caches::{builder, config, keys, synced};
@@ -126,13 +126,17 @@ impl Churn {
         write_as(&self.client, &self.resource, object).await
     }
 
-    async fn write_and_read(&self, rng: &mut Rng, reader: &Reader<DynamicObject>) {
+    async fn write_and_read(&self, rng: &mut Rng, cache: &Cache, reader: &Reader<DynamicObject>) {
         let written = self.write(rng).await;
         let waited = reader
             .wait_for_write(&written, Duration::from_secs(80))
             .await;
         if let Err(error) = waited {
-            assert!(matches!(error, Error::NamespaceNotCached { .. }), "{error}");
+            assert!(
+                matches!(error, Error::NamespaceNotCached { .. }),
+                "{error}: {written:?}\n{:#?}",
+                cache.health()
+            );
         } else if let Ok(kube_cache::Lookup::Found(read)) =
             reader.lookup(&written.metadata.namespace, &written.name_any())
         {
@@ -157,7 +161,7 @@ impl Churn {
         for _ in 0..steps {
             match rng.u8(..24) {
                 0..10 => drop(self.write(rng).await),
-                10..12 => self.write_and_read(rng, &reader).await,
+                10..12 => self.write_and_read(rng, &cache, &reader).await,
                 12..15 => delete_as(&self.client, &self.resource, &self.key(rng)).await,
                 15..18 => {
                     let (name, value) = (pick(rng, &self.namespaces), rng.bool().then_some("on"));

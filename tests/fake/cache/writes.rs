@@ -201,6 +201,24 @@ async fn a_wait_is_not_fooled_by_a_list_that_a_rule_change_made_useless() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_wait_ends_when_a_rule_that_leaves_the_write_out_takes_over() {
+    let narrow = "namespaces: {a: {labels: tier=web}}\nkinds: [configmaps]";
+    for before in ["namespaces: {a: {}}\nkinds: [configmaps]", ALL] {
+        let server = server_with(&["a/x"]);
+        let (cache, reader) = start(paging(before), &server).await;
+        server.pause_watches(true);
+        server.intercept(|r| is_list(r).then(|| Fault::lag(Duration::from_secs(1))));
+        cache.reconfigure(config(narrow)).await.unwrap();
+        settle().await;
+        // The new rule's list is older than this write, and its watch will never bring it.
+        let written = put(&server, "a/x", "", "second");
+        assert_eq!(keys(reader.query()), ["a/x"]);
+        reader.wait_for_write(&written, LONG).await.unwrap();
+        assert_eq!(keys(reader.query()), NOTHING);
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn live_reads_of_one_object_share_a_request_that_outlives_the_first_caller() {
     let server = server_with(&["a/x", "a/y"]);
     let (_cache, reader) = start(builder(WEB), &server).await;
