@@ -8,7 +8,7 @@ use kube::{
 };
 use kube_cache::{
     Cache, Path,
-    apply::{Applier, Ignore, IgnoreRule, Outcome, TakeOver},
+    apply::{Applied, Applier, Error, Ignore, IgnoreRule, Outcome, TakeOver, compare},
 };
 use serde::Deserialize;
 use serde_json::Value;
@@ -38,12 +38,12 @@ pub struct Apply {
     /// Tell the elements of the list at this path apart by this field
     #[arg(long, value_name = "POINTER=FIELD", value_parser = list_key)]
     list_key: Vec<(Path, String)>,
-    /// Refuse to write to an object that exists and is not this manager's
+    /// Write to an object that exists and is someone else's
     #[arg(long)]
-    no_adopt: bool,
-    /// Keep what this manager wrote by a create, an update or a patch, even if the file lacks it
+    adopt: bool,
+    /// On the first apply, remove what this manager created, updated or patched and the file lacks
     #[arg(long)]
-    no_take_over: bool,
+    take_over: bool,
 }
 
 fn list_key(text: &str) -> Result<(Path, String), String> {
@@ -59,6 +59,7 @@ struct Kinds<'a> {
     cache: Cache,
     manager: &'a str,
     ignore: Ignore,
+    if_absent: Vec<Path>,
     adopt: bool,
     take_over: TakeOver,
     known: HashMap<GroupVersionKind, (Applier, Scope)>,
@@ -67,9 +68,9 @@ struct Kinds<'a> {
 impl Apply {
     pub async fn run(self, setup: &Setup) -> Result<(), Exit> {
         let objects = self.read()?;
+        self.check_if_absent(&objects)?;
         let ignore = self.ignore.into_iter().fold(Ignore::new(), Ignore::path);
         let ignore = self.ignore_manager.iter().fold(ignore, Ignore::manager);
-        let ignore = self.if_absent.into_iter().fold(ignore, Ignore::if_absent);
         let keys = self.list_key.into_iter();
         let ignore = keys.fold(ignore, |ignore, (list, field)| ignore.list_key(list, field));
         let mut kinds = Kinds {
@@ -77,9 +78,10 @@ impl Apply {
             cache: setup.start().await?,
             manager: &self.manager,
             ignore: self.grow_only.into_iter().fold(ignore, Ignore::grow_only),
-            adopt: !self.no_adopt,
-            take_over: if self.no_take_over {
-                TakeOver::Never
+            if_absent: self.if_absent,
+            adopt: self.adopt,
+            take_over: if self.take_over {
+                TakeOver::OnFirstApply
             } else {
                 TakeOver::default()
             },
@@ -100,6 +102,23 @@ impl Apply {
             eprintln!("warning: the {rule} matches nothing");
         }
         result
+    }
+
+    /// Each if-absent path must match in some object of the file. The others are applied without it.
+    fn check_if_absent(&self, objects: &[(GroupVersionKind, Value)]) -> Result<(), Exit> {
+        for path in &self.if_absent {
+            let rule = Ignore::new().if_absent(path.clone());
+            let matches = |object| {
+                compare(object, object, &self.manager, &rule)
+                    .is_ok_and(|comparison| comparison.unmatched().is_empty())
+            };
+            if !objects.iter().any(|(_, object)| matches(object)) {
+                let file = self.filename.display();
+                let why = format!("{file}: the if-absent path {path} matches nothing");
+                return Err(Exit::BadCall(why));
+            }
+        }
+        Ok(())
     }
 
     /// All of the file is checked before any of it is applied.
@@ -154,7 +173,7 @@ impl Kinds<'_> {
         }
 
         let name = format!("{} {name}", kind.kind);
-        let applied = self.setup.in_time(applier.apply(&object)).await;
+        let applied = self.setup.in_time(self.send(&applier, &object)).await;
         let applied = applied.map_err(|exit| exit.about(&name))?;
         let paths: Vec<_> = applied
             .differences()
@@ -181,6 +200,18 @@ impl Kinds<'_> {
         Ok(unmatched)
     }
 
+    /// Applies `object` with those of the if-absent paths that it has, in the file or on the server.
+    async fn send(&self, applier: &Applier, object: &Value) -> Result<Applied, Error> {
+        let mut paths = self.if_absent.clone();
+        loop {
+            let rules = paths.iter().cloned().fold(Ignore::new(), Ignore::if_absent);
+            match applier.clone().ignore(rules).apply(object).await {
+                Err(Error::Unmatched { path, .. }) => paths.retain(|other| *other != path),
+                result => return result,
+            }
+        }
+    }
+
     async fn applier(&mut self, kind: &GroupVersionKind) -> Result<(Applier, Scope), Exit> {
         if let Some(known) = self.known.get(kind) {
             return Ok(known.clone());
@@ -192,7 +223,10 @@ impl Kinds<'_> {
             capabilities.scope.clone(),
             self.manager,
         );
-        let applier = applier.ignore(self.ignore.clone()).adopt(self.adopt);
+        let mut applier = applier.ignore(self.ignore.clone());
+        if self.adopt {
+            applier = applier.adopt(true);
+        }
         let known = (applier.take_over(self.take_over), capabilities.scope);
         self.known.insert(kind.clone(), known.clone());
         Ok(known)

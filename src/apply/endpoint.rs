@@ -1,11 +1,11 @@
-//! Requests for single objects of one kind.
+//! Requests for the objects of one kind.
 
 use std::{any::TypeId, sync::atomic::AtomicBool};
 
 use http::StatusCode;
 use kube::{
     Resource,
-    api::{DeleteParams, GetParams, Patch, PatchParams, Preconditions},
+    api::{DeleteParams, GetParams, ListParams, Patch, PatchParams, Preconditions},
     core::{ApiResource, ClusterResourceScope, DynamicObject, Request, Status, request},
     discovery::Scope,
 };
@@ -13,10 +13,16 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{Error, compare::Part};
-use crate::{cache::Cache, error::ObjectName, failure::Failure, kind::KindName, transport};
+use crate::{
+    cache::Cache, error::ObjectName, failure::Failure, kind::KindName, selector::FieldSelector,
+    transport,
+};
+
+/// The number of objects in a page of a list.
+const PAGE: u32 = 250;
 
 /// One object of the kind.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Name {
     /// The number of the client that is used for it. Another client may lead to another cluster,
     /// where the same name is another object.
@@ -114,9 +120,64 @@ impl Endpoint {
         } else {
             request.get(&name.name, &params)
         };
-        match self.send(name, request).await {
-            Err(error) if error.code() == Some(404) => Ok(None),
-            answer => answer.map(|(_, object)| Some(object)),
+        found(self.send(name, request).await)
+    }
+
+    /// Reads the object by a dry run of an empty patch, which takes only the rights of an apply.
+    pub(super) async fn get_by_patch(
+        &self,
+        name: &Name,
+        part: Part,
+    ) -> Result<Option<Value>, Error> {
+        let params = PatchParams::default().dry_run();
+        let patch = Patch::Merge(Value::Object(Default::default()));
+        found(
+            self.send(name, self.patch(name, part, &params, &patch))
+                .await,
+        )
+    }
+
+    /// Reads the object's metadata by a list, which takes no right to `get`.
+    pub(super) async fn list_one(&self, name: &Name) -> Result<Option<Value>, Error> {
+        let fields = FieldSelector::default().with_term("metadata.name", true, &*name.name);
+        let params = ListParams::default().fields(&fields.to_string());
+        Ok(self.list_metadata(name, params, |_| true).await?.pop())
+    }
+
+    /// Lists metadata with the client and in the namespace of `scope`, and keeps what is `wanted`.
+    pub(super) async fn list_metadata(
+        &self,
+        scope: &Name,
+        params: ListParams,
+        wanted: impl Fn(&Value) -> bool,
+    ) -> Result<Vec<Value>, Error> {
+        let (mut params, mut kept) = (params.limit(PAGE), Vec::new());
+        loop {
+            let request = self.request(scope).list_metadata(&params);
+            let (_, page) = self.send(scope, request).await?;
+            let items = page["items"].as_array().into_iter().flatten();
+            kept.extend(items.filter(|item| wanted(item)).cloned());
+            match page["metadata"]["continue"].as_str() {
+                None | Some("") => return Ok(kept),
+                Some(token) if params.continue_token.as_deref() == Some(token) => {
+                    return Err(self.failed(scope, Failure::malformed("a page leads to itself")));
+                }
+                Some(token) => params = params.continue_token(token),
+            }
+        }
+    }
+
+    fn patch(
+        &self,
+        name: &Name,
+        part: Part,
+        params: &PatchParams,
+        patch: &Patch<impl Serialize>,
+    ) -> Result<http::Request<Vec<u8>>, request::Error> {
+        let request = self.request(name);
+        match part {
+            Part::Object => request.patch(&name.name, params, patch),
+            Part::Status => request.patch_subresource("status", &name.name, params, patch),
         }
     }
 
@@ -130,11 +191,7 @@ impl Endpoint {
         body: &Value,
         in_doubt: &AtomicBool,
     ) -> Result<(bool, Value), Error> {
-        let (request, patch) = (self.request(name), Patch::Apply(body));
-        let request = match part {
-            Part::Object => request.patch(&name.name, params, &patch),
-            Part::Status => request.patch_subresource("status", &name.name, params, &patch),
-        };
+        let request = self.patch(name, part, params, &Patch::Apply(body));
         let request = request.map(|request| request.map(safe_as_yaml));
         let (code, object) = self.exchange(name, request, in_doubt).await?;
         Ok((code == StatusCode::CREATED, object))
@@ -152,9 +209,7 @@ impl Endpoint {
             field_manager: Some(manager.to_owned()),
             ..PatchParams::default()
         };
-        let request = self
-            .request(name)
-            .patch(&name.name, &params, &Patch::Merge(patch));
+        let request = self.patch(name, Part::Object, &params, &Patch::Merge(patch));
         Ok((false, self.exchange(name, request, in_doubt).await?.1))
     }
 
@@ -179,14 +234,30 @@ impl Endpoint {
     /// Asks the discovery of the object's cluster whether the kind, a custom resource, has a status
     /// subresource.
     pub(super) async fn has_status(&self, name: &Name) -> Result<bool, Error> {
-        let request = http::Request::get(format!("/apis/{}", self.resource.api_version));
-        let request = request
-            .body(Vec::new())
-            .map_err(request::Error::BuildRequest);
+        let request = self.document("/apis");
         let (_, list) = self.send(name, request).await?;
         let status = format!("{}/status", self.resource.plural);
         let mut resources = list["resources"].as_array().into_iter().flatten();
         Ok(resources.any(|resource| resource["name"] == status))
+    }
+
+    /// The OpenAPI document of the kind's group and version, from the object's cluster.
+    pub(super) async fn openapi(&self, name: &Name) -> Result<Vec<u8>, Error> {
+        let request = self.document("/openapi/v3/apis");
+        Ok(self.call(name, request, &AtomicBool::new(false)).await?.1)
+    }
+
+    fn document(&self, root: &str) -> Result<http::Request<Vec<u8>>, request::Error> {
+        let request = http::Request::get(format!("{root}/{}", self.resource.api_version));
+        let request = request.header(http::header::ACCEPT, "application/json");
+        request
+            .body(Vec::new())
+            .map_err(request::Error::BuildRequest)
+    }
+
+    pub(super) fn failed(&self, name: &Name, failure: Failure) -> Error {
+        let object = self.describe(name);
+        Error::Request { object, failure }
     }
 
     async fn send(
@@ -197,30 +268,37 @@ impl Endpoint {
         self.exchange(name, request, &AtomicBool::new(false)).await
     }
 
-    /// Sends a request, with retries. It does not use `Client::request`, which would hide the
-    /// status code and log a body that it cannot parse.
     async fn exchange(
         &self,
         name: &Name,
         request: Result<http::Request<Vec<u8>>, request::Error>,
         in_doubt: &AtomicBool,
     ) -> Result<(StatusCode, Value), Error> {
-        let failed = |failure| Error::Request {
-            object: self.describe(name),
-            failure,
-        };
-        let failed_in_kube = |error| failed(Failure::from_kube(&error, ""));
-        let request = request.map_err(|error| failed_in_kube(kube::Error::BuildRequest(error)))?;
+        let (code, body) = self.call(name, request, in_doubt).await?;
+        // This error cannot leak a value: parsing into a `Value` fails only on syntax, and quotes
+        // nothing.
+        let object = serde_json::from_slice(&body).map_err(kube::Error::SerdeError);
+        let object = object.map_err(|error| self.failed(name, Failure::from_kube(&error, "")))?;
+        Ok((code, object))
+    }
+
+    /// Sends a request, with retries. It does not use `Client::request`, which would hide the
+    /// status code and log a body that it cannot parse.
+    async fn call(
+        &self,
+        name: &Name,
+        request: Result<http::Request<Vec<u8>>, request::Error>,
+        in_doubt: &AtomicBool,
+    ) -> Result<(StatusCode, Vec<u8>), Error> {
+        let request = request.map_err(kube::Error::BuildRequest);
+        let request = request.map_err(|error| self.failed(name, Failure::from_kube(&error, "")))?;
         let client = self.cache.client_of(name.origin);
         let answer = transport::send_with_retries(client, &request, self.cache.limits(), in_doubt)
             .await
-            .map_err(failed)?;
+            .map_err(|failure| self.failed(name, failure))?;
         let (code, body) = (answer.status, answer.body);
         if code.is_success() {
-            // This error cannot leak a value: parsing into a `Value` fails only on syntax, and
-            // quotes nothing.
-            let object = serde_json::from_slice(&body).map_err(kube::Error::SerdeError);
-            return Ok((code, object.map_err(failed_in_kube)?));
+            return Ok((code, body));
         }
         let plain = || {
             let text: String = String::from_utf8_lossy(&body)
@@ -240,6 +318,13 @@ impl Endpoint {
                 status
             }),
         })
+    }
+}
+
+fn found(answer: Result<(StatusCode, Value), Error>) -> Result<Option<Value>, Error> {
+    match answer {
+        Err(error) if error.code() == Some(404) => Ok(None),
+        answer => answer.map(|(_, object)| Some(object)),
     }
 }
 

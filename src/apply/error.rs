@@ -1,5 +1,7 @@
 //! What can go wrong in an apply or with a record.
 
+use kube::core::response::StatusCause;
+
 use crate::{error::ObjectName, failure::Failure, path::Path};
 
 /// Why an object could not be compared, written or tracked. No message holds a Secret's data.
@@ -34,8 +36,38 @@ pub enum Error {
         /// The position of the element in the desired list, from 0.
         index: usize,
     },
-    /// The object exists and is someone else's, and the applier [does not adopt](super::Applier::adopt).
-    /// Nothing was written.
+    /// An [`if_absent`](super::Ignore::if_absent) rule matches nothing in the desired or the live
+    /// object. Nothing was written.
+    #[error(
+        "the if-absent path {path} matches nothing in the desired or the live object; correct it, \
+         or apply this object without the rule"
+    )]
+    #[non_exhaustive]
+    Unmatched {
+        /// The rule's path.
+        path: Path,
+    },
+    /// The desired object has a uid or a resource version, and the object does not exist. Nothing
+    /// was written. Its [`code`](Self::code) is 409, as for any precondition that fails.
+    #[error(
+        "{object} does not exist, and an apply with a uid or a resource version creates nothing"
+    )]
+    #[non_exhaustive]
+    Deleted {
+        /// The object.
+        object: ObjectName,
+    },
+    /// The apply would add an owner that is gone or is being deleted to an object that exists, and
+    /// the garbage collector would then delete that object. Nothing was written.
+    #[error("{object} was not given the owner {owner}, which is gone or is being deleted")]
+    #[non_exhaustive]
+    OwnerDeleted {
+        /// The object.
+        object: ObjectName,
+        /// The kind and name of the owner.
+        owner: String,
+    },
+    /// The object exists and is [someone else's](super::Applier::adopt). Nothing was written.
     #[error(
         "{object} exists and is not ours: {}",
         owner.as_ref().map_or("our field manager owns none of its fields".into(), |owner| format!("it belongs to {owner}"))
@@ -106,7 +138,21 @@ impl Error {
         Self::Store { source }
     }
 
-    /// The HTTP status, if the server answered with an error.
+    /// The causes that the server gave for a refusal.
+    pub(super) fn causes(&self) -> impl Iterator<Item = &StatusCause> {
+        let details = match self {
+            Self::Refused { status, .. } => status.details.as_ref(),
+            _ => None,
+        };
+        details.into_iter().flat_map(|details| &details.causes)
+    }
+
+    /// Whether the server refused a uid, because another object has taken the name.
+    pub(super) fn is_replaced(&self) -> bool {
+        self.causes().any(|cause| cause.field == "metadata.uid")
+    }
+
+    /// The HTTP status, if the server answered with an error or a precondition failed.
     ///
     /// ```no_run
     /// # use kube_cache::apply::{Applier, Error};
@@ -122,6 +168,7 @@ impl Error {
         match self {
             Self::Refused { status, .. } => Some(status.code),
             Self::Request { failure, .. } => failure.code(),
+            Self::Deleted { .. } => Some(409),
             _ => None,
         }
     }

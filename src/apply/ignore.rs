@@ -58,8 +58,7 @@ impl Ignore {
     /// are then not sent either, and [`Applied::withheld`](super::Applied::withheld) names it.
     ///
     /// If `name` is the applier's own, all that it wrote by a create, an update or a patch is
-    /// frozen, and your changes to that are not sent. To keep such fields and still change them, use
-    /// [`TakeOver::Never`](super::TakeOver::Never) instead.
+    /// frozen, and your changes to that are not sent.
     #[must_use]
     pub fn manager(self, name: impl Into<String>) -> Self {
         self.with(IgnoreRule::Manager(name.into()))
@@ -75,6 +74,9 @@ impl Ignore {
     /// one, it is ignored as with [`path`](Self::path), and stays even if you stop sending it.
     ///
     /// It suits a generated password: make a new one on every pass, and the first one stays.
+    ///
+    /// If `path` matches nothing in the desired or the live object, the apply fails with
+    /// [`Error::Unmatched`](super::Error::Unmatched).
     ///
     /// ```no_run
     /// # use k8s_openapi::api::core::v1::Secret;

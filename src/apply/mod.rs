@@ -17,6 +17,7 @@ mod error;
 mod ignore;
 mod last_writes;
 mod objects;
+mod owner;
 mod take_over;
 mod track;
 

@@ -15,6 +15,7 @@ use serde_json::Value;
 
 use super::{
     Error,
+    compare::Part,
     endpoint::{Endpoint, Name},
     last_writes::LastWrites,
 };
@@ -107,12 +108,24 @@ impl<T: Default> Objects<T> {
         }
     }
 
-    pub(super) async fn fetch(
+    pub(super) async fn fetch_metadata(&self, name: &Name) -> Result<Option<Value>, Error> {
+        let object = self.endpoint.get(name, true).await?;
+        self.note(name, object.as_ref().and_then(version_of));
+        Ok(object)
+    }
+
+    /// Fetches the whole object for a writer of `part`, who need not have the right to `get`.
+    pub(super) async fn fetch_to_write(
         &self,
         name: &Name,
-        metadata_only: bool,
+        part: Part,
     ) -> Result<Option<Value>, Error> {
-        let object = self.endpoint.get(name, metadata_only).await?;
+        let object = match self.endpoint.get(name, false).await {
+            Err(error) if error.code() == Some(403) => {
+                self.endpoint.get_by_patch(name, part).await?
+            }
+            object => object?,
+        };
         self.note(name, object.as_ref().and_then(version_of));
         Ok(object)
     }
@@ -206,20 +219,27 @@ impl<T: Default> Objects<T> {
         }
     }
 
+    /// Changes what is remembered of an object. If nothing is yet, the note starts from `live`.
+    pub(super) fn remember(&self, name: &Name, live: &Value, change: impl FnOnce(&mut T)) {
+        let mut notes = self.notes();
+        if notes.get(name).is_none() {
+            notes.set(name, version_of(live), |name| self.is_cached(name));
+        }
+        notes.extra(name).map(change);
+    }
+
     fn note(&self, name: &Name, version: Option<&str>) {
-        let reader = self.reader();
-        self.notes().set(
-            name,
-            version,
-            |Name {
-                 namespace, name, ..
-             }| {
-                let lookup = reader
-                    .as_ref()
-                    .map(|reader| untracked(|| reader.lookup(namespace.as_deref(), name)));
-                matches!(lookup, Some(Ok(Lookup::Found(_))))
-            },
-        );
+        self.notes().set(name, version, |name| self.is_cached(name));
+    }
+
+    fn is_cached(
+        &self,
+        Name {
+            namespace, name, ..
+        }: &Name,
+    ) -> bool {
+        let lookup = |reader: Reader<_>| untracked(|| reader.lookup(namespace.as_deref(), name));
+        matches!(self.reader().map(lookup), Some(Ok(Lookup::Found(_))))
     }
 }
 

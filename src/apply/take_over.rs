@@ -8,11 +8,15 @@
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum TakeOver {
-    /// Never: `managedFields` is left to the server, as with a plain apply.
-    Never,
-    /// Only while the manager does not yet own anything by an apply. The object and its status are
-    /// judged separately. An apply that sends nothing but metadata takes over nothing but metadata.
+    /// Never: an apply removes only what an earlier apply sent.
     #[default]
+    Never,
+    /// Only on the manager's first apply to an object, and to its status. An apply that sends
+    /// nothing but metadata takes over nothing but metadata.
+    ///
+    /// The server forgets an apply once others have changed all that it sent. So an apply counts as
+    /// the first only if no other manager has taken a value that it sends, and if the manager's own
+    /// writes have set one of those values or made a map or list that holds one.
     OnFirstApply,
     /// On every apply, so whatever the manager patches and does not apply is removed again.
     Always,

@@ -178,7 +178,7 @@ impl InformerState {
 
 impl IngestRule {
     /// Whether it is certain to take every object that these selectors match.
-    fn takes_all(&self, labels: &LabelSelector, fields: &FieldSelector) -> bool {
+    pub(super) fn takes_all(&self, labels: &LabelSelector, fields: &FieldSelector) -> bool {
         let filter = &self.settings.filter;
         let has_name = |names: &std::collections::BTreeSet<String>| {
             (fields.terms()).any(|(field, equal, name)| {

@@ -5,6 +5,7 @@
 
 mod allowance;
 mod awaited;
+mod blind_spots;
 mod cost;
 mod coverage;
 mod demand;

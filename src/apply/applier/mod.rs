@@ -3,6 +3,7 @@
 mod lessons;
 mod pass;
 mod prune;
+mod schemas;
 mod warnings;
 
 use std::{collections::HashMap, fmt, sync::Arc};
@@ -15,6 +16,7 @@ use serde_json::Value;
 use self::{
     lessons::Lessons,
     pass::{Need, Pass},
+    schemas::Schemas,
     warnings::Warnings,
 };
 use super::{
@@ -53,10 +55,11 @@ pub struct Applier {
     warnings: Arc<Warnings>,
     /// Whether the kind has a status subresource, for each origin whose discovery was asked.
     status_endpoints: Arc<Mutex<HashMap<usize, bool>>>,
+    schemas: Arc<Schemas>,
     manager: Arc<str>,
     ignore: Ignore,
     force: bool,
-    adopt: bool,
+    adopt: Option<bool>,
     take_over: TakeOver,
 }
 
@@ -81,10 +84,11 @@ impl Applier {
             objects: Arc::new(Objects::new(cache, resource.clone(), scope)),
             warnings: Arc::default(),
             status_endpoints: Arc::default(),
+            schemas: Arc::default(),
             manager: manager.into(),
             ignore: Ignore::new(),
             force: true,
-            adopt: true,
+            adopt: None,
             take_over: TakeOver::default(),
         }
     }
@@ -97,7 +101,8 @@ impl Applier {
         self
     }
 
-    /// Whether to take fields from other managers, rather than fail with 409. Default: `true`.
+    /// Whether to take fields from other managers in an object that is [ours](Self::adopt), and in
+    /// a status, rather than fail with 409. Default: `true`.
     #[doc(alias = "ForceOwnership")]
     #[must_use]
     pub fn force(mut self, force: bool) -> Self {
@@ -105,8 +110,13 @@ impl Applier {
         self
     }
 
-    /// Whether to write to an object that exists and is not ours, rather than fail with
-    /// [`Error::NotOurs`]. Default: `true`. It has no bearing on a status.
+    /// Sets what becomes of an object that exists and is not ours. It has no bearing on a status.
+    ///
+    /// - `true`: it is written as if it were ours.
+    /// - `false`: the apply fails with [`Error::NotOurs`].
+    /// - By default, a desired object with owner references is treated as under `false`. One without
+    ///   them may add to the object, as a label does. But until our field manager has written that
+    ///   object, an apply that would change a field of another manager fails in the same way.
     ///
     /// Whether an object is ours is decided by the first of these that applies:
     ///
@@ -117,14 +127,11 @@ impl Applier {
     /// - Otherwise our field manager must own one of its fields, unless we send nothing but its
     ///   name.
     ///
-    /// Give each object an owner reference. Without one, an object that we made stops being ours
-    /// once others have changed every field that we sent.
-    ///
     /// ```no_run
     /// # use k8s_openapi::api::core::v1::Secret;
     /// # use kube_cache::{Cache, apply::{Applier, Error}};
     /// # async fn f(cache: Cache, secret: Secret) -> Result<(), Error> {
-    /// let secrets = Applier::new::<Secret>(&cache, "my-controller").adopt(false);
+    /// let secrets = Applier::new::<Secret>(&cache, "my-controller");
     /// match secrets.apply(&secret).await {
     ///     Err(error @ Error::NotOurs { .. }) => println!("the name is taken: {error}"),
     ///     result => println!("{}", result?.outcome()),
@@ -133,20 +140,20 @@ impl Applier {
     /// ```
     #[must_use]
     pub fn adopt(mut self, adopt: bool) -> Self {
-        self.adopt = adopt;
+        self.adopt = Some(adopt);
         self
     }
 
     /// Sets when the applier takes over the fields that its field manager wrote by a create, an
     /// update or a patch. The apply then removes those of them that it does not send. Default:
-    /// [`TakeOver::OnFirstApply`].
+    /// [`TakeOver::Never`].
     ///
     /// ```no_run
     /// # use k8s_openapi::api::core::v1::Secret;
     /// # use kube_cache::{Cache, apply::{Applier, TakeOver}};
     /// # fn f(cache: Cache) {
-    /// // This controller creates each Secret with a password, and applies only the other keys.
-    /// let secrets = Applier::new::<Secret>(&cache, "my-controller").take_over(TakeOver::Never);
+    /// // An earlier version of this controller wrote its Secrets by create and update.
+    /// let secrets = Applier::new::<Secret>(&cache, "my-controller").take_over(TakeOver::OnFirstApply);
     /// # }
     /// ```
     #[must_use]
@@ -161,14 +168,17 @@ impl Applier {
     /// It needs a name, and a namespace if the kind has them. Where the cache cannot tell what the
     /// object holds, a GET comes first. A write waits up to a second for the cache to show it.
     ///
-    /// What this manager applied before and does not send now is removed. On its first apply, so
-    /// is what it wrote by a create, an update or a patch; see [`take_over`](Self::take_over).
+    /// What this manager applied before and does not send now is removed. What it wrote by a
+    /// create, an update or a patch stays, unless you ask for a [`take_over`](Self::take_over).
     ///
     /// # Errors
     ///
-    /// [`Error::InvalidObject`] if `desired` is not such an object, and [`Error::Refused`] or
-    /// [`Error::Request`] if a request fails. Rules may give [`Error::AmbiguousElement`] or
-    /// [`Error::NotAQuantity`], and `adopt(false)` gives [`Error::NotOurs`].
+    /// - [`Error::InvalidObject`] if `desired` is not such an object.
+    /// - [`Error::NotOurs`] if the name is taken by [someone else's](Self::adopt) object.
+    /// - [`Error::OwnerDeleted`] if it would add an owner that is gone or is being deleted.
+    /// - [`Error::Deleted`] if `desired` has a uid or a resource version, and the object is gone.
+    /// - [`Error::AmbiguousElement`], [`Error::NotAQuantity`] or [`Error::Unmatched`] from a rule.
+    /// - [`Error::Refused`] or [`Error::Request`] if a request fails.
     pub async fn apply(&self, desired: &impl Serialize) -> Result<Applied, Error> {
         self.run(Part::Object, desired).await
     }

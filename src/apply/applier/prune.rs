@@ -1,38 +1,60 @@
 //! Deletes the children that their owner no longer wants.
 
-use kube::{Resource, core::DynamicObject};
+use std::collections::BTreeMap;
+
+use kube::{Resource, api::ListParams, core::DynamicObject};
 use serde_json::{Value, json};
 
 use super::Applier;
 use crate::{
-    apply::{Error, compare::controller_uid, endpoint::Name, objects::json_of},
+    apply::{
+        Error,
+        compare::{controller, is_made_by},
+        endpoint::Name,
+        objects::json_of,
+    },
     error::ObjectName,
     informer::InformerState,
     path::Path,
-    read::{Object, tracking::untracked},
+    read::{Object, Reader, tracking::untracked},
 };
 
 /// How often a delete is tried while others keep changing the object.
 const ATTEMPTS: u32 = 8;
 
-/// An object that may have to go, with its cached form if that is as new as our own writes.
-type Child = (Name, Option<Object<DynamicObject>>);
+/// The objects that may have to go. Each has its metadata, unless that must be fetched.
+type Children = BTreeMap<Name, Option<Value>>;
+
+/// One call of [`Applier::prune`].
+struct Prune<'a> {
+    applier: &'a Applier,
+    /// The owner's uid.
+    owner: &'a str,
+    keep: &'a [&'a str],
+    /// Whether the owner is being deleted without its children, once the server has been asked.
+    is_orphaning: Option<bool>,
+}
 
 impl Applier {
-    /// Deletes the objects of this kind that `owner` controls, except those named in `keep`. It
+    /// Deletes the objects of this kind that we made for `owner`, except those named in `keep`. It
     /// gives the names of those that it deleted.
     ///
-    /// `owner` controls an object that has an owner reference to it with `controller: true`, as
-    /// [`Resource::controller_owner_ref`] makes. The objects are looked up in the cache, so one that
-    /// a rule leaves out stays, and no request is sent when there is nothing to delete. A child that
-    /// this applier wrote is found even if the cache does not show it yet.
+    /// Those are the objects to which our field manager gave an owner reference to `owner` with
+    /// `controller: true`, as [`Resource::controller_owner_ref`] makes. Another operator's children
+    /// of the same owner stay. So do all children while `owner` is being deleted with
+    /// `--cascade=orphan`, which the server is asked before the first delete.
     ///
-    /// An object that has changed since it was cached is read again, and deleted only if `owner`
-    /// still controls it. One that is already being deleted is passed over, and the call does not
-    /// wait for finalizers. For a cluster-scoped owner, a name in `keep` counts in every namespace.
+    /// The objects are looked up in the cache, and a child that this applier wrote is found even if
+    /// the cache does not show it yet. Where a rule leaves objects out, or the cache has lost touch,
+    /// each call also lists the metadata of what the cache may lack. For a cluster-scoped owner it
+    /// searches the namespaces in which the kind is cached, and a name in `keep` counts in each.
     ///
-    /// It needs the rights to `delete` and `get`. Give the kind to `Controller::owns`, so that a
-    /// child which reaches the cache late triggers another reconcile.
+    /// An object that has changed since it was found is read and judged again. One that is already
+    /// being deleted is passed over, and the call does not wait for finalizers.
+    ///
+    /// It needs the rights to `delete`, `get` and `list` the kind, and to `get` or `list` the owner.
+    /// Give the kind to `Controller::owns`, so that a child which reaches the cache late triggers
+    /// another reconcile.
     ///
     /// ```no_run
     /// # use k8s_openapi::api::apps::v1::Deployment;
@@ -60,22 +82,54 @@ impl Applier {
         let owner = owner.meta();
         let uid = owner.uid.as_deref().filter(|uid| !uid.is_empty());
         let uid = uid.ok_or_else(|| Error::invalid("an owner needs a text in metadata.uid"))?;
+        if is_orphaning(&json!(owner)) {
+            return Ok(Vec::new());
+        }
+        let prune = Prune {
+            applier: self,
+            owner: uid,
+            keep,
+            is_orphaning: None,
+        };
+        prune.run(owner.namespace.as_deref()).await
+    }
+}
+
+impl Prune<'_> {
+    async fn run(mut self, namespace: Option<&str>) -> Result<Vec<ObjectName>, Error> {
+        let objects = &self.applier.objects;
+        let endpoint = &objects.endpoint;
+        let reader = endpoint.cache.dynamic(&endpoint.resource);
+        let reader = reader.map_err(unreadable)?;
         // These come first, so that a child which reaches the cache meanwhile is in one of the two.
-        let unseen = self.objects.unseen_children(uid);
-        let mut children = self.cached_children(owner.namespace.as_deref(), uid)?;
-        for name in unseen {
-            match children.iter_mut().find(|(cached, _)| *cached == name) {
-                Some((_, cached)) => *cached = None,
-                None => children.push((name, None)),
+        let unseen = objects.unseen_children(self.owner);
+        let mut children = self.cached(&reader, namespace)?;
+        children.extend(unseen.into_iter().map(|name| (name, None)));
+
+        let mut results = Vec::new();
+        let blind_spots = (reader.informer()).read(|state| state.blind_spots(namespace));
+        for spot in blind_spots {
+            let scope = Name {
+                origin: spot.origin,
+                namespace: spot.namespace.as_deref().map(Into::into),
+                name: "*".into(),
+            };
+            let params = ListParams {
+                label_selector: (!spot.labels.is_empty()).then(|| spot.labels.to_string()),
+                field_selector: (!spot.fields.is_empty()).then(|| spot.fields.to_string()),
+                ..ListParams::default()
+            };
+            match self.listed(&scope, params).await {
+                Ok(listed) => children.extend(listed),
+                Err(error) => results.push(Err(error)),
             }
         }
 
-        let mut results = Vec::new();
-        for (name, cached) in children {
-            if !keep.contains(&&*name.name) {
-                let result = self.delete_child(&name, cached, uid).await;
+        for (name, known) in children {
+            if !self.keep.contains(&&*name.name) {
+                let result = self.delete(&name, known).await;
                 if result.is_ok() {
-                    self.objects.forget_child(&name);
+                    objects.forget_child(&name);
                 }
                 results.extend(result.transpose());
             }
@@ -83,12 +137,11 @@ impl Applier {
         results.into_iter().collect()
     }
 
-    fn cached_children(&self, namespace: Option<&str>, owner: &str) -> Result<Vec<Child>, Error> {
-        let endpoint = &self.objects.endpoint;
-        let unreadable = |source| Error::Cache {
-            source: Box::new(source),
-        };
-        let reader = (endpoint.cache.dynamic(&endpoint.resource)).map_err(unreadable)?;
+    fn cached(
+        &self,
+        reader: &Reader<DynamicObject>,
+        namespace: Option<&str>,
+    ) -> Result<Children, Error> {
         let query = match namespace {
             Some(namespace) => reader.query().namespace(namespace),
             None if reader.informer().read(InformerState::is_shared_out) => {
@@ -99,46 +152,85 @@ impl Applier {
             }
             None => reader.query(),
         };
-        let owned = untracked(|| query.owned_by(owner).objects()).map_err(unreadable)?;
-        let named = owned.into_iter().map(|child| {
-            let metadata = json!({"namespace": child.namespace(), "name": child.name()});
-            let (name, _) = endpoint.identify(&json!({"metadata": metadata}))?;
-            Ok((name, Some(child)))
+        let owned = untracked(|| query.owned_by(self.owner).objects()).map_err(unreadable)?;
+        let unwanted = owned
+            .iter()
+            .filter(|child| !self.keep.contains(&child.name()));
+        let named = unwanted.map(|child| {
+            let name = self.name(json!({"namespace": child.namespace(), "name": child.name()}))?;
+            Ok((name, can_judge(child).then(|| json_of(child)).flatten()))
         });
         named.collect()
     }
 
+    async fn listed(&self, scope: &Name, params: ListParams) -> Result<Children, Error> {
+        let endpoint = &self.applier.objects.endpoint;
+        let listed = endpoint.list_metadata(scope, params, |child| self.is_our_child(child));
+        let named = (listed.await?.into_iter())
+            .map(|child| Ok((self.name(child["metadata"].clone())?, Some(child))));
+        named.collect()
+    }
+
+    fn name(&self, metadata: Value) -> Result<Name, Error> {
+        let endpoint = &self.applier.objects.endpoint;
+        Ok(endpoint.identify(&json!({"metadata": metadata}))?.0)
+    }
+
+    fn is_our_child(&self, object: &Value) -> bool {
+        object["metadata"]["deletionTimestamp"].is_null()
+            && controller(object).is_some_and(|owner| owner["uid"] == self.owner)
+            && is_made_by(object, &self.applier.manager, self.owner)
+    }
+
     /// Gives the object's name if this call deleted it.
-    async fn delete_child(
-        &self,
+    async fn delete(
+        &mut self,
         name: &Name,
-        cached: Option<Object<DynamicObject>>,
-        owner: &str,
+        mut known: Option<Value>,
     ) -> Result<Option<ObjectName>, Error> {
-        let objects = &self.objects;
-        let can_judge = |child: &Object<DynamicObject>| {
-            let path = |field| Path::of_keys(["metadata", field].into_iter());
-            child.is_intact(&path("ownerReferences")) && child.is_intact(&path("deletionTimestamp"))
-        };
-        let mut cached = cached.filter(can_judge).as_ref().and_then(json_of);
+        let objects = &self.applier.objects;
         let mut attempts = 0;
         loop {
             attempts += 1;
-            let live = match cached.take() {
-                None => objects.fetch(name, true).await?,
-                cached => cached,
+            let live = match known.take() {
+                None => objects.fetch_metadata(name).await?,
+                known => known,
             };
-            let is_live_child = |live: &Value| {
-                live["metadata"]["deletionTimestamp"].is_null()
-                    && controller_uid(live) == Some(owner)
-            };
-            let Some(live) = live.filter(is_live_child) else {
+            let Some(live) = live.filter(|live| self.is_our_child(live)) else {
                 return Ok(None);
             };
+            if let (None, Some(reference)) = (self.is_orphaning, controller(&live)) {
+                let owner = objects.endpoint.owner(name, reference).await?;
+                self.is_orphaning = Some(owner.as_ref().is_some_and(is_orphaning));
+            }
+            // An owner that is gone has already been taken out of its orphans. That gave each a new
+            // version, so the delete fails its precondition.
+            if self.is_orphaning == Some(true) {
+                return Ok(None);
+            }
             match objects.delete(name, &live["metadata"]).await {
                 Err(error) if error.code() == Some(409) && attempts < ATTEMPTS => {}
                 result => return Ok(result?.then(|| objects.endpoint.describe(name))),
             }
         }
     }
+}
+
+/// Whether the object with this metadata is being deleted, and its children are to stay.
+fn is_orphaning(metadata: &Value) -> bool {
+    let mut finalizers = metadata["finalizers"].as_array().into_iter().flatten();
+    !metadata["deletionTimestamp"].is_null() && finalizers.any(|name| name == "orphan")
+}
+
+fn can_judge(child: &Object<DynamicObject>) -> bool {
+    let fields = ["ownerReferences", "deletionTimestamp", "managedFields"];
+    let path = |field| Path::of_keys(["metadata", field].into_iter());
+    fields
+        .into_iter()
+        .all(|field| child.is_intact(&path(field)))
+}
+
+fn unreadable(source: crate::error::Error) -> Error {
+    let source = Box::new(source);
+    Error::Cache { source }
 }

@@ -1,13 +1,35 @@
-//! Tells whether an object that exists is ours, for an applier that must not adopt others'.
+//! Tells whether an object that exists is ours.
 
 use serde_json::Value;
 
-use super::intent::{Intent, entries};
+use super::{
+    fields::Fields,
+    intent::{Intent, entries},
+};
 
 impl Intent<'_> {
-    /// Whether `live` is ours by its owner references, or else by who has written it.
+    pub(super) fn has_owners(&self) -> bool {
+        owners(&self.desired).next().is_some()
+    }
+
+    /// Whether the live object's owner references decide if it may be written.
+    pub(super) fn reads_owners(&self) -> bool {
+        self.has_owners() || self.adopts == Some(false)
+    }
+
+    /// Whether an apply to `live` may take fields from other managers.
+    pub(in crate::apply) fn may_force(&self, live: &Value) -> bool {
+        self.adopts.is_some() || self.has_owners() || self.has_written(live)
+    }
+
+    fn has_written(&self, live: &Value) -> bool {
+        entries(live).any(|entry| self.is_by_our_manager(entry))
+    }
+
+    /// Whether `live` may be written at all. Where that takes it to be ours, it goes by its owner
+    /// references, or else by who has written it.
     pub(in crate::apply) fn may_write(&self, live: &Value) -> bool {
-        if self.adopts {
+        if self.adopts.unwrap_or(!self.has_owners()) {
             return true;
         }
         let is_named = |owner: &Value| owners(&self.desired).any(|o| o["uid"] == owner["uid"]);
@@ -19,24 +41,43 @@ impl Intent<'_> {
         let ours = controller(&self.desired);
         let is_ours =
             |owner: &Value| ours.map_or_else(|| is_named(owner), |o| o["uid"] == owner["uid"]);
-        if owners(&self.desired).next().is_some() && owners(live).next().is_some() {
+        if self.has_owners() && owners(live).next().is_some() {
             return owners(live).any(is_ours);
         }
         // An apply of nothing but a name leaves no entry in `managedFields`. It also takes nothing
         // from anybody, so it is always allowed.
-        entries(live).any(|entry| self.is_by_our_manager(entry)) || self.owned(live).is_empty()
+        self.has_written(live) || self.owned(live).is_empty()
     }
 }
 
 /// The kind and name of the object's controller, or else of its first owner.
 pub(in crate::apply) fn owner_of(object: &Value) -> Option<String> {
-    let owner = controller(object).or_else(|| owners(object).next())?;
-    let (kind, name) = (owner["kind"].as_str()?, owner["name"].as_str()?);
-    Some(format!("{} {}", kind.escape_debug(), name.escape_debug()))
+    let owner = controller(object).or_else(|| owners(object).next());
+    owner.map(name_of_owner)
 }
 
-pub(in crate::apply) fn controller_uid(object: &Value) -> Option<&str> {
-    controller(object)?["uid"].as_str()
+/// The kind and name in an owner reference.
+pub(in crate::apply) fn name_of_owner(reference: &Value) -> String {
+    let text = |field: &str| reference[field].as_str().unwrap_or_default().escape_debug();
+    format!("{} {}", text("kind"), text("name"))
+}
+
+/// The owner references of `body` that `live` lacks.
+pub(in crate::apply) fn added_owners<'a>(body: &'a Value, live: &Value) -> Vec<&'a Value> {
+    let is_new = |owner: &&Value| owners(live).all(|known| known["uid"] != owner["uid"]);
+    owners(body).filter(is_new).collect()
+}
+
+/// Whether `manager` has written the object's reference to the owner with this uid. Any other field
+/// would not do, since an operator may label the child that another has made.
+pub(in crate::apply) fn is_made_by(object: &Value, manager: &str, owner: &str) -> bool {
+    let ours = entries(object).filter(|entry| entry["manager"] == manager);
+    let references = ours.filter_map(|entry| {
+        let metadata = Fields::of(entry)?.child("f:metadata")?;
+        metadata.child("f:ownerReferences")
+    });
+    let mut keys = references.flat_map(Fields::elements);
+    keys.any(|(_, key)| key["uid"] == owner)
 }
 
 fn owners(object: &Value) -> impl Iterator<Item = &Value> {
@@ -44,6 +85,6 @@ fn owners(object: &Value) -> impl Iterator<Item = &Value> {
     owners.into_iter().flatten()
 }
 
-fn controller(object: &Value) -> Option<&Value> {
+pub(in crate::apply) fn controller(object: &Value) -> Option<&Value> {
     owners(object).find(|owner| owner["controller"] == true)
 }

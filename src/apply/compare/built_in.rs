@@ -10,7 +10,7 @@ use super::{
     quantity::Quantity,
     tables::{
         ASSIGNED, BYTES, DEFAULTS, DROPPED_FALSE, DROPPED_MAPS, DROPPED_TEXT, DROPPED_ZERO,
-        GRANULAR, GROUPS, KEYED, ORDERED, QUANTITIES, RESOURCE_LISTS, USER_MAPS,
+        GRANULAR, GROUPS, KEYED, QUANTITIES, RESOURCE_LISTS, USER_MAPS,
     },
 };
 use crate::apply::canonical::canonical;
@@ -100,13 +100,6 @@ impl<'a> Schema<'a> {
         self.lists(KEYED, at)
     }
 
-    /// Whether a keyed list means something else in another order.
-    pub(super) fn is_ordered(self, at: &FieldPath<'_>, list: &[Value]) -> bool {
-        let refers =
-            |variable: &Value| variable["value"].as_str().is_some_and(|v| v.contains("$("));
-        self.lists(ORDERED, at) || (self.lists("env", at) && list.iter().any(refers))
-    }
-
     /// A text that is equal for scalars that the server stores alike. `None` for a scalar that is
     /// stored as if it were left out.
     pub(super) fn spelling(self, at: &FieldPath<'_>, scalar: &Value) -> Option<String> {
@@ -175,7 +168,7 @@ impl<'a> Schema<'a> {
 }
 
 /// The server writes `2.0` as `2`.
-fn is_whole_float(sent: &Value, stored: &Value) -> bool {
+pub(super) fn is_whole_float(sent: &Value, stored: &Value) -> bool {
     const EXACT: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
     sent.is_f64()
         && sent.as_f64().is_some_and(|n| n.abs() < EXACT)

@@ -6,26 +6,38 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
-use super::{Difference, Reason, built_in::Schema, fields::Fields, pairing::pair, place::Place};
+use super::{
+    Difference, Reason,
+    built_in::Schema,
+    defaults::{Question, may_become},
+    fields::Fields,
+    pairing::pair,
+    place::Place,
+};
 use crate::apply::{Fingerprint, canonical::canonical};
 
-/// The differences between `sent` and the live object at `root`, and a fingerprint of them that
-/// includes the values on both sides.
-pub(super) fn diff(root: &Place<'_>, sent: &Value) -> (Vec<Difference>, Fingerprint) {
+/// The differences between `sent` and the live object at `root`, a fingerprint of them that includes
+/// the values on both sides, and a question for each that a published schema may explain.
+pub(super) fn diff(
+    root: &Place<'_>,
+    sent: &Value,
+) -> (Vec<Difference>, Fingerprint, Vec<Question>) {
     let mut diff = Diff {
         sent,
         live: root.live.unwrap_or(&Value::Null),
         found: Vec::new(),
+        questions: Vec::new(),
         hasher: Sha256::new(),
     };
     diff.fields(root, sent.as_object());
-    (diff.found, diff.hasher.finalize().into())
+    (diff.found, diff.hasher.finalize().into(), diff.questions)
 }
 
 struct Diff<'a> {
     sent: &'a Value,
     live: &'a Value,
     found: Vec<Difference>,
+    questions: Vec<Question>,
     hasher: Sha256,
 }
 
@@ -142,10 +154,12 @@ impl Diff<'_> {
         // An element that we own may be missing from the live list, if a webhook took it out.
         let seen: HashSet<_> = pairs.iter().filter_map(|pair| pair.id).collect();
         let mut owned = place.ours.into_iter().flat_map(Fields::elements);
-        let order = pairs[..sent.len()].iter().map(|pair| pair.live_index);
+        let placed = pairs[..sent.len()].iter();
+        let placed = placed.filter(|pair| !place.element(pair).is_ignored_by_path());
+        let is_in_order = placed.map(|pair| pair.live_index).is_sorted();
         if !place.has_rules() && owned.any(|(id, _)| !seen.contains(id)) {
             self.report(place, Reason::Unwanted, Some(&sent.into()));
-        } else if !order.is_sorted() && place.schema.is_ordered(&place.field_path, sent) {
+        } else if !is_in_order {
             self.report(place, Reason::Value, Some(&sent.into()));
         } else if !place.has_rules() {
             self.owned_when_empty(place, &sent.into());
@@ -157,10 +171,22 @@ impl Diff<'_> {
         // Another manager's edit of an ignored part makes it the owner of the whole atomic value.
         // That we do not own such a value is therefore no difference.
         let is_shared = place.has_paths() && (sent.is_object() || sent.is_array());
+        let is_owned = place.ours.is_some() || is_shared || place.under_ignored;
+        let (is_custom, at) = (place.schema == Schema::Custom, || place.field_path.path());
         if !self.is_stored(place, sent) {
             self.report(place, Reason::Value, Some(sent));
-        } else if place.ours.is_none() && !is_shared && !place.under_ignored {
+            if let Some(live) = place.live.filter(|_| is_custom && is_owned)
+                && may_become(sent, live)
+            {
+                let (at, sent, live) = (at(), sent.clone(), live.clone());
+                self.questions
+                    .push(Question::AreDefaults { at, sent, live });
+            }
+        } else if !is_owned {
             self.report(place, Reason::Ownership, Some(sent));
+            if is_custom && sent.as_array().is_some_and(Vec::is_empty) {
+                self.questions.push(Question::IsKeyed { at: at() });
+            }
         }
     }
 

@@ -6,6 +6,7 @@ use sha2::{Digest, Sha256};
 use super::{
     Comparison, Difference, Reason, aggregation,
     built_in::Schema,
+    claim::{CLAIM, claim},
     diff,
     field_path::FieldPath,
     fields::Fields,
@@ -52,7 +53,8 @@ pub(in crate::apply) struct Intent<'a> {
     /// Whether an `Applier` sends it. Unlike a single apply, that can rewrite `managedFields`
     /// first: see [`take_over`].
     pub(super) is_appliers: bool,
-    pub(super) adopts: bool,
+    /// What [`Applier::adopt`](crate::apply::Applier::adopt) was given, if anything.
+    pub(super) adopts: Option<bool>,
     pub(super) take_over: TakeOver,
     /// Whether the kind is known to have a status subresource, so that an apply of the object
     /// ignores `status`.
@@ -106,18 +108,24 @@ impl<'a> Intent<'a> {
             manager,
             ignore,
             is_appliers: false,
-            adopts: true,
+            adopts: Some(true),
             take_over: TakeOver::Never,
             has_status_endpoint,
         })
     }
 
-    pub(in crate::apply) fn for_applier(mut self, adopts: bool, take_over: TakeOver) -> Self {
+    pub(in crate::apply) fn for_applier(
+        mut self,
+        adopts: Option<bool>,
+        take_over: TakeOver,
+    ) -> Self {
         if self.schema().is("Secret") {
             secret::move_string_data(&mut self.desired);
         }
-        (self.is_appliers, self.adopts) = (true, adopts || self.part == Part::Status);
-        self.take_over = take_over;
+        if self.part == Part::Object {
+            self.adopts = adopts;
+        }
+        (self.is_appliers, self.take_over) = (true, take_over);
         self
     }
 
@@ -133,16 +141,25 @@ impl<'a> Intent<'a> {
         let live = taken.as_ref().map_or(live, |taken| &taken.object);
         let root = self.root(live);
         let mut wanted = self.owned(live);
+        let keeps_claim = self.keeps_claim(&wanted, &root);
+        let adds_claim = self.adds_claim(&wanted, live);
         let mut yielded = None;
         if self.schema().is("ClusterRole") {
             yielded = aggregation::yield_rules(&root, &mut wanted);
         } else if self.schema().is("Secret") && self.is_appliers {
             secret::spare_keys_of_others(&root, &mut wanted);
         }
-        let (body, mut withheld) = preserve_ignored(&root, &wanted)?;
+        let (mut body, mut withheld) = preserve_ignored(&root, &wanted)?;
         withheld.extend(yielded);
 
-        let (mut differences, fingerprint) = diff::diff(&root, &body);
+        if keeps_claim {
+            claim(&mut body);
+        }
+        let (mut differences, fingerprint, mut questions) = diff::diff(&root, &body);
+        // The lack of a claim is not worth a write of its own.
+        if adds_claim {
+            claim(&mut body);
+        }
         let has_updates = taken.as_ref().is_some_and(|taken| taken.has_updates);
         // Keys that we own under `stringData` come to be owned under `data` by the apply itself. So
         // `managedFields` needs a rewrite for them only if the apply drops something.
@@ -168,8 +185,12 @@ impl<'a> Intent<'a> {
                 differs(&["metadata", name], Reason::Value);
             }
         }
+        if questions.len() < differences.len() {
+            questions.clear();
+        }
         Ok(Comparison {
             differences,
+            questions,
             unmatched: self.unmatched(live),
             fingerprint,
             withheld,
@@ -199,7 +220,7 @@ impl<'a> Intent<'a> {
         let hasher = Sha256::new_with_prefix(canonical(&self.desired));
         hasher
             .chain_update(format!(
-                "{:?} {} {:?}",
+                "{:?} {:?} {:?}",
                 self.ignore, self.adopts, self.take_over
             ))
             .finalize()
@@ -216,11 +237,13 @@ impl<'a> Intent<'a> {
         let live = taken.as_ref().map_or(live, |taken| &taken.object);
         let has = |keys: &[&str]| is_intact(&Path::of_keys(keys.iter().copied()));
         let mut paths = self.ignore.rules().iter().filter_map(IgnoreRule::path);
+        let wanted = self.owned(live);
         has(&["metadata", "managedFields"])
-            && (self.adopts || has(&["metadata", "ownerReferences"]))
+            && (!self.reads_owners() || has(&["metadata", "ownerReferences"]))
+            && (!self.adds_claim(&wanted, live) || has(&["metadata", CLAIM]))
             && (!self.schema().is("Secret") || has(&["data"]))
             && paths.all(is_intact)
-            && is_readable(&self.root(live), Some(&self.owned(live).into()), is_intact)
+            && is_readable(&self.root(live), Some(&wanted.into()), is_intact)
     }
 
     /// The part of `desired` that an apply can own.
@@ -251,6 +274,10 @@ impl<'a> Intent<'a> {
     /// Whether it is the entry of our applies.
     pub(super) fn is_ours(&self, entry: &Value) -> bool {
         self.is_by_our_manager(entry) && entry["operation"] == "Apply"
+    }
+
+    pub(super) fn is_our_update(&self, entry: &Value) -> bool {
+        self.is_by_our_manager(entry) && entry["operation"] == "Update"
     }
 
     /// Whether this apply may be what created `live`.
@@ -311,6 +338,24 @@ impl<'a> Intent<'a> {
         };
         let rules = self.ignore.rules().iter();
         rules.filter(|rule| !matches(rule)).cloned().collect()
+    }
+
+    /// Fails if an if-absent rule matches nothing. If its path is misspelt, the value that it was
+    /// meant to protect would be overwritten on every pass.
+    pub(in crate::apply) fn check_if_absent(&self, live: &Value) -> Result<(), Error> {
+        let is_for_this_part = |path: &Path| {
+            let is_status = matches!(path.steps(), [Step::Key(first), ..] if first == "status");
+            is_status == (self.part == Part::Status)
+        };
+        let mut rules = self.ignore.rules().iter();
+        if !rules.any(|rule| matches!(rule, IgnoreRule::IfAbsent(_))) {
+            return Ok(());
+        }
+        let mut unmatched = self.unmatched(live).into_iter();
+        unmatched.try_for_each(|rule| match rule {
+            IgnoreRule::IfAbsent(path) if is_for_this_part(&path) => Err(Error::Unmatched { path }),
+            _ => Ok(()),
+        })
     }
 
     fn twin_of(&self, steps: &[Step]) -> Option<Vec<Step>> {

@@ -3,10 +3,13 @@
 mod adoption;
 mod aggregation;
 mod built_in;
+mod claim;
 mod content;
+mod defaults;
 mod diff;
 mod field_path;
 mod fields;
+mod first_apply;
 mod intent;
 mod pairing;
 mod place;
@@ -22,7 +25,8 @@ use std::fmt;
 use serde_json::Value;
 
 pub(super) use self::{
-    adoption::{controller_uid, owner_of},
+    adoption::{added_owners, controller, is_made_by, name_of_owner, owner_of},
+    defaults::{PublishedSchema, Question},
     intent::{Intent, Part},
 };
 use super::{Error, Fingerprint, Ignore, IgnoreRule};
@@ -33,9 +37,9 @@ use crate::path::Path;
 /// `live` must be whole, with its `managedFields`. What cannot be told from the two objects, such
 /// as a default that is not known, counts as a difference.
 ///
-/// It judges a single apply. An [`Applier`](super::Applier) does two things more: it can
-/// [take over](super::TakeOver) what `manager` wrote by a create, update or patch, and it sends
-/// `stringData` as `data`.
+/// It judges a single, forced apply. An [`Applier`](super::Applier) does more: it leaves others'
+/// objects alone, learns a custom resource's defaults, sends `stringData` as `data`, and can
+/// [take over](super::TakeOver) what `manager` wrote by a create, update or patch.
 ///
 /// ```
 /// # use kube_cache::apply::{Ignore, compare};
@@ -94,6 +98,8 @@ pub struct Comparison {
     pub(super) body: Value,
     /// What must be written to `metadata.managedFields` before the body is applied.
     pub(super) managed_fields: Option<Value>,
+    /// Empty unless the kind's schema may explain every one of the differences.
+    pub(super) questions: Vec<Question>,
 }
 
 impl Comparison {

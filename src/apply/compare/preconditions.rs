@@ -1,11 +1,13 @@
 //! The preconditions that an apply is sent with: a uid and a resource version. The caller may set
 //! them. We add them ourselves if the body was built from the live object, since it is then right
-//! only for that version.
+//! only for that version. An applier also adds the uid of the object that it judged, so that a write
+//! neither lands on another object of that name nor brings a deleted one back.
 
 use serde_json::Value;
 
 use super::{
     built_in::Schema,
+    claim::claim,
     intent::{Intent, Part, UNOWNED},
     preserve_ignored::preserve_ignored,
 };
@@ -24,7 +26,10 @@ impl Intent<'_> {
             body[name] = self.desired[name].clone();
         }
         for name in UNOWNED {
-            let is_precondition = self.needs_live() && PRECONDITIONS.contains(&name);
+            let is_precondition = match name {
+                "uid" => self.needs_live() || self.is_bound_to_uid(),
+                name => self.needs_live() && PRECONDITIONS.contains(&name),
+            };
             let live = live["metadata"].get(name).filter(|_| is_precondition);
             let desired = self.desired["metadata"].get(name).filter(|v| !v.is_null());
             if let Some(value) = desired.or(live) {
@@ -34,11 +39,7 @@ impl Intent<'_> {
         // The body was built from a version that the caller's precondition does not allow, so the
         // server must refuse it.
         let is_outdated = self.needs_live() && !self.meets("resourceVersion", live);
-        // The server does not check the uid in a write to a custom resource's status, so a wrong
-        // one is turned into a version that fails.
-        let is_misdirected = self.part == Part::Status
-            && self.schema() == Schema::Custom
-            && !self.meets("uid", live);
+        let is_misdirected = self.has_unchecked_uid() && !self.meets("uid", live);
         if is_outdated || is_misdirected {
             body["metadata"]["resourceVersion"] = NO_VERSION.into();
         }
@@ -47,24 +48,49 @@ impl Intent<'_> {
 
     /// What to send if the object is thought not to exist.
     pub(in crate::apply) fn for_create(&self) -> Result<Value, Error> {
-        let mut body = self.desired.clone();
-        if self.needs_live() {
-            // A bad rule is better found before the object exists.
-            preserve_ignored(&self.root(&self.desired), &self.owned(&Value::Null))?;
-            // Should the object exist after all, it must be looked at before it is written.
+        self.check_if_absent(&Value::Null)?;
+        let (mut body, wanted) = (self.desired.clone(), self.owned(&Value::Null));
+        // A bad rule is better found before the object exists.
+        if !self.ignore.rules().is_empty() {
+            preserve_ignored(&self.root(&self.desired), &wanted)?;
+        }
+        // Should the object exist after all, it must be looked at before it is written.
+        if self.needs_live() || self.is_bound_to_uid() {
             body["metadata"]["resourceVersion"] = NO_VERSION.into();
+        }
+        if self.adds_claim(&wanted, &Value::Null) {
+            claim(&mut body);
         }
         Ok(body)
     }
 
-    /// Whether it depends on the live object what may be sent.
-    pub(in crate::apply) fn needs_live(&self) -> bool {
-        !self.ignore.rules().is_empty() || !self.adopts
+    /// Whether what may be sent depends on the live object's very version.
+    fn needs_live(&self) -> bool {
+        !self.ignore.rules().is_empty()
+            || (self.is_appliers && (self.reads_owners() || self.has_unchecked_uid()))
+    }
+
+    fn is_bound_to_uid(&self) -> bool {
+        self.is_appliers && self.part == Part::Object
+    }
+
+    /// The server does not check the uid in a write to a custom resource's status, so a version has
+    /// to stand in for it.
+    fn has_unchecked_uid(&self) -> bool {
+        self.part == Part::Status
+            && self.schema() == Schema::Custom
+            && !self.desired["metadata"]["uid"].is_null()
     }
 
     /// Whether we add a precondition to the write that the caller did not set.
     pub(in crate::apply) fn is_guarded(&self) -> bool {
-        self.needs_live() && !self.has_version()
+        (self.needs_live() || self.is_bound_to_uid()) && !self.has_version()
+    }
+
+    /// Whether the caller has set a precondition, and so means an object that exists.
+    pub(in crate::apply) fn has_preconditions(&self) -> bool {
+        let mut names = PRECONDITIONS.iter();
+        names.any(|name| !self.desired["metadata"][name].is_null())
     }
 
     /// Whether the caller has set a resource version as a precondition.

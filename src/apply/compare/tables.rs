@@ -129,10 +129,6 @@ pub(super) const KEYED: &str = "metadata/finalizers metadata/ownerReferences \
     /spec/skipNodeOperations /spec/validationActions /spec/volumeLifecycleModes \
     podPreemptionPolicy/disableResizePreemption ValidatingAdmissionPolicy:/spec/variables";
 
-/// Keyed lists that mean something else in another order.
-pub(super) const ORDERED: &str = "spec/initContainers /webhooks /spec/variables /spec/podCIDRs \
-    /status/podIPs /status/addresses";
-
 /// Quantities that are rounded up to thousandths, and those that are not.
 pub(super) const RESOURCE_LISTS: &str = "resources/limits/* resources/requests/* spec/overhead/* \
     /spec/capacity/* inlineVolumeSpec/capacity/* /spec/hard/* /spec/limits/#/*/* \

@@ -27,22 +27,43 @@ pub(super) struct Taken {
     pub(super) object: Value,
     /// The `managedFields` to write to the server to get that ownership.
     pub(super) managed_fields: Value,
-    /// Whether fields of updates are taken over. If not, only keys of `stringData` move, and that
+    /// Whether fields of updates are taken over, or given back. If not, only keys of `stringData` move, and that
     /// is worth a write only when the apply drops something.
     pub(super) has_updates: bool,
 }
 
 /// Works out the rewrite of `managedFields`, or gives `None` if there is nothing to take over.
 pub(super) fn take_over(intent: &Intent<'_>, live: &Value) -> Option<Taken> {
+    if !intent.is_appliers {
+        return None;
+    }
+    // A take-over that was cut short is finished only by an applier that asks for one.
+    let restored = intent.undo_take_over(live);
+    let Some(managed_fields) = restored.filter(|_| intent.take_over == TakeOver::Never) else {
+        return rewrite(intent, live);
+    };
+    let mut object = live.clone();
+    object["metadata"]["managedFields"] = managed_fields.clone();
+    let taken = rewrite(intent, &object).unwrap_or(Taken {
+        object,
+        managed_fields,
+        has_updates: true,
+    });
+    Some(Taken {
+        has_updates: true,
+        ..taken
+    })
+}
+
+fn rewrite(intent: &Intent<'_>, live: &Value) -> Option<Taken> {
     let applied = entries(live).find(|entry| intent.is_ours(entry));
     let owned = applied.map_or(&Value::Null, |entry| &entry["fieldsV1"]);
-    let unfinished = owned.get(UNDO).filter(|_| intent.is_appliers);
+    let unfinished = owned.get(UNDO);
     let string_data = owned["f:stringData"].as_object();
-    let string_data =
-        string_data.filter(|_| intent.take_over != TakeOver::Never && intent.schema().is("Secret"));
+    let string_data = string_data.filter(|_| intent.schema().is("Secret"));
     let is_due = match intent.take_over {
         TakeOver::Never => false,
-        TakeOver::OnFirstApply => applied.is_none(),
+        TakeOver::OnFirstApply => intent.is_first_apply(live),
         TakeOver::Always => true,
     };
     let is_taken =
@@ -77,8 +98,13 @@ pub(super) fn take_over(intent: &Intent<'_>, live: &Value) -> Option<Taken> {
             let key = id.strip_prefix("f:");
             key.is_some_and(|key| live["data"].get(key).is_some())
         };
+        // The server would not know that another manager still wants a key that it sent this way.
+        let is_shared = |id: &String| {
+            let mut others = rest.iter().map(|entry| &entry["fieldsV1"]["f:stringData"]);
+            others.any(|keys| keys.get(id).is_some())
+        };
         let mut keys = string_data.clone();
-        keys.retain(|id, _| is_stored(id));
+        keys.retain(|id, _| is_stored(id) && !is_shared(id));
         fields.remove("f:stringData");
         unite(&mut fields, &under("f:data", keys));
     } else if !has_updates {
@@ -117,10 +143,6 @@ impl Intent<'_> {
         restored.extend(entry_like(applied, "Update", updated));
         Some(restored.into())
     }
-
-    fn is_our_update(&self, entry: &Value) -> bool {
-        self.is_by_our_manager(entry) && entry["operation"] == "Update"
-    }
 }
 
 /// Splits the fields of one of our `Update` entries into those that move to our apply, and those
@@ -134,9 +156,6 @@ fn split(intent: &Intent<'_>, live: &Value, owned: &Value, entry: &Value) -> (Se
         // An apply that only labels an object says nothing about the rest of it, so the rest is not
         // taken over.
         let sent = intent.owned(live);
-        if sent.is_empty() {
-            return (staying, moving);
-        }
         if sent.keys().all(|name| name == "metadata") {
             staying = std::mem::take(&mut moving);
             moving.extend(staying.remove_entry("f:metadata"));

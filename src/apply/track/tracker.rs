@@ -62,7 +62,7 @@ pub struct Tracker<K> {
 pub enum Change {
     /// It has never been handled.
     Created,
-    /// It differs from what was last handled, or that cannot be told.
+    /// It differs from what was last handled, is being deleted, or that cannot be told.
     Changed,
     /// It is as it was last handled.
     Unchanged,
@@ -165,13 +165,16 @@ impl<K> Tracker<K> {
             }
         };
 
+        let is_being_deleted = !json["metadata"]["deletionTimestamp"].is_null();
         let own: Vec<_> = keys.iter().flat_map(Keys::both).collect();
         let tracked_fields = tracked_fields(json, &self.ignored, &own);
         let version = Version::new(&uid, &tracked_fields, key.as_ref());
         match record.map(|record| version.judge(&record)) {
             None | Some(Ok(Verdict::Foreign)) => check.change = Change::Created,
             Some(Ok(Verdict::Same)) => {
-                check.change = Change::Unchanged;
+                if !is_being_deleted {
+                    check.change = Change::Unchanged;
+                }
                 return Ok(check);
             }
             Some(Ok(Verdict::Differs(copy))) => {
@@ -217,7 +220,7 @@ impl<K> Tracker<K> {
         };
         let object = match cached {
             Some(object) => Some(object),
-            None => self.objects.fetch(name, true).await?,
+            None => self.objects.fetch_metadata(name).await?,
         };
         Ok(object.map(|object| object["metadata"]["annotations"].clone()))
     }
@@ -229,19 +232,11 @@ impl<K> Tracker<K> {
         let request = endpoint.merge(&mark.name, MANAGER, &patch, &in_doubt);
         match self.objects.write(&mark.name, request, &in_doubt).await {
             Ok((_, written)) => self.objects.wait_for(&mark.name, &written).await,
-            Err(error) if is_gone(&error) => {}
+            Err(error) if error.code() == Some(404) || error.is_replaced() => {}
             Err(error) => return Err(error),
         }
         Ok(())
     }
-}
-
-fn is_gone(error: &Error) -> bool {
-    let Error::Refused { status, .. } = error else {
-        return false;
-    };
-    let mut causes = status.details.iter().flat_map(|details| &details.causes);
-    status.code == 404 || causes.any(|cause| cause.field == "metadata.uid")
 }
 
 /// The answer of [`Tracker::check`], for one version of one object.

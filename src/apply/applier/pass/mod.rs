@@ -12,7 +12,7 @@ use super::{Applier, lessons::Lesson};
 use crate::{
     apply::{
         Applied, Comparison, Difference, Error, Outcome,
-        compare::{Intent, Part, owner_of},
+        compare::{Intent, Part, added_owners, name_of_owner, owner_of},
         endpoint::Name,
         objects::{Sight, json_of, version_of},
     },
@@ -43,6 +43,8 @@ pub(super) struct Pass<'a> {
     /// Whether the applier itself has added a precondition to a write. If so, it must retry a
     /// conflict, and not pass it to the caller.
     is_guarded: bool,
+    /// Whether a write takes fields from other managers.
+    is_forced: bool,
     /// Whether the object was last seen not to exist.
     is_absent: bool,
     /// What this call has done, or may have done before an answer was lost, over all its attempts.
@@ -67,7 +69,8 @@ impl<'a> Pass<'a> {
         Ok(Self {
             applier,
             name,
-            is_guarded: intent.is_guarded(),
+            is_guarded: false,
+            is_forced: false,
             intent,
             need,
             is_absent: false,
@@ -93,6 +96,7 @@ impl<'a> Pass<'a> {
     async fn attempt(&mut self) -> Result<Answer, Error> {
         let objects = &self.applier.objects;
         let lesson = self.lesson();
+        (self.is_guarded, self.is_forced) = (self.intent.is_guarded(), self.applier.force);
         let cached = match objects.sight(&self.name) {
             Sight::Current(object) => {
                 match self.known_answer(lesson.as_deref(), object.resource_version()) {
@@ -104,36 +108,23 @@ impl<'a> Pass<'a> {
                 Some(applied) => return Ok((applied, None)),
                 None => None,
             },
-            Sight::Absent if !(self.intent.needs_live() && self.intent.has_version()) => {
-                self.is_absent = true;
-                return self.write(None).await;
-            }
+            Sight::Absent if !self.intent.has_preconditions() => return self.create().await,
             Sight::Absent | Sight::Blind => None,
         };
 
         let is_fetched = cached.is_none();
-        self.is_absent = false;
         let live = match cached {
-            Some(live) => Some(live),
-            None => match objects.fetch(&self.name, false).await {
-                // Where the body does not depend on the live object, the right to patch is enough.
-                Err(error) if error.code() == Some(403) && !self.intent.needs_live() => None,
-                Ok(None) => {
-                    self.is_absent = true;
-                    None
-                }
-                live => live?,
-            },
+            None => objects.fetch_to_write(&self.name, self.intent.part).await?,
+            cached => cached,
         };
         let Some(live) = live else {
-            return self.write(None).await;
+            return self.create().await;
         };
+        self.is_absent = false;
         if !self.intent.may_write(&live) {
-            return Err(Error::NotOurs {
-                object: objects.endpoint.describe(&self.name),
-                owner: owner_of(&live),
-            });
+            return Err(self.not_ours(&live));
         }
+        self.intent.check_if_absent(&live)?;
 
         if self.outcome == Outcome::Created && !self.intent.may_have_made(&live) {
             // The answer to our create was lost, and the object turns out to be someone else's
@@ -151,16 +142,68 @@ impl<'a> Pass<'a> {
             self.intent.set_status_endpoint();
             comparison = self.intent.against(&live)?;
         }
-        if !is_idle(&comparison) {
-            return self.write(Some((&live, comparison))).await;
+        let is_explained = !is_idle(&comparison) && self.is_explained(&comparison).await;
+        if !is_idle(&comparison) && !is_explained {
+            // No retry mends a precondition of the caller's.
+            self.is_guarded &= fits;
+            return self.update(&live, comparison).await;
         }
         if self.outcome != Outcome::Unchanged {
             return Ok(self.finish(live, Some(comparison)).await);
         }
-        if is_fetched {
+        if is_fetched || is_explained {
             self.learn(&live, &comparison);
         }
         Ok((Applied::unchanged(&comparison), Some(live)))
+    }
+
+    async fn create(&mut self) -> Result<Answer, Error> {
+        // The server overlooks a resource version when an apply creates an object.
+        if self.intent.part == Part::Object && self.intent.has_preconditions() {
+            let object = self.applier.objects.endpoint.describe(&self.name);
+            return Err(Error::Deleted { object });
+        }
+        self.is_absent = true;
+        self.write(None).await
+    }
+
+    async fn update(&mut self, live: &Value, comparison: Comparison) -> Result<Answer, Error> {
+        let endpoint = &self.applier.objects.endpoint;
+        // The garbage collector takes an owner out of its orphans only after that owner's deletion
+        // has begun. So this comes after `live` was read, whose version the write then requires.
+        for reference in added_owners(&comparison.body, live) {
+            let owner = endpoint.owner(&self.name, reference).await?;
+            if owner.is_none_or(|owner| !owner["deletionTimestamp"].is_null()) {
+                return Err(Error::OwnerDeleted {
+                    object: endpoint.describe(&self.name),
+                    owner: name_of_owner(reference),
+                });
+            }
+        }
+        let is_held_back = self.is_forced && !self.intent.may_force(live);
+        self.is_forced &= !is_held_back;
+        match self.write(Some((live, comparison))).await {
+            Err(error) if is_held_back && is_field_conflict(&error) => Err(self.not_ours(live)),
+            result => result,
+        }
+    }
+
+    fn not_ours(&self, live: &Value) -> Error {
+        Error::NotOurs {
+            object: self.applier.objects.endpoint.describe(&self.name),
+            owner: owner_of(live),
+        }
+    }
+
+    /// Whether the kind's published schema shows all the differences to be the server's doing.
+    async fn is_explained(&self, comparison: &Comparison) -> bool {
+        let (applier, questions) = (self.applier, &comparison.questions);
+        let endpoint = &applier.objects.endpoint;
+        !questions.is_empty()
+            && applier
+                .schemas
+                .explain(endpoint, &self.name, questions)
+                .await
     }
 
     /// Returns the answer that the same apply got earlier, if the object was then at `version`.
@@ -210,9 +253,9 @@ impl<'a> Pass<'a> {
             answer: Applied::unchanged(comparison),
             residue: (!comparison.is_unchanged()).then_some(comparison.fingerprint),
         });
-        if let Some(lessons) = self.applier.objects.notes().extra(&self.name) {
+        self.applier.objects.remember(&self.name, live, |lessons| {
             lessons.latest[self.intent.part as usize] = lesson.map(Box::new);
-        }
+        });
     }
 
     fn warn(&self, applied: &Applied) {
@@ -233,9 +276,11 @@ impl<'a> Pass<'a> {
 /// Whether the error says that a precondition failed, which a retry can mend. A conflict over the
 /// ownership of fields is a 409 too, but would only come again.
 fn is_overtaken(error: &Error) -> bool {
-    let Error::Refused { status, .. } = error else {
-        return false;
-    };
-    let mut causes = status.details.iter().flat_map(|details| &details.causes);
-    status.code == 409 && !causes.any(|cause| cause.reason == "FieldManagerConflict")
+    (error.code() == Some(409) && !is_field_conflict(error)) || error.is_replaced()
+}
+
+/// Whether the server refused to take fields from other managers.
+fn is_field_conflict(error: &Error) -> bool {
+    let mut causes = error.causes();
+    causes.any(|cause| cause.reason == "FieldManagerConflict")
 }

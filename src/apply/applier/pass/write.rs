@@ -9,7 +9,7 @@ use super::{Answer, Need, Pass};
 use crate::{
     apply::{
         Applied, Comparison, Difference, Error, Outcome, Reason,
-        compare::{Part, controller_uid},
+        compare::{Part, controller},
         objects::version_of,
     },
     path::Path,
@@ -149,10 +149,10 @@ impl Pass<'_> {
     async fn send_as_is(&mut self, body: &Value) -> Result<Value, Error> {
         let (objects, name, part) = (&self.applier.objects, &self.name, self.intent.part);
         let mut params = PatchParams::apply(&self.applier.manager);
-        params.force = self.applier.force;
+        params.force = self.is_forced;
         let in_doubt = AtomicBool::new(false);
         let request = objects.endpoint.apply(name, part, &params, body, &in_doubt);
-        if let Some(owner) = controller_uid(body).filter(|_| part == Part::Object) {
+        if let Some(owner) = controller(body).and_then(|owner| owner["uid"].as_str()) {
             objects.expect_child(name, owner);
         }
         let result = objects.write(name, request, &in_doubt).await;

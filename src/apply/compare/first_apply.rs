@@ -1,0 +1,66 @@
+//! Tells a manager's first apply to an object from the repair of an earlier one.
+//!
+//! The server drops a manager's entry from `managedFields` once others have changed or removed all
+//! of its fields, so a missing entry does not show that the manager never applied. An apply counts
+//! as the first only if it carries on what the manager's own creates, updates and patches wrote.
+
+use serde_json::Value;
+
+use super::{
+    fields::Fields,
+    intent::{Intent, entries},
+    pairing::pair,
+    place::Place,
+};
+
+#[derive(Default)]
+struct Evidence {
+    /// Our updates own a value as we send it, or made a map or list that we send into.
+    carries_on: bool,
+    /// Only others own a value that we send, as after their edit of what we had applied.
+    is_contested: bool,
+}
+
+impl Intent<'_> {
+    pub(super) fn is_first_apply(&self, live: &Value) -> bool {
+        if entries(live).any(|entry| self.is_ours(entry)) {
+            return false;
+        }
+        let sent = self.owned(live).into();
+        let mut updates = entries(live).filter(|entry| self.is_our_update(entry));
+        updates.any(|update| {
+            let mut evidence = Evidence::default();
+            let ours = Fields::of(update);
+            let root = Place {
+                ours,
+                ..self.root(live)
+            };
+            evidence.gather(&root, &sent);
+            evidence.carries_on && !evidence.is_contested
+        })
+    }
+}
+
+impl Evidence {
+    /// At `place`, "ours" is what one of our updates owns.
+    fn gather(&mut self, place: &Place<'_>, sent: &Value) {
+        if place.is_ignored() {
+            return;
+        }
+        if !place.is_merged() {
+            let is_stored = || (place.schema).stores(&place.field_path, Some(sent), place.live);
+            self.carries_on |= place.ours.is_some() && is_stored();
+            self.is_contested |= place.ours.is_none() && !place.others.is_empty();
+            return;
+        }
+        self.carries_on |= place.ours.is_some_and(Fields::is_member);
+        for (name, value) in sent.as_object().into_iter().flatten() {
+            self.gather(&place.field(name), value);
+        }
+        for pair in sent.as_array().iter().flat_map(|list| pair(place, list)) {
+            if let Some(element) = pair.wanted {
+                self.gather(&place.element(&pair), element);
+            }
+        }
+    }
+}
