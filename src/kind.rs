@@ -90,6 +90,25 @@ impl KindName {
         }
     }
 
+    /// Whether this is a name of the objects of `kind`, in whatever API version they are asked for.
+    /// The two groups of Events have the same objects.
+    pub(crate) fn names_objects_of(&self, kind: &ServedKind) -> bool {
+        let (resource, aliases) = (&kind.resource, &kind.aliases);
+        let is_event =
+            |r: &ApiResource| r.plural == "events" && matches!(&*r.group, "" | "events.k8s.io");
+        match &self.0 {
+            Naming::Exact(own) => {
+                own.group == resource.group
+                    && (own.plural == resource.plural || own.kind == resource.kind)
+                    || is_event(own) && is_event(resource)
+            }
+            Naming::Text(_) => {
+                self.names(resource, aliases)
+                    || (self.in_any_version()).is_some_and(|name| name.names(resource, aliases))
+            }
+        }
+    }
+
     /// Whether this is a name of `resource`, which also goes by `aliases`.
     pub(crate) fn names(&self, resource: &ApiResource, aliases: &[String]) -> bool {
         let text = match &self.0 {

@@ -62,9 +62,8 @@ pub struct Builder {
     pub(crate) join: Option<Join>,
     /// The kinds that were given as Rust types.
     pub(super) declared: Vec<ServedKind>,
-    uses_env: bool,
-    limits: Limits,
-    origins: Origins,
+    pub(super) limits: Limits,
+    pub(super) origins: Origins,
     preparations: Vec<(KindName, Preparation)>,
 }
 
@@ -75,7 +74,6 @@ impl From<Config> for Builder {
             config,
             join: None,
             declared: Vec::new(),
-            uses_env: false,
             limits,
             origins,
             preparations,
@@ -280,7 +278,7 @@ impl Builder {
     /// A variable that is unset or empty changes nothing. One that does not parse is a mistake,
     /// which [`start`](Self::start) reports.
     pub fn with_env(mut self) -> Self {
-        (self.config, self.uses_env) = (self.config.with_env(), true);
+        self.config = self.config.with_env();
         self
     }
 
@@ -303,8 +301,9 @@ impl Builder {
         self
     }
 
-    /// Lists and watches some branches with another client, such as one with other credentials.
-    /// Appliers and trackers write the objects of those branches with it too.
+    /// Sends every request for the objects that `target` names through another client, such as one
+    /// with a tenant's credentials. That holds for lists and watches, `get_live`, cached clients,
+    /// appliers and trackers, whether or not the objects are cached.
     ///
     /// ```
     /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
@@ -345,20 +344,15 @@ impl Builder {
     /// [`Error::Config`](crate::Error::Config) with every mistake in the config, or
     /// [`Error::Request`](crate::Error::Request) if the server cannot be asked for its kinds.
     pub async fn plan(&self, client: &Client) -> Result<Plan> {
-        let planner = planner_for(
-            client,
-            &self.limits,
-            &self.origins,
-            self.config.clone(),
-            None,
-        )
-        .await?;
+        let (config, origins) = self.resolve_targets(client).await?;
+        let planner = planner_for(client, &self.limits, &origins, config, None).await?;
         if !planner.watches_namespaces() {
             return Ok(planner.plan(None));
         }
-        let labels = namespace_watch::list_once(client, &self.limits, &ListFilter::default())
-            .await
-            .ok();
+        let labels =
+            namespace_watch::list_once(client, &origins, &self.limits, &ListFilter::default())
+                .await
+                .ok();
         Ok(planner.plan(labels.as_ref()))
     }
 
@@ -375,20 +369,17 @@ impl Builder {
     ///
     /// # Errors
     ///
-    /// [`Error::Config`](crate::Error::Config) with every mistake in the config, such as a kind
-    /// that the server lacks. [`Error::Request`](crate::Error::Request) if the server cannot be
+    /// [`Error::Config`](crate::Error::Config) with every mistake in the config or a [`Target`],
+    /// such as a kind that the server lacks. [`Error::Request`](crate::Error::Request) if the server cannot be
     /// asked for its kinds. [`Error::KindNotCached`](crate::Error::KindNotCached) if an
     /// [`index`](Self::index) names a kind that is not in the config.
     ///
     /// A missing right to list or watch is not an error here. [`Cache::ready`] reports it.
     pub async fn start(self, client: Client) -> Result<Cache> {
-        let planner = planner_for(&client, &self.limits, &self.origins, self.config, None).await?;
-        let context = Arc::new(Context::new(client, self.origins, self.limits));
-        let cache = Cache(Arc::new(Running(Supervisor::new(
-            context,
-            planner,
-            self.uses_env,
-        ))));
+        let (config, origins) = self.resolve_targets(&client).await?;
+        let planner = planner_for(&client, &self.limits, &origins, config, None).await?;
+        let context = Arc::new(Context::new(client, origins, self.limits));
+        let cache = Cache(Arc::new(Running(Supervisor::new(context, planner))));
         for (kind, prepare) in self.preparations {
             prepare(cache.supervisor().informer(&kind)?);
         }

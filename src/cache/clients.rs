@@ -7,11 +7,7 @@
 use kube::{Client, core::ApiResource};
 
 use super::Cache;
-use crate::{
-    informer::InformerState,
-    kind::ServedKind,
-    transport::{Limits, Origin},
-};
+use crate::{kind::ServedKind, transport::Limits};
 
 impl Cache {
     /// Returns the origin that the plan gives to the objects of a kind in a namespace. If they are
@@ -19,30 +15,15 @@ impl Cache {
     pub(crate) fn origin_for(&self, resource: &ApiResource, namespace: Option<&str>) -> usize {
         let (supervisor, slot) = (self.supervisor(), namespace.unwrap_or_default());
         let informer = supervisor.informer(&resource.into()).ok();
-        let informer = informer.as_deref();
-        if let Some(origin) = informer.and_then(|kind| kind.read(|state| state.wanted_origin(slot)))
-        {
-            return origin;
-        }
-        let served = informer.and_then(|kind| kind.read(|state| state.served().cloned()));
-        let kind = served.unwrap_or_else(|| ServedKind {
-            resource: resource.clone(),
-            namespaced: namespace.is_some(),
-            watchable: false,
-            aliases: Vec::new(),
-        });
-        let origins = &supervisor.context.origins;
-        let catch_all = || {
-            let is_apart = |state: &InformerState| state.has_own_branch(slot);
-            origins.find(&kind, None).filter(|_| {
-                !supervisor
-                    .informers()
-                    .iter()
-                    .any(|kind| kind.read(is_apart))
-            })
-        };
-        let found = origins.find(&kind, namespace).or_else(catch_all);
-        found.map_or(0, |(number, _)| number)
+        (informer.and_then(|kind| kind.origin_for(slot))).unwrap_or_else(|| {
+            let kind = ServedKind {
+                resource: resource.clone(),
+                namespaced: namespace.is_some(),
+                watchable: false,
+                aliases: Vec::new(),
+            };
+            supervisor.context.origin_if_cached(&kind, slot)
+        })
     }
 
     /// Returns the origin that the cached objects of a kind in a namespace have come from. While
@@ -58,13 +39,10 @@ impl Cache {
         informer.read(|state| state.served_origin(namespace.unwrap_or_default()))
     }
 
-    /// Returns the client of an origin. A user's source takes no requests, so the cache's own
-    /// client stands in for it.
+    /// Returns the client of an origin. A user's source takes no requests, so the client that its
+    /// objects would have without it stands in.
     pub(crate) fn client_of(&self, origin: usize) -> &Client {
-        match self.supervisor().context.origins.get(origin) {
-            Some(Origin::Client(client)) => client,
-            Some(Origin::Custom(_)) | None => self.client(),
-        }
+        self.supervisor().context.client_of(origin)
     }
 
     pub(crate) fn limits(&self) -> &Limits {
@@ -92,6 +70,36 @@ impl Cache {
                 }
             })?;
         inputs.informers.current.get(position).cloned()
+    }
+
+    /// Whether any objects have another client or a source.
+    pub(crate) fn has_targets(&self) -> bool {
+        self.supervisor().context.origins.targets().next().is_some()
+    }
+
+    /// Returns the origin of a request that spans the namespaces of a kind, and each namespace that
+    /// has another client than that, with its origin.
+    pub(crate) fn origins_across(&self, resource: &ApiResource) -> (usize, Vec<(String, usize)>) {
+        let (supervisor, rest) = (self.supervisor(), self.origin_for(resource, Some("")));
+        let origins = &supervisor.context.origins;
+        let tenants = origins.namespaces().map(|(name, _)| name.to_owned());
+        let mut names: std::collections::BTreeSet<_> = tenants.collect();
+        if origins.client_number(rest) != 0 {
+            // A namespace with branches of its own has the cache's client, and not the catch-all's.
+            for informer in supervisor.informers() {
+                informer.read(|state| names.extend(state.named_namespaces().map(String::from)));
+            }
+        }
+        let apart = names.into_iter().filter_map(|name| {
+            let origin = self.origin_for(resource, Some(&name));
+            (origins.client_number(origin) != origins.client_number(rest)).then_some((name, origin))
+        });
+        (rest, apart.collect())
+    }
+
+    /// As [`Config::expects_kind`](crate::Config::expects_kind), for the running config.
+    pub(crate) fn expects_kind(&self, name: &crate::kind::KindName) -> bool {
+        self.supervisor().planner().config().expects_kind(name)
     }
 
     pub(crate) fn runtime(&self) -> &tokio::runtime::Handle {

@@ -51,7 +51,8 @@ async fn delete_with_namespace(informer: &Arc<Informer>, name: &str) {
         objects.filter(|_| is_ours).cloned().collect()
     });
     let (context, filter) = (informer.context(), ListFilter::named(name));
-    let found = persist(|| list_once(&context.client, &context.limits, &filter)).await;
+    let found =
+        persist(|| list_once(&context.client, &context.origins, &context.limits, &filter)).await;
     if found.is_ok_and(|found| found.is_empty()) {
         // It fails only as the runtime shuts down.
         drop(informer.remove_deleted(held).await);

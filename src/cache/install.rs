@@ -108,9 +108,9 @@ impl Supervisor {
         complete(jobs).await.map(|()| None)
     }
 
-    async fn follow_config(self: &Arc<Self>, editing: Editing, mut config: Config) -> Result<()> {
+    async fn follow_config(self: &Arc<Self>, editing: Editing, config: Config) -> Result<()> {
         let (client, limits, asked) = (&self.context.client, &self.context.limits, self.planner());
-        config.group = asked.config().group.clone();
+        let config = config.replacing(asked.config());
         let mut planner =
             planner_for(client, limits, &self.context.origins, config, Some(&asked)).await?;
 

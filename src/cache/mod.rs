@@ -13,6 +13,7 @@ mod on_demand;
 mod requests;
 mod search;
 mod supervisor;
+mod targets;
 mod upkeep;
 #[cfg(feature = "client")]
 mod write;
@@ -245,6 +246,9 @@ impl Cache {
     /// before. If the new config selects namespaces by label, the call may first have to wait for
     /// the list of Namespaces.
     ///
+    /// If an earlier config was made [`with_env`](Config::with_env), the variables apply to this one
+    /// too.
+    ///
     /// ```
     /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
     /// # use example::*; run(async |server, cache| {
@@ -262,11 +266,6 @@ impl Cache {
     /// [`Error::NotSynced`](crate::Error::NotSynced) if Namespaces are needed and cannot be listed.
     /// The cache then keeps its old config.
     pub async fn reconfigure(&self, config: Config) -> Result<()> {
-        let config = if self.supervisor().uses_env {
-            config.with_env()
-        } else {
-            config
-        };
         self.supervisor().change(|_| Some(config)).await.map(drop)
     }
 

@@ -19,7 +19,7 @@ use crate::{
     kind::{KindName, ServedKind},
     plan::{Config, Kind, Labels, NamespaceLabels, Planner, Rule},
     store::{Delta, Entry, Header, Queue},
-    transport::{Endpoint, Limits, ListFilter},
+    transport::{Endpoint, Limits, ListFilter, Origins},
 };
 
 /// One metadata watch of Namespaces. It ends when this is dropped.
@@ -67,17 +67,21 @@ fn owned<'a>(labels: impl Iterator<Item = (&'a str, &'a str)>) -> Labels {
         .collect()
 }
 
+fn served_namespaces() -> ServedKind {
+    ServedKind {
+        resource: ApiResource::erase::<Namespace>(&()),
+        namespaced: false,
+        watchable: true,
+        aliases: Vec::new(),
+    }
+}
+
 impl NamespaceWatch {
     pub(super) async fn start(supervisor: &Arc<Supervisor>) -> Result<Self, Failure> {
         // The store has an object's labels whatever is kept of its text.
         let rule = Rule::new().metadata_only().keep(["/metadata/name"]);
         let config = Config::new().kind(Kind::<Namespace>::new().rule(rule));
-        let served = ServedKind {
-            resource: ApiResource::erase::<Namespace>(&()),
-            namespaced: false,
-            watchable: true,
-            aliases: Vec::new(),
-        };
+        let served = served_namespaces();
         let informer = Informer::new(
             &supervisor.context,
             &KindName::of::<Namespace>(),
@@ -205,14 +209,17 @@ async fn report(known: Arc<Mutex<Known>>, supervisor: Weak<Supervisor>) {
     }
 }
 
-/// The labels of the Namespaces that pass a filter, from one list.
+/// The labels of the Namespaces that pass a filter, from one list. `own` is the cache's client.
 pub(super) async fn list_once(
-    client: &Client,
+    own: &Client,
+    origins: &Origins,
     limits: &Limits,
     filter: &ListFilter,
 ) -> Result<NamespaceLabels, Failure> {
-    let resource = ApiResource::erase::<Namespace>(&());
-    let endpoint = Endpoint::new(client, &Arc::new(limits.clone()), &resource, None, true);
+    let (kind, limits) = (served_namespaces(), Arc::new(limits.clone()));
+    let origin = origins.find(&kind, None).map_or(0, |(number, _)| number);
+    let client = origins.client(origin).unwrap_or(own);
+    let endpoint = Endpoint::new(client, &limits, &kind.resource, None, true);
     let mut labels = NamespaceLabels::new();
     let mut list = endpoint.list(filter, None, true);
     while let Some(raw) = list.next().await? {

@@ -64,7 +64,7 @@ impl Builder {
             served.push(kind.cloned());
         }
         ConfigError::unless_empty(mistakes)?;
-        let planner = Planner::new(self.config.clone(), &served);
+        let planner = Planner::new(self.config_for(&self.origins), &served);
         planner.check(None)?;
         Ok(planner.plan(None))
     }

@@ -32,7 +32,6 @@ use crate::{
 
 pub(crate) struct Supervisor {
     pub(crate) context: Arc<Context>,
-    pub(super) uses_env: bool,
     /// A lock that is held during a whole change of the config, which may wait for the server.
     pub(super) editing: Arc<tokio::sync::Mutex<()>>,
     /// A lock that is held from a change of the inputs until every informer has followed it.
@@ -70,7 +69,7 @@ impl Inputs {
 
 impl Supervisor {
     /// Makes a supervisor with an informer for each kind. Nothing runs until `start`.
-    pub(super) fn new(context: Arc<Context>, planner: Planner, uses_env: bool) -> Arc<Self> {
+    pub(super) fn new(context: Arc<Context>, planner: Planner) -> Arc<Self> {
         let inputs = Inputs {
             informers: Informers::default().arranged_for(&planner, &context),
             planner: Arc::new(planner),
@@ -81,16 +80,23 @@ impl Supervisor {
             is_closed: false,
             tasks: Vec::new(),
         };
-        Arc::new(Self {
+        let this = Arc::new(Self {
             context,
-            uses_env,
             has_served: AtomicBool::new(false),
             #[cfg(feature = "client")]
             requests: Mutex::default(),
             editing: Arc::default(),
             installing: tokio::sync::Mutex::new(()),
             inputs: Mutex::new(inputs),
-        })
+        });
+        let supervisor = Arc::downgrade(&this);
+        this.context.has_own_branch.get_or_init(|| {
+            Box::new(move |namespace| {
+                let mut informers = supervisor.upgrade().into_iter().flat_map(|s| s.informers());
+                informers.any(|kind| kind.read(|state| state.has_own_branch(namespace)))
+            })
+        });
+        this
     }
 
     pub(super) async fn start(self: &Arc<Self>) -> Result<()> {

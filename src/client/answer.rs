@@ -43,7 +43,7 @@ pub(super) fn is_built_in(group: &str) -> bool {
     !group.contains('.') || prefix.is_some_and(|prefix| BUILT_IN.contains(&prefix))
 }
 
-fn response(status: StatusCode, body: Vec<u8>) -> Response<Body> {
+pub(super) fn response(status: StatusCode, body: Vec<u8>) -> Response<Body> {
     let mut response = Response::new(body.into());
     *response.status_mut() = status;
     let json = HeaderValue::from_static("application/json");
@@ -92,6 +92,20 @@ pub(super) fn not_found(address: &Address<'_>) -> Response<Body> {
         "code": 404,
     });
     response(StatusCode::NOT_FOUND, status.to_string().into())
+}
+
+/// The answer to a request that the cached client will not send. Callers match on `reason`.
+pub(super) fn refusal(reason: &str, message: &str) -> Response<Body> {
+    let status = json!({
+        "kind": "Status",
+        "apiVersion": "v1",
+        "metadata": {},
+        "status": "Failure",
+        "message": message,
+        "reason": reason,
+        "code": 400,
+    });
+    response(StatusCode::BAD_REQUEST, status.to_string().into())
 }
 
 /// Builds the response to a list. A watch that starts at `version` misses no change to `entries`.

@@ -61,7 +61,7 @@ impl Service {
     }
 }
 
-fn items(list: &Bytes) -> Option<Vec<Bytes>> {
+pub(super) fn items(list: &Bytes) -> Option<Vec<Bytes>> {
     let items = json::member(list, "items")?;
     let items = json::children(items).filter(|_| items != b"null");
     (items.map(|item| Some(list.slice_ref(item.ok()?.value)))).collect()

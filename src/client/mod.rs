@@ -17,19 +17,24 @@
 //! # }
 //! ```
 
+mod across;
 mod answer;
+mod bypass;
 mod doubt;
+mod loss;
 mod on_read;
 mod read;
 mod request;
+mod wipe;
 mod write;
 
 use std::{sync::Arc, time::Duration};
 
 use http::{Method, Request, Response};
-use kube::{Client, client::Body};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResource;
+use kube::{Client, client::Body, core::ApiResource};
 
-use self::{on_read::Refusals, request::Address};
+use self::{bypass::Bypassed, on_read::Refusals, request::Address};
 pub use crate::cache::{KindStats, Reason};
 use crate::{cache::Cache, kind::KindName};
 
@@ -69,6 +74,10 @@ impl Options {
 
     /// Sends every read of this kind to the server. A controller still tracks those reads, if the
     /// kind is cached.
+    ///
+    /// While the server has no kind of this name, every get and list of the client fails with the
+    /// reason `UnknownBypass`. Give a kind that is installed later by its Rust type, or make it an
+    /// [optional](crate::Kind::optional) kind of the cache.
     pub fn bypass(mut self, kind: impl Into<KindName>) -> Self {
         self.bypassed.push(kind.into());
         self
@@ -96,8 +105,10 @@ impl Cache {
     /// A client that answers gets and lists from this cache where it can, and sends all else to the
     /// server through the branch's own client. [`client`](Self::client) is the plain one.
     ///
-    /// It fails only as the server's client does. It keeps the cache running, as a clone of the
-    /// cache does. Clones of it are cheap, so make one at the start and share it.
+    /// It fails as the server's client does, and [refuses](crate::guide::client#what-it-refuses) a
+    /// few requests, such as a replace that would wipe what the cache hid. It keeps the cache
+    /// running, as a clone of the cache does. Clones of it are cheap, so make one at the start and
+    /// share it.
     ///
     /// ```
     /// # use k8s_openapi::api::core::v1::Secret;
@@ -116,6 +127,7 @@ impl Cache {
         let service = Arc::new(Service {
             cache: self.clone(),
             options,
+            bypassed: Bypassed::default(),
             refusals: Refusals::default(),
         });
         // kube calls a service in a task of its own, but the caller's task polls the future. So all
@@ -133,6 +145,7 @@ impl Cache {
 struct Service {
     cache: Cache,
     options: Options,
+    bypassed: Bypassed,
     refusals: Refusals,
 }
 
@@ -145,9 +158,13 @@ impl Service {
             return Box::pin(self.cache.client().send(request)).await;
         };
         let reason = match *request.method() {
+            _ if address.is_odd => Reason::Parameters,
             _ if address.is_apart_from_object() => Reason::Subresource,
             Method::GET if address.is_watch() => Reason::Watch,
-            Method::GET => return self.read(&address, request).await,
+            Method::GET => {
+                let response = self.read(&address, request).await?;
+                return self.note_read_whole(&address, response).await;
+            }
             Method::POST | Method::PUT | Method::PATCH | Method::DELETE => {
                 return Box::pin(self.write(&address, request)).await;
             }
@@ -156,13 +173,17 @@ impl Service {
         Box::pin(self.pass_on(&address, request, reason)).await
     }
 
-    /// The origin that requests for this address go to, which is the number of a client.
-    fn origin(&self, address: &Address<'_>) -> usize {
+    /// The kind of an address, in the version that is cached if there is one.
+    fn resource(&self, address: &Address<'_>) -> ApiResource {
         let informer = self.cache.informer_at(address.kind());
         let served = informer.and_then(|kind| kind.read(|state| state.served().cloned()));
-        let resource = served.map_or_else(|| address.resource(), |served| served.resource);
+        served.map_or_else(|| address.resource(), |served| served.resource)
+    }
+
+    /// The origin that requests for this address go to, which is the number of a client.
+    fn origin(&self, address: &Address<'_>) -> usize {
         let namespace = Some(&*address.namespace).filter(|namespace| !namespace.is_empty());
-        self.cache.origin_for(&resource, namespace)
+        self.cache.origin_for(&self.resource(address), namespace)
     }
 
     async fn pass_on(&self, address: &Address<'_>, request: Request<Body>, why: Reason) -> Answer {
@@ -179,7 +200,27 @@ impl Service {
         let (kind, namespace) = (address.label(), &*address.namespace);
         tracing::trace!(kind, namespace, %reason, "a request goes to the server");
         self.cache.count_request(kind, Some(reason));
+        let is_across = address.key() == ("", None)
+            && matches!(*request.method(), Method::GET | Method::DELETE);
+        if is_across && self.cache.has_targets() {
+            return Box::pin(self.send_across(address, request)).await;
+        }
         self.cache.client_of(origin).send(request).await
+    }
+
+    /// Asks discovery for a resource in the group and version of the address, such as `pods` or
+    /// `pods/status`.
+    async fn discover_resource(
+        &self,
+        address: &Address<'_>,
+        name: &str,
+    ) -> kube::Result<Option<APIResource>> {
+        let (client, version) = (self.cache.client(), address.resource().api_version);
+        let list = match address.group {
+            "" => client.list_core_api_resources(&version).await?,
+            _ => client.list_api_group_resources(&version).await?,
+        };
+        Ok((list.resources.into_iter()).find(|resource| resource.name == name))
     }
 }
 

@@ -23,14 +23,6 @@ const RETRY_AFTER_FAILURE: Duration = Duration::from_secs(2);
 pub(super) type Refusals = Mutex<HashMap<String, Instant>>;
 
 impl Service {
-    pub(super) fn bypasses(&self, kind: &ServedKind) -> bool {
-        let mut bypassed = self.options.bypassed.iter();
-        bypassed.any(|name| {
-            let is_it = |name: &KindName| name.names(&kind.resource, &kind.aliases);
-            is_it(name) || name.in_any_version().as_ref().is_some_and(is_it)
-        })
-    }
-
     pub(super) async fn start_caching(&self, address: &Address<'_>) -> Option<Arc<Informer>> {
         let label = address.label();
         let key = format!("{label}/{}", address.version);

@@ -7,6 +7,7 @@ use kube::{client::Body, core::DynamicObject};
 
 use super::{
     Answer, Reason, Service, answer,
+    bypass::Unresolved,
     request::{Address, Form, Selectors},
 };
 use crate::{
@@ -16,6 +17,7 @@ use crate::{
         Query, Reader,
         tracking::{Read, Until, track},
     },
+    selector::FieldSelector,
     store::{Entry, Version},
 };
 
@@ -31,12 +33,24 @@ struct Reading<'a> {
     address: &'a Address<'a>,
     informer: &'a Arc<Informer>,
     selectors: Selectors,
+    /// The terms of the field selector that are left for the cache to evaluate.
+    local_fields: FieldSelector,
 }
 
 impl Service {
     pub(super) async fn read(&self, address: &Address<'_>, request: Request<Body>) -> Answer {
+        let knows_bypassed = match self.resolve_bypassed().await {
+            Err(Unresolved::Unknown(name)) => {
+                let message = format!(
+                    "the cached client is to bypass \"{name}\", but the server has no such kind: \
+                     check the name, or make it an optional kind of the cache if it comes later"
+                );
+                return Ok(answer::refusal("UnknownBypass", &message));
+            }
+            resolved => resolved.is_ok(),
+        };
         let mut informer = self.cache.informer_at(address.kind());
-        if informer.is_none() && self.options.caches_on_read {
+        if informer.is_none() && self.options.caches_on_read && knows_bypassed {
             informer = Box::pin(self.start_caching(address)).await;
         }
         let Some(informer) = &informer else {
@@ -47,13 +61,17 @@ impl Service {
         let reading = Reading {
             address,
             informer,
+            local_fields: informer.read(|s| s.unapplied(&address.namespace, &selectors.fields)),
             selectors,
         };
         let knows_fields = informer.read(|state| reading.knows_fields(state));
         reading.track(knows_fields);
         let form = address.form(request.headers());
         let form = form.filter(|_| is_plain && knows_fields);
-        let form = informer.read(|state| self.admit(&reading, state, form));
+        let form = match knows_bypassed {
+            true => informer.read(|state| self.admit(&reading, state, form)),
+            false => Err(Reason::Bypassed),
+        };
 
         // Waiting is of no use to a read that the server will answer anyway.
         let waits = form.is_ok()
@@ -124,8 +142,8 @@ impl Service {
 impl Reading<'_> {
     fn with_query<T>(&self, run: impl FnOnce(Query<'_, DynamicObject>) -> T) -> T {
         let reader = Reader::new(self.informer.clone(), true, None);
-        let Selectors { labels, fields } = &self.selectors;
-        let query = reader.query().labels(labels).fields(fields);
+        let query = reader.query().labels(&self.selectors.labels);
+        let query = query.fields(&self.local_fields);
         run(match &*self.address.namespace {
             "" => query,
             namespace => query.namespace(namespace),
@@ -134,12 +152,11 @@ impl Reading<'_> {
 
     /// Whether the cache can tell what the server means by the field selector.
     fn knows_fields(&self, state: &InformerState) -> bool {
-        self.selectors.fields.fields().all(|field| {
-            state.selects_by(&self.address.namespace, field)
-                || state.served().is_some_and(|kind| {
-                    (kind.namespaced || field != "metadata.namespace")
-                        && local_field(&kind.resource, field).is_some()
-                })
+        self.local_fields.fields().all(|field| {
+            state.served().is_some_and(|kind| {
+                (kind.namespaced || field != "metadata.namespace")
+                    && local_field(&kind.resource, field).is_some()
+            })
         })
     }
 
@@ -232,6 +249,10 @@ impl Reading<'_> {
                 let entries = self.with_query(|query| query.entries());
                 // The rules may have changed while the objects were picked.
                 self.cover()?;
+                let (namespace, fields) = (&self.address.namespace, &self.selectors.fields);
+                if self.informer.read(|s| s.unapplied(namespace, fields)) != self.local_fields {
+                    return Err(Reason::OutOfTouch);
+                }
                 let kind = self.informer.read(|state| state.served().cloned());
                 let kind = kind.filter(|kind| kind.resource.version == self.address.version);
                 let kind = kind.ok_or(Reason::OtherVersion)?;

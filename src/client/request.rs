@@ -19,6 +19,9 @@ pub(super) struct Address<'a> {
     pub(super) namespace: Cow<'a, str>,
     pub(super) name: Cow<'a, str>,
     pub(super) subresource: &'a str,
+    /// Whether a part of the path is empty or is not text, so that only the server can judge it.
+    pub(super) is_odd: bool,
+    has_watch_prefix: bool,
     query: &'a str,
 }
 
@@ -37,7 +40,7 @@ pub(super) struct Selectors {
 }
 
 impl<'a> Address<'a> {
-    /// `None` for discovery, and for any other path that is not plainly that of a resource.
+    /// `None` for discovery, and for any other path that names no resource.
     pub(super) fn parse(uri: &'a Uri) -> Option<Self> {
         let segments: Vec<_> = uri.path().split('/').collect();
         let (group, version, rest) = match segments[..] {
@@ -45,27 +48,56 @@ impl<'a> Address<'a> {
             ["", "apis", group, version, ref rest @ ..] => (group, version, rest),
             _ => return None,
         };
-        let (namespace, rest) = match *rest {
-            ["namespaces", _, "status" | "finalize"] if group.is_empty() => ("", rest),
-            ["namespaces", namespace, _, ..] if !namespace.is_empty() => (namespace, &rest[2..]),
-            _ => ("", rest),
+        let (has_watch_prefix, path) = match rest {
+            ["watch", rest @ ..] => (true, rest),
+            _ => (false, rest),
         };
+        let (namespace, rest) = match *path {
+            ["namespaces", _, "status" | "finalize"] if group.is_empty() => (None, path),
+            ["namespaces", namespace, plural, ..] if !plural.is_empty() => {
+                (Some(namespace), &path[2..])
+            }
+            _ => (None, path),
+        };
+        let part = |index: usize| rest.get(index).copied().unwrap_or_default();
         // Only the first three segments are checked. What follows a subresource, such as the path
         // behind a proxy, may have any form.
-        if rest.is_empty() || rest.iter().take(3).any(|segment| segment.is_empty()) {
-            return None;
-        }
-        let part = |index: usize| rest.get(index).copied().unwrap_or_default();
-        let decoded = |text: &'a str| percent_decode_str(text).decode_utf8().ok();
-        Some(Self {
+        let is_odd =
+            |text: &&str| text.is_empty() || percent_decode_str(text).decode_utf8().is_err();
+        let decoded = |text: &'a str| percent_decode_str(text).decode_utf8_lossy();
+        (!part(0).is_empty()).then(|| Self {
             group,
             version,
             plural: part(0),
-            namespace: decoded(namespace)?,
-            name: decoded(part(1))?,
+            namespace: decoded(namespace.unwrap_or_default()),
+            name: decoded(part(1)),
             subresource: part(2),
+            is_odd: namespace.iter().chain(rest.iter().take(3)).any(is_odd),
+            has_watch_prefix,
             query: uri.query().unwrap_or_default(),
         })
+    }
+
+    /// The path of the collection in a namespace, or if that is empty in all.
+    pub(super) fn collection_path(&self, namespace: &str) -> String {
+        let root = if self.group.is_empty() { "api" } else { "apis" };
+        let watch = if self.has_watch_prefix { "watch" } else { "" };
+        let scope = if namespace.is_empty() {
+            ""
+        } else {
+            "namespaces"
+        };
+        let steps = [
+            root,
+            self.group,
+            self.version,
+            watch,
+            scope,
+            namespace,
+            self.plural,
+        ];
+        let steps = steps.into_iter().filter(|step| !step.is_empty());
+        steps.flat_map(|step| ["/", step]).collect()
     }
 
     pub(super) fn kind(&self) -> (&'a str, &'a str) {
@@ -92,14 +124,13 @@ impl<'a> Address<'a> {
         ApiResource::from_gvk_with_plural(&gvk, self.plural)
     }
 
-    fn parameters(&self) -> form_urlencoded::Parse<'a> {
+    pub(super) fn parameters(&self) -> form_urlencoded::Parse<'a> {
         form_urlencoded::parse(self.query.as_bytes())
     }
 
     pub(super) fn is_watch(&self) -> bool {
         let is_on = |value: &str| value != "0" && !value.eq_ignore_ascii_case("false");
-        self.plural == "watch"
-            || (self.parameters()).any(|(k, value)| k == "watch" && is_on(&value))
+        self.has_watch_prefix || (self.parameters()).any(|(k, value)| k == "watch" && is_on(&value))
     }
 
     pub(super) fn is_dry_run(&self) -> bool {
@@ -176,15 +207,26 @@ mod tests {
             ),
             ("/apis/x.io/v1/roles/a%3Ab", Some("roles.x.io||a:b|")),
             ("/apis/x.io/v1/namespaces/a/status", Some("status.x.io|a||")),
-            ("/api/v1/namespaces//pods", None),
-            ("/api/v1/nodes/", None),
-            ("/api/v1/nodes/%ff", None),
+            ("/api/v1/watch/namespaces/a/pods", Some("pods|a||")),
+            ("/api/v1/namespaces//pods", Some("pods|||?")),
+            ("/api/v1/namespaces/a/pods/", Some("pods|a||?")),
+            ("/api/v1/nodes/", Some("nodes|||?")),
+            ("/api/v1/nodes/%ff", Some("nodes||\u{fffd}|?")),
+            ("/api/v1/", None),
             ("/apis/apps/v1", None),
             ("/version", None),
         ] {
             let uri = path.parse().unwrap();
-            let parts = Address::parse(&uri)
-                .map(|a| format!("{}|{}|{}|{}", a.label(), a.namespace, a.name, a.subresource));
+            let parts = Address::parse(&uri).map(|a| {
+                let odd = if a.is_odd { "?" } else { "" };
+                format!(
+                    "{}|{}|{}|{}{odd}",
+                    a.label(),
+                    a.namespace,
+                    a.name,
+                    a.subresource
+                )
+            });
             assert_eq!(parts.as_deref(), expected, "{path}");
         }
     }

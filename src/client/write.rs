@@ -12,6 +12,11 @@ impl Service {
         // Every body that kube makes is in memory, and so can be looked at without taking it.
         let sent = request.body().try_clone().unwrap_or(Body::empty());
         let sent = sent.collect_bytes().await?;
+        let (parts, body) = request.into_parts();
+        if let Some(refusal) = self.refuse_wipe(address, &parts, &sent).await? {
+            return Ok(refusal);
+        }
+        let request = Request::from_parts(parts, body);
         let asks_dry_run = |modes| json::children(modes).any(|mode| mode.is_ok());
         let is_dry_run = match is_delete && !sent.is_empty() {
             // The options in the body of a delete take the place of those in its URL.
@@ -40,6 +45,6 @@ impl Service {
         }
         let (response, body) = buffer(response).await?;
         write.accepted(body, is_delete).await;
-        Ok(response)
+        self.note_read_whole(address, response).await
     }
 }

@@ -30,6 +30,7 @@ trait AnyView: Any + Send + Sync {
     fn changed(&self, edits: Option<&[Edit]>);
     fn warm(&self, entry: &Arc<Entry>);
     fn shrink(&self);
+    fn has_decoded(&self) -> bool;
     fn add_usage(&self, usage: &mut Usage);
 }
 
@@ -52,6 +53,10 @@ impl<K: DeserializeOwned + Send + Sync + 'static> AnyView for View<K> {
 
     fn shrink(&self) {
         self.slots.shrink();
+    }
+
+    fn has_decoded(&self) -> bool {
+        self.misses.load(Relaxed) > 0
     }
 
     fn add_usage(&self, usage: &mut Usage) {
@@ -135,6 +140,13 @@ impl Views {
     pub(crate) fn warm(&self, entry: &Arc<Entry>) -> bool {
         let view = self.primary.get().filter(|_| entry.provenance().pinned);
         view.inspect(|view| view.warm(entry)).is_some()
+    }
+
+    /// Shows `visit` each view's key, and whether the view has ever decoded an object.
+    pub(crate) fn each_key(&self, mut visit: impl FnMut(&ViewKey, bool)) {
+        for (_, key, view) in self.all.read().iter() {
+            visit(key, view.has_decoded());
+        }
     }
 
     pub(crate) fn usage(&self) -> Usage {

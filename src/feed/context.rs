@@ -17,10 +17,13 @@ use tokio::{
 use crate::{
     decoded::Budget,
     failure::Failure,
+    kind::ServedKind,
     membership::Membership,
     store::Memory,
     transport::{Limits, Origin, Origins, Pacer},
 };
+
+type NamespaceTest = Box<dyn Fn(&str) -> bool + Send + Sync>;
 
 pub(crate) struct Context {
     pub(crate) client: Client,
@@ -37,6 +40,8 @@ pub(crate) struct Context {
     pub(crate) suspicion_raised: Notify,
     /// Set before the cache starts, if it is one of several replicas.
     pub(crate) membership: OnceLock<Arc<Membership>>,
+    /// Tells whether any kind has a branch for this namespace alone. It locks each informer.
+    pub(crate) has_own_branch: OnceLock<NamespaceTest>,
     pub(super) lists: Arc<Semaphore>,
     pacer: Mutex<Pacer>,
 }
@@ -56,6 +61,7 @@ impl Context {
             health_changed: watch::Sender::new(()),
             suspicion_raised: Notify::new(),
             membership: OnceLock::new(),
+            has_own_branch: OnceLock::new(),
             pacer: Mutex::default(),
         }
     }
@@ -77,6 +83,21 @@ impl Context {
     pub(crate) fn origin(&self, number: usize) -> Origin {
         let own = || Origin::Client(self.client.clone());
         self.origins.get(number).cloned().unwrap_or_else(own)
+    }
+
+    /// The origin that a namespace would get if the kind were cached there. Call it with no lock
+    /// held.
+    pub(crate) fn origin_if_cached(&self, kind: &ServedKind, namespace: &str) -> usize {
+        let is_apart = || self.has_own_branch.get().is_some_and(|has| has(namespace));
+        let own = Some(namespace).filter(|name| kind.namespaced && !name.is_empty());
+        let catch_all = || self.origins.find(kind, None).filter(|_| !is_apart());
+        let found = self.origins.find(kind, own).or_else(catch_all);
+        found.map_or(0, |(number, _)| number)
+    }
+
+    /// The client that takes an origin's requests.
+    pub(crate) fn client_of(&self, origin: usize) -> &Client {
+        self.origins.client(origin).unwrap_or(&self.client)
     }
 
     /// Runs work in the caller's task if it need not wait, and else in a task of its own.

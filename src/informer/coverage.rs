@@ -85,14 +85,9 @@ impl InformerState {
         self.is_readable(namespace) && self.spanned(namespace).all(follows)
     }
 
-    /// Whether a list across all namespaces may be answered: each is cached here, from one server.
+    /// Whether a list across all namespaces may be answered: each is cached here.
     fn has_every_namespace(&self) -> bool {
-        let mut origins = self.routing.slots().map(|(_, slot)| {
-            let route = slot.wanted.as_ref()?;
-            Some(self.feed(route).key.origin)
-        });
-        let first = origins.next().flatten();
-        !self.is_shared_out() && first.is_some() && origins.all(|origin| origin == first)
+        !self.is_shared_out() && self.routing.slots().all(|(_, slot)| slot.wanted.is_some())
     }
 
     /// Fails unless all that a read spans is cached and in touch.
@@ -169,10 +164,15 @@ impl InformerState {
         }
     }
 
-    /// Whether a branch has `field` in its selector, which shows that the server offers it.
-    pub(crate) fn selects_by(&self, namespace: &str, field: &str) -> bool {
-        let mut routes = self.spanned(namespace).flat_map(|slot| &slot.served);
-        routes.any(|route| (route.rule.settings.filter.fields.fields()).any(|own| own == field))
+    /// The terms of `fields` that some branch lacks in its own selector. Every cached object is
+    /// known to match the others.
+    pub(crate) fn unapplied(&self, namespace: &str, fields: &FieldSelector) -> FieldSelector {
+        if fields.is_empty() {
+            return FieldSelector::default();
+        }
+        let routes = self.spanned(namespace).flat_map(|slot| &slot.served);
+        let lacking = routes.map(|route| fields.without(&route.rule.settings.filter.fields));
+        (lacking.reduce(|all, more| all.and(&more))).unwrap_or_else(|| fields.clone())
     }
 }
 

@@ -11,10 +11,12 @@ mod coverage;
 mod demand;
 #[cfg(feature = "testing")]
 mod freeze;
+mod hidden;
 mod ingest_rule;
 mod listing;
 mod lock;
 mod observe;
+mod origin;
 #[cfg(feature = "client")]
 mod own_writes;
 mod ready;
@@ -34,6 +36,7 @@ use self::{cost::CostWarnings, demand::Demand, lock::Lock};
 #[cfg(feature = "client")]
 pub(crate) use self::{
     coverage::Shortfall,
+    hidden::Mask,
     own_writes::{Fate, NoteId, Standing, Subject},
 };
 use crate::{
@@ -55,6 +58,7 @@ pub(crate) struct Informer {
     pub(crate) views: Views,
     pub(crate) feeds: Arc<FeedGroup>,
     gets: SharedGets,
+    hidden: hidden::Hidden,
     #[cfg(feature = "client")]
     own_writes: own_writes::OwnWrites,
     /// How often a read that cannot return an error has left something out, and the latest cause.
@@ -80,6 +84,7 @@ impl Informer {
             views: Views::new(context.budget.clone()),
             feeds,
             gets: SharedGets::default(),
+            hidden: Default::default(),
             #[cfg(feature = "client")]
             own_writes: Default::default(),
             left_out: Mutex::default(),
@@ -105,18 +110,19 @@ impl Informer {
         ObjectName::new(self.read(InformerState::label), namespace, name)
     }
 
-    /// A GET of one object through the client of its branch, or else the cache's.
+    /// A GET of one object through the client of its namespace.
     pub(crate) fn get_from_server(
         &self,
         namespace: &str,
         name: &str,
     ) -> Result<impl Future<Output = Result<Option<Raw>, Failure>> + use<>, Error> {
+        let origin = self.origin_for(namespace).unwrap_or_default();
         let endpoint = self.read(|state| {
             let kind = state.served().ok_or_else(|| Error::NotInstalled {
                 kind: state.label(),
             })?;
             let context = self.context();
-            let client = state.client(namespace).unwrap_or(&context.client);
+            let client = context.client_of(origin);
             let scope = Some(namespace).filter(|namespace| !namespace.is_empty());
             Ok::<_, Error>(Endpoint::new(
                 client,

@@ -37,7 +37,6 @@ impl Router<'_> {
     fn want(&mut self, namespace: Option<&Arc<str>>, branch: &Branch) -> Want<IngestRule> {
         let (origins, served) = (&self.informer.context().origins, &self.kind.served);
         let own = origins.find(served, namespace.map(|name| &**name));
-        let own = own.filter(|_| !branch.is_in_catch_all);
         let is_shared = own.is_none() && branch.watch.cluster_wide;
         let origin = if is_shared {
             origins.find(served, None)
@@ -179,6 +178,7 @@ impl Turn {
         let informer = &self.informer;
         let (known, mut routing) =
             informer.read(|state| (state.kind.clone(), state.routing.clone()));
+        informer.hidden.retire_all(&routing);
         let exit = match vanished {
             Some(Vanished(signs)) if signs == informer.feeds.signs_of_life() => Exit::Deleted(None),
             _ => Exit::Dropped,
@@ -305,6 +305,7 @@ impl Turn {
         let Some(named) = change else {
             return;
         };
+        (informer.hidden).retire(namespace, informer.rule_mask(namespace));
         let edits = leaving
             .iter()
             .flat_map(|objects| removals(objects, &Exit::Dropped))

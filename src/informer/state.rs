@@ -218,22 +218,9 @@ impl InformerState {
 
 #[cfg(any(feature = "apply", feature = "client"))]
 impl InformerState {
-    /// The number of the origin that the plan gives the namespace, if it is in scope.
-    pub(crate) fn wanted_origin(&self, namespace: &str) -> Option<usize> {
-        let route = self.routing.slot(namespace).wanted.as_ref()?;
-        Some(self.feed(route).key.origin)
-    }
-
     /// The number of the origin that the table's objects in the namespace have come from.
     pub(crate) fn served_origin(&self, namespace: &str) -> Option<usize> {
         let route = self.routing.slot(namespace).served.as_ref()?;
         Some(self.feed(route).key.origin)
-    }
-
-    pub(crate) fn has_own_branch(&self, namespace: &str) -> bool {
-        let (name, slot) = self.routing.find(namespace);
-        // A namespace of a sharded catch-all has a slot too.
-        let is_apart = |route| !self.is_shared_out() || self.feed(route).key.namespace.is_some();
-        name.is_some() && slot.planned && slot.wanted.as_ref().is_some_and(is_apart)
     }
 }

@@ -47,9 +47,6 @@ pub(crate) struct Branch {
     pub(crate) watch: Arc<WatchSpec>,
     /// Whether its label selector comes from the defaults alone.
     pub(crate) inherits_default_labels: bool,
-    /// Whether it is one namespace of a catch-all that sharding has
-    /// [split](Coverage::splits_catch_all).
-    pub(crate) is_in_catch_all: bool,
     pub(super) slots: Slots,
 }
 
@@ -132,8 +129,8 @@ impl KindPlan {
 pub(super) struct BranchMaker<'a> {
     coverage: &'a Coverage<'a>,
     resource: &'a ApiResource,
-    single_watch: Option<Arc<WatchSpec>>,
-    by_rules: HashMap<([Option<*const Values>; 4], bool), Branch>,
+    single_watch: Option<WatchSpec>,
+    by_rules: HashMap<([Option<*const Values>; 4], bool, bool), Branch>,
     /// The settings made so far. A transform cannot be hashed, so the key has its description
     /// instead.
     settings: HashMap<(Filter, String), Vec<Arc<Settings>>>,
@@ -149,7 +146,7 @@ impl<'a> BranchMaker<'a> {
         Self {
             coverage,
             resource,
-            single_watch: single_watch.map(Arc::new),
+            single_watch,
             by_rules: HashMap::new(),
             settings: HashMap::new(),
             watches: HashSet::new(),
@@ -181,16 +178,19 @@ impl<'a> BranchMaker<'a> {
         }
     }
 
+    /// `is_in_catch_all` says that it is one namespace of a catch-all that sharding has
+    /// [split](Coverage::splits_catch_all).
     fn branch(&mut self, scope: Scope<'_>, is_in_catch_all: bool) -> Branch {
         let (rules, slots) = (self.coverage.rules(scope), scope.slots);
         let cluster_wide = scope.namespace.is_none() || is_in_catch_all;
+        let is_tenant = (scope.namespace).is_some_and(|name| self.coverage.is_tenant(name));
         let key = (
             rules.0.map(|rule| rule.map(std::ptr::from_ref)),
             cluster_wide,
+            is_tenant,
         );
         if let Some(branch) = self.by_rules.get(&key) {
             return Branch {
-                is_in_catch_all,
                 slots,
                 ..branch.clone()
             };
@@ -201,18 +201,13 @@ impl<'a> BranchMaker<'a> {
             .labels
             .iter()
             .any(|selector| !selector.is_empty());
-        let watch = self.single_watch.clone().unwrap_or_else(|| {
-            self.shared_watch(WatchSpec::new(
-                &settings.filter,
-                settings.metadata_only,
-                cluster_wide,
-            ))
-        });
+        let own = || WatchSpec::new(&settings.filter, settings.metadata_only, cluster_wide);
+        let single = self.single_watch.clone().filter(|_| !is_tenant);
+        let watch = self.shared_watch(single.unwrap_or_else(own).without_tenants(self.coverage));
         let branch = Branch {
             settings,
             watch,
             inherits_default_labels: selects && rules.labels_are_inherited(),
-            is_in_catch_all,
             slots,
         };
         self.by_rules.insert(key, branch.clone());

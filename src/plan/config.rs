@@ -7,7 +7,7 @@ use std::{
 
 use super::{
     ConfigError, Group, Kind, KindConfig, Level, Mistake, Namespaces, Problem, Rule, Share,
-    namespaces::check_name,
+    Tenants, namespaces::check_name,
 };
 use crate::{kind::KindName, period::Period, selector::IntoLabelSelector};
 
@@ -47,11 +47,15 @@ pub struct Config {
     /// Excluded namespaces that were later added to the running cache by name. Each is excluded
     /// again when it is removed.
     lifted: BTreeSet<Arc<str>>,
+    /// Whether [`with_env`](Self::with_env) has been called.
+    uses_env: bool,
     env_mistakes: Vec<Mistake>,
     /// The group of replicas, and the namespaces that this replica holds. They come from the
     /// builder and the election, and are kept when the config is replaced.
     pub(crate) group: Option<Arc<Group>>,
     pub(super) share: Arc<Share>,
+    /// They come from the builder, and are kept too.
+    pub(crate) tenants: Arc<Tenants>,
 }
 
 impl Config {
@@ -149,9 +153,23 @@ impl Config {
     /// Passes `WATCH_NAMESPACE` to [`narrow_to`](Self::narrow_to) and `KUBE_CACHE_RESYNC` to
     /// [`default_resync`](Self::default_resync). One that is unset or empty changes nothing, and one
     /// that does not parse is a mistake.
+    ///
+    /// A cache that has had such a config also applies the variables to every config that is later
+    /// given to [`Cache::reconfigure`](crate::Cache::reconfigure).
     #[must_use]
-    pub fn with_env(self) -> Self {
+    pub fn with_env(mut self) -> Self {
+        self.uses_env = true;
         self.with_variables(|name| Some(std::env::var_os(name)?.to_string_lossy().into_owned()))
+    }
+
+    /// The config with what it takes over from the `running` one that it replaces.
+    pub(crate) fn replacing(mut self, running: &Self) -> Self {
+        (self.group, self.tenants) = (running.group.clone(), running.tenants.clone());
+        // A config that has read the variables itself may have overridden them since.
+        match running.uses_env && !self.uses_env {
+            true => self.with_env(),
+            false => self,
+        }
     }
 
     pub(super) fn with_variables(mut self, get: impl Fn(&str) -> Option<String>) -> Self {
@@ -217,6 +235,14 @@ impl Config {
 
     pub(crate) fn is_optional(&self, kind: usize) -> bool {
         self.kinds[kind].optional
+    }
+
+    /// Whether a name that the server lacks stands for a kind that may come later, and so is not
+    /// misspelt: it is that of a Rust type, or of an optional kind.
+    pub(crate) fn expects_kind(&self, name: &KindName) -> bool {
+        let mut optional = self.kinds.iter().filter(|kind| kind.optional);
+        name.api_version().is_some()
+            || optional.any(|kind| kind.name.is_same(None, name) || name.is_same(None, &kind.name))
     }
 
     /// Whether the two configs agree in all that is not specific to one kind, so that an unchanged

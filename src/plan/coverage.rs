@@ -3,12 +3,14 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use super::{Config, KindConfig, Labels, Rule, level::Slot, settings::Rules};
+use crate::kind::{KindName, ServedKind};
 
 /// Answers where one kind is cached under one config, and under which rules.
 pub(super) struct Coverage<'a> {
     pub(super) config: &'a Config,
     pub(super) kind: &'a KindConfig,
     pub(super) namespaced: bool,
+    served: Option<&'a ServedKind>,
     defaults: Rule,
 }
 
@@ -35,12 +37,18 @@ impl Slots {
 }
 
 impl<'a> Coverage<'a> {
-    pub(super) fn new(config: &'a Config, kind: &'a KindConfig, namespaced: bool) -> Self {
+    /// A kind that is not `served` is taken to be namespaced.
+    pub(super) fn new(
+        config: &'a Config,
+        kind: &'a KindConfig,
+        served: Option<&'a ServedKind>,
+    ) -> Self {
         let defaults = config.effective_defaults();
         Self {
             config,
             kind,
-            namespaced,
+            namespaced: served.is_none_or(|served| served.namespaced),
+            served,
             defaults,
         }
     }
@@ -73,8 +81,21 @@ impl<'a> Coverage<'a> {
         self.has_selections() || self.splits_catch_all()
     }
 
-    /// Returns the namespaces that the config lists by name. Each gets a branch of its own if it is
-    /// covered.
+    /// Whether the namespace has a client or a source of its own for the kind.
+    pub(super) fn is_tenant(&self, namespace: &str) -> bool {
+        let is_kind = |name: &KindName| match self.served {
+            Some(served) => name.names_objects_of(served),
+            None => self.kind.name.is_same(None, name),
+        };
+        self.namespaced && self.config.tenants.has(namespace, is_kind)
+    }
+
+    pub(super) fn tenants(&self) -> impl Iterator<Item = &'a Arc<str>> {
+        (self.config.tenants.namespaces()).filter(|name| self.is_tenant(name))
+    }
+
+    /// Returns the namespaces that the config lists by name, and the tenants. Each gets a branch of
+    /// its own if it is covered.
     pub(super) fn listed(&self) -> BTreeSet<&'a Arc<str>> {
         let named = self
             .kind
@@ -83,6 +104,7 @@ impl<'a> Coverage<'a> {
             .keys()
             .chain(self.config.level.named.keys());
         let listed = named.chain(self.config.narrow_to.iter().flatten());
+        let listed = listed.chain(self.tenants());
         listed.filter(|_| self.namespaced).collect()
     }
 
@@ -91,7 +113,8 @@ impl<'a> Coverage<'a> {
         self.namespaced
             && (self.kind.level.named.contains_key(name)
                 || self.config.level.named.contains_key(name)
-                || self.config.narrow_to.iter().any(|all| all.contains(name)))
+                || self.config.narrow_to.iter().any(|all| all.contains(name))
+                || self.is_tenant(name))
     }
 
     pub(super) fn excludes(&self, name: &str) -> bool {

@@ -22,7 +22,7 @@ pub(super) fn warnings(config: &Config, kinds: &[KindPlan]) -> Vec<String> {
         let may_cover = |(plan, kind): (&KindPlan, _)| match plan.served {
             Some(_) if !plan.undecided && plan.share.is_none() => plan.named.contains_key(name),
             _ => {
-                let coverage = Coverage::new(config, kind, true);
+                let coverage = Coverage::new(config, kind, None);
                 coverage.scope(Some(name), None).is_some() || coverage.depends_on_labels(Some(name))
             }
         };
@@ -34,7 +34,7 @@ pub(super) fn warnings(config: &Config, kinds: &[KindPlan]) -> Vec<String> {
     }
     for (plan, kind) in kinds.iter().zip(&config.kinds) {
         let name = &kind.name;
-        let coverage = Coverage::new(config, kind, true);
+        let coverage = Coverage::new(config, kind, None);
         if let Some(misfit) = &plan.misfit {
             warnings.push(format!("{name} is not cached: {misfit}"));
             continue;

@@ -20,7 +20,7 @@ pub(crate) fn local_field(resource: &ApiResource, field: &str) -> Option<LocalFi
     let (pointer, missing) = match (&*resource.group, &*resource.plural, field) {
         (_, _, "metadata.name") => ("/metadata/name", ""),
         (_, _, "metadata.namespace") => ("/metadata/namespace", ""),
-        ("", "pods", "spec.nodeName") => ("/spec/nodeName", ""),
+        ("", "pods", "spec.nodeName" | "spec.host") => ("/spec/nodeName", ""),
         ("", "pods", "spec.restartPolicy") => ("/spec/restartPolicy", ""),
         ("", "pods", "spec.schedulerName") => ("/spec/schedulerName", ""),
         ("", "pods", "spec.serviceAccountName") => ("/spec/serviceAccountName", ""),

@@ -17,6 +17,7 @@ mod rights;
 mod rule;
 mod settings;
 mod share;
+mod tenants;
 mod watch;
 
 use std::collections::BTreeMap;
@@ -32,9 +33,11 @@ pub(crate) use self::{
     kind_config::KindConfig,
     level::Level,
     local_field::local_field,
+    namespaces::check_name,
     planner::Planner,
     settings::{Filter, Settings},
     share::{Group, Share},
+    tenants::Tenants,
     watch::WatchSpec,
 };
 pub use self::{
@@ -114,7 +117,7 @@ impl Plan {
 fn cover<'a>(
     config: &'a Config,
     kind: &'a KindConfig,
-    served: Option<&ServedKind>,
+    served: Option<&'a ServedKind>,
 ) -> (Coverage<'a>, ApiResource) {
     let resource = match (served, &kind.name.0) {
         (Some(ServedKind { resource, .. }), _) | (None, Naming::Exact(resource)) => {
@@ -130,8 +133,7 @@ fn cover<'a>(
             ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(group, version, ""), plural)
         }
     };
-    let namespaced = served.is_none_or(|served| served.namespaced);
-    (Coverage::new(config, kind, namespaced), resource)
+    (Coverage::new(config, kind, served), resource)
 }
 
 #[cfg(test)]

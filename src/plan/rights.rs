@@ -183,15 +183,16 @@ impl Plan {
             if plan.served.is_none() && resource.group.is_empty() {
                 continue;
             }
-            if let Some(single) = SingleWatch::new(&Asks::of_kind(&coverage), &resource) {
-                watches.push((None, resource, single.spec));
-                continue;
-            }
+            let single = SingleWatch::new(&Asks::of_kind(&coverage), &resource);
             for scope in coverage.all_possible_scopes() {
+                if single.is_some() && !scope.namespace.is_some_and(|n| coverage.is_tenant(n)) {
+                    continue;
+                }
                 let filter = coverage.rules(scope).filter();
                 let watch = WatchSpec::new(&filter, false, scope.namespace.is_none());
                 watches.push((scope.namespace, resource.clone(), watch));
             }
+            watches.extend(single.map(|single| (None, resource, single.spec)));
         }
         watches
     }

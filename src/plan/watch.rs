@@ -44,6 +44,15 @@ impl WatchSpec {
         }
     }
 
+    /// Leaves the tenants out of a cluster-wide watch. As part of its selector they are left out of
+    /// every request, unlike a feed's exclusions, which give way if the server refuses them.
+    pub(super) fn without_tenants(mut self, coverage: &Coverage<'_>) -> Self {
+        for tenant in coverage.tenants().filter(|_| self.cluster_wide) {
+            self.fields = (self.fields).with_term("metadata.namespace", false, &**tenant);
+        }
+        self
+    }
+
     /// Widens the watch so that it also brings all that `other` does. The result has one label
     /// selector.
     fn widen(mut self, other: &Self) -> Self {
@@ -86,6 +95,9 @@ impl Asks {
     }
 
     fn count(&mut self, coverage: &Coverage<'_>, scope: Scope<'_>, sign: isize) {
+        if scope.namespace.is_some_and(|name| coverage.is_tenant(name)) {
+            return;
+        }
         let rules = coverage.rules(scope);
         let spec = WatchSpec::new(&rules.filter(), rules.metadata_only(), true);
         let count = self.0.entry(spec).or_default();

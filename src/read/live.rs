@@ -25,8 +25,8 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
     /// write of yours; see [`wait_for_write`](Self::wait_for_write) and [`is_fresh`](Self::is_fresh).
     ///
     /// Calls for one object at the same time share a GET, but never one that was sent before the
-    /// call. It needs the right to `get`, and uses the branch's client, or else the cache's. The
-    /// result is not cached, and no rule's transform is applied to it.
+    /// call. It needs the right to `get`, and uses the [client](crate::Builder::client_for) of the
+    /// namespace. The result is not cached, and no rule's transform is applied to it.
     ///
     /// ```
     /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
@@ -96,8 +96,16 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
                 }
             });
         }
+        let key = &self.view.key;
+        if let Some(raw) = &raw
+            && key.needs_body
+            && !key.left_out.may_hide()
+            && self.informer.has_masks(namespace)
+        {
+            self.informer.note_read_whole(&raw.json);
+        }
         let decode = |raw: Raw| {
-            let json = self.view.key.left_out.apply(raw.json.trim_ascii());
+            let json = key.left_out.apply(raw.json.trim_ascii());
             let json = json.map_err(Unreadable::Broken)?.unwrap_or_default();
             json::decode(&json)
                 .map(Arc::new)

@@ -66,7 +66,8 @@ impl Builder {
     }
 
     /// Passes a flag such as `--watch-cache=false` to kube-apiserver. It replaces a flag of that
-    /// name which the server would get otherwise.
+    /// name which the server would get otherwise. Give a file by its absolute path, since the
+    /// server may run in another folder than the test.
     pub fn flag(mut self, flag: impl Into<String>) -> Self {
         self.flags.push(flag.into());
         self
@@ -108,7 +109,7 @@ impl Builder {
         let mut tries_left = 3;
         loop {
             let server = self.prepare(&programs, controller_manager.clone());
-            let server = server.map_err(Error::io("prepare the server's folder and ports"))?;
+            let server = server.map_err(Error::io("prepare the server's folder and port"))?;
             match server.launch().await {
                 Err(Error::Exited { log, .. })
                     if tries_left > 0 && log.contains("already in use") =>
@@ -158,7 +159,6 @@ impl Builder {
             programs: programs.clone(),
             controller_manager,
             port: free_port()?,
-            etcd_ports: [free_port()?, free_port()?],
             tokens,
             root_certificates: Default::default(),
         })

@@ -5,7 +5,7 @@ use std::borrow::Borrow;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::{
     Api, Client, ResourceExt,
-    api::{ApiResource, DynamicObject, ListParams, Patch, PatchParams},
+    api::{ApiResource, DynamicObject, ListParams, ObjectMeta, Patch, PatchParams},
     core::GroupVersionKind,
     discovery::pinned_kind,
 };
@@ -16,6 +16,9 @@ impl RealServer {
     /// Installs or updates these definitions, and waits until their kinds can be discovered and
     /// listed. With `#[derive(CustomResource)]`, that is `server.install_crds([Widget::crd()])`.
     ///
+    /// A definition may come from another cluster, as `kubectl get crd -o json` prints it. Only its
+    /// name, labels, annotations and spec count.
+    ///
     /// # Errors
     ///
     /// [`Error::CrdRefused`] if a definition is not valid, or another has one of its names.
@@ -24,7 +27,7 @@ impl RealServer {
         crds: impl IntoIterator<Item: Borrow<CustomResourceDefinition>>,
     ) -> Result<(), Error> {
         let crds: Vec<CustomResourceDefinition> =
-            crds.into_iter().map(|crd| crd.borrow().clone()).collect();
+            crds.into_iter().map(|crd| portable(crd.borrow())).collect();
         let client = self.client();
         let api = Api::<CustomResourceDefinition>::all(client.clone());
         let force = PatchParams::apply("kube-cache-tests").force();
@@ -46,6 +49,22 @@ impl RealServer {
             .await?;
         }
         Ok(())
+    }
+}
+
+/// The definition without what ties it to the cluster that it was read from. A server refuses to
+/// apply a uid, a resource version or managed fields of another, and collects an object whose
+/// owners it lacks.
+fn portable(crd: &CustomResourceDefinition) -> CustomResourceDefinition {
+    CustomResourceDefinition {
+        metadata: ObjectMeta {
+            name: crd.metadata.name.clone(),
+            labels: crd.metadata.labels.clone(),
+            annotations: crd.metadata.annotations.clone(),
+            ..ObjectMeta::default()
+        },
+        spec: crd.spec.clone(),
+        status: None,
     }
 }
 

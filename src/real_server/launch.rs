@@ -19,17 +19,25 @@ pub(super) struct Running {
 impl RealServer {
     /// Starts whichever programs are not running.
     pub(super) async fn launch(&self) -> Result<(), Error> {
+        let socket = self.etcd_socket();
+        if self.running.lock().etcd.is_none() && socket.exists() {
+            // An etcd that was killed has left it behind.
+            std::fs::remove_file(&socket).map_err(Error::io("remove etcd's socket"))?;
+        }
         self.spawn(
             |all| &mut all.etcd,
             self.programs.etcd(),
             &self.etcd_flags(),
+            Some(&self.folder.join("")),
         )?;
-        self.wait_until("etcd listens", || async { Ok(listens(self.etcd_ports[0])) })
+        self.wait_until("etcd listens", || async { Ok(socket.exists()) })
             .await?;
+        let (etcd_url, folder) = self.etcd_address();
         self.spawn(
             |all| &mut all.api_server,
             self.programs.api_server(),
-            &self.api_server_flags(),
+            &self.api_server_flags(&etcd_url),
+            folder.as_deref(),
         )?;
         self.wait_until("kube-apiserver is ready", || self.is_ready())
             .await?;
@@ -44,6 +52,7 @@ impl RealServer {
         slot: fn(&mut Running) -> &mut Option<Process>,
         program: &Path,
         flags: &[String],
+        folder: Option<&Path>,
     ) -> Result<(), Error> {
         let mut running = self.running.lock();
         if let slot @ None = slot(&mut running) {
@@ -51,8 +60,10 @@ impl RealServer {
                 "{}.log",
                 program.file_name().unwrap_or_default().display()
             ));
-            *slot =
-                Some(Process::spawn(program, flags, &log).map_err(Error::io("start a program"))?);
+            *slot = Some(
+                Process::spawn(program, flags, folder, &log)
+                    .map_err(Error::io("start a program"))?,
+            );
         }
         Ok(())
     }
@@ -120,7 +131,7 @@ impl RealServer {
             "--leader-elect=false".into(),
             "--secure-port=0".into(),
         ];
-        self.spawn(|all| &mut all.controller_manager, program, &flags)?;
+        self.spawn(|all| &mut all.controller_manager, program, &flags, None)?;
 
         let mut garbage = ConfigMap::default();
         garbage.metadata.generate_name = Some("garbage-".into());
@@ -144,24 +155,10 @@ impl RealServer {
         .await
     }
 
-    fn etcd_flags(&self) -> Vec<String> {
-        let [client, peer] = self.etcd_ports;
-        vec![
-            format!("--data-dir={}", self.folder.join("etcd").display()),
-            format!("--listen-client-urls=http://127.0.0.1:{client}"),
-            format!("--advertise-client-urls=http://127.0.0.1:{client}"),
-            format!("--listen-peer-urls=http://127.0.0.1:{peer}"),
-            "--unsafe-no-fsync".into(),
-            // Even a single etcd waits for an election before it serves, so these make that short.
-            "--heartbeat-interval=20".into(),
-            "--election-timeout=200".into(),
-        ]
-    }
-
-    fn api_server_flags(&self) -> Vec<String> {
+    fn api_server_flags(&self, etcd_url: &str) -> Vec<String> {
         let file = |flag: &str, name: &str| format!("{flag}={}", self.folder.join(name).display());
         let mut flags = vec![
-            format!("--etcd-servers=http://127.0.0.1:{}", self.etcd_ports[0]),
+            format!("--etcd-servers={etcd_url}"),
             format!("--secure-port={}", self.port),
             file("--cert-dir", "certs"),
             file("--token-auth-file", "tokens.csv"),

@@ -1,4 +1,4 @@
-//! A real kube-apiserver and etcd on loopback, for tests.
+//! A real kube-apiserver on loopback, with its etcd, for tests.
 //!
 //! [`RealServer`] validates, defaults and authorizes as a cluster does, and calls webhooks. It has
 //! no kubelet, so no Pod runs, and no controllers except the garbage collector on request. It never
@@ -32,6 +32,7 @@ mod builder;
 mod crds;
 mod envtest;
 mod error;
+mod etcd;
 mod faults;
 mod launch;
 mod process;
@@ -72,7 +73,6 @@ pub struct RealServer {
     programs: Programs,
     controller_manager: Option<PathBuf>,
     port: u16,
-    etcd_ports: [u16; 2],
     /// The bearer tokens, by the name of the user.
     tokens: BTreeMap<String, String>,
     /// The server's certificates, which it makes on its first start.

@@ -43,17 +43,22 @@ pub(super) struct Process {
 }
 
 impl Process {
-    /// Starts `program`, with its output appended to `log`.
+    /// Starts `program`, in `folder` if there is one, with its output appended to `log`.
     pub(super) fn spawn(
         program: &Path,
         args: &[impl AsRef<OsStr>],
+        folder: Option<&Path>,
         log: &Path,
     ) -> io::Result<Self> {
         let output = File::options().create(true).append(true).open(log)?;
-        let watchdog = shell(WATCHDOG)
+        let mut command = shell(WATCHDOG);
+        if let Some(folder) = folder {
+            command.current_dir(folder);
+        }
+        let watchdog = command
             .arg(program)
             .args(args)
-            // The programs talk only to each other, on loopback, whatever proxy is set. And etcd
+            // The programs talk only to each other, whatever proxy is set. And etcd
             // would take every `ETCD_*` variable for a flag.
             .env_clear()
             .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))

@@ -179,6 +179,16 @@ impl Transform {
         })
     }
 
+    /// Whether an object that went through the chain may lack something that a replace would then
+    /// remove. The server keeps the `managedFields` if a replace has none.
+    pub(crate) fn may_hide(&self) -> bool {
+        let is_managed_fields = |path: &Path| matches!(path.steps(), [Step::Key(a), Step::Key(b)] if a == "metadata" && b == "managedFields");
+        self.stages.iter().any(|stage| match stage {
+            Stage::Prune(Prune::Strip, paths) => !paths.iter().all(is_managed_fields),
+            Stage::Prune(Prune::Keep, _) | Stage::Function(_) => true,
+        })
+    }
+
     /// Whether `strip` or `keep` may remove something at or under `path`.
     pub(crate) fn may_prune(&self, path: &[Step]) -> bool {
         let prunes = |stage: &Stage| matches!(stage, Stage::Prune(prune, paths) if !prune.spares(paths, path));

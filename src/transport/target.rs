@@ -5,9 +5,12 @@ use std::sync::Arc;
 use kube::Client;
 
 use super::Source;
-use crate::kind::{KindName, ServedKind};
+use crate::{
+    kind::{KindName, ServedKind},
+    plan::{Mistake, Problem, Tenants, check_name},
+};
 
-/// Names the branches that get a client or a [`Source`] of their own, for
+/// Names the objects that get a client or a [`Source`] of their own, for
 /// [`Builder::client_for`](crate::Builder::client_for) and
 /// [`Builder::source_for`](crate::Builder::source_for).
 ///
@@ -17,7 +20,8 @@ use crate::kind::{KindName, ServedKind};
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Target {
     place: Reach,
-    kind: Option<KindName>,
+    /// The names of its kind: the user's, and then the server's. Empty stands for every kind.
+    kind: Vec<KindName>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -28,12 +32,12 @@ enum Reach {
 }
 
 impl Target {
-    /// The branches of one namespace. It applies only while the namespace has branches of its own,
-    /// because it is named, selected or narrowed to.
+    /// The objects of one namespace. Wherever the config covers it, it gets branches of its own, and
+    /// catch-alls and single watches leave it out. The target itself does not make it covered.
     pub fn namespace(name: impl Into<String>) -> Self {
         Self {
             place: Reach::Namespace(name.into()),
-            kind: None,
+            kind: Vec::new(),
         }
     }
 
@@ -41,7 +45,7 @@ impl Target {
     pub fn other_namespaces() -> Self {
         Self {
             place: Reach::Other,
-            kind: None,
+            kind: Vec::new(),
         }
     }
 
@@ -49,15 +53,61 @@ impl Target {
     pub fn cluster_scoped() -> Self {
         Self {
             place: Reach::Cluster,
-            kind: None,
+            kind: Vec::new(),
         }
     }
 
-    /// Limits the target to one kind. Such a target beats one for all kinds.
+    /// Limits the target to one kind, in all its API versions. Such a target beats one for all
+    /// kinds. A text that names no kind of the server is a mistake, unless it names an
+    /// [optional](crate::Kind::optional) kind of the config.
     #[must_use]
     pub fn kind(mut self, kind: impl Into<KindName>) -> Self {
-        self.kind = Some(kind.into());
+        self.kind = vec![kind.into()];
         self
+    }
+
+    pub(crate) fn kind_name(&self) -> Option<&KindName> {
+        self.kind.first()
+    }
+
+    /// Takes what the server has under the name of its kind, so that it also fits requests that
+    /// give only a group and a plural.
+    pub(crate) fn resolve(&mut self, kind: &ServedKind) -> Result<(), Mistake> {
+        self.kind.push((&kind.resource).into());
+        match (&self.place, kind.namespaced) {
+            (Reach::Namespace(_) | Reach::Other, false) => {
+                Err(self.mistake(Problem::ClusterScoped))
+            }
+            (Reach::Cluster, true) => Err(self.mistake(Problem::WrongValue {
+                expected: "a cluster-scoped kind",
+                found: format!("{kind}, which is namespaced"),
+            })),
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) fn check_namespace(&self) -> Result<(), Mistake> {
+        match &self.place {
+            Reach::Namespace(name) => check_name(name).map_err(|problem| self.mistake(problem)),
+            Reach::Other | Reach::Cluster => Ok(()),
+        }
+    }
+
+    /// The place of a mistake is the code that made the target.
+    pub(crate) fn mistake(&self, problem: Problem) -> Mistake {
+        let place = match &self.place {
+            Reach::Namespace(name) => format!("Target::namespace({name:?})"),
+            Reach::Other => "Target::other_namespaces()".to_owned(),
+            Reach::Cluster => "Target::cluster_scoped()".to_owned(),
+        };
+        let kind = self.kind_name().map(|kind| format!(".kind(\"{kind}\")"));
+        Mistake::new(place + &kind.unwrap_or_default(), problem)
+    }
+
+    /// Whether it names every object that `other` does.
+    fn includes(&self, other: &Self) -> bool {
+        self.place == other.place
+            && (self.kind.is_empty() || self.kind.iter().any(|name| other.kind.contains(name)))
     }
 }
 
@@ -92,23 +142,66 @@ impl Origins {
         namespace: Option<&str>,
     ) -> Option<(usize, &Origin)> {
         let fitting = (1..).zip(&self.0).filter(|(_, (target, _))| {
-            target
-                .kind
-                .as_ref()
-                .is_none_or(|name| name.names(&kind.resource, &kind.aliases))
+            (target.kind.is_empty() || target.kind.iter().any(|name| name.names_objects_of(kind)))
                 && match &target.place {
                     Reach::Namespace(name) => namespace == Some(name),
                     Reach::Other => kind.namespaced && namespace.is_none(),
                     Reach::Cluster => !kind.namespaced,
                 }
         });
-        let (number, (_, origin)) = fitting.max_by_key(|(_, (target, _))| target.kind.is_some())?;
+        let (number, (_, origin)) =
+            fitting.max_by_key(|(_, (target, _))| !target.kind.is_empty())?;
         Some((number, origin))
     }
 
     /// Returns the origin with this number, or `None` for the cache's own client.
     pub(crate) fn get(&self, number: usize) -> Option<&Origin> {
         Some(&self.0.get(number.checked_sub(1)?)?.1)
+    }
+
+    /// Returns the number of the client that takes an origin's requests. A source takes none, so
+    /// that is the client which its objects would have without it.
+    pub(crate) fn client_number(&self, origin: usize) -> usize {
+        let entry = origin.checked_sub(1).and_then(|index| self.0.get(index));
+        let Some((source, Origin::Custom(_))) = entry else {
+            return origin;
+        };
+        let clients = (1..).zip(&self.0).filter(|(_, (target, origin))| {
+            matches!(origin, Origin::Client(_)) && target.includes(source)
+        });
+        let closest = clients.max_by_key(|(_, (target, _))| !target.kind.is_empty());
+        closest.map_or(0, |(number, _)| number)
+    }
+
+    /// Returns the client that takes an origin's requests, or `None` if that is the cache's own.
+    pub(crate) fn client(&self, origin: usize) -> Option<&Client> {
+        match self.get(self.client_number(origin))? {
+            Origin::Client(client) => Some(client),
+            Origin::Custom(_) => None,
+        }
+    }
+
+    /// The namespace of each target that has one.
+    pub(crate) fn namespaces(&self) -> impl Iterator<Item = (&str, &Target)> {
+        self.0.iter().filter_map(|(target, _)| match &target.place {
+            Reach::Namespace(name) => Some((&**name, target)),
+            Reach::Other | Reach::Cluster => None,
+        })
+    }
+
+    pub(crate) fn tenants(&self) -> Tenants {
+        let mut tenants = Tenants::default();
+        for (namespace, target) in self.namespaces() {
+            let every_kind = target.kind.is_empty().then_some(None);
+            for kind in target.kind.iter().map(Some).chain(every_kind) {
+                tenants.add(namespace, kind);
+            }
+        }
+        tenants
+    }
+
+    pub(crate) fn targets_mut(&mut self) -> impl Iterator<Item = &mut Target> {
+        self.0.iter_mut().map(|(target, _)| target)
     }
 
     /// The namespaces that have a source which cannot be opened again. `None` is the catch-all.

@@ -7,6 +7,7 @@ mod api_server;
 mod cache;
 mod client;
 mod controller;
+mod environment;
 mod faults;
 mod fixed_reader;
 mod healing;

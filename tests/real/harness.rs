@@ -1,5 +1,6 @@
 //! The harness itself: a check built on it is only as good as it is.
 
+use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::process::{Command, Stdio};
 
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace};
@@ -8,7 +9,7 @@ use kube::{Api, Client};
 use kube_cache::real_server::{self, Error};
 
 use crate::support::binaries::binaries;
-use crate::support::{Options, Process, RealServer, crd, eventually, unique};
+use crate::support::{Options, Process, RealServer, crd, eventually, pass_with_variables, unique};
 
 #[tokio::test]
 async fn a_user_has_only_granted_rights_and_is_audited() {
@@ -63,6 +64,55 @@ async fn a_restore_takes_the_server_back_and_a_drop_ends_it() {
 
     drop(server);
     assert!(namespaces.get_opt(&before).await.is_err());
+}
+
+#[tokio::test]
+async fn etcd_listens_on_sockets_in_a_private_folder_and_on_no_port() {
+    let server = RealServer::shared().await;
+    let kubeconfig = server.kubeconfig(&server.user());
+    let folder = kubeconfig.parent().unwrap();
+    assert_eq!(folder.metadata().unwrap().permissions().mode() & 0o077, 0);
+    // etcd opens its default port for each sort of listener that is given no address.
+    for name in ["etcd-client:0", "etcd-peer:0"] {
+        assert!(
+            folder
+                .join(name)
+                .metadata()
+                .unwrap()
+                .file_type()
+                .is_socket()
+        );
+    }
+    let log = std::fs::read_to_string(folder.join("etcd.log")).unwrap();
+    assert!(!log.contains("127.0.0.1"), "{log}");
+}
+
+#[test]
+fn a_server_runs_in_a_folder_whose_path_is_too_long_for_a_socket() {
+    let long = tempfile::TempDir::with_prefix("long, ".repeat(20)).unwrap();
+    pass_with_variables(
+        "harness::a_restore_takes_the_server_back_and_a_drop_ends_it",
+        &[("TMPDIR", long.path().as_os_str())],
+    );
+}
+
+#[tokio::test]
+async fn a_definition_is_installed_as_kubectl_prints_it() {
+    let server = RealServer::shared().await;
+    let group = format!("{}.example.com", unique("printed"));
+    let widgets = server.install_crd(&crd(&group, "Widget", true)).await;
+    let printed = [&[][..], &["--show-managed-fields"]].map(|flags| {
+        let mut kubectl = server.kubectl();
+        kubectl.args(["get", "crd", &format!("widgets.{group}"), "-o", "json"]);
+        serde_json::from_slice(&kubectl.args(flags).output().unwrap().stdout).unwrap()
+    });
+    server.remove_crd(&widgets).await;
+    // The first creates it, and the second meets another uid and version than its own.
+    for definition in &printed {
+        server.install_crd(definition).await;
+        let objects = Api::<kube::api::DynamicObject>::all_with(server.admin(), &widgets);
+        assert!(objects.list(&ListParams::default()).await.is_ok());
+    }
 }
 
 /// Through the library's own API, in a task, as a user's test might.

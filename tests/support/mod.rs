@@ -20,7 +20,7 @@ pub use cluster::{crd, policy_rule, unique};
 pub use example::example;
 pub use kube_cache::real_server::{AuditEvent, Snapshot as EtcdSnapshot};
 pub use log::Log;
-pub use process::Process;
+pub use process::{Process, pass_with_variables};
 pub use real_server::{Options, RealServer, User};
 pub use seeds::seeds;
 pub use wait::{eventually, eventually_async, within};

@@ -16,7 +16,7 @@ use serde_json::json;
 
 use super::{Rig, some};
 use crate::support::{
-    caches::{builder, synced},
+    caches::{assert_is, builder, synced},
     eventually,
     objects::config_map,
     within,
@@ -220,4 +220,31 @@ async fn a_kind_is_cached_by_a_later_read_if_discovery_failed_for_the_first() {
     tokio::time::sleep(std::time::Duration::from_secs(2)).await;
     services.list(&all).await.unwrap();
     assert!(rig.cache.reader::<Service>().is_ok());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_misspelt_bypass_fails_reads_and_a_kind_that_comes_later_does_not() {
+    let rig = Rig::start("kinds: {configmaps: {}, widgets.example.com: {optional: true}}").await;
+    let api = |name: &str| {
+        let client = rig.cache.cached_client_with(Options::new().bypass(name));
+        Api::<ConfigMap>::namespaced(client, "a")
+    };
+    let misspelt = api("confgmaps");
+    for _ in 0..2 {
+        assert_is!(misspelt.get("one").await, Err(kube::Error::Api(status))
+            if status.reason == "UnknownBypass" && status.message.contains("confgmaps"));
+    }
+    assert_eq!(
+        rig.route(api("widgets.example.com").get("one")).await.1,
+        None
+    );
+
+    // While the name cannot be checked, it may be that of any kind.
+    let unchecked = api("secrets");
+    (rig.server).intercept(|request| (request.resource() == "").then(|| Fault::status(403)));
+    assert_eq!(rig.route(unchecked.get("one")).await.1, Some(Bypassed));
+    rig.server.clear_interceptors();
+    tokio::time::sleep(std::time::Duration::from_secs(2)).await;
+    unchecked.get("one").await.unwrap();
+    assert_eq!(rig.route(unchecked.get("one")).await.1, None);
 }

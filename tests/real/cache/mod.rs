@@ -6,6 +6,7 @@ mod rights;
 mod scopes;
 mod shapes;
 mod sources;
+mod tenants;
 mod views;
 mod writes;
 

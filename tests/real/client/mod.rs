@@ -1,6 +1,8 @@
 //! The cached client, held against the plain one.
 
+mod aliases;
 mod differential;
+mod hidden;
 mod plain_reconciler;
 mod server_only;
 
