@@ -1,12 +1,12 @@
 //! A controller that copies ConfigMaps from its own namespace into others.
 //!
 //! A ConfigMap is copied to the namespaces that match the label selector in its annotation
-//! `copier.example.com/to`. A copy of `settings` is called `copy-of-settings`; that prefix is the
-//! controller's in every namespace. Copies are repaired when someone edits or deletes them, and
+//! `copier.example.com/to`. A copy of `settings` is called `copy-of-settings`, and someone else's
+//! ConfigMap of that name is left alone. Copies are repaired when someone edits or deletes them, and
 //! removed when they are no longer wanted.
 //!
 //! It connects as kubectl does. It needs `list` and `watch` on Namespaces and ConfigMaps, and
-//! `create`, `patch` and `delete` on ConfigMaps.
+//! `get`, `create`, `patch` and `delete` on ConfigMaps.
 //!
 //! ```sh
 //! cargo run --example copier -- --namespace copier-system
@@ -21,11 +21,11 @@ use futures::StreamExt;
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace};
 use kube::{
     Api, Client, ResourceExt,
-    api::{DeleteParams, PartialObjectMeta, Patch, PatchParams, Preconditions},
+    api::{DeleteParams, PartialObjectMeta, Preconditions},
 };
 use kube_cache::{
-    Cache, Kind, LabelSelector, Lookup, Reader, Rule,
-    apply::Applier,
+    Cache, Kind, LabelSelector, Reader, Rule,
+    apply::{Applier, Outcome},
     controller::{Action, Backoff, Controller, ObjectRef, Predicate},
 };
 use serde_json::json;
@@ -90,7 +90,7 @@ async fn main() -> anyhow::Result<()> {
         own,
         client,
         config_maps: cache.reader()?,
-        applier: Applier::new::<ConfigMap>(&cache, MANAGER),
+        applier: Applier::new::<ConfigMap>(&cache, MANAGER).adopt(false),
     });
     let own = copier.own.clone();
     Controller::new(namespaces.when(Predicate::labels()))
@@ -185,22 +185,12 @@ impl Copier {
             "data": source.data.clone().unwrap_or_default(),
             "binaryData": source.binary_data.clone().unwrap_or_default(),
         });
-        if let Lookup::Found(_) = self.config_maps.lookup(namespace, name)? {
-            let applied = self.applier.apply(&copy).await?;
-            if applied.written().is_some() {
-                info!(name, "updated a copy");
-            }
-            return Ok(());
+        match self.applier.apply(&copy).await?.outcome() {
+            Outcome::Unchanged => {}
+            Outcome::Created => info!(name, "made a copy"),
+            _ => info!(name, "updated a copy"),
         }
-        // The applier would ask the server whether the selector hides it. But a copy that is missing
-        // and one that has lost its label both need the write.
-        let params = PatchParams::apply(MANAGER).force();
-        let written = self
-            .api(namespace)
-            .patch(name, &params, &Patch::Apply(copy))
-            .await?;
-        info!(name, "made a copy");
-        Ok(self.config_maps.wait_for_write(&written, DEADLINE).await?)
+        Ok(())
     }
 
     async fn remove(&self, copy: &ConfigMap, namespace: &str) -> Result<(), Error> {

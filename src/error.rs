@@ -3,14 +3,21 @@
 use std::fmt;
 
 use crate::{
-    failure::Failure, health::BranchHealth, path::PathError, plan::ConfigError,
+    failure::Failure,
+    health::{BranchHealth, Scope},
+    path::PathError,
+    plan::ConfigError,
     selector::SelectorError,
 };
 
 /// The result of a call to the cache.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Why the cache cannot answer. No error quotes the content of an object.
+/// Why the cache cannot answer.
+///
+/// No error quotes the content of an object, and an error about one namespace names no other. What
+/// a server said of a watch that several namespaces share is therefore only in the cache's
+/// [health](crate::Cache::health) and in its log.
 ///
 /// ```
 /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
@@ -30,7 +37,7 @@ pub enum Error {
     /// The config has mistakes. Nothing was started or changed.
     #[error(transparent)]
     Config(#[from] ConfigError),
-    /// A query's selector does not parse.
+    /// A query's selector does not parse, or names a field that the kind does not have.
     #[error(transparent)]
     Selector(#[from] SelectorError),
     /// A query's or an index's path does not parse.
@@ -62,10 +69,35 @@ pub enum Error {
         kind: String,
         /// The namespace that was asked for.
         namespace: String,
-        /// Where the kind is cached, in words.
+        /// Where the kind is cached, in words that name no namespace.
         cached: String,
         /// Whether the namespace belongs to another replica of a sharded group.
         other_replica: bool,
+    },
+    /// The query spans namespaces, and this replica of a sharded group caches only its share of them.
+    #[error(
+        "this replica caches only its share of {kind}; name a namespace, ask for the share with \
+         own_share(), or cache the kind with Rule::every_replica()"
+    )]
+    #[non_exhaustive]
+    SharedOut {
+        /// The kind.
+        kind: String,
+    },
+    /// The query asks only for objects that the rule of a branch leaves out, so the cache cannot
+    /// tell whether there are any.
+    #[error(
+        "the query asks only for {kind} that the rule's `{setting}` leaves out ({scope}); widen \
+         the rule, or ask the server"
+    )]
+    #[non_exhaustive]
+    FilteredOut {
+        /// The kind.
+        kind: String,
+        /// The first such branch.
+        scope: Scope,
+        /// The key of the rule that the query contradicts, such as `labels`.
+        setting: &'static str,
     },
     /// An object of a namespaced kind was asked for without a namespace.
     #[error("{kind} is namespaced, so the call needs a namespace")]
@@ -123,7 +155,8 @@ pub enum Error {
         /// What the type expected there.
         reason: String,
     },
-    /// The object exists, but is too large or malformed, or a transform or an index failed on it.
+    /// The object exists, but is too large or malformed, a transform or an index failed on it, or
+    /// its rule strips a path that the read needs.
     #[error("{object} cannot be read: {reason}")]
     #[non_exhaustive]
     Unusable {
@@ -210,7 +243,7 @@ impl fmt::Display for ObjectName {
 }
 
 /// Prints names with commas between them, and cuts a long list short.
-pub(crate) struct Listed<'a, T>(pub(crate) &'a [T]);
+struct Listed<'a, T>(&'a [T]);
 
 impl<T: fmt::Display> fmt::Display for Listed<'_, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -94,6 +94,22 @@ impl Failure {
         matches!(self, Self::Connection(_)) || matches!(self.code(), Some(401 | 410 | 429 | 500..))
     }
 
+    /// The same failure without the texts that may name a namespace or an object, which a server
+    /// or a client wrote. `right` takes the place of the right that a 403 lacks.
+    pub(crate) fn redacted(mut self, right: impl FnOnce() -> String) -> Self {
+        if let Self::Forbidden { right: lacking, .. } = &mut self {
+            *lacking = right();
+        }
+        if let Self::Forbidden { message: text, .. }
+        | Self::Status { message: text, .. }
+        | Self::Connection(text)
+        | Self::Source(text) = &mut self
+        {
+            "the cache's health has the details".clone_into(text);
+        }
+        self
+    }
+
     pub(crate) fn retry_after(&self) -> Option<Duration> {
         match self {
             Self::Status { retry_after, .. } => *retry_after,

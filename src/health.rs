@@ -87,7 +87,8 @@ pub struct KindHealth {
     pub decoded_bytes: usize,
     /// The estimated size of its indexes, which is a part of its branches' `bytes`.
     pub index_bytes: usize,
-    /// How often a [`StoreView`](crate::StoreView) left something out of an answer.
+    /// How often a [`StoreView`](crate::StoreView) left something out of an answer, or gave an
+    /// earlier version of an object.
     pub left_out: u64,
     /// The error behind the latest of those omissions.
     pub last_left_out: Option<Error>,

@@ -56,7 +56,7 @@ async fn settled(replicas: &[Cache], pods: usize) -> Result<Vec<BTreeSet<String>
     (tokio::time::timeout(PATIENCE, wait).await).context("the replicas do not settle")?;
     let (mut shares, mut held) = (Vec::new(), 0);
     for cache in replicas {
-        let keys = cache.reader::<Pod>()?.query().keys()?;
+        let keys = cache.reader::<Pod>()?.query().own_share().keys()?;
         held += keys.len();
         let of_pods = keys.into_iter().filter_map(|(namespace, _)| namespace);
         shares.push(
@@ -89,7 +89,7 @@ pub async fn run(pods: usize) -> Result<Figures> {
         let shares = settled(&replicas, pods).await?;
         let (mut most_pods, mut most_bytes) = (0, 0);
         for cache in &replicas {
-            most_pods = most_pods.max(cache.reader::<Pod>()?.query().count()?);
+            most_pods = most_pods.max(cache.reader::<Pod>()?.query().own_share().count()?);
             most_bytes = most_bytes.max(cache.health().bytes());
         }
         let stayed = shares.iter().zip(&before);

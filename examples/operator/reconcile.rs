@@ -37,6 +37,20 @@ enum Error {
     Random(getrandom::Error),
 }
 
+impl Error {
+    /// What a tenant is told. The words of the server, of its webhooks and of the cache may be about
+    /// other tenants, so they go only to the log.
+    fn for_tenant(&self) -> String {
+        match self {
+            Self::Apply(error @ apply::Error::NotOurs { .. }) => error.to_string(),
+            Self::Apply(apply::Error::Refused { object, status, .. }) => {
+                format!("the server refused {object} (HTTP {})", status.code)
+            }
+            _ => "the operator has failed, and will try again".to_owned(),
+        }
+    }
+}
+
 struct Operator {
     client: Client,
     apps: Applier,
@@ -92,7 +106,7 @@ impl Operator {
         let outcome = self.apply_children(app).await;
         let (ready, message) = match &outcome {
             Ok(progress) => progress.clone(),
-            Err(error) => (false, error.to_string()),
+            Err(error) => (false, error.for_tenant()),
         };
         let status = AppStatus {
             observed_generation: app.metadata.generation,

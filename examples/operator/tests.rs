@@ -251,6 +251,24 @@ async fn someone_elses_object_is_neither_taken_over_nor_deleted() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_status_says_nothing_of_other_tenants() {
+    let (server, _replica) = running().await;
+    add_tenant(&server, "blog");
+    server.intercept(|request| {
+        (request.verb() == "patch" && request.resource() == "services").then(|| Fault::status(403))
+    });
+    edit::<App>(&server, json!({"spec": {"port": 81}})).await;
+    let message = || web(&server, "apps")["status"]["message"].clone();
+    assert_eq!(message(), "the server refused services shop/web (HTTP 403)");
+
+    server.clear_interceptors();
+    server.intercept(|request| (request.resource() == "configmaps").then(|| Fault::status(500)));
+    // A name that the cached client leaves to the server.
+    edit::<App>(&server, json!({"spec": {"configMap": "blog/settings"}})).await;
+    assert_eq!(message(), "the operator has failed, and will try again");
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_deleted_app_stays_until_retries_have_removed_its_children() {
     let (server, replica) = running().await;
     server.intercept(|request| {

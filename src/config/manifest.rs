@@ -13,7 +13,9 @@ const MAX_BYTES: usize = 64 << 20;
 
 /// Reads the Kubernetes objects in a YAML or JSON file of up to 64 MiB, in UTF-8, UTF-16 or UTF-32.
 ///
-/// The file may have many documents, and empty ones are skipped. A `List` gives its items.
+/// The file may have many documents, and empty ones are skipped. A `List` gives its items. So
+/// does a list of one kind, such as a server's `ConfigMapList`, and an item that names no kind or
+/// API version gets the list's.
 ///
 /// An unquoted value gets the type that kubectl gives it, so `yes` is `true` and `0644` is 420. The
 /// exception is where Kubernetes allows only text: names, labels, annotations, selectors and the
@@ -39,32 +41,67 @@ pub fn read_manifests(bytes: &[u8]) -> Result<Vec<Json>, ConfigError> {
         return Err(syntax(None, "the manifest is empty").into());
     }
     for document in documents {
-        collect(&document, &mut objects)?;
+        collect(&document, Type::default(), &mut objects)?;
     }
     Ok(objects)
 }
 
+/// The API version and the kind of an object. Each is empty if it is not known.
+#[derive(Clone, Copy, Default)]
+struct Type<'a> {
+    api_version: &'a str,
+    kind: &'a str,
+}
+
+impl<'a> Type<'a> {
+    /// What `node` says, and where it says nothing, what the list around it says of its items.
+    fn of(node: &'a Node, listed: Self) -> Self {
+        let text = |key| {
+            let value = node.get(key).filter(|value| !value.is_null());
+            value?.text().filter(|text| !text.is_empty())
+        };
+        let kind = text("kind").unwrap_or(listed.kind);
+        let inherited = (kind == listed.kind).then_some(listed.api_version);
+        let api_version = text("apiVersion").or(inherited).unwrap_or_default();
+        Self { api_version, kind }
+    }
+
+    /// The type of the items, if this is the type of a list. A plain `List` says nothing of them.
+    fn of_items(self) -> Option<Self> {
+        Some(match self.kind.strip_suffix("List")? {
+            "" => Self::default(),
+            kind => Self { kind, ..self },
+        })
+    }
+}
+
 /// Adds the object that `node` is, or all the objects that it lists.
-fn collect(node: &Node, objects: &mut Vec<Json>) -> Result<(), Mistake> {
-    let kind = node.get("kind").and_then(Node::text).unwrap_or_default();
+fn collect(node: &Node, listed: Type<'_>, objects: &mut Vec<Json>) -> Result<(), Mistake> {
+    let own = Type::of(node, listed);
     // A custom kind may end in `List` too, but then it has a name.
-    let unnamed = node
-        .get("metadata")
-        .and_then(|metadata| metadata.get("name"))
-        .is_none();
-    let items = node
-        .get("items")
-        .filter(|_| kind.ends_with("List") && unnamed);
+    let is_named = node.get("metadata").is_some_and(|metadata| {
+        metadata.get("name").is_some() || metadata.get("generateName").is_some()
+    });
+    let items = node.get("items").zip(own.of_items()).filter(|_| !is_named);
     match (&node.value, items) {
-        (Value::List(items), _) => items.iter().try_for_each(|item| collect(item, objects)),
-        (_, Some(items)) if items.is_null() => Ok(()),
-        (_, Some(items)) => collect(items, objects),
+        (Value::List(items), _) => {
+            (items.iter()).try_for_each(|item| collect(item, listed, objects))
+        }
+        (_, Some((items, _))) if items.is_null() => Ok(()),
+        (_, Some((items, listed))) => collect(items, listed, objects),
         (Value::Map(_), None) => {
-            let core = node.get("apiVersion").and_then(Node::text) == Some("v1");
-            objects.push(convert(
-                node,
-                Context::Object(if core { kind } else { "" }),
-            )?);
+            let core_kind = if own.api_version == "v1" {
+                own.kind
+            } else {
+                ""
+            };
+            let mut object = convert(node, Context::Object(core_kind))?;
+            for (key, text) in [("apiVersion", own.api_version), ("kind", own.kind)] {
+                if !text.is_empty() && (object[key].is_null() || object[key] == "") {
+                    object[key] = text.into();
+                }
+            }
+            objects.push(object);
             Ok(())
         }
         _ => Err(syntax(

@@ -552,6 +552,34 @@ fn an_empty_manifest_is_an_error_and_an_empty_list_is_not() {
 }
 
 #[test]
+fn the_items_of_a_list_of_one_kind_get_its_type_unless_they_have_their_own() {
+    let manifest = "
+kind: List
+apiVersion: v1
+items:
+- {metadata: {name: untyped}}
+- kind: ConfigMapList
+  apiVersion: v1
+  items: [{data: {port: 80}}, {kind: ConfigMap}, {kind: '', apiVersion: null}, {kind: Other}]
+- {kind: AllowListList, apiVersion: a.io/v2, items: [{metadata: {generateName: a}, items: [1]}]}
+";
+    assert_eq!(
+        json!(read_manifests(manifest.as_bytes()).unwrap()),
+        json!([
+            {"metadata": {"name": "untyped"}},
+            {"apiVersion": "v1", "kind": "ConfigMap", "data": {"port": "80"}},
+            {"apiVersion": "v1", "kind": "ConfigMap"},
+            {"apiVersion": "v1", "kind": "ConfigMap"},
+            {"kind": "Other"},
+            {
+                "apiVersion": "a.io/v2", "kind": "AllowList",
+                "metadata": {"generateName": "a"}, "items": [1],
+            },
+        ])
+    );
+}
+
+#[test]
 fn manifest_errors_quote_no_value() {
     for text in [
         "a: !hunter2",

@@ -84,7 +84,7 @@ pub enum Error<E> {
     /// namespaces. Reconciles go on, and this comes once for each kind.
     #[error(
         "a controller of a cluster-scoped kind sees only this replica's share of {kind}, so lists \
-         are partial and triggers are lost; cache that kind with Rule::every_replica()"
+         fail and triggers are lost; cache that kind with Rule::every_replica()"
     )]
     #[non_exhaustive]
     SharedOut {

@@ -17,6 +17,7 @@ mod list;
 mod meter;
 mod scan;
 mod slots;
+mod stand_ins;
 mod view;
 mod views;
 

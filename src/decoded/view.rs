@@ -16,6 +16,7 @@ use super::{
     meter,
     scan::Lists,
     slots::{Slot, Slots, Tenure},
+    stand_ins::StandIns,
 };
 use crate::{
     path::Path,
@@ -47,6 +48,7 @@ pub(crate) struct View<K> {
     pub(crate) key: ViewKey,
     pub(super) slots: Slots<K>,
     pub(super) lists: Lists<K>,
+    pub(super) stand_ins: StandIns,
     /// The bytes of this view's objects that are charged to the budget.
     pub(super) budgeted: AtomicUsize,
     pinned: AtomicUsize,
@@ -125,6 +127,7 @@ impl<K: Send + Sync + 'static> View<K> {
             key,
             slots: Slots::new(),
             lists: Lists::default(),
+            stand_ins: StandIns::default(),
             budgeted: AtomicUsize::new(0),
             pinned: AtomicUsize::new(0),
             misses: AtomicU64::new(0),
@@ -221,9 +224,8 @@ impl<K: DeserializeOwned + Send + Sync + 'static> View<K> {
             .map_or_else(|| self.decode(entry, is_repeat), Ok)
     }
 
-    #[inline(never)]
-    fn decode(&self, entry: &Entry, is_repeat: bool) -> Result<Decoded<K>, Unreadable> {
-        self.misses.fetch_add(1, Relaxed);
+    /// The part of an entry's text that this view decodes.
+    pub(super) fn json(&self, entry: &Entry) -> Result<Vec<u8>, Unreadable> {
         let stored = &entry.provenance().api_version;
         if (self.key.api_version.as_ref()).is_some_and(|wanted| wanted != stored) {
             return Err(Unreadable::Broken(format!(
@@ -237,7 +239,20 @@ impl<K: DeserializeOwned + Send + Sync + 'static> View<K> {
                 json = less;
             }
         }
+        Ok(json)
+    }
 
+    /// The object, and the bytes of its heap.
+    pub(super) fn parse(json: &[u8], is_to_stay: bool) -> Result<(Arc<K>, usize), Unreadable> {
+        catch_unwind(AssertUnwindSafe(|| meter::decode(json, is_to_stay)))
+            .map_err(|_| Unreadable::Broken("the type panicked while decoding it".to_owned()))?
+            .map_err(Unreadable::Misfit)
+    }
+
+    #[inline(never)]
+    fn decode(&self, entry: &Entry, is_repeat: bool) -> Result<Decoded<K>, Unreadable> {
+        self.misses.fetch_add(1, Relaxed);
+        let json = self.json(entry)?;
         let clock = &self.budget.clock;
         let since_last = clock.volume_since(entry.reads.volume.swap(clock.volume(), Relaxed));
         let claim = match (clock.renew(&entry.reads.decoded), is_repeat) {
@@ -246,9 +261,7 @@ impl<K: DeserializeOwned + Send + Sync + 'static> View<K> {
             (false, false) => Claim::Window,
         };
         let is_to_stay = claim != Claim::Window || entry.provenance().pinned;
-        let (value, heap) = catch_unwind(AssertUnwindSafe(|| meter::decode(&json, is_to_stay)))
-            .map_err(|_| Unreadable::Broken("the type panicked while decoding it".to_owned()))?
-            .map_err(Unreadable::Misfit)?;
+        let (value, heap) = Self::parse(&json, is_to_stay)?;
         let bytes = arc_size::<K>() + heap + BOOKKEEPING;
         self.budget.note_decode(bytes);
         Ok(Decoded {

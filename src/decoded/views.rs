@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 
 use super::{
     budget::Budget,
+    stand_ins::StandIns,
     view::{View, ViewKey},
 };
 use crate::store::{Edit, Entry};
@@ -31,6 +32,8 @@ trait AnyView: Any + Send + Sync {
     fn warm(&self, entry: &Arc<Entry>);
     fn shrink(&self);
     fn has_decoded(&self) -> bool;
+    fn stand_ins(&self) -> &StandIns;
+    fn note_update(&self, old: &Arc<Entry>, new: &Arc<Entry>);
     fn add_usage(&self, usage: &mut Usage);
 }
 
@@ -57,6 +60,14 @@ impl<K: DeserializeOwned + Send + Sync + 'static> AnyView for View<K> {
 
     fn has_decoded(&self) -> bool {
         self.misses.load(Relaxed) > 0
+    }
+
+    fn stand_ins(&self) -> &StandIns {
+        &self.stand_ins
+    }
+
+    fn note_update(&self, old: &Arc<Entry>, new: &Arc<Entry>) {
+        self.note_update(old, new);
     }
 
     fn add_usage(&self, usage: &mut Usage) {
@@ -126,6 +137,35 @@ impl Views {
 
     pub(crate) fn shrink(&self) {
         self.each(|view| view.shrink());
+    }
+
+    /// The views that keep stand-ins. They are cloned, since a user's type may ask for a view while
+    /// it is decoded.
+    fn with_stand_ins(&self) -> Vec<Arc<dyn AnyView>> {
+        let all = self.all.read();
+        let views = all.iter().map(|(.., view)| view);
+        let wanted = views.filter(|view| view.stand_ins().is_wanted());
+        wanted.cloned().collect()
+    }
+
+    /// Whether some view is read as a `Store`.
+    pub(crate) fn has_store(&self) -> bool {
+        !self.with_stand_ins().is_empty()
+    }
+
+    /// Lets each view that is read as a `Store` keep the old version if the new one does not fit.
+    /// It says whether there was such a view.
+    pub(crate) fn note_update(&self, edit: &Edit) -> bool {
+        let Some((old, new)) = edit.leaving().zip(edit.arriving()) else {
+            return false;
+        };
+        let views = self.with_stand_ins();
+        views.iter().for_each(|view| view.note_update(old, new));
+        !views.is_empty()
+    }
+
+    pub(crate) fn sweep_stand_ins(&self) {
+        (self.with_stand_ins().iter()).for_each(|view| view.stand_ins().sweep());
     }
 
     /// Makes this the type that pinned entries are decoded as on arrival; `false` if one was set.

@@ -9,6 +9,7 @@ mod blind_spots;
 mod cost;
 mod coverage;
 mod demand;
+mod filters;
 #[cfg(feature = "testing")]
 mod freeze;
 mod hidden;
@@ -27,7 +28,7 @@ mod sharded_catch_all;
 mod state;
 mod status;
 
-use std::sync::{Arc, atomic::AtomicUsize};
+use std::sync::{Arc, OnceLock, atomic::AtomicUsize};
 
 use parking_lot::Mutex;
 
@@ -45,7 +46,7 @@ use crate::{
     failure::Failure,
     feed::{Context, FeedGroup},
     kind::{KindName, ServedKind},
-    store::{Entry, Gauge, Packer, Queue, Table},
+    store::{Entry, Gauge, Objects, Packer, Queue, Table},
     transport::{Endpoint, Raw, SharedGets},
 };
 
@@ -63,6 +64,8 @@ pub(crate) struct Informer {
     own_writes: own_writes::OwnWrites,
     /// How often a read that cannot return an error has left something out, and the latest cause.
     left_out: Mutex<(u64, Option<Error>)>,
+    /// What it held when it was closed, if it is read as a `Store`, which outlives its writer.
+    last_objects: OnceLock<Objects>,
     warnings: CostWarnings,
     demand: Demand,
     lists_under_way: AtomicUsize,
@@ -88,6 +91,7 @@ impl Informer {
             #[cfg(feature = "client")]
             own_writes: Default::default(),
             left_out: Mutex::default(),
+            last_objects: OnceLock::new(),
             warnings: CostWarnings::default(),
             demand: Demand::default(),
             lists_under_way: AtomicUsize::new(0),
@@ -180,6 +184,10 @@ impl Informer {
                 informer.views.warm(entry);
             }
         });
+    }
+
+    pub(crate) fn last_objects(&self) -> Option<&Objects> {
+        self.last_objects.get()
     }
 
     /// Notes that a read which cannot return an error has left something out of its answer.

@@ -7,6 +7,7 @@ use futures::future::join_all;
 use super::{Informer, InformerState};
 use crate::{
     error::{Error, Result},
+    failure::Failure,
     feed::RefreshAnswer,
 };
 
@@ -17,6 +18,7 @@ impl Informer {
             let answers = join_all(self.read(|state| state.ask_to_refresh(namespace))?).await;
             if let Some(failure) = answers.iter().flatten().find_map(|done| done.clone().err()) {
                 let action = format!("refresh {}", self.read(InformerState::label));
+                let failure = self.read(|state| state.of_refresh(namespace, failure));
                 return Err(Error::Request { action, failure });
             }
             // A feed that was replaced meanwhile gives no answer.
@@ -28,6 +30,15 @@ impl Informer {
 }
 
 impl InformerState {
+    /// A feed that several namespaces share may answer the refresh of one with a failure of another.
+    fn of_refresh(&self, namespace: Option<&str>, failure: Failure) -> Failure {
+        match namespace.map(|name| &self.routing.slot(name).wanted) {
+            None => failure,
+            Some(Some(route)) => self.for_one(route, failure),
+            Some(None) => failure.redacted(|| format!("list {}", self.label())),
+        }
+    }
+
     fn ask_to_refresh(&self, namespace: Option<&str>) -> Result<Vec<RefreshAnswer>> {
         self.check_presence()?;
         let namespace = namespace.filter(|_| self.is_namespaced());

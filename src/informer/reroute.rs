@@ -331,6 +331,7 @@ impl Turn {
         self.informer.views.forget_lists();
         let also = |state: &mut InformerState| {
             self.informer.views.forget_lists();
+            state.filters.take();
             also(state)
         };
         self.commit(edits, also).await;

@@ -10,6 +10,7 @@ use tokio::task::AbortHandle;
 
 use super::{
     Informer,
+    filters::DistinctFilters,
     ingest_rule::{IngestRule, KindInfo},
 };
 use crate::{
@@ -24,6 +25,7 @@ use crate::{
 pub(crate) struct InformerState {
     pub(super) table: Table,
     pub(super) routing: Routing<IngestRule>,
+    pub(super) filters: DistinctFilters,
     /// Each that a route leads to.
     pub(super) feeds: BTreeMap<FeedId, Arc<Feed>>,
     pub(super) group: Arc<FeedGroup>,
@@ -69,6 +71,7 @@ impl InformerState {
         Self {
             table: Table::default(),
             routing: Routing::default(),
+            filters: DistinctFilters::new(),
             feeds: BTreeMap::new(),
             group: group.clone(),
             presence: Presence::Starting,

@@ -6,11 +6,12 @@ use tokio::time::Instant;
 
 use super::{Informer, InformerState, ingest_rule::IngestRule, state::Presence};
 use crate::{
-    error::{Error, Listed, Result},
+    error::{Error, Result},
+    failure::Failure,
     health::{self, BranchHealth, KindHealth, Scope},
     routing,
     store::Totals,
-    transport::Trouble,
+    transport::{Endpoint, Trouble},
 };
 
 type Route = routing::Route<IngestRule>;
@@ -110,17 +111,21 @@ impl InformerState {
         })
     }
 
+    pub(super) fn scope(&self, namespace: Option<&Arc<str>>) -> Scope {
+        match namespace {
+            Some(name) => Scope::Namespace(name.to_string()),
+            None if self.is_namespaced() => Scope::OtherNamespaces,
+            None => Scope::Cluster,
+        }
+    }
+
     pub(super) fn describe(
         &self,
         namespace: Option<&Arc<str>>,
         route: &Route,
         synced: bool,
     ) -> BranchHealth {
-        let scope = match namespace {
-            Some(name) => Scope::Namespace(name.to_string()),
-            None if self.is_namespaced() => Scope::OtherNamespaces,
-            None => Scope::Cluster,
-        };
+        let scope = self.scope(namespace);
         let too_stale = synced && self.is_too_stale(route);
         self.feed(route).status(|status| {
             let state = match (synced, &status.trouble) {
@@ -166,17 +171,45 @@ impl InformerState {
         self.group.is_trusted() || self.is_served(self.routing.slot(namespace))
     }
 
+    /// As [`may_serve`](Self::may_serve), however stale the namespace is.
+    pub(crate) fn has_synced(&self, namespace: &str) -> bool {
+        self.group.is_trusted() || self.routing.slot(namespace).served.is_some()
+    }
+
     /// Fails unless the namespace can be read. [`Error::Unidentified`] spares objects that are held.
     pub(crate) fn check(&self, namespace: &str) -> Result<()> {
         self.check_presence()?;
         let (name, slot) = self.routing.find(namespace);
         match self.gap(slot) {
             Some((gap, route)) => {
-                Err(gap.error(vec![self.describe(name, route, gap != Gap::Unsynced)]))
+                let mut health = self.describe(name, route, gap != Gap::Unsynced);
+                health.failure = health.failure.map(|failure| self.for_one(route, failure));
+                Err(gap.error(vec![health]))
             }
             None if slot.served.is_some() => Ok(()),
             None => Err(self.uncovered(namespace)),
         }
+    }
+
+    /// The failure of a route's feed, as an error about one of its namespaces may quote it.
+    pub(super) fn for_one(&self, route: &Route, failure: Failure) -> Failure {
+        let feed = self.feed(route);
+        if feed.key.namespace.is_some() || !self.is_namespaced() {
+            return failure;
+        }
+        let objects = || Endpoint::object_of_right(&feed.kind.resource, None);
+        failure.redacted(|| format!("list and watch {}", objects()))
+    }
+
+    /// The error for a namespace that waits for the Namespaces or for the replica's Leases, which
+    /// all namespaces share.
+    fn not_known_yet(&self, mut health: BranchHealth) -> Error {
+        let right = || match self.lease_trouble() {
+            Some(_) => "use the group's Leases".to_owned(),
+            None => "list and watch namespaces".to_owned(),
+        };
+        health.failure = health.failure.map(|failure| failure.redacted(right));
+        Gap::Unsynced.error(vec![health])
     }
 
     /// Fails unless one object of the namespace can be read.
@@ -198,11 +231,11 @@ impl InformerState {
             };
         }
         if let Some(undecided) = self.undecided() {
-            return Gap::Unsynced.error(vec![undecided]);
+            return self.not_known_yet(undecided);
         }
         if let Some(unseen) = self.unseen_namespace(namespace) {
             return match unseen.failure {
-                Some(_) => Gap::Unsynced.error(vec![unseen]),
+                Some(_) => self.not_known_yet(unseen),
                 None => Error::NamespaceNotCached {
                     kind: self.label(),
                     namespace: namespace.to_owned(),
@@ -211,21 +244,10 @@ impl InformerState {
                 },
             };
         }
-        let everywhere = self.routing.other().wanted.is_some();
-        let listed = self
-            .routing
-            .slots()
-            .filter(|(_, slot)| slot.wanted.is_some() != everywhere);
-        let listed: Vec<_> = listed.filter_map(|(name, _)| name).collect();
-        let cached = if everywhere {
-            "all namespaces but"
-        } else {
-            "these namespaces:"
-        };
         Error::NamespaceNotCached {
             kind: self.label(),
             namespace: namespace.to_owned(),
-            cached: format!("{cached} {}", Listed(&listed)),
+            cached: "the namespaces that its config covers".into(),
             other_replica: false,
         }
     }

@@ -26,6 +26,8 @@ pub(crate) fn local_field(resource: &ApiResource, field: &str) -> Option<LocalFi
         ("", "pods", "spec.serviceAccountName") => ("/spec/serviceAccountName", ""),
         ("", "pods", "spec.hostNetwork") => ("/spec/hostNetwork", "false"),
         ("", "pods", "status.podIP") => ("/status/podIP", ""),
+        // The server takes this field, and finds it empty in every Pod. A list has no text either.
+        ("", "pods", "status.podIPs") => ("/status/podIPs", ""),
         ("", "pods", "status.nominatedNodeName") => ("/status/nominatedNodeName", ""),
         ("", "pods", "status.phase") => ("/status/phase", ""),
         ("", "services", "spec.clusterIP") => ("/spec/clusterIP", ""),

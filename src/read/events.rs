@@ -32,7 +32,8 @@ pub enum Event<K> {
     Dropped(Object<K>),
     /// Nothing changed: the resync period has passed.
     Resync(Object<K>),
-    /// Every branch has synced, and the events so far add up to the whole kind. It comes once.
+    /// Every branch has synced, and the events so far add up to all that is cached of the kind. It
+    /// comes once.
     Synced,
 }
 

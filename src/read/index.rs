@@ -20,7 +20,8 @@ use crate::{
 ///
 /// Add it with [`Builder::index`](crate::Builder::index) or
 /// [`Reader::add_index`](crate::Reader::add_index), and query it with
-/// [`Query::by`](crate::Query::by). It sees objects as they are cached, after transforms.
+/// [`Query::by`](crate::Query::by). It sees objects as they are cached, after transforms. A query by
+/// a path that a rule strips fails, as [`Query::at`](crate::Query::at) does.
 ///
 /// ```
 /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }

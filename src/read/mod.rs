@@ -1,6 +1,7 @@
 //! The read API: one kind, across all its branches, as one type.
 
 mod events;
+mod failures;
 mod index;
 mod live;
 mod namespace;
@@ -261,7 +262,8 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
     ///
     /// # Errors
     ///
-    /// It fails if any branch or object of the kind [cannot be read](Reader#errors).
+    /// It fails if any branch or object of the kind [cannot be read](Reader#errors), and with
+    /// [`Error::SharedOut`] if this replica caches only its share of the kind.
     /// [`Query::list_partial`] gives the rest instead.
     #[doc(alias = "state")]
     pub fn list(&self) -> Result<Vec<Arc<K>>> {

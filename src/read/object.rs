@@ -96,8 +96,10 @@ impl<K> Object<K> {
     /// # Errors
     ///
     /// [`Error::Path`](crate::Error::Path) if the path does not parse,
-    /// [`Error::Decode`](crate::Error::Decode) if the value is no `T`, and
-    /// [`Error::MetadataOnly`](crate::Error::MetadataOnly) if the path leads outside what is cached.
+    /// [`Error::Decode`](crate::Error::Decode) if the value is no `T`,
+    /// [`Error::MetadataOnly`](crate::Error::MetadataOnly) if the path leads outside the metadata
+    /// and only that is cached, and [`Error::Unusable`](crate::Error::Unusable) if a rule strips the
+    /// path. A map or a list of which a rule strips only a part is given as it is cached.
     pub fn value_at<T: DeserializeOwned>(&self, path: impl IntoPath) -> Result<Option<T>> {
         Ok(self.decode_at(&path.into_path()?, 1)?.pop())
     }
@@ -116,10 +118,11 @@ impl<K> Object<K> {
         };
         let unreadable = |why| self.reader.unreadable(&self.entry, why);
         let json = Unreadable::unpack(&self.entry, !path.is_in_metadata()).map_err(unreadable)?;
-        let values = path
-            .find(&json)
-            .into_iter()
-            .filter(|value| *value != b"null");
+        let found = path.find(&json);
+        if !(found.iter()).any(|value| matches!(value.first(), Some(b'{' | b'['))) {
+            Unreadable::check_kept(&self.entry, path).map_err(unreadable)?;
+        }
+        let values = found.into_iter().filter(|value| *value != b"null");
         let values: Result<_, _> = values.take(most).map(decode).collect();
         values.map_err(unreadable)
     }

@@ -38,16 +38,26 @@ impl<K: Resource + DeserializeOwned + Send + Sync + 'static> Reader<K> {
     /// [`Error::KindNotCached`].
     #[inline]
     pub fn get_by_ref(&self, reference: &ObjectRef<K>) -> Result<Option<Arc<K>>> {
-        if size_of::<K::DynamicType>() > 0 {
-            let (served, dynamic_type) = (self.served()?, &reference.dyntype);
-            if K::group(dynamic_type) != served.group || K::kind(dynamic_type) != served.kind {
-                return Err(Error::KindNotCached {
-                    kind: K::plural(dynamic_type).into_owned(),
-                    cached: vec![self.informer.read(InformerState::label)],
-                });
-            }
-        }
+        self.check_reference(reference)?;
         self.get(&reference.namespace, &reference.name)
+    }
+
+    /// Fails if the reference is to another kind.
+    #[inline]
+    pub(super) fn check_reference(&self, reference: &ObjectRef<K>) -> Result<()> {
+        if size_of::<K::DynamicType>() == 0 {
+            return Ok(());
+        }
+        let dynamic_type = &reference.dyntype;
+        let (group, kind) = (K::group(dynamic_type), K::kind(dynamic_type));
+        let is_other = |served: ApiResource| group != served.group || kind != served.kind;
+        if self.resource().is_some_and(is_other) {
+            return Err(Error::KindNotCached {
+                kind: K::plural(dynamic_type).into_owned(),
+                cached: vec![self.informer.read(InformerState::label)],
+            });
+        }
+        Ok(())
     }
 }
 

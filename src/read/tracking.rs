@@ -4,7 +4,10 @@
 //! that finds the note.
 #![cfg_attr(not(all(feature = "client", feature = "controller")), allow(dead_code))]
 
-use std::{fmt::Display, sync::Arc};
+use std::{
+    fmt::Display,
+    sync::{Arc, Weak},
+};
 
 use crate::{
     error::Error,
@@ -15,6 +18,8 @@ use crate::{
 
 tokio::task_local! {
     pub(crate) static SCOPE: Scope;
+    /// The primary kind of the controller whose mapper is being called.
+    pub(crate) static MAPPING_TO: Weak<Informer>;
 }
 
 /// Says whether an update from one version to another matters to a read.
@@ -83,6 +88,12 @@ pub(crate) fn track(note: impl FnOnce(Tracker<'_>)) {
     }
 }
 
+/// Whether a mapper is searching for its controller's primary objects, which are of this kind.
+pub(super) fn is_mapping_to(kind: &Arc<Informer>) -> bool {
+    let is_it = |primary: &Weak<Informer>| primary.as_ptr() == Arc::as_ptr(kind);
+    MAPPING_TO.try_with(is_it).unwrap_or(false)
+}
+
 /// For what the crate reads for its own purposes.
 #[cfg(feature = "apply")]
 pub(crate) fn untracked<T>(read: impl FnOnce() -> T) -> T {
@@ -109,10 +120,6 @@ impl Tracker<'_> {
         let test = (self.1.tests.iter()).rfind(|(tested, _)| Arc::ptr_eq(tested, kind));
         let test = test.map(|(_, test)| test);
         self.0.read(kind, stored(kind, namespace), read, test);
-        if namespace.is_empty() && kind.read(InformerState::is_shared_out) {
-            let why = "it spans namespaces, and this replica caches only its share of them";
-            self.uncovered(kind.read(InformerState::label), &why);
-        }
     }
 
     /// For [`Until::Listed`], call it before the read is sent to the server.

@@ -1,29 +1,46 @@
 //! A kind's changes in the form of kube-runtime's `watcher`.
 
-use std::{collections::BTreeMap, sync::Arc, task::Poll};
+use std::{
+    collections::{BTreeMap, VecDeque},
+    sync::Arc,
+    task::{Context, Poll, ready},
+};
 
-use futures::{FutureExt, Stream, StreamExt, stream};
+use futures::{Stream, StreamExt, stream, stream::BoxStream};
 use kube_runtime::watcher;
 use serde::de::DeserializeOwned;
 
-use super::{Event, Events, Object};
+use super::{Events, failures::Repeat};
 use crate::{
     error::{Error, Result},
     informer::InformerState,
+    store::{Delta, Entry, ObjectKey},
 };
 
 impl<K> Events<K> {
     /// The same changes as kube-runtime's `watcher` would give them: `Init`, `InitApply`s,
-    /// `InitDone` once every branch has synced, and then `Apply` and `Delete`. `Dropped` becomes
-    /// `Delete`. An object that cannot be read gives an error, and the stream goes on.
+    /// `InitDone` once every branch has synced, and then `Apply` and `Delete`.
     ///
-    /// While one branch cannot sync, it gives nothing after `Init`. For the other branches' objects,
-    /// use [`into_partial_watcher_events`](Self::into_partial_watcher_events).
+    /// Objects that only left the cache's scope get no `Delete`. The stream gives a new list without
+    /// them, from `Init` to `InitDone`, which takes them out of a `Store`.
+    ///
+    /// While one branch cannot sync, there is no first list. For the other branches' objects, use
+    /// [`into_partial_watcher_events`](Self::into_partial_watcher_events).
+    ///
+    /// # Errors
+    ///
+    /// The stream goes on after each of these:
+    ///
+    /// - Every 30 seconds while it lasts: [`Error::NotSynced`] for branches that keep failing to
+    ///   sync, [`Error::Request`] for one that has lost its watch, and [`Error::NotInstalled`] or
+    ///   [`Error::KindNotCached`] if the kind is missing.
+    /// - [`Error::SharedOut`], once, if the lists have only this replica's share.
+    /// - The error of an object that cannot be read.
     pub fn into_watcher_events(self) -> impl Stream<Item = Result<watcher::Event<K>>> + Send + Unpin
     where
         K: DeserializeOwned + Clone + Send + Sync + 'static,
     {
-        convert(self.map(Ok))
+        Watcher::stream(self, false)
     }
 
     /// As [`into_watcher_events`](Self::into_watcher_events), but it waits for the branches only as
@@ -31,7 +48,7 @@ impl<K> Events<K> {
     ///
     /// If some have not synced by then, it gives one [`Error::NotSynced`]
     /// that names them, and then the objects of all the others. A branch that syncs later brings its
-    /// objects as `Apply`. So do not take an object for deleted because the first list lacks it.
+    /// objects as `Apply`. A failure that lasts is not reported again.
     /// If the cache is dropped before that list, the stream ends without `InitDone`.
     ///
     /// ```
@@ -48,79 +65,173 @@ impl<K> Events<K> {
     /// # }
     /// ```
     pub fn into_partial_watcher_events(
-        mut self,
+        self,
     ) -> impl Stream<Item = Result<watcher::Event<K>>> + Send + Unpin
     where
         K: DeserializeOwned + Clone + Send + Sync + 'static,
     {
-        let reader = self.reader.clone();
-        let mut ready = Some(async move { reader.ready().await }.boxed());
-        let mut is_synced = false;
-        convert(stream::poll_fn(move |context| {
-            if let Some(waiting) = &mut ready
-                && let Poll::Ready(outcome) = waiting.poll_unpin(context)
-            {
-                ready = None;
-                if let Err(error) = outcome {
-                    return Poll::Ready(Some(Err(error)));
-                }
-            }
-            let next = if ready.is_none() && !is_synced {
-                match self.queue.poll(context) {
-                    Poll::Ready(next) => next.map(|delta| self.event(delta)),
-                    Poll::Pending if self.is_ending() => return Poll::Pending,
-                    // The events so far add up to all that can be read now.
-                    Poll::Pending => Some(Event::Synced),
-                }
-            } else {
-                std::task::ready!(self.poll_next_unpin(context))
-            };
-            if matches!(next, Some(Event::Synced)) {
-                (ready, is_synced) = (None, true);
-            }
-            Poll::Ready(next.map(Ok))
-        }))
-    }
-
-    /// Whether the kind was removed or the cache dropped. `ready` may notice that before the stream
-    /// of events ends.
-    fn is_ending(&self) -> bool {
-        let presence = self.reader.informer.read(InformerState::check_presence);
-        matches!(presence, Err(Error::Closed | Error::KindNotCached { .. }))
+        Watcher::stream(self, true)
     }
 }
 
-/// Turns the cache's events into a watcher's. The first `Synced` ends the initial list.
-fn convert<K: DeserializeOwned + Clone + Send + Sync + 'static>(
-    events: impl Stream<Item = Result<Event<K>>> + Send + 'static,
-) -> impl Stream<Item = Result<watcher::Event<K>>> + Send + Unpin {
-    let mut synced = false;
-    let mut initial = BTreeMap::new();
-    let owned = |object: Object<K>| object.decode().map(Arc::unwrap_or_clone);
-    let events = events.flat_map(move |event| {
-        let (object, exists) = match event {
-            Ok(Event::Added(o) | Event::Updated { new: o, .. } | Event::Resync(o)) => (o, true),
-            Ok(Event::Deleted(o) | Event::Dropped(o)) => (o, false),
-            Ok(Event::Synced) if synced => return stream::empty().boxed(),
-            Ok(Event::Synced) => {
-                synced = true;
-                let all = std::mem::take(&mut initial).into_values();
-                let all = all.map(move |object| owned(object).map(watcher::Event::InitApply));
-                return stream::iter(all.chain([Ok(watcher::Event::InitDone)])).boxed();
+/// An item that is due. Its object is decoded when its turn comes.
+enum Step {
+    Init,
+    InitApply(Arc<Entry>),
+    InitDone,
+    Apply(Arc<Entry>),
+    Delete(Arc<Entry>),
+    Fail(Box<Error>),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Phase {
+    /// The first list waits for branches to sync.
+    Syncing,
+    /// A list follows as soon as no change is waiting. A watcher's list cannot take an object back.
+    Listing,
+    Watching,
+}
+
+struct Watcher<K> {
+    events: Events<K>,
+    is_partial: bool,
+    /// The outcome of each look at the branches.
+    failures: BoxStream<'static, Option<Error>>,
+    phase: Phase,
+    has_listed: bool,
+    due: VecDeque<Step>,
+    /// What the changes so far add up to.
+    objects: BTreeMap<ObjectKey, Arc<Entry>>,
+    /// For an object whose latest version is not known to decode, the version that the consumer has.
+    given: BTreeMap<ObjectKey, Arc<Entry>>,
+}
+
+impl<K: DeserializeOwned + Clone + Send + Sync + 'static> Watcher<K> {
+    fn stream(
+        events: Events<K>,
+        is_partial: bool,
+    ) -> BoxStream<'static, Result<watcher::Event<K>>> {
+        let repeat = if is_partial {
+            Repeat::OnChange
+        } else {
+            Repeat::Always
+        };
+        let mut this = Self {
+            failures: events.reader.failures(repeat).fuse().boxed(),
+            events,
+            is_partial,
+            phase: Phase::Syncing,
+            has_listed: false,
+            due: [Step::Init].into(),
+            objects: BTreeMap::new(),
+            given: BTreeMap::new(),
+        };
+        stream::poll_fn(move |context| this.poll(context)).boxed()
+    }
+
+    fn poll(&mut self, context: &mut Context<'_>) -> Poll<Option<Result<watcher::Event<K>>>> {
+        loop {
+            if let Some(step) = self.due.pop_front() {
+                return Poll::Ready(Some(self.take(step)));
             }
-            Err(error) => return stream::iter([Err(error)]).boxed(),
+            self.due.shrink_to(16);
+            if let Poll::Ready(Some(failure)) = self.failures.poll_next_unpin(context) {
+                if self.is_partial && self.phase == Phase::Syncing {
+                    self.phase = Phase::Listing;
+                }
+                self.due.extend(failure.map(Box::new).map(Step::Fail));
+                continue;
+            }
+            // A long backlog must not keep its task from ever yielding.
+            let turn = ready!(tokio::task::coop::poll_proceed(context));
+            match self.events.queue.poll(context) {
+                Poll::Ready(Some(delta)) => self.note(delta),
+                Poll::Pending if self.phase == Phase::Listing && !self.is_ending() => self.list(),
+                Poll::Pending => return Poll::Pending,
+                Poll::Ready(None) => return Poll::Ready(None),
+            }
+            turn.made_progress();
+        }
+    }
+
+    /// Whether the cache was dropped, or the kind was removed before the first list. The queue may
+    /// not have heard of that yet.
+    fn is_ending(&self) -> bool {
+        match (self.events.reader.informer).read(InformerState::check_presence) {
+            Err(Error::KindNotCached { .. }) => !self.has_listed,
+            presence => matches!(presence, Err(Error::Closed)),
+        }
+    }
+
+    fn note(&mut self, delta: Delta) {
+        match delta {
+            Delta::Added(new)
+            | Delta::Listed(new)
+            | Delta::Updated(_, new)
+            | Delta::Resync(new) => {
+                let old = self.objects.insert(new.key(), new.clone());
+                if let Some(old) = old.filter(|_| self.has_listed) {
+                    self.given.entry(new.key()).or_insert(old);
+                }
+                if self.phase == Phase::Watching {
+                    self.due.push_back(Step::Apply(new));
+                }
+            }
+            Delta::Deleted(last) => {
+                let old = self.objects.remove(&last.key());
+                if let Some(old) = old.filter(|_| self.has_listed) {
+                    self.given.entry(last.key()).or_insert(old);
+                    self.due.push_back(Step::Delete(last));
+                }
+            }
+            Delta::Dropped(last) => {
+                self.objects.remove(&last.key());
+                self.given.remove(&last.key());
+                if self.has_listed {
+                    self.phase = Phase::Listing;
+                }
+            }
+            Delta::Synced if self.has_listed => {}
+            Delta::Synced => self.list(),
+        }
+    }
+
+    fn list(&mut self) {
+        if std::mem::replace(&mut self.has_listed, true) {
+            self.due.push_back(Step::Init);
+        } else {
+            let shared_out = |state: &InformerState| state.is_shared_out().then(|| state.label());
+            let kind = self.events.reader.informer.read(shared_out);
+            (self.due).extend(kind.map(|kind| Step::Fail(Box::new(Error::SharedOut { kind }))));
+        }
+        (self.due).extend(self.objects.values().cloned().map(Step::InitApply));
+        self.due.push_back(Step::InitDone);
+        self.phase = Phase::Watching;
+    }
+
+    fn take(&mut self, step: Step) -> Result<watcher::Event<K>> {
+        let (entry, event, again): (_, fn(K) -> _, Option<fn(_) -> _>) = match step {
+            Step::Init => return Ok(watcher::Event::Init),
+            Step::InitDone => return Ok(watcher::Event::InitDone),
+            Step::Fail(error) => return Err(*error),
+            Step::Apply(entry) => (entry, watcher::Event::Apply, None),
+            Step::InitApply(entry) => (entry, watcher::Event::InitApply, Some(Step::InitApply)),
+            Step::Delete(entry) => (entry, watcher::Event::Delete, Some(Step::Delete)),
         };
-        // A watcher's initial list cannot take an object back, so objects are held until the list
-        // is complete.
-        let converted = match (synced, exists) {
-            (true, true) => Some(owned(object).map(watcher::Event::Apply)),
-            (true, false) => Some(owned(object).map(watcher::Event::Delete)),
-            (false, true) => initial.insert(object.entry.key(), object).and(None),
-            (false, false) => initial.remove(&object.entry.key()).and(None),
-        };
-        stream::iter(converted).boxed()
-    });
-    stream::iter([Ok(watcher::Event::Init)])
-        .chain(events)
-        .boxed()
+        let decoded = self.events.reader.decode(&entry);
+        let key = entry.key();
+        let is_current = |latest: &Arc<Entry>| decoded.is_ok() && Arc::ptr_eq(latest, &entry);
+        match (again, self.given.get(&key)) {
+            (_, None) => {}
+            // The version that the consumer has takes the place of one that does not decode, so
+            // that a list does not lose the object and a deletion is not lost.
+            (Some(again), Some(given)) if decoded.is_err() && !Arc::ptr_eq(given, &entry) => {
+                self.due.push_front(again(given.clone()));
+            }
+            _ if self.objects.get(&key).is_none_or(is_current) => drop(self.given.remove(&key)),
+            _ => {}
+        }
+        decoded.map(Arc::unwrap_or_clone).map(event)
+    }
 }

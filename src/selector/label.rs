@@ -53,6 +53,15 @@ impl LabelSelector {
         Self::new([&self.0[..], &other.0[..]].concat())
     }
 
+    /// Adds that a label has this value, or has not. Neither is checked, so the result is only for
+    /// comparing with other selectors.
+    pub(crate) fn with_label(mut self, key: &str, is_equal: bool, value: &str) -> Self {
+        let test = if is_equal { Test::In } else { Test::NotIn };
+        let (key, test) = (key.to_owned(), test(vec![value.to_owned()]));
+        self.0.push(Requirement { key, test });
+        Self::new(self.0)
+    }
+
     /// Whether an object with these labels is selected.
     pub fn matches(&self, labels: &BTreeMap<String, String>) -> bool {
         self.matches_with(|key| labels.get(key).map(String::as_str))
@@ -149,11 +158,12 @@ impl Test {
         }
     }
 
-    /// Whether it passes only a few values, and `other` passes none of them.
+    /// Whether `other` is certain to pass none of the values that this passes.
     fn rules_out(&self, other: &Self) -> bool {
-        match self {
-            Self::In(values) => !values.iter().any(|value| other.passes(Some(value))),
-            Self::Absent => !other.passes(None),
+        match (self, other) {
+            (Self::In(values), _) => !values.iter().any(|value| other.passes(Some(value))),
+            (Self::Absent, _) => !other.passes(None),
+            (Self::Above(low), Self::Below(high)) => low.saturating_add(1) >= *high,
             _ => false,
         }
     }

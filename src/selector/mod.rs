@@ -60,6 +60,18 @@ pub enum SelectorError {
         /// What is wrong with it.
         problem: String,
     },
+    /// A query's field selector names a field at which no object of the kind can have a value.
+    #[error(
+        "{kind} has no field {field:?} that holds a string, a number or a boolean (`at` looks \
+         into lists)"
+    )]
+    #[non_exhaustive]
+    UnknownField {
+        /// The kind, as in an object's `kind`.
+        kind: String,
+        /// The field, cut short if it is long.
+        field: String,
+    },
     /// The selector would not fit in a request.
     #[error("the selector has {length} bytes, and the limit is {limit}")]
     #[non_exhaustive]
@@ -79,6 +91,11 @@ impl SelectorError {
             position,
             expected,
         }
+    }
+
+    pub(crate) fn unknown_field(kind: &str, field: &str) -> Self {
+        let (kind, field) = (kind.to_owned(), syntax::excerpt(field));
+        Self::UnknownField { kind, field }
     }
 
     fn requirement(key: &str, problem: impl Into<String>) -> Self {

@@ -49,22 +49,14 @@ impl Extractor {
             Self::Path(path) if super::sent::leads_to_owner_uids(path) => entry.owner_uids(),
             Self::Path(path) => {
                 let json = Unreadable::unpack(entry, !path.is_in_metadata())?;
+                Unreadable::check_kept(entry, path)?;
                 Ok(path.values(&json).into_iter().map(String::from).collect())
             }
             Self::Field(field) => {
                 let json =
                     Unreadable::unpack(entry, !field.paths.iter().all(Path::is_in_metadata))?;
-                let transform = &entry.provenance().transform;
-                match field
-                    .paths
-                    .iter()
-                    .find(|path| transform.may_prune(path.steps()))
-                {
-                    Some(path) => Err(Unreadable::Broken(format!(
-                        "a field selector needs {path}, which its rule strips"
-                    ))),
-                    None => Ok(vec![field.value(&json)]),
-                }
+                (field.paths.iter()).try_for_each(|path| Unreadable::check_kept(entry, path))?;
+                Ok(vec![field.value(&json)])
             }
             Self::Function { call, needs_body } => call(&Unreadable::unpack(entry, *needs_body)?),
         }

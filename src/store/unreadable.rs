@@ -1,7 +1,10 @@
 //! Why an entry cannot be read as asked.
 
 use super::Entry;
-use crate::json::Misfit;
+use crate::{
+    json::Misfit,
+    path::{Path, Step},
+};
 
 #[derive(Debug, Clone)]
 pub(crate) enum Unreadable {
@@ -16,5 +19,23 @@ impl Unreadable {
             return Err(Self::MetadataOnly);
         }
         entry.unpack().map_err(Self::Broken)
+    }
+
+    /// Fails if the entry's rule may have removed what the path leads to, or a key by which one of
+    /// its steps picks an element.
+    pub(crate) fn check_kept(entry: &Entry, path: &Path) -> Result<(), Self> {
+        let (transform, steps) = (&entry.provenance().transform, path.steps());
+        let lacks_key = |(at, step): (usize, &Step)| match step {
+            Step::Keyed { key, .. } => {
+                transform.may_prune(&[&steps[..=at], &[Step::Key(key.clone())]].concat())
+            }
+            _ => false,
+        };
+        match transform.may_prune(steps) || steps.iter().enumerate().any(lacks_key) {
+            true => Err(Self::Broken(format!(
+                "the read needs {path}, which its rule strips"
+            ))),
+            false => Ok(()),
+        }
     }
 }

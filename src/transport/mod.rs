@@ -25,11 +25,11 @@ pub(crate) use endpoint::{Endpoint, Line, Watch};
 pub(crate) use filter::ListFilter;
 pub(crate) use http::LONG;
 pub use limits::Limits;
-pub(crate) use protobuf::Negotiation;
 #[cfg(any(test, fuzzing))]
 pub(crate) use protobuf::checks as protobuf_checks;
 #[cfg(feature = "testing")]
 pub(crate) use protobuf::{Encoder, PROTOBUF};
+pub(crate) use protobuf::{Negotiation, value_if_unset};
 #[cfg(feature = "apply")]
 pub(crate) use resend::send_with_retries;
 pub(crate) use retry::{Backoff, Pacer, Trouble, persist};

@@ -12,7 +12,7 @@ use kube_cache::{
 use serde_json::json;
 use tokio::time::sleep;
 
-use crate::support::objects::config_map;
+use crate::support::{caches::assert_is, objects::config_map, within};
 
 async fn pass(seconds: u64) {
     sleep(Duration::from_secs(seconds)).await;
@@ -105,7 +105,10 @@ async fn partial_watcher_events_give_what_can_be_read_and_name_the_rest() {
         next_minute(&mut partial).await,
         ["Init", "without namespace b", "InitApply a", "InitDone"]
     );
-    assert_eq!(next_minute(&mut whole).await, ["Init"]);
+    assert_eq!(
+        next_minute(&mut whole).await[..3],
+        ["Init", "without namespace b", "without namespace b"]
+    );
     server.allow_namespace("b");
     assert_eq!(next_minute(&mut partial).await, ["Apply b"]);
 
@@ -114,6 +117,32 @@ async fn partial_watcher_events_give_what_can_be_read_and_name_the_rest() {
         next_minute(&mut late).await,
         ["Init", "InitApply a", "InitApply b", "InitDone"]
     );
+}
+
+#[tokio::test(start_paused = true)]
+async fn watcher_events_report_a_namespace_that_fails_after_the_first_list() {
+    let (server, cache) = start(|_| {}).await;
+    let subscribe = || cache.reader::<ConfigMap>().unwrap().subscribe();
+    for (mut events, tenant) in [
+        (subscribe().into_watcher_events().boxed(), "c"),
+        (subscribe().into_partial_watcher_events().boxed(), "d"),
+    ] {
+        assert_eq!(next_minute(&mut events).await.last().unwrap(), "InitDone");
+        server.forbid_namespace(tenant);
+        add_tenant(&server, tenant);
+        let report = format!("without namespace {tenant}");
+        assert_eq!(next_minute(&mut events).await[0], report);
+        server.allow_namespace(tenant);
+        pass(60).await;
+        assert_eq!(next_minute(&mut events).await, [format!("Apply {tenant}")]);
+
+        server.forbid_namespace("a");
+        server.close_watches();
+        let error = within("an error", events.next()).await.unwrap();
+        assert_is!(error, Err(Error::Request { failure, .. }) if failure.code() == Some(403));
+        server.allow_namespace("a");
+        pass(60).await;
+    }
 }
 
 #[tokio::test(start_paused = true)]

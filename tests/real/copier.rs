@@ -5,21 +5,23 @@ use kube::api::{Api, Patch, PatchParams};
 use serde_json::{Value, json};
 
 use crate::support::{
-    AuditEvent, RealServer, eventually, eventually_async, example, inspect::Watching, policy_rule,
-    unique,
+    AuditEvent, RealServer, eventually, eventually_async, example,
+    inspect::Watching,
+    objects::{config_map, write},
+    policy_rule, unique,
 };
 
 const COPY: &str = "copy-of-settings";
 
 #[tokio::test]
-async fn the_copier_makes_repairs_and_removes_copies_from_its_watches_alone() {
+async fn the_copier_makes_repairs_and_removes_copies_and_leaves_other_objects_alone() {
     let server = RealServer::shared().await;
     let (user, group) = (server.user(), unique("group"));
     let rules = [
         policy_rule("namespaces", &["list", "watch"]),
         policy_rule(
             "configmaps",
-            &["list", "watch", "create", "patch", "delete"],
+            &["list", "watch", "get", "create", "patch", "delete"],
         ),
     ];
     server.grant(&user, None, &rules).await;
@@ -127,6 +129,19 @@ async fn the_copier_makes_repairs_and_removes_copies_from_its_watches_alone() {
     )
     .await;
 
+    let third = server.namespace("c").await;
+    let theirs = write(
+        &server.admin(),
+        &config_map(&format!("{third}/{COPY}"), "", "theirs"),
+    )
+    .await;
+    set_group(&third, Some(&group)).await;
+    copier.says("is not ours").await;
+    becomes(&third, "copy-of-extra", blue.clone()).await;
+    set_group(&third, None).await;
+    becomes(&third, "copy-of-extra", Value::Null).await;
+    assert_eq!(api(&third).get(COPY).await.unwrap(), theirs);
+
     let mut watches = audit(AuditEvent::is_open_watch);
     watches.sort();
     let own_watch = format!("watch configmaps {own}/");
@@ -138,7 +153,9 @@ async fn the_copier_makes_repairs_and_removes_copies_from_its_watches_alone() {
     let of_settings = audit(|e| e.verb == "delete" && e.name == COPY);
     assert_eq!(of_settings, [format!("delete configmaps {second}/{COPY}")]);
 
-    // After a restart it writes only what changed while it was down.
+    // After a restart it reads only its watches, and writes only what changed while it was down.
+    let gets = || audit(|e| e.verb == "get" && !e.resource.is_empty());
+    let earlier_gets = gets();
     let earlier_writes = audit(AuditEvent::is_write).len();
     delete(&own, "extra").await;
     let copier = start();
@@ -152,8 +169,5 @@ async fn the_copier_makes_repairs_and_removes_copies_from_its_watches_alone() {
         audit(AuditEvent::is_write)[earlier_writes..],
         [format!("delete configmaps {first}/copy-of-extra")]
     );
-    assert_eq!(
-        audit(|e| e.verb == "get" && !e.resource.is_empty()),
-        [""; 0]
-    );
+    assert_eq!(gets(), earlier_gets);
 }

@@ -13,7 +13,7 @@ use kube_cache::{Grantee, Replicas};
 use tokio::process::Command;
 use tokio::time::timeout;
 
-use crate::support::caches::{builder, comes_to_hold, synced};
+use crate::support::caches::{assert_is, builder, comes_to_hold, synced};
 use crate::support::inspect::{Inspect, Watching};
 use crate::support::objects::{config_map, write};
 use crate::support::{Options, RealServer, User, eventually};
@@ -255,6 +255,8 @@ async fn a_server_with_the_gate_sends_a_member_only_its_share() {
             let keys = own.flat_map(|name| objects.iter().map(move |o| format!("{name}/{o}")));
             comes_to_hold(&cache.dynamic("configmaps").unwrap(), &Vec::from_iter(keys)).await;
         }
+        let as_if_all = caches[0].dynamic("configmaps").unwrap().list();
+        assert_is!(as_if_all, Err(kube_cache::Error::SharedOut { .. }));
         let sent = || (caches.iter().map(events).sum::<u64>() - before) as usize;
         if object == "y" && has_gate {
             println!("the server sent {} events for {tenants} writes", sent());

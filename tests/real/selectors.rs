@@ -11,7 +11,7 @@ use kube::{Error, ResourceExt};
 use kube_cache::{Config, FieldSelector, Kind, LabelSelector};
 use serde_json::{Value, json};
 
-use crate::support::caches::synced;
+use crate::support::caches::{assert_is, synced};
 use crate::support::{RealServer, unique};
 
 #[path = "../../src/plan/local_field.rs"]
@@ -287,7 +287,7 @@ async fn local_fields_have_the_values_that_the_server_compares() {
         "Pod",
         json!({"spec": pod}),
         json!({"spec": {"nodeName": "n"}}),
-        "spec.nodeName",
+        "spec.nodeName spec.host",
     )
     .await;
     check_fields("v1", "Secret", json!({}), json!({"type": "t"}), "type").await;
@@ -345,4 +345,71 @@ async fn local_fields_have_the_values_that_the_server_compares() {
         let fields = fields.collect::<String>() + reporter + " reason type";
         check_fields(api_version, "Event", bare, more, &fields).await;
     }
+}
+
+/// Each field by which the server selects some kind, beyond an object's name.
+const OFFERED: &str = "
+    metadata.namespace spec.nodeName spec.host spec.restartPolicy spec.schedulerName
+    spec.serviceAccountName spec.hostNetwork status.phase status.podIP status.podIPs
+    status.nominatedNodeName spec.unschedulable spec.clusterIP spec.type status.replicas
+    status.successful type reason source reportingComponent reportingController
+    involvedObject.uid regarding.uid spec.signerName spec.podName spec.driver spec.pool.name name";
+
+#[tokio::test]
+async fn a_query_takes_each_field_that_the_server_does_and_refuses_it_misspelt() {
+    let server = RealServer::shared().await;
+    let (admin, namespace) = (server.admin(), server.namespace("fields").await);
+    let groups = [
+        "",
+        "apps",
+        "batch",
+        "events.k8s.io",
+        "certificates.k8s.io",
+        "resource.k8s.io",
+        "networking.k8s.io",
+        "storage.k8s.io",
+    ];
+    let discovery = kube::Discovery::new(admin.clone()).filter(&groups);
+    let discovery = discovery.run().await.unwrap();
+    let mut kinds = Vec::from_iter(discovery.groups().flat_map(|g| g.recommended_resources()));
+    kinds.retain(|(_, capabilities)| capabilities.supports_operation("watch"));
+    let config = Config::new().namespaces([&namespace]);
+    let config = (kinds.iter()).fold(config, |config, (kind, _)| config.kind(Kind::named(kind)));
+    let cache = synced(config.into(), admin.clone()).await;
+
+    let mut offered = 0;
+    for (kind, _) in &kinds {
+        let api = Api::<DynamicObject>::all_with(admin.clone(), kind);
+        let is_offered = async |selector: &str| {
+            let parameters = ListParams::default().fields(selector).limit(1);
+            match api.list_metadata(&parameters).await {
+                Err(Error::Api(status)) if status.code == 400 => false,
+                listed => listed.map(|_| true).unwrap(),
+            }
+        };
+        let reader = cache.dynamic(kind).unwrap();
+        for field in OFFERED.split_whitespace() {
+            let (right, misspelt) = (format!("{field}!=x"), format!("{field}x!=x"));
+            if is_offered(&right).await {
+                offered += 1;
+                let counted = (&kind.kind, reader.query().fields(&right).count());
+                assert_is!(counted, (_, Ok(_)));
+                assert!(!is_offered(&misspelt).await);
+            }
+            let counted = (&kind.kind, reader.query().fields(&misspelt).count());
+            assert_is!(counted, (_, Err(kube_cache::Error::Selector(_))));
+        }
+    }
+    assert!(offered > 40, "{offered}");
+}
+
+#[tokio::test]
+async fn the_list_of_a_pods_addresses_is_an_empty_field() {
+    let spec = json!({"containers": [{"name": "c", "image": "i"}]});
+    let status = json!({"podIP": "10.1.0.1", "podIPs": [{"ip": "10.1.0.1"}]});
+    let sample = Sample::new("v1", "Pod", &[json!({"spec": spec, "status": status})]).await;
+    let listed = sample
+        .listed(ListParams::default().fields("status.podIPs="))
+        .await;
+    assert_eq!(listed, Some(sample.matching(|_| true)));
 }

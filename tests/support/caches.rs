@@ -48,7 +48,7 @@ pub async fn comes_to_hold<K>(reader: &Reader<K>, expected: &[impl AsRef<str>]) 
     let mut expected: Vec<_> = expected.iter().map(AsRef::as_ref).collect();
     expected.sort_unstable();
     eventually(&format!("the cache holds {expected:?}"), || {
-        try_keys(reader.query()).is_ok_and(|mut held| {
+        try_keys(reader.query().own_share()).is_ok_and(|mut held| {
             held.sort_unstable();
             held == expected
         })

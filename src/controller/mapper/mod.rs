@@ -139,7 +139,8 @@ impl<O: DeserializeOwned + Send + Sync + 'static> Mapper<O> {
             Err(_) if version.is_past => return Ok(None),
             Err(error) => return Ok(Some(Signal::Report(Problem::Cache(error)))),
         };
-        let mapped = catch_unwind(AssertUnwindSafe(|| (self.function)(decoded)));
+        let call = || self.scope.call(|| (self.function)(decoded));
+        let mapped = catch_unwind(AssertUnwindSafe(call));
         let objects = mapped.unwrap_or_else(|_| Err("it panicked".into()))?;
         Ok(Signal::related(objects, &version.object, version.news))
     }

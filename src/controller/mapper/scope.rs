@@ -10,6 +10,7 @@ use crate::{
     error::Error,
     health::BranchHealth,
     informer::Informer,
+    read::tracking::MAPPING_TO,
 };
 
 /// The kinds that a controller was given.
@@ -30,6 +31,12 @@ pub(super) struct Failure<'a> {
 impl Scope {
     pub(in crate::controller) fn new(primary: Weak<Informer>, state: SharedState) -> Self {
         Self { primary, state }
+    }
+
+    /// Calls a mapper. Its queries of the primary kind are about the objects that the controller
+    /// has, whatever other replicas have or the rules leave out.
+    pub(super) fn call<T>(&self, mapper: impl FnOnce() -> T) -> T {
+        MAPPING_TO.sync_scope(self.primary.clone(), mapper)
     }
 
     /// Whether the failure can be ignored, because it is in a namespace where the controller has no

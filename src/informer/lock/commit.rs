@@ -43,6 +43,12 @@ impl Turn {
             objects
         });
 
+        for edit in edits.iter() {
+            if informer.views.note_update(edit) {
+                self.breathe().await;
+            }
+        }
+
         let (mut values, mut next_index, mut also) = (IndexValues::new(), 0, Some(also));
         let committed = loop {
             for (id, extractor) in self.further_indexes(&mut next_index) {

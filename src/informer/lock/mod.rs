@@ -80,10 +80,15 @@ impl Informer {
         });
     }
 
-    /// Ends every feed and subscription, and frees the objects. It waits for no turn, so an index
-    /// function may call it; a commit that is under way is then discarded.
+    /// Ends every feed and subscription, and frees the objects unless they are read as a `Store`. It
+    /// waits for no turn, so an index function may call it; a commit that is under way is then
+    /// discarded.
     pub(crate) fn close(self: &Arc<Self>) {
+        let has_store = self.views.has_store();
         let closed = self.write(|state| {
+            if has_store {
+                (self.last_objects).get_or_init(|| state.table.objects().clone());
+            }
             state.set_presence(Presence::Closed);
             state.group.set_doubt(&mut state.doubtful, true);
             let tasks = (

@@ -134,7 +134,10 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Query<'_, K> {
     /// such a list.
     fn ready_made(&self) -> Option<Vec<Arc<K>>> {
         let (informer, view) = (&self.reader.informer, &self.reader.view);
-        let all = (self.is_unfiltered() && informer.is_trusted_as_a_whole()).then(|| {
+        let is_whole = self.is_unfiltered()
+            && informer.is_trusted_as_a_whole()
+            && !informer.read(|state| self.exceeds_share(state));
+        let all = is_whole.then(|| {
             self.track();
             view.rescan()
         })??;
@@ -182,11 +185,13 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Query<'_, K> {
         missing.into_iter().try_for_each(&mut left_out)?;
         let (reader, mut found) = (self.reader, Vec::new());
         let ended = reader.view.scan(picked, |entry, read| {
-            match read.map_err(|why| left_out(reader.unreadable(entry, why))) {
-                Ok(object) => found.extend(predicate(&object).then_some(object)),
-                Err(Ok(())) => {}
+            let object = match read.map_err(|why| left_out(reader.unreadable(entry, why))) {
+                Ok(object) => Some(object),
+                Err(Ok(())) if self.is_for_store => reader.view.last_that_fit(entry),
+                Err(Ok(())) => None,
                 Err(Err(error)) => return ControlFlow::Break(Err(error)),
-            }
+            };
+            found.extend(object.filter(|object| predicate(object)));
             match found.len() < most {
                 true => ControlFlow::Continue(()),
                 false => ControlFlow::Break(Ok(())),

@@ -1,5 +1,6 @@
 //! Lists, counts and keys of the objects that pass some filters.
 
+mod contradiction;
 mod decode;
 mod pick;
 
@@ -42,8 +43,10 @@ use crate::{
 /// [`Error::NamespaceNotCached`].
 ///
 /// A query also fails if a branch that it spans [cannot be read](Reader#errors), or if an object
-/// that may be among its results cannot. Each ending has a `_partial` form, which gives the rest
-/// instead and says what is missing. A mistake in the query fails that form too.
+/// that may be among its results cannot. It fails with [`Error::FilteredOut`] if it contradicts the
+/// rule of such a branch, and with [`Error::SharedOut`] if it spans the namespaces of other replicas.
+/// Each ending has a `_partial` form, which gives the rest instead and says what is missing. A
+/// mistake in the query fails that form too.
 #[doc(alias("ListOptions", "ListParams"))]
 #[must_use]
 pub struct Query<'a, K> {
@@ -52,6 +55,10 @@ pub struct Query<'a, K> {
     labels: LabelSelector,
     fields: FieldSelector,
     terms: Vec<Term>,
+    /// It asks only for what this replica caches.
+    is_of_share: bool,
+    /// It is a [`StoreView`](super::StoreView)'s, which takes an old state rather than none.
+    is_for_store: bool,
     /// The first mistake in the filters.
     mistake: Option<Error>,
 }
@@ -91,8 +98,33 @@ impl<'a, K> Query<'a, K> {
             labels: LabelSelector::default(),
             fields: FieldSelector::default(),
             terms: Vec::new(),
+            is_of_share: false,
+            is_for_store: false,
             mistake: None,
         }
+    }
+
+    pub(super) fn for_store(mut self) -> Self {
+        self.is_for_store = true;
+        self
+    }
+
+    /// Asks only for the namespaces that this replica of a sharded group caches. Without it, a query
+    /// across the namespaces of a kind that is shared out fails with [`Error::SharedOut`]. For any
+    /// other kind it changes nothing.
+    ///
+    /// A controller's mapper does not need it to search the primary kind.
+    ///
+    /// ```
+    /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
+    /// # use example::*; run(async |server, cache| {
+    /// # let pods = cache.reader::<Pod>()?;
+    /// println!("this replica has {} Pods", pods.query().own_share().count()?);
+    /// # Ok(()) });
+    /// ```
+    pub fn own_share(mut self) -> Self {
+        self.is_of_share = true;
+        self
     }
 
     /// Keeps only the objects in this namespace. A second call replaces the first, and a
@@ -127,8 +159,12 @@ impl<'a, K> Query<'a, K> {
     /// `spec.nodeName=node-1,status.phase!=Failed`.
     ///
     /// Each field that the server offers means what it does there. The cache also takes any other
-    /// path with dots between its keys, and where an object has no value there, it counts as empty.
-    /// An object whose rule strips the field is the error [`Error::Unusable`].
+    /// path, with dots between its keys, that leads to a string, a number or a boolean. A missing
+    /// value counts as empty, or as `false` or `0` where Kubernetes leaves those out.
+    ///
+    /// A field that a built-in kind does not have is the error [`Error::Selector`]. Of a custom
+    /// resource and of an alpha version, the cache knows only the fields of the metadata, and takes
+    /// any other. An object whose rule strips the field is the error [`Error::Unusable`].
     ///
     /// ```
     /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
@@ -150,8 +186,8 @@ impl<'a, K> Query<'a, K> {
     }
 
     /// Keeps only the objects that have this string, number or boolean at a [`Path`](crate::Path),
-    /// or in a list there. Give the value as text, such as `"3"` or `"true"`. The filter sees
-    /// objects as they are cached, so it finds nothing at a path that a transform strips.
+    /// or in a list there. Give the value as text, such as `"3"` or `"true"`. An object
+    /// whose rule strips the path is the error [`Error::Unusable`].
     ///
     /// ```
     /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
@@ -213,7 +249,9 @@ impl<'a, K> Query<'a, K> {
         let of_all = self.is_unfiltered().then(|| {
             self.track();
             self.reader.informer.read(|state| {
-                let is_whole = self.reader.check_kind(state).is_ok() && state.gaps().is_empty();
+                let is_whole = self.reader.check_kind(state).is_ok()
+                    && state.gaps().is_empty()
+                    && !self.exceeds_share(state);
                 is_whole.then(|| state.table().objects().len())
             })
         });

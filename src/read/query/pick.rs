@@ -2,18 +2,23 @@
 
 use std::{borrow::Cow, sync::Arc};
 
+use kube::core::ApiResource;
+
 use super::Query;
 use crate::{
     decoded::Picked,
     error::{Error, Result},
     informer::InformerState,
-    plan::field_of,
-    read::tracking::{Read, track},
+    path::{Field, Step},
+    plan::{field_of, local_field},
+    read::tracking::{Read, is_mapping_to, track},
+    selector::SelectorError,
     store::{Entry, Extractor, IndexTable, Unreadable},
+    transport::value_if_unset,
 };
 
-const NAME: &str = "metadata.name";
-const NAMESPACE: &str = "metadata.namespace";
+pub(super) const NAME: &str = "metadata.name";
+pub(super) const NAMESPACE: &str = "metadata.namespace";
 
 /// A filter on an object's content.
 #[derive(Clone)]
@@ -53,7 +58,31 @@ struct Shortlist<'t> {
 
 type Entries<'a> = Box<dyn Iterator<Item = &'a Arc<Entry>> + 'a>;
 
+/// Says how to read a field, and fails if no object of the kind can have it.
+fn checked_field(resource: &ApiResource, name: &str) -> Result<Field> {
+    let mut field = field_of(resource, name);
+    if local_field(resource, name).is_none() {
+        for path in &field.paths {
+            let keys = path.steps().iter().filter_map(|step| match step {
+                Step::Key(key) => Some(&**key),
+                _ => None,
+            });
+            let unset =
+                value_if_unset(&resource.api_version, &resource.kind, &Vec::from_iter(keys));
+            field.missing =
+                unset.ok_or_else(|| SelectorError::unknown_field(&resource.kind, name))?;
+        }
+    }
+    Ok(field)
+}
+
 impl<K> Query<'_, K> {
+    /// Whether the query spans namespaces of which the replica has only a share, and has not asked
+    /// for that. A mapper has no use for the objects of its primary kind that are not cached.
+    pub(super) fn exceeds_share(&self, state: &InformerState) -> bool {
+        state.is_shared_out() && !self.is_of_share && !is_mapping_to(&self.reader.informer)
+    }
+
     pub(super) fn is_unfiltered(&self) -> bool {
         self.namespace.is_none()
             && self.labels.is_empty()
@@ -108,6 +137,15 @@ impl<K> Query<'_, K> {
             return Err(mistake.clone());
         }
         let (informer, terms) = (&self.reader.informer, self.all_terms()?);
+        if let Some(last) = informer.last_objects().filter(|_| self.is_for_store) {
+            let entries = last.iter().filter(|entry| self.passes_outline(entry));
+            let picked = Picked {
+                entries: entries.cloned().collect(),
+                total: last.len(),
+                epoch: None,
+            };
+            return Ok((picked, Vec::new()));
+        }
         let mut list = informer.read(|state| self.shortlist(state, &terms))?;
         if self.makes_an_index(&list) {
             list = informer.read(|state| self.shortlist(state, &terms))?;
@@ -140,7 +178,7 @@ impl<K> Query<'_, K> {
         for (field, is_wanted, value) in self.fields.terms() {
             if !matches!(field, NAME | NAMESPACE) {
                 terms.to_mut().push(Term {
-                    extractor: Extractor::Field(field_of(&self.reader.served()?, field)),
+                    extractor: Extractor::Field(checked_field(&self.reader.served()?, field)?),
                     value: value.to_owned(),
                     is_wanted,
                 });
@@ -160,26 +198,39 @@ impl<K> Query<'_, K> {
     /// Whether the entry passes the filters on labels, name and namespace, which need no unpacking.
     fn passes_outline(&self, entry: &Entry) -> bool {
         (self.labels.is_empty() || self.labels.matches_with(|key| entry.label(key)))
-            && self
-                .fields
-                .terms()
-                .all(|(field, is_wanted, value)| match field {
-                    NAME => (entry.name() == value) == is_wanted,
-                    NAMESPACE => (entry.namespace() == value) == is_wanted,
-                    _ => true,
-                })
+            && (self.fields.is_empty()
+                || self.allows(NAME, entry.name()) && self.allows(NAMESPACE, entry.namespace()))
     }
 
     fn shortlist<'t>(&self, state: &InformerState, terms: &'t [Term]) -> Result<Shortlist<'t>> {
         self.reader.check_kind(state)?;
         let table = state.table();
         let namespace = self.span().filter(|_| state.is_namespaced());
-        let missing = match namespace {
+        let mut missing = match namespace {
             None => state.gaps(),
             Some(namespace) => match state.check(self.reader.stored_namespace(state, namespace)?) {
                 Err(error @ Error::NamespaceNotCached { .. }) => return Err(error),
                 checked => Vec::from_iter(checked.err()),
             },
+        };
+
+        let has_gaps = !missing.is_empty();
+        if self.is_for_store {
+            missing.retain(|gap| !matches!(gap, Error::TooStale { .. }));
+        }
+        if !self.is_unfiltered()
+            && let Some(error) = self.contradiction(state, namespace, terms)
+            && !is_mapping_to(&self.reader.informer)
+        {
+            missing.insert(0, error);
+        }
+        if namespace.is_none() && self.exceeds_share(state) {
+            let kind = state.label();
+            missing.insert(0, Error::SharedOut { kind });
+        }
+        let may_serve = |namespace: &str| match self.is_for_store {
+            true => state.has_synced(namespace),
+            false => state.may_serve(namespace),
         };
 
         let (mut indexed, mut unindexed) = (Vec::new(), Vec::new());
@@ -198,7 +249,7 @@ impl<K> Query<'_, K> {
         let passes = |entry: &Arc<Entry>, if_unknown: bool| {
             namespace.is_none_or(|namespace| namespace == entry.namespace())
                 && self.passes_outline(entry)
-                && (missing.is_empty() || state.may_serve(entry.namespace()))
+                && (!has_gaps || may_serve(entry.namespace()))
                 && table.is_visible(entry)
                 && (indexed.iter()).all(|(index, t)| t.look_up(index, entry).unwrap_or(if_unknown))
         };
@@ -233,7 +284,7 @@ impl<K> Query<'_, K> {
             picked: Picked {
                 entries,
                 total,
-                epoch: (is_all && missing.is_empty()).then(|| self.reader.view.epoch()),
+                epoch: (is_all && !has_gaps).then(|| self.reader.view.epoch()),
             },
             missing,
             unindexed,

@@ -10,6 +10,7 @@ pub(crate) mod checks;
 mod encode;
 mod frames;
 mod negotiation;
+mod paths;
 mod reader;
 mod scalars;
 mod schema;
@@ -25,6 +26,7 @@ mod wire;
 pub(crate) use encode::Encoder;
 pub(crate) use negotiation::Negotiation;
 pub(super) use negotiation::Offer;
+pub(crate) use paths::value_if_unset;
 pub(super) use reader::{Events, Items};
 
 /// The media type. That of a watch has a parameter after it.

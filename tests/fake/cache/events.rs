@@ -199,7 +199,10 @@ async fn the_watcher_adapter_fills_a_reflector() {
     put(&server, "a/x", "", "second");
     settle().await;
     cache.remove_namespace("b").await.unwrap();
-    assert_eq!(waiting(), ["Apply a/x", "Delete b/x"]);
+    assert_eq!(
+        waiting(),
+        ["Apply a/x", "Init", "InitApply a/x", "InitDone"]
+    );
     assert_eq!(store.state(), cache.reader().unwrap().list().unwrap());
 }
 

@@ -103,6 +103,12 @@ async fn a_field_that_is_not_cached_is_an_error_whether_or_not_it_is_indexed() {
                 [Error::Unusable { .. }, Error::MetadataOnly { .. }]
             );
         }
+        let (counted, missing) = reader
+            .query()
+            .at("/data/value", "first")
+            .count_partial()
+            .unwrap();
+        assert_is!((counted, &missing[..]), (1, [Error::Unusable { .. }, _, _]));
         // What another filter rules out is no gap in the answer, whichever comes first.
         let query = reader.query().at("/data/value", "other");
         assert_eq!(keys(query.at("/metadata/name", "o1")), ["a/o1"]);

@@ -53,10 +53,13 @@ async fn it_is_as_stale_as_its_namespaces() {
 
     // A list that repeats is kept ready-made, and must expire all the same.
     while !stale().unwrap().too_stale {
-        assert_eq!(reader.list().unwrap().len(), 1);
+        assert_eq!(reader.query().own_share().list().unwrap().len(), 1);
         sleep(seconds(1)).await;
     }
-    assert_is!(reader.list(), Err(Error::TooStale { .. }));
+    assert_is!(
+        reader.query().own_share().list(),
+        Err(Error::TooStale { .. })
+    );
     assert!(reader.get("team-0", "x").unwrap().is_some());
 
     cluster.server.clear_interceptors();

@@ -18,7 +18,7 @@ use super::{
     Cluster, seconds,
     sharding::{CATCH_ALL, TEAMS, group, group_of, settle, share, teams},
 };
-use crate::support::caches::NOTHING;
+use crate::support::caches::{NOTHING, assert_is};
 
 #[tokio::test(start_paused = true)]
 async fn a_leader_that_wins_again_reconciles_everything() {
@@ -199,31 +199,66 @@ async fn tracked_reads_go_with_their_namespace_and_are_made_again_when_it_return
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_tracked_list_of_only_this_replicas_share_is_reported() {
+async fn a_reconcile_lists_across_namespaces_only_if_it_asks_for_the_share() {
     let cluster = Cluster::new(1);
     let replicas = group_of(1, &cluster, "{namespaces: [team-0], kinds: [configmaps]}").await;
-    let reader = replicas[0].config_maps.clone();
-    let list = async |_, all: Arc<Reader<ConfigMap>>| all.list().map(|_| Action::await_change());
-    let controller = Controller::new(reader.clone()).track_reads();
-    let results = controller.run_with_backoff(list, Backoff::default(), Arc::new(reader));
-    let results: Vec<_> = results.take_until(sleep(seconds(1))).collect().await;
-    let errors: Vec<_> = results.into_iter().filter_map(Result::err).collect();
-    assert!(
+    let results = async |list: fn(&Reader<ConfigMap>) -> kube_cache::Result<usize>| {
+        let reader = replicas[0].config_maps.clone();
+        let reconcile = move |_, all: Arc<Reader<ConfigMap>>| {
+            std::future::ready(list(&all).map(|_| Action::await_change()))
+        };
+        let controller = Controller::new(reader.clone()).track_reads();
+        let results = controller.run_with_backoff(reconcile, Backoff::default(), Arc::new(reader));
+        let results = results.take_until(sleep(seconds(1) / 2));
+        results.collect::<Vec<_>>().await
+    };
+    let of_share = results(|all| all.query().own_share().count()).await;
+    assert_is!(&of_share[..], [Ok(_)]);
+    let of_all = results(|all| all.query().count()).await;
+    let is_refused = |result: &_| {
         matches!(
-            errors[..],
-            [kube_cache::controller::Error::Untracked { .. }]
-        ),
-        "{errors:?}"
-    );
+            result,
+            Err(Error::ReconcilerFailed(
+                kube_cache::Error::SharedOut { .. },
+                _
+            ))
+        )
+    };
+    assert!(of_all.iter().any(is_refused), "{of_all:?}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_mapper_searches_the_share_of_its_primary_kind_and_of_no_other() {
+    let cluster = Cluster::new(TEAMS);
+    let yaml = "kinds: {configmaps: {labels: '!skip'}, secrets: {}, nodes: {}}";
+    let replicas = group_of(2, &cluster, yaml).await;
+    let (cache, primary) = (&replicas[0].cache, replicas[0].config_maps.clone());
+    let secrets = cache.reader::<Secret>().unwrap();
+    let controller = Controller::new(&primary);
+    let controller = controller.try_watches(cache.reader::<Node>().unwrap(), move |_| {
+        assert_is!(secrets.list(), Err(kube_cache::Error::SharedOut { .. }));
+        assert_eq!(primary.query().labels("skip").count()?, 0);
+        assert_eq!(primary.list()?.len(), primary.query().count()?);
+        primary.query().at("/data/value", "first").refs()
+    });
+    let reconcile = async |_, _| Ok::<_, Infallible>(Action::await_change());
+    let results = controller.run_with_backoff(reconcile, Backoff::default(), Arc::new(()));
+    let mut results = results.boxed();
+    let mut reconciled = async || -> BTreeSet<_> {
+        let results = results.by_ref().take_until(sleep(seconds(1)));
+        let namespaces = results.map(|result| result.unwrap().0.namespace.unwrap());
+        namespaces.collect().await
+    };
+    reconciled().await;
+    (cluster.server).put(&json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "n"}}));
+    assert_eq!(reconciled().await, share(&replicas[0]));
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_tracked_get_outside_this_replicas_share_names_the_way_out() {
     let cluster = Cluster::new(TEAMS);
     let replicas = group_of(2, &cluster, CATCH_ALL).await;
-    let theirs = replicas[1].config_maps.list().unwrap()[0]
-        .namespace()
-        .unwrap();
+    let theirs = share(&replicas[1]).pop_first().unwrap();
     let api = kube::Api::<ConfigMap>::namespaced(replicas[0].cache.cached_client(), &theirs);
     let get = async |_, api: Arc<kube::Api<ConfigMap>>| {
         api.get("x").await.map(|_| Action::await_change())

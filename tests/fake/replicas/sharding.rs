@@ -1,8 +1,9 @@
 use std::collections::BTreeSet;
 
+use futures::StreamExt;
 use k8s_openapi::api::core::v1::Node;
 use kube::{Client, client::Body};
-use kube_cache::{Error, Failure, Replicas, Role, Rule, testing::Fault};
+use kube_cache::{Error, Failure, Index, Replicas, Role, Rule, testing::Fault};
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
@@ -31,7 +32,7 @@ pub(super) fn share(replica: &Replica) -> BTreeSet<String> {
 }
 
 pub(super) fn cached(replica: &Replica) -> BTreeSet<String> {
-    let keys = keys(replica.config_maps.query()).into_iter();
+    let keys = keys(replica.config_maps.query().own_share()).into_iter();
     keys.map(|key| key.replace("/x", "")).collect()
 }
 
@@ -132,7 +133,10 @@ async fn a_namespace_moves_only_after_its_reconciles_have_ended_or_had_their_tim
             "reconciles can still read"
         );
         assert_eq!(replicas[1].health().role, Role::Joining);
-        assert_is!(replicas[1].config_maps.list(), Err(Error::NotSynced { .. }));
+        assert_is!(
+            replicas[1].config_maps.query().own_share().list(),
+            Err(Error::NotSynced { .. })
+        );
 
         settle(&replicas).await;
         assert_eq!(cluster.started().len(), TEAMS + share(&replicas[1]).len());
@@ -159,7 +163,10 @@ async fn a_member_that_is_cut_off_stops_before_the_others_start_and_then_rejoins
     let told = told(&mut events);
     let dropped = told.iter().filter(|event| event.starts_with("Dropped"));
     assert_eq!(dropped.count(), before.len());
-    assert_is!(replicas[2].config_maps.list(), Err(Error::NotSynced { .. }));
+    assert_is!(
+        replicas[2].config_maps.query().own_share().list(),
+        Err(Error::NotSynced { .. })
+    );
 
     replicas[2].cut_off(false);
     settle(&replicas).await;
@@ -312,7 +319,10 @@ async fn a_missing_right_to_leases_is_named_and_no_list_is_empty_meanwhile() {
     assert!(error.contains("list leases.coordination.k8s.io in the namespace default"));
     assert!(began.elapsed() < seconds(10) && !replica.cache.health().is_serving());
     assert_is!(replica.health().failure, Some(Failure::Forbidden { .. }));
-    assert_is!(replica.config_maps.list(), Err(Error::NotSynced { .. }));
+    assert_is!(
+        replica.config_maps.query().own_share().list(),
+        Err(Error::NotSynced { .. })
+    );
     cluster.server.allow_kind("leases");
     settle(&[replica]).await;
 }
@@ -340,4 +350,45 @@ async fn a_claim_that_is_not_stored_is_reported_and_not_written_in_a_loop() {
     let replica = cache.health().replica.unwrap();
     assert_is!(replica.failure, Some(Failure::Malformed(_)));
     assert!(!cache.holds("team-0") && cluster.server.requests().len() < 60);
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_read_gives_a_share_as_if_it_were_all() {
+    fn refused<T>(read: kube_cache::Result<T>) {
+        assert_is!(read.map(drop), Err(Error::SharedOut { .. }));
+    }
+    let cluster = Cluster::new(TEAMS);
+    let replicas = group_of(2, &cluster, CATCH_ALL).await;
+    let (reader, own) = (&replicas[0].config_maps, share(&replicas[0]));
+    let by_value = Index::path("/data/value").unwrap();
+    reader.add_index(&by_value);
+    // A list that repeats is kept ready-made.
+    for _ in 0..3 {
+        assert_eq!(reader.query().own_share().list().unwrap().len(), own.len());
+    }
+    for query in [
+        reader.query(),
+        reader.query().labels("!skip"),
+        reader.query().fields("metadata.name=x"),
+        reader.query().by(&by_value, "first"),
+    ] {
+        refused(query.list());
+        refused(query.iter());
+        refused(query.find(|_| true));
+        refused(query.keys());
+        refused(query.objects());
+        refused(query.refs());
+        refused(query.count());
+        let partial = query.list_partial().unwrap();
+        assert_eq!(partial.items.len(), own.len());
+        assert_is!(&partial.missing[..], [Error::SharedOut { .. }]);
+        assert_eq!(query.own_share().count().unwrap(), own.len());
+    }
+    assert_eq!(reader.query().namespace(own.first()).count().unwrap(), 1);
+
+    assert_eq!(reader.as_store().state().len(), own.len());
+    let left_out = replicas[0].cache.health().kinds.remove(0).last_left_out;
+    assert_is!(left_out, Some(Error::SharedOut { .. }));
+    let mut events = reader.subscribe().into_watcher_events();
+    refused(events.by_ref().skip(1).next().await.unwrap());
 }

@@ -1,19 +1,21 @@
 //! Where the cache cannot answer, it says so.
 
+use futures::StreamExt;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::api::PartialObjectMeta;
-use kube::runtime::reflector::ObjectRef;
-use kube_cache::{Error, Failure, Lookup, State};
+use kube::core::{NotUsed, Object};
+use kube::runtime::{reflector::ObjectRef, watcher};
+use kube_cache::{Error, Failure, Lookup, State, read_manifests};
 use serde::Deserialize;
 use serde_json::json;
 
 use super::Site;
-use crate::support::caches::{assert_is, branch, comes_to_hold};
+use crate::support::caches::{assert_is, branch, comes_to_hold, keys};
 use crate::support::objects::{object, value_of, write_as};
-use crate::support::{eventually, policy_rule};
+use crate::support::{eventually, policy_rule, within};
 
 #[tokio::test]
-async fn what_is_not_cached_is_an_error_that_says_what_is() {
+async fn what_is_not_cached_is_an_error_that_names_no_other_namespace() {
     let site = Site::new().await;
     let [a, b, c] = &site.namespaces;
     let (cache, reader) = site
@@ -31,7 +33,8 @@ async fn what_is_not_cached_is_an_error_that_says_what_is() {
         reader.query().namespace(c).list().unwrap_err(),
     ] {
         assert_is!(&error, Error::NamespaceNotCached { namespace, .. } if namespace == c);
-        assert!(error.to_string().contains(&format!("{a}, {b}")), "{error}");
+        let text = format!("{error} {error:?}");
+        assert!(!text.contains(a) && !text.contains(b), "{text}");
     }
     assert_is!(reader.get(None, "x"), Err(Error::NamespaceRequired { .. }));
 }
@@ -222,4 +225,92 @@ async fn an_object_that_does_not_fit_a_type_fails_that_read_and_not_the_watch() 
             if object.name() == "odd" && field == "/spec/size");
     }
     assert_eq!(dynamic.list().unwrap().len(), 2);
+}
+
+#[tokio::test]
+async fn a_query_for_what_a_rule_hides_or_leaves_out_is_an_error() {
+    let site = Site::new().await;
+    let [a, b, _] = &site.namespaces;
+    site.put("$a/x", "by=them", "first").await;
+    site.put("$b/x", "by=us", "first").await;
+    site.put("$b/y", "by=them", "first").await;
+    let yaml = "{namespaces: {$a: {}, $b: {labels: by=us, strip: [/data]}}, kinds: [cm]}";
+    let (_cache, reader) = site.config_maps(yaml).await;
+    let by_value = || reader.query().at("/data/value", "first");
+    let theirs = || reader.query().labels("by=them");
+    assert_is!(by_value().count(), Err(Error::Unusable { .. }));
+    assert_is!(theirs().count(), Err(Error::FilteredOut { .. }));
+    assert_is!(
+        theirs().namespace(b).count(),
+        Err(Error::FilteredOut { .. })
+    );
+    for query in [by_value(), theirs()] {
+        assert_eq!(keys(query.namespace(a)), site.each(&["$a/x"]));
+    }
+
+    let yaml = "{namespaces: [$a], kinds: {pods: {fields: spec.host=n1}}}";
+    let cache = site.cache(yaml).await;
+    let pods = cache.dynamic("pods").unwrap();
+    let count = |selector| pods.query().fields(selector).count();
+    assert_is!(count("spec.nodeName=n1"), Ok(0));
+    assert_is!(count("spec.nodeName=n2"), Err(Error::FilteredOut { .. }));
+}
+
+#[tokio::test]
+async fn a_store_view_keeps_an_object_whose_new_version_does_not_fit() {
+    #[derive(Clone, Debug, Deserialize)]
+    struct Spec {
+        size: u32,
+    }
+    let site = Site::new().await;
+    let (a, widgets) = (&site.namespaces[0], site.install_widgets().await);
+    site.put_widget(&widgets, "$a/x", "").await;
+    let cache = site.cache("kinds: [widgets.$own.example.com]").await;
+    let reader = cache.dynamic(&widgets).unwrap();
+    let reader = reader.view::<Object<Spec, NotUsed>>();
+    let store = reader.as_store();
+    let odd = object(&site.fill("$a/x"), "", json!({"spec": {"size": "large"}}));
+    write_as(&site.admin, &widgets, odd).await;
+    eventually("it does not fit", || reader.get(a, "x").is_err()).await;
+    let found = store.get(&ObjectRef::new_with("x", widgets).within(a));
+    assert_eq!((found.unwrap().spec.size, store.state().len()), (1, 1));
+}
+
+#[tokio::test]
+async fn watcher_events_report_a_forbidden_namespace_and_delete_nothing_that_left_the_scope() {
+    let site = Site::without_rights().await;
+    let [a, b, c] = &site.namespaces;
+    for namespace in [a, b] {
+        let (user, namespace) = (&site.user, Some(&**namespace));
+        site.server
+            .grant_watch(user, namespace, &["configmaps"])
+            .await;
+    }
+    site.put("$a/x", "", "").await;
+    site.put("$b/y", "", "").await;
+    let builder = site.builder("{namespaces: [$a, $b, $c], kinds: [cm]}");
+    let cache = builder.start(site.client()).await.unwrap();
+    let events = cache.reader::<ConfigMap>().unwrap().subscribe();
+    let mut events = events.into_watcher_events().map(|event| match event {
+        Ok(watcher::Event::InitApply(object)) => object.metadata.name.unwrap(),
+        Err(Error::NotSynced { .. }) => "not synced".to_owned(),
+        other => format!("{:?}", other.unwrap()),
+    });
+    let mut next =
+        async |count| -> Vec<_> { within("events", events.by_ref().take(count).collect()).await };
+    assert_eq!(next(2).await, ["Init", "not synced"]);
+    cache.remove_namespace(c).await.unwrap();
+    assert_eq!(next(3).await, ["x", "y", "InitDone"]);
+    cache.remove_namespace(b).await.unwrap();
+    assert_eq!(next(3).await, ["Init", "x", "InitDone"]);
+}
+
+#[tokio::test]
+async fn a_list_from_the_server_is_a_manifest_of_its_objects() {
+    let site = Site::new().await;
+    let written = site.put("$a/x", "", "1.10").await;
+    let request = http::Request::get(site.fill("/api/v1/namespaces/$a/configmaps"));
+    let list = site.admin.request_text(request.body(Vec::new()).unwrap());
+    let objects = read_manifests(list.await.unwrap().as_bytes()).unwrap();
+    assert_eq!(objects, [json!(written)]);
 }
