@@ -20,6 +20,7 @@ macro_rules! pages {
 
 pages! {
     benchmarks "docs/benchmarks.md"
+    changelog "docs/changelog.md"
     client "docs/client.md"
     connections "docs/connections.md"
     controller_runtime "docs/controller-runtime.md"

@@ -65,12 +65,9 @@ pub async fn run(controller: Controller<App>, cache: &Cache) -> anyhow::Result<(
     let operator = Operator {
         client: cache.cached_client(),
         apps: Applier::new::<App>(cache, NAME),
-        // With `adopt(false)`, an App cannot take over someone else's object by having its name.
-        deployments: Applier::new::<Deployment>(cache, NAME).adopt(false),
-        services: Applier::new::<Service>(cache, NAME).adopt(false),
-        secrets: Applier::new::<Secret>(cache, NAME)
-            .adopt(false)
-            .ignore(set_once),
+        deployments: Applier::new::<Deployment>(cache, NAME),
+        services: Applier::new::<Service>(cache, NAME),
+        secrets: Applier::new::<Secret>(cache, NAME).ignore(set_once),
     };
     controller
         .run_with_backoff(reconcile, Backoff::default(), Arc::new(operator))
@@ -113,7 +110,7 @@ impl Operator {
             ready,
             message,
         };
-        // With the uid, the applier refuses to put this status on a newer App that it knows of.
+        // With the uid, the applier refuses to put this status on a newer App of the same name.
         let metadata =
             json!({"namespace": app.namespace(), "name": app.name_any(), "uid": app.uid()});
         let desired = json!({"metadata": metadata, "status": status});
@@ -146,12 +143,9 @@ impl Operator {
         Ok(progress(deployment, app.spec.replicas))
     }
 
-    /// Deletes the children before the App goes. Undo anything outside the cluster here too.
+    /// Deletes the children before the App goes, unless it is deleted with `--cascade=orphan`. Undo
+    /// anything outside the cluster here too.
     async fn clean_up(&self, app: &App) -> Result<(), Error> {
-        // `kubectl delete --cascade=orphan` sets this finalizer to ask that the children stay.
-        if app.finalizers().iter().any(|name| name == "orphan") {
-            return Ok(());
-        }
         for kind in [&self.services, &self.deployments, &self.secrets] {
             for child in kind.prune(app, &[]).await? {
                 info!(%child, "deleted");

@@ -162,7 +162,11 @@ async fn the_right_to_patch_is_enough() {
         .await;
     let (_, applier) = rig.applier(Rule::new().labels("cached=yes")).await;
     assert_eq!(outcome(&applier, &rig.object).await, Created);
-    assert_eq!(outcome(&applier, &rig.object).await, Patched);
+    assert_eq!(outcome(&applier, &rig.object).await, Unchanged);
+    assert_eq!(
+        outcome(&applier, &rig.with("/data/key", "new")).await,
+        Patched
+    );
 }
 
 #[tokio::test]
@@ -187,39 +191,32 @@ async fn a_lagging_cache_neither_repeats_nor_loses_a_write() {
 }
 
 #[tokio::test]
-async fn what_the_server_adds_or_rewrites_costs_one_write_a_start() {
-    let gadgets = install_gadgets(RealServer::shared().await).await;
-    let unknown_default =
-        json!({"apiVersion": gadgets, "kind": "Gadget", "spec": {"steps": [{"run": "ls"}]}});
+async fn what_the_server_rewrites_costs_one_write_a_start() {
     let mut rewritten = usual("Deployment");
     rewritten["spec"]["template"]["spec"]["dnsPolicy"] = "".into();
-    for (object, pointer, old) in [
-        (unknown_default, "/spec/steps/0/shell", "bash"),
-        (rewritten, "/spec/template/spec/dnsPolicy", "Default"),
-    ] {
-        let mut rig = Rig::new(object).await;
-        for first in [Created, Patched] {
-            let (cache, applier) = rig.applier(Rule::new()).await;
-            assert_eq!(outcome(&applier, &rig.object).await, first);
-            for pass in 0..3 {
-                let note = json!({"metadata": {"labels": {"pass": pass.to_string()}}});
-                rig.remote.merge("other", note).await;
-                rig.settle(&cache).await;
-                let applied = applier.apply(&rig.object).await.unwrap();
-                assert_eq!(
-                    applied.outcome(),
-                    Unchanged,
-                    "{first}, pass {pass}: {applied:?}"
-                );
-            }
-            assert_eq!(rig.requests(), ["patch"]);
-
-            // What was learned does not cover another value at the same place.
-            rig.remote.apply(ME, &rig.with(pointer, old)).await.unwrap();
+    let mut rig = Rig::new(rewritten).await;
+    for first in [Created, Patched] {
+        let (cache, applier) = rig.applier(Rule::new()).await;
+        assert_eq!(outcome(&applier, &rig.object).await, first);
+        for pass in 0..3 {
+            let note = json!({"metadata": {"labels": {"pass": pass.to_string()}}});
+            rig.remote.merge("other", note).await;
             rig.settle(&cache).await;
-            assert_eq!(outcome(&applier, &rig.object).await, Patched);
-            assert_eq!(rig.requests(), ["patch"]);
+            let applied = applier.apply(&rig.object).await.unwrap();
+            assert_eq!(
+                applied.outcome(),
+                Unchanged,
+                "{first}, pass {pass}: {applied:?}"
+            );
         }
+        assert_eq!(rig.requests(), ["patch"]);
+
+        // What was learned does not cover another value at the same place.
+        let other = rig.with("/spec/template/spec/dnsPolicy", "Default");
+        rig.remote.apply(ME, &other).await.unwrap();
+        rig.settle(&cache).await;
+        assert_eq!(outcome(&applier, &rig.object).await, Patched);
+        assert_eq!(rig.requests(), ["patch"]);
     }
 }
 

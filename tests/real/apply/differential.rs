@@ -163,36 +163,11 @@ fn owned(object: &Value) -> Option<&Value> {
     Some(&entries.iter().find(|entry| entry["manager"] == ME)?["fieldsV1"])
 }
 
-/// The object without the server's bookkeeping, and with its keyed lists in one order.
+/// The object without the server's bookkeeping.
 pub fn values(object: &Value) -> Value {
-    fn sort(value: &mut Value) {
-        const KEYED: [&str; 8] = [
-            "containers",
-            "env",
-            "finalizers",
-            "imagePullSecrets",
-            "ports",
-            "routes",
-            "tags",
-            "volumes",
-        ];
-        match value {
-            Value::Array(list) => list.iter_mut().for_each(sort),
-            Value::Object(map) => {
-                for (name, value) in map {
-                    sort(value);
-                    if let Some(list) = value.as_array_mut().filter(|_| KEYED.contains(&&**name)) {
-                        list.sort_by_key(Value::to_string);
-                    }
-                }
-            }
-            _ => {}
-        }
-    }
     let mut object = object.clone();
     for field in ["managedFields", "resourceVersion", "generation"] {
         object["metadata"][field] = json!(null);
     }
-    sort(&mut object);
     object
 }

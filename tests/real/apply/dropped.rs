@@ -41,7 +41,7 @@ async fn fields_that_we_wrote_without_an_apply_are_taken_over() {
         let (_, applier) = rig.applier(Rule::new()).await;
         let applier = match was_applied {
             true => applier.take_over(TakeOver::Always),
-            false => applier.force(force),
+            false => applier.take_over(TakeOver::OnFirstApply).force(force),
         };
         assert_eq!(outcome(&applier, &rig.object).await, Patched);
         assert_eq!(outcome(&applier, &rig.object).await, Unchanged);
@@ -89,6 +89,7 @@ async fn a_take_over_from_a_lagging_cache_keeps_the_fields_of_others() {
         .await
         .unwrap();
     let (_, applier) = rig.applier(Rule::new()).await;
+    let applier = applier.take_over(TakeOver::OnFirstApply);
     rig.hold(true);
     rig.remote
         .merge("other", json!({"data": {"shared": "theirs"}}))
@@ -140,7 +141,8 @@ async fn a_status_is_taken_over_where_the_rights_allow_it() {
                 .await;
         }
         let (cache, applier) = rig.applier(Rule::new()).await;
-        let desired = rig.with("/status", json!({"replicas": 1}));
+        let applier = applier.take_over(TakeOver::OnFirstApply);
+        let desired = rig.with("/status", json!({"replicas": 2}));
         for expected in [Patched, Unchanged] {
             assert_eq!(
                 applier.apply_status(&desired).await.unwrap().outcome(),
@@ -155,7 +157,7 @@ async fn a_status_is_taken_over_where_the_rights_allow_it() {
             rig.settle(&cache).await;
         }
         let status = rig.remote.get().await["status"].take();
-        assert_eq!(status["replicas"], 1);
+        assert_eq!(status["replicas"], 2);
         assert_eq!(status.get("updatedReplicas").is_none(), may_patch);
     }
 }
@@ -164,15 +166,16 @@ async fn a_status_is_taken_over_where_the_rights_allow_it() {
 async fn a_key_that_is_dropped_from_string_data_goes() {
     for first_by in ["an applier", "a plain apply", "a create"] {
         let mut rig = Rig::new(secret(json!({"kept": "1"}))).await;
-        let (cache, applier) = rig.applier(Rule::new()).await;
+        let (cache, mut applier) = rig.applier(Rule::new()).await;
         let both = rig.with("/stringData/dropped", "2");
         match first_by {
             "an applier" => drop(applier.apply(&both).await.unwrap()),
             "a plain apply" => drop(rig.remote.apply(ME, &both).await.unwrap()),
             _ => drop(rig.remote.create(ME, &both).await.unwrap()),
         }
-        if first_by != "a create" {
-            has_settled(&mut rig, &both).await;
+        match first_by {
+            "a create" => applier = applier.take_over(TakeOver::OnFirstApply),
+            _ => has_settled(&mut rig, &both).await,
         }
         let theirs = rig.with("/stringData", json!({"theirs": "3"}));
         rig.remote.apply("other", &theirs).await.unwrap();

@@ -148,7 +148,10 @@ async fn apply_says_what_it_leaves_out_and_asks_for_a_key() {
             .run(&format!("apply -f all.yaml --manager {ME} {options}"))
             .await
     };
-    run("--no-adopt").await.fails(1, "exists and is not ours");
+    run("").await.fails(1, "exists and is not ours");
+    run("--if-absent /spec/sise")
+        .await
+        .fails(2, "/spec/sise matches nothing");
     run("--ignore /spec/rules/*/weight")
         .await
         .fails(2, "--list-key /spec/rules=FIELD");

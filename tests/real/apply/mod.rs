@@ -1,7 +1,9 @@
 //! Apply-if-changed and change tracking.
 
+mod adoption;
 mod applier;
 mod clients;
+mod custom_resources;
 mod differential;
 mod dropped;
 mod elements;

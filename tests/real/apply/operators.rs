@@ -1,17 +1,17 @@
-//! What an operator asks of an apply: the resulting object, values that are set once, and a refusal
-//! to adopt.
+//! What an operator asks of an apply: the resulting object, and values that are set once.
 
 use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube_cache::apply::Outcome::{Created, Patched, Unchanged};
 use kube_cache::apply::{Applier, Error, Ignore};
 use kube_cache::{Rule, Transform};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::applier::{NONE, outcome};
 use super::objects::ME;
 use super::rig::Rig;
 use super::samples::{config_map, secret, usual};
+use crate::support::caches::assert_is;
 
 #[tokio::test]
 async fn the_resulting_object_is_whole_whatever_the_cache_holds() {
@@ -97,9 +97,9 @@ async fn a_generated_password_is_set_only_while_it_is_absent() {
     for place in ["/data/password", "/stringData/password", "/data/*"] {
         let mut rig = Rig::new(secret(json!({"user": "app"}))).await;
         let (cache, applier) = rig.applier(Rule::new()).await;
-        let applier = applier.ignore(Ignore::new().if_absent(place.parse().unwrap()));
         // The Secret is older than the password.
         assert_eq!(outcome(&applier, &rig.object).await, Created);
+        let applier = applier.ignore(Ignore::new().if_absent(place.parse().unwrap()));
         assert_eq!(password(&rig, &applier, "first").await, "first");
         rig.settle(&cache).await;
         rig.requests();
@@ -137,108 +137,21 @@ async fn two_replicas_agree_on_one_password() {
     }
 }
 
-/// Owner references from words such as `db!`, where `!` marks the controller.
-fn owners(words: &str) -> Value {
-    let owner = |word: &str| {
-        let name = word.trim_end_matches('!');
-        json!({"apiVersion": "example.com/v1", "kind": "Database", "name": name, "uid": name, "controller": word != name})
-    };
-    words.split_whitespace().map(owner).collect()
-}
-
 #[tokio::test]
-async fn an_object_that_is_not_ours_is_not_adopted_on_request() {
-    let mut rig = Rig::new(secret(json!({"password": "ours"}))).await;
-    let (cache, adopting) = rig.applier(Rule::new()).await;
-    let applier = adopting.clone().adopt(false);
-    for (manager, live, desired, is_ours) in [
-        ("other", "", "db!", false),
-        ("other", "", "", false),
-        ("other", "shop!", "db!", false),
-        ("other", "shop! db", "db!", false),
-        (ME, "shop!", "db!", false),
-        (ME, "shop!", "", false),
-        (ME, "shop", "db", false),
-        (ME, "team shop", "team db!", false),
-        ("other", "db!", "db!", true),
-        ("other", "shop db", "db", true),
-        (ME, "", "db!", true),
-        (ME, "", "", true),
-    ] {
-        let case = format!("{manager}'s with {live:?}, wanted with {desired:?}");
-        let mut existing = rig.with("/metadata/ownerReferences", owners(live));
-        existing["stringData"]["password"] = "theirs".into();
-        let before = rig.remote.create(manager, &existing).await.unwrap();
-        rig.settle(&cache).await;
-        rig.requests();
-
-        let desired = rig.with("/metadata/ownerReferences", owners(desired));
-        match applier.apply(&desired).await {
-            Err(Error::NotOurs { owner, .. }) if !is_ours => {
-                assert_eq!(owner.is_some(), !live.is_empty(), "{case}");
-                assert_eq!(rig.requests(), NONE, "{case}");
-                assert_eq!(rig.remote.get().await, before, "{case}");
-            }
-            Ok(applied) if is_ours => assert_eq!(applied.outcome(), Patched, "{case}"),
-            result => panic!("{case}: {result:?}"),
-        }
-        rig.remote.delete().await;
-    }
-
-    // The cache has not seen this one come.
-    rig.settle(&cache).await;
-    let (_, lagging) = rig.applier(Rule::new()).await;
-    rig.hold(true);
-    let before = rig.remote.create("other", &rig.object).await.unwrap();
-    let error = lagging
-        .clone()
-        .adopt(false)
-        .apply(&rig.object)
-        .await
-        .unwrap_err();
-    assert!(
-        matches!(error, Error::NotOurs { owner: None, .. }),
-        "{error}"
-    );
-    assert_eq!(rig.remote.get().await, before);
-    assert_eq!(outcome(&lagging, &rig.object).await, Patched);
-}
-
-#[tokio::test]
-async fn only_an_owner_reference_outlasts_an_edit_of_all_that_we_sent() {
-    for owner in ["", "db!"] {
-        let rig = Rig::new(config_map()).await;
-        let desired = rig.with("/metadata/ownerReferences", owners(owner));
-        let (cache, applier) = rig.applier(Rule::new()).await;
-        let applier = applier.adopt(false);
-        assert_eq!(outcome(&applier, &desired).await, Created);
-        rig.remote
-            .merge("other", json!({"data": {"key": "theirs"}}))
-            .await;
-        rig.settle(&cache).await;
-        match applier.apply(&desired).await {
-            Ok(applied) => assert_eq!((owner, applied.outcome()), ("db!", Patched)),
-            Err(error) => {
-                assert_eq!(owner, "");
-                assert!(
-                    error.to_string().ends_with("owns none of its fields"),
-                    "{error}"
-                );
-            }
-        }
-    }
-}
-
-#[tokio::test]
-async fn an_object_that_we_made_stays_ours() {
-    for object in [
-        config_map(),
-        json!({"apiVersion": "v1", "kind": "ServiceAccount"}),
-    ] {
-        let rig = Rig::new(object).await;
-        for expected in [Created, Unchanged] {
-            let (_, applier) = rig.applier(Rule::new()).await;
-            assert_eq!(outcome(&applier.adopt(false), &rig.object).await, expected);
+async fn an_if_absent_path_that_matches_nothing_writes_nothing() {
+    for place in ["/data/pasword", "/password", "/data/password/0", "/Data/*"] {
+        let mut rig = Rig::new(secret(json!({"password": "first"}))).await;
+        let (cache, plain) = rig.applier(Rule::new()).await;
+        let applier = (plain.clone()).ignore(Ignore::new().if_absent(place.parse().unwrap()));
+        for _ in ["absent", "there"] {
+            let error = applier
+                .apply(&rig.with("/stringData/password", "second"))
+                .await;
+            assert_is!(error, Err(Error::Unmatched { path, .. }) if path.to_string() == place);
+            assert_eq!(rig.requests(), NONE);
+            plain.apply(&rig.object).await.unwrap();
+            rig.settle(&cache).await;
+            rig.requests();
         }
     }
 }

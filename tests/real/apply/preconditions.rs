@@ -63,3 +63,27 @@ async fn an_old_resource_version_is_refused_however_equal_the_rest() {
     assert_eq!(outcome(&applier, &desired).await, Patched);
     assert_eq!(applier.apply(&desired).await.unwrap_err().code(), Some(409));
 }
+
+#[tokio::test]
+async fn a_precondition_brings_no_deleted_object_back() {
+    for precondition in ["resourceVersion", "uid"] {
+        for (rule, lags) in [
+            (Rule::new(), false),
+            (Rule::new(), true),
+            (Rule::new().labels("cached=yes"), false),
+        ] {
+            let rig = Rig::new(config_map()).await;
+            let live = rig.remote.apply(ME, &rig.object).await.unwrap();
+            let (cache, applier) = rig.applier(rule).await;
+            rig.hold(lags);
+            rig.remote.delete().await;
+            if !lags {
+                rig.settle(&cache).await;
+            }
+            let mut desired = rig.with("/data/key", "next");
+            desired["metadata"][precondition] = live["metadata"][precondition].clone();
+            assert_eq!(applier.apply(&desired).await.unwrap_err().code(), Some(409));
+            assert_eq!(rig.remote.find().await, None);
+        }
+    }
+}

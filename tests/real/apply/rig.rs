@@ -40,7 +40,10 @@ pub struct Rig {
 
 impl Rig {
     pub async fn new(object: Value) -> Self {
-        let server = RealServer::shared().await;
+        Self::on(RealServer::shared().await, object).await
+    }
+
+    pub async fn on(server: &'static RealServer, object: Value) -> Self {
         let namespace = server.namespace("apply").await;
         let object = placed(object, &namespace);
         Self {
@@ -168,6 +171,23 @@ impl Rig {
             .collect();
         let counted = std::mem::replace(&mut self.counted, verbs.len());
         verbs.split_off(counted)
+    }
+
+    /// The object with owners from words such as `db!`, where `!` marks the controller. Each is a
+    /// ConfigMap, which is made if it is missing.
+    pub async fn owned_by(&self, words: &str) -> Value {
+        let mut references = Vec::new();
+        for word in words.split_whitespace() {
+            let name = word.trim_end_matches('!');
+            let mut owner = json!({"apiVersion": "v1", "kind": "ConfigMap"});
+            owner["metadata"] = json!({"namespace": self.namespace, "name": name});
+            let live = Remote::new(self.server, &owner).apply("user", &owner).await;
+            references.push(json!({
+                "apiVersion": "v1", "kind": "ConfigMap", "name": name,
+                "uid": live.unwrap()["metadata"]["uid"], "controller": word != name,
+            }));
+        }
+        self.with("/metadata/ownerReferences", references)
     }
 
     /// The object with `value` at `pointer`, whose parent may be missing.

@@ -50,7 +50,9 @@ fn family(api_version: &str, kind: &str, ignored: &'static str, mut template: Va
     template["metadata"] = json!({
         "labels": one!({"app": "web", "tier": one!("front", "", OUT)}, {}, OUT),
         "annotations": one!({}, {"note": one!("1000m", "1")}, OUT),
-        "finalizers": one!(OUT, [], [one!("example.com/a", OUT), one!("example.com/b", OUT)]),
+        "finalizers": one!(
+            OUT, [], [one!("example.com/a", OUT), one!("example.com/b", OUT)], ["example.com/b", "example.com/a"]
+        ),
         "creationTimestamp": one!(null, OUT),
     });
     Family { template, ignored }
@@ -82,6 +84,7 @@ fn pod_template() -> Value {
         "readinessProbe": one!({"httpGet": {"port": one!(80, "http")}, "initialDelaySeconds": one!(0, 5)}, OUT),
         "volumeMounts": one!([{"name": "scratch", "mountPath": "/s", "readOnly": one!(false, true, OUT)}], OUT),
     });
+    let [first, second] = ["first", "second"].map(|name| json!({"name": name, "image": "init:1"}));
     json!({
         "metadata": {"labels": {"app": "web"}, "creationTimestamp": one!(OUT, null)},
         "spec": {
@@ -91,6 +94,7 @@ fn pod_template() -> Value {
             "securityContext": one!({}, {"runAsUser": one!(0, 1000)}, OUT),
             "nodeSelector": one!({}, {"disk": one!("ssd", ""), "key": one!(OUT, "")}, OUT),
             "imagePullSecrets": one!([], [{"name": one!("a", "b")}], OUT),
+            "initContainers": one!(OUT, [first, second], [second, first]),
             "tolerations": one!([{"key": "k", "operator": "Exists", "value": one!("", OUT)}], [], OUT),
             "volumes": [
                 {"name": "scratch", "emptyDir": one!({}, {"sizeLimit": one!("0.5Gi", "512Mi", "1Gi")})},
@@ -223,14 +227,15 @@ pub fn families(gadgets: &str) -> Vec<Family> {
                 "ratio": one!(2.0, 2, 0.5),
                 "enabled": one!(false, true, OUT),
                 "args": one!([], ["a", "b"], ["b", "a"], OUT),
-                "tags": one!(["a", one!("b", "c", OUT)], [], OUT),
+                "tags": one!(["a", one!("b", "c", OUT)], ["b", "a"], [], OUT),
                 "options": one!({"a": one!("", "1"), "b": one!("1", "2", OUT)}, {}, OUT),
                 "match": one!({"a": "1", "b": one!(OUT, "")}, {}, OUT),
                 "free": one!({"deep": one!({"a": one!(1, [1], OUT), "b": one!(OUT, true)}, OUT)}, OUT),
                 "routes": one!([
+                    one!(OUT, {"port": 81}),
                     {"port": 80, "scheme": one!(OUT, "http", "https"), "to": one!("a", "b", OUT)},
                     one!(OUT, {"port": 80, "scheme": "grpc"})
-                ], [], OUT),
+                ], [{"port": 80}, {"port": 81}], [], OUT),
             }}),
         ),
     ]

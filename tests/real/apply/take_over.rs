@@ -3,7 +3,7 @@
 use kube::api::Patch;
 use kube_cache::Rule;
 use kube_cache::apply::Outcome::{Patched, Unchanged};
-use kube_cache::apply::TakeOver;
+use kube_cache::apply::{Applier, TakeOver};
 use serde_json::{Value, json};
 
 use super::applier::outcome;
@@ -12,12 +12,67 @@ use super::rig::{Fate, Rig};
 use super::samples::{config_map, secret, usual};
 use crate::support::Log;
 
+async fn taking_over(rig: &Rig) -> Applier {
+    let (_, applier) = rig.applier(Rule::new()).await;
+    applier.take_over(TakeOver::OnFirstApply)
+}
+
+#[tokio::test]
+async fn by_default_a_password_that_we_created_outlasts_our_applies_and_repairs() {
+    let rig = Rig::new(secret(json!({"user": "app"}))).await;
+    let first = rig.with("/stringData/password", "1");
+    rig.remote.create(ME, &first).await.unwrap();
+    for _ in ["the first apply", "a repair"] {
+        assert_eq!(
+            outcome(&restarted(rig.server, &first).await, &rig.object).await,
+            Patched
+        );
+        assert_eq!(
+            rig.remote.get().await["data"],
+            json!({"user": "YXBw", "password": "MQ=="})
+        );
+        rig.remote
+            .merge("other", json!({"data": {"user": "eA=="}}))
+            .await;
+    }
+}
+
+#[tokio::test]
+async fn a_repair_is_no_first_apply() {
+    for edit in [json!("eA=="), json!(null)] {
+        for by_applier in [true, false] {
+            let rig = Rig::new(secret(json!({"user": "app"}))).await;
+            let applied = rig.with("/data/user", "YXBw");
+            let mut plain = applied.clone();
+            plain["stringData"].take();
+            match by_applier {
+                true => drop(taking_over(&rig).await.apply(&applied).await.unwrap()),
+                false => drop(rig.remote.apply(ME, &plain).await.unwrap()),
+            }
+            rig.remote
+                .merge(ME, json!({"data": {"password": "MQ=="}}))
+                .await;
+            rig.remote
+                .merge("other", json!({"data": {"user": edit}}))
+                .await;
+            assert_eq!(
+                outcome(&taking_over(&rig).await, &rig.object).await,
+                Patched
+            );
+            assert_eq!(
+                rig.remote.get().await["data"],
+                json!({"user": "YXBw", "password": "MQ=="})
+            );
+        }
+    }
+}
+
 #[tokio::test]
 async fn without_a_take_over_our_changes_are_sent_and_the_rest_stays() {
     let mut rig = Rig::new(usual("Deployment")).await;
     let first = rig.with("/metadata/labels/created", "1");
     rig.remote.create(ME, &first).await.unwrap();
-    let applier = rig.applier(Rule::new()).await.1.take_over(TakeOver::Never);
+    let applier = rig.applier(Rule::new()).await.1;
     let image = "/spec/template/spec/containers/0/image";
     for expected in [Patched, Unchanged] {
         assert_eq!(outcome(&applier, &rig.with(image, "web:2")).await, expected);
@@ -47,7 +102,7 @@ async fn a_manager_that_has_applied_keeps_what_it_creates_and_patches() {
         rig.remote.patch(ME, Some("status"), patch).await.unwrap();
     }
 
-    let (_, applier) = rig.applier(Rule::new()).await;
+    let applier = taking_over(&rig).await;
     let applied = applier.apply(&rig.object).await.unwrap();
     assert_eq!(applied.outcome(), Unchanged, "{applied:?}");
     assert_eq!(
@@ -73,7 +128,7 @@ async fn an_apply_of_metadata_takes_over_nothing_else() {
     let mut first = rig.with("/stringData/password", "1");
     first["metadata"]["labels"] = json!({"old": "1"});
     rig.remote.create(ME, &first).await.unwrap();
-    let (_, applier) = rig.applier(Rule::new()).await;
+    let applier = taking_over(&rig).await;
     assert_eq!(outcome(&applier, &rig.object).await, Unchanged);
     for expected in [Patched, Unchanged] {
         assert_eq!(
@@ -114,7 +169,7 @@ async fn owner_references_that_were_never_applied_stay() {
 async fn a_partial_apply_does_not_remove_a_required_field() {
     let rig = Rig::new(usual("Deployment")).await;
     let before = rig.remote.create(ME, &rig.object).await.unwrap();
-    let (_, applier) = rig.applier(Rule::new()).await;
+    let applier = taking_over(&rig).await;
     let part = rig.with("/spec", json!({"replicas": 5}));
     assert_eq!(outcome(&applier, &part).await, Patched);
     let live = rig.remote.get().await;
@@ -165,7 +220,8 @@ async fn a_take_over_that_was_cut_short_is_undone_after_a_restart() {
                 Fate::Refused(408)
             }
         });
-        dying.await.apply(&rig.object).await.unwrap_err();
+        let dying = dying.await.take_over(TakeOver::OnFirstApply);
+        dying.apply(&rig.object).await.unwrap_err();
         assert!(has_undo(&rig.remote.get().await));
 
         let applier = restarted(rig.server, &rig.object).await.take_over(when);
@@ -178,12 +234,38 @@ async fn a_take_over_that_was_cut_short_is_undone_after_a_restart() {
 }
 
 #[tokio::test]
+async fn a_take_over_that_was_cut_short_is_not_finished_by_default() {
+    let rig = Rig::new(config_map()).await;
+    rig.remote
+        .create(ME, &rig.with("/data/created", "1"))
+        .await
+        .unwrap();
+    let dying = rig.faulty(|n| {
+        if n == 0 {
+            Fate::Answered
+        } else {
+            Fate::Refused(408)
+        }
+    });
+    let dying = dying.await.take_over(TakeOver::OnFirstApply);
+    dying.apply(&rig.object).await.unwrap_err();
+    assert!(has_undo(&rig.remote.get().await));
+
+    let applier = restarted(rig.server, &rig.object).await;
+    for expected in [Patched, Unchanged] {
+        assert_eq!(outcome(&applier, &rig.object).await, expected);
+    }
+    let live = rig.remote.get().await;
+    assert!(live["data"]["created"] == "1" && !has_undo(&live));
+}
+
+#[tokio::test]
 async fn a_key_of_an_immutable_secret_stays() {
     let mut rig = Rig::new(secret(json!({"kept": "1"}))).await;
     rig.object["immutable"] = true.into();
     let both = rig.with("/stringData/dropped", "2");
     rig.remote.apply(ME, &both).await.unwrap();
-    let (_, applier) = rig.applier(Rule::new()).await;
+    let applier = taking_over(&rig).await;
     for expected in [Patched, Unchanged] {
         assert_eq!(outcome(&applier, &rig.object).await, expected);
     }
@@ -195,7 +277,7 @@ async fn an_invalid_object_neither_loops_nor_uses_up_the_take_over() {
     let rig = Rig::new(config_map()).await;
     let first = rig.with("/data/created", "1");
     rig.remote.create(ME, &first).await.unwrap();
-    let (_, applier) = rig.applier(Rule::new()).await;
+    let applier = taking_over(&rig).await;
     let mut states = Vec::new();
     for _ in 0..2 {
         let error = applier.apply(&rig.with("/data/not a key", "1")).await;

@@ -120,6 +120,20 @@ async fn only_the_essence_counts() {
 }
 
 #[tokio::test]
+async fn an_object_that_is_being_deleted_counts_as_changed() {
+    let rig = rig(config_map()).await;
+    let tracker = start(&rig, Rule::new(), Records::digest(RECORD)).await;
+    let held = json!({"metadata": {"finalizers": ["example.com/hold"]}});
+    rig.remote.merge("other", held).await;
+    assert_eq!(handle(&rig, &tracker).await, Created);
+    assert_eq!(handle(&rig, &tracker).await, Unchanged);
+
+    rig.remote.delete().await;
+    assert_eq!(handle(&rig, &tracker).await, Changed);
+    assert_eq!(handle(&rig, &tracker).await, Changed);
+}
+
+#[tokio::test]
 async fn a_change_made_while_handling_is_not_lost() {
     let rig = rig(config_map()).await;
     let tracker = start(&rig, Rule::new(), Records::compressed(RECORD)).await;

@@ -1,7 +1,8 @@
 //! `Applier::prune`, with which an operator removes children.
 
 use k8s_openapi::api::core::v1::{ConfigMap, Node};
-use kube::{Api, Client, Resource, ResourceExt, api::Patch};
+use kube::api::{DeleteParams, Patch, PostParams};
+use kube::{Api, Client, Resource, ResourceExt};
 use kube_cache::{
     Cache, Kind, ObjectName, Replicas, Rule,
     apply::{Applier, Error, Outcome},
@@ -15,17 +16,31 @@ use crate::support::{
     objects::{config_map, write},
 };
 
+fn child_of(owner: &impl Resource<DynamicType = ()>, key: &str, labels: &str) -> ConfigMap {
+    let mut child = config_map(key, labels, "");
+    child
+        .owner_references_mut()
+        .extend(owner.controller_owner_ref(&()));
+    child
+}
+
 /// Makes a ConfigMap that controls others, which have these names.
 async fn family(client: &Client, namespace: &str, children: &[&str]) -> ConfigMap {
     let owner = write(client, &config_map(&format!("{namespace}/owner"), "", "")).await;
     for name in children {
-        let mut child = config_map(&format!("{namespace}/{name}"), "", "");
-        child
-            .owner_references_mut()
-            .extend(owner.controller_owner_ref(&()));
-        write(client, &child).await;
+        let child = child_of(&owner, &format!("{namespace}/{name}"), "");
+        create(client, "me", &child).await;
     }
     owner
+}
+
+async fn create(client: &Client, manager: &str, child: &ConfigMap) {
+    let api = Api::namespaced(client.clone(), &child.namespace().unwrap());
+    let params = PostParams {
+        field_manager: Some(manager.into()),
+        dry_run: false,
+    };
+    api.create(&params, child).await.unwrap();
 }
 
 async fn edit(client: &Client, namespace: &str, name: &str, metadata: Value) {
@@ -83,6 +98,45 @@ async fn only_controlled_objects_that_are_not_kept_go() {
     }
 }
 
+#[tokio::test]
+async fn all_our_children_go_whatever_the_cache_holds_and_another_operators_stay() {
+    let server = RealServer::shared().await;
+    for rule in [
+        Rule::new(),
+        Rule::new().labels("app=ours"),
+        Rule::new().labels("app=ours,tier"),
+        Rule::new().exclude_labels("!app"),
+        Rule::new().names(["labelled"]),
+        Rule::new().fields("metadata.name!=unlabelled"),
+    ] {
+        let (admin, namespace) = (server.admin(), server.namespace("prune").await);
+        let owner = family(&admin, &namespace, &["unlabelled"]).await;
+        let child = |name, labels| child_of(&owner, &format!("{namespace}/{name}"), labels);
+        create(&admin, "me", &child("labelled", "app=ours")).await;
+        create(&admin, "another", &child("theirs", "app=ours")).await;
+        let (_cache, applier) = applier(admin, &namespace, rule).await;
+        let label = json!({"metadata": {"namespace": namespace, "name": "theirs", "labels": {"seen": "1"}}});
+        applier.apply(&label).await.unwrap();
+        let deleted = applier.prune(&owner, &[]).await.unwrap();
+        assert_eq!(names(&deleted), ["labelled", "unlabelled"]);
+    }
+}
+
+#[tokio::test]
+async fn the_children_of_an_owner_that_is_orphaning_them_stay() {
+    let server = RealServer::shared().await;
+    for (params, expected) in [(DeleteParams::orphan(), 0), (DeleteParams::foreground(), 1)] {
+        let (admin, namespace) = (server.admin(), server.namespace("prune").await);
+        let before = family(&admin, &namespace, &["child"]).await;
+        let (_cache, applier) = applier(admin.clone(), &namespace, Rule::new()).await;
+        let api = Api::<ConfigMap>::namespaced(admin, &namespace);
+        let during = api.delete("owner", &params).await.unwrap().unwrap_left();
+        let mut deleted = applier.prune(&before, &[]).await.unwrap();
+        deleted.extend(applier.prune(&during, &[]).await.unwrap());
+        assert_eq!(deleted.len(), expected);
+    }
+}
+
 #[tokio::test(start_paused = true)]
 async fn a_cache_that_is_behind_causes_no_wrong_delete_and_hides_none() {
     let server = ApiServer::new();
@@ -90,10 +144,7 @@ async fn a_cache_that_is_behind_causes_no_wrong_delete_and_hides_none() {
     server.put(&config_map("a/first", "", ""));
     let owner = family(&client, "a", &["changed", "gone", "released"]).await;
     let (_cache, applier) = applier(client.clone(), "a", Rule::new()).await;
-    let mut applied = config_map("a/applied", "", "");
-    applied
-        .owner_references_mut()
-        .extend(owner.controller_owner_ref(&()));
+    let applied = child_of(&owner, "a/applied", "");
     applier.apply(&applied).await.unwrap();
 
     server.pause_watches(true);
@@ -153,9 +204,7 @@ async fn a_child_that_was_just_applied_goes_before_the_cache_has_it() {
     let (_cache, applier) = applier(server.client(), "a", Rule::new()).await;
     server.pause_watches(true);
     for name in ["a/kept", "a/new"] {
-        let mut child = config_map(name, "", "");
-        child.metadata.owner_references = Some(Vec::from_iter(owner.controller_owner_ref(&())));
-        applier.apply(&child).await.unwrap();
+        applier.apply(&child_of(&owner, name, "")).await.unwrap();
     }
     assert_eq!(
         names(&applier.prune(&owner, &["kept"]).await.unwrap()),
@@ -191,10 +240,14 @@ async fn a_cluster_scoped_owner_needs_its_children_on_this_replica() {
         let server = ApiServer::new();
         let node = json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "one"}});
         let owner: Node = serde_json::from_value(server.put(&node)).unwrap();
-        for name in ["a/child", "b/child"] {
-            let mut child = config_map(name, "", "");
-            child.metadata.owner_references = Some(Vec::from_iter(owner.controller_owner_ref(&())));
-            server.put(&child);
+        for namespace in ["a", "b"] {
+            server.put(&config_map(&format!("{namespace}/first"), "", ""));
+            create(
+                &server.client(),
+                "me",
+                &child_of(&owner, &format!("{namespace}/child"), ""),
+            )
+            .await;
         }
         let builder = Cache::builder()
             .kind(Kind::<ConfigMap>::new().rule(rule))
