@@ -93,14 +93,18 @@ fn actual() -> BTreeMap<String, Names> {
 /// A name that is imported from the crate's root is in no row, so it fails this too.
 #[test]
 fn each_row_names_just_the_modules_that_it_imports() {
-    let mut actual = actual();
+    let (mut actual, mut wrong) = (actual(), Vec::new());
     for (modules, listed) in table() {
         let imported = modules.iter().flat_map(|module| {
             let imported = actual.remove(module);
             imported.unwrap_or_else(|| panic!("there is no module {module}"))
         });
-        assert_eq!(imported.collect::<Names>(), listed, "{modules:?}");
+        let imported: Names = imported.collect();
+        if imported != listed {
+            wrong.push(format!("{modules:?} imports {imported:?}, not {listed:?}"));
+        }
     }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
     assert!(actual.is_empty(), "the table lacks {:?}", actual.keys());
 }
 

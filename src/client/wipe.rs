@@ -99,7 +99,7 @@ impl Service {
             return Ok(None);
         }
         let sent = parse(sent).map_err(kube::Error::SerdeError)?;
-        let written = outcome(address, request, &whole, sent);
+        let written = outcome(address, request, &whole, sent.clone());
 
         let of_source = second_hand.and_then(|held| held.unpack().ok());
         let of_source = of_source.and_then(|json| Some((parse(&json).ok()?, Evidence::None)));
@@ -112,6 +112,7 @@ impl Service {
             Some((shown(mask, &stored)?, evidence))
         });
         let views: Vec<_> = of_masks.chain(of_source).collect();
+        let is_patch = request.method == Method::PATCH;
         let find = |with_status: bool| {
             let stored = writable(&whole, parts, with_status);
             views.iter().find_map(|(shown, evidence)| {
@@ -120,7 +121,10 @@ impl Service {
                 } else {
                     *evidence
                 };
-                wiped(&stored, shown, &written, evidence)
+                // A patch keeps stored values without naming them, so only what it sends is evidence.
+                let sent = if is_patch { &sent } else { &written };
+                wiped(&stored, shown, sent, evidence)?;
+                wiped(&stored, shown, &written, Evidence::None)
             })
         };
         // A write to the object itself leaves the status alone, if that is a subresource.

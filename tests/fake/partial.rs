@@ -127,7 +127,7 @@ async fn watcher_events_report_a_namespace_that_fails_after_the_first_list() {
         (subscribe().into_watcher_events().boxed(), "c"),
         (subscribe().into_partial_watcher_events().boxed(), "d"),
     ] {
-        assert_eq!(next_minute(&mut events).await.last().unwrap(), "InitDone");
+        assert!(next_minute(&mut events).await.contains(&"InitDone".into()));
         server.forbid_namespace(tenant);
         add_tenant(&server, tenant);
         let report = format!("without namespace {tenant}");

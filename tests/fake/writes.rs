@@ -58,7 +58,6 @@ async fn a_write_is_sent_again_only_while_its_failure_may_pass() {
         (Fault::status(503), Some(503), 4),
         (Fault::unreachable(), None, 4),
         (Fault::status(403), Some(403), 0),
-        (Fault::status(409), Some(409), 0),
         (Fault::status(410), Some(410), 0),
         (Fault::status(422), Some(422), 0),
     ] {
@@ -66,6 +65,12 @@ async fn a_write_is_sent_again_only_while_its_failure_may_pass() {
         assert_eq!((error.code(), took.as_secs()), (code, seconds), "{error}");
         assert_eq!(patches > 1, seconds > 0, "{error}");
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_write_that_keeps_meeting_conflicts_is_given_up() {
+    let (error, took, patches) = apply_under(Fault::status(409)).await;
+    assert_eq!((error.code(), took.as_secs(), patches), (Some(409), 0, 8));
 }
 
 #[tokio::test(start_paused = true)]

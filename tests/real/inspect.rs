@@ -142,7 +142,7 @@ kinds: {{cm: }}"
     inspect
         .run("list cm -n kube-system")
         .await
-        .fails(1, "all namespaces but kube-system");
+        .fails(1, "is not cached in the namespace \"kube-system\"");
     inspect.run("list cm -l a=b=c").await.fails(2, "selector");
     inspect.run("--resync soon plan").await.fails(2, "soon");
     inspect.file(

@@ -9,7 +9,7 @@ use kube::{Client, ResourceExt};
 use kube_cache::{BranchHealth, Cache, Error, Index, KindName, Limits, Reader, State};
 use serde_json::{Value, json};
 
-use super::caches::{builder, config, keys, synced};
+use super::caches::{builder, config, synced};
 use super::eventually;
 use super::objects::{delete_as, label_namespace, object, write_as};
 use super::replica::{Change, Key, Replica, cached, key_of};
@@ -203,7 +203,13 @@ impl Churn {
                 .iter()
                 .filter(|(_, o)| o["metadata"]["labels"]["a"] == value);
             let scan: Vec<_> = scan.map(|((ns, name), _)| format!("{ns}/{name}")).collect();
-            assert_eq!(keys(reader.query().by(&index, value)), scan, "seed {seed}");
+            // A branch whose rule has another value of the label cannot answer, and holds none.
+            let found = reader.query().by(&index, value).keys_partial().unwrap();
+            let is_ruled_out = |error| matches!(error, &Error::FilteredOut { .. });
+            assert!(found.missing.iter().all(is_ruled_out), "seed {seed}");
+            let key = |(ns, name): (Option<String>, _)| format!("{}/{name}", ns.unwrap());
+            let found: Vec<_> = found.items.into_iter().map(key).collect();
+            assert_eq!(found, scan, "seed {seed}");
         }
     }
 }

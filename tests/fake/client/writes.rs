@@ -93,7 +93,7 @@ async fn a_delete_shows_though_the_cache_still_holds_a_predecessor() {
 async fn the_server_answers_while_the_watch_does_not_bring_a_write() {
     let rig = Rig::whole().await;
     rig.server.pause_watches(true);
-    let applier = Applier::new::<ConfigMap>(&rig.cache, "test");
+    let applier = Applier::new::<ConfigMap>(&rig.cache, "test").adopt(true);
     applier.apply(&config_map("a/two", "", "2")).await.unwrap();
     assert_eq!(rig.get("two").await, (some("2"), Some(WriteNotSeen)));
     rig.set("one", "1").await.unwrap();

@@ -138,7 +138,8 @@ async fn filtered_and_uncached_objects_are_read_each_time() {
 #[tokio::test]
 async fn a_stale_cache_is_not_believed() {
     let rig = Rig::new(config_map()).await;
-    rig.remote.apply(ME, &rig.object).await.unwrap();
+    let (_, earlier) = rig.applier(Rule::new()).await;
+    assert_eq!(outcome(&earlier, &rig.object).await, Created);
     let (cache, applier) = rig.applier(Rule::new()).await;
     rig.cut_watches();
     let reader = cache.reader::<ConfigMap>().unwrap();

@@ -119,7 +119,8 @@ async fn an_ignored_value_stays_with_its_element_or_a_key_is_asked_for() {
         let case = format!("{live} to {desired} under {ignore:?}");
         let theirs = rig.with("/spec/rules", rules(live));
         rig.remote.apply("other", &theirs).await.unwrap();
-        let applier = restarted(rig.server, &rig.object).await.ignore(ignore);
+        let applier = restarted(rig.server, &rig.object).await.adopt(true);
+        let applier = applier.ignore(ignore);
         let desired = rig.with("/spec/rules", rules(desired));
         match applier.apply(&desired).await {
             Err(error) => {
@@ -213,6 +214,7 @@ async fn no_value_lands_on_the_wrong_element_under_random_edits() {
         let has_key = seed % 2 == 1;
         let mut applier = restarted(rig.server, &rig.object)
             .await
+            .adopt(true)
             .ignore(path(WEIGHTS));
         if has_key {
             applier =

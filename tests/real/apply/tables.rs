@@ -178,7 +178,7 @@ async fn differences(before: &Value, pointer: &str, value: Value) -> Vec<(String
 }
 
 #[tokio::test]
-async fn order_counts_only_where_it_has_a_meaning() {
+async fn another_order_is_a_change() {
     let [a, b] = ["a", "b"].map(|name| json!({"name": name, "image": "i"}));
     let [x, y, z] =
         [("X", "1"), ("Y", "2"), ("Z", "$(X)")].map(|(n, v)| json!({"name": n, "value": v}));
@@ -189,7 +189,7 @@ async fn order_counts_only_where_it_has_a_meaning() {
     let value = |path: &str| vec![(path.to_owned(), Reason::Value)];
     assert_eq!(
         differences(&pod, "/spec/containers/0/env", json!([y, x])).await,
-        []
+        value("/spec/containers/[name=c]/env")
     );
     assert_eq!(
         differences(&pod, "/spec/containers/1/env", json!([z, x])).await,

@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use k8s_openapi::api::apps::v1::Deployment;
 use kube_cache::Rule;
 use kube_cache::apply::Outcome::{Created, Patched, Unchanged};
-use kube_cache::apply::{Applier, Ignore};
+use kube_cache::apply::{Applier, Ignore, TakeOver};
 use serde_json::{Value, json};
 
 use super::applier::outcome;
@@ -145,7 +145,9 @@ async fn a_secret_is_taken_over_through_a_webhook_and_its_refusal_quotes_nothing
         .await
         .unwrap();
     let (_, applier) = rig.applier(Rule::new()).await;
-    let applier = applier.ignore(Ignore::new().if_absent("/data/password".parse().unwrap()));
+    let applier = applier
+        .take_over(TakeOver::OnFirstApply)
+        .ignore(Ignore::new().if_absent("/data/password".parse().unwrap()));
     for expected in [Patched, Unchanged] {
         let desired = rig.with("/stringData/password", expected.to_string());
         assert_eq!(outcome(&applier, &desired).await, expected);
