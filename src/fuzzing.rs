@@ -3,16 +3,21 @@
 //! The fuzz targets in `tests/fuzz` call these with whatever they come up with, and the tests here
 //! with seeded damage to valid samples.
 
-use std::{fmt::Debug, fmt::Display, str::FromStr};
+use std::{
+    fmt::{Debug, Display},
+    str::FromStr,
+};
 
 use serde_json::Value;
 
 use crate::{
-    json,
-    path::Path,
-    period::Period,
-    selector::{FieldSelector, LabelSelector},
-    transform::Transform,
+    config::Transform,
+    syntax::{
+        json,
+        path::Path,
+        period::Period,
+        selector::{FieldSelector, LabelSelector},
+    },
     transport::{protobuf_checks, split_checks},
 };
 
@@ -104,12 +109,12 @@ pub fn protobuf(input: &[u8]) {
 /// Config files and manifests.
 #[cfg(feature = "config")]
 pub fn files(input: &[u8]) {
-    if let Ok(config) = crate::plan::Config::from_slice(input) {
+    if let Ok(config) = crate::config::Config::from_slice(input) {
         config
             .check()
             .expect("a file that is accepted has no mistakes");
     }
-    let _ = crate::config::read_manifests(input);
+    let _ = crate::config_file::read_manifests(input);
 }
 
 /// Last-handled records.

@@ -82,61 +82,48 @@
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod cache;
-#[cfg(feature = "config")]
 mod config;
-mod decoded;
+#[cfg(feature = "config")]
+mod config_file;
 mod error;
-mod failure;
 mod feed;
 #[cfg(any(test, fuzzing))]
 #[doc(hidden)]
 pub mod fuzzing;
 mod health;
 mod informer;
-mod json;
-mod kind;
-mod membership;
 #[cfg(test)]
 mod mutation;
-mod path;
-mod period;
 mod plan;
 mod read;
 #[cfg(feature = "replicas")]
 mod replicas;
-mod routing;
-mod sealed;
-mod selector;
 mod store;
-mod transform;
+mod syntax;
 mod transport;
 
 pub use cache::{Builder, Cache};
+pub use config::{Config, Kind, Limits, Namespaces, Rule, Storage, Transform};
 #[cfg(feature = "config")]
-pub use config::read_manifests;
-pub use error::{Error, ObjectName, Result};
-pub use failure::Failure;
-pub use health::{BranchHealth, Health, KindHealth, ReplicaHealth, Role, Scope, State, WireFormat};
-pub use kind::KindName;
-pub use path::{IntoPath, Path, PathError};
-pub use period::{Period, PeriodError};
-pub use plan::{
-    Config, ConfigError, Grantee, Kind, Mistake, Namespaces, Plan, Problem, Rbac, Right, Rule,
-    Storage,
+pub use config_file::read_manifests;
+pub use error::{
+    BranchHealth, ConfigError, Error, Failure, Mistake, ObjectName, Problem, Result, Scope, State,
 };
+pub use health::{Health, KindHealth, ReplicaHealth, Role, WireFormat};
+pub use plan::{Grantee, Plan, Rbac, Right};
 pub use read::{
     AsNamespace, Event, Events, FromApiResource, Index, IntoNamespace, Lookup, Object, Partial,
     Query, Reader, StoreView,
 };
 #[cfg(feature = "replicas")]
 pub use replicas::Replicas;
-pub use selector::{
-    FieldSelector, IntoFieldSelector, IntoLabelSelector, LabelSelector, SelectorError,
+pub use syntax::{
+    kind::KindName,
+    path::{IntoPath, Path, PathError},
+    period::{Period, PeriodError},
+    selector::{FieldSelector, IntoFieldSelector, IntoLabelSelector, LabelSelector, SelectorError},
 };
-pub use transform::Transform;
-pub use transport::{
-    Limits, Source, SourceEvent, SourceRequest, SourceStream, Target, WatcherSource,
-};
+pub use transport::{Source, SourceEvent, SourceRequest, SourceStream, Target, WatcherSource};
 
 #[cfg(feature = "apply")]
 pub mod apply;

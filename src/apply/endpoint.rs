@@ -14,7 +14,9 @@ use serde_json::Value;
 
 use super::{Error, compare::Part};
 use crate::{
-    cache::Cache, error::ObjectName, failure::Failure, kind::KindName, selector::FieldSelector,
+    cache::Cache,
+    error::{Failure, ObjectName},
+    syntax::{kind::KindName, selector::FieldSelector},
     transport,
 };
 

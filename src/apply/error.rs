@@ -2,7 +2,10 @@
 
 use kube::core::response::StatusCause;
 
-use crate::{error::ObjectName, failure::Failure, path::Path};
+use crate::{
+    error::{Failure, ObjectName},
+    syntax::path::Path,
+};
 
 /// Why an object could not be compared, written or tracked. No message holds a Secret's data.
 #[derive(Debug, thiserror::Error)]

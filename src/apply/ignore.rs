@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde_json::Value;
 
-use crate::path::{Path, Step};
+use crate::syntax::path::{Path, Step};
 
 /// Rules for values that an [`Applier`](super::Applier) sends when it creates an object, and leaves
 /// to others from then on, such as the replicas that an autoscaler sets.

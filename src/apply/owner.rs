@@ -10,7 +10,7 @@ use super::{
     Error,
     endpoint::{Endpoint, Name},
 };
-use crate::{kind::KindName, transport};
+use crate::{syntax::kind::KindName, transport};
 
 impl Endpoint {
     /// The metadata of the owner that `reference` names in the object `child`, or `None` if the

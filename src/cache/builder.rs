@@ -7,23 +7,26 @@ use serde::de::DeserializeOwned;
 
 use super::{Cache, Running, kinds::planner_for, namespace_watch, supervisor::Supervisor};
 use crate::{
+    config::{Config, Kind, Limits, Rule},
     error::Result,
     feed::Context,
-    informer::Informer,
-    kind::{KindName, ServedKind},
-    period::Period,
-    plan::{Config, Kind, Plan, Rule},
+    informer::{Informer, membership::Membership},
+    plan::Plan,
     read::{Index, Reader},
-    selector::IntoLabelSelector,
-    transport::{Limits, ListFilter, Origin, Origins, Source, Target},
+    syntax::{
+        kind::{KindName, ServedKind},
+        period::Period,
+        selector::IntoLabelSelector,
+    },
+    transport::{ListFilter, Origin, Origins, Source, Target},
 };
 
 /// Sets a kind's informer up before it has any objects, for example by adding an index.
 type Preparation = Box<dyn FnOnce(Arc<Informer>) + Send + Sync>;
 
-/// Makes a new cache one of several replicas. The function that it returns starts competing for the
-/// Lease, and is called once the cache has started.
-type Join = Box<dyn FnOnce(&Cache) -> Box<dyn FnOnce() + Send> + Send + Sync>;
+/// Makes a cache one of several replicas. The function starts competing for the Lease, and is called
+/// once the cache has started.
+type Join = (Arc<Membership>, Box<dyn FnOnce(&Cache) + Send + Sync>);
 
 /// Describes a [`Cache`], and starts it.
 ///
@@ -379,13 +382,15 @@ impl Builder {
         let (config, origins) = self.resolve_targets(&client).await?;
         let planner = planner_for(&client, &self.limits, &origins, config, None).await?;
         let context = Arc::new(Context::new(client, origins, self.limits));
-        let cache = Cache(Arc::new(Running(Supervisor::new(context, planner))));
+        let (membership, contend) = self.join.unzip();
+        let cache = Cache(Arc::new(Running(Supervisor::new(
+            context, membership, planner,
+        ))));
         for (kind, prepare) in self.preparations {
             prepare(cache.supervisor().informer(&kind)?);
         }
-        let contend = self.join.map(|join| join(&cache));
         cache.supervisor().start().await?;
-        contend.into_iter().for_each(|contend| contend());
+        contend.into_iter().for_each(|contend| contend(&cache));
         Ok(cache)
     }
 }

@@ -7,7 +7,7 @@
 use kube::{Client, core::ApiResource};
 
 use super::Cache;
-use crate::{kind::ServedKind, transport::Limits};
+use crate::{config::Limits, syntax::kind::ServedKind};
 
 impl Cache {
     /// Returns the origin that the plan gives to the objects of a kind in a namespace. If they are
@@ -98,7 +98,7 @@ impl Cache {
     }
 
     /// As [`Config::expects_kind`](crate::Config::expects_kind), for the running config.
-    pub(crate) fn expects_kind(&self, name: &crate::kind::KindName) -> bool {
+    pub(crate) fn expects_kind(&self, name: &crate::syntax::kind::KindName) -> bool {
         self.supervisor().planner().config().expects_kind(name)
     }
 

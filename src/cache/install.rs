@@ -16,10 +16,10 @@ use super::{
     supervisor::{Inputs, Supervisor},
 };
 use crate::{
-    error::{Error, Result},
-    failure::Failure,
+    config::{Config, Rule},
+    error::{Error, Failure, Result},
     informer::{InformerState, ready},
-    plan::{Config, Planner, Rule},
+    plan::Planner,
 };
 
 type Editing = OwnedMutexGuard<()>;
@@ -189,7 +189,7 @@ impl Supervisor {
 
     /// Caches what this replica has come to hold, and drops what it no longer does.
     #[cfg(feature = "replicas")]
-    pub(crate) async fn follow_share(&self, share: Arc<crate::plan::Share>) {
+    pub(crate) async fn follow_share(&self, share: Arc<crate::config::Share>) {
         let _installing = self.installing.lock().await;
         let mut planner = Planner::clone(&self.planner());
         let changed = planner.set_share(share);
@@ -243,7 +243,9 @@ impl Supervisor {
         if inputs.is_closed {
             return async { Err(Error::Closed) }.boxed();
         }
-        let informers = inputs.informers.arranged_for(&planner, &self.context);
+        let informers = inputs
+            .informers
+            .arranged_for(&planner, &self.context, &self.membership);
         let got_labels = snapshot.is_some() && !inputs.has_labels;
         let mut jobs = Vec::<Job>::new();
         for (kind, (informer, (name, _))) in

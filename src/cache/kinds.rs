@@ -5,13 +5,13 @@ use std::sync::{Arc, Weak};
 use kube::Client;
 
 use crate::{
-    error::{Error, Result},
-    failure::Failure,
+    config::{Config, Limits},
+    error::{Error, Failure, Result},
     feed::Context,
-    informer::Informer,
-    kind::{KindName, ServedKind},
-    plan::{Config, Planner},
-    transport::{Limits, Origins, discover},
+    informer::{Informer, membership::Membership},
+    plan::Planner,
+    syntax::kind::{KindName, ServedKind},
+    transport::{Origins, discover},
 };
 
 /// Asks the server about the kinds of `config`, and checks the config against the answers. Kinds
@@ -83,14 +83,19 @@ pub(super) struct Informers {
 impl Informers {
     /// Returns the informers for another config. A kind keeps the informer that it has or once had,
     /// so that its readers keep working.
-    pub(super) fn arranged_for(&self, planner: &Planner, context: &Arc<Context>) -> Self {
+    pub(super) fn arranged_for(
+        &self,
+        planner: &Planner,
+        context: &Arc<Context>,
+        membership: &Option<Arc<Membership>>,
+    ) -> Self {
         let mut spare: Vec<_> = self.current.iter().cloned().chain(self.removed()).collect();
         let mut take = |(name, served): (&KindName, Option<&ServedKind>)| {
             let known = spare
                 .iter()
                 .position(|informer| informer.read(|state| state.is_for(name, served)));
             known.map_or_else(
-                || Informer::new(context, name, served),
+                || Informer::new(context, membership.clone(), name, served),
                 |at| spare.remove(at),
             )
         };

@@ -32,12 +32,13 @@ pub use self::builder::Builder;
 pub use self::requests::{KindStats, Reason};
 pub(crate) use self::supervisor::Supervisor;
 use crate::{
+    config::{Config, Kind, Rule},
     error::{Error, Result},
     health::Health,
     informer::{InformerState, ready},
-    kind::KindName,
-    plan::{Config, Kind, Plan, Rule},
+    plan::Plan,
     read::Reader,
+    syntax::kind::KindName,
 };
 
 /// A running cache, which lists and watches the kinds that it was given.

@@ -14,12 +14,13 @@ use tokio::task::{AbortHandle, JoinSet};
 
 use super::{departure::see_off, supervisor::Supervisor};
 use crate::{
-    failure::Failure,
+    config::{Config, Kind, Labels, Limits, Rule},
+    error::Failure,
     informer::Informer,
-    kind::{KindName, ServedKind},
-    plan::{Config, Kind, Labels, NamespaceLabels, Planner, Rule},
+    plan::{NamespaceLabels, Planner},
     store::{Delta, Entry, Header, Queue},
-    transport::{Endpoint, Limits, ListFilter, Origins},
+    syntax::kind::{KindName, ServedKind},
+    transport::{Endpoint, ListFilter, Origins},
 };
 
 /// One metadata watch of Namespaces. It ends when this is dropped.
@@ -84,6 +85,7 @@ impl NamespaceWatch {
         let served = served_namespaces();
         let informer = Informer::new(
             &supervisor.context,
+            None,
             &KindName::of::<Namespace>(),
             Some(&served),
         );

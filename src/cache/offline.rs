@@ -9,9 +9,9 @@ use kube::{
 
 use super::Builder;
 use crate::{
-    error::Result,
-    kind::{KindName, Naming, ServedKind},
-    plan::{ConfigError, Mistake, Plan, Planner, Problem},
+    error::{ConfigError, Mistake, Problem, Result},
+    plan::{Plan, Planner},
+    syntax::kind::{KindName, Naming, ServedKind},
 };
 
 /// What discovery would say of the kind, if its type says all of that.

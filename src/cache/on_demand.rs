@@ -4,7 +4,7 @@ use kube::Resource;
 use serde::de::DeserializeOwned;
 
 use super::Cache;
-use crate::{error::Result, plan::Kind, read::Reader};
+use crate::{config::Kind, error::Result, read::Reader};
 
 impl Cache {
     /// A [`reader`](Self::reader) that has synced. If the kind is not cached yet, it is

@@ -7,10 +7,10 @@ use tokio::time::{Instant, sleep_until, timeout_at};
 
 use super::supervisor::Supervisor;
 use crate::{
-    failure::Failure,
+    error::Failure,
     feed::Suspicion,
     informer::{Informer, Vanished},
-    kind::{KindName, ServedKind},
+    syntax::kind::{KindName, ServedKind},
     transport::{Search, Sighting},
 };
 

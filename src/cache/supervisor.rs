@@ -21,17 +21,20 @@ use super::{
     upkeep,
 };
 use crate::{
-    error::Result,
+    error::{BranchHealth, Result},
     feed::Context,
-    health::{BranchHealth, Health, ReplicaHealth},
-    informer::{Informer, InformerState},
-    kind::KindName,
-    membership::Wish,
+    health::{Health, ReplicaHealth},
+    informer::{
+        Informer, InformerState,
+        membership::{Membership, Wish},
+    },
     plan::{Plan, Planner},
+    syntax::kind::KindName,
 };
 
 pub(crate) struct Supervisor {
     pub(crate) context: Arc<Context>,
+    pub(crate) membership: Option<Arc<Membership>>,
     /// A lock that is held during a whole change of the config, which may wait for the server.
     pub(super) editing: Arc<tokio::sync::Mutex<()>>,
     /// A lock that is held from a change of the inputs until every informer has followed it.
@@ -69,9 +72,13 @@ impl Inputs {
 
 impl Supervisor {
     /// Makes a supervisor with an informer for each kind. Nothing runs until `start`.
-    pub(super) fn new(context: Arc<Context>, planner: Planner) -> Arc<Self> {
+    pub(super) fn new(
+        context: Arc<Context>,
+        membership: Option<Arc<Membership>>,
+        planner: Planner,
+    ) -> Arc<Self> {
         let inputs = Inputs {
-            informers: Informers::default().arranged_for(&planner, &context),
+            informers: Informers::default().arranged_for(&planner, &context, &membership),
             planner: Arc::new(planner),
             namespaces: None,
             has_labels: false,
@@ -82,6 +89,7 @@ impl Supervisor {
         };
         let this = Arc::new(Self {
             context,
+            membership,
             has_served: AtomicBool::new(false),
             #[cfg(feature = "client")]
             requests: Mutex::default(),
@@ -123,7 +131,7 @@ impl Supervisor {
     }
 
     pub(super) fn close(&self) {
-        if let Some(membership) = self.context.membership.get() {
+        if let Some(membership) = self.membership.as_ref() {
             membership.ask(Wish::LeaveNow);
         }
         let mut inputs = self.inputs.lock();
@@ -222,7 +230,7 @@ impl Supervisor {
     }
 
     fn replica_health(&self, branches: &[BranchHealth]) -> Option<ReplicaHealth> {
-        let (membership, planner) = (self.context.membership.get()?, self.planner());
+        let (membership, planner) = (self.membership.as_ref()?, self.planner());
         let config = planner.config();
         let held = config.is_sharded().then(|| {
             let names = branches.iter().filter_map(|b| b.scope.namespace());

@@ -7,8 +7,8 @@ use kube::Client;
 
 use super::Builder;
 use crate::{
-    error::{Error, Result},
-    plan::{Config, ConfigError, Problem},
+    config::Config,
+    error::{ConfigError, Error, Problem, Result},
     transport::{Origins, discover},
 };
 

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::supervisor::Supervisor;
-use crate::decoded::TICK;
+use crate::store::decoded::TICK;
 
 /// A cache that stays at its memory limit asks for room with every event, so requests are served at
 /// most this often.

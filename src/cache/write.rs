@@ -7,9 +7,9 @@ use bytes::Bytes;
 use super::Cache;
 use crate::{
     informer::{Awaited, Fate, Informer, NoteId, Subject},
-    json,
     read::tracking,
     store::{Header, uid_hash},
+    syntax::json,
 };
 
 /// A write that is under way. If it is dropped without an answer, it may have landed or not.

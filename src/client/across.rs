@@ -6,7 +6,7 @@ use http::{Method, Request, StatusCode, request::Parts};
 use kube::client::Body;
 
 use super::{Answer, Service, answer, buffer, doubt::items, request::Address};
-use crate::{json, store::Header};
+use crate::{store::Header, syntax::json};
 
 const NAMESPACE: &str = "metadata.namespace";
 

@@ -11,8 +11,8 @@ use super::{
     request::{Address, Form},
 };
 use crate::{
-    json,
     store::{Entry, Version},
+    syntax::json,
 };
 
 const METADATA_START: &[u8] =

@@ -7,7 +7,7 @@ use tokio::{sync::Mutex, time::Instant};
 
 use super::Service;
 use crate::{
-    kind::{KindName, ServedKind},
+    syntax::kind::{KindName, ServedKind},
     transport::discover,
 };
 

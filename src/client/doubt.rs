@@ -10,7 +10,7 @@ use super::{
     Answer, Reason, Service, buffer,
     request::{Address, Selectors},
 };
-use crate::{informer::Informer, json, store::Header};
+use crate::{informer::Informer, store::Header, syntax::json};
 
 impl Service {
     /// Sends a read to the server. Later reads wait until the cache shows what this one found, so

@@ -36,7 +36,7 @@ use kube::{Client, client::Body, core::ApiResource};
 
 use self::{bypass::Bypassed, on_read::Refusals, request::Address};
 pub use crate::cache::{KindStats, Reason};
-use crate::{cache::Cache, kind::KindName};
+use crate::{cache::Cache, syntax::kind::KindName};
 
 /// The settings of a cached client, for [`Cache::cached_client_with`].
 ///

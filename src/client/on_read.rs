@@ -7,9 +7,9 @@ use tokio::time::Instant;
 
 use super::{Service, request::Address};
 use crate::{
+    config::Kind,
     informer::Informer,
-    kind::{KindName, ServedKind},
-    plan::Kind,
+    syntax::kind::{KindName, ServedKind},
     transport::discover,
 };
 

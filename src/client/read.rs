@@ -17,8 +17,8 @@ use crate::{
         Query, Reader,
         tracking::{Read, Until, track},
     },
-    selector::FieldSelector,
     store::{Entry, Version},
+    syntax::selector::FieldSelector,
 };
 
 /// What the cache has for a get or a list that it is able to answer.

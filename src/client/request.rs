@@ -6,7 +6,7 @@ use http::{HeaderMap, Uri, header};
 use kube::core::ApiResource;
 use percent_encoding::percent_decode_str;
 
-use crate::selector::{FieldSelector, LabelSelector};
+use crate::syntax::selector::{FieldSelector, LabelSelector};
 
 const METADATA: &[u8] = b"application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
 const METADATA_LIST: &[u8] = b"application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";

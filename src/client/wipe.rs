@@ -19,9 +19,8 @@ use super::{
 };
 use crate::{
     informer::Mask,
-    json,
-    path::Path,
     store::{Entry, Header},
+    syntax::{json, path::Path},
 };
 
 /// The members of `metadata` that the server keeps if a write lacks them.

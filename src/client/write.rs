@@ -4,7 +4,7 @@ use http::{Method, Request};
 use kube::client::Body;
 
 use super::{Answer, Reason, Service, buffer, request::Address};
-use crate::{informer::Subject, json};
+use crate::{informer::Subject, syntax::json};
 
 impl Service {
     pub(super) async fn write(&self, address: &Address<'_>, request: Request<Body>) -> Answer {

@@ -1,109 +1,345 @@
-//! Reads a [`Config`], or Kubernetes objects, from YAML or JSON.
-//!
-//! `file` turns bytes into text, from which `yaml` or `json` builds a tree of nodes (`node`). A node
-//! keeps its line and its spelling, so that errors can name the line and `1.10` stays `1.10`.
-//! `nested` builds the same tree from any serde format. `schema` then makes a config of the tree,
-//! with the help of `reader`, or `manifest` makes objects of it.
+//! Everything that a user says about what to cache.
 
-mod file;
-mod json;
-mod manifest;
-mod nested;
-mod node;
-mod reader;
-mod schema;
-mod yaml;
+mod kind;
+mod level;
+mod limits;
+mod namespaces;
+mod rule;
+mod share;
+mod tenants;
+mod transform;
 
-use std::{fs::File, io::Read, path::Path, str::FromStr};
+use std::{
+    collections::{BTreeSet, HashSet},
+    sync::Arc,
+};
 
-pub use manifest::read_manifests;
+use crate::{
+    error::{ConfigError, Mistake, Problem},
+    syntax::{kind::KindName, period::Period, selector::IntoLabelSelector},
+};
 
-use crate::plan::{Config, ConfigError, Mistake, Problem};
+pub use self::{
+    kind::Kind,
+    limits::Limits,
+    namespaces::Namespaces,
+    rule::{Rule, Storage},
+    transform::Transform,
+};
+pub(crate) use self::{
+    kind::KindConfig,
+    level::{Labels, Level, Slot},
+    namespaces::check_name,
+    rule::Values,
+    share::{Group, Members, Share},
+    tenants::Tenants,
+};
 
-/// The size limit of a config file, which is four times what a ConfigMap can hold.
-const MAX_BYTES: usize = 4 << 20;
+const WATCH_NAMESPACE: &str = "WATCH_NAMESPACE";
+const RESYNC: &str = "KUBE_CACHE_RESYNC";
+
+/// Says what to cache. It is a plain value, which does nothing until you pass it to `Builder::from`
+/// or to [`Cache::reconfigure`](crate::Cache::reconfigure). [`Builder`](crate::Builder) has the
+/// same methods, with examples.
+///
+/// If it says nothing about namespaces, it covers them all. Once it names or selects one, it covers
+/// only those, unless [`other_namespaces`](Self::other_namespaces) takes in the rest.
+///
+/// ```
+/// # use k8s_openapi::api::core::v1::{ConfigMap, Node};
+/// # use kube_cache::{Config, Kind, Rule};
+/// let config = Config::new()
+///     .defaults(Rule::new().labels("managed-by=my-controller"))
+///     .namespace("my-system", Rule::new().all_labels())
+///     .other_namespaces(Rule::new())
+///     .kind(Kind::<ConfigMap>::new())
+///     .kind(Kind::<Node>::new().rule(Rule::new().all_labels().metadata_only()));
+/// config.check()?;
+/// # Ok::<(), kube_cache::ConfigError>(())
+/// ```
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Config {
+    pub(crate) defaults: Rule,
+    pub(crate) cluster_scoped: Rule,
+    pub(crate) level: Level,
+    pub(crate) narrow_to: Option<BTreeSet<Arc<str>>>,
+    pub(crate) kinds: Vec<KindConfig>,
+    budget: Option<usize>,
+    /// The default resync period. It is kept apart from `defaults`, so that it wins whichever of
+    /// the two is set first.
+    resync: Option<Period>,
+    /// Excluded namespaces that were later added to the running cache by name. Each is excluded
+    /// again when it is removed.
+    lifted: BTreeSet<Arc<str>>,
+    /// Whether [`with_env`](Self::with_env) has been called.
+    uses_env: bool,
+    env_mistakes: Vec<Mistake>,
+    /// The group of replicas, and the namespaces that this replica holds. They come from the
+    /// builder and the election, and are kept when the config is replaced.
+    pub(crate) group: Option<Arc<Group>>,
+    pub(crate) share: Arc<Share>,
+    /// They come from the builder, and are kept too.
+    pub(crate) tenants: Arc<Tenants>,
+}
 
 impl Config {
-    /// Reads a config from a YAML or JSON file of up to 4 MiB.
-    ///
-    /// # Errors
-    ///
-    /// Fails with [`Problem::Unreadable`] if the file cannot be read, and otherwise as
-    /// [`from_slice`](Self::from_slice) does.
-    ///
-    /// # Examples
-    ///
-    /// ```no_run
-    /// # async fn start(client: kube::Client) -> Result<(), Box<dyn std::error::Error>> {
-    /// use kube_cache::{Builder, Config};
-    ///
-    /// let config = Config::from_file("/etc/my-controller/cache.yaml")?;
-    /// let cache = Builder::from(config).start(client).await?;
-    /// # Ok(())
-    /// # }
-    /// ```
-    pub fn from_file(path: impl AsRef<Path>) -> Result<Self, ConfigError> {
-        let path = path.as_ref();
-        let mut bytes = Vec::new();
-        // The path may be a pipe or a device that never ends.
-        File::open(path)
-            .and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
-            .map_err(|error| {
-                Mistake::new(path.display(), Problem::Unreadable(error.to_string()))
-            })?;
-        Self::from_slice(&bytes)
+    /// Makes a config that has no kinds yet, and covers all namespaces.
+    pub fn new() -> Self {
+        Self::default()
     }
 
-    /// Reads one YAML or JSON document of up to 4 MiB, in UTF-8, UTF-16 or UTF-32.
+    /// Sets the rule that gives each setting which no more specific rule gives.
+    #[must_use]
+    pub fn defaults(mut self, rule: Rule) -> Self {
+        self.defaults = rule;
+        self
+    }
+
+    /// Sets the rule for kinds that have no namespaces. It ranks as a namespace's rule does.
+    #[must_use]
+    pub fn cluster_scoped(mut self, rule: Rule) -> Self {
+        self.cluster_scoped = rule;
+        self
+    }
+
+    /// Covers a namespace, with watches that need rights only there. A second rule for the same
+    /// namespace replaces the first.
+    #[must_use]
+    pub fn namespace(mut self, name: impl AsRef<str>, rule: Rule) -> Self {
+        self.level.name(name.as_ref(), rule);
+        self
+    }
+
+    /// Covers these namespaces. One that has a rule already keeps it.
+    #[must_use]
+    pub fn namespaces(mut self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        self.level.name_all(names);
+        self
+    }
+
+    /// Covers namespaces for as long as their labels match. The first selection to match counts.
+    #[must_use]
+    pub fn selected_namespaces(mut self, selector: impl IntoLabelSelector, rule: Rule) -> Self {
+        self.level.select(selector, rule);
+        self
+    }
+
+    /// Covers every namespace that is neither named nor selected, with one cluster-wide watch.
+    #[must_use]
+    pub fn other_namespaces(mut self, rule: Rule) -> Self {
+        self.level.catch_all(rule);
+        self
+    }
+
+    /// Leaves these namespaces out, except for a kind that names them.
+    #[must_use]
+    pub fn exclude_namespaces(mut self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        self.level.exclude(names);
+        self
+    }
+
+    /// Limits every catch-all, every selection and "all namespaces" to these namespaces, so that no
+    /// namespaced kind is watched cluster-wide. Namespaces that are covered by name stay, and none
+    /// is added. A second call replaces the first.
+    #[must_use]
+    pub fn narrow_to(mut self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        self.narrow_to = Some(names.into_iter().map(|name| name.as_ref().into()).collect());
+        self.env_mistakes
+            .retain(|mistake| mistake.place != WATCH_NAMESPACE);
+        self
+    }
+
+    /// Caches a kind.
+    #[must_use]
+    pub fn kind<K>(mut self, kind: Kind<K>) -> Self {
+        self.kinds.push(kind.0);
+        self
+    }
+
+    /// The most bytes of decoded objects that the whole cache keeps for repeated reads.
     ///
-    /// # Errors
+    /// By default it keeps up to 16 MiB for gets and small queries, and beside that the objects of
+    /// long lists that repeat. A budget that you set bounds both together.
+    #[must_use]
+    pub fn decoded_budget(mut self, bytes: usize) -> Self {
+        self.budget = Some(bytes);
+        self
+    }
+
+    /// Replaces the [`resync`](Rule::resync) of the defaults, and leaves their other settings.
+    #[must_use]
+    pub fn default_resync(mut self, period: impl Into<Period>) -> Self {
+        self.resync = Some(period.into());
+        self.env_mistakes.retain(|mistake| mistake.place != RESYNC);
+        self
+    }
+
+    /// Passes `WATCH_NAMESPACE` to [`narrow_to`](Self::narrow_to) and `KUBE_CACHE_RESYNC` to
+    /// [`default_resync`](Self::default_resync). One that is unset or empty changes nothing, and one
+    /// that does not parse is a mistake.
     ///
-    /// Fails at the first fault if the bytes are not one well-formed document within the limits of
-    /// size and nesting. Otherwise the error lists the mistakes in the config that can be found
-    /// without a server, each with its line.
-    ///
-    /// # Examples
-    ///
-    /// ```
-    /// # use kube_cache::Config;
-    /// let error = Config::from_slice(b"kinds:\n  secrets: {lables: a=b}").unwrap_err();
-    /// assert_eq!(
-    ///     error.to_string(),
-    ///     r#"line 2: kinds.secrets: unknown key "lables"; the nearest known key is "labels""#
-    /// );
-    /// ```
-    pub fn from_slice(bytes: &[u8]) -> Result<Self, ConfigError> {
-        match file::documents(bytes, MAX_BYTES)?.as_slice() {
-            [document] => schema::read(document),
-            [] => Err(syntax(None, "the config is empty").into()),
-            [_, second, ..] => {
-                let cause = "a config is one document, and a second starts here";
-                Err(syntax(second.line, cause).into())
-            }
+    /// A cache that has had such a config also applies the variables to every config that is later
+    /// given to [`Cache::reconfigure`](crate::Cache::reconfigure).
+    #[must_use]
+    pub fn with_env(mut self) -> Self {
+        self.uses_env = true;
+        self.with_variables(|name| Some(std::env::var_os(name)?.to_string_lossy().into_owned()))
+    }
+
+    /// The config with what it takes over from the `running` one that it replaces.
+    pub(crate) fn replacing(mut self, running: &Self) -> Self {
+        (self.group, self.tenants) = (running.group.clone(), running.tenants.clone());
+        // A config that has read the variables itself may have overridden them since.
+        match running.uses_env && !self.uses_env {
+            true => self.with_env(),
+            false => self,
         }
     }
-}
 
-/// Reads YAML or JSON text, as [`Config::from_slice`] does.
-impl FromStr for Config {
-    type Err = ConfigError;
+    pub(crate) fn with_variables(mut self, get: impl Fn(&str) -> Option<String>) -> Self {
+        let get = |name| get(name).filter(|text| !text.trim().is_empty());
+        match get(WATCH_NAMESPACE).map(|text| text.parse::<Namespaces>()) {
+            Some(Ok(names)) => self = self.narrow_to(names),
+            Some(Err(error)) => {
+                let mistakes = error.mistakes().iter();
+                self.env_mistakes
+                    .extend(mistakes.map(|mistake| mistake.under(WATCH_NAMESPACE)));
+            }
+            None => {}
+        }
+        match get(RESYNC).map(|text| text.parse::<Period>()) {
+            Some(Ok(period)) => self = self.default_resync(period),
+            Some(Err(error)) => self.env_mistakes.push(Mistake::new(RESYNC, error)),
+            None => {}
+        }
+        self
+    }
 
-    fn from_str(text: &str) -> Result<Self, ConfigError> {
-        Self::from_slice(text.as_bytes())
+    /// Checks the config as far as that is possible without a server.
+    ///
+    /// # Errors
+    ///
+    /// A [`ConfigError`] with every mistake that it finds.
+    pub fn check(&self) -> Result<(), ConfigError> {
+        ConfigError::unless_empty(self.mistakes())
+    }
+
+    pub(crate) fn mistakes(&self) -> Vec<Mistake> {
+        let mut all = self.env_mistakes.clone();
+        all.extend(self.group.iter().flat_map(|group| group.mistakes.clone()));
+        self.defaults.report("defaults.", &mut all);
+        self.cluster_scoped.report("clusterScoped.", &mut all);
+        self.level.report("", &mut all);
+        if let Some(names) = &self.narrow_to {
+            let invalid = names.iter().filter_map(|name| check_name(name).err());
+            let problems = invalid.chain(names.is_empty().then_some(Problem::EmptyList));
+            all.extend(problems.map(|problem| Mistake::new("narrowTo", problem)));
+        }
+        let mut seen = HashSet::new();
+        for kind in &self.kinds {
+            let name = kind.name.to_string();
+            kind.rule.report(format_args!("kinds.{name}."), &mut all);
+            kind.level.report(format_args!("kinds.{name}."), &mut all);
+            if !seen.insert(name.clone()) {
+                all.push(kind.mistake(Problem::KindTwice(name)));
+            }
+        }
+        all
+    }
+
+    pub(crate) fn effective_defaults(&self) -> Rule {
+        self.resync
+            .into_iter()
+            .fold(self.defaults.clone(), Rule::resync)
+    }
+
+    pub(crate) fn kind_names(&self) -> Vec<KindName> {
+        self.kinds.iter().map(|kind| kind.name.clone()).collect()
+    }
+
+    pub(crate) fn is_optional(&self, kind: usize) -> bool {
+        self.kinds[kind].optional
+    }
+
+    /// Whether a name that the server lacks stands for a kind that may come later, and so is not
+    /// misspelt: it is that of a Rust type, or of an optional kind.
+    pub(crate) fn expects_kind(&self, name: &KindName) -> bool {
+        let mut optional = self.kinds.iter().filter(|kind| kind.optional);
+        name.api_version().is_some()
+            || optional.any(|kind| kind.name.is_same(None, name) || name.is_same(None, &kind.name))
+    }
+
+    /// Whether the two configs agree in all that is not specific to one kind, so that an unchanged
+    /// kind has the same branches under both.
+    pub(crate) fn has_the_rules_of(&self, other: &Self) -> bool {
+        (&self.defaults, &self.cluster_scoped, self.resync)
+            == (&other.defaults, &other.cluster_scoped, other.resync)
+            && (&self.level, &self.narrow_to) == (&other.level, &other.narrow_to)
+    }
+
+    pub(crate) fn budget(&self) -> Option<usize> {
+        self.budget
+    }
+
+    pub(crate) fn is_sharded(&self) -> bool {
+        self.group.as_ref().is_some_and(|group| group.is_sharded)
+    }
+
+    /// Returns the namespaces that this replica holds, which matter only if the cache is sharded.
+    pub(crate) fn share(&self) -> &Arc<Share> {
+        &self.share
+    }
+
+    /// Whether the plan goes by the labels of Namespaces.
+    pub(crate) fn selects_namespaces(&self) -> bool {
+        let mut levels = self
+            .kinds
+            .iter()
+            .map(|kind| &kind.level)
+            .chain([&self.level]);
+        levels.any(|level| !level.selected.is_empty())
+    }
+
+    /// Names a namespace in a running cache, or with `None` stops naming it, and returns the rule
+    /// that it had.
+    ///
+    /// What was covered stays covered when one is named. One that is no longer named may still be
+    /// covered by a selection or the catch-all, unless it was excluded before it was named.
+    pub(crate) fn set_namespace(&mut self, name: &str, rule: Option<Rule>) -> Option<Rule> {
+        let earlier = self.level.named.remove(name);
+        let Some(rule) = rule else {
+            self.level.excluded.extend(self.lifted.take(name));
+            return earlier;
+        };
+        if !self.level.covers {
+            self.level.catch_all(Rule::new());
+        }
+        self.lifted.extend(self.level.excluded.take(name));
+        self.level.name(name, rule);
+        earlier
+    }
+
+    /// Counts the namespaces that the config names, excludes or narrows to, as a measure of how
+    /// much work planning is.
+    pub(crate) fn named_namespaces(&self) -> usize {
+        let levels = self
+            .kinds
+            .iter()
+            .map(|kind| &kind.level)
+            .chain([&self.level]);
+        let narrowed = self.narrow_to.as_ref().map_or(0, BTreeSet::len);
+        narrowed
+            + levels
+                .map(|level| level.named.len() + level.excluded.len())
+                .sum::<usize>()
+    }
+
+    pub(crate) fn names_namespace(&self, name: &str) -> bool {
+        self.level.named.contains_key(name)
+    }
+
+    /// Removes the kind at this index of [`kind_names`](Self::kind_names).
+    pub(crate) fn remove_kind(&mut self, index: usize) {
+        self.kinds.remove(index);
     }
 }
-
-/// Makes a mistake that has a line, but belongs to no key of the config.
-fn at(line: Option<usize>, problem: Problem) -> Mistake {
-    Mistake {
-        line,
-        ..Mistake::new("", problem)
-    }
-}
-
-fn syntax(line: Option<usize>, cause: &str) -> Mistake {
-    at(line, Problem::Syntax(cause.into()))
-}
-
-#[cfg(test)]
-mod tests;

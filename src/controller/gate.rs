@@ -17,8 +17,7 @@ use super::{
     key::Key,
 };
 use crate::{
-    error::Error,
-    health::{BranchHealth, State},
+    error::{BranchHealth, Error, State},
     informer::Informer,
 };
 

@@ -23,7 +23,7 @@ use super::{
     owners,
     state::{SharedState, State},
 };
-use crate::{informer::Informer, selector::LabelSelector};
+use crate::{informer::Informer, syntax::selector::LabelSelector};
 
 /// A handle on a running [`Controller`](super::Controller). It gives the controller's [`Stats`],
 /// and adds triggers for kinds that a reconciler learns of only at run time.

@@ -3,8 +3,8 @@
 use std::{collections::HashSet, future::poll_fn, pin::pin, sync::Arc, task::Poll};
 
 use super::{HeldBack, HoldReason, key::Key};
-use crate::{
-    informer::Informer,
+use crate::informer::{
+    Informer,
     membership::{Permit, Permits},
 };
 
@@ -41,7 +41,7 @@ impl Ticket {
 
 impl Holder {
     pub(super) fn new(primary: &Informer) -> Self {
-        let membership = primary.context().membership.get();
+        let membership = primary.membership();
         let mut holder = Self {
             permits: membership.map(|membership| membership.permits.clone()),
             ..Self::default()

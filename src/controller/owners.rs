@@ -15,9 +15,9 @@ use super::{
 use crate::{
     error::Result,
     informer::{Informer, InformerState},
-    json,
     read::Object,
     store::{Entry, MetaField},
+    syntax::json,
 };
 
 struct Owners(Primary);

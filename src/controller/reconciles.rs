@@ -34,7 +34,7 @@ use crate::{
     error::Error as CacheError,
     informer::InformerState,
     read::{Lookup, Reader},
-    selector::LabelSelector,
+    syntax::selector::LabelSelector,
 };
 
 pub(super) type Reconciled<K, E> = Result<(ObjectRef<K>, Action), Error<E>>;

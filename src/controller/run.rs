@@ -139,7 +139,7 @@ where
         used.push(self.primary.reader.informer().clone());
         let mut gate = Gate::new(&resource, used);
         gate.holder = Holder::new(self.primary.reader.informer());
-        let membership = self.primary.reader.informer().context().membership.get();
+        let membership = self.primary.reader.informer().membership();
         let drain_timeout = membership.map(|membership| membership.drain_timeout);
         let triggers = self.triggers.into_iter().map(|follow| follow());
         let signals = gate.signals().chain(triggers).collect();

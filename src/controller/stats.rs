@@ -2,7 +2,7 @@
 
 use std::{fmt, time::Duration};
 
-use crate::health::BranchHealth;
+use crate::error::BranchHealth;
 
 /// The state of a controller at one moment, and its counts since it started. It comes from
 /// [`Handle::stats`](super::Handle::stats).

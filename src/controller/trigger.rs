@@ -6,8 +6,8 @@ use super::Predicate;
 use crate::{
     error::Result,
     read::{Event, Object, Reader},
-    selector::{IntoLabelSelector, LabelSelector},
     store::MetaField,
+    syntax::selector::{IntoLabelSelector, LabelSelector},
 };
 
 /// A kind whose changes trigger a controller: a [`Reader`], or what [`Reader::when`] or

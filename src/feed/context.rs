@@ -15,12 +15,11 @@ use tokio::{
 };
 
 use crate::{
-    decoded::Budget,
-    failure::Failure,
-    kind::ServedKind,
-    membership::Membership,
-    store::Memory,
-    transport::{Limits, Origin, Origins, Pacer},
+    config::Limits,
+    error::Failure,
+    store::{Memory, decoded::Budget},
+    syntax::kind::ServedKind,
+    transport::{Origin, Origins, Pacer},
 };
 
 type NamespaceTest = Box<dyn Fn(&str) -> bool + Send + Sync>;
@@ -38,8 +37,6 @@ pub(crate) struct Context {
     pub(crate) health_changed: watch::Sender<()>,
     /// Signals that some kind has a [`Suspicion`](super::Suspicion).
     pub(crate) suspicion_raised: Notify,
-    /// Set before the cache starts, if it is one of several replicas.
-    pub(crate) membership: OnceLock<Arc<Membership>>,
     /// Tells whether any kind has a branch for this namespace alone. It locks each informer.
     pub(crate) has_own_branch: OnceLock<NamespaceTest>,
     pub(super) lists: Arc<Semaphore>,
@@ -60,7 +57,6 @@ impl Context {
             runtime: Handle::current(),
             health_changed: watch::Sender::new(()),
             suspicion_raised: Notify::new(),
-            membership: OnceLock::new(),
             has_own_branch: OnceLock::new(),
             pacer: Mutex::default(),
         }

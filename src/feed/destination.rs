@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use super::Feed;
+use super::{Due, Feed, FeedId};
 use crate::{
-    failure::Failure,
-    kind::ServedKind,
-    routing::{Due, FeedId},
+    error::Failure,
     store::{Header, Version},
+    syntax::kind::ServedKind,
     transport::Raw,
 };
 

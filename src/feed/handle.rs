@@ -12,11 +12,10 @@ use tokio::{
     time::Instant,
 };
 
-use super::{Destination, FeedGroup, progress::Progress, shell, source};
+use super::{Destination, FeedGroup, FeedId, FeedKey, progress::Progress, shell, source};
 use crate::{
-    failure::Failure,
-    kind::ServedKind,
-    routing::{FeedId, FeedKey},
+    error::Failure,
+    syntax::kind::ServedKind,
     transport::{Origin, Trouble},
 };
 

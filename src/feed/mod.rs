@@ -13,6 +13,7 @@ mod handle;
 mod machine;
 mod pace;
 mod progress;
+mod route;
 mod shell;
 mod source;
 
@@ -22,3 +23,4 @@ pub(crate) use floors::AtFloor;
 pub(crate) use group::{FeedGroup, Suspicion};
 pub(crate) use handle::{Feed, RefreshAnswer};
 pub(crate) use pace::let_others_run;
+pub(crate) use route::{Due, FeedId, FeedKey};

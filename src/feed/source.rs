@@ -9,7 +9,7 @@ use tokio::time::Instant;
 
 use super::{Destination, Feed, Listing, Report, handle::Refresh, pace::Pace};
 use crate::{
-    failure::Failure,
+    error::Failure,
     transport::{Backoff, Endpoint, Raw, Source, SourceEvent, SourceRequest, Trouble},
 };
 

@@ -6,11 +6,8 @@
 
 use std::sync::Arc;
 
-use super::{Informer, InformerState, ingest_rule::IngestRule};
-use crate::{
-    routing::Assignment,
-    store::{Entry, Memory, Totals},
-};
+use super::{Informer, InformerState, ingest_rule::IngestRule, routing::Assignment};
+use crate::store::{Entry, Memory, Totals};
 
 #[derive(Default)]
 pub(super) struct Allowance {

@@ -6,11 +6,10 @@ use bytes::Bytes;
 
 use super::{Informer, InformerState, lock::Turn};
 use crate::{
-    error::Result,
-    failure::Failure,
+    error::{Failure, Result},
     feed::{AtFloor, Feed},
-    json,
     store::{Edit, Entry, Exit, Header, ObjectKey, Version, uid_hash},
+    syntax::json,
     transport::Raw,
 };
 

@@ -3,11 +3,8 @@
 
 use std::sync::Arc;
 
-use super::{InformerState, ingest_rule::IngestRule};
-use crate::{
-    routing::Slot,
-    selector::{FieldSelector, LabelSelector},
-};
+use super::{InformerState, ingest_rule::IngestRule, routing::Slot};
+use crate::syntax::selector::{FieldSelector, LabelSelector};
 
 /// A list that has all that the table may lack of one branch.
 pub(crate) struct BlindSpot {

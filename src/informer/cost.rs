@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::{Informer, InformerState};
-use crate::decoded::{DEFAULT_BUDGET, View};
+use crate::store::decoded::{DEFAULT_BUDGET, View};
 
 const WINDOW: Duration = Duration::from_secs(60);
 /// A kind is thrashing if, within the window, more repeated reads find no room than it has objects,

@@ -5,12 +5,11 @@ use std::{hash::BuildHasher, sync::Arc};
 
 use either::Either;
 
-use super::{InformerState, ingest_rule::IngestRule};
+use super::{InformerState, ingest_rule::IngestRule, routing::Slot};
 use crate::{
     error::Error,
-    routing::Slot,
-    selector::{FieldSelector, LabelSelector},
     store::{Entry, Version},
+    syntax::selector::{FieldSelector, LabelSelector},
     transport::Origin,
 };
 

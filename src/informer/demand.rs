@@ -5,7 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::Informer;
-use crate::{decoded::IDLE_TICKS, store::Extractor};
+use crate::store::{Extractor, decoded::IDLE_TICKS};
 
 /// How many filters are kept track of. The one that was noted first makes way.
 const MAX_TRACKED: usize = 32;

@@ -3,7 +3,7 @@
 use std::{collections::HashSet, sync::OnceLock};
 
 use super::InformerState;
-use crate::{health::Scope, plan::Filter};
+use crate::{error::Scope, plan::Filter};
 
 /// Each different filter that a route has. They are gathered when first needed, and must be
 /// forgotten whenever the plan changes the routes.

@@ -12,12 +12,12 @@ use std::{
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::{Informer, ingest_rule::IngestRule};
-use crate::{
+use super::{
+    Informer,
+    ingest_rule::IngestRule,
     routing::{Routing, Slot},
-    store::Header,
-    transform::Transform,
 };
+use crate::{config::Transform, store::Header};
 
 /// For how long after a change of rule a reconcile may still hold an object of the earlier one.
 const RETIRED_LIFE: Duration = Duration::from_secs(10 * 60);

@@ -3,10 +3,10 @@
 use std::{borrow::Cow, sync::Arc};
 
 use crate::{
-    kind::ServedKind,
-    plan::{Settings, Storage, field_of},
-    selector::FieldSelector,
+    config::Storage,
+    plan::{Settings, field_of},
     store::{Entry, Gauge, Header, HiddenFields, Provenance, TypePrefix},
+    syntax::{kind::ServedKind, selector::FieldSelector},
     transport::Raw,
 };
 

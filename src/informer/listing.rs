@@ -5,11 +5,12 @@ use std::{
     sync::{Arc, atomic::Ordering::Relaxed},
 };
 
-use super::{Informer, allowance::Allowance, ingest_rule::IngestRule, lock::Turn};
+use super::{
+    Informer, allowance::Allowance, ingest_rule::IngestRule, lock::Turn, routing::Assignment,
+};
 use crate::{
-    failure::Failure,
+    error::Failure,
     feed::{Feed, Listing},
-    routing::Assignment,
     store::{Edit, Entry, Exit, Header, NamespaceObjects, Version},
     transport::Raw,
 };

@@ -16,6 +16,7 @@ mod hidden;
 mod ingest_rule;
 mod listing;
 mod lock;
+pub(crate) mod membership;
 mod observe;
 mod origin;
 #[cfg(feature = "client")]
@@ -24,6 +25,7 @@ mod ready;
 mod refresh;
 mod reroute;
 mod resync;
+mod routing;
 mod sharded_catch_all;
 mod state;
 mod status;
@@ -33,7 +35,7 @@ use std::sync::{Arc, OnceLock, atomic::AtomicUsize};
 use parking_lot::Mutex;
 
 pub(crate) use self::{awaited::Awaited, ready::ready, reroute::Vanished, state::InformerState};
-use self::{cost::CostWarnings, demand::Demand, lock::Lock};
+use self::{cost::CostWarnings, demand::Demand, lock::Lock, membership::Membership};
 #[cfg(feature = "client")]
 pub(crate) use self::{
     coverage::Shortfall,
@@ -41,12 +43,10 @@ pub(crate) use self::{
     own_writes::{Fate, NoteId, Standing, Subject},
 };
 use crate::{
-    decoded::Views,
-    error::{Error, ObjectName},
-    failure::Failure,
+    error::{Error, Failure, ObjectName},
     feed::{Context, FeedGroup},
-    kind::{KindName, ServedKind},
-    store::{Entry, Gauge, Objects, Packer, Queue, Table},
+    store::{Entry, Gauge, Objects, Packer, Queue, Table, decoded::Views},
+    syntax::kind::{KindName, ServedKind},
     transport::{Endpoint, Raw, SharedGets},
 };
 
@@ -77,13 +77,14 @@ impl Informer {
     /// Makes an informer, which caches nothing until it [follows](Self::follow) a plan.
     pub(crate) fn new(
         context: &Arc<Context>,
+        membership: Option<Arc<Membership>>,
         name: &KindName,
         served: Option<&ServedKind>,
     ) -> Arc<Self> {
         let gauge = Arc::new(Gauge::within(context.memory.clone()));
         let feeds = Arc::new(FeedGroup::new(context));
         Arc::new(Self {
-            lock: Lock::new(InformerState::new(name, served, &feeds)),
+            lock: Lock::new(InformerState::new(name, served, &feeds, membership)),
             views: Views::new(context.budget.clone()),
             feeds,
             gets: SharedGets::default(),
@@ -197,5 +198,10 @@ impl Informer {
             tracing::warn!(%error, "a store view left something out; health counts further cases");
         }
         *left_out = (left_out.0 + 1, Some(error));
+    }
+
+    /// The cache's place among several replicas, if it has one.
+    pub(crate) fn membership(&self) -> Option<Arc<Membership>> {
+        self.read(|state| state.membership.clone())
     }
 }

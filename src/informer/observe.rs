@@ -8,9 +8,8 @@ use super::{
     listing::PendingList,
 };
 use crate::{
-    failure::Failure,
-    feed::{AtFloor, Destination, Feed, Report},
-    routing::{Due, FeedId},
+    error::Failure,
+    feed::{AtFloor, Destination, Due, Feed, FeedId, Report},
     store::{Edit, Entry, Exit, Header, Version, uid_hash},
 };
 

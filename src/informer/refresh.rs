@@ -6,8 +6,7 @@ use futures::future::join_all;
 
 use super::{Informer, InformerState};
 use crate::{
-    error::{Error, Result},
-    failure::Failure,
+    error::{Error, Failure, Result},
     feed::RefreshAnswer,
 };
 

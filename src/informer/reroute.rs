@@ -8,12 +8,13 @@ use super::{
     Informer, InformerState,
     ingest_rule::{IngestRule, KindInfo},
     lock::Turn,
+    routing::{Routing, Want},
     state::Presence,
 };
 use crate::{
-    failure::Failure,
+    error::Failure,
+    feed::FeedKey,
     plan::{Branch, KindPlan, NamespacePlan},
-    routing::{FeedKey, Routing, Want},
     store::{Edit, Exit, NamespaceObjects},
     transport::{Origin, Trouble},
 };

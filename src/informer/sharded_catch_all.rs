@@ -2,7 +2,7 @@
 //! Namespace, so it is no fresher than the watch of those.
 
 use super::{Informer, InformerState};
-use crate::health::{BranchHealth, Scope, State};
+use crate::error::{BranchHealth, Scope, State};
 
 impl InformerState {
     /// A stale branch for health to report, which stands for the namespaces that may have been

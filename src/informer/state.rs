@@ -12,13 +12,14 @@ use super::{
     Informer,
     filters::DistinctFilters,
     ingest_rule::{IngestRule, KindInfo},
+    membership::Membership,
+    routing::{Route, Routing},
 };
 use crate::{
-    feed::{Feed, FeedGroup},
-    kind::{KindName, ServedKind},
-    plan::Share,
-    routing::{FeedId, Route, Routing},
+    config::Share,
+    feed::{Feed, FeedGroup, FeedId},
     store::Table,
+    syntax::kind::{KindName, ServedKind},
     transport::{Origin, Trouble},
 };
 
@@ -29,6 +30,7 @@ pub(crate) struct InformerState {
     /// Each that a route leads to.
     pub(super) feeds: BTreeMap<FeedId, Arc<Feed>>,
     pub(super) group: Arc<FeedGroup>,
+    pub(super) membership: Option<Arc<Membership>>,
     pub(super) presence: Presence,
     /// When `presence` last changed.
     pub(super) since: SystemTime,
@@ -67,6 +69,7 @@ impl InformerState {
         name: &KindName,
         served: Option<&ServedKind>,
         group: &Arc<FeedGroup>,
+        membership: Option<Arc<Membership>>,
     ) -> Self {
         Self {
             table: Table::default(),
@@ -74,6 +77,7 @@ impl InformerState {
             filters: DistinctFilters::new(),
             feeds: BTreeMap::new(),
             group: group.clone(),
+            membership,
             presence: Presence::Starting,
             since: SystemTime::now(),
             name: name.clone(),

@@ -4,12 +4,10 @@ use std::{collections::HashMap, sync::Arc};
 
 use tokio::time::Instant;
 
-use super::{Informer, InformerState, ingest_rule::IngestRule, state::Presence};
+use super::{Informer, InformerState, ingest_rule::IngestRule, routing, state::Presence};
 use crate::{
-    error::{Error, Result},
-    failure::Failure,
-    health::{self, BranchHealth, KindHealth, Scope},
-    routing,
+    error::{BranchHealth, Error, Failure, Result, Scope, State},
+    health::KindHealth,
     store::Totals,
     transport::{Endpoint, Trouble},
 };
@@ -57,7 +55,7 @@ impl InformerState {
         }
     }
 
-    pub(super) fn blank(&self, scope: Scope, state: health::State) -> BranchHealth {
+    pub(super) fn blank(&self, scope: Scope, state: State) -> BranchHealth {
         BranchHealth {
             kind: self.label(),
             scope,
@@ -79,14 +77,14 @@ impl InformerState {
     /// Stands for the branches that are not known until the kind has a plan that fits it, the
     /// Namespaces have synced, or the replica has its share.
     fn undecided(&self) -> Option<BranchHealth> {
-        let mut health = self.blank(Scope::Undecided, health::State::Syncing);
+        let mut health = self.blank(Scope::Undecided, State::Syncing);
         if let Presence::Misconfigured(trouble) = &self.presence {
-            (health.state, health.failure) = (health::State::Failed, Some(trouble.failure.clone()));
+            (health.state, health.failure) = (State::Failed, Some(trouble.failure.clone()));
         } else if self.awaits_share()
             && (self.undecided.is_none() || self.lease_trouble().is_some())
         {
             if let Some(trouble) = self.lease_trouble() {
-                (health.state, health.failure) = (health::State::Failed, Some(trouble.failure));
+                (health.state, health.failure) = (State::Failed, Some(trouble.failure));
             }
         } else if self.presence != Presence::Starting
             && let Some(namespaces) = self.undecided.as_ref()?.read(Self::unsettled).pop()
@@ -98,7 +96,7 @@ impl InformerState {
 
     /// What keeps the replica from its share, if anything does.
     fn lease_trouble(&self) -> Option<Trouble> {
-        let membership = self.group.context.membership.get();
+        let membership = self.membership.as_ref();
         membership.filter(|_| self.awaits_share())?.trouble()
     }
 
@@ -129,10 +127,10 @@ impl InformerState {
         let too_stale = synced && self.is_too_stale(route);
         self.feed(route).status(|status| {
             let state = match (synced, &status.trouble) {
-                (true, None) => health::State::Ready,
-                (true, Some(_)) => health::State::Stale,
-                (false, None) => health::State::Syncing,
-                (false, Some(_)) => health::State::Failed,
+                (true, None) => State::Ready,
+                (true, Some(_)) => State::Stale,
+                (false, None) => State::Syncing,
+                (false, Some(_)) => State::Failed,
             };
             BranchHealth {
                 since: status.since,
@@ -329,7 +327,7 @@ impl InformerState {
     /// with none.
     fn branches(&self, held_bytes: usize, own_bytes: usize) -> Vec<BranchHealth> {
         if self.presence == Presence::Waiting {
-            return vec![self.blank(Scope::Undecided, health::State::Waiting)];
+            return vec![self.blank(Scope::Undecided, State::Waiting)];
         }
         let (mut totals, mut all) = (
             HashMap::<Option<&Arc<str>>, Totals>::new(),

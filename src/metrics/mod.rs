@@ -19,7 +19,8 @@ use metrics::{Gauge, Key, Label, Level, Metadata, Recorder, Unit};
 pub use self::labels::LabelError;
 use crate::{
     cache::Cache,
-    health::{BranchHealth, Health, KindHealth, Scope, State},
+    error::{BranchHealth, Scope, State},
+    health::{Health, KindHealth},
 };
 
 const INTERVAL: Duration = Duration::from_secs(5);

@@ -8,11 +8,13 @@ use std::{
 use kube::core::ApiResource;
 
 use super::{
-    Filter, Labels, NamespaceLabels, Settings, Share, WatchSpec,
+    Filter, NamespaceLabels, Settings, WatchSpec,
     coverage::{Coverage, Scope, Slots},
-    rule::Values,
 };
-use crate::kind::{KindName, ServedKind};
+use crate::{
+    config::{Labels, Share, Values},
+    syntax::kind::{KindName, ServedKind},
+};
 
 /// The branches of one kind, which say where it is cached.
 #[derive(Debug, Clone)]

@@ -2,8 +2,11 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use super::{Config, KindConfig, Labels, Rule, level::Slot, settings::Rules};
-use crate::kind::{KindName, ServedKind};
+use super::settings::Rules;
+use crate::{
+    config::{Config, KindConfig, Labels, Rule, Slot},
+    syntax::kind::{KindName, ServedKind},
+};
 
 /// Answers where one kind is cached under one config, and under which rules.
 pub(super) struct Coverage<'a> {

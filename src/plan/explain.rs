@@ -3,17 +3,17 @@
 use std::fmt::{self, Display};
 
 use super::{
-    Config, KindPlan, Level, Plan, WatchSpec,
+    KindPlan, Plan, WatchSpec,
     coverage::{Coverage, Scope},
-    level::Slot,
-    rule::Values,
     settings::Rules,
 };
 use crate::{
-    path::Path,
-    period::Period,
-    selector::{FieldSelector, LabelSelector},
-    transform::Transform,
+    config::{Config, Level, Slot, Transform, Values},
+    syntax::{
+        path::Path,
+        period::Period,
+        selector::{FieldSelector, LabelSelector},
+    },
 };
 
 pub(super) fn warnings(config: &Config, kinds: &[KindPlan]) -> Vec<String> {

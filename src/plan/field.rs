@@ -3,7 +3,7 @@
 use kube::core::ApiResource;
 
 use super::local_field;
-use crate::path::{Field, Path};
+use crate::syntax::path::{Field, Path};
 
 /// Says how to read a field from an object of this kind. A field that is not known is taken as a
 /// path with dots, which is right for every field that a custom resource declares.

@@ -2,22 +2,14 @@
 //! or reads a clock.
 
 mod branches;
-mod config;
 mod coverage;
 mod explain;
 mod field;
-mod kind_config;
-mod level;
 mod local_field;
-mod mistake;
-mod namespaces;
 mod planner;
 mod rbac;
 mod rights;
-mod rule;
 mod settings;
-mod share;
-mod tenants;
 mod watch;
 
 use std::collections::BTreeMap;
@@ -25,34 +17,23 @@ use std::collections::BTreeMap;
 use kube::core::{ApiResource, GroupVersionKind, Version};
 
 use self::coverage::Coverage;
-#[cfg(feature = "replicas")]
-pub(crate) use self::share::Members;
 pub(crate) use self::{
     branches::{Branch, KindPlan, NamespacePlan},
     field::field_of,
-    kind_config::KindConfig,
-    level::Level,
     local_field::local_field,
-    namespaces::check_name,
     planner::Planner,
     settings::{Filter, Settings},
-    share::{Group, Share},
-    tenants::Tenants,
     watch::WatchSpec,
 };
 pub use self::{
-    config::Config,
-    kind_config::Kind,
-    mistake::{ConfigError, Mistake, Problem},
-    namespaces::Namespaces,
     rbac::{Grantee, Rbac},
     rights::Right,
-    rule::{Rule, Storage},
 };
-use crate::kind::{Naming, ServedKind};
+use crate::{
+    config::{Config, KindConfig, Labels},
+    syntax::kind::{Naming, ServedKind},
+};
 
-pub(crate) type Labels = BTreeMap<String, String>;
-/// The labels of every Namespace, by its name.
 pub(crate) type NamespaceLabels = BTreeMap<String, Labels>;
 
 /// The branches that a [`Config`] gives on one cluster. [`Builder::plan`](crate::Builder::plan) and
@@ -82,7 +63,7 @@ impl Plan {
         config: &Config,
         served: &[Option<ServedKind>],
         namespaces: Option<&NamespaceLabels>,
-    ) -> Result<Self, ConfigError> {
+    ) -> Result<Self, crate::error::ConfigError> {
         let planner = Planner::new(config.clone(), served);
         planner.check(None)?;
         Ok(planner.plan(namespaces))

@@ -7,8 +7,8 @@ use k8s_openapi::api::core::v1::{Node, Secret};
 
 use super::{tests::served, *};
 use crate::{
-    selector::{FieldSelector, LabelSelector},
-    transform::Transform,
+    config::{Kind, Level, Rule, Storage, Transform},
+    syntax::selector::{FieldSelector, LabelSelector},
 };
 
 /// The last is never mentioned by a config.

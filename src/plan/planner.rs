@@ -3,14 +3,16 @@
 use std::{collections::HashMap, sync::Arc};
 
 use super::{
-    Config, ConfigError, KindPlan, Labels, Level, NamespaceLabels, NamespacePlan, Plan, Problem,
-    Rule, Share,
+    KindPlan, NamespaceLabels, NamespacePlan, Plan,
     branches::BranchMaker,
     cover, explain,
-    namespaces::check_name,
     watch::{Asks, SingleWatch},
 };
-use crate::kind::{KindName, ServedKind};
+use crate::{
+    config::{Config, Labels, Level, Rule, Share, check_name},
+    error::{ConfigError, Problem},
+    syntax::kind::{KindName, ServedKind},
+};
 
 /// A config, with what the server says of each of its kinds.
 #[derive(Clone)]

@@ -8,9 +8,10 @@ use std::{
 use kube::{Resource, core::ApiResource};
 
 use super::{
-    Group, Plan, WatchSpec,
+    Plan, WatchSpec,
     watch::{Asks, SingleWatch},
 };
+use crate::config::Group;
 
 /// The right to use some verbs on one resource, in one namespace or in the whole cluster. Those of a
 /// plan are `list` and `watch`, except on the Leases of replicas.

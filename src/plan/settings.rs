@@ -4,11 +4,12 @@ use std::{collections::BTreeSet, time::Duration};
 
 use kube::core::ApiResource;
 
-use super::{Storage, rule::Values};
 use crate::{
-    period::Period,
-    selector::{FieldSelector, LabelSelector},
-    transform::Transform,
+    config::{Storage, Transform, Values},
+    syntax::{
+        period::Period,
+        selector::{FieldSelector, LabelSelector},
+    },
 };
 
 /// What a branch holds, and in what form.

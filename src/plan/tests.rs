@@ -5,7 +5,10 @@ use kube::Resource;
 use serde_json::json;
 
 use super::*;
-use crate::transform::Transform;
+use crate::{
+    config::{Kind, Rule, Transform},
+    error::{ConfigError, Mistake, Problem},
+};
 
 pub(super) fn served<K: Resource<DynamicType = ()>>(namespaced: bool) -> Option<ServedKind> {
     Some(ServedKind {
@@ -23,7 +26,7 @@ fn try_plan(config: &Config) -> Result<Plan, ConfigError> {
         served::<Event>(true),
         served::<Node>(false),
     ];
-    let find = |name: &crate::kind::KindName| {
+    let find = |name: &crate::syntax::kind::KindName| {
         all.iter()
             .flatten()
             .find(|kind| name.names(&kind.resource, &[]))

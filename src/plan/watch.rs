@@ -10,7 +10,7 @@ use super::{
     local_field,
     settings::each_and,
 };
-use crate::selector::{FieldSelector, LabelSelector};
+use crate::syntax::selector::{FieldSelector, LabelSelector};
 
 /// What to ask the server for: one watch for each pair of a label selector and a name.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]

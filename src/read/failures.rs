@@ -7,8 +7,7 @@ use tokio::{sync::watch, time::sleep};
 
 use super::Reader;
 use crate::{
-    error::Error,
-    health::{Scope, State},
+    error::{Error, Scope, State},
     informer::InformerState,
 };
 

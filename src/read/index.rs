@@ -11,9 +11,11 @@ use serde::de::DeserializeOwned;
 
 use crate::{
     error::Result,
-    json,
-    path::{IntoPath, Path},
     store::{Extractor, Unreadable},
+    syntax::{
+        json,
+        path::{IntoPath, Path},
+    },
 };
 
 /// Finds the objects of a kind by a value, without looking at all of them.

@@ -11,8 +11,8 @@ use super::{
 use crate::{
     error::{Error, Result},
     informer::InformerState,
-    json,
     store::Unreadable,
+    syntax::json,
     transport::Raw,
 };
 

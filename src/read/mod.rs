@@ -31,13 +31,14 @@ pub use self::{
     store_view::StoreView,
 };
 use crate::{
-    decoded::{View, ViewKey},
-    error::{Error, Result},
-    health::BranchHealth,
+    config::Transform,
+    error::{BranchHealth, Error, Result},
     informer::{Informer, InformerState},
-    path::{IntoPath, Path},
-    store::{Entry, Unreadable},
-    transform::Transform,
+    store::{
+        Entry, Unreadable,
+        decoded::{View, ViewKey},
+    },
+    syntax::path::{IntoPath, Path},
 };
 
 /// Reads one kind as the type `K`.

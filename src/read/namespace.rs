@@ -1,6 +1,6 @@
 //! The forms in which a read takes a namespace.
 
-use crate::sealed::Sealed;
+use crate::syntax::sealed::Sealed;
 
 /// The namespace of a read: `"team-a"`, `&object.namespace()`, `&meta.namespace`, or `None` for a
 /// cluster-scoped kind.

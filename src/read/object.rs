@@ -9,9 +9,11 @@ use serde::de::DeserializeOwned;
 use super::Reader;
 use crate::{
     error::Result,
-    json,
-    path::{IntoPath, Path},
     store::{Entry, Unreadable},
+    syntax::{
+        json,
+        path::{IntoPath, Path},
+    },
 };
 
 /// One version of one object, still packed. Events and [`Query::objects`](crate::Query::objects)

@@ -10,7 +10,7 @@ use super::{Partial, Query, Reader};
 use crate::{
     error::{Error, Result},
     informer::InformerState,
-    sealed::Sealed,
+    syntax::sealed::Sealed,
 };
 
 /// A resource's `DynamicType` that the cache can fill in: `()` for a type of one kind, and

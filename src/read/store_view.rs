@@ -11,10 +11,9 @@ use serde::de::DeserializeOwned;
 
 use super::{Partial, Query, Reader};
 use crate::{
-    error::{Error, Result},
-    failure::Failure,
+    error::{Error, Failure, Result},
     informer::InformerState,
-    selector::IntoLabelSelector,
+    syntax::selector::IntoLabelSelector,
 };
 
 /// Offers the reads of kube-runtime's `Store`, which cannot fail, so that code written for a

@@ -12,8 +12,8 @@ use std::{
 use crate::{
     error::Error,
     informer::{Informer, InformerState},
-    selector::{FieldSelector, LabelSelector},
     store::{Entry, Extractor},
+    syntax::selector::{FieldSelector, LabelSelector},
 };
 
 tokio::task_local! {

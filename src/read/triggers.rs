@@ -8,8 +8,8 @@ use std::{
 use super::{Event, Events, Object};
 use crate::{
     error::Result,
-    selector::LabelSelector,
     store::{Delta, Fingerprint, MetaDigests, MetaField},
+    syntax::selector::LabelSelector,
 };
 
 impl<K> Events<K> {

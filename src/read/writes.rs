@@ -11,8 +11,8 @@ use super::{AsNamespace, Reader};
 use crate::{
     error::{Error, Result},
     informer::{Awaited, InformerState},
-    json,
     store::{Header, uid_hash},
+    syntax::json,
 };
 
 impl<K> Reader<K> {

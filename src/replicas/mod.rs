@@ -21,11 +21,10 @@ use self::{
 };
 use crate::{
     cache::{Builder, Cache},
-    error::{Error, Result},
-    failure::Failure,
-    membership::{Membership, Wish},
-    plan::{Group, Mistake, Problem},
-    selector::syntax::{excerpt, is_dns_part, is_namespace_name},
+    config::Group,
+    error::{Error, Failure, Mistake, Problem, Result},
+    informer::membership::{Membership, Wish},
+    syntax::selector::syntax::{excerpt, is_dns_part, is_namespace_name},
 };
 
 const SHORTEST_LEASE: Duration = Duration::from_secs(3);
@@ -165,9 +164,9 @@ impl Replicas {
         mistakes
     }
 
-    /// Returns what starts the tasks, once the cache has started.
-    fn prepare(self, cache: &Cache) -> impl FnOnce() + Send + use<> {
-        let (supervisor, group) = (cache.supervisor().clone(), self.group);
+    /// Returns the replica's membership, and what starts its tasks once the cache has started.
+    fn prepare(self) -> (Arc<Membership>, impl FnOnce(&Cache) + Send + Sync + use<>) {
+        let group = self.group;
         // Not `fastrand`, which a program may have seeded alike in every replica.
         let suffix = RandomState::new().hash_one(SystemTime::now());
         let name = self.identity.or_else(|| std::env::var("HOSTNAME").ok());
@@ -176,14 +175,11 @@ impl Replicas {
             true => format!("{}-{suffix:016x}", group.name),
             false => group.name.clone(),
         };
-        let context = supervisor.context.clone();
-        let new = || Membership::new(identity.clone(), group.is_sharded, self.drain_timeout);
-        let (membership, timing) = (
-            context.membership.get_or_init(new).clone(),
-            Timing(self.lease_duration),
-        );
-        let client = self.client.unwrap_or_else(|| context.client.clone());
-        move || {
+        let membership = Membership::new(identity.clone(), group.is_sharded, self.drain_timeout);
+        let timing = Timing(self.lease_duration);
+        (membership.clone(), move |cache: &Cache| {
+            let (supervisor, context) = (cache.supervisor(), &cache.supervisor().context);
+            let client = self.client.unwrap_or_else(|| context.client.clone());
             let shell = Shell {
                 machine: Machine::new(group.clone(), identity, lease_name.clone(), timing),
                 membership: membership.clone(),
@@ -192,7 +188,7 @@ impl Replicas {
                 outcome: Err(Failure::Stopped),
             };
             if group.is_sharded {
-                (context.runtime).spawn(cache_share(membership, Arc::downgrade(&supervisor)));
+                (context.runtime).spawn(cache_share(membership, Arc::downgrade(supervisor)));
             }
             let api = Api::namespaced(client, &group.namespace);
             (context.runtime).spawn(shell.run(Leases {
@@ -201,7 +197,7 @@ impl Replicas {
                 own: lease_name,
                 timing,
             }));
-        }
+        })
     }
 }
 
@@ -222,7 +218,8 @@ impl Builder {
             mistakes: replicas.mistakes(),
             ..replicas.group.clone()
         }));
-        self.join = Some(Box::new(|cache| Box::new(replicas.prepare(cache))));
+        let (membership, contend) = replicas.prepare();
+        self.join = Some((membership, Box::new(contend)));
         self
     }
 }
@@ -242,7 +239,7 @@ impl Cache {
     /// # }
     /// ```
     pub fn holds(&self, name: &str) -> bool {
-        let membership = self.supervisor().context.membership.get();
+        let membership = self.supervisor().membership.as_ref();
         membership.is_none_or(|membership| membership.permits.holds(name))
     }
 
@@ -265,7 +262,7 @@ impl Cache {
     /// [`Error::Request`] if the Lease could not be released within a third of its duration. The
     /// replica has stopped all the same, and the Lease will expire.
     pub async fn leave(&self) -> Result<()> {
-        let Some(membership) = self.supervisor().context.membership.get() else {
+        let Some(membership) = self.supervisor().membership.as_ref() else {
             return Ok(());
         };
         membership.ask(Wish::Leave);

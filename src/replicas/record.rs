@@ -10,7 +10,7 @@ use k8s_openapi::{
 use kube::ResourceExt;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::plan::Members;
+use crate::config::Members;
 
 /// The label of a member's Lease. Its value is the group's name.
 pub(super) const GROUP_LABEL: &str = "kube-cache/shard-group";

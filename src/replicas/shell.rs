@@ -26,10 +26,10 @@ use super::{
 };
 use crate::{
     cache::Supervisor,
-    failure::Failure,
+    config::{Group, Share},
+    error::Failure,
     health::Role,
-    membership::{Membership, Status, Wish},
-    plan::{Group, Share},
+    informer::membership::{Membership, Status, Wish},
     transport::Trouble,
 };
 

@@ -8,7 +8,7 @@ use kube::ResourceExt;
 use tokio::time::Instant;
 
 use super::machine::{Machine, Request, Step, Timing};
-use crate::plan::Group;
+use crate::config::Group;
 
 const TICK: Duration = Duration::from_millis(50);
 const TIMING: Timing = Timing(Duration::from_secs(6));

@@ -13,7 +13,7 @@ use super::{
     meta::{InternedMeta, Interner},
     pack::{Compressor, Reference},
 };
-use crate::transform::Transform;
+use crate::config::Transform;
 
 /// A namespace (empty if cluster-scoped) and a name.
 pub(crate) type ObjectKey = (Box<str>, Box<str>);

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use kube::core::ApiResource;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use crate::json::{self, Member};
+use crate::syntax::json::{self, Member};
 
 /// The longest name, namespace or resource version. The longest real ones are names of RBAC
 /// objects, which etcd's keys bound.

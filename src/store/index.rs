@@ -11,7 +11,7 @@ use std::{
 use foldhash::HashMap;
 
 use super::{Entry, Gauge, Unreadable, arc_size, gauge::Footprint, objects::ByVersion};
-use crate::path::{Field, Path};
+use crate::syntax::path::{Field, Path};
 
 type Function = dyn Fn(&[u8]) -> Result<Vec<String>, Unreadable> + Send + Sync;
 

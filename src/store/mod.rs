@@ -2,6 +2,7 @@
 //!
 //! Nothing here does I/O or knows where an object came from.
 
+pub(crate) mod decoded;
 mod edit;
 mod entry;
 mod gauge;

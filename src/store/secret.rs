@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use base64::prelude::{BASE64_STANDARD as BASE64, Engine};
 
-use crate::json;
+use crate::syntax::json;
 
 /// Less data than this is not worth a frame of its own.
 const LEAST_DATA: usize = 128;

@@ -9,9 +9,11 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Entry, Header, Unreadable, Values};
 use crate::{
-    json,
-    path::{Path, Step},
-    transform::Transform,
+    config::Transform,
+    syntax::{
+        json,
+        path::{Path, Step},
+    },
 };
 
 /// A member of `metadata` that can decide whether a change leads to a reconcile.

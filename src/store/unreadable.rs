@@ -1,7 +1,7 @@
 //! Why an entry cannot be read as asked.
 
 use super::Entry;
-use crate::{
+use crate::syntax::{
     json::Misfit,
     path::{Path, Step},
 };

@@ -8,7 +8,7 @@ use super::{
     response::Refusal,
     storage::{Object, Storage, key},
 };
-use crate::selector::{FieldSelector, LabelSelector, SelectorError};
+use crate::syntax::selector::{FieldSelector, LabelSelector, SelectorError};
 
 pub(super) struct Filter {
     /// Empty for all namespaces.

@@ -13,7 +13,7 @@ use super::{
     events,
     schema::{Schema, whole_numbers},
 };
-use crate::kind::KindName;
+use crate::syntax::kind::KindName;
 
 pub(super) const NAMESPACES: &str = "namespaces";
 pub(super) const DEFINITIONS: &str = "customresourcedefinitions.apiextensions.k8s.io";

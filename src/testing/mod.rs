@@ -75,7 +75,7 @@ use self::{
     watch::{Item, Watchers},
 };
 pub use self::{fault::Fault, request::Request};
-use crate::kind::KindName;
+use crate::syntax::kind::KindName;
 
 /// An API server inside the test's own process. Clones share it.
 ///

@@ -13,14 +13,13 @@ use serde_json::Value;
 
 use super::{storage::text, strategy::set};
 use crate::{
+    config::{Config, Kind, Limits},
     feed::Context,
     informer::{Informer, ready},
-    kind::{KindName, ServedKind},
-    plan::{Config, Kind, Planner},
+    plan::Planner,
     read::Reader,
-    transport::{
-        Limits, Origin, Origins, Source, SourceEvent, SourceRequest, SourceStream, Target,
-    },
+    syntax::kind::{KindName, ServedKind},
+    transport::{Origin, Origins, Source, SourceEvent, SourceRequest, SourceStream, Target},
 };
 
 /// These methods need the feature `testing`.
@@ -153,7 +152,7 @@ fn frozen_informer(served: ServedKind, objects: Fixed) -> Arc<Informer> {
             origins,
             Limits::default(),
         ));
-        let informer = Informer::new(&context, &name, Some(&served));
+        let informer = Informer::new(&context, None, &name, Some(&served));
 
         let planner = Planner::new(Config::new().kind(Kind::named(name)), &[Some(served)]);
         let followed = informer

@@ -10,11 +10,10 @@ use serde::{Deserialize, de::DeserializeOwned};
 use tokio::sync::OnceCell;
 
 use super::{
-    Limits,
     http::{Connection, Get, JSON},
     retry::persist,
 };
-use crate::{failure::Failure, kind::ServedKind};
+use crate::{config::Limits, error::Failure, syntax::kind::ServedKind};
 
 const MAX_DOCUMENT: usize = 64 << 20;
 /// The `Accept` header that asks for all groups with their kinds in one answer. Kubernetes 1.29 has
@@ -261,7 +260,7 @@ impl<'a> Catalog<'a> {
             };
             let etag = response.etag.take();
             let body = response.whole(MAX_DOCUMENT, patience).await?;
-            let document = crate::json::decode(&body);
+            let document = crate::syntax::json::decode(&body);
             let document = document.map_err(|misfit| Failure::Malformed(misfit.to_string()))?;
             Ok(Some((document, etag)))
         };

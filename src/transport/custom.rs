@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use crate::{
     plan::WatchSpec,
-    selector::{FieldSelector, LabelSelector},
+    syntax::selector::{FieldSelector, LabelSelector},
 };
 
 /// What a [`Source`] yields.

@@ -4,13 +4,11 @@ use futures::{StreamExt, stream};
 use http::HeaderValue;
 use kube::Client;
 
-use super::{
-    Limits,
-    catalog::{Catalog, GroupVersion, is_about_the_server},
-};
+use super::catalog::{Catalog, GroupVersion, is_about_the_server};
 use crate::{
-    failure::Failure,
-    kind::{KindName, Naming, ServedKind},
+    config::Limits,
+    error::Failure,
+    syntax::kind::{KindName, Naming, ServedKind},
 };
 
 /// How many names are searched for at once, and how many groups are searched at once for a name that

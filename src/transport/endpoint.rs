@@ -10,12 +10,17 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use tokio::time::Instant;
 
 use super::{
-    Limits, ListFilter, Raw,
+    ListFilter, Raw,
     http::{Connection, Get, JSON, Response},
     protobuf::{Events, Items, Negotiation, Offer},
     split::{Assembler, PageEnd, PageSplitter},
 };
-use crate::{failure::Failure, health::WireFormat, json, kind::KindName};
+use crate::{
+    config::Limits,
+    error::Failure,
+    health::WireFormat,
+    syntax::{json, kind::KindName},
+};
 
 // Asks for metadata only. A server that cannot do that sends whole objects, and the branch cuts
 // them down.

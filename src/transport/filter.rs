@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::ShardSelector;
 use crate::{
     plan::WatchSpec,
-    selector::{FieldSelector, LabelSelector},
+    syntax::selector::{FieldSelector, LabelSelector},
 };
 
 #[derive(Clone, Default, PartialEq, Eq, Hash)]

@@ -13,7 +13,7 @@ use kube::{Client, client::Body};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::protobuf::PROTOBUF;
-use crate::failure::Failure;
+use crate::error::Failure;
 
 pub(super) const JSON: &str = "application/json";
 /// Enough for any `Status`.

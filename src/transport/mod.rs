@@ -6,7 +6,6 @@ mod discovery;
 mod endpoint;
 mod filter;
 mod http;
-mod limits;
 mod preflight;
 mod protobuf;
 #[cfg(feature = "apply")]
@@ -24,7 +23,6 @@ pub(crate) use discovery::{Search, Sighting, discover};
 pub(crate) use endpoint::{Endpoint, Line, Watch};
 pub(crate) use filter::ListFilter;
 pub(crate) use http::LONG;
-pub use limits::Limits;
 #[cfg(any(test, fuzzing))]
 pub(crate) use protobuf::checks as protobuf_checks;
 #[cfg(feature = "testing")]

@@ -6,13 +6,13 @@ use kube::{Client, core::ApiResource};
 use serde_json::{Value, json};
 
 use super::{
-    Limits, ListFilter,
+    ListFilter,
     http::{JSON, call},
     retry::persist,
 };
 use crate::{
-    error::{Error, Result},
-    failure::Failure,
+    config::Limits,
+    error::{Error, Failure, Result},
     plan::{Plan, Right, WatchSpec},
 };
 

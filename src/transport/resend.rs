@@ -7,11 +7,10 @@ use memchr::memmem;
 use parking_lot::Mutex;
 
 use super::{
-    Limits,
     http::{Answer, call},
     persist,
 };
-use crate::failure::Failure;
+use crate::{config::Limits, error::Failure};
 
 /// The server answers 500 with these words when the fault is in the request, so that the same
 /// request would only fail again.

@@ -10,7 +10,7 @@ use futures::{
 use tokio::sync::watch;
 
 use super::{Endpoint, Raw};
-use crate::{failure::Failure, store::ObjectKey};
+use crate::{error::Failure, store::ObjectKey};
 
 /// A GET waits this long at most for the one before it, while callers gather.
 const GATHER: Duration = Duration::from_millis(250);

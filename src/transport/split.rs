@@ -3,7 +3,7 @@
 use bytes::{Buf, Bytes};
 use serde::{Deserialize, de::IgnoredAny};
 
-use crate::{failure::Failure, json::Scanner};
+use crate::{error::Failure, syntax::json::Scanner};
 
 /// The most bytes that a list may have apart from its items. A real one has about 200.
 pub(super) const MAX_ENVELOPE: usize = 1 << 20;

@@ -7,7 +7,7 @@ use super::{
     Line, Raw,
     split::{Assembler, PageEnd, PageSplitter},
 };
-use crate::failure::Failure;
+use crate::error::Failure;
 
 const LIMIT: usize = 300;
 const CHUNK_SIZES: [usize; 4] = [1, 7, 64, 65];

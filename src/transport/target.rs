@@ -6,8 +6,9 @@ use kube::Client;
 
 use super::Source;
 use crate::{
-    kind::{KindName, ServedKind},
-    plan::{Mistake, Problem, Tenants, check_name},
+    config::{Tenants, check_name},
+    error::{Mistake, Problem},
+    syntax::kind::{KindName, ServedKind},
 };
 
 /// Names the objects that get a client or a [`Source`] of their own, for

@@ -22,7 +22,7 @@ use self::{
 use super::{
     Applied, Error, Ignore, TakeOver, compare::Part, endpoint::scope_of, objects::Objects,
 };
-use crate::{cache::Cache, json};
+use crate::{cache::Cache, syntax::json};
 
 /// Writes objects of one kind by server-side apply, and sends nothing if that would change nothing.
 ///

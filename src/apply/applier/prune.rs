@@ -15,8 +15,8 @@ use crate::{
     },
     error::ObjectName,
     informer::InformerState,
-    path::Path,
     read::{Object, Reader, tracking::untracked},
+    syntax::path::Path,
 };
 
 /// How often a delete is tried while others keep changing the object.

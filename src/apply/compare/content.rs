@@ -13,7 +13,7 @@ use super::{
     pairing::{Match, Pair},
     place::{Effect, Place},
 };
-use crate::path::Step;
+use crate::syntax::path::Step;
 
 /// What an element holds, apart from the places that rules leave to others.
 struct Content {

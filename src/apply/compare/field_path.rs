@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::path::{Path, Step};
+use crate::syntax::path::{Path, Step};
 
 /// A path from the object's root. Each step borrows the one before it from the stack, so that a
 /// walk allocates only for the paths that it reports.

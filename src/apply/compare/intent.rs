@@ -20,7 +20,7 @@ use crate::{
     apply::{
         Error, Fingerprint, Ignore, IgnoreRule, TakeOver, canonical::canonical, ignore::reaches,
     },
-    path::{Path, Step},
+    syntax::path::{Path, Step},
 };
 
 /// The fields of `metadata` that nobody owns.

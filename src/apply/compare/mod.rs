@@ -30,7 +30,7 @@ pub(super) use self::{
     intent::{Intent, Part},
 };
 use super::{Error, Fingerprint, Ignore, IgnoreRule};
-use crate::path::Path;
+use crate::syntax::path::Path;
 
 /// Tells what an apply of `desired` by `manager` would change in `live`.
 ///

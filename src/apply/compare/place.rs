@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     apply::ignore::{takes_element, takes_field},
-    path::Step,
+    syntax::path::Step,
 };
 
 #[derive(Clone)]

@@ -7,7 +7,7 @@ use super::{
     place::Place,
     quantity::Quantity,
 };
-use crate::{apply::Error, path::Path};
+use crate::{apply::Error, syntax::path::Path};
 
 /// Returns the body to send, and the paths of the atomic values where it has an ignored manager's
 /// value in place of the desired one.

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use super::record;
 use crate::{
     apply::ignore::{takes_element, takes_field},
-    path::{Path, Step},
+    syntax::path::{Path, Step},
 };
 
 /// This annotation repeats what the rest of the object says, so it is not tracked.

@@ -20,7 +20,7 @@ use crate::{
         objects::{Objects, Sight, json_of},
     },
     cache::Cache,
-    path::{Path, Step},
+    syntax::path::{Path, Step},
 };
 
 /// The field manager that writes the annotation.

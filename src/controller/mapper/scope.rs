@@ -7,8 +7,7 @@ use std::{
 
 use crate::{
     controller::{error::BoxError, state::SharedState},
-    error::Error,
-    health::BranchHealth,
+    error::{BranchHealth, Error},
     informer::Informer,
     read::tracking::MAPPING_TO,
 };

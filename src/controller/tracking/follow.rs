@@ -23,8 +23,8 @@ use crate::{
     },
     informer::{Informer, InformerState},
     read::tracking::Until,
-    selector::{FieldSelector, LabelSelector},
     store::{Delta, Entry, Extractor, Queue},
+    syntax::selector::{FieldSelector, LabelSelector},
 };
 
 struct Follower {

@@ -21,8 +21,8 @@ use crate::{
     controller::key::Key,
     informer::{Informer, InformerState},
     read::tracking::{Read, Until, UpdateTest},
-    selector::{FieldSelector, LabelSelector},
     store::Extractor,
+    syntax::selector::{FieldSelector, LabelSelector},
 };
 
 /// Of the anchors that a query could have, it gets the one that the fewest records share. They are

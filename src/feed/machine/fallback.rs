@@ -8,7 +8,7 @@ use std::{sync::Arc, time::Duration};
 use tokio::time::Instant;
 
 use crate::{
-    failure::Failure,
+    error::Failure,
     plan::WatchSpec,
     transport::{ListFilter, ShardSelector, Watch},
 };

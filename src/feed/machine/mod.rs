@@ -25,8 +25,9 @@ use self::{
     recovery::{Attempt, Recovery, Rung},
 };
 use crate::{
-    failure::Failure,
-    transport::{Backoff, Limits, Trouble},
+    config::Limits,
+    error::Failure,
+    transport::{Backoff, Trouble},
 };
 
 /// With more namespaces than this to list, one list of everything is the cheaper way.

@@ -1,6 +1,6 @@
 //! The ladder of recovery: when one step fails twice, a stronger one is tried.
 
-use crate::{failure::Failure, feed::Suspicion};
+use crate::{error::Failure, feed::Suspicion};
 
 /// What must succeed before a watch may go on from where the last one ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

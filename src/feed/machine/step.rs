@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use tokio::time::Instant;
 
 use super::StreamVerdict;
-use crate::{failure::Failure, feed::Suspicion};
+use crate::{error::Failure, feed::Suspicion};
 
 /// What the rest of the cache wants of a feed, and what it knows that the feed may use.
 #[derive(Debug, Clone, Default)]

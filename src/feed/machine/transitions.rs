@@ -9,7 +9,7 @@ use super::{
     recovery::{Attempt, Rung},
 };
 use crate::{
-    failure::Failure,
+    error::Failure,
     transport::{Trouble, Watch},
 };
 

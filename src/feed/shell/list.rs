@@ -7,7 +7,7 @@ use tokio::time::Instant;
 
 use super::{Shell, in_time};
 use crate::{
-    failure::Failure,
+    error::Failure,
     feed::{
         Destination, Feed, Listing, Report,
         deletes::{Check, UnconfirmedDeletes},

@@ -22,7 +22,7 @@ use super::{
     machine::{Demand, Machine, Notice, Outcome, Step, TurnFor},
     pace::Pace,
 };
-use crate::{failure::Failure, transport::Endpoint};
+use crate::{error::Failure, transport::Endpoint};
 
 struct Shell<D> {
     feed: Arc<Feed>,
@@ -230,7 +230,7 @@ impl<D: Destination> Shell<D> {
     }
 }
 
-/// Puts [`Limits::list_timeout`](crate::transport::Limits::list_timeout) on the requests of a list.
+/// Puts [`Limits::list_timeout`](crate::config::Limits::list_timeout) on the requests of a list.
 async fn in_time<T>(
     feed: &Feed,
     list: impl Future<Output = Result<T, Failure>>,

@@ -10,7 +10,7 @@ use futures::{
 
 use super::Shell;
 use crate::{
-    failure::Failure,
+    error::Failure,
     feed::{Destination, Report, machine::Outcome},
     store::Version,
     transport::{Line, Watch},

@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use crate::{
     feed::Feed,
-    informer::{Informer, InformerState},
-    routing::Command,
+    informer::{Informer, InformerState, routing::Command},
 };
 
 /// Changes to feeds' tasks, to be carried out once the lock is released. A task that is spawned on

@@ -17,7 +17,7 @@ use tokio::sync::OwnedMutexGuard;
 
 use self::leftovers::Leftovers;
 use super::{Informer, InformerState, state::Presence};
-use crate::{failure::Failure, feed::let_others_run};
+use crate::{error::Failure, feed::let_others_run};
 
 /// The most objects or namespaces that are worked on under the lock, or by an async worker, at once.
 const BATCH: usize = 256;

@@ -5,13 +5,14 @@ use super::{
     pick::{NAME, NAMESPACE, Term},
 };
 use crate::{
-    error::Error,
-    health::Scope,
+    error::{Error, Scope},
     informer::InformerState,
-    path::{Path, Step},
     plan::{Filter, field_of},
-    selector::LabelSelector,
     store::Extractor,
+    syntax::{
+        path::{Path, Step},
+        selector::LabelSelector,
+    },
 };
 
 impl<K> Query<'_, K> {

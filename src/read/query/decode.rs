@@ -6,8 +6,8 @@ use serde::de::DeserializeOwned;
 
 use super::{Partial, Query};
 use crate::{
-    decoded::Picked,
     error::{Error, Result},
+    store::decoded::Picked,
 };
 
 impl<K: DeserializeOwned + Send + Sync + 'static> Query<'_, K> {

@@ -10,9 +10,11 @@ use self::pick::Term;
 use super::{Index, IntoNamespace, Object, Reader};
 use crate::{
     error::{Error, Result},
-    path::IntoPath,
-    selector::{FieldSelector, IntoFieldSelector, IntoLabelSelector, LabelSelector},
     store::{Entry, Extractor},
+    syntax::{
+        path::IntoPath,
+        selector::{FieldSelector, IntoFieldSelector, IntoLabelSelector, LabelSelector},
+    },
 };
 
 /// Picks objects of one kind by filters. [`Reader::query`] starts one.

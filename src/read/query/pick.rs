@@ -6,14 +6,15 @@ use kube::core::ApiResource;
 
 use super::Query;
 use crate::{
-    decoded::Picked,
     error::{Error, Result},
     informer::InformerState,
-    path::{Field, Step},
     plan::{field_of, local_field},
     read::tracking::{Read, is_mapping_to, track},
-    selector::SelectorError,
-    store::{Entry, Extractor, IndexTable, Unreadable},
+    store::{Entry, Extractor, IndexTable, Unreadable, decoded::Picked},
+    syntax::{
+        path::{Field, Step},
+        selector::SelectorError,
+    },
     transport::value_if_unset,
 };
 

@@ -11,8 +11,8 @@ use super::{
     transcode::Transcoder,
 };
 use crate::{
-    json::Scanner,
     store::Header,
+    syntax::json::Scanner,
     transport::{Line, Raw, split::PageEnd},
 };
 

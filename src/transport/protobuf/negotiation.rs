@@ -15,12 +15,10 @@ use super::{
     transcode::{Encoded, Transcoder},
 };
 use crate::{
-    failure::Failure,
+    config::Limits,
+    error::Failure,
     health::WireFormat,
-    transport::{
-        Limits,
-        http::{self, Refusal},
-    },
+    transport::http::{self, Refusal},
 };
 
 /// How long a kind stays with JSON after protobuf has failed. By then the object that caused it may
@@ -77,7 +75,9 @@ impl Negotiation {
                 true => Kind::METADATA,
                 false => Kind::find(&resource.api_version, &resource.kind)?,
             },
-            label: crate::kind::KindName::from(resource).to_string().into(),
+            label: crate::syntax::kind::KindName::from(resource)
+                .to_string()
+                .into(),
             negotiation: self.clone(),
             client: client.clone(),
             origin,

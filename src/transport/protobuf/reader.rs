@@ -11,7 +11,7 @@ use super::{
     transcode::Transcoder,
 };
 use crate::{
-    failure::Failure,
+    error::Failure,
     transport::{Line, Raw, Watch, http::Response, split::PageEnd},
 };
 

@@ -4,7 +4,7 @@ use serde::de::IgnoredAny;
 use wide::u8x16;
 
 use super::Unfit;
-use crate::json::Scanner;
+use crate::syntax::json::Scanner;
 
 const LANES: usize = 16;
 

@@ -16,8 +16,8 @@ use crate::{
         endpoint::Name,
         objects::{Sight, json_of, version_of},
     },
-    path::{Path, Step},
     read::Object,
+    syntax::path::{Path, Step},
 };
 
 /// How many times a write is tried while other writers keep changing the object first.

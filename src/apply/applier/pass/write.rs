@@ -12,7 +12,7 @@ use crate::{
         compare::{Part, controller},
         objects::version_of,
     },
-    path::Path,
+    syntax::path::Path,
 };
 
 impl Pass<'_> {

@@ -1,0 +1,179 @@
+//! What is configured for one kind.
+
+use std::{fmt, marker::PhantomData};
+
+use kube::{
+    Resource,
+    core::{DynamicObject, DynamicResourceScope, NamespaceResourceScope},
+};
+
+use super::{Level, Rule};
+use crate::{
+    error::{Mistake, Problem},
+    syntax::{kind::KindName, selector::IntoLabelSelector},
+};
+
+/// A kind to cache, with the rules that hold for it alone.
+///
+/// By default a kind is cached in the namespaces that the cache as a whole covers. If it names or
+/// selects namespaces itself, or has a catch-all, it is cached in those instead.
+///
+/// ```
+/// # use k8s_openapi::api::core::v1::Secret;
+/// # use kube_cache::{Kind, Rule};
+/// let secrets = Kind::<Secret>::new()
+///     .namespace("my-system", Rule::new())
+///     .other_namespaces(Rule::new().metadata_only());
+/// let widgets = Kind::named("widgets.example.com").optional();
+/// ```
+///
+/// No method fails. A mistake, such as a kind that the server lacks, is reported by
+/// [`Builder::start`](crate::Builder::start). To give namespaces to a cluster-scoped type does not
+/// compile:
+///
+/// ```compile_fail,E0599
+/// # use k8s_openapi::api::core::v1::Node;
+/// # use kube_cache::{Kind, Rule};
+/// Kind::<Node>::new().namespace("my-system", Rule::new());
+/// ```
+#[doc(alias = "ByObject")]
+pub struct Kind<K = DynamicObject>(pub(crate) KindConfig, PhantomData<fn() -> K>);
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct KindConfig {
+    pub(crate) name: KindName,
+    pub(crate) rule: Rule,
+    pub(crate) level: Level,
+    pub(crate) single_watch: bool,
+    pub(crate) optional: bool,
+}
+
+impl KindConfig {
+    pub(crate) fn mistake(&self, problem: Problem) -> Mistake {
+        Mistake::new(format_args!("kinds.{}", self.name), problem)
+    }
+}
+
+/// Marks the scopes of resources that may be in a namespace. It cannot be named outside the crate.
+pub trait MayBeNamespaced {}
+impl MayBeNamespaced for NamespaceResourceScope {}
+impl MayBeNamespaced for DynamicResourceScope {}
+
+impl<K: Resource<DynamicType = ()>> Kind<K> {
+    /// Describes the kind of the type `K`, in that type's API version, with no rules of its own.
+    pub fn new() -> Self {
+        Self(Kind::named(KindName::of::<K>()).0, PhantomData)
+    }
+}
+
+impl Kind {
+    /// Describes a kind by a name that kubectl would take, such as `deployments.apps`, or by an
+    /// `ApiResource`. The cache asks the server which kind that is. Read it with
+    /// [`Cache::dynamic`](crate::Cache::dynamic).
+    pub fn named(name: impl Into<KindName>) -> Self {
+        let config = KindConfig {
+            name: name.into(),
+            rule: Rule::new(),
+            level: Level::default(),
+            single_watch: false,
+            optional: false,
+        };
+        Self(config, PhantomData)
+    }
+}
+
+impl<K> Kind<K> {
+    /// Sets the rule for this kind in all its namespaces. It beats the cache's rules, and is beaten
+    /// only by a rule that the kind has for a namespace.
+    #[must_use]
+    pub fn rule(mut self, rule: Rule) -> Self {
+        self.0.rule = rule;
+        self
+    }
+
+    /// Lets the cache start even if the server lacks the kind, which is otherwise a mistake. The
+    /// cache picks the kind up once it is installed. Until then, reads fail with
+    /// [`Error::NotInstalled`](crate::Error::NotInstalled).
+    ///
+    /// ```
+    /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
+    /// # use example::*; run(async |server, cache| {
+    /// let widgets = Kind::named("widgets.example.com").optional();
+    /// let cache = Cache::builder().kind(widgets).start(server.client()).await?;
+    /// cache.ready().await?;
+    /// let read = cache.dynamic("widgets.example.com")?.list();
+    /// assert!(matches!(read, Err(Error::NotInstalled { .. })));
+    /// # Ok(()) });
+    /// ```
+    #[must_use]
+    pub fn optional(mut self) -> Self {
+        self.0.optional = true;
+        self
+    }
+}
+
+impl<K: Resource<Scope: MayBeNamespaced>> Kind<K> {
+    /// Caches the kind in this namespace, even if the cache excludes it.
+    #[must_use]
+    pub fn namespace(mut self, name: impl AsRef<str>, rule: Rule) -> Self {
+        self.0.level.name(name.as_ref(), rule);
+        self
+    }
+
+    /// Caches the kind in these namespaces. One that has a rule already keeps it.
+    #[must_use]
+    pub fn namespaces(mut self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        self.0.level.name_all(names);
+        self
+    }
+
+    /// Caches the kind in namespaces whose labels match. The first selection to match counts.
+    #[must_use]
+    pub fn selected_namespaces(mut self, selector: impl IntoLabelSelector, rule: Rule) -> Self {
+        self.0.level.select(selector, rule);
+        self
+    }
+
+    /// Caches the kind in every namespace that it neither names nor selects.
+    #[must_use]
+    pub fn other_namespaces(mut self, rule: Rule) -> Self {
+        self.0.level.catch_all(rule);
+        self
+    }
+
+    /// Leaves these namespaces out for this kind.
+    #[must_use]
+    pub fn exclude_namespaces(mut self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        self.0.level.exclude(names);
+        self
+    }
+
+    /// Serves all of the kind's namespaces from one cluster-wide watch, not one each.
+    ///
+    /// That saves connections, but needs cluster-wide rights. The server applies only the selectors
+    /// that all the namespaces have in common, so it may send objects that the cache then discards.
+    /// [`Config::narrow_to`](crate::Config::narrow_to) turns the single watch off.
+    #[must_use]
+    pub fn single_watch(mut self) -> Self {
+        self.0.single_watch = true;
+        self
+    }
+}
+
+impl<K: Resource<DynamicType = ()>> Default for Kind<K> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<K> Clone for Kind<K> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone(), PhantomData)
+    }
+}
+
+impl<K> fmt::Debug for Kind<K> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}

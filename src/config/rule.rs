@@ -1,0 +1,339 @@
+//! The settings that one level gives.
+
+use std::{
+    collections::BTreeSet,
+    fmt,
+    sync::{Arc, LazyLock},
+};
+
+use super::Transform;
+use crate::{
+    error::{Mistake, Problem},
+    syntax::{
+        path::{IntoPath, Path},
+        period::Period,
+        selector::{
+            FieldSelector, IntoFieldSelector, IntoLabelSelector, LabelSelector, syntax::excerpt,
+        },
+    },
+};
+
+/// How a branch holds its objects.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Storage {
+    /// Objects are held compressed, and decoded when they are read. Those in use stay decoded,
+    /// within the [budget](crate::Builder::decoded_budget).
+    #[default]
+    Packed,
+    /// Objects are decoded when they arrive and stay so, outside the budget. Use it for a kind
+    /// whose first read must not wait for a decode.
+    Decoded,
+}
+
+/// Says which objects to cache, and in what form.
+///
+/// A rule can be given at four levels. For a kind in a namespace, each setting comes from the first
+/// of these that sets it: the kind's rule for the namespace, the kind's rule, the cache's rule for
+/// the namespace, the defaults. A method whose name begins with `and_` adds to the inherited
+/// setting, unless a more specific level replaces that setting.
+///
+/// A second call of a method replaces the first, except that `and_` methods add up. No method
+/// fails: [`Builder::start`](crate::Builder::start) reports what does not parse, with all other
+/// mistakes.
+///
+/// ```
+/// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
+/// # use example::*; run(async |server, cache| {
+/// let rule = Rule::new().labels("app=web").strip(["/spec/nodeName"]);
+/// let cache = Cache::builder().kind(Kind::<Pod>::new().rule(rule)).start(server.client()).await?;
+/// cache.ready().await?;
+///
+/// let pods = cache.reader::<Pod>()?;
+/// assert!(pods.get("team-a", "db")?.is_none());
+/// assert_eq!(pods.get("team-a", "web")?.unwrap().spec.as_ref().unwrap().node_name, None);
+/// # Ok(()) });
+/// ```
+#[derive(Debug, Clone, PartialEq)]
+pub struct Rule(pub(crate) Arc<Values>);
+
+/// The settings of a rule. One that is `None` is inherited from a less specific level.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) struct Values {
+    pub(crate) labels: Option<Vec<LabelSelector>>,
+    pub(crate) and_labels: LabelSelector,
+    pub(crate) exclude_labels: Option<LabelSelector>,
+    pub(crate) fields: Option<FieldSelector>,
+    pub(crate) and_fields: FieldSelector,
+    pub(crate) names: Option<BTreeSet<String>>,
+    pub(crate) keep: Option<Vec<Path>>,
+    pub(crate) strip: Option<Vec<Path>>,
+    pub(crate) and_strip: Vec<Path>,
+    pub(crate) transform: Option<Transform>,
+    pub(crate) and_transform: Transform,
+    pub(crate) metadata_only: Option<bool>,
+    pub(crate) storage: Option<Storage>,
+    pub(crate) resync: Option<Period>,
+    pub(crate) every_replica: Option<bool>,
+    pub(crate) mistakes: Vec<Mistake>,
+}
+
+impl Default for Rule {
+    fn default() -> Self {
+        // Most namespaces have an empty rule. Sharing it lets the plan resolve them all at once.
+        static EMPTY: LazyLock<Arc<Values>> = LazyLock::new(Arc::default);
+        Self(Arc::clone(&EMPTY))
+    }
+}
+
+impl Rule {
+    /// A rule that inherits every setting.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Caches only objects whose labels match a [`LabelSelector`], or its text, such as `app=web`.
+    /// Default: all.
+    #[doc(alias = "label_selector")]
+    #[must_use]
+    pub fn labels(self, selector: impl IntoLabelSelector) -> Self {
+        self.labels_any_of([selector])
+    }
+
+    /// Caches objects that match any of the selectors, with one watch for each.
+    #[must_use]
+    pub fn labels_any_of(
+        self,
+        selectors: impl IntoIterator<Item = impl IntoLabelSelector>,
+    ) -> Self {
+        self.edit(|rule| {
+            let parsed = selectors
+                .into_iter()
+                .map(IntoLabelSelector::into_label_selector);
+            rule.labels = Some(rule.filled("labels", parsed));
+        })
+    }
+
+    /// Opts out of inherited [`labels`](Self::labels) and [`and_labels`](Self::and_labels).
+    #[must_use]
+    pub fn all_labels(self) -> Self {
+        self.labels(LabelSelector::default())
+    }
+
+    /// Requires a match with this selector too, on top of what is inherited.
+    ///
+    /// ```
+    /// # use kube_cache::{Config, Rule};
+    /// // In team-a, an object needs both labels.
+    /// let config = Config::new()
+    ///     .defaults(Rule::new().labels("managed-by=my-controller"))
+    ///     .namespace("team-a", Rule::new().and_labels("tier=web"));
+    /// ```
+    #[must_use]
+    pub fn and_labels(self, selector: impl IntoLabelSelector) -> Self {
+        self.edit(|rule| {
+            let selector = rule.checked("andLabels", selector.into_label_selector());
+            rule.and_labels = selector.unwrap_or_default().and(&rule.and_labels);
+        })
+    }
+
+    /// Leaves out objects that match. An empty selector, the default, leaves out none.
+    #[must_use]
+    pub fn exclude_labels(self, selector: impl IntoLabelSelector) -> Self {
+        self.edit(|rule| {
+            rule.exclude_labels = rule.checked("excludeLabels", selector.into_label_selector())
+        })
+    }
+
+    /// Caches only objects that match a [`FieldSelector`], or its text. Default: all.
+    #[doc(alias("field_selector", "DefaultFieldSelector"))]
+    #[must_use]
+    pub fn fields(self, selector: impl IntoFieldSelector) -> Self {
+        self.edit(|rule| rule.fields = rule.checked("fields", selector.into_field_selector()))
+    }
+
+    /// Opts out of inherited [`fields`](Self::fields) and [`and_fields`](Self::and_fields).
+    #[must_use]
+    pub fn all_fields(self) -> Self {
+        self.fields("")
+    }
+
+    /// Requires a match with this field selector too, on top of what is inherited.
+    #[must_use]
+    pub fn and_fields(self, selector: impl IntoFieldSelector) -> Self {
+        self.edit(|rule| {
+            let selector = rule.checked("andFields", selector.into_field_selector());
+            rule.and_fields = selector.unwrap_or_default().and(&rule.and_fields);
+        })
+    }
+
+    /// Caches only objects with these names. Each has its own watch, so rights that are limited by
+    /// `resourceNames` are enough. Default: any name.
+    #[must_use]
+    pub fn names(self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        // Kinds differ in the names that they allow. These can never be a segment of a URL.
+        let check = |name: &str| {
+            if matches!(name, "" | "." | "..") || name.contains(['/', '%']) {
+                return Err(Problem::InvalidName(excerpt(name)));
+            }
+            Ok(name.to_owned())
+        };
+        self.edit(|rule| {
+            let names = rule.filled("names", names.into_iter().map(|name| check(name.as_ref())));
+            rule.names = Some(names.into_iter().collect());
+        })
+    }
+
+    /// Removes all but what the [`Path`]s lead to. An object's API version, kind, name, namespace,
+    /// uid and resource version always stay. An empty list, the default, removes nothing.
+    ///
+    /// ```
+    /// let rule = kube_cache::Rule::new().keep(["/metadata/labels", "/spec/nodeName"]);
+    /// ```
+    #[must_use]
+    pub fn keep(self, paths: impl IntoIterator<Item = impl IntoPath>) -> Self {
+        self.edit(|rule| rule.keep = Some(rule.paths("keep", paths)))
+    }
+
+    /// Removes what the [`Path`]s lead to, after [`keep`](Self::keep). Default: nothing.
+    #[must_use]
+    pub fn strip(self, paths: impl IntoIterator<Item = impl IntoPath>) -> Self {
+        self.edit(|rule| rule.strip = Some(rule.paths("strip", paths)))
+    }
+
+    /// Removes these paths too, on top of what is inherited.
+    #[must_use]
+    pub fn and_strip(self, paths: impl IntoIterator<Item = impl IntoPath>) -> Self {
+        self.edit(|rule| {
+            let paths = rule.paths("andStrip", paths);
+            rule.and_strip.extend(paths);
+        })
+    }
+
+    /// Changes each object, after [`keep`](Self::keep) and [`strip`](Self::strip). An empty
+    /// transform, the default, opts out of an inherited one.
+    #[must_use]
+    pub fn transform(self, transform: Transform) -> Self {
+        self.edit(|rule| rule.transform = Some(rule.checked_transform("transform", transform)))
+    }
+
+    /// Runs this transform too, after what is inherited.
+    #[must_use]
+    pub fn and_transform(self, transform: Transform) -> Self {
+        self.edit(|rule| {
+            let transform = rule.checked_transform("andTransform", transform);
+            rule.and_transform = std::mem::take(&mut rule.and_transform).then(transform);
+        })
+    }
+
+    /// Has the server send only the metadata of objects. Read them as `PartialObjectMeta<K>`, since
+    /// a read of the whole object fails with [`Error::MetadataOnly`](crate::Error::MetadataOnly).
+    ///
+    /// ```
+    /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
+    /// # use example::*; run(async |server, cache| {
+    /// let kind = Kind::<Pod>::new().rule(Rule::new().metadata_only());
+    /// let cache = Cache::builder().kind(kind).start(server.client()).await?;
+    /// cache.ready().await?;
+    /// assert_eq!(cache.reader::<kube::core::PartialObjectMeta<Pod>>()?.list()?.len(), 3);
+    /// # Ok(()) });
+    /// ```
+    #[doc(alias("metadata_watcher", "OnlyMetadata", "PartialObjectMetadata"))]
+    #[must_use]
+    pub fn metadata_only(self) -> Self {
+        self.edit(|rule| rule.metadata_only = Some(true))
+    }
+
+    /// Opts out of an inherited [`metadata_only`](Self::metadata_only). This is the default.
+    #[must_use]
+    pub fn full_objects(self) -> Self {
+        self.edit(|rule| rule.metadata_only = Some(false))
+    }
+
+    /// Sets how the objects are held. Default: [`Storage::Packed`].
+    #[must_use]
+    pub fn storage(self, storage: Storage) -> Self {
+        self.edit(|rule| rule.storage = Some(storage))
+    }
+
+    /// Announces every cached object again, as [`Event::Resync`](crate::Event::Resync), after each
+    /// [`Period`] or `Duration`. This sends no request. Default: off.
+    #[doc(alias = "SyncPeriod")]
+    #[must_use]
+    pub fn resync(self, period: impl Into<Period>) -> Self {
+        self.edit(|rule| rule.resync = Some(period.into()))
+    }
+
+    /// In a sharded group of replicas, makes every replica cache these objects, and not only the
+    /// replica that holds their namespace. Only the holder reconciles them, as before. Without such
+    /// a group, and for a cluster-scoped kind, it changes nothing.
+    ///
+    /// ```
+    /// # use kube_cache::{Config, Rule};
+    /// let config = Config::new()
+    ///     .namespace("my-system", Rule::new().every_replica())
+    ///     .other_namespaces(Rule::new());
+    /// ```
+    #[must_use]
+    pub fn every_replica(self) -> Self {
+        self.edit(|rule| rule.every_replica = Some(true))
+    }
+
+    /// Opts out of an inherited [`every_replica`](Self::every_replica). This is the default.
+    #[must_use]
+    pub fn one_replica(self) -> Self {
+        self.edit(|rule| rule.every_replica = Some(false))
+    }
+
+    /// Adds the rule's mistakes to `all`. `prefix` is the rule's place in a config file, and ends
+    /// in a dot.
+    pub(crate) fn report(&self, prefix: impl fmt::Display, all: &mut Vec<Mistake>) {
+        Mistake::gather(all, self.0.mistakes.iter().map(|own| own.under(&prefix)));
+    }
+
+    fn edit(mut self, change: impl FnOnce(&mut Values)) -> Self {
+        change(Arc::make_mut(&mut self.0));
+        self
+    }
+}
+
+impl Values {
+    fn checked<T>(&mut self, key: &str, parsed: Result<T, impl Into<Problem>>) -> Option<T> {
+        parsed
+            .map_err(|problem| self.mistakes.push(Mistake::new(key, problem)))
+            .ok()
+    }
+
+    fn filled<T, E: Into<Problem>>(
+        &mut self,
+        key: &str,
+        parsed: impl Iterator<Item = Result<T, E>>,
+    ) -> Vec<T> {
+        let mut parsed = parsed.peekable();
+        if parsed.peek().is_none() {
+            self.mistakes.push(Mistake::new(key, Problem::EmptyList));
+        }
+        parsed.filter_map(|item| self.checked(key, item)).collect()
+    }
+
+    fn paths(&mut self, key: &str, texts: impl IntoIterator<Item = impl IntoPath>) -> Vec<Path> {
+        let parsed = texts.into_iter().map(IntoPath::into_path);
+        parsed.filter_map(|path| self.checked(key, path)).collect()
+    }
+
+    fn checked_transform(&mut self, key: &str, transform: Transform) -> Transform {
+        let mistakes = transform.mistakes().iter();
+        self.mistakes
+            .extend(mistakes.map(|error| Mistake::new(key, error.clone())));
+        transform
+    }
+}
+
+impl fmt::Display for Storage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Packed => "packed",
+            Self::Decoded => "decoded",
+        })
+    }
+}

@@ -1,0 +1,117 @@
+//! What the parts of a cache know of its place among several replicas. The feature `replicas` has
+//! the election that decides it.
+#![cfg_attr(
+    not(all(feature = "replicas", feature = "controller")),
+    allow(dead_code, unused_imports)
+)]
+
+mod permits;
+
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
+
+use parking_lot::Mutex;
+use tokio::{sync::watch, time::Instant};
+
+pub(crate) use self::permits::{Permit, Permits};
+use crate::{
+    error::Failure,
+    health::{ReplicaHealth, Role},
+    transport::Trouble,
+};
+
+pub(crate) struct Membership {
+    pub(crate) permits: Arc<Permits>,
+    pub(crate) wish: watch::Sender<Wish>,
+    /// How long running work may keep another replica waiting.
+    pub(crate) drain_timeout: Duration,
+    /// Once the replica has left: why its Lease was not released, if it was not.
+    outcome: watch::Sender<Option<Result<(), Failure>>>,
+    left_at: OnceLock<Instant>,
+    identity: String,
+    status: Mutex<Status>,
+}
+
+/// What the program wants of its replica. It only ever moves down this list.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Wish {
+    Stay,
+    /// Once the running work has ended.
+    Leave,
+    /// The cache was dropped, so the work is aborted.
+    LeaveNow,
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct Status {
+    pub(crate) role: Role,
+    pub(crate) holders: Vec<String>,
+    /// With the requests for Leases.
+    pub(crate) trouble: Option<Trouble>,
+}
+
+impl Membership {
+    pub(crate) fn new(identity: String, is_sharded: bool, drain_timeout: Duration) -> Arc<Self> {
+        Arc::new(Self {
+            permits: Permits::new(is_sharded),
+            wish: watch::Sender::new(Wish::Stay),
+            drain_timeout,
+            outcome: watch::Sender::new(None),
+            left_at: OnceLock::new(),
+            identity,
+            status: Mutex::new(Status {
+                role: Role::Standby,
+                holders: Vec::new(),
+                trouble: None,
+            }),
+        })
+    }
+
+    pub(crate) fn ask(&self, wish: Wish) {
+        self.wish
+            .send_modify(|earlier| *earlier = wish.max(*earlier));
+    }
+
+    /// Says whether it differs from the last.
+    pub(crate) fn report(&self, status: Status) -> bool {
+        let last = std::mem::replace(&mut *self.status.lock(), status.clone());
+        if status.role != last.role {
+            tracing::info!(identity = self.identity, role = %status.role, "the replica has a new role");
+        }
+        status != last
+    }
+
+    /// What keeps the replica from holding anything, so that nobody waits for that in vain.
+    pub(crate) fn trouble(&self) -> Option<Trouble> {
+        match self.left_at.get() {
+            Some(at) => Some(Trouble::after(None, Failure::Left, *at)),
+            None => self.status.lock().trouble.clone(),
+        }
+    }
+
+    pub(crate) fn health(&self, namespaces: Option<usize>) -> ReplicaHealth {
+        let status = self.status.lock();
+        ReplicaHealth {
+            identity: self.identity.clone(),
+            role: status.role,
+            holders: status.holders.clone(),
+            namespaces,
+            failure: status.trouble.as_ref().map(|t| t.failure.clone()),
+        }
+    }
+
+    pub(crate) fn end(&self, outcome: Result<(), Failure>) {
+        self.left_at.get_or_init(Instant::now);
+        self.status.lock().role = Role::Left;
+        self.outcome.send_replace(Some(outcome));
+    }
+
+    pub(crate) async fn ended(&self) -> Result<(), Failure> {
+        let mut outcomes = self.outcome.subscribe();
+        let outcome = outcomes.wait_for(Option::is_some).await;
+        let outcome = outcome.ok().and_then(|outcome| outcome.clone());
+        outcome.unwrap_or(Err(Failure::Stopped))
+    }
+}
