@@ -73,7 +73,7 @@ pub enum Error {
     /// The object exists and is [someone else's](super::Applier::adopt). Nothing was written.
     #[error(
         "{object} exists and is not ours: {}",
-        owner.as_ref().map_or("our field manager owns none of its fields".into(), |owner| format!("it belongs to {owner}"))
+        owner.as_ref().map_or("our field manager did not make it; Applier::adopt(true) takes it".into(), |owner| format!("it belongs to {owner}"))
     )]
     #[non_exhaustive]
     NotOurs {
@@ -81,6 +81,19 @@ pub enum Error {
         object: ObjectName,
         /// The kind and name of its controller, or else of its first owner.
         owner: Option<String>,
+    },
+    /// The desired object came from a reader that was shown only a part of it, and the apply would
+    /// wipe another part. Nothing was written.
+    #[error(
+        "this apply would wipe {field} of {object}, which the cache hides from its readers; build \
+         the desired object yourself, with every field that you want"
+    )]
+    #[non_exhaustive]
+    WouldWipe {
+        /// The object.
+        object: ObjectName,
+        /// A JSON Pointer to the hidden part.
+        field: String,
     },
     /// The resulting object does not fit the type that was asked for. The apply itself succeeded.
     #[error("{object} does not decode at {field:?}: {reason}")]

@@ -21,7 +21,7 @@ impl Builder {
         let names: Vec<_> = names.map(|name| (name.clone(), false)).collect();
         let mut answers = discover(client, &self.limits, &names).await.into_iter();
         for target in origins.targets_mut() {
-            mistakes.extend(target.check_namespace().err());
+            mistakes.extend(target.resolve_namespace(&self.config).err());
             let Some(name) = target.kind_name() else {
                 continue;
             };

@@ -21,7 +21,6 @@ mod across;
 mod answer;
 mod bypass;
 mod doubt;
-mod loss;
 mod on_read;
 mod read;
 mod request;
@@ -36,7 +35,7 @@ use kube::{Client, client::Body, core::ApiResource};
 
 use self::{bypass::Bypassed, on_read::Refusals, request::Address};
 pub use crate::cache::{KindStats, Reason};
-use crate::{cache::Cache, syntax::kind::KindName};
+use crate::{cache::Cache, informer::Handout, syntax::kind::KindName};
 
 /// The settings of a cached client, for [`Cache::cached_client_with`].
 ///
@@ -163,7 +162,9 @@ impl Service {
             Method::GET if address.is_watch() => Reason::Watch,
             Method::GET => {
                 let response = self.read(&address, request).await?;
-                return self.note_read_whole(&address, response).await;
+                return self
+                    .note_read_whole(&address, response, Handout::Read)
+                    .await;
             }
             Method::POST | Method::PUT | Method::PATCH | Method::DELETE => {
                 return Box::pin(self.write(&address, request)).await;

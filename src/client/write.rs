@@ -4,7 +4,10 @@ use http::{Method, Request};
 use kube::client::Body;
 
 use super::{Answer, Reason, Service, buffer, request::Address};
-use crate::{informer::Subject, syntax::json};
+use crate::{
+    informer::{Handout, Subject},
+    syntax::json,
+};
 
 impl Service {
     pub(super) async fn write(&self, address: &Address<'_>, request: Request<Body>) -> Answer {
@@ -45,6 +48,7 @@ impl Service {
         }
         let (response, body) = buffer(response).await?;
         write.accepted(body, is_delete).await;
-        self.note_read_whole(address, response).await
+        self.note_read_whole(address, response, Handout::Written)
+            .await
     }
 }

@@ -265,7 +265,9 @@ impl Config {
     /// misspelt: it is that of a Rust type, or of an optional kind.
     pub(crate) fn expects_kind(&self, name: &KindName) -> bool {
         let mut optional = self.kinds.iter().filter(|kind| kind.optional);
-        name.api_version().is_some()
+        // The groups without a dot are those of Kubernetes' first kinds, which every server has.
+        name.api_version()
+            .is_some_and(|version| version.contains('.'))
             || optional.any(|kind| kind.name.is_same(None, name) || name.is_same(None, &kind.name))
     }
 
@@ -341,5 +343,14 @@ impl Config {
     /// Removes the kind at this index of [`kind_names`](Self::kind_names).
     pub(crate) fn remove_kind(&mut self, index: usize) {
         self.kinds.remove(index);
+    }
+
+    /// Whether the cache or any kind names this namespace.
+    pub(crate) fn any_level_names(&self, name: &str) -> bool {
+        self.names_namespace(name)
+            || self
+                .kinds
+                .iter()
+                .any(|kind| kind.level.named.contains_key(name))
     }
 }

@@ -185,7 +185,8 @@ impl Rule {
     }
 
     /// Removes all but what the [`Path`]s lead to. An object's API version, kind, name, namespace,
-    /// uid and resource version always stay. An empty list, the default, removes nothing.
+    /// uid, resource version, finalizers and deletion timestamp always stay. An empty list, the
+    /// default, removes nothing.
     ///
     /// ```
     /// let rule = kube_cache::Rule::new().keep(["/metadata/labels", "/spec/nodeName"]);

@@ -62,7 +62,6 @@ pub(super) struct Intake<K> {
     state: SharedState,
     shared_out: SharedOutKinds,
     warned_of_labels: bool,
-    warned_of_finalizers: bool,
 }
 
 impl<K> Intake<K> {
@@ -85,7 +84,6 @@ impl<K> Intake<K> {
             state,
             shared_out,
             warned_of_labels: false,
-            warned_of_finalizers: false,
         }
     }
 
@@ -185,15 +183,6 @@ impl<K> Intake<K> {
                 return;
             }
         };
-        if !self.warned_of_finalizers && object.hides_finalization() {
-            self.warned_of_finalizers = true;
-            tracing::warn!(
-                kind = self.primary.reader.informer().read(InformerState::label),
-                "a transform of a controller's primary kind may hide finalizers or deletions from \
-                 the reconciler, which breaks kube's finalizer(); keep /metadata/finalizers and \
-                 /metadata/deletionTimestamp"
-            );
-        }
         let (key, mut state) = (Key::of(&object), self.state.lock());
         state.queue.insert(&key).announced = Some(Version::of(&object));
         let now = state.now();

@@ -21,8 +21,14 @@ impl InformerState {
         let spot = |(namespace, slot): (Option<&Arc<str>>, &Slot<IngestRule>)| {
             let origin = self.feed(slot.wanted.as_ref()?).key.origin;
             let labels = self.labels_of_missing(namespace.map_or("", |name| name), slot)?;
-            let named = self.routing.slots().filter_map(|(name, _)| name);
-            let excluded = named.take_while(|_| namespace.is_none());
+            // It does no harm to list a namespace twice, and a URL has no room for thousands.
+            let is_apart = |slot: &Slot<IngestRule>| {
+                slot.wanted
+                    .as_ref()
+                    .is_none_or(|route| self.feed(route).key.origin != origin)
+            };
+            let slots = self.routing.slots().take_while(|_| namespace.is_none());
+            let excluded = slots.filter_map(|(name, slot)| name.filter(|_| is_apart(slot)));
             let fields = excluded.fold(FieldSelector::default(), |fields, name| {
                 fields.with_term("metadata.namespace", false, &**name)
             });

@@ -85,6 +85,7 @@ impl Informer {
     /// Call it once a tick. It frees what has been idle.
     pub(crate) fn tick(self: &Arc<Self>) {
         self.demand.age();
+        self.masks.sweep();
         self.views.sweep_stand_ins();
         self.packer.rest();
         if self.read(|state| state.table.age_indexes(IDLE_TICKS)) {

@@ -12,10 +12,10 @@ mod demand;
 mod filters;
 #[cfg(feature = "testing")]
 mod freeze;
-mod hidden;
 mod ingest_rule;
 mod listing;
 mod lock;
+mod masks;
 pub(crate) mod membership;
 mod observe;
 mod origin;
@@ -34,12 +34,17 @@ use std::sync::{Arc, OnceLock, atomic::AtomicUsize};
 
 use parking_lot::Mutex;
 
-pub(crate) use self::{awaited::Awaited, ready::ready, reroute::Vanished, state::InformerState};
+pub(crate) use self::{
+    awaited::Awaited,
+    masks::{Guard, Handout, Verb, has_masks},
+    ready::ready,
+    reroute::Vanished,
+    state::InformerState,
+};
 use self::{cost::CostWarnings, demand::Demand, lock::Lock, membership::Membership};
 #[cfg(feature = "client")]
 pub(crate) use self::{
     coverage::Shortfall,
-    hidden::Mask,
     own_writes::{Fate, NoteId, Standing, Subject},
 };
 use crate::{
@@ -59,7 +64,7 @@ pub(crate) struct Informer {
     pub(crate) views: Views,
     pub(crate) feeds: Arc<FeedGroup>,
     gets: SharedGets,
-    hidden: hidden::Hidden,
+    pub(crate) masks: masks::MaskHistory,
     #[cfg(feature = "client")]
     own_writes: own_writes::OwnWrites,
     /// How often a read that cannot return an error has left something out, and the latest cause.
@@ -88,7 +93,7 @@ impl Informer {
             views: Views::new(context.budget.clone()),
             feeds,
             gets: SharedGets::default(),
-            hidden: Default::default(),
+            masks: Default::default(),
             #[cfg(feature = "client")]
             own_writes: Default::default(),
             left_out: Mutex::default(),

@@ -8,6 +8,7 @@ use super::{
     Informer, InformerState,
     ingest_rule::{IngestRule, KindInfo},
     lock::Turn,
+    masks::mask_of,
     routing::{Routing, Want},
     state::Presence,
 };
@@ -179,7 +180,7 @@ impl Turn {
         let informer = &self.informer;
         let (known, mut routing) =
             informer.read(|state| (state.kind.clone(), state.routing.clone()));
-        informer.hidden.retire_all(&routing);
+        informer.masks.retire_all(&routing);
         let exit = match vanished {
             Some(Vanished(signs)) if signs == informer.feeds.signs_of_life() => Exit::Deleted(None),
             _ => Exit::Dropped,
@@ -306,7 +307,8 @@ impl Turn {
         let Some(named) = change else {
             return;
         };
-        (informer.hidden).retire(namespace, informer.rule_mask(namespace));
+        let mask = informer.read(|state| mask_of(state.routing.slot(namespace)));
+        (informer.masks).retire(Some(namespace.clone()), mask.map(Arc::new));
         let edits = leaving
             .iter()
             .flat_map(|objects| removals(objects, &Exit::Dropped))

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     error::{Error, Result},
-    informer::InformerState,
+    informer::{Handout, InformerState, has_masks},
     store::Unreadable,
     syntax::json,
     transport::Raw,
@@ -19,10 +19,10 @@ use crate::{
 impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
     /// Returns an object as [`get`](Self::get) does, but asks the server with one GET where the
     /// cache cannot tell. That is so for a miss under a selector, in a metadata-only branch, and in
-    /// a namespace that is not cached, not synced or too stale.
+    /// a namespace that is not cached, has not synced or is stale.
     ///
-    /// Where the cache can tell, its answer counts, even from a branch that is stale or behind a
-    /// write of yours; see [`wait_for_write`](Self::wait_for_write) and [`is_fresh`](Self::is_fresh).
+    /// Where the cache can tell, its answer counts, even if it has yet to show a write of yours; see
+    /// [`wait_for_write`](Self::wait_for_write).
     ///
     /// Calls for one object at the same time share a GET, but never one that was sent before the
     /// call. It needs the right to `get`, and uses the [client](crate::Builder::client_for) of the
@@ -56,7 +56,8 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
                 Lookup::Unknown => Ok(None),
             });
         let is_filtered = match cached {
-            Ok(Some(answer)) => return Ok(answer),
+            Ok(Some(answer)) if self.is_fresh(namespace) => return Ok(answer),
+            Ok(Some(_)) => false,
             Ok(None) => true,
             Err(
                 Error::MetadataOnly { .. }
@@ -100,9 +101,9 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
         if let Some(raw) = &raw
             && key.needs_body
             && !key.left_out.may_hide()
-            && self.informer.has_masks(namespace)
+            && has_masks(&self.informer, namespace)
         {
-            self.informer.note_read_whole(&raw.json);
+            self.informer.masks.note_whole(&raw.json, Handout::Read);
         }
         let decode = |raw: Raw| {
             let json = key.left_out.apply(raw.json.trim_ascii());

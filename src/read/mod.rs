@@ -143,9 +143,10 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
     /// saves time and memory. The cache still has the whole objects for other readers, for the
     /// filters of queries and for appliers.
     ///
-    /// An object's name, namespace, uid and resource version always stay. Do not pass such an
-    /// object to `replace`, which would remove from the server what was left out. Each different
-    /// set of paths takes about 1 KB for as long as the cache lives.
+    /// What no [`Transform`](crate::Transform) can remove always stays. A cached client and an
+    /// applier refuse to write such an object back if that would wipe what was left out; the plain
+    /// client cannot know. Each different set of paths takes about 1 KB for as long as the cache
+    /// lives.
     ///
     /// ```
     /// # use k8s_openapi::api::core::v1::Pod;

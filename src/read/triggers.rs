@@ -43,13 +43,6 @@ impl<K> Object<K> {
         selector.matches_with(|key| self.entry.label(key))
     }
 
-    /// Whether it has finalizers, and its transform may hide them or the start of its deletion.
-    pub(crate) fn hides_finalization(&self) -> bool {
-        let hidden = self.entry.provenance().hidden;
-        (hidden.has(MetaField::Finalizers) || hidden.has(MetaField::DeletionTimestamp))
-            && (self.meta_digests()).is_some_and(|sent| sent.get(MetaField::Finalizers).is_some())
-    }
-
     /// The bytes that keeping this version takes.
     pub(crate) fn packed_size(&self) -> usize {
         self.entry.size()

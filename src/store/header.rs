@@ -110,7 +110,7 @@ impl<'a> Header<'a> {
         Some(())
     }
 
-    pub(super) fn metadata(&self) -> &'a [u8] {
+    pub(crate) fn metadata(&self) -> &'a [u8] {
         self.metadata.value
     }
 

@@ -6,7 +6,7 @@ use kube::Client;
 
 use super::Source;
 use crate::{
-    config::{Tenants, check_name},
+    config::{Config, Tenants, check_name},
     error::{Mistake, Problem},
     syntax::kind::{KindName, ServedKind},
 };
@@ -23,6 +23,8 @@ pub struct Target {
     place: Reach,
     /// The names of its kind: the user's, and then the server's. Empty stands for every kind.
     kind: Vec<KindName>,
+    /// Whether its namespace would be part of the catch-all without it.
+    is_among_others: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -39,6 +41,7 @@ impl Target {
         Self {
             place: Reach::Namespace(name.into()),
             kind: Vec::new(),
+            is_among_others: false,
         }
     }
 
@@ -47,6 +50,7 @@ impl Target {
         Self {
             place: Reach::Other,
             kind: Vec::new(),
+            is_among_others: false,
         }
     }
 
@@ -55,6 +59,7 @@ impl Target {
         Self {
             place: Reach::Cluster,
             kind: Vec::new(),
+            is_among_others: false,
         }
     }
 
@@ -87,11 +92,12 @@ impl Target {
         }
     }
 
-    pub(crate) fn check_namespace(&self) -> Result<(), Mistake> {
-        match &self.place {
-            Reach::Namespace(name) => check_name(name).map_err(|problem| self.mistake(problem)),
-            Reach::Other | Reach::Cluster => Ok(()),
-        }
+    pub(crate) fn resolve_namespace(&mut self, config: &Config) -> Result<(), Mistake> {
+        let Reach::Namespace(name) = &self.place else {
+            return Ok(());
+        };
+        self.is_among_others = !config.any_level_names(name);
+        check_name(name).map_err(|problem| self.mistake(problem))
     }
 
     /// The place of a mistake is the code that made the target.
@@ -107,7 +113,7 @@ impl Target {
 
     /// Whether it names every object that `other` does.
     fn includes(&self, other: &Self) -> bool {
-        self.place == other.place
+        (self.place == other.place || self.place == Reach::Other && other.is_among_others)
             && (self.kind.is_empty() || self.kind.iter().any(|name| other.kind.contains(name)))
     }
 }
@@ -170,7 +176,8 @@ impl Origins {
         let clients = (1..).zip(&self.0).filter(|(_, (target, origin))| {
             matches!(origin, Origin::Client(_)) && target.includes(source)
         });
-        let closest = clients.max_by_key(|(_, (target, _))| !target.kind.is_empty());
+        let closest = clients
+            .max_by_key(|(_, (target, _))| (target.place == source.place, !target.kind.is_empty()));
         closest.map_or(0, |(number, _)| number)
     }
 

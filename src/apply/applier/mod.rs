@@ -116,7 +116,7 @@ impl Applier {
     /// - `false`: the apply fails with [`Error::NotOurs`].
     /// - By default, a desired object with owner references is treated as under `false`. One without
     ///   them may add to the object, as a label does. But until our field manager has written that
-    ///   object, an apply that would change a field of another manager fails in the same way.
+    ///   object, and more of it than metadata, an apply that would change a field of another manager fails in the same way.
     ///
     /// Whether an object is ours is decided by the first of these that applies:
     ///
@@ -124,8 +124,8 @@ impl Applier {
     ///   references.
     /// - If both objects have owner references, the live one must have the desired controller, or
     ///   one of the desired owners if none of them is a controller.
-    /// - Otherwise our field manager must own one of its fields, unless we send nothing but its
-    ///   name.
+    /// - Otherwise our field manager must have written it, and more than its metadata if we send
+    ///   more. An apply of nothing but a name is always allowed.
     ///
     /// ```no_run
     /// # use k8s_openapi::api::core::v1::Secret;
@@ -177,6 +177,7 @@ impl Applier {
     /// - [`Error::NotOurs`] if the name is taken by [someone else's](Self::adopt) object.
     /// - [`Error::OwnerDeleted`] if it would add an owner that is gone or is being deleted.
     /// - [`Error::Deleted`] if `desired` has a uid or a resource version, and the object is gone.
+    /// - [`Error::WouldWipe`] if `desired` came from a reader that was not shown all that we own.
     /// - [`Error::AmbiguousElement`], [`Error::NotAQuantity`] or [`Error::Unmatched`] from a rule.
     /// - [`Error::Refused`] or [`Error::Request`] if a request fails.
     pub async fn apply(&self, desired: &impl Serialize) -> Result<Applied, Error> {

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::{
+    claim::shows_maker,
     fields::Fields,
     intent::{Intent, entries},
 };
@@ -19,11 +20,7 @@ impl Intent<'_> {
 
     /// Whether an apply to `live` may take fields from other managers.
     pub(in crate::apply) fn may_force(&self, live: &Value) -> bool {
-        self.adopts.is_some() || self.has_owners() || self.has_written(live)
-    }
-
-    fn has_written(&self, live: &Value) -> bool {
-        entries(live).any(|entry| self.is_by_our_manager(entry))
+        self.adopts.is_some() || self.has_owners() || self.has_made(live)
     }
 
     /// Whether `live` may be written at all. Where that takes it to be ours, it goes by its owner
@@ -46,7 +43,15 @@ impl Intent<'_> {
         }
         // An apply of nothing but a name leaves no entry in `managedFields`. It also takes nothing
         // from anybody, so it is always allowed.
-        self.has_written(live) || self.owned(live).is_empty()
+        self.has_made(live) || self.owned(live).is_empty()
+    }
+
+    /// Whether our manager has written `live`. A label or a finalizer of ours gives us no right to the
+    /// rest of it.
+    fn has_made(&self, live: &Value) -> bool {
+        let sends_content = self.owned(live).keys().any(|name| name != "metadata");
+        let mut ours = entries(live).filter(|entry| self.is_by_our_manager(entry));
+        ours.any(|entry| !sends_content || shows_maker(entry))
     }
 }
 

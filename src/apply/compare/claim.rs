@@ -1,22 +1,36 @@
-//! Keeps our manager's entry in the `managedFields` of an object that has no owner reference.
+//! Keeps our manager's entry in the `managedFields` of an object that we made.
 //!
-//! That entry is all that shows such an object to be ours, and the server drops it once others have
+//! That entry may be all that shows the object to be ours, and the server drops it once others have
 //! changed every field that we sent. So each apply also sends an empty `generateName`. The server
 //! records who sent it and stores nothing, so the object looks the same and no edit takes it away.
 
 use serde_json::{Map, Value};
 
 use super::{
-    intent::{Intent, Part},
+    fields::Fields,
+    intent::{Intent, Part, entries},
     place::Place,
 };
 
 pub(super) const CLAIM: &str = "generateName";
+/// As the server names it in a conflict.
+pub(in crate::apply) const CLAIM_FIELD: &str = ".metadata.generateName";
 
 impl Intent<'_> {
     /// Whether an apply of `wanted` adds the claim to an object that lacks it.
     pub(super) fn adds_claim(&self, wanted: &Map<String, Value>, live: &Value) -> bool {
-        self.is_appliers && !self.has_owners() && self.may_claim(wanted, live)
+        // The server sees each claim as a new value, so a second manager's would be a conflict.
+        let is_taken = || {
+            !self
+                .root(live)
+                .field("metadata")
+                .field(CLAIM)
+                .others
+                .is_empty()
+        };
+        let mut ours = entries(live).filter(|entry| self.is_by_our_manager(entry));
+        let is_ours = live.is_null() || ours.any(shows_maker);
+        self.is_appliers && is_ours && self.may_claim(wanted, live) && !is_taken()
     }
 
     /// Whether an apply of `wanted` sends again the claim that we have on the object at `root`.
@@ -34,4 +48,14 @@ impl Intent<'_> {
 
 pub(super) fn claim(body: &mut Value) {
     body["metadata"][CLAIM] = "".into();
+}
+
+/// Whether an entry of `managedFields` has a claim, or anything outside the metadata.
+pub(super) fn shows_maker(entry: &Value) -> bool {
+    Fields::of(entry).is_some_and(|fields| {
+        fields.names().any(|name| name != "metadata")
+            || fields
+                .child("f:metadata")
+                .is_some_and(|metadata| metadata.names().any(|name| name == CLAIM))
+    })
 }

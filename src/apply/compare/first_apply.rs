@@ -8,15 +8,17 @@ use serde_json::Value;
 
 use super::{
     fields::Fields,
-    intent::{Intent, entries},
+    intent::{Intent, Part, entries},
     pairing::pair,
     place::Place,
 };
 
 #[derive(Default)]
 struct Evidence {
-    /// Our updates own a value as we send it, or made a map or list that we send into.
-    carries_on: bool,
+    /// Our updates own a value as we send it.
+    has_value: bool,
+    /// They made a map or list that we send into.
+    made_map: bool,
     /// Only others own a value that we send, as after their edit of what we had applied.
     is_contested: bool,
 }
@@ -36,7 +38,10 @@ impl Intent<'_> {
                 ..self.root(live)
             };
             evidence.gather(&root, &sent);
-            evidence.carries_on && !evidence.is_contested
+            // A status has no claim, so the map that is left after the removal of all that we applied
+            // would pass for one that we have yet to apply to.
+            let made_map = evidence.made_map && self.part == Part::Object;
+            (evidence.has_value || made_map) && !evidence.is_contested
         })
     }
 }
@@ -49,11 +54,11 @@ impl Evidence {
         }
         if !place.is_merged() {
             let is_stored = || (place.schema).stores(&place.field_path, Some(sent), place.live);
-            self.carries_on |= place.ours.is_some() && is_stored();
+            self.has_value |= place.ours.is_some() && is_stored();
             self.is_contested |= place.ours.is_none() && !place.others.is_empty();
             return;
         }
-        self.carries_on |= place.ours.is_some_and(Fields::is_member);
+        self.made_map |= place.ours.is_some_and(Fields::is_member);
         for (name, value) in sent.as_object().into_iter().flatten() {
             self.gather(&place.field(name), value);
         }

@@ -26,8 +26,10 @@ use serde_json::Value;
 
 pub(super) use self::{
     adoption::{added_owners, controller, is_made_by, name_of_owner, owner_of},
+    claim::CLAIM_FIELD,
     defaults::{PublishedSchema, Question},
     intent::{Intent, Part},
+    secret::changes_string_data,
 };
 use super::{Error, Fingerprint, Ignore, IgnoreRule};
 use crate::syntax::path::Path;

@@ -93,6 +93,12 @@ impl Intent<'_> {
         names.any(|name| !self.desired["metadata"][name].is_null())
     }
 
+    /// The desired object, if it has the fields that show it to come from a read.
+    pub(in crate::apply) fn as_read(&self) -> Option<&Value> {
+        let has = |name| !self.desired["metadata"][name].is_null();
+        (has("creationTimestamp") || has("uid") && self.has_version()).then_some(&self.desired)
+    }
+
     /// Whether the caller has set a resource version as a precondition.
     pub(in crate::apply) fn has_version(&self) -> bool {
         !self.desired["metadata"]["resourceVersion"].is_null()

@@ -3,7 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value};
 
-use super::place::Place;
+use super::{fields::Fields, place::Place};
 
 /// Moves the keys of `stringData` to `data`, where they win as they would on the server. Only a key
 /// that is owned in `data` goes when it is no longer sent.
@@ -42,4 +42,20 @@ pub(super) fn spare_keys_of_others(root: &Place<'_>, wanted: &mut Map<String, Va
     {
         wanted.insert("data".into(), Map::new().into());
     }
+}
+
+/// Whether `body` changes a key that a manager has applied as `stringData`. Nobody owns that key in
+/// `data`, so the server would report no conflict.
+pub(in crate::apply) fn changes_string_data(body: &Value, live: &Value) -> bool {
+    let entries = live["metadata"]["managedFields"]
+        .as_array()
+        .into_iter()
+        .flatten();
+    let mut keys = entries
+        .filter_map(|entry| Fields::of(entry)?.child("f:stringData"))
+        .flat_map(Fields::names);
+    keys.any(|key| {
+        let (sent, stored) = (&body["data"][key], &live["data"][key]);
+        !sent.is_null() && !stored.is_null() && sent != stored
+    })
 }

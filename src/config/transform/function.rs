@@ -76,11 +76,11 @@ impl Function {
     }
 }
 
-/// Sets the text fields `keys` of `changed` back to what they are in `original`.
+/// Sets the fields `keys` of `changed` back to what they are in `original`.
 fn restore(changed: &mut Map<String, Value>, original: &[u8], keys: &[&str]) {
     for &key in keys {
-        match json::member(original, key).and_then(json::text) {
-            Some(value) => changed.insert(key.to_owned(), value.into()),
+        match json::member(original, key).and_then(|text| serde_json::from_slice(text).ok()) {
+            Some(value) => changed.insert(key.to_owned(), value),
             None => changed.remove(key),
         };
     }

@@ -10,14 +10,17 @@ use std::{borrow::Cow, fmt};
 use kube::{Resource, core::ApiResource};
 use serde::{Serialize, de::DeserializeOwned};
 
-use self::{function::Function, prune::Prune};
+use self::{
+    function::Function,
+    prune::{Prune, is_identity},
+};
 use crate::syntax::path::{IntoPath, Path, PathError, Step};
 
 /// A chain of changes that an object goes through before it is stored. Give it to
 /// [`Rule::transform`](crate::Rule::transform).
 ///
 /// No step can change an object's identity: its API version, kind, name, namespace, uid and
-/// resource version. Selectors go by the labels that the server sent, whatever a step does to them.
+/// resource version. Its finalizers and deletion timestamp always stay too. Selectors go by the labels that the server sent, whatever a step does to them.
 ///
 /// ```
 /// # use k8s_openapi::api::core::v1::Secret;
@@ -174,7 +177,7 @@ impl Transform {
     /// Whether no step can change anything at or under `path`.
     pub(crate) fn spares(&self, path: &[Step]) -> bool {
         self.stages.iter().all(|stage| match stage {
-            Stage::Function(_) => false,
+            Stage::Function(_) => is_identity(path),
             Stage::Prune(prune, paths) => prune.spares(paths, path),
         })
     }

@@ -7,8 +7,16 @@ use crate::syntax::{
     path::{Path, Step},
 };
 
-/// The fields of `metadata` that, with `apiVersion` and `kind`, no transform may change.
-pub(super) const IDENTITY: [&str; 4] = ["name", "namespace", "uid", "resourceVersion"];
+/// The fields of `metadata` that, with `apiVersion` and `kind`, no transform may change. Without
+/// the last two, a reconciler would drop the finalizers of others, and never clean up.
+pub(super) const IDENTITY: [&str; 6] = [
+    "name",
+    "namespace",
+    "uid",
+    "resourceVersion",
+    "finalizers",
+    "deletionTimestamp",
+];
 
 static IDENTITY_PATHS: LazyLock<Vec<Vec<Step>>> = LazyLock::new(|| {
     let key = |key: &str| Step::Key(key.to_owned());
@@ -53,7 +61,7 @@ impl Prune {
             let mut pairs = stripped.iter().zip(path);
             pairs.any(|pair| matches!(pair, (Step::Key(a), Step::Key(b)) if a != b))
         };
-        IDENTITY_PATHS.iter().any(|identity| keeps(identity))
+        is_identity(path)
             || match self {
                 Self::Keep => paths.any(keeps),
                 Self::Strip => paths.all(misses),
@@ -109,4 +117,11 @@ fn tails<'a>(paths: &[&'a [Step]], index: usize, child: &Member<'_>) -> Tails<'a
         .filter(|(step, _)| step.matches(index, child))
         .map(|(_, tail)| tail)
         .collect()
+}
+
+/// Whether `path` is at or under a field that no transform may change.
+pub(super) fn is_identity(path: &[Step]) -> bool {
+    IDENTITY_PATHS
+        .iter()
+        .any(|identity| path.starts_with(identity))
 }

@@ -1,7 +1,10 @@
 use fastrand::Rng;
 
 use super::{Command::*, *};
-use crate::syntax::selector::{FieldSelector, LabelSelector};
+use crate::{
+    plan::WatchSpec,
+    syntax::selector::{FieldSelector, LabelSelector},
+};
 
 type Rule = &'static str;
 type Branch = Option<(Option<&'static str>, Arc<Rule>)>;

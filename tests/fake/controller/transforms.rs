@@ -90,24 +90,29 @@ async fn predicates_and_the_start_of_a_deletion_see_what_was_stripped() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_transform_that_hides_what_a_finalizer_needs_gets_one_warning() {
-    let [finalizers, deletion] = ["/metadata/finalizers", "/metadata/deletionTimestamp"];
-    for (kept, expected) in [
-        (vec!["/spec"], 1),
-        (vec![finalizers], 1),
-        (vec![deletion], 1),
-        (vec![finalizers, deletion], 0),
+async fn no_transform_hides_what_a_finalizer_needs() {
+    let forgetful = |mut object: Deployment| {
+        (
+            object.metadata.finalizers,
+            object.metadata.deletion_timestamp,
+        ) = (None, None);
+        object
+    };
+    for transform in [
+        Transform::keep(["/spec"]),
+        Transform::strip(["/metadata/*"]),
+        Transform::map(forgetful),
     ] {
-        let (log, _capturing) = crate::support::Log::capture();
-        let warnings = || log.text().matches("may hide finalizers").count();
-        let cluster = cluster(Transform::keep(kept)).await;
+        let cluster = cluster(transform).await;
         let running = Running::idle(cluster.controller()).settled().await;
-        assert_eq!(warnings(), 0);
-        for id in ["a/one", "a/two"] {
-            let patch = json!({"metadata": {"finalizers": ["a.io/b"]}});
-            cluster.server.put(&deployment(id, patch));
-        }
-        assert_eq!(running.results().await, ["a/one", "a/two"]);
-        assert_eq!(warnings(), expected);
+        let patch = json!({"metadata": {"finalizers": ["a.io/b"]}});
+        cluster.server.put(&deployment("a/one", patch));
+        let api = kube::Api::<Deployment>::namespaced(cluster.server.client(), "a");
+        api.delete("one", &Default::default()).await.unwrap();
+        assert!(running.results().await.contains(&"a/one".to_owned()));
+        let reader = cluster.cache.reader::<Deployment>().unwrap();
+        let cached = reader.get("a", "one").unwrap().unwrap();
+        assert_eq!(cached.metadata.finalizers, Some(vec!["a.io/b".into()]));
+        assert!(cached.metadata.deletion_timestamp.is_some());
     }
 }

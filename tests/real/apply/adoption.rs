@@ -281,3 +281,70 @@ async fn an_owner_is_confirmed_with_the_right_to_list_it() {
         }
     }
 }
+
+fn only_label(rig: &Rig, key: &str) -> Value {
+    let mut object = rig.with(&format!("/metadata/labels/{key}"), "yes");
+    object
+        .as_object_mut()
+        .unwrap()
+        .retain(|name, _| ["apiVersion", "kind", "metadata"].contains(&&**name));
+    object
+}
+
+#[tokio::test]
+async fn a_label_of_ours_gives_no_right_to_the_rest_of_an_object() {
+    let rig = Rig::new(config_map()).await;
+    rig.remote
+        .create("user", &rig.with("/data/key", "theirs"))
+        .await
+        .unwrap();
+    let (_, applier) = rig.applier(Rule::new()).await;
+    assert_eq!(outcome(&applier, &only_label(&rig, "seen")).await, Patched);
+    for owners in ["", "db!"] {
+        assert_is!(
+            applier.apply(&rig.owned_by(owners).await).await,
+            Err(Error::NotOurs { .. })
+        );
+    }
+    assert_eq!(rig.remote.get().await["data"]["key"], "theirs");
+}
+
+#[tokio::test]
+async fn two_managers_add_to_one_object() {
+    let rig = Rig::new(config_map()).await;
+    let (cache, first) = rig.applier(Rule::new()).await;
+    let second = Applier::new::<ConfigMap>(&cache, "second");
+    assert_eq!(outcome(&first, &rig.object).await, Created);
+    assert_eq!(outcome(&second, &only_label(&rig, "seen")).await, Patched);
+    for value in ["1", "2"] {
+        let mut more = only_label(&rig, "seen");
+        more["data"] = json!({"more": value});
+        assert_eq!(outcome(&second, &more).await, Patched);
+    }
+    rig.remote
+        .merge("user", json!({"data": {"key": "edited"}}))
+        .await;
+    rig.settle(&cache).await;
+    assert_eq!(outcome(&first, &rig.object).await, Patched);
+}
+
+#[tokio::test]
+async fn a_secret_that_a_user_applied_as_string_data_is_not_overwritten() {
+    let rig = Rig::new(secret(json!({"password": "ours"}))).await;
+    let theirs = rig.with("/stringData/password", "theirs");
+    let before = rig.remote.apply("user", &theirs).await.unwrap();
+    let (_, applier) = rig.applier(Rule::new()).await;
+    assert_is!(applier.apply(&rig.object).await, Err(Error::NotOurs { .. }));
+    assert_eq!(rig.remote.get().await, before);
+}
+
+#[tokio::test]
+async fn a_child_that_lost_its_owner_and_all_our_fields_is_repaired() {
+    let rig = Rig::new(config_map()).await;
+    let ((cache, applier), child) = (rig.applier(Rule::new()).await, rig.owned_by("db!").await);
+    assert_eq!(outcome(&applier, &child).await, Created);
+    let edit = json!({"metadata": {"ownerReferences": null}, "data": {"key": "edited"}});
+    rig.remote.merge("user", edit).await;
+    rig.settle(&cache).await;
+    assert_eq!(outcome(&applier, &child).await, Patched);
+}

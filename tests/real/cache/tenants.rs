@@ -273,6 +273,12 @@ async fn a_target_that_can_fit_nothing_is_a_mistake() {
         problem(tenancy.target().kind("secerts")).await,
         Problem::UnknownKind
     );
+    let misspelt = kube::core::GroupVersionKind::gvk("", "v1", "Secrt");
+    let misspelt = kube::core::ApiResource::from_gvk(&misspelt);
+    assert_is!(
+        problem(tenancy.target().kind(&misspelt)).await,
+        Problem::UnknownKind
+    );
     assert_is!(
         problem(tenancy.target().kind("nodes")).await,
         Problem::ClusterScoped
@@ -308,4 +314,18 @@ async fn a_kind_that_is_installed_later_finds_its_tenant() {
     let reader: kube_cache::Reader<DynamicObject> = cache.dynamic(&name).unwrap();
     comes_to_hold(&reader, &site.each(&["$a/x", "$b/x"])).await;
     tenancy.assert_kept_apart("widgets");
+}
+
+#[tokio::test]
+async fn a_source_leaves_a_namespace_to_the_client_of_the_catch_all() {
+    let tenancy = Tenancy::new().await;
+    let (site, namespace) = (&tenancy.site, &tenancy.site.namespaces[1]);
+    let events = stream::pending::<Result<watcher::Event<ConfigMap>, watcher::Error>>();
+    let builder = tenancy.builder("kinds: [cm]", Target::other_namespaces());
+    let builder = builder.source_for(tenancy.target(), WatcherSource::once(events));
+    let cache = builder.start(site.client()).await.unwrap();
+    let api = Api::<ConfigMap>::namespaced(cache.cached_client(), namespace);
+    api.get("x").await.unwrap();
+    assert!(tenancy.tenant_sent("get", "configmaps"));
+    assert!(site.requests("configmaps").is_empty());
 }

@@ -5,6 +5,7 @@ use std::fmt::Debug;
 use k8s_openapi::api::core::v1::{ConfigMap, Pod};
 use kube::api::{DynamicObject, PartialObjectMeta, Patch, PatchParams, PostParams};
 use kube::{Api, ResourceExt};
+use kube_cache::apply::{self, Applier};
 use kube_cache::{Cache, Kind, Reader, Rule, Transform};
 use serde_json::json;
 
@@ -86,6 +87,9 @@ async fn an_object_that_a_rule_has_cut_down_is_not_replaced_and_a_whole_one_is()
 
         let mut whole = rig.api.get("x").await.unwrap();
         assert_refused(rig.replace(&cut).await);
+        let mut with_new_key = cut.clone();
+        with_new_key.data = Some([("a".into(), "new".into()), ("c".into(), "3".into())].into());
+        assert_refused(rig.replace(&with_new_key).await);
         cut.metadata.resource_version = None;
         assert_refused(rig.replace(&cut).await);
         assert_eq!(rig.sent("update"), 0);
@@ -247,4 +251,45 @@ async fn only_what_the_subresource_writes_counts() {
         .unwrap();
     let api = Api::<Pod>::namespaced(cache.cached_client(), &namespace);
     assert_refused(api.replace_status("x", &post, &cut).await);
+}
+
+#[tokio::test]
+async fn the_answer_to_a_write_does_not_make_a_readers_copy_whole() {
+    let rig = Hiding::under(Rule::new().strip(["/data"])).await;
+    let patch = Patch::Merge(json!({"data": {"a": "ours"}}));
+    let patched = rig
+        .api
+        .patch("x", &Default::default(), &patch)
+        .await
+        .unwrap();
+    let patience = std::time::Duration::from_secs(90);
+    rig.reader.wait_for_write(&patched, patience).await.unwrap();
+    let mut cut = rig.labelled(&rig.reader);
+    cut.data = Some([("a".into(), "ours".into())].into());
+    assert_refused(rig.replace(&cut).await);
+}
+
+#[tokio::test]
+async fn an_applier_does_not_send_back_a_cut_down_object() {
+    for (rule, left_out) in [
+        (Rule::new().strip(["/data"]), &[][..]),
+        (Rule::new(), &["/data"]),
+    ] {
+        let rig = Hiding::under(rule).await;
+        let applier = Applier::new::<ConfigMap>(&rig.cache, "me");
+        let own =
+            json!({"metadata": {"namespace": rig.namespace, "name": "x"}, "data": {"c": "3"}});
+        let (_, applied): (_, ConfigMap) = applier.apply_and_get(&own).await.unwrap();
+        let patience = std::time::Duration::from_secs(90);
+        rig.reader.wait_for_write(&applied, patience).await.unwrap();
+
+        let mut cut = rig.labelled(&rig.reader.without(left_out).unwrap());
+        assert_is!(applier.apply(&cut).await, Err(apply::Error::WouldWipe { field, .. }) if field == "/data");
+        (cut.metadata.uid, cut.metadata.resource_version) = (None, None);
+        assert_is!(
+            applier.apply(&cut).await,
+            Err(apply::Error::WouldWipe { .. })
+        );
+        assert_eq!(rig.api.get("x").await.unwrap().data, applied.data);
+    }
 }

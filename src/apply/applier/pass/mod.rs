@@ -12,11 +12,15 @@ use super::{Applier, lessons::Lesson};
 use crate::{
     apply::{
         Applied, Comparison, Difference, Error, Outcome,
-        compare::{Intent, Part, added_owners, name_of_owner, owner_of},
+        compare::{
+            CLAIM_FIELD, Intent, Part, added_owners, changes_string_data, name_of_owner, owner_of,
+        },
         endpoint::Name,
         objects::{Sight, json_of, version_of},
     },
+    informer::{Guard, Verb},
     read::Object,
+    store::Header,
     syntax::path::{Path, Step},
 };
 
@@ -169,6 +173,10 @@ impl<'a> Pass<'a> {
 
     async fn update(&mut self, live: &Value, comparison: Comparison) -> Result<Answer, Error> {
         let endpoint = &self.applier.objects.endpoint;
+        if let Some(field) = self.wiped(live) {
+            let object = endpoint.describe(&self.name);
+            return Err(Error::WouldWipe { object, field });
+        }
         // The garbage collector takes an owner out of its orphans only after that owner's deletion
         // has begun. So this comes after `live` was read, whose version the write then requires.
         for reference in added_owners(&comparison.body, live) {
@@ -182,10 +190,31 @@ impl<'a> Pass<'a> {
         }
         let is_held_back = self.is_forced && !self.intent.may_force(live);
         self.is_forced &= !is_held_back;
+        if is_held_back && changes_string_data(&comparison.body, live) {
+            return Err(self.not_ours(live));
+        }
         match self.write(Some((live, comparison))).await {
             Err(error) if is_held_back && is_field_conflict(&error) => Err(self.not_ours(live)),
             result => result,
         }
+    }
+
+    /// The pointer to a part of `live` that the write would wipe, if the desired object came from a
+    /// reader that was not shown that part.
+    fn wiped(&self, live: &Value) -> Option<String> {
+        let desired = self.intent.as_read()?;
+        let endpoint = &self.applier.objects.endpoint;
+        let reader = endpoint.cache.dynamic(&endpoint.resource).ok()?;
+        let (text, is_status) = (desired.to_string(), self.intent.part == Part::Status);
+        let parts: &[&[&str]] = if is_status { &[&["status"]] } else { &[&[]] };
+        let namespace = self.name.namespace.as_deref().unwrap_or_default();
+        let guard = Guard::new(
+            reader.informer(),
+            namespace,
+            &Header::read(text.as_bytes())?,
+            parts,
+        )?;
+        guard.wiped(live, Verb::Apply(&self.applier.manager), desired, is_status)
     }
 
     fn not_ours(&self, live: &Value) -> Error {
@@ -279,8 +308,9 @@ fn is_overtaken(error: &Error) -> bool {
     (error.code() == Some(409) && !is_field_conflict(error)) || error.is_replaced()
 }
 
-/// Whether the server refused to take fields from other managers.
+/// Whether the server refused to take fields from other managers. A claim that another manager has
+/// just made does not count, since the next attempt sees it and makes none.
 fn is_field_conflict(error: &Error) -> bool {
     let mut causes = error.causes();
-    causes.any(|cause| cause.reason == "FieldManagerConflict")
+    causes.any(|cause| cause.reason == "FieldManagerConflict" && cause.field != CLAIM_FIELD)
 }

@@ -1,24 +1,26 @@
 //! Works out what a write would lose of the parts of an object that a reader was not shown.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
-/// What speaks for a write having been made from the whole object, and not from what was shown. The
-/// more does, the more of the hidden parts it may remove.
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// What shows that a write was made from the whole object, and so may remove hidden values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Evidence {
-    /// It must keep or overwrite every hidden value.
+    /// Nothing does. The write must keep or overwrite every hidden value.
     None,
-    /// It must keep or overwrite some hidden value.
-    Weak,
-    /// It must differ from what was shown in some hidden part.
-    Strong,
+    /// A hidden value that it sends back as it is stored, in the field from which another goes.
+    KeptValue,
+    /// Any value in a hidden part.
+    AnyValue,
 }
 
 #[derive(Default)]
 struct Loss {
-    /// The pointer to the first hidden part from which a value goes.
-    first: Option<String>,
-    keeps_a_value: bool,
+    /// The pointers to the hidden parts from which a value goes.
+    lost: Vec<String>,
+    /// The [fields](field_of) in which a hidden value is sent back.
+    kept: BTreeSet<String>,
     differs_from_shown: bool,
 }
 
@@ -31,11 +33,18 @@ pub(super) fn wiped(
 ) -> Option<String> {
     let mut loss = Loss::default();
     loss.walk("", stored, shown, written);
-    loss.first.filter(|_| match evidence {
+    loss.lost.into_iter().find(|part| match evidence {
         Evidence::None => true,
-        Evidence::Weak => !loss.keeps_a_value,
-        Evidence::Strong => !loss.differs_from_shown,
+        Evidence::KeptValue => !loss.kept.contains(field_of(part)),
+        Evidence::AnyValue => !loss.differs_from_shown,
     })
+}
+
+/// The start of a pointer, up to a member of the object or of its metadata.
+fn field_of(pointer: &str) -> &str {
+    let depth = 1 + usize::from(pointer.starts_with("/metadata/"));
+    let end = pointer.match_indices('/').nth(depth);
+    end.map_or(pointer, |(end, _)| &pointer[..end])
 }
 
 /// Whether it is what a Rust type makes of a field that it was not given.
@@ -116,10 +125,13 @@ impl Loss {
                 }
             }
             Value::Null => {}
-            _ if written == stored || written != shown && !is_blank(written) => {
-                self.keeps_a_value |= !is_blank(written);
+            _ if written == stored => {
+                self.kept
+                    .extend((!is_blank(written)).then(|| field_of(at).to_owned()));
             }
-            _ => drop(self.first.get_or_insert_with(|| at.to_owned())),
+            _ if written != shown && !is_blank(written) => {}
+            _ if self.lost.last().is_some_and(|last| last == at) => {}
+            _ => self.lost.push(at.to_owned()),
         }
     }
 }
@@ -136,16 +148,28 @@ mod tests {
         for (data, refused_under) in [
             (json!({"a": "1", "b": "new", "c": "3"}), &[][..]),
             (json!({"a": "1"}), &[None]),
-            (json!({"c": "3"}), &[None, Weak]),
-            (json!({"a": "", "b": ""}), &[None, Weak, Strong]),
-            (Value::Null, &[None, Weak, Strong]),
+            (json!({"a": "new"}), &[None, KeptValue]),
+            (json!({"c": "3"}), &[None, KeptValue]),
+            (json!({"a": "", "b": ""}), &[None, KeptValue, AnyValue]),
+            (Value::Null, &[None, KeptValue, AnyValue]),
         ] {
-            for evidence in [None, Weak, Strong] {
+            for evidence in [None, KeptValue, AnyValue] {
                 let wiped = wiped(&stored, &shown, &json!({"data": data}), evidence);
                 let expected = refused_under.contains(&evidence).then_some("/data");
                 assert_eq!(wiped.as_deref(), expected, "{data} {evidence:?}");
             }
         }
+    }
+
+    #[test]
+    fn a_value_that_is_kept_excuses_no_loss_in_another_field() {
+        let stored = json!({"metadata": {"labels": {"a": "1"}, "annotations": {"b": "2"}}});
+        let (shown, written) = (
+            json!({"metadata": {}}),
+            json!({"metadata": {"labels": {"a": "1"}}}),
+        );
+        let wiped = wiped(&stored, &shown, &written, KeptValue);
+        assert_eq!(wiped.as_deref(), Some("/metadata/annotations"));
     }
 
     #[test]
@@ -167,7 +191,7 @@ mod tests {
     #[test]
     fn a_value_that_a_function_changed_is_not_written_back() {
         let (stored, shown) = (json!({"key": "secret"}), json!({"key": "***"}));
-        assert!(wiped(&stored, &shown, &shown, Strong).is_some());
+        assert!(wiped(&stored, &shown, &shown, AnyValue).is_some());
         assert!(wiped(&stored, &shown, &json!({"key": "new"}), None).is_none());
     }
 }
