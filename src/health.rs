@@ -21,7 +21,7 @@ pub struct Health {
     /// This cache's role among the program's replicas, if it takes part in an election or in
     /// sharding.
     pub replica: Option<ReplicaHealth>,
-    /// Whether an earlier call for the health found the cache [serving](Self::is_serving).
+    /// Whether the cache has been [serving](Self::is_serving) at some time.
     pub(crate) has_served: bool,
 }
 
@@ -153,7 +153,7 @@ impl Health {
     ///
     /// It differs from [`is_ready`](Self::is_ready) only in how it counts the branches of single
     /// namespaces. At the start, it waits until each of them has synced or failed. It stays `false`
-    /// if a kind has several branches and all have failed, as when a Role is missing. Once it has
+    /// if all branches of a kind have failed, as when a Role is missing. Once it has
     /// been `true`, those branches no longer count.
     ///
     /// ```
@@ -175,7 +175,7 @@ impl Health {
         let mut kinds = self.branches.chunk_by(|a, b| a.kind == b.kind);
         let mut unready = self.branches.iter().filter(|branch| branch.is_unready());
         unready.all(is_excused)
-            && (self.has_served || !kinds.any(|kind| kind.len() > 1 && kind.iter().all(is_broken)))
+            && (self.has_served || !kinds.any(|kind| kind.iter().all(is_broken)))
     }
 }
 

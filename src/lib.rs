@@ -80,6 +80,19 @@
 
 // On docs.rs, this marks each item with the feature that it needs.
 #![cfg_attr(docsrs, feature(doc_cfg))]
+// The core is the same under any set of features, so it has what only a feature uses.
+#![cfg_attr(
+    not(all(
+        feature = "apply",
+        feature = "client",
+        feature = "config",
+        feature = "controller",
+        feature = "metrics",
+        feature = "replicas",
+        feature = "testing"
+    )),
+    allow(dead_code, unused_imports)
+)]
 
 mod cache;
 mod config;
@@ -107,7 +120,8 @@ pub use config::{Config, Kind, Limits, Namespaces, Rule, Storage, Transform};
 #[cfg(feature = "config")]
 pub use config_file::read_manifests;
 pub use error::{
-    BranchHealth, ConfigError, Error, Failure, Mistake, ObjectName, Problem, Result, Scope, State,
+    BranchHealth, ConfigError, Detail, Error, Failure, Mistake, ObjectName, Problem, Result, Scope,
+    State,
 };
 pub use health::{Health, KindHealth, ReplicaHealth, Role, WireFormat};
 pub use plan::{Grantee, Plan, Rbac, Right};

@@ -8,7 +8,7 @@ use kube::{
     discovery::Scope,
 };
 use kube_cache::{
-    Cache, Object, Path,
+    Cache, Object,
     apply::{Change, Records, Tracker},
 };
 use serde_json::json;
@@ -110,7 +110,7 @@ async fn whole(
     resource: &ApiResource,
     cached: &Object<DynamicObject>,
 ) -> Result<Option<DynamicObject>, Exit> {
-    if "/*".parse::<Path>().is_ok_and(|all| cached.is_intact(&all)) {
+    if cached.is_intact("/*") {
         return Ok(Some(std::sync::Arc::unwrap_or_clone(cached.decode()?)));
     }
     let client = cache.client().clone();

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, pin::pin, sync::OnceLock, time::Duration};
 
-use futures::{Stream, StreamExt};
+use futures::{FutureExt, Stream, StreamExt};
 use kube::core::DynamicObject;
 use kube_cache::{Cache, Event, Events, Reader, Scope, State};
 use serde_json::Value;
@@ -73,7 +73,7 @@ async fn print_lines(
             Some(event) = async { events.as_mut()?.next().await } => print_event(&event)?,
             _ = health_changes.next() => print_health(reader, &mut shown)?,
             () = &mut ready, if !is_ready => {
-                while let Some(event) = events.as_mut().and_then(Events::next_waiting) {
+                while let Some(event) = events.as_mut().and_then(waiting) {
                     print_event(&event)?;
                 }
                 print_health(reader, &mut shown)?;
@@ -177,4 +177,9 @@ async fn relist_on(mut signal: Signal, reader: Reader<DynamicObject>) {
             Err(error) => eprintln!("error: {error}"),
         }
     }
+}
+
+/// The next event, if one is waiting. `unconstrained` keeps tokio from pausing a long backlog.
+fn waiting<K>(events: &mut Events<K>) -> Option<Event<K>> {
+    tokio::task::unconstrained(events.next()).now_or_never()?
 }

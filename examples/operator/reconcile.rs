@@ -61,7 +61,7 @@ struct Operator {
 
 /// Reconciles Apps until the controller shuts down.
 pub async fn run(controller: Controller<App>, cache: &Cache) -> anyhow::Result<()> {
-    let set_once = Ignore::new().if_absent("/data/PASSWORD".parse()?);
+    let set_once = Ignore::new().if_absent("/data/PASSWORD");
     let operator = Operator {
         client: cache.cached_client(),
         apps: Applier::new::<App>(cache, NAME),

@@ -5,7 +5,7 @@ use std::fmt;
 use serde_json::Value;
 
 use super::{Comparison, Difference, IgnoreRule};
-use crate::syntax::path::Path;
+use crate::Path;
 
 /// What an apply did. It prints as `created`, `patched` or `unchanged`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -14,10 +14,9 @@ use serde_json::Value;
 
 use super::{Error, compare::Part};
 use crate::{
-    cache::Cache,
-    error::{Failure, ObjectName},
-    syntax::{kind::KindName, selector::FieldSelector},
-    transport,
+    Cache, Failure, FieldSelector, KindName, ObjectName,
+    cache::hooks,
+    syntax::key::{Key, is_name},
 };
 
 /// The number of objects in a page of a list.
@@ -29,8 +28,7 @@ pub(super) struct Name {
     /// The number of the client that is used for it. Another client may lead to another cluster,
     /// where the same name is another object.
     pub(super) origin: usize,
-    pub(super) namespace: Option<Box<str>>,
-    pub(super) name: Box<str>,
+    pub(super) key: Key,
 }
 
 pub(super) struct Endpoint {
@@ -74,19 +72,15 @@ impl Endpoint {
             None | Some("") => Err(Error::invalid(format!(
                 "a {kind} needs a text in metadata.{field}"
             ))),
-            Some(text) if !text.contains(['/', '%']) && ![".", ".."].contains(&text) => {
-                Ok(text.into())
-            }
+            Some(text) if is_name(text) => Ok(text),
             Some(text) => Err(Error::invalid(format!("{text:?} is not a valid {field}"))),
         };
         let is_namespaced = self.scope == Scope::Namespaced;
         let name = segment("name")?;
-        let namespace: Option<Box<str>> =
-            is_namespaced.then(|| segment("namespace")).transpose()?;
+        let namespace = is_namespaced.then(|| segment("namespace")).transpose()?;
         let name = Name {
-            origin: self.cache.origin_for(&self.resource, namespace.as_deref()),
-            namespace,
-            name,
+            origin: self.cache.origin_for(&self.resource, namespace),
+            key: Key::new(namespace.unwrap_or_default(), name),
         };
         if let Some(metadata) = json["metadata"].as_object_mut().filter(|_| !is_namespaced) {
             metadata.remove("namespace");
@@ -94,20 +88,15 @@ impl Endpoint {
         Ok((name, json))
     }
 
-    pub(super) fn describe(
-        &self,
-        Name {
-            namespace, name, ..
-        }: &Name,
-    ) -> ObjectName {
-        let kind = KindName::from(&self.resource).to_string();
-        ObjectName::new(kind, namespace.as_deref().unwrap_or_default(), name)
+    pub(super) fn describe(&self, name: &Name) -> ObjectName {
+        let (kind, (namespace, name)) = (KindName::from(&self.resource), name.key.parts());
+        ObjectName::new(kind.to_string(), namespace, name)
     }
 
     fn request(&self, name: &Name) -> Request {
         Request::new(DynamicObject::url_path(
             &self.resource,
-            name.namespace.as_deref(),
+            name.key.namespace(),
         ))
     }
 
@@ -118,9 +107,9 @@ impl Endpoint {
     ) -> Result<Option<Value>, Error> {
         let (request, params) = (self.request(name), GetParams::default());
         let request = if metadata_only {
-            request.get_metadata(&name.name, &params)
+            request.get_metadata(name.key.name(), &params)
         } else {
-            request.get(&name.name, &params)
+            request.get(name.key.name(), &params)
         };
         found(self.send(name, request).await)
     }
@@ -141,7 +130,7 @@ impl Endpoint {
 
     /// Reads the object's metadata by a list, which takes no right to `get`.
     pub(super) async fn list_one(&self, name: &Name) -> Result<Option<Value>, Error> {
-        let fields = FieldSelector::default().with_term("metadata.name", true, &*name.name);
+        let fields = FieldSelector::default().with_term("metadata.name", true, name.key.name());
         let params = ListParams::default().fields(&fields.to_string());
         Ok(self.list_metadata(name, params, |_| true).await?.pop())
     }
@@ -178,8 +167,8 @@ impl Endpoint {
     ) -> Result<http::Request<Vec<u8>>, request::Error> {
         let request = self.request(name);
         match part {
-            Part::Object => request.patch(&name.name, params, patch),
-            Part::Status => request.patch_subresource("status", &name.name, params, patch),
+            Part::Object => request.patch(name.key.name(), params, patch),
+            Part::Status => request.patch_subresource("status", name.key.name(), params, patch),
         }
     }
 
@@ -229,7 +218,7 @@ impl Endpoint {
             uid: text("uid"),
             resource_version: text("resourceVersion"),
         });
-        let request = self.request(name).delete(&name.name, &params);
+        let request = self.request(name).delete(name.key.name(), &params);
         Ok((false, self.exchange(name, request, in_doubt).await?.1))
     }
 
@@ -295,7 +284,7 @@ impl Endpoint {
         let request = request.map_err(kube::Error::BuildRequest);
         let request = request.map_err(|error| self.failed(name, Failure::from_kube(&error, "")))?;
         let client = self.cache.client_of(name.origin);
-        let answer = transport::send_with_retries(client, &request, self.cache.limits(), in_doubt)
+        let answer = hooks::send_with_retries(client, &request, self.cache.limits(), in_doubt)
             .await
             .map_err(|failure| self.failed(name, failure))?;
         let (code, body) = (answer.status, answer.body);

@@ -2,10 +2,7 @@
 
 use kube::core::response::StatusCause;
 
-use crate::{
-    error::{Failure, ObjectName},
-    syntax::path::Path,
-};
+use crate::{Failure, ObjectName, Path, PathError};
 
 /// Why an object could not be compared, written or tracked. No message holds a Secret's data.
 #[derive(Debug, thiserror::Error)]
@@ -25,6 +22,9 @@ pub enum Error {
         /// Where the value is.
         path: Path,
     },
+    /// A path that was given to [`Ignore`](super::Ignore) or to a tracker does not parse.
+    #[error(transparent)]
+    Path(#[from] PathError),
     /// A rule reaches into a list, and it cannot be told which live element a desired one stands
     /// for. Nothing was written. [`Ignore::list_key`](super::Ignore::list_key) settles it.
     #[error(
@@ -140,7 +140,7 @@ pub enum Error {
     #[non_exhaustive]
     Cache {
         /// Why the cache cannot answer.
-        source: Box<crate::error::Error>,
+        source: Box<crate::Error>,
     },
 }
 
@@ -189,3 +189,6 @@ impl Error {
         }
     }
 }
+
+/// What a [`RecordStore`] fails with.
+pub type StoreError = Box<dyn std::error::Error + Send + Sync>;

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde_json::Value;
 
-use crate::syntax::path::{Path, Step};
+use crate::{IntoPath, Path, PathError, syntax::path::Step};
 
 /// Rules for values that an [`Applier`](super::Applier) sends when it creates an object, and leaves
 /// to others from then on, such as the replicas that an autoscaler sets.
@@ -15,13 +15,17 @@ use crate::syntax::path::{Path, Step};
 /// ```
 /// # use kube_cache::apply::Ignore;
 /// let ignore = Ignore::new()
-///     .path("/spec/replicas".parse()?)
+///     .path("/spec/replicas")
 ///     .manager("image-updater")
-///     .grow_only("/spec/template/spec/containers/*/resources/limits/memory".parse()?);
+///     .grow_only("/spec/template/spec/containers/*/resources/limits/memory");
 /// # Ok::<(), kube_cache::PathError>(())
 /// ```
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Ignore(Vec<IgnoreRule>);
+pub struct Ignore {
+    rules: Vec<IgnoreRule>,
+    /// The first path that did not parse.
+    mistake: Option<PathError>,
+}
 
 /// One rule of an [`Ignore`].
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -47,8 +51,8 @@ impl Ignore {
 
     /// Ignores all at and under `path`. In a Secret, `/data` and `/stringData` stand for each other.
     #[must_use]
-    pub fn path(self, path: Path) -> Self {
-        self.with(IgnoreRule::Path(path))
+    pub fn path(self, path: impl IntoPath) -> Self {
+        self.at(path, IgnoreRule::Path)
     }
 
     /// Ignores the fields that this field manager owns. A field that it removed has no owner, and
@@ -66,8 +70,8 @@ impl Ignore {
 
     /// Takes the larger of the desired and the live quantity at `path`, whatever else is ignored.
     #[must_use]
-    pub fn grow_only(self, path: Path) -> Self {
-        self.with(IgnoreRule::GrowOnly(path))
+    pub fn grow_only(self, path: impl IntoPath) -> Self {
+        self.at(path, IgnoreRule::GrowOnly)
     }
 
     /// Sends the desired value at `path` only while the live object has none there. Once there is
@@ -83,7 +87,7 @@ impl Ignore {
     /// # use kube_cache::{Cache, apply::{Applier, Ignore}};
     /// # async fn f(cache: Cache, generated: String) -> Result<(), Box<dyn std::error::Error>> {
     /// let secrets = Applier::new::<Secret>(&cache, "my-controller")
-    ///     .ignore(Ignore::new().if_absent("/data/password".parse()?));
+    ///     .ignore(Ignore::new().if_absent("/data/password"));
     /// let desired = serde_json::json!({
     ///     "metadata": {"namespace": "team-a", "name": "database"},
     ///     "stringData": {"password": generated},
@@ -92,8 +96,8 @@ impl Ignore {
     /// # Ok(()) }
     /// ```
     #[must_use]
-    pub fn if_absent(self, path: Path) -> Self {
-        self.with(IgnoreRule::IfAbsent(path))
+    pub fn if_absent(self, path: impl IntoPath) -> Self {
+        self.at(path, IgnoreRule::IfAbsent)
     }
 
     /// Says that `field` tells the elements of the atomic list at `list` apart, so that the values
@@ -105,28 +109,43 @@ impl Ignore {
     /// ```
     /// # use kube_cache::apply::Ignore;
     /// let ignore = Ignore::new()
-    ///     .path("/spec/rules/*/weight".parse()?)
-    ///     .list_key("/spec/rules".parse()?, "path");
+    ///     .path("/spec/rules/*/weight")
+    ///     .list_key("/spec/rules", "path");
     /// # Ok::<(), kube_cache::PathError>(())
     /// ```
     #[must_use]
-    pub fn list_key(self, list: Path, field: impl Into<String>) -> Self {
-        self.with(IgnoreRule::ListKey(list, field.into()))
+    pub fn list_key(self, list: impl IntoPath, field: impl Into<String>) -> Self {
+        self.at(list, |list| IgnoreRule::ListKey(list, field.into()))
     }
 
-    pub(super) fn and(self, more: Self) -> Self {
-        more.0.into_iter().fold(self, Self::with)
+    pub(super) fn and(mut self, more: Self) -> Self {
+        self.mistake = self.mistake.or(more.mistake);
+        more.rules.into_iter().fold(self, Self::with)
+    }
+
+    fn at(mut self, path: impl IntoPath, rule: impl FnOnce(Path) -> IgnoreRule) -> Self {
+        match path.into_path() {
+            Ok(path) => self.with(rule(path)),
+            Err(mistake) => {
+                self.mistake.get_or_insert(mistake);
+                self
+            }
+        }
+    }
+
+    pub(super) fn check(&self) -> Result<(), PathError> {
+        self.mistake.clone().map_or(Ok(()), Err)
     }
 
     fn with(mut self, rule: IgnoreRule) -> Self {
-        if !self.0.contains(&rule) {
-            self.0.push(rule);
+        if !self.rules.contains(&rule) {
+            self.rules.push(rule);
         }
         self
     }
 
     pub(super) fn rules(&self) -> &[IgnoreRule] {
-        &self.0
+        &self.rules
     }
 }
 

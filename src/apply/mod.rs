@@ -15,7 +15,6 @@ mod compare;
 mod endpoint;
 mod error;
 mod ignore;
-mod last_writes;
 mod objects;
 mod owner;
 mod take_over;
@@ -24,12 +23,12 @@ mod track;
 pub use applied::{Applied, Outcome};
 pub use applier::Applier;
 pub use compare::{Comparison, Difference, Reason, compare, compare_status};
-pub use error::Error;
+pub use error::{Error, StoreError};
 pub use ignore::{Ignore, IgnoreRule};
 pub use take_over::TakeOver;
 #[cfg(any(test, fuzzing))]
 pub(crate) use track::check_any_record;
-pub use track::{Change, Check, Edit, RecordProblem, RecordStore, Records, StoreError, Tracker};
+pub use track::{Change, Check, Edit, RecordProblem, RecordStore, Records, Tracker};
 
 /// A SHA-256.
 type Fingerprint = [u8; 32];

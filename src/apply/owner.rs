@@ -10,7 +10,7 @@ use super::{
     Error,
     endpoint::{Endpoint, Name},
 };
-use crate::{syntax::kind::KindName, transport};
+use crate::{KindName, cache::hooks};
 
 impl Endpoint {
     /// The metadata of the owner that `reference` names in the object `child`, or `None` if the
@@ -23,7 +23,7 @@ impl Endpoint {
         let Some(owners) = self.endpoint_of(child, reference).await? else {
             return Ok(None);
         };
-        let metadata = json!({"namespace": child.namespace, "name": reference["name"]});
+        let metadata = json!({"namespace": child.key.namespace(), "name": reference["name"]});
         let (name, _) = owners.identify(&json!({"metadata": metadata}))?;
         let owner = match owners.get(&name, true).await {
             // A controller may list its primary kind, even where it may not get it.
@@ -40,8 +40,7 @@ impl Endpoint {
         let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
         let kind = ApiResource::from_gvk(&GroupVersionKind::gvk(group, version, text("kind")));
         let (cache, names) = (&self.cache, [(KindName::from(&kind), false)]);
-        let found =
-            transport::discover(cache.client_of(child.origin), cache.limits(), &names).await;
+        let found = hooks::discover(cache.client_of(child.origin), cache.limits(), &names).await;
         let found = found.into_iter().next().unwrap_or(Ok(None));
         let served = found.map_err(|failure| self.failed(child, failure))?;
         Ok(served.map(|served| Self {

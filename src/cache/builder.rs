@@ -5,24 +5,19 @@ use std::{fmt, sync::Arc};
 use kube::{Client, Resource};
 use serde::de::DeserializeOwned;
 
-use super::{Cache, Running, kinds::planner_for, namespace_watch, supervisor::Supervisor};
+use super::{
+    Cache, Running, kinds::planner_for, namespace_list::list_once, supervisor::Supervisor,
+};
 use crate::{
     config::{Config, Kind, Limits, Rule},
     error::Result,
     feed::Context,
-    informer::{Informer, membership::Membership},
+    informer::membership::Membership,
     plan::Plan,
-    read::{Index, Reader},
-    syntax::{
-        kind::{KindName, ServedKind},
-        period::Period,
-        selector::IntoLabelSelector,
-    },
+    read::Index,
+    syntax::{kind::KindName, period::Period, selector::IntoLabelSelector},
     transport::{ListFilter, Origin, Origins, Source, Target},
 };
-
-/// Sets a kind's informer up before it has any objects, for example by adding an index.
-type Preparation = Box<dyn FnOnce(Arc<Informer>) + Send + Sync>;
 
 /// Makes a cache one of several replicas. The function starts competing for the Lease, and is called
 /// once the cache has started.
@@ -63,23 +58,20 @@ type Join = (Arc<Membership>, Box<dyn FnOnce(&Cache) + Send + Sync>);
 pub struct Builder {
     pub(crate) config: Config,
     pub(crate) join: Option<Join>,
-    /// The kinds that were given as Rust types.
-    pub(super) declared: Vec<ServedKind>,
     pub(super) limits: Limits,
     pub(super) origins: Origins,
-    preparations: Vec<(KindName, Preparation)>,
+    indexes: Vec<(KindName, Index)>,
 }
 
 impl From<Config> for Builder {
     fn from(config: Config) -> Self {
-        let (limits, origins, preparations) = Default::default();
+        let (limits, origins, indexes) = Default::default();
         Self {
             config,
             join: None,
-            declared: Vec::new(),
             limits,
             origins,
-            preparations,
+            indexes,
         }
     }
 }
@@ -256,20 +248,6 @@ impl Builder {
     where
         K: Resource + DeserializeOwned + Send + Sync + 'static,
     {
-        if let Some(version) = kind
-            .0
-            .name
-            .api_version()
-            .filter(|_| size_of::<K::DynamicType>() == 0)
-        {
-            let version = version.to_owned();
-            let prefer =
-                |informer| drop(Reader::<K>::primary(informer, !K::metadata_api(), version));
-            self.preparations
-                .push((kind.0.name.clone(), Box::new(prefer)));
-        }
-        self.declared
-            .extend(super::offline::declared::<K>(&kind.0.name));
         self.config = self.config.kind(kind);
         self
     }
@@ -296,11 +274,7 @@ impl Builder {
     /// kind is not in the config, [`start`](Self::start) fails with
     /// [`Error::KindNotCached`](crate::Error::KindNotCached).
     pub fn index(mut self, kind: impl Into<KindName>, index: &Index) -> Self {
-        let index = index.clone();
-        self.preparations.push((
-            kind.into(),
-            Box::new(move |informer| informer.add_index(&index.0)),
-        ));
+        self.indexes.push((kind.into(), index.clone()));
         self
     }
 
@@ -352,10 +326,9 @@ impl Builder {
         if !planner.watches_namespaces() {
             return Ok(planner.plan(None));
         }
-        let labels =
-            namespace_watch::list_once(client, &origins, &self.limits, &ListFilter::default())
-                .await
-                .ok();
+        let labels = list_once(client, &origins, &self.limits, &ListFilter::default())
+            .await
+            .ok();
         Ok(planner.plan(labels.as_ref()))
     }
 
@@ -386,8 +359,8 @@ impl Builder {
         let cache = Cache(Arc::new(Running(Supervisor::new(
             context, membership, planner,
         ))));
-        for (kind, prepare) in self.preparations {
-            prepare(cache.supervisor().informer(&kind)?);
+        for (kind, index) in self.indexes {
+            cache.supervisor().informer(&kind)?.add_index(&index.0);
         }
         cache.supervisor().start().await?;
         contend.into_iter().for_each(|contend| contend(&cache));

@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 use kube::Client;
 
 use crate::{
-    config::{Config, Limits},
+    config::{Config, KindConfig, Limits},
     error::{Error, Failure, Result},
     feed::Context,
     informer::{Informer, membership::Membership},
@@ -90,16 +90,22 @@ impl Informers {
         membership: &Option<Arc<Membership>>,
     ) -> Self {
         let mut spare: Vec<_> = self.current.iter().cloned().chain(self.removed()).collect();
-        let mut take = |(name, served): (&KindName, Option<&ServedKind>)| {
+        let mut take = |((name, served), kind): ((&KindName, Option<&ServedKind>), &KindConfig)| {
+            let new = || {
+                let informer = Informer::new(context, membership.clone(), name, served);
+                kind.rust_type.prefer.inspect(|prefer| prefer(&informer));
+                informer
+            };
             let known = spare
                 .iter()
                 .position(|informer| informer.read(|state| state.is_for(name, served)));
-            known.map_or_else(
-                || Informer::new(context, membership.clone(), name, served),
-                |at| spare.remove(at),
-            )
+            known.map_or_else(new, |at| spare.remove(at))
         };
-        let current = planner.kinds().map(&mut take).collect();
+        let current = planner
+            .kinds()
+            .zip(&planner.config().kinds)
+            .map(&mut take)
+            .collect();
         let removed = spare.iter().map(Arc::downgrade).collect();
         spare.retain(|informer| informer.read(|state| state.table().has_added_index()));
         Self {

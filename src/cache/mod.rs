@@ -1,22 +1,14 @@
 //! The cache as a whole: building it, changing it, and asking how it is.
 
 mod builder;
-#[cfg(any(feature = "apply", feature = "client"))]
-mod clients;
-mod departure;
-mod install;
+pub(crate) mod hooks;
 mod kinds;
-mod namespace_watch;
+mod namespace_list;
 mod offline;
 mod on_demand;
-#[cfg(feature = "client")]
-mod requests;
-mod search;
+mod rust_type;
 mod supervisor;
 mod targets;
-mod upkeep;
-#[cfg(feature = "client")]
-mod write;
 
 use std::{fmt, sync::Arc};
 
@@ -28,14 +20,12 @@ use kube::{
 use serde::de::DeserializeOwned;
 
 pub use self::builder::Builder;
-#[cfg(feature = "client")]
-pub use self::requests::{KindStats, Reason};
 pub(crate) use self::supervisor::Supervisor;
 use crate::{
     config::{Config, Kind, Rule},
-    error::{Error, Result},
+    error::Result,
     health::Health,
-    informer::{InformerState, ready},
+    informer::{Availability, InformerState, ready, refresh},
     plan::Plan,
     read::Reader,
     syntax::kind::KindName,
@@ -116,16 +106,7 @@ impl Cache {
     where
         K: Resource<DynamicType = ()> + DeserializeOwned + Send + Sync + 'static,
     {
-        self.reader_with(&())
-    }
-
-    /// Does what [`reader`](Self::reader) does, and fails as it does, for a type whose kind is
-    /// given at run time.
-    pub fn reader_with<K>(&self, dynamic_type: &K::DynamicType) -> Result<Reader<K>>
-    where
-        K: Resource + DeserializeOwned + Send + Sync + 'static,
-    {
-        let resource = ApiResource::erase::<K>(dynamic_type);
+        let resource = ApiResource::erase::<K>(&());
         let informer = self.supervisor().informer(&(&resource).into())?;
         Ok(Reader::primary(
             informer,
@@ -198,13 +179,6 @@ impl Cache {
         self.supervisor().health()
     }
 
-    /// Returns a function that gives the health, and does not keep the cache running.
-    #[cfg(feature = "metrics")]
-    pub(crate) fn health_while_running(&self) -> impl Fn() -> Option<Health> + use<> {
-        let running = Arc::downgrade(&self.0);
-        move || Some(running.upgrade()?.0.health())
-    }
-
     /// Yields the health now, and again whenever a branch changes its state or fails another try.
     /// Changes that come faster than the stream is read are seen together. The stream ends when the
     /// cache is dropped.
@@ -212,10 +186,10 @@ impl Cache {
     pub fn health_changes(&self) -> impl Stream<Item = Health> + Send + Unpin + use<> {
         let mut changes = self.supervisor().context.health_changed.subscribe();
         changes.mark_changed();
-        let state = (Arc::downgrade(&self.0), changes);
+        let state = (self.downgrade(), changes);
         let next = futures::stream::unfold(state, |(running, mut changes)| async {
             changes.changed().await.ok()?;
-            let health = running.upgrade()?.0.health();
+            let health = running.upgrade()?.health();
             Some((health, (running, changes)))
         });
         next.boxed()
@@ -229,13 +203,10 @@ impl Cache {
     /// [`Error::Request`](crate::Error::Request) if a list fails, as for [`Reader::refresh`].
     pub async fn refresh(&self) -> Result<()> {
         let informers = self.supervisor().informers();
-        let installed = informers.iter().filter(|informer| {
-            !matches!(
-                informer.read(InformerState::check_presence),
-                Err(Error::NotInstalled { .. })
-            )
+        let installed = (informers.iter()).filter(|kind| {
+            kind.read(InformerState::availability_of_kind) != Availability::NotInstalled
         });
-        let all = futures::future::join_all(installed.map(|informer| informer.refresh(None))).await;
+        let all = futures::future::join_all(installed.map(|kind| refresh(kind, None))).await;
         all.into_iter().collect()
     }
 
@@ -325,7 +296,10 @@ impl Cache {
     /// lacks the kind and it is not optional. [`Error::Request`](crate::Error::Request) if the
     /// server cannot be asked.
     #[doc(alias = "GetInformer")]
-    pub async fn add_kind<K>(&self, kind: Kind<K>) -> Result<bool> {
+    pub async fn add_kind<K>(&self, kind: Kind<K>) -> Result<bool>
+    where
+        K: Resource + DeserializeOwned + Send + Sync + 'static,
+    {
         let (supervisor, name) = (self.supervisor(), kind.0.name.clone());
         let is_new = || supervisor.position(&name).is_none();
         Ok(is_new()

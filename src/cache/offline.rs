@@ -1,34 +1,10 @@
 //! Plans a cache from its Rust types alone, without a server.
 
-use std::any::TypeId;
-
-use kube::{
-    Resource,
-    core::{ClusterResourceScope, NamespaceResourceScope},
-};
-
 use super::Builder;
 use crate::{
     error::{ConfigError, Mistake, Problem, Result},
     plan::{Plan, Planner},
-    syntax::kind::{KindName, Naming, ServedKind},
 };
-
-/// What discovery would say of the kind, if its type says all of that.
-pub(super) fn declared<K: Resource + 'static>(name: &KindName) -> Option<ServedKind> {
-    let scope = TypeId::of::<K::Scope>();
-    let namespaced = scope == TypeId::of::<NamespaceResourceScope>();
-    let has_scope = namespaced || scope == TypeId::of::<ClusterResourceScope>();
-    match &name.0 {
-        Naming::Exact(resource) if has_scope => Some(ServedKind {
-            resource: resource.clone(),
-            namespaced,
-            watchable: true,
-            aliases: Vec::new(),
-        }),
-        _ => None,
-    }
-}
 
 impl Builder {
     /// The plan for a server that has each kind as its Rust type declares it. It sends no request,
@@ -51,12 +27,11 @@ impl Builder {
     /// not given to [`kind`](Self::kind) as a Rust type. Only a server knows such a kind's scope.
     pub fn plan_offline(&self) -> Result<Plan> {
         let (mut served, mut mistakes) = (Vec::new(), Vec::new());
-        for name in self.config.kind_names() {
-            let is_named = |kind: &&ServedKind| KindName::from(&kind.resource) == name;
-            let kind = self.declared.iter().find(is_named);
+        for kind in &self.config.kinds {
+            let (name, kind) = (&kind.name, kind.rust_type.declared.as_ref());
             if kind.is_none() {
                 let problem = Problem::WrongValue {
-                    expected: "a Rust type given to Builder::kind, to plan without a server",
+                    expected: "a kind that is given as a Rust type, to plan without a server",
                     found: "only a name".to_owned(),
                 };
                 mistakes.push(Mistake::new(format_args!("kinds.{name}"), problem));

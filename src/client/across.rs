@@ -5,8 +5,8 @@ use futures::{StreamExt, stream};
 use http::{Method, Request, StatusCode, request::Parts};
 use kube::client::Body;
 
-use super::{Answer, Service, answer, buffer, doubt::items, request::Address};
-use crate::{store::Header, syntax::json};
+use super::{Answer, Service, answer, buffer, request::Address};
+use crate::{cache::hooks::Header, syntax::json};
 
 const NAMESPACE: &str = "metadata.namespace";
 
@@ -121,7 +121,7 @@ pub(super) fn redirected(
 fn joined(lists: &[Bytes]) -> Option<Vec<u8>> {
     let mut all = Vec::new();
     for list in lists {
-        all.extend(items(list)?);
+        all.extend(json::items(list)?);
     }
     all.sort_by_cached_key(|item| {
         Header::read(item).map(|h| format!("{}/{}", h.namespace, h.name))

@@ -11,37 +11,12 @@ use super::{
     request::{Address, Form},
 };
 use crate::{
-    store::{Entry, Version},
-    syntax::json,
+    cache::hooks::{Entry, Version},
+    syntax::{json, kind::is_built_in},
 };
 
 const METADATA_START: &[u8] =
     br#"{"kind":"PartialObjectMetadata","apiVersion":"meta.k8s.io/v1","metadata":"#;
-
-/// The groups under `k8s.io` that Kubernetes itself serves. Others there are custom resources.
-const BUILT_IN: [&str; 16] = [
-    "admissionregistration",
-    "apiextensions",
-    "apiregistration",
-    "certificates",
-    "coordination",
-    "discovery",
-    "events",
-    "flowcontrol.apiserver",
-    "internal.apiserver",
-    "networking",
-    "node",
-    "rbac.authorization",
-    "resource",
-    "scheduling",
-    "storage",
-    "storagemigration",
-];
-
-pub(super) fn is_built_in(group: &str) -> bool {
-    let prefix = group.strip_suffix(".k8s.io");
-    !group.contains('.') || prefix.is_some_and(|prefix| BUILT_IN.contains(&prefix))
-}
 
 pub(super) fn response(status: StatusCode, body: Vec<u8>) -> Response<Body> {
     let mut response = Response::new(body.into());

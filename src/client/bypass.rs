@@ -6,10 +6,7 @@ use std::{sync::OnceLock, time::Duration};
 use tokio::{sync::Mutex, time::Instant};
 
 use super::Service;
-use crate::{
-    syntax::kind::{KindName, ServedKind},
-    transport::discover,
-};
+use crate::{KindName, cache::hooks::discover, syntax::kind::ServedKind};
 
 /// Names that could not be found are asked for again after this long, and not for every read.
 const RETRY: Duration = Duration::from_secs(2);

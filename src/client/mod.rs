@@ -20,10 +20,10 @@
 mod across;
 mod answer;
 mod bypass;
-mod doubt;
 mod on_read;
 mod read;
 mod request;
+mod stats;
 mod wipe;
 mod write;
 
@@ -33,9 +33,9 @@ use http::{Method, Request, Response};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResource;
 use kube::{Client, client::Body, core::ApiResource};
 
-use self::{bypass::Bypassed, on_read::Refusals, request::Address};
-pub use crate::cache::{KindStats, Reason};
-use crate::{cache::Cache, informer::Handout, syntax::kind::KindName};
+pub use self::stats::{KindStats, Reason};
+use self::{bypass::Bypassed, on_read::Refusals, request::Address, stats::RequestCounts};
+use crate::{Cache, KindName, cache::hooks::Handout};
 
 /// The settings of a cached client, for [`Cache::cached_client_with`].
 ///
@@ -128,6 +128,7 @@ impl Cache {
             options,
             bypassed: Bypassed::default(),
             refusals: Refusals::default(),
+            counts: self.extension(),
         });
         // kube calls a service in a task of its own, but the caller's task polls the future. So all
         // the work is in the future, where it can see which reconcile it is for.
@@ -146,6 +147,7 @@ struct Service {
     options: Options,
     bypassed: Bypassed,
     refusals: Refusals,
+    counts: Arc<RequestCounts>,
 }
 
 type Answer = kube::Result<Response<Body>>;
@@ -200,7 +202,7 @@ impl Service {
     ) -> Answer {
         let (kind, namespace) = (address.label(), &*address.namespace);
         tracing::trace!(kind, namespace, %reason, "a request goes to the server");
-        self.cache.count_request(kind, Some(reason));
+        self.counts.count(kind, Some(reason));
         let is_across = address.key() == ("", None)
             && matches!(*request.method(), Method::GET | Method::DELETE);
         if is_across && self.cache.has_targets() {

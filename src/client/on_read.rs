@@ -7,10 +7,9 @@ use tokio::time::Instant;
 
 use super::{Service, request::Address};
 use crate::{
-    config::Kind,
-    informer::Informer,
-    syntax::kind::{KindName, ServedKind},
-    transport::discover,
+    Kind, KindName,
+    cache::hooks::{Informer, discover},
+    syntax::kind::ServedKind,
 };
 
 /// A kind that could not be added is tried again after this long, since it may be installed later.

@@ -6,19 +6,18 @@ use http::{Request, Response, StatusCode};
 use kube::{client::Body, core::DynamicObject};
 
 use super::{
-    Answer, Reason, Service, answer,
+    Answer, Reason, Service, answer, buffer,
     bypass::Unresolved,
     request::{Address, Form, Selectors},
 };
 use crate::{
-    informer::{Informer, InformerState, Shortfall, Standing},
-    plan::local_field,
-    read::{
-        Query, Reader,
+    FieldSelector, Query, Reader,
+    cache::hooks::{
+        Entry, Extent, Header, Informer, InformerState, Shortfall, Version, local_field,
         tracking::{Read, Until, track},
+        writes::{self, ServerRead, Visibility},
     },
-    store::{Entry, Version},
-    syntax::selector::FieldSelector,
+    syntax::{json, key::Span, kind::is_built_in},
 };
 
 /// What the cache has for a get or a list that it is able to answer.
@@ -57,11 +56,13 @@ impl Service {
             track(|tracker| tracker.uncovered(address.label(), &"the kind is not cached"));
             return Box::pin(self.pass_on(address, request, Reason::KindNotCached)).await;
         };
+        let (span, name) = (Span::of(&address.namespace), address.key().1);
         let (selectors, is_plain) = address.selectors();
         let reading = Reading {
             address,
             informer,
-            local_fields: informer.read(|s| s.unapplied(&address.namespace, &selectors.fields)),
+            local_fields: informer
+                .read(|state| Extent::new(state, span).unapplied(&selectors.fields)),
             selectors,
         };
         let knows_fields = informer.read(|state| reading.knows_fields(state));
@@ -76,44 +77,68 @@ impl Service {
         // Waiting is of no use to a read that the server will answer anyway.
         let waits = form.is_ok()
             && informer
-                .read(|state| state.check_scope(&address.namespace))
+                .read(|state| Extent::new(state, span).check())
                 .is_ok();
         let patience = if waits {
             self.options.write_wait
         } else {
             Duration::ZERO
         };
-        let horizon = informer.write_horizon();
-        let standing = informer.catch_up(address.key(), horizon, patience).await;
+        let catch_up =
+            || writes::catch_up(informer, (span, name), writes::horizon(informer), patience);
+        let mut visibility = catch_up().await;
+        // What the server lists under a selector says nothing of the objects that do not match it.
+        let is_selective = name.is_none() && !reading.selectors.is_empty();
+        if visibility == Visibility::InDoubt && is_selective && waits && reading.is_listable() {
+            Box::pin(writes::settle_doubts(informer, span, None)).await;
+            visibility = catch_up().await;
+        }
         let covered = reading.cover();
         // After a write of ours, the object may be missing only because the watch has yet to bring it.
         let is_filtered_get = matches!(covered, Err(Reason::Filtered))
             && !address.name.is_empty()
-            && standing != Standing::Late;
-        let answer = form.and_then(|form| match (standing, covered) {
-            (Standing::Shown, covered) => reading.answer(covered?, form),
+            && visibility != Visibility::Late;
+        let answer = form.and_then(|form| match (visibility, covered) {
+            (Visibility::Shown, covered) => reading.answer(covered?, form),
             (_, Err(reason)) if !waits => Err(reason),
-            (Standing::Late, _) => Err(Reason::WriteNotSeen),
-            (Standing::InDoubt, _) => Err(Reason::WriteInDoubt),
+            (Visibility::Late, _) => Err(Reason::WriteNotSeen),
+            (Visibility::InDoubt, _) => Err(Reason::WriteInDoubt),
         });
         let reason = match answer {
             Ok(response) => {
-                self.cache.count_request(address.label(), None);
+                self.counts.count(address.label(), None);
                 return Ok(response);
             }
             Err(reason) => reason,
         };
         track(|tracker| tracker.wait(informer, &address.namespace, Until::Listed));
         let answer = match reason {
-            Reason::WriteInDoubt => {
-                Box::pin(self.settle_doubts(address, informer, &reading.selectors, request)).await
-            }
+            Reason::WriteInDoubt => Box::pin(self.settle_doubts(&reading, request)).await,
             _ => Box::pin(self.pass_on(address, request, reason)).await,
         };
         if is_filtered_get {
             reading.report_filtered(&answer);
         }
         answer
+    }
+
+    /// Sends a read to the server. Later reads wait until the cache shows what this one found, so
+    /// that they never see an older state.
+    async fn settle_doubts(&self, reading: &Reading<'_>, request: Request<Body>) -> Answer {
+        let (address, name) = (reading.address, reading.address.key().1);
+        let read = ServerRead::begin(reading.informer, Span::of(&address.namespace), name);
+        let response = self.pass_on(address, request, Reason::WriteInDoubt).await?;
+        let (response, body) = buffer(response).await?;
+        let objects = match (response.status(), name) {
+            (StatusCode::OK, None) => json::items(&body),
+            (StatusCode::OK, Some(_)) => Header::read(&body).map(|_| vec![body.clone()]),
+            (StatusCode::NOT_FOUND, Some(_)) => Some(Vec::new()),
+            _ => None,
+        };
+        if let Some(objects) = objects {
+            read.finish(&objects, reading.selectors.is_empty()).await;
+        }
+        Ok(response)
     }
 
     /// Fails if the request must go to the server, whatever the cache holds.
@@ -140,6 +165,15 @@ impl Service {
 }
 
 impl Reading<'_> {
+    fn extent<'s>(&'s self, state: &'s InformerState) -> Extent<'s> {
+        Extent::new(state, Span::of(&self.address.namespace))
+    }
+
+    fn is_listable(&self) -> bool {
+        let Selectors { labels, fields } = &self.selectors;
+        (self.informer).read(|state| self.extent(state).list(labels, fields).is_ok())
+    }
+
     fn with_query<T>(&self, run: impl FnOnce(Query<'_, DynamicObject>) -> T) -> T {
         let reader = Reader::new(self.informer.clone(), true, None);
         let query = reader.query().labels(&self.selectors.labels);
@@ -168,7 +202,7 @@ impl Reading<'_> {
                 (namespace, Some(name)) => tracker.read(self.informer, namespace, Read::Get(name)),
                 (_, None) => self.with_query(|query| query.track()),
             }
-            if !knows_fields && answer::is_built_in(self.address.group) {
+            if !knows_fields && is_built_in(self.address.group) {
                 let fields = &self.selectors.fields;
                 let why = format!("the cache cannot tell what the field selector {fields} matches");
                 tracker.uncovered(self.address.label(), &why);
@@ -199,8 +233,8 @@ impl Reading<'_> {
         let (namespace, name) = self.address.key();
         let Selectors { labels, fields } = &self.selectors;
         let covered = self.informer.read(|state| match name {
-            Some(name) => state.cover_get(namespace, name).map(Covered::Object),
-            None => (state.cover_list(namespace, labels, fields)).map(Covered::List),
+            Some(name) => self.extent(state).get(name).map(Covered::Object),
+            None => self.extent(state).list(labels, fields).map(Covered::List),
         });
         let shortfall = match covered {
             Ok(covered) => return Ok(covered),
@@ -249,8 +283,8 @@ impl Reading<'_> {
                 let entries = self.with_query(|query| query.entries());
                 // The rules may have changed while the objects were picked.
                 self.cover()?;
-                let (namespace, fields) = (&self.address.namespace, &self.selectors.fields);
-                if self.informer.read(|s| s.unapplied(namespace, fields)) != self.local_fields {
+                let fields = &self.selectors.fields;
+                if self.informer.read(|s| self.extent(s).unapplied(fields)) != self.local_fields {
                     return Err(Reason::OutOfTouch);
                 }
                 let kind = self.informer.read(|state| state.served().cloned());

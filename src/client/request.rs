@@ -6,7 +6,7 @@ use http::{HeaderMap, Uri, header};
 use kube::core::ApiResource;
 use percent_encoding::percent_decode_str;
 
-use crate::syntax::selector::{FieldSelector, LabelSelector};
+use crate::{FieldSelector, LabelSelector, syntax::key::is_name};
 
 const METADATA: &[u8] = b"application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
 const METADATA_LIST: &[u8] = b"application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
@@ -165,8 +165,8 @@ impl<'a> Address<'a> {
     /// Whether the server takes the namespace and the name, and quotes them as they are.
     pub(super) fn has_plain_names(&self) -> bool {
         [&self.namespace, &self.name].iter().all(|text| {
-            let is_plain = |byte: u8| byte.is_ascii_graphic() && !b"\"%/\\".contains(&byte);
-            text.bytes().all(is_plain) && !matches!(&***text, "." | "..")
+            let is_plain = |byte: u8| byte.is_ascii_graphic() && !b"\"\\".contains(&byte);
+            text.is_empty() || is_name(text) && text.bytes().all(is_plain)
         })
     }
 
@@ -187,6 +187,12 @@ impl<'a> Address<'a> {
             }
         }
         form.or(Some(Form::Whole))
+    }
+}
+
+impl Selectors {
+    pub(super) fn is_empty(&self) -> bool {
+        self.labels.is_empty() && self.fields.is_empty()
     }
 }
 

@@ -2,13 +2,12 @@
 
 use http::{HeaderValue, Method, Response, StatusCode, header, request::Parts};
 use kube::client::Body;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::{Answer, Service, across::redirected, answer, buffer, doubt::items, request::Address};
+use super::{Answer, Service, across::redirected, answer, buffer, request::Address};
 use crate::{
-    informer::{Guard, Handout, Verb, has_masks},
-    store::Header,
-    syntax::json,
+    cache::hooks::{Guard, Handout, Header, Verb, has_masks},
+    syntax::{json, kind::is_built_in},
 };
 
 impl Service {
@@ -28,7 +27,7 @@ impl Service {
         let (response, body) = buffer(response).await?;
         let api_version = json::member(&body, "apiVersion").and_then(json::text);
         if api_version.is_some_and(|version| version != "meta.k8s.io/v1") {
-            let objects = items(&body).unwrap_or_default();
+            let objects = json::items(&body).unwrap_or_default();
             for object in objects.iter().chain([&body]) {
                 informer.masks.note_whole(object, handout);
             }
@@ -73,7 +72,7 @@ impl Service {
         // A write to the object itself leaves the status alone, if that is a subresource.
         let is_of_object = address.subresource.is_empty();
         let mut lost = find(!is_of_object);
-        if lost.is_none() && is_of_object && !answer::is_built_in(address.group) {
+        if lost.is_none() && is_of_object && !is_built_in(address.group) {
             let status = format!("{}/status", address.plural);
             lost = find(true);
             if lost.is_some() && self.discover_resource(address, &status).await?.is_some() {
@@ -123,7 +122,7 @@ fn written_parts(address: &Address<'_>) -> &'static [&'static [&'static str]] {
     match address.subresource {
         "scale" => &[],
         // Built-in kinds take metadata along with a status.
-        "status" | "approval" if answer::is_built_in(address.group) => &[
+        "status" | "approval" if is_built_in(address.group) => &[
             &["status"],
             &["metadata", "annotations"],
             &["metadata", "finalizers"],

@@ -5,7 +5,10 @@ use kube::client::Body;
 
 use super::{Answer, Reason, Service, buffer, request::Address};
 use crate::{
-    informer::{Handout, Subject},
+    cache::hooks::{
+        Handout, Write,
+        writes::{Operation, Subject},
+    },
     syntax::json,
 };
 
@@ -40,14 +43,20 @@ impl Service {
         };
 
         let origin = self.origin(address);
-        let write = (self.cache).begin_write(address.kind(), &address.namespace, subject, origin);
+        let operation = match *request.method() {
+            Method::DELETE => Operation::Delete,
+            Method::POST if address.name.is_empty() => Operation::Create,
+            _ => Operation::Change,
+        };
+        let target = (&*address.namespace, subject);
+        let write = Write::begin(&self.cache, address.kind(), target, operation, origin);
         let response = self.send(address, origin, request, Reason::Write).await?;
         if !response.status().is_success() {
             write.refused(response.status().as_u16());
             return Ok(response);
         }
         let (response, body) = buffer(response).await?;
-        write.accepted(body, is_delete).await;
+        write.accepted(body).await;
         self.note_read_whole(address, response, Handout::Written)
             .await
     }

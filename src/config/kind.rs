@@ -1,6 +1,6 @@
 //! What is configured for one kind.
 
-use std::{fmt, marker::PhantomData};
+use std::{any::Any, fmt, marker::PhantomData};
 
 use kube::{
     Resource,
@@ -10,7 +10,10 @@ use kube::{
 use super::{Level, Rule};
 use crate::{
     error::{Mistake, Problem},
-    syntax::{kind::KindName, selector::IntoLabelSelector},
+    syntax::{
+        kind::{KindName, ServedKind},
+        selector::IntoLabelSelector,
+    },
 };
 
 /// A kind to cache, with the rules that hold for it alone.
@@ -37,7 +40,7 @@ use crate::{
 /// Kind::<Node>::new().namespace("my-system", Rule::new());
 /// ```
 #[doc(alias = "ByObject")]
-pub struct Kind<K = DynamicObject>(pub(crate) KindConfig, PhantomData<fn() -> K>);
+pub struct Kind<K = DynamicObject>(pub(crate) KindConfig, pub(crate) PhantomData<fn() -> K>);
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct KindConfig {
@@ -46,6 +49,23 @@ pub(crate) struct KindConfig {
     pub(crate) level: Level,
     pub(crate) single_watch: bool,
     pub(crate) optional: bool,
+    pub(crate) rust_type: RustType,
+}
+
+/// What the Rust type of a kind says. It makes no difference to what is cached.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct RustType {
+    /// What discovery would say of the kind.
+    pub(crate) declared: Option<ServedKind>,
+    /// Makes it the type that objects are decoded as on arrival. It takes the kind's informer, which
+    /// this module cannot name.
+    pub(crate) prefer: Option<fn(&dyn Any)>,
+}
+
+impl PartialEq for RustType {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
 }
 
 impl KindConfig {
@@ -77,6 +97,7 @@ impl Kind {
             level: Level::default(),
             single_watch: false,
             optional: false,
+            rust_type: RustType::default(),
         };
         Self(config, PhantomData)
     }

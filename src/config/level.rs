@@ -29,7 +29,7 @@ pub(crate) struct Level {
 
 /// Which of a level's rules a namespace gets.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Slot {
+pub(crate) enum RuleChoice {
     Named,
     Selected(usize),
     Other,
@@ -119,9 +119,9 @@ impl Level {
 
     /// Finds which rule a namespace gets. `labels` is `None` for a Namespace that has not been
     /// seen, and no selection matches that.
-    pub(crate) fn slot(&self, name: Option<&str>, labels: Option<&Labels>) -> Slot {
+    pub(crate) fn slot(&self, name: Option<&str>, labels: Option<&Labels>) -> RuleChoice {
         if name.is_some_and(|name| self.named.contains_key(name)) {
-            return Slot::Named;
+            return RuleChoice::Named;
         }
         let first = labels.and_then(|labels| {
             self.selected
@@ -129,29 +129,34 @@ impl Level {
                 .position(|(selector, _)| selector.matches(labels))
         });
         match first {
-            Some(index) => Slot::Selected(index),
-            None if self.other.is_some() => Slot::Other,
-            None => Slot::NoRule,
+            Some(index) => RuleChoice::Selected(index),
+            None if self.other.is_some() => RuleChoice::Other,
+            None => RuleChoice::NoRule,
         }
     }
 
     /// Returns every slot that the namespace could have, whatever its labels are.
-    pub(crate) fn possible_slots(&self, name: Option<&str>) -> impl Iterator<Item = Slot> + use<> {
+    pub(crate) fn possible_slots(
+        &self,
+        name: Option<&str>,
+    ) -> impl Iterator<Item = RuleChoice> + use<> {
         let unselected = self.slot(name, None);
-        let selections = if unselected == Slot::Named {
+        let selections = if unselected == RuleChoice::Named {
             0
         } else {
             self.selected.len()
         };
-        (0..selections).map(Slot::Selected).chain([unselected])
+        (0..selections)
+            .map(RuleChoice::Selected)
+            .chain([unselected])
     }
 
-    pub(crate) fn rule(&self, slot: Slot, name: Option<&str>) -> Option<&Rule> {
+    pub(crate) fn rule(&self, slot: RuleChoice, name: Option<&str>) -> Option<&Rule> {
         match slot {
-            Slot::Named => self.named.get(name?),
-            Slot::Selected(index) => self.selected.get(index).map(|(_, rule)| rule),
-            Slot::Other => self.other.as_ref(),
-            Slot::NoRule => None,
+            RuleChoice::Named => self.named.get(name?),
+            RuleChoice::Selected(index) => self.selected.get(index).map(|(_, rule)| rule),
+            RuleChoice::Other => self.other.as_ref(),
+            RuleChoice::NoRule => None,
         }
     }
 }

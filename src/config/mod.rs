@@ -27,8 +27,8 @@ pub use self::{
     transform::Transform,
 };
 pub(crate) use self::{
-    kind::KindConfig,
-    level::{Labels, Level, Slot},
+    kind::{KindConfig, RustType},
+    level::{Labels, Level, RuleChoice},
     namespaces::check_name,
     rule::Values,
     share::{Group, Members, Share},
@@ -146,13 +146,6 @@ impl Config {
         self.narrow_to = Some(names.into_iter().map(|name| name.as_ref().into()).collect());
         self.env_mistakes
             .retain(|mistake| mistake.place != WATCH_NAMESPACE);
-        self
-    }
-
-    /// Caches a kind.
-    #[must_use]
-    pub fn kind<K>(mut self, kind: Kind<K>) -> Self {
-        self.kinds.push(kind.0);
         self
     }
 

@@ -10,6 +10,7 @@ use super::Transform;
 use crate::{
     error::{Mistake, Problem},
     syntax::{
+        key::is_name,
         path::{IntoPath, Path},
         period::Period,
         selector::{
@@ -173,7 +174,7 @@ impl Rule {
     pub fn names(self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         // Kinds differ in the names that they allow. These can never be a segment of a URL.
         let check = |name: &str| {
-            if matches!(name, "" | "." | "..") || name.contains(['/', '%']) {
+            if !is_name(name) {
                 return Err(Problem::InvalidName(excerpt(name)));
             }
             Ok(name.to_owned())

@@ -1,5 +1,4 @@
 //! A group of replicas, and the names that one of them holds.
-#![cfg_attr(not(feature = "replicas"), allow(dead_code))]
 
 use std::{collections::BTreeSet, sync::Arc};
 

@@ -1,6 +1,6 @@
 //! Turns the bytes of a config or manifest file into its documents.
 
-use rlsp_yaml_parser::encoding::decode;
+use encoding_rs::UTF_8;
 
 use super::{at, json, node::Node, syntax, yaml};
 use crate::error::{Mistake, Problem};
@@ -11,32 +11,19 @@ pub(super) fn documents(bytes: &[u8], limit: usize) -> Result<Vec<Node>, Mistake
         let problem = format!("the file is larger than {} MiB", limit >> 20);
         return Err(at(None, Problem::TooLarge(problem)));
     }
-    let after = |text: &str, cause| syntax(Some(text.matches('\n').count() + 1), cause);
-    let text = decode(bytes).map_err(|_| {
-        let cause = "the text is not valid Unicode: save the file as UTF-8";
-        after(&valid_start(bytes), cause)
-    })?;
+    // A byte-order mark may make it UTF-16.
+    let (text, _, has_errors) = UTF_8.decode(bytes);
     // The YAML parser would take a zero byte for the end of the file, and lose the rest.
-    if let Some((before, _)) = text.split_once('\0') {
-        return Err(after(before, "the text has a zero byte"));
+    if let Some(at) = text.find(|c| c == '\0' || has_errors && c == char::REPLACEMENT_CHARACTER) {
+        let cause = match text[at..].starts_with('\0') {
+            true => "the text has a zero byte: save the file as UTF-8",
+            false => "the text is not valid Unicode: save the file as UTF-8",
+        };
+        return Err(syntax(Some(text[..at].matches('\n').count() + 1), cause));
     }
     // `decode` removes one byte-order mark, but a file that was converted may have two.
     let text = text.trim_start_matches('\u{feff}');
     let mut documents = json::documents(text).unwrap_or_else(|| yaml::documents(text))?;
     documents.retain(|document| !document.is_null());
     Ok(documents)
-}
-
-/// Finds the text before the first invalid character by bisection, since `decode` does not say
-/// where it failed.
-fn valid_start(bytes: &[u8]) -> String {
-    let (mut text, mut length) = (String::new(), 0);
-    for bit in (0..=bytes.len().max(1).ilog2()).rev() {
-        let longer = length + (1 << bit);
-        // A cut may fall inside a character, which has up to four bytes.
-        if let Some(start) = (longer..longer + 4).find_map(|end| decode(bytes.get(..end)?).ok()) {
-            (text, length) = (start, longer);
-        }
-    }
-    text
 }

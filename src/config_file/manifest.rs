@@ -11,7 +11,7 @@ use crate::error::{ConfigError, Mistake};
 
 const MAX_BYTES: usize = 64 << 20;
 
-/// Reads the Kubernetes objects in a YAML or JSON file of up to 64 MiB, in UTF-8, UTF-16 or UTF-32.
+/// Reads the Kubernetes objects in a YAML or JSON file of up to 64 MiB, in UTF-8 or, with a byte-order mark, UTF-16.
 ///
 /// The file may have many documents, and empty ones are skipped. A `List` gives its items. So
 /// does a list of one kind, such as a server's `ConfigMapList`, and an item that names no kind or

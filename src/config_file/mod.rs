@@ -56,7 +56,7 @@ impl Config {
         Self::from_slice(&bytes)
     }
 
-    /// Reads one YAML or JSON document of up to 4 MiB, in UTF-8, UTF-16 or UTF-32.
+    /// Reads one YAML or JSON document of up to 4 MiB, in UTF-8 or, with a byte-order mark, UTF-16.
     ///
     /// # Errors
     ///

@@ -12,7 +12,8 @@ use crate::{
     config::{Config, Kind, Level, Rule, Storage},
     error::{ConfigError, Problem},
     syntax::{
-        period::{Period, scaled},
+        period::Period,
+        quantity::Quantity,
         selector::{FieldSelector, LabelSelector},
     },
 };
@@ -235,32 +236,11 @@ fn storage(text: &str) -> Option<Storage> {
         .find(|storage| text.eq_ignore_ascii_case(&storage.to_string()))
 }
 
-/// Reads a number of bytes, which may have a suffix of a Kubernetes quantity from `k` to `Ti`.
+/// Reads a number of bytes. `16m` and `1.5` are quantities too, but nobody means a part of a byte.
 fn size(text: &str) -> Option<usize> {
-    let (number, suffix) = text.split_at(
-        text.find(|c: char| !c.is_ascii_digit() && c != '.')
-            .unwrap_or(text.len()),
-    );
-    let scale = match suffix {
-        "" if number
-            .split_once('.')
-            .is_none_or(|(_, fraction)| fraction.bytes().all(|b| b == b'0')) =>
-        {
-            1
-        }
-        "k" => 1_000,
-        "M" => 1_000_000,
-        "G" => 1_000_000_000,
-        "T" => 1_000_000_000_000,
-        "Ki" => 1 << 10,
-        "Mi" => 1 << 20,
-        "Gi" => 1 << 30,
-        "Ti" => 1 << 40,
-        _ => return None,
-    };
-    isize::try_from(scaled(number, scale)?)
-        .ok()
-        .map(isize::cast_unsigned)
+    let has_fraction = text.parse::<f64>().is_ok_and(|plain| plain.fract() != 0.0);
+    let is_size = !has_fraction && !text.ends_with(['m', 'u', 'n']);
+    Quantity::parse(text).filter(|_| is_size)?.bytes()
 }
 
 fn field_selector(place: &Located<'_>) -> Option<FieldSelector> {

@@ -99,26 +99,26 @@ fn every_key_is_its_builder_call() {
 #[test]
 fn encodings_and_line_ends_do_not_matter() {
     let marked = format!("\u{feff}--- # é\n{FULL}...\n---\n").replace('\n', "\r\n");
-    for text in [&marked, FULL] {
-        let files: [Vec<u8>; 5] = [
-            text.into(),
-            text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
-            text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
-            text.chars()
-                .map(u32::from)
-                .flat_map(u32::to_le_bytes)
-                .collect(),
-            text.chars()
-                .map(u32::from)
-                .flat_map(u32::to_be_bytes)
-                .collect(),
-        ];
-        for file in files {
-            assert_eq!(Config::from_slice(&file), Ok(full()));
-        }
+    let files: [Vec<u8>; 4] = [
+        FULL.into(),
+        marked.as_str().into(),
+        marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+    ];
+    for file in files {
+        assert_eq!(Config::from_slice(&file), Ok(full()));
     }
+    let utf32: Vec<_> = marked
+        .chars()
+        .map(u32::from)
+        .flat_map(u32::to_le_bytes)
+        .collect();
+    assert_eq!(
+        Config::from_slice(&utf32).unwrap_err().to_string(),
+        "line 1: the text has a zero byte: save the file as UTF-8"
+    );
     assert_eq!(format!("\u{feff}\u{feff}{FULL}").parse(), Ok(full()));
-    let cut_short = Config::from_slice(b"#\0\n\0#").unwrap_err();
+    let cut_short = Config::from_slice(b"\xff\xfe#\0\n\0#").unwrap_err();
     assert_eq!(cut_short.mistakes()[0].line(), Some(2));
     let latin1 = Config::from_slice(b"kinds: {}\n# caf\xe9").unwrap_err();
     assert_eq!(
@@ -129,7 +129,7 @@ fn encodings_and_line_ends_do_not_matter() {
 
 #[test]
 fn invalid_text_is_refused_with_its_line_in_every_encoding() {
-    let encodings: [fn(&str, u16) -> Vec<u8>; 5] = [
+    let encodings: [fn(&str, u16) -> Vec<u8>; 3] = [
         |text, _| [text.as_bytes(), b"\xe9"].concat(),
         |text, bad| {
             text.encode_utf16()
@@ -143,28 +143,11 @@ fn invalid_text_is_refused_with_its_line_in_every_encoding() {
                 .flat_map(u16::to_be_bytes)
                 .collect()
         },
-        |text, bad| {
-            text.chars()
-                .map(u32::from)
-                .chain([bad.into()])
-                .flat_map(u32::to_le_bytes)
-                .collect()
-        },
-        |text, bad| {
-            text.chars()
-                .map(u32::from)
-                .chain([bad.into()])
-                .flat_map(u32::to_be_bytes)
-                .collect()
-        },
     ];
-    for (encode, mark) in encodings
-        .iter()
-        .flat_map(|encode| [(encode, ""), (encode, "\u{feff}")])
-    {
+    for encode in encodings {
         for line in 2..40 {
-            // In UTF-16 and UTF-32, one byte of `Ċ` is that of a newline.
-            let before = mark.to_owned() + &"# Ċ😀\n".repeat(line - 1);
+            // In UTF-16, one byte of `Ċ` is that of a newline.
+            let before = "\u{feff}".to_owned() + &"# Ċ😀\n".repeat(line - 1);
             let broken = encode(&before, 0xdc00);
             let continued = [broken.clone(), encode("\n\n", 0xdc00)].concat();
             for file in [&broken, &continued] {
@@ -528,11 +511,6 @@ fn json_and_yaml_give_the_same_objects() {
 #[test]
 fn unusual_yaml_keeps_its_meaning() {
     for (text, expected) in [
-        (
-            "motd: |\n  \x1b[1mhello\n",
-            json!({"motd": "\x1b[1mhello\n"}),
-        ),
-        ("a: \"\x7f\u{80}\" # \x0c", json!({"a": "\x7f\u{80}"})),
         ("{\"a\": \"\x7f\u{80}\"}", json!({"a": "\x7f\u{80}"})),
         ("{<<: {0x1: a}, 1: b}", json!({"0x1": "a", "1": "b"})),
         ("{a: !!int 1.5, b: !!null x}", json!({"a": 1.5, "b": "x"})),

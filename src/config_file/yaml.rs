@@ -3,16 +3,15 @@
 //! An alias (`*name`) repeats the value that has the anchor `&name`. A merge key (`<<`) adds the
 //! entries of other maps to the map that has it.
 //!
-//! The nodes are built from the parser's events, because a ready-made loader would read some files
-//! differently. `serde-saphyr` refuses control characters even in quotes, merges the keys `1` and
-//! `0x1` into one, and accepts a `<<` with nothing after it. `saphyr` has no merge keys, and limits
-//! the number of values that aliases repeat but not their size.
+//! The nodes are built from the parser's events, because the ready-made loader would read some files
+//! differently: `serde-saphyr` merges the keys `1` and `0x1` into one, and
+//! accepts a `<<` with nothing after it.
 //!
 //! No error here quotes a value, since the text may be a Secret's manifest.
 
 use std::collections::HashMap;
 
-use saphyr_parser::{Event, Parser, ScalarStyle, StrInput, Tag};
+use serde_saphyr::granit_parser::{Event, Options, Parser, ScalarStyle, StrInput, Tag};
 
 use super::{
     at,
@@ -30,9 +29,11 @@ const NODE_WEIGHT: usize = 32;
 const SLASH_COMMENT: &str = "a comment starts with '#', not '//'";
 
 pub(super) fn documents(text: &str) -> Result<Vec<Node>, Mistake> {
+    let mut options = Options::default();
+    options.set_emit_comments(false);
     let mut loader = Loader {
         text,
-        parser: Parser::new_from_str(text),
+        parser: Parser::new_from_str_with_options(text, options),
         anchors: HashMap::new(),
         aliased: 0,
     };
@@ -40,7 +41,7 @@ pub(super) fn documents(text: &str) -> Result<Vec<Node>, Mistake> {
     loop {
         match loader.next()? {
             (Event::StreamEnd, _) => return Ok(documents),
-            (Event::DocumentStart(_), _) => {
+            (Event::DocumentStart(..), _) => {
                 loader.anchors.clear();
                 documents.extend(loader.child(0)?.map(|tree| tree.node));
             }
@@ -70,10 +71,20 @@ impl<'a> Loader<'a> {
     /// Gives the parser's next event and its line.
     fn next(&mut self) -> Result<(Event<'a>, Option<usize>), Mistake> {
         match self.parser.next_event() {
-            Some(Ok((event, span))) => Ok((event, Some(span.start.line()))),
+            Some(Ok((mut event, span))) => {
+                // The parser writes `~` where the file has nothing, but here a `~` is text.
+                if let Event::Scalar(text, ScalarStyle::Plain, ..) = &mut event
+                    && span.slice(self.text) != Some("~")
+                    && text == "~"
+                {
+                    *text = "".into();
+                }
+                Ok((event, Some(span.start.line())))
+            }
             Some(Err(error)) => {
                 let line = error.marker().line();
-                let cause = pasted_debris(self.text, line).unwrap_or(error.info());
+                let cause =
+                    pasted_debris(self.text, line).map_or_else(|| error.info(), String::from);
                 Err(syntax(Some(line), &format!("not YAML or JSON: {cause}")))
             }
             None => Ok((Event::StreamEnd, None)),
@@ -99,7 +110,7 @@ impl<'a> Loader<'a> {
                 };
                 (value, anchor)
             }
-            Event::SequenceStart(anchor, ref tag) | Event::MappingStart(anchor, ref tag) => {
+            Event::SequenceStart(_, anchor, ref tag) | Event::MappingStart(_, anchor, ref tag) => {
                 is_string_tag(tag.as_deref(), line)?;
                 check_depth(depth + 1, line)?;
                 let mut children = Vec::new();
@@ -169,11 +180,10 @@ fn pasted_debris(text: &str, line: usize) -> Option<&'static str> {
 /// Says whether a tag, such as `!!str`, makes its value text. Unknown tags are refused, because YAML
 /// reads an unquoted selector such as `!canary` as a tag on an empty value.
 fn is_string_tag(tag: Option<&Tag>, line: Option<usize>) -> Result<bool, Mistake> {
-    match tag.map(|tag| (tag.is_yaml_core_schema(), &*tag.suffix)) {
-        Some((true, "str" | "timestamp")) => Ok(true),
-        None | Some((true, "int" | "float" | "bool" | "null" | "map" | "seq" | "merge")) => {
-            Ok(false)
-        }
+    let suffix = tag.map(|tag| tag.suffix_in_namespace("tag:yaml.org,2002:"));
+    match suffix.as_ref().map(Option::as_deref) {
+        Some(Some("str" | "timestamp")) => Ok(true),
+        None | Some(Some("int" | "float" | "bool" | "null" | "map" | "seq" | "merge")) => Ok(false),
         Some(_) => Err(syntax(
             line,
             "YAML reads a leading '!' as a tag: put the value in quotes",

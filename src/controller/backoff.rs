@@ -2,6 +2,8 @@
 
 use std::{fmt, time::Duration};
 
+use crate::cache::hooks::Delays;
+
 /// A ready-made error policy, for [`Controller::run_with_backoff`](super::Controller::run_with_backoff).
 ///
 /// Each object has its own delay. It doubles with each retry that fails, and starts afresh after a
@@ -74,26 +76,5 @@ impl<E> fmt::Debug for Backoff<E> {
             .field("first", &self.delays.first)
             .field("longest", &self.delays.longest)
             .finish_non_exhaustive()
-    }
-}
-
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Delays {
-    pub(super) first: Duration,
-    pub(super) longest: Duration,
-}
-
-impl Delays {
-    pub(super) const DEFAULT: Self = Self {
-        first: Duration::from_secs(1),
-        longest: Duration::from_secs(300),
-    };
-
-    /// Returns the delay after this many failures in a row. `jitter`, from 0 to 1, takes up to a
-    /// quarter off it.
-    pub(super) fn after(self, failures: u8, jitter: f64) -> Duration {
-        let factor = 2_u32.saturating_pow(failures.saturating_sub(1).into());
-        let delay = self.first.saturating_mul(factor).min(self.longest);
-        delay - (delay / 4).mul_f64(jitter)
     }
 }

@@ -1,8 +1,4 @@
 //! Holds an object's next reconcile back until the cache shows what its last one wrote.
-//!
-//! Every event of a kind wakes all who wait for a write to it. So an object begins to wait only when
-//! it is due again, by which time most writes show.
-#![cfg_attr(not(feature = "client"), allow(dead_code))]
 
 use std::{
     collections::{HashMap, HashSet},
@@ -14,8 +10,14 @@ use std::{
 use futures::{StreamExt, future::BoxFuture, stream::FuturesUnordered};
 use tokio::time::Instant;
 
-use super::{key::Key, tracking::Written};
-use crate::informer::Informer;
+use super::tracking::Written;
+use crate::{
+    cache::hooks::{
+        Informer,
+        writes::{self, NoteId, Visibility},
+    },
+    syntax::key::{Key, Span},
+};
 
 /// A watch that is this far behind must not stop the controller.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -24,65 +26,51 @@ const FEW: usize = 16;
 #[derive(Default)]
 pub(super) struct CatchUp {
     /// What each object's last reconcile wrote, and until when that is worth waiting for.
-    written: HashMap<Key, (Vec<Write>, Instant)>,
+    written: HashMap<Key, (Vec<WrittenObject>, Instant)>,
     len_after_sweep: usize,
     behind: HashSet<Key>,
     waits: FuturesUnordered<BoxFuture<'static, Key>>,
 }
 
 /// An object that a reconcile wrote.
-struct Write {
+struct WrittenObject {
     kind: Arc<Informer>,
-    namespace: Box<str>,
-    name: Box<str>,
+    key: Key,
     /// The writes that others make later are not waited for.
-    horizon: u64,
+    horizon: NoteId,
 }
 
-#[cfg(feature = "client")]
-impl Write {
+impl WrittenObject {
     fn is_shown(&self) -> bool {
-        (self.kind).shows_writes((&self.namespace, &self.name), self.horizon)
+        writes::visibility(&self.kind, &self.key, self.horizon) == Visibility::Shown
     }
 
     /// A doubt about another object is left to the reconcile's own read of it. Its own object is
     /// handed to it from the cache, so the server is asked about that here.
     async fn wait(&self, is_own: bool) {
-        let (namespace, name) = (&*self.namespace, &*self.name);
-        let catch_up = || (self.kind).catch_up((namespace, Some(name)), self.horizon, PATIENCE);
-        if catch_up().await == crate::informer::Standing::InDoubt && is_own {
-            self.kind.ask_about((namespace, name)).await;
-            catch_up().await;
+        let (span, name) = (Span::of(self.key.parts().0), Some(self.key.name()));
+        let catch_up = |horizon| writes::catch_up(&self.kind, (span, name), horizon, PATIENCE);
+        if catch_up(self.horizon).await == Visibility::InDoubt && is_own {
+            writes::settle_doubts(&self.kind, span, name).await;
+            catch_up(writes::horizon(&self.kind)).await;
         }
     }
 }
 
-/// Writes are noted only for the cached client.
-#[cfg(not(feature = "client"))]
-impl CatchUp {
-    pub(super) fn note(&mut self, _: &Key, _: Vec<Written>) {}
-
-    pub(super) fn holds_back(&mut self, _: &Key, _: &Arc<Informer>) -> bool {
-        false
-    }
-}
-
-#[cfg(feature = "client")]
 impl CatchUp {
     /// Takes the objects that a reconcile of `key` wrote.
     pub(super) fn note(&mut self, key: &Key, written: Vec<Written>) {
         let now = Instant::now();
         if self.written.len() > 2 * self.len_after_sweep + FEW {
             (self.written)
-                .retain(|_, (all, until)| now < *until && !all.iter().all(Write::is_shown));
+                .retain(|_, (all, until)| now < *until && !all.iter().all(WrittenObject::is_shown));
             self.written.shrink_to_fit();
             self.len_after_sweep = self.written.len();
         }
-        let writes = written.into_iter().map(|(kind, namespace, name)| Write {
-            horizon: kind.write_horizon(),
+        let writes = written.into_iter().map(|(kind, key)| WrittenObject {
+            horizon: writes::horizon(&kind),
             kind,
-            namespace,
-            name,
+            key,
         });
         let writes: Vec<_> = writes.filter(|write| !write.is_shown()).collect();
         if !writes.is_empty() {
@@ -99,10 +87,8 @@ impl CatchUp {
                 self.behind.insert(key.clone());
                 let (key, primary) = (key.clone(), primary.clone());
                 self.waits.push(Box::pin(async move {
-                    let own = (key.namespace().unwrap_or_default(), key.name());
                     for write in writes {
-                        let is_own = Arc::ptr_eq(&write.kind, &primary)
-                            && (&*write.namespace, &*write.name) == own;
+                        let is_own = Arc::ptr_eq(&write.kind, &primary) && write.key == key;
                         // The object goes on either way.
                         let _ = tokio::time::timeout_at(until, write.wait(is_own)).await;
                     }
@@ -112,9 +98,7 @@ impl CatchUp {
         }
         self.behind.contains(key)
     }
-}
 
-impl CatchUp {
     /// An object that need wait no longer. If there is none, the task is woken when there is.
     pub(super) fn next(&mut self, context: &mut Context<'_>) -> Option<Key> {
         let Poll::Ready(Some(key)) = self.waits.poll_next_unpin(context) else {

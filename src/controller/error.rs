@@ -5,7 +5,7 @@ use std::{convert::Infallible, time::Duration};
 use kube::core::DynamicObject;
 
 use super::ObjectRef;
-use crate::error::ObjectName;
+use crate::ObjectName;
 
 pub(super) type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
@@ -41,7 +41,7 @@ pub enum Error<E> {
     /// [`Closed`](crate::Error::Closed), a cache was dropped instead. The controller shuts down if
     /// that was the cache of its primary kind.
     #[error(transparent)]
-    Cache(crate::error::Error),
+    Cache(crate::Error),
     /// The reconciler ran past the [time-out](super::Controller::timeout) and was stopped. The
     /// object is tried again with back-off.
     #[error("reconciler for object {object} timed out after {after:?}")]

@@ -13,12 +13,12 @@ use tokio::time::Instant;
 use super::{
     HeldBack, HoldReason,
     holder::Holder,
-    intake::{Signal, Signals},
-    key::Key,
+    signal::{Signal, Signals},
 };
 use crate::{
-    error::{BranchHealth, Error, State},
-    informer::Informer,
+    BranchHealth, State,
+    cache::hooks::Informer,
+    syntax::key::{Key, Span},
 };
 
 const LONG_WAIT: Duration = Duration::from_secs(5 * 60);
@@ -146,19 +146,6 @@ impl Held {
 
 /// A branch that an object in this namespace must wait for.
 fn obstacle(informers: &[Arc<Informer>], namespace: Option<&str>) -> Option<BranchHealth> {
-    let unreadable = |error| match error {
-        Error::NotSynced { branches } | Error::TooStale { branches } => branches,
-        _ => Vec::new(),
-    };
-    informers.iter().find_map(|informer| {
-        informer.read(|state| match namespace.filter(|_| state.is_namespaced()) {
-            _ if let Err(error) = state.check_presence() => unreadable(error).pop(),
-            Some(namespace) if let Some(unseen) = state.unseen_namespace(namespace) => Some(unseen),
-            Some(namespace) => unreadable(state.check(namespace).err()?).pop(),
-            None => {
-                let mut branches = state.gaps().into_iter().flat_map(unreadable);
-                branches.find(|b| b.state == State::Syncing || b.scope.namespace().is_none())
-            }
-        })
-    })
+    let span = namespace.map_or(Span::All, Span::Namespace);
+    (informers.iter()).find_map(|informer| informer.read(|state| state.obstacle(span)))
 }

@@ -1,29 +1,22 @@
 //! Adds triggers to a controller that is running, and reports on it.
 
-use std::{
-    any::TypeId,
-    collections::HashMap,
-    convert::Infallible,
-    fmt,
-    marker::PhantomData,
-    sync::{Arc, Weak},
-};
+use std::{any::TypeId, convert::Infallible, fmt, marker::PhantomData, sync::Arc};
 
 use futures::channel::mpsc;
-use kube::{Resource, core::ApiResource};
+use kube::Resource;
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 
 use super::{
     Dependency, ObjectRef, Stats, Trigger,
     error::BoxError,
-    intake::Signals,
-    key::Key,
-    mapper::{self, Scope},
-    owners,
+    mapper::{self, ControllerKinds},
+    owners::{self, Primary},
+    shared_out::FollowedKinds,
+    signal::Signals,
     state::{SharedState, State},
 };
-use crate::{informer::Informer, syntax::selector::LabelSelector};
+use crate::syntax::key::Key;
 
 /// A handle on a running [`Controller`](super::Controller). It gives the controller's [`Stats`],
 /// and adds triggers for kinds that a reconciler learns of only at run time.
@@ -47,13 +40,6 @@ use crate::{informer::Informer, syntax::selector::LabelSelector};
 /// ```
 pub struct Handle<K>(Arc<Shared>, PhantomData<fn() -> K>);
 
-/// The kind that a controller reconciles.
-#[derive(Clone)]
-pub(super) struct Primary {
-    pub(super) resource: Arc<ApiResource>,
-    pub(super) informer: Weak<Informer>,
-}
-
 struct Shared {
     primary: Primary,
     state: SharedState,
@@ -62,11 +48,6 @@ struct Shared {
     /// the same address.
     known: FollowedKinds,
 }
-
-/// Identifies a trigger: the address of its kind's informer, its label selector, and the type of
-/// its mapper if it has one.
-type Followed = (usize, LabelSelector, Option<TypeId>);
-pub(super) type FollowedKinds = Arc<Mutex<HashMap<Followed, Weak<Informer>>>>;
 
 impl<K: Resource> Handle<K> {
     pub(super) fn new(primary: Primary) -> (Self, mpsc::UnboundedReceiver<Signals>) {
@@ -110,7 +91,10 @@ impl<K: Resource> Handle<K> {
     /// # }
     /// ```
     pub fn dependencies(&self, object: &ObjectRef<K>) -> Vec<Dependency> {
-        let key = Key::new(object.namespace.as_deref(), &object.name);
+        let key = Key::new(
+            object.namespace.as_deref().unwrap_or_default(),
+            &object.name,
+        );
         let dependencies = self.0.state.lock().dependencies.clone();
         dependencies.map(|all| all.of(&key)).unwrap_or_default()
     }
@@ -137,7 +121,7 @@ impl<K: Resource> Handle<K> {
     {
         let (others, id) = (others.into(), type_of(&mapper));
         let mapper = move |other| Ok::<_, Infallible>(mapper(other));
-        self.note(&others, Some(id)) && self.follow(mapper::signals(others, self.scope(), mapper))
+        self.note(&others, Some(id)) && self.follow(mapper::signals(others, self.kinds(), mapper))
     }
 
     /// [`watches`](Self::watches) with a mapper that can fail; see
@@ -154,15 +138,15 @@ impl<K: Resource> Handle<K> {
     {
         let others = others.into();
         self.note(&others, Some(type_of(&mapper)))
-            && self.follow(mapper::signals(others, self.scope(), mapper))
+            && self.follow(mapper::signals(others, self.kinds(), mapper))
     }
 
     pub(super) fn primary(&self) -> Primary {
         self.0.primary.clone()
     }
 
-    pub(super) fn scope(&self) -> Scope {
-        Scope::new(self.0.primary.informer.clone(), self.0.state.clone())
+    pub(super) fn kinds(&self) -> ControllerKinds {
+        ControllerKinds::new(self.0.primary.informer.clone(), self.0.state.clone())
     }
 
     /// Returns a channel for adding streams of signals to the running controller.

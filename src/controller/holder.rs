@@ -2,10 +2,10 @@
 
 use std::{collections::HashSet, future::poll_fn, pin::pin, sync::Arc, task::Poll};
 
-use super::{HeldBack, HoldReason, key::Key};
-use crate::informer::{
-    Informer,
-    membership::{Permit, Permits},
+use super::{HeldBack, HoldReason};
+use crate::{
+    cache::hooks::{Informer, Permit, Permits},
+    syntax::key::Key,
 };
 
 #[derive(Default)]

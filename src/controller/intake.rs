@@ -2,54 +2,31 @@
 //! queue.
 
 use std::{
-    collections::{HashSet, VecDeque},
+    collections::VecDeque,
     sync::Arc,
     task::{Context, Poll},
 };
 
-use futures::{
-    StreamExt,
-    channel::mpsc,
-    stream::{BoxStream, SelectAll},
-};
+use futures::{StreamExt, channel::mpsc, stream::SelectAll};
 use kube::core::ApiResource;
 
 use super::{
     HoldReason, Trigger,
     error::Problem,
-    key::Key,
     queue::{Cause, Priority},
     shared_out::SharedOutKinds,
-    state::{SharedState, Version},
-    trigger::Change,
+    signal::{Signal, Signals},
+    state::{SharedState, VersionId},
+    trigger::SliceChange,
 };
 use crate::{
-    error::Error,
-    informer::InformerState,
-    read::{Event, Events, Object},
-    store::MetaField,
+    Error, Events, Object,
+    cache::hooks::{Delta, InformerState, MetaField},
+    syntax::key::Key,
 };
 
 /// How many events and signals are taken in before reconciles get a chance to start.
 const BATCH: usize = 256;
-
-pub(super) type Signals = BoxStream<'static, Signal>;
-
-/// A message for the work queue that does not come from the primary kind's events.
-pub(super) enum Signal {
-    Reconcile {
-        objects: Vec<Key>,
-        cause: Cause,
-        priority: Priority,
-    },
-    ReconcileAll,
-    /// Like `ReconcileAll`, but it skips the objects that a resync skips.
-    ResyncAll,
-    /// Triggers all objects in these namespaces.
-    ReconcileIn(HashSet<String>, Cause),
-    HealthChanged,
-    Report(Problem),
-}
 
 pub(super) struct Intake<K> {
     primary: Trigger<K>,
@@ -102,16 +79,16 @@ impl<K> Intake<K> {
         for _ in 0..BATCH {
             let subscribe = || self.primary.reader.subscribe();
             let events = self.events.get_or_insert_with(subscribe);
-            let event = events.poll_with_origin(context);
+            let event = events.poll_delta(context);
             has_more = event.is_ready();
             match event {
                 // The object is forgotten whatever its last labels are, since it may have stopped
                 // matching the controller's selector in an event that was merged away.
-                Poll::Ready(Some((Event::Deleted(object) | Event::Dropped(object), _))) => {
-                    self.on_change(Change::Left(object));
+                Poll::Ready(Some(Delta::Deleted(entry) | Delta::Dropped(entry))) => {
+                    self.on_change(SliceChange::Left(self.primary.reader.object(entry)));
                 }
-                Poll::Ready(Some((event, is_listed))) => {
-                    if let Some(change) = self.primary.change(event, is_listed) {
+                Poll::Ready(Some(delta)) => {
+                    if let Some(change) = self.primary.change(delta) {
                         self.on_change(change);
                     }
                 }
@@ -162,19 +139,19 @@ impl<K> Intake<K> {
         Poll::Pending
     }
 
-    fn on_change(&mut self, change: Change<K>) {
+    fn on_change(&mut self, change: SliceChange<K>) {
         let (object, cause, priority) = match change {
-            Change::Listed(object) => (object, Cause::FirstList, Priority::Low),
-            Change::Entered(object) => (object, Cause::Added, Priority::High),
-            Change::Resync(object) => (object, Cause::Resync, Priority::Low),
-            Change::Updated { old, new } => {
+            SliceChange::Listed(object) => (object, Cause::FirstList, Priority::Low),
+            SliceChange::Entered(object) => (object, Cause::Added, Priority::High),
+            SliceChange::Resync(object) => (object, Cause::Resync, Priority::Low),
+            SliceChange::Updated { old, new } => {
                 if !self.announce(&new) && !self.primary.passes(&old, &new) {
                     return;
                 }
                 (new, Cause::Updated, Priority::High)
             }
-            Change::Left(object) => {
-                let (key, mut state) = (Key::of(&object), self.state.lock());
+            SliceChange::Left(object) => {
+                let (key, mut state) = (object.key(), self.state.lock());
                 state.gate.forget(&key);
                 state.queue.remove(&key);
                 let dependencies = state.dependencies.clone();
@@ -183,8 +160,8 @@ impl<K> Intake<K> {
                 return;
             }
         };
-        let (key, mut state) = (Key::of(&object), self.state.lock());
-        state.queue.insert(&key).announced = Some(Version::of(&object));
+        let (key, mut state) = (object.key(), self.state.lock());
+        state.queue.insert(&key).announced = Some(VersionId::of(&object));
         let now = state.now();
         state.queue.trigger(&key, cause, priority, now);
     }
@@ -193,7 +170,7 @@ impl<K> Intake<K> {
     /// it. A predicate compares with the old version, which proves nothing if the last reconcile
     /// did not read that version.
     fn announce(&self, new: &Object<K>) -> bool {
-        let (key, version) = (Key::of(new), Version::of(new));
+        let (key, version) = (new.key(), VersionId::of(new));
         let queue = &mut self.state.lock().queue;
         let notes = queue.insert(&key);
         notes.announced = Some(version);
@@ -223,7 +200,7 @@ impl<K> Intake<K> {
                     });
                     continue;
                 }
-                (false, Some(_)) => key = Key::new(None, key.name()),
+                (false, Some(_)) => key = Key::new("", key.name()),
                 _ => {}
             }
             state.queue.trigger(&key, cause.clone(), priority, now);

@@ -45,7 +45,6 @@ mod gate;
 mod handle;
 mod holder;
 mod intake;
-mod key;
 mod mapper;
 mod owners;
 mod predicate;
@@ -55,6 +54,7 @@ mod related;
 mod run;
 mod shared_out;
 mod shutdown;
+mod signal;
 mod state;
 mod stats;
 mod tracking;
@@ -64,9 +64,19 @@ use std::{convert::Infallible, fmt, panic::AssertUnwindSafe, sync::Arc, time::Du
 
 use futures::{FutureExt, Stream, StreamExt, channel::mpsc};
 use kube::{Resource, core::ApiResource};
+use serde::de::DeserializeOwned;
+
+use self::{
+    error::BoxError,
+    owners::Primary,
+    queue::{Cause, Concurrency, Priority},
+    shutdown::Shutdown,
+    signal::{Signal, Signals},
+};
+use crate::{Reader, cache::hooks::Informer};
+
 #[doc(no_inline)]
 pub use kube_runtime::{controller::Action, reflector::ObjectRef};
-use serde::de::DeserializeOwned;
 
 pub use self::{
     backoff::Backoff,
@@ -77,14 +87,6 @@ pub use self::{
     tracking::{Dependency, Tracking},
     trigger::Trigger,
 };
-use self::{
-    error::BoxError,
-    handle::Primary,
-    intake::{Signal, Signals},
-    queue::{Cause, Concurrency, Priority},
-    shutdown::Shutdown,
-};
-use crate::{informer::Informer, read::Reader};
 
 /// Runs a reconciler for the objects of one kind, which is called its *primary* kind.
 ///
@@ -267,7 +269,7 @@ impl<K: Resource + 'static> Controller<K> {
         I: IntoIterator<Item = ObjectRef<K>>,
         E: Into<BoxError>,
     {
-        let (others, scope) = (others.into(), self.handle.scope());
+        let (others, scope) = (others.into(), self.handle.kinds());
         self.reads(&others.reader)
             .follow(|| mapper::signals(others, scope, mapper))
     }

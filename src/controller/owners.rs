@@ -1,23 +1,23 @@
 //! Finds the owners of an object among the primary kind.
 
-use std::{collections::VecDeque, sync::Arc};
+use std::{
+    collections::VecDeque,
+    sync::{Arc, Weak},
+};
 
+use kube::core::ApiResource;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::{
     Trigger,
     error::Problem,
-    handle::Primary,
-    intake::{Signal, Signals},
-    key::Key,
     related::{News, RelatedChange, Relation, follow},
+    signal::{Signal, Signals},
 };
 use crate::{
-    error::Result,
-    informer::{Informer, InformerState},
-    read::Object,
-    store::{Entry, MetaField},
-    syntax::json,
+    Object, Result,
+    cache::hooks::{Entry, Informer, InformerState, MetaField},
+    syntax::{json, key::Key},
 };
 
 struct Owners(Primary);
@@ -46,7 +46,7 @@ impl Owners {
             let group = api_version.split_once('/').map_or("", |(group, _)| group);
             let name = text("name")?;
             (group == resource.group && text("kind")? == resource.kind)
-                .then(|| Key::new(child.namespace(), &name))
+                .then(|| Key::new(child.namespace().unwrap_or_default(), &name))
         };
         Ok(json::children(&references)
             .map_while(Result::ok)
@@ -80,4 +80,11 @@ impl<C> Relation<C> for Owners {
         let owners = self.of(&version).unwrap_or_default();
         signals.extend(Signal::related(owners, &version, News::Changed));
     }
+}
+
+/// The kind that a controller reconciles.
+#[derive(Clone)]
+pub(super) struct Primary {
+    pub(super) resource: Arc<ApiResource>,
+    pub(super) informer: Weak<Informer>,
 }

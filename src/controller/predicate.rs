@@ -5,7 +5,7 @@ use std::{
     panic::{AssertUnwindSafe, catch_unwind},
 };
 
-use crate::{read::Object, store::MetaField};
+use crate::{Object, cache::hooks::MetaField};
 
 /// Picks the updates that trigger a reconcile; see [`Reader::when`](crate::Reader::when).
 ///

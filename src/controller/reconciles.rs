@@ -16,25 +16,22 @@ use tokio::{
     task::{self, JoinSet},
     time::{Instant, timeout},
 };
-use tracing::{Instrument, Span};
+use tracing::Instrument;
 
 use super::{
     Action, Error, HoldReason, ObjectRef, Stats, Trigger,
     action::requeue_after,
-    backoff::Delays,
     catch_up::CatchUp,
     error::Problem,
     holder::Ticket,
-    key::Key,
     queue::{LONG, Outcome, Start},
-    state::{SharedState, Version},
+    state::{SharedState, VersionId},
     tracking::Run,
 };
 use crate::{
-    error::Error as CacheError,
-    informer::InformerState,
-    read::{Lookup, Reader},
-    syntax::selector::LabelSelector,
+    Error as CacheError, LabelSelector, Lookup, Reader,
+    cache::hooks::{Availability, Delays, InformerState},
+    syntax::key::{Key, Span},
 };
 
 pub(super) type Reconciled<K, E> = Result<(ObjectRef<K>, Action), Error<E>>;
@@ -58,7 +55,7 @@ struct Running<K: Resource> {
     key: Key,
     object: Arc<K>,
     reference: ObjectRef<K>,
-    span: Span,
+    span: tracing::Span,
     run: Arc<Run>,
 }
 
@@ -168,30 +165,31 @@ where
 
     /// The object as it is now, if it may be reconciled.
     fn read(&mut self, key: &Key) -> Result<Arc<K>, Miss> {
-        use CacheError::{Closed, NamespaceNotCached, NotInstalled, NotSynced, TooStale};
         let informer = self.reader.informer();
         if self.catch_up.holds_back(key, informer) || !self.state.lock().gate.admit(key) {
             return Err(Miss::Held);
         }
         let object = match self.reader.lookup(key.namespace(), key.name()) {
             Ok(Lookup::Found(object)) => object,
-            Err(NotSynced { .. } | TooStale { .. }) => {
+            Ok(_) => return Err(Miss::Gone),
+            Err(error) => {
+                let span = Span::of(key.parts().0);
+                let availability = informer.read(|state| state.availability(span));
+                if availability.serves_objects() && self.reader.check(key.namespace()).is_err() {
+                    return Err(Miss::Unreadable(error));
+                }
+                // The object is out of scope, and the event that says so is on its way.
+                if availability > Availability::Unsynced {
+                    return Err(Miss::Gone);
+                }
                 self.state.lock().gate.hold(key);
                 return Err(Miss::Held);
             }
-            // The object is gone or out of scope, and the event that says so is on its way.
-            Ok(_) | Err(NamespaceNotCached { .. } | NotInstalled { .. } | Closed) => {
-                return Err(Miss::Gone);
-            }
-            Err(_) if informer.read(InformerState::check_presence).is_err() => {
-                return Err(Miss::Gone);
-            }
-            Err(error) => return Err(Miss::Unreadable(error)),
         };
         // The version is noted even if it does not match the controller's selector, since merged
         // events may never show it.
         if let Some(notes) = self.state.lock().queue.notes(key) {
-            let read = Some(Version::of(&object));
+            let read = Some(VersionId::of(&object));
             notes.read_early = read.filter(|_| read != notes.announced);
         }
         if !object.matches(&self.selector) {

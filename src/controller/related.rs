@@ -11,12 +11,15 @@ use futures::{StreamExt, stream};
 use super::{
     Trigger,
     error::Problem,
-    intake::{Signal, Signals},
-    key::Key,
     queue::{Cause, Priority},
-    trigger::Change,
+    signal::{Signal, Signals},
+    trigger::SliceChange,
 };
-use crate::{error::Error, read::Object, store::Entry};
+use crate::{
+    Error, Object,
+    cache::hooks::{Entry, Notice},
+    syntax::key::Key,
+};
 
 /// A change that has passed the predicate.
 pub(super) struct RelatedChange<O> {
@@ -55,9 +58,9 @@ pub(super) fn follow<O: Send + Sync + 'static, R: Relation<O>>(
     trigger: Trigger<O>,
     mut relation: R,
 ) -> Signals {
-    let (mut events, mut unseen, mut signals) = (trigger.reader.subscribe(), 0, VecDeque::new());
+    let (queue, mut signals) = (trigger.reader.informer().subscribe(), VecDeque::new());
     let selector = trigger.selector.clone();
-    events.keep_skipped(Box::new(move |version| {
+    queue.keep_skipped(Box::new(move |version| {
         let is_in_slice = selector.matches_with(|key| version.label(key));
         is_in_slice.then(|| R::fingerprint(version))?
     }));
@@ -68,39 +71,29 @@ pub(super) fn follow<O: Send + Sync + 'static, R: Relation<O>>(
                 return Poll::Ready(Some(signal));
             }
             signals.shrink_to(16);
-            let next = events.poll_with_origin(context);
-            // A version that merging skipped could not be kept, so it is unknown which objects it
-            // concerned.
-            if std::mem::replace(&mut unseen, events.unseen()) != unseen {
-                signals.push_back(Signal::ReconcileAll);
-            }
-            // This comes after the poll, since the poll may merge events, and leaves a waker for
-            // later merges.
-            let skipped = events.next_skipped();
-            let may_rest = skipped.is_none() && signals.is_empty();
-            if let Some(version) = skipped {
-                relation.relate_skipped(version, &mut signals);
-            }
-            let (event, is_listed) = match next {
-                Poll::Ready(Some(next)) => next,
-                Poll::Ready(None) => return Poll::Ready(None),
-                Poll::Pending if may_rest => return Poll::Pending,
-                Poll::Pending => {
-                    // Thousands of skipped versions must not keep the task from yielding.
-                    ready!(tokio::task::coop::poll_proceed(context)).made_progress();
+            // Thousands of changes that concern nobody must not keep the task from yielding.
+            let budget = ready!(tokio::task::coop::poll_proceed(context));
+            let notice = ready!(queue.poll_notice(context));
+            budget.made_progress();
+            let delta = match notice {
+                None => return Poll::Ready(None),
+                Some(Notice::Lost) => return Poll::Ready(Some(Signal::ReconcileAll)),
+                Some(Notice::Skipped(version) | Notice::PassedOver(version)) => {
+                    relation.relate_skipped(trigger.reader.object(version), &mut signals);
                     continue;
                 }
+                Some(Notice::Change(delta)) => delta,
             };
-            let (old, latest, news) = match trigger.change(event, is_listed) {
-                Some(Change::Listed(object)) => (None, object, News::Listed),
-                Some(Change::Resync(object)) => (None, object, News::Resync),
-                Some(Change::Entered(object) | Change::Left(object)) => {
+            let (old, latest, news) = match trigger.change(delta) {
+                Some(SliceChange::Listed(object)) => (None, object, News::Listed),
+                Some(SliceChange::Resync(object)) => (None, object, News::Resync),
+                Some(SliceChange::Entered(object) | SliceChange::Left(object)) => {
                     (None, object, News::Changed)
                 }
-                Some(Change::Updated { old, new }) if trigger.passes(&old, &new) => {
+                Some(SliceChange::Updated { old, new }) if trigger.passes(&old, &new) => {
                     (Some(old), new, News::Changed)
                 }
-                Some(Change::Updated { .. }) | None => continue,
+                Some(SliceChange::Updated { .. }) | None => continue,
             };
             relation.relate(RelatedChange { old, latest, news }, &mut signals);
         }

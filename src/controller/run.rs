@@ -16,7 +16,6 @@ use tokio::time::{Sleep, sleep};
 use super::{
     Action, Backoff, Controller, Error, ObjectRef,
     action::requeue_after,
-    backoff::Delays,
     error::Problem,
     gate::Gate,
     holder::Holder,
@@ -29,6 +28,7 @@ use super::{
     stats::HoldReason,
     tracking::Dependencies,
 };
+use crate::cache::hooks::Delays;
 
 /// How many reconciles start before the task yields.
 const BATCH: usize = 256;

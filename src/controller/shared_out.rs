@@ -1,9 +1,18 @@
 //! Finds the kinds of which a controller of cluster-scoped objects sees only this replica's share.
 
-use std::{collections::HashSet, sync::Weak};
+use std::{
+    any::TypeId,
+    collections::{HashMap, HashSet},
+    sync::{Arc, Weak},
+};
 
-use super::{error::Problem, handle::FollowedKinds, state::SharedState};
-use crate::informer::{Informer, InformerState};
+use parking_lot::Mutex;
+
+use super::{error::Problem, state::SharedState};
+use crate::{
+    LabelSelector,
+    cache::hooks::{Informer, InformerState},
+};
 
 pub(super) struct SharedOutKinds {
     /// These include the kinds that a handle has added, which the gate does not know.
@@ -39,3 +48,9 @@ impl SharedOutKinds {
             .collect()
     }
 }
+
+/// Identifies a trigger: the address of its kind's informer, its label selector, and the type of
+/// its mapper if it has one.
+pub(super) type Followed = (usize, LabelSelector, Option<TypeId>);
+
+pub(super) type FollowedKinds = Arc<Mutex<HashMap<Followed, Weak<Informer>>>>;

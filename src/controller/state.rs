@@ -11,7 +11,7 @@ use super::{
     queue::{Concurrency, Queue, Time},
     tracking::Dependencies,
 };
-use crate::read::Object;
+use crate::Object;
 
 /// No function of the user's is called under this lock, since it might ask for the stats.
 pub(super) type SharedState = Arc<Mutex<State>>;
@@ -30,16 +30,16 @@ pub(super) struct State {
 #[derive(Default)]
 pub(super) struct ReconcileState {
     /// The version that the object's latest event brought.
-    pub(super) announced: Option<Version>,
+    pub(super) announced: Option<VersionId>,
     /// The version that the latest reconcile read, if its event had not arrived yet.
-    pub(super) read_early: Option<Version>,
+    pub(super) read_early: Option<VersionId>,
 }
 
 /// A hash of a resource version.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) struct Version(NonZeroU64);
+pub(super) struct VersionId(NonZeroU64);
 
-impl Version {
+impl VersionId {
     pub(super) fn of<K>(object: &Object<K>) -> Self {
         let hash = xxhash_rust::xxh3::xxh3_64(object.resource_version().as_bytes());
         Self(NonZeroU64::MIN | hash)

@@ -2,7 +2,7 @@
 
 use std::{fmt, time::Duration};
 
-use crate::error::BranchHealth;
+use crate::BranchHealth;
 
 /// The state of a controller at one moment, and its counts since it started. It comes from
 /// [`Handle::stats`](super::Handle::stats).
@@ -118,7 +118,6 @@ impl Histogram {
     }
 
     /// For each bucket that has grown, the mean of its new durations in seconds, and their number.
-    #[cfg(feature = "metrics")]
     pub(crate) fn since(&self, earlier: &Self) -> impl Iterator<Item = (f64, u64)> {
         let pairs = self.0.into_iter().zip(earlier.0);
         pairs

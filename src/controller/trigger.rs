@@ -4,10 +4,8 @@ use std::fmt;
 
 use super::Predicate;
 use crate::{
-    error::Result,
-    read::{Event, Object, Reader},
-    store::MetaField,
-    syntax::selector::{IntoLabelSelector, LabelSelector},
+    IntoLabelSelector, LabelSelector, Object, Reader, Result,
+    cache::hooks::{Delta, MetaField},
 };
 
 /// A kind whose changes trigger a controller: a [`Reader`], or what [`Reader::when`] or
@@ -20,7 +18,7 @@ pub struct Trigger<K> {
 }
 
 /// An event, as it looks from within a slice.
-pub(super) enum Change<K> {
+pub(super) enum SliceChange<K> {
     /// The object is not new: it was there before the controller started or its branch synced.
     Listed(Object<K>),
     Entered(Object<K>),
@@ -87,21 +85,21 @@ impl<K> Trigger<K> {
             .is_none_or(|predicate| predicate.passes(old, new))
     }
 
-    /// Translates an event for the slice, or gives `None` if it does not touch the slice. The
+    /// Translates a change for the slice, or gives `None` if it does not touch the slice. The
     /// predicate is not applied here.
-    pub(super) fn change(&self, event: Event<K>, is_listed: bool) -> Option<Change<K>> {
-        let within = |object: Object<K>| object.matches(&self.selector).then_some(object);
-        match event {
-            Event::Added(object) if is_listed => within(object).map(Change::Listed),
-            Event::Added(object) => within(object).map(Change::Entered),
-            Event::Updated { old, new } => match (within(old), within(new)) {
-                (Some(old), Some(new)) => Some(Change::Updated { old, new }),
-                (Some(old), None) => Some(Change::Left(old)),
-                (None, new) => new.map(Change::Entered),
+    pub(super) fn change(&self, delta: Delta) -> Option<SliceChange<K>> {
+        let within = |entry| Some(self.reader.object(entry)).filter(|o| o.matches(&self.selector));
+        match delta {
+            Delta::Listed(entry) => within(entry).map(SliceChange::Listed),
+            Delta::Added(entry) => within(entry).map(SliceChange::Entered),
+            Delta::Updated(old, new) => match (within(old), within(new)) {
+                (Some(old), Some(new)) => Some(SliceChange::Updated { old, new }),
+                (Some(old), None) => Some(SliceChange::Left(old)),
+                (None, new) => new.map(SliceChange::Entered),
             },
-            Event::Deleted(object) | Event::Dropped(object) => within(object).map(Change::Left),
-            Event::Resync(object) => within(object).map(Change::Resync),
-            Event::Synced => None,
+            Delta::Deleted(entry) | Delta::Dropped(entry) => within(entry).map(SliceChange::Left),
+            Delta::Resync(entry) => within(entry).map(SliceChange::Resync),
+            Delta::Synced => None,
         }
     }
 }

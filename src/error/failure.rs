@@ -1,6 +1,6 @@
 //! Why a request or a source failed.
 
-use std::{error::Error, time::Duration};
+use std::{borrow::Cow, error::Error, time::Duration};
 
 /// How many characters of a server's or a source's message are kept.
 const MAX_MESSAGE: usize = 500;
@@ -32,13 +32,13 @@ pub enum Failure {
     },
     /// The connection could not be made, or it broke.
     #[error("the connection failed: {0}")]
-    Connection(String),
+    Connection(Detail),
     /// One of the [`Limits`](crate::Limits) on time ran out.
     #[error("timed out waiting for {0}")]
-    Timeout(&'static str),
+    Timeout(Detail),
     /// The answer is not what an API server sends.
     #[error("the answer is malformed: {0}")]
-    Malformed(String),
+    Malformed(Detail),
     /// The server is at an older resource version than the cache, as it is after etcd was restored
     /// from a backup.
     #[error("the server has gone back to an older state")]
@@ -48,11 +48,11 @@ pub enum Failure {
     MemoryLimit(usize),
     /// A user's [`Source`](crate::Source) gave an error, ended or panicked.
     #[error("the source failed: {0}")]
-    Source(String),
+    Source(Detail),
     /// The server has the kind, but it cannot be cached as the config says: it cannot be watched,
     /// or it has turned out to be cluster-scoped and the config gives it namespaces.
     #[error("the config does not fit the kind: {0}")]
-    Misconfigured(String),
+    Misconfigured(Detail),
     /// A layer of the client panicked, or a branch's task did. The branch lists again.
     #[error("the client or the branch's task panicked")]
     Panicked,
@@ -64,21 +64,43 @@ pub enum Failure {
     Left,
 }
 
-impl Failure {
-    pub(crate) const NO_RESPONSE: Self = Self::Timeout("a response");
+/// What a [`Failure`] says to people. Its words may change from release to release.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error(transparent)]
+pub struct Detail(Particular);
 
-    /// The text of [`Malformed`](Self::Malformed) for a list whose objects have namespaces though
-    /// the kind had none, or the other way round.
-    pub(crate) const WRONG_SCOPE: &str =
-        "its objects are not of the scope that discovery gave for the kind";
+/// The failures that the cache treats in a way of their own, and all others.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+enum Particular {
+    #[error("a response")]
+    NoResponse,
+    #[error("a watch event")]
+    SilentWatch,
+    #[error("the watch ended early")]
+    EndedEarly,
+    #[error("its objects are not of the scope that discovery gave for the kind")]
+    WrongScope,
+    #[error("its protobuf cannot be read in full")]
+    NeedsJson,
+    #[error("{0}")]
+    Other(Cow<'static, str>),
+}
 
-    /// The text of [`Malformed`](Self::Malformed) for an answer in protobuf that must be asked for
-    /// again in JSON. A feed does that at once, so no user sees it.
-    pub(crate) const NEEDS_JSON: &str = "its protobuf cannot be read in full";
-
-    pub(crate) fn needs_json(&self) -> bool {
-        matches!(self, Self::Malformed(why) if why == Self::NEEDS_JSON)
+impl Detail {
+    pub(crate) fn new(text: impl Into<Cow<'static, str>>) -> Self {
+        Self(Particular::Other(text.into()))
     }
+}
+
+impl Failure {
+    pub(crate) const NO_RESPONSE: Self = Self::Timeout(Detail(Particular::NoResponse));
+    pub(crate) const SILENT_WATCH: Self = Self::Timeout(Detail(Particular::SilentWatch));
+    pub(crate) const ENDED_EARLY: Self = Self::Connection(Detail(Particular::EndedEarly));
+    /// A list whose objects have namespaces though the kind had none, or the other way round.
+    pub(crate) const WRONG_SCOPE: Self = Self::Malformed(Detail(Particular::WrongScope));
+    /// An answer in protobuf that must be asked for again in JSON. A feed does that at once, so no
+    /// user sees it.
+    pub(crate) const NEEDS_JSON: Self = Self::Malformed(Detail(Particular::NeedsJson));
 
     /// The HTTP status, if the server answered with one.
     pub fn code(&self) -> Option<u16> {
@@ -94,18 +116,58 @@ impl Failure {
         matches!(self, Self::Connection(_)) || matches!(self.code(), Some(401 | 410 | 429 | 500..))
     }
 
+    /// Whether a write that met it may have been carried out.
+    pub(crate) fn leaves_doubt(&self) -> bool {
+        matches!(self.code(), None | Some(500..))
+    }
+
+    /// Whether the server asks for patience.
+    pub(crate) fn is_busy(&self) -> bool {
+        self.code() == Some(429) || self.retry_after().is_some()
+    }
+
+    /// Whether the server turned the caller away, without a look at its storage.
+    pub(crate) fn is_turned_away(&self) -> bool {
+        matches!(self.code(), Some(401 | 403 | 429))
+    }
+
+    /// Whether it is about the server or the client as a whole, so that no other list or watch would
+    /// fare better.
+    pub(crate) fn is_general(&self) -> bool {
+        matches!(self.code(), Some(401 | 429 | 502 | 503))
+    }
+
+    /// Whether it is about the way to the server, and not about one of the APIs behind it.
+    pub(crate) fn is_about_access(&self) -> bool {
+        matches!(self, Self::Connection(_)) || matches!(self.code(), Some(401 | 429))
+    }
+
+    /// Whether the server does not take the request as it is.
+    pub(crate) fn is_refusal_of_form(&self) -> bool {
+        matches!(self.code(), Some(400 | 405 | 406 | 422 | 500))
+    }
+
+    /// Whether a watch cannot go on from where it was.
+    pub(crate) fn loses_cursor(&self) -> bool {
+        matches!(self.code(), Some(404 | 410))
+            || matches!(
+                self,
+                Self::Malformed(_) | Self::MemoryLimit(_) | Self::Rewound | Self::Panicked
+            )
+    }
+
     /// The same failure without the texts that may name a namespace or an object, which a server
     /// or a client wrote. `right` takes the place of the right that a 403 lacks.
     pub(crate) fn redacted(mut self, right: impl FnOnce() -> String) -> Self {
-        if let Self::Forbidden { right: lacking, .. } = &mut self {
-            *lacking = right();
-        }
-        if let Self::Forbidden { message: text, .. }
-        | Self::Status { message: text, .. }
-        | Self::Connection(text)
-        | Self::Source(text) = &mut self
-        {
-            "the cache's health has the details".clone_into(text);
+        const ELSEWHERE: &str = "the cache's health has the details";
+        match &mut self {
+            Self::Forbidden {
+                right: lacking,
+                message,
+            } => (*lacking, *message) = (right(), ELSEWHERE.into()),
+            Self::Status { message, .. } => *message = ELSEWHERE.into(),
+            Self::Connection(detail) | Self::Source(detail) => *detail = Detail::new(ELSEWHERE),
+            _ => {}
         }
         self
     }
@@ -154,7 +216,7 @@ impl Failure {
                 let body = serde_json::to_vec(status).unwrap_or_default();
                 Self::answer(status.code, &body, None, right)
             }
-            error => Self::Connection(describe(error)),
+            error => Self::connection(describe(error)),
         }
     }
 
@@ -163,7 +225,7 @@ impl Failure {
             Some(error @ kube::Error::Api(_)) => Some(Self::from_kube(error, right)),
             _ => None,
         });
-        from_kube.unwrap_or_else(|| Self::Source(describe(error)))
+        from_kube.unwrap_or_else(|| Self::of_source(describe(error)))
     }
 
     pub(crate) fn from_join(error: tokio::task::JoinError) -> Self {
@@ -174,8 +236,20 @@ impl Failure {
         }
     }
 
-    pub(crate) fn malformed(what: &str) -> Self {
-        Self::Malformed(what.to_owned())
+    pub(crate) fn malformed(how: impl Into<Cow<'static, str>>) -> Self {
+        Self::Malformed(Detail::new(how))
+    }
+
+    pub(crate) fn connection(how: impl Into<Cow<'static, str>>) -> Self {
+        Self::Connection(Detail::new(how))
+    }
+
+    pub(crate) fn timeout(awaited: impl Into<Cow<'static, str>>) -> Self {
+        Self::Timeout(Detail::new(awaited))
+    }
+
+    pub(crate) fn of_source(how: impl Into<Cow<'static, str>>) -> Self {
+        Self::Source(Detail::new(how))
     }
 }
 

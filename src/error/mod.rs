@@ -10,7 +10,7 @@ use crate::syntax::{path::PathError, selector::SelectorError};
 
 pub use self::{
     branch::{BranchHealth, Scope, State},
-    failure::Failure,
+    failure::{Detail, Failure},
     mistake::{ConfigError, Mistake, Problem},
 };
 

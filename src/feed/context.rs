@@ -35,8 +35,8 @@ pub(crate) struct Context {
     pub(crate) runtime: Handle,
     /// Signals a change in the state of any branch, or in which branches there are.
     pub(crate) health_changed: watch::Sender<()>,
-    /// Signals that some kind has a [`Suspicion`](super::Suspicion).
-    pub(crate) suspicion_raised: Notify,
+    /// Signals that some kind has a [`Rediscovery`](super::Rediscovery).
+    pub(crate) rediscovery_asked: Notify,
     /// Tells whether any kind has a branch for this namespace alone. It locks each informer.
     pub(crate) has_own_branch: OnceLock<NamespaceTest>,
     pub(super) lists: Arc<Semaphore>,
@@ -56,7 +56,7 @@ impl Context {
             out_of_room: Notify::new(),
             runtime: Handle::current(),
             health_changed: watch::Sender::new(()),
-            suspicion_raised: Notify::new(),
+            rediscovery_asked: Notify::new(),
             has_own_branch: OnceLock::new(),
             pacer: Mutex::default(),
         }
@@ -116,7 +116,7 @@ impl Context {
     pub(super) async fn back_off(&self, wait: Duration) {
         let failed = Instant::now();
         sleep(wait).await;
-        let turn = self.pacer.lock().turn(failed, Instant::now());
-        sleep_until(turn).await;
+        let start = self.pacer.lock().next_start(failed, Instant::now());
+        sleep_until(start).await;
     }
 }

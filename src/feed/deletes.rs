@@ -3,11 +3,15 @@
 //! A watch reports an object that stops matching its selector as deleted. The object may match
 //! another selector, whose watch may be behind, so only a list of all of them can tell.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::BTreeMap,
+    ops::Bound::{Included, Unbounded},
+    time::Duration,
+};
 
 use tokio::time::Instant;
 
-use crate::{store::ObjectKey, transport::Raw};
+use crate::{syntax::key::Key, transport::Raw};
 
 /// This many checks may follow each other at once. After them, deletes gather for `INTERVAL`.
 const BURST: u32 = 8;
@@ -19,7 +23,7 @@ const OBJECTS_PER_REQUEST: usize = 500;
 
 #[derive(Default)]
 pub(super) struct UnconfirmedDeletes {
-    last_states: BTreeMap<ObjectKey, Raw>,
+    last_states: BTreeMap<Key, Raw>,
     bytes: usize,
     /// Limits the rate of checks. Each one moves this time on by `INTERVAL`.
     paid_until: Option<Instant>,
@@ -36,12 +40,12 @@ pub(super) struct Check {
 }
 
 impl UnconfirmedDeletes {
-    pub(super) fn add(&mut self, key: ObjectKey, last_state: &Raw) {
+    pub(super) fn add(&mut self, key: Key, last_state: &Raw) {
         self.bytes += last_state.json.len();
         self.last_states.insert(key, last_state.copied());
     }
 
-    pub(super) fn has(&self, key: &ObjectKey) -> bool {
+    pub(super) fn has(&self, key: &Key) -> bool {
         self.last_states.contains_key(key)
     }
 
@@ -82,7 +86,7 @@ impl UnconfirmedDeletes {
         self.paid_until = Some((paid_until + INTERVAL).min(now + INTERVAL * BURST));
 
         let mut by_namespace = BTreeMap::<&str, Vec<&str>>::new();
-        for (namespace, name) in self.last_states.keys() {
+        for (namespace, name) in self.last_states.keys().map(Key::parts) {
             by_namespace.entry(namespace).or_default().push(name);
         }
         let check = |namespace: Option<&str>, name: Option<&str>| Check {
@@ -107,13 +111,15 @@ impl UnconfirmedDeletes {
     }
 
     /// The deletes that a check covers.
-    pub(super) fn covered_by(&self, check: &Check) -> impl Iterator<Item = (&ObjectKey, &Raw)> {
+    pub(super) fn covered_by(&self, check: &Check) -> impl Iterator<Item = (&Key, &Raw)> {
         let or_first = |part: &Option<Box<str>>| part.clone().unwrap_or_default();
-        let first = (or_first(&check.namespace), or_first(&check.name));
+        let first = check.namespace.as_ref().or(check.name.as_ref());
+        let first = first.map(|_| Key::new(&or_first(&check.namespace), &or_first(&check.name)));
         let fits = |part: &Option<Box<str>>, own: &str| part.as_deref().is_none_or(|p| p == own);
-        let from_first = self.last_states.range(first..);
-        from_first
-            .take_while(move |(key, _)| fits(&check.namespace, &key.0) && fits(&check.name, &key.1))
+        let from_first = (self.last_states).range((first.map_or(Unbounded, Included), Unbounded));
+        from_first.take_while(move |(key, _)| {
+            fits(&check.namespace, key.parts().0) && fits(&check.name, key.name())
+        })
     }
 }
 
@@ -124,7 +130,7 @@ mod tests {
     fn deletes(keys: impl IntoIterator<Item = (usize, usize)>) -> UnconfirmedDeletes {
         let mut deletes = UnconfirmedDeletes::default();
         for (namespace, name) in keys {
-            let key = (format!("n{namespace}").into(), format!("o{name}").into());
+            let key = Key::new(&format!("n{namespace}"), &format!("o{name}"));
             deletes.add(key, &bytes::Bytes::new().into());
         }
         deletes
@@ -169,7 +175,7 @@ mod tests {
         deletes.begin_check(|_| 0, 1, began);
         let now = began + INTERVAL * 3;
         deletes.end_check(began, now);
-        deletes.add(("n0".into(), "o1".into()), &bytes::Bytes::new().into());
+        deletes.add(Key::new("n0", "o1"), &bytes::Bytes::new().into());
         assert_eq!(deletes.due_at(now), Some(now + INTERVAL));
     }
 }

@@ -10,7 +10,7 @@ use std::{sync::Arc, time::Duration};
 use foldhash::HashMap;
 use tokio::time::Instant;
 
-use crate::store::{ObjectKey, Version};
+use crate::{store::Version, syntax::key::Key};
 
 /// How long a deletion is remembered. Its event may have come before it was noted, and then nothing
 /// else clears the note.
@@ -30,22 +30,18 @@ pub(crate) enum AtFloor {
 
 #[derive(Default)]
 pub(crate) struct VersionFloors {
-    objects: HashMap<ObjectKey, (Version, AtFloor)>,
+    objects: HashMap<Key, (Version, AtFloor)>,
     /// The version at which a namespace was listed apart from the rest.
     namespaces: HashMap<Arc<str>, Version>,
     /// The uid of each object that the server has accepted a delete for, and when that note
     /// expires.
-    deleted: HashMap<ObjectKey, (u64, Instant)>,
+    deleted: HashMap<Key, (u64, Instant)>,
     len_after_sweep: usize,
-}
-
-fn key(namespace: &str, name: &str) -> ObjectKey {
-    (namespace.into(), name.into())
 }
 
 impl VersionFloors {
     pub(super) fn raise(&mut self, namespace: &str, name: &str, to: (Version, AtFloor)) {
-        let floor = self.objects.entry(key(namespace, name)).or_insert(to);
+        let floor = self.objects.entry(Key::new(namespace, name)).or_insert(to);
         *floor = to.max(*floor);
     }
 
@@ -55,7 +51,7 @@ impl VersionFloors {
 
     pub(crate) fn note_deleted(&mut self, namespace: &str, name: &str, uid: u64) {
         let until = Instant::now() + DELETION_LIFE;
-        self.deleted.insert(key(namespace, name), (uid, until));
+        self.deleted.insert(Key::new(namespace, name), (uid, until));
     }
 
     pub(crate) fn listed_at(&self, namespace: &str) -> Option<Version> {
@@ -75,14 +71,15 @@ impl VersionFloors {
     fn is_above(&self, namespace: &str, name: &str, version: Option<Version>, at: AtFloor) -> bool {
         !self.objects.is_empty()
             && version.is_some_and(|version| {
-                let floor = self.objects.get(&key(namespace, name));
+                let floor = self.objects.get(&Key::new(namespace, name));
                 floor.is_some_and(|floor| (version, at) < *floor)
             })
     }
 
     pub(crate) fn is_deleted(&self, namespace: &str, name: &str, uid: u64) -> bool {
         !self.deleted.is_empty()
-            && (self.deleted.get(&key(namespace, name))).is_some_and(|deleted| deleted.0 == uid)
+            && (self.deleted.get(&Key::new(namespace, name)))
+                .is_some_and(|deleted| deleted.0 == uid)
     }
 
     /// The latest version that has been kept out of a list, for the watch to bring.

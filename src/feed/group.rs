@@ -7,36 +7,26 @@ use std::sync::{
 
 use parking_lot::Mutex;
 use tokio::{
-    sync::{Notify, OwnedSemaphorePermit, Semaphore},
+    sync::{OwnedSemaphorePermit, Semaphore},
     time::Instant,
 };
 
-use super::{Context, machine::Streaming};
+use super::{Context, machine::Streaming, rediscovery::Rediscovery, wakeups::Wakeups};
 use crate::transport::{LONG, Negotiation};
 
-/// Why a feed thinks that discovery's answer about its kind is out of date.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Suspicion {
-    /// The kind's lists are refused, or bring objects of the wrong scope.
-    Changed,
-    /// The server answered 404.
-    Gone,
-}
-
 /// A place among the lists in flight.
-pub(super) type ListTurn = [Option<OwnedSemaphorePermit>; 2];
+pub(super) type ListPermit = [Option<OwnedSemaphorePermit>; 2];
 
 pub(crate) struct FeedGroup {
     pub(crate) context: Arc<Context>,
-    /// Signals a change of the objects or the routes, and the progress of a feed.
-    pub(crate) changed: Notify,
+    pub(crate) wakeups: Wakeups,
     /// This counter and the next two are totals over all the feeds that the kind has had.
     pub(super) events: AtomicU64,
     pub(super) relists: AtomicU64,
     signs_of_life: AtomicU64,
     /// How many reasons there currently are to refuse some read of the table. At zero, a read need
     /// not check its branches.
-    doubts: AtomicUsize,
+    untrusted: AtomicUsize,
     /// Permits for the lists of failing feeds. They get at most 3/4 of the lists in flight, so that
     /// a kind whose API hangs does not starve the others.
     retries: Arc<Semaphore>,
@@ -46,7 +36,7 @@ pub(crate) struct FeedGroup {
     longest_list: AtomicU64,
     /// For each origin, when it last answered a consistent read of the kind.
     probes: Mutex<Vec<(usize, Instant)>>,
-    suspicion: Mutex<Option<Suspicion>>,
+    rediscovery: Mutex<Option<Rediscovery>>,
 }
 
 impl FeedGroup {
@@ -54,17 +44,17 @@ impl FeedGroup {
         let retries = (context.limits.lists_in_flight * 3 / 4).max(1);
         Self {
             context: context.clone(),
-            changed: Notify::new(),
+            wakeups: Wakeups::default(),
             events: AtomicU64::new(0),
             signs_of_life: AtomicU64::new(0),
             relists: AtomicU64::new(0),
-            doubts: AtomicUsize::new(0),
+            untrusted: AtomicUsize::new(0),
             retries: Arc::new(Semaphore::new(retries)),
             streaming: Mutex::default(),
             negotiation: Arc::default(),
             longest_list: AtomicU64::new(0),
             probes: Mutex::default(),
-            suspicion: Mutex::default(),
+            rediscovery: Mutex::default(),
         }
     }
 
@@ -89,20 +79,20 @@ impl FeedGroup {
     /// Whether all that is in the table may be read, whichever feed it came from.
     #[inline]
     pub(crate) fn is_trusted(&self) -> bool {
-        self.doubts.load(Ordering::SeqCst) == 0
+        self.untrusted.load(Ordering::SeqCst) == 0
     }
 
     /// Adds or withdraws one reason to refuse reads. `is_counted` is the caller's record of whether
     /// its reason is counted now.
-    pub(crate) fn set_doubt(&self, is_counted: &mut bool, doubt: bool) {
-        match (std::mem::replace(is_counted, doubt), doubt) {
-            (false, true) => self.doubts.fetch_add(1, Ordering::SeqCst),
-            (true, false) => self.doubts.fetch_sub(1, Ordering::SeqCst),
+    pub(crate) fn set_untrusted(&self, is_counted: &mut bool, is_untrusted: bool) {
+        match (std::mem::replace(is_counted, is_untrusted), is_untrusted) {
+            (false, true) => self.untrusted.fetch_add(1, Ordering::SeqCst),
+            (true, false) => self.untrusted.fetch_sub(1, Ordering::SeqCst),
             _ => 0,
         };
     }
 
-    pub(super) fn list_turn(&self, is_retry: bool) -> impl Future<Output = ListTurn> + use<> {
+    pub(super) fn list_permit(&self, is_retry: bool) -> impl Future<Output = ListPermit> + use<> {
         let (retries, lists) = (self.retries.clone(), self.context.lists.clone());
         async move {
             let retry = match is_retry {
@@ -133,13 +123,13 @@ impl FeedGroup {
         probes.push((origin, at));
     }
 
-    pub(crate) fn suspect(&self, suspicion: Suspicion) {
-        let mut known = self.suspicion.lock();
-        *known = (*known).max(Some(suspicion));
-        self.context.suspicion_raised.notify_one();
+    pub(crate) fn rediscover(&self, rediscovery: Rediscovery) {
+        let mut known = self.rediscovery.lock();
+        *known = (*known).max(Some(rediscovery));
+        self.context.rediscovery_asked.notify_one();
     }
 
-    pub(crate) fn take_suspicion(&self) -> Option<Suspicion> {
-        self.suspicion.lock().take()
+    pub(crate) fn take_rediscovery(&self) -> Option<Rediscovery> {
+        self.rediscovery.lock().take()
     }
 }

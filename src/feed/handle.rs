@@ -12,9 +12,10 @@ use tokio::{
     time::Instant,
 };
 
-use super::{Destination, FeedGroup, FeedId, FeedKey, progress::Progress, shell, source};
+use super::{FeedGroup, FeedId, FeedKey, progress::Progress};
 use crate::{
     error::Failure,
+    store::Header,
     syntax::kind::ServedKind,
     transport::{Origin, Trouble},
 };
@@ -39,7 +40,7 @@ struct FeedState {
     refreshes: Vec<Refresh>,
     task: Option<AbortHandle>,
     /// The feed is in a state that may make a read fail, and is counted among its group's doubts.
-    doubtful: bool,
+    is_untrusted: bool,
     retired: bool,
     /// The feed's objects will never change again, so there is nothing to refresh.
     frozen: bool,
@@ -81,25 +82,6 @@ impl Refresh {
     }
 }
 
-/// Marks the feed as stopped when its task is dropped. A runtime that shuts down drops its tasks
-/// without any other notice.
-struct Obituary(Arc<Feed>);
-
-impl Drop for Obituary {
-    fn drop(&mut self) {
-        let feed = &self.0;
-        if !feed.state.lock().retired {
-            let earlier = feed.status(|status| status.trouble.clone());
-            feed.report(Some(&Trouble::after(
-                earlier,
-                Failure::Stopped,
-                Instant::now(),
-            )));
-            Refresh::answer(feed.take_refreshes(), &Err(Failure::Stopped));
-        }
-    }
-}
-
 impl Feed {
     pub(crate) fn new(
         id: FeedId,
@@ -127,31 +109,10 @@ impl Feed {
                 status,
                 refreshes: Vec::new(),
                 task: None,
-                doubtful: false,
+                is_untrusted: false,
                 retired: false,
                 frozen: false,
             }),
-        }
-    }
-
-    pub(crate) fn start(self: &Arc<Self>, destination: Arc<impl Destination>) {
-        let (feed, obituary) = (self.clone(), Obituary(self.clone()));
-        let runtime = &self.group.context.runtime;
-        let task = match self.origin.clone() {
-            Origin::Client(client) => runtime.spawn(async move {
-                let _obituary = obituary;
-                shell::run(feed, destination, client).await;
-            }),
-            Origin::Custom(source) => runtime.spawn(async move {
-                let _obituary = obituary;
-                source::run(feed, destination, source).await;
-            }),
-        };
-        let mut state = self.state.lock();
-        state.task = Some(task.abort_handle());
-        if state.retired {
-            drop(state);
-            self.retire();
         }
     }
 
@@ -167,7 +128,6 @@ impl Feed {
 
     /// Ends the feed's task. What it has brought stays readable, and is reported as healthy from
     /// then on.
-    #[cfg(feature = "testing")]
     pub(crate) fn freeze(&self) {
         self.state.lock().frozen = true;
         self.retire();
@@ -221,15 +181,22 @@ impl Feed {
     }
 
     /// Moves the feed's progress on, and wakes those who wait for their writes to show.
-    pub(super) fn advance<T>(&self, is_event: bool, advance: impl FnOnce(&mut Progress) -> T) -> T {
+    pub(super) fn advance<T>(
+        &self,
+        event: Option<&Header<'_>>,
+        advance: impl FnOnce(&mut Progress) -> T,
+    ) -> T {
         let mut state = self.state.lock();
         let outcome = advance(&mut state.progress);
-        state.status.events += u64::from(is_event);
+        state.status.events += u64::from(event.is_some());
         drop(state);
         self.group
             .events
-            .fetch_add(is_event.into(), Ordering::Relaxed);
-        self.group.changed.notify_waiters();
+            .fetch_add(event.is_some().into(), Ordering::Relaxed);
+        match event {
+            Some(object) => (self.group.wakeups).wake((&object.namespace, &object.name)),
+            None => self.group.wakeups.wake_all(),
+        }
         outcome
     }
 
@@ -299,10 +266,33 @@ impl Feed {
         let mut state = self.state.lock();
         let outcome = change(&mut state);
         let may_expire = state.status.trouble.is_some() && context.limits.staleness.is_some();
-        let doubtful = !state.retired && (may_expire || state.status.unidentified > 0);
-        self.group.set_doubt(&mut state.doubtful, doubtful);
+        let is_untrusted = !state.retired && (may_expire || state.status.unidentified > 0);
+        self.group
+            .set_untrusted(&mut state.is_untrusted, is_untrusted);
         drop(state);
         context.health_changed.send_replace(());
         outcome
+    }
+
+    pub(super) fn set_task(&self, task: AbortHandle) {
+        let mut state = self.state.lock();
+        state.task = Some(task);
+        if state.retired {
+            drop(state);
+            self.retire();
+        }
+    }
+
+    /// Unless the feed was retired, its runtime has shut down.
+    pub(super) fn note_end_of_task(&self) {
+        if !self.state.lock().retired {
+            let earlier = self.status(|status| status.trouble.clone());
+            self.report(Some(&Trouble::after(
+                earlier,
+                Failure::Stopped,
+                Instant::now(),
+            )));
+            Refresh::answer(self.take_refreshes(), &Err(Failure::Stopped));
+        }
     }
 }

@@ -10,14 +10,14 @@ use tokio::time::Instant;
 use super::{Destination, Feed, Listing, Report, handle::Refresh, pace::Pace};
 use crate::{
     error::Failure,
-    transport::{Backoff, Endpoint, Raw, Source, SourceEvent, SourceRequest, Trouble},
+    transport::{Endpoint, Raw, Retries, Source, SourceEvent, SourceRequest, Trouble},
 };
 
 struct SourceFeed<D: Destination> {
     feed: Arc<Feed>,
     destination: Arc<D>,
     source: Arc<dyn Source>,
-    backoff: Backoff,
+    backoff: Retries,
     /// The refreshes that the open stream's first full state will answer.
     refreshes: Vec<Refresh>,
     listing: Option<D::Listing>,
@@ -49,7 +49,7 @@ pub(super) async fn run<D: Destination>(
         let outcome = AssertUnwindSafe(this.follow()).catch_unwind().await;
         (this.listing, this.synced) = (None, false);
         // A panic's message may quote an object, so it is not passed on.
-        let panicked = |_| Err(Failure::Source("it panicked".to_owned()));
+        let panicked = |_| Err(Failure::of_source("it panicked"));
         if let Err(failure) = outcome.unwrap_or_else(panicked) {
             this.fail(failure).await;
         }
@@ -71,7 +71,7 @@ impl<D: Destination> SourceFeed<D> {
         let wait = self.backoff.next(&failure, &mut Rng::new());
         self.report(failure.clone());
         if failure.code() == Some(404) {
-            self.feed.group.suspect(super::Suspicion::Gone);
+            self.feed.group.rediscover(super::Rediscovery::Gone);
         }
         Refresh::answer(self.refreshes.drain(..), &Err(failure));
         self.feed.back_off(wait).await;
@@ -95,9 +95,9 @@ impl<D: Destination> SourceFeed<D> {
             let event = tokio::select! {
                 biased;
                 () = feed.wake.notified() => if self.needs_new_stream() { return Ok(()) } else { continue },
-                event = stream.next() => event.ok_or_else(|| Failure::Source("its stream ended".to_owned()))?,
+                event = stream.next() => event.ok_or_else(|| Failure::of_source("its stream ended"))?,
                 () = tokio::time::sleep(patience), if !self.synced || self.listing.is_some() => {
-                    return Err(Failure::Timeout("a source's full state"));
+                    return Err(Failure::timeout("a source's full state"));
                 }
             };
             if self.synced && self.listing.is_none() {
@@ -124,7 +124,7 @@ impl<D: Destination> SourceFeed<D> {
             self.refreshes.append(&mut asked);
             return is_needed;
         }
-        let refused = Failure::Source("it cannot be opened again".to_owned());
+        let refused = Failure::of_source("it cannot be opened again");
         match (std::mem::replace(&mut self.stuck, due), due) {
             (false, true) => self.report(refused.clone()),
             (true, false) => self.succeed(),
@@ -135,7 +135,7 @@ impl<D: Destination> SourceFeed<D> {
     }
 
     async fn apply(&mut self, event: SourceEvent) -> Result<(), Failure> {
-        let out_of_order = || Failure::Source("its stream does not begin with Init".to_owned());
+        let out_of_order = || Failure::of_source("its stream does not begin with Init");
         let (mut json, deleted) = match event {
             SourceEvent::Init => {
                 self.listing = Some(self.destination.begin_list(&self.feed, None));
@@ -169,8 +169,9 @@ impl<D: Destination> SourceFeed<D> {
                 Ok(report) => {
                     self.destination.observe(&self.feed, &report).await?;
                     let version = &report.header.version;
-                    self.feed
-                        .advance(true, |progress| progress.advance_source(version));
+                    self.feed.advance(Some(&report.header), |progress| {
+                        progress.advance_source(version)
+                    });
                     self.succeed();
                 }
                 Err(_) => self.feed.count_unidentified(),

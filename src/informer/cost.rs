@@ -54,39 +54,37 @@ impl Thrash {
     }
 }
 
-impl Informer {
-    /// Warns the user if reading this kind has become costly. Call it after a read that may have
-    /// decoded something.
-    pub(crate) fn note_cost<K>(&self, view: &View<K>) {
-        let objects = || self.read(|state| state.table.objects().len());
-        let has_told = &self.warnings.has_told_of_lists;
-        if view.listed_bytes() > DEFAULT_BUDGET
-            && !has_told.load(Relaxed)
-            && !has_told.swap(true, Relaxed)
-        {
+/// Warns the user if reading this kind has become costly. Call it after a read that may have
+/// decoded something.
+pub(crate) fn note_cost<K>(informer: &Informer, view: &View<K>) {
+    let objects = || informer.read(|state| state.table.objects().len());
+    let has_told = &informer.warnings.has_told_of_lists;
+    if view.listed_bytes() > DEFAULT_BUDGET
+        && !has_told.load(Relaxed)
+        && !has_told.swap(true, Relaxed)
+    {
+        tracing::warn!(
+            kind = informer.read(InformerState::label),
+            objects = objects(),
+            decoded_bytes = view.listed_bytes(),
+            "a long list repeats, so its objects stay decoded until it has stopped for a \
+             minute; to save that memory, query by label, `at` or an index, read \
+             `without_managed_fields()` or a slim type, use `iter()`, or set decodedBudget"
+        );
+    }
+    let repeats = view.take_repeats();
+    if repeats > 0 {
+        let objects = objects();
+        let decodes = informer.warnings.thrash.lock().note(repeats, objects);
+        if let Some(decodes_in_a_minute) = decodes {
             tracing::warn!(
-                kind = self.read(InformerState::label),
-                objects = objects(),
-                decoded_bytes = view.listed_bytes(),
-                "a long list repeats, so its objects stay decoded until it has stopped for a \
-                 minute; to save that memory, query by label, `at` or an index, read \
-                 `without_managed_fields()` or a slim type, use `iter()`, or set decodedBudget"
+                kind = informer.read(InformerState::label),
+                objects,
+                decodes_in_a_minute,
+                "objects are decoded again and again, as they do not fit the decoded budget \
+                 or the memory limit; query an index, read `without_managed_fields()` or a \
+                 slim type, raise decodedBudget, or set `storage: decoded` for the kind"
             );
-        }
-        let repeats = view.take_repeats();
-        if repeats > 0 {
-            let objects = objects();
-            let decodes = self.warnings.thrash.lock().note(repeats, objects);
-            if let Some(decodes_in_a_minute) = decodes {
-                tracing::warn!(
-                    kind = self.read(InformerState::label),
-                    objects,
-                    decodes_in_a_minute,
-                    "objects are decoded again and again, as they do not fit the decoded budget \
-                     or the memory limit; query an index, read `without_managed_fields()` or a \
-                     slim type, raise decodedBudget, or set `storage: decoded` for the kind"
-                );
-            }
         }
     }
 }

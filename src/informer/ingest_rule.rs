@@ -6,7 +6,10 @@ use crate::{
     config::Storage,
     plan::{Settings, field_of},
     store::{Entry, Gauge, Header, HiddenFields, Provenance, TypePrefix},
-    syntax::{kind::ServedKind, selector::FieldSelector},
+    syntax::{
+        kind::ServedKind,
+        selector::{FieldSelector, LabelSelector},
+    },
     transport::Raw,
 };
 
@@ -180,5 +183,20 @@ impl IngestRule {
         let cut = metadata_only.then(|| Header::read(&changed)).flatten();
         let cut = cut.map(|header| header.canonical(&self.kind.prefix, true));
         Some(Ok(cut.unwrap_or(changed)))
+    }
+
+    /// Whether it is certain to take every object that these selectors match.
+    pub(super) fn takes_all(&self, labels: &LabelSelector, fields: &FieldSelector) -> bool {
+        let filter = &self.settings.filter;
+        let has_name = |names: &std::collections::BTreeSet<String>| {
+            (fields.terms()).any(|(field, equal, name)| {
+                field == "metadata.name" && equal && names.contains(name)
+            })
+        };
+        filter.names.as_ref().is_none_or(has_name)
+            && filter.labels.iter().any(|own| labels.implies(own))
+            && (filter.exclude.as_ref()).is_none_or(|excluded| labels.contradicts(excluded))
+            && fields.implies(&filter.fields)
+            && !self.settings.transform.may_drop()
     }
 }

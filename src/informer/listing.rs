@@ -6,7 +6,12 @@ use std::{
 };
 
 use super::{
-    Informer, allowance::Allowance, ingest_rule::IngestRule, lock::Turn, routing::Assignment,
+    Informer,
+    allowance::Allowance,
+    ingest_rule::IngestRule,
+    lock::Turn,
+    packing::{check_memory, pack},
+    routing::Assignment,
 };
 use crate::{
     error::Failure,
@@ -201,13 +206,13 @@ impl Listing for PendingList {
                 .cloned()
         });
         let address = current.as_ref().map(Arc::as_ptr);
-        let entry = self.informer.pack(rule, &header, &shaped, current);
+        let entry = pack(&self.informer, rule, &header, &shaped, current);
         let grows = self
             .allowance
             .add(&entry, address == Some(Arc::as_ptr(&entry)));
         self.entries.push(entry);
         if grows {
-            self.informer.check_memory(0)
+            check_memory(&self.informer, 0)
         } else {
             Ok(())
         }
@@ -222,7 +227,7 @@ impl Listing for PendingList {
 
     async fn commit(self, version: String, watches: usize) -> Result<(), Failure> {
         if self.misplaced > 0 && self.unidentified() == self.items && self.feed.is_ordered() {
-            return Err(Failure::malformed(Failure::WRONG_SCOPE));
+            return Err(Failure::WRONG_SCOPE);
         }
         let turn = self.informer.turn().await;
         let held = self.informer.read(|state| match self.assignment.only() {

@@ -4,55 +4,56 @@
 //! here prepares a change and hands it to [`Turn::commit`](lock::Turn::commit).
 
 mod allowance;
-mod awaited;
-mod blind_spots;
+mod availability;
+mod branches;
 mod cost;
-mod coverage;
 mod demand;
-mod filters;
-#[cfg(feature = "testing")]
-mod freeze;
+mod extent;
 mod ingest_rule;
 mod listing;
 mod lock;
 mod masks;
 pub(crate) mod membership;
 mod observe;
-mod origin;
-#[cfg(feature = "client")]
-mod own_writes;
+mod packing;
 mod ready;
 mod refresh;
+mod report;
 mod reroute;
 mod resync;
 mod routing;
-mod sharded_catch_all;
 mod state;
-mod status;
+pub(crate) mod writes;
 
 use std::sync::{Arc, OnceLock, atomic::AtomicUsize};
 
+use bytes::Bytes;
 use parking_lot::Mutex;
 
 pub(crate) use self::{
-    awaited::Awaited,
+    availability::Availability,
+    cost::note_cost,
+    extent::{Extent, Shortfall},
     masks::{Guard, Handout, Verb, has_masks},
     ready::ready,
-    reroute::Vanished,
+    refresh::refresh,
+    report::{branches, kind_health},
+    reroute::{Vanished, follow_namespace, follow_plan, remove_deleted, remove_kind},
     state::InformerState,
 };
 use self::{cost::CostWarnings, demand::Demand, lock::Lock, membership::Membership};
-#[cfg(feature = "client")]
-pub(crate) use self::{
-    coverage::Shortfall,
-    own_writes::{Fate, NoteId, Standing, Subject},
-};
 use crate::{
-    error::{Error, Failure, ObjectName},
+    error::{Error, ObjectName},
     feed::{Context, FeedGroup},
-    store::{Entry, Gauge, Objects, Packer, Queue, Table, decoded::Views},
-    syntax::kind::{KindName, ServedKind},
-    transport::{Endpoint, Raw, SharedGets},
+    store::{
+        Entry, Gauge, Objects, Packer, Queue, Table,
+        decoded::{IDLE_TICKS, Views},
+    },
+    syntax::{
+        key::Key,
+        kind::{KindName, ServedKind},
+    },
+    transport::{Endpoint, SharedGets},
 };
 
 /// A subscriber's events merge once the old versions among them have this much JSON, or an eighth
@@ -65,8 +66,7 @@ pub(crate) struct Informer {
     pub(crate) feeds: Arc<FeedGroup>,
     gets: SharedGets,
     pub(crate) masks: masks::MaskHistory,
-    #[cfg(feature = "client")]
-    own_writes: own_writes::OwnWrites,
+    writes: writes::Writes,
     /// How often a read that cannot return an error has left something out, and the latest cause.
     left_out: Mutex<(u64, Option<Error>)>,
     /// What it held when it was closed, if it is read as a `Store`, which outlives its writer.
@@ -94,8 +94,7 @@ impl Informer {
             feeds,
             gets: SharedGets::default(),
             masks: Default::default(),
-            #[cfg(feature = "client")]
-            own_writes: Default::default(),
+            writes: Default::default(),
             left_out: Mutex::default(),
             last_objects: OnceLock::new(),
             warnings: CostWarnings::default(),
@@ -121,28 +120,31 @@ impl Informer {
     }
 
     /// A GET of one object through the client of its namespace.
-    pub(crate) fn get_from_server(
-        &self,
-        namespace: &str,
-        name: &str,
-    ) -> Result<impl Future<Output = Result<Option<Raw>, Failure>> + use<>, Error> {
-        let origin = self.origin_for(namespace).unwrap_or_default();
+    pub(crate) async fn get_from_server(&self, key: &Key) -> Result<Option<Bytes>, Error> {
+        let (context, (namespace, name)) = (self.context(), key.parts());
+        let client = context.client_of(self.origin_for(namespace).unwrap_or_default());
         let endpoint = self.read(|state| {
             let kind = state.served().ok_or_else(|| Error::NotInstalled {
                 kind: state.label(),
             })?;
-            let context = self.context();
-            let client = context.client_of(origin);
-            let scope = Some(namespace).filter(|namespace| !namespace.is_empty());
             Ok::<_, Error>(Endpoint::new(
                 client,
                 &context.limits,
                 &kind.resource,
-                scope,
+                key.namespace(),
                 false,
             ))
         })?;
-        Ok(self.gets.get((namespace.into(), name.into()), endpoint))
+        let found = self.gets.get(key.clone(), endpoint).await;
+        let found = found.map_err(|failure| Error::Request {
+            action: format!("get {}", self.object_name(namespace, name)),
+            failure,
+        });
+        Ok(found?.map(|raw| raw.json))
+    }
+
+    pub(crate) fn held_uid(&self, (namespace, name): (&str, &str)) -> Option<u64> {
+        self.read(|state| Some(state.table.objects().get(namespace, name)?.uid()))
     }
 
     pub(crate) fn subscribe(&self) -> Arc<Queue> {
@@ -150,7 +152,6 @@ impl Informer {
     }
 
     /// As [`Table::subscribe_to_changes`].
-    #[cfg(feature = "controller")]
     pub(crate) fn subscribe_to_changes(&self) -> Arc<Queue> {
         self.subscribe_with(Table::subscribe_to_changes)
     }
@@ -160,7 +161,7 @@ impl Informer {
         let backlog_bytes = memory.map_or(BACKLOG_BYTES, |limit| BACKLOG_BYTES.min(limit / 8));
         self.read(|state| {
             let queue = subscribe(&state.table, backlog_bytes);
-            if state.is_complete() {
+            if state.has_synced() {
                 queue.mark_synced();
             } else if state.is_closed() {
                 queue.close();
@@ -208,5 +209,57 @@ impl Informer {
     /// The cache's place among several replicas, if it has one.
     pub(crate) fn membership(&self) -> Option<Arc<Membership>> {
         self.read(|state| state.membership.clone())
+    }
+
+    /// Call it once a tick. It frees what has been idle.
+    pub(crate) fn tick(self: &Arc<Self>) {
+        self.demand.age();
+        self.masks.sweep();
+        self.feeds.wakeups.sweep();
+        writes::sweep(self);
+        self.views.sweep_stand_ins();
+        self.packer.rest();
+        if self.read(|state| state.table.age_indexes(IDLE_TICKS)) {
+            self.drop_indexes_on_demand(|index| index.idle_ticks() > IDLE_TICKS);
+        }
+    }
+
+    /// Frees all that only makes queries and packing quicker.
+    pub(crate) fn make_room(self: &Arc<Self>) {
+        self.packer.rest();
+        self.drop_indexes_on_demand(|_| true);
+    }
+
+    /// The origin that the plan gives to a namespace, or would give it if it were in scope. It is
+    /// `None` if the server has never had the kind.
+    pub(crate) fn origin_for(&self, namespace: &str) -> Option<usize> {
+        let (kind, wanted) = self.read(|state| {
+            let route = state.routing.slot(namespace).wanted.as_ref();
+            let wanted = route.map(|route| state.feed(route).key.origin);
+            Some((state.kind.as_ref()?.served.clone(), wanted))
+        })?;
+        Some(wanted.unwrap_or_else(|| self.context().origin_if_cached(&kind, namespace)))
+    }
+
+    /// Ends every feed, so that the informer can outlive its runtime. What the table has stays
+    /// readable, and counts as fresh.
+    pub(crate) fn freeze(&self) {
+        let feeds: Vec<_> = self.read(|state| state.feeds.values().cloned().collect());
+        feeds.iter().for_each(|feed| feed.freeze());
+    }
+
+    /// Whether all that is in the table may be read, and may pass for the whole kind.
+    pub(crate) fn is_trusted_as_a_whole(&self) -> bool {
+        let may_expire = self.context().limits.staleness.is_some();
+        self.is_trusted() && !(may_expire && self.read(branches::too_stale_catch_all).is_some())
+    }
+
+    /// Whether the table has nothing in the namespace from another origin than this. Versions compare
+    /// only within one origin.
+    pub(crate) fn is_fed_by(&self, namespace: &str, origin: usize) -> bool {
+        self.read(|state| {
+            let served = state.routing.slot(namespace).served.as_ref();
+            served.is_none_or(|route| state.feed(route).key.origin == origin)
+        })
     }
 }

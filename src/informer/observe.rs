@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use super::{
     Informer, InformerState,
-    ingest_rule::{IngestRule, Shaped},
     listing::PendingList,
+    packing::{check_memory, pack},
 };
 use crate::{
     error::Failure,
     feed::{AtFloor, Destination, Due, Feed, FeedId, Report},
-    store::{Edit, Entry, Exit, Header, Version, uid_hash},
+    store::{Edit, Entry, Exit, Version, uid_hash},
 };
 
 impl Destination for Informer {
@@ -76,12 +76,12 @@ impl Destination for Informer {
             true if held.is_none() => None,
             true => rule.shape(header, raw).filter(Result::is_ok),
         };
-        let entry = shaped.map(|shaped| self.pack(&rule, header, &shaped, current));
+        let entry = shaped.map(|shaped| pack(self, &rule, header, &shaped, current));
         let grows = !deleted && entry.as_ref().map(|entry| entry.footprint()) > held;
 
         let turn = self.turn().await;
-        if !self.read(|state| state.is_news(feed, report)) {
-            entry.iter().for_each(|entry| self.pass_over(entry));
+        if !self.read(|state| is_news(state, feed, report)) {
+            entry.iter().for_each(|entry| pass_over(self, entry));
             return Ok(());
         }
         // The floor is raised only once reads show the event, since a floor also counts as proof
@@ -100,7 +100,7 @@ impl Destination for Informer {
             return Ok(());
         };
         if grows {
-            self.check_memory(held.unwrap_or(0))?;
+            check_memory(self, held.unwrap_or(0))?;
         }
         let version = Version::parse(&header.version);
         let commit = turn.commit(vec![edit], |state| {
@@ -126,38 +126,34 @@ impl Destination for Informer {
     }
 }
 
-impl InformerState {
-    /// Whether a report is the feed's to apply, and newer than the table. Call it in a turn.
-    fn is_news(&self, feed: &Feed, report: &Report<'_>) -> bool {
-        let Report {
-            header,
-            deleted,
-            as_of,
-            ..
-        } = report;
-        let (namespace, name) = (&*header.namespace, &*header.name);
-        let version = Version::parse(&header.version).filter(|_| feed.is_ordered());
-        let uid = || uid_hash(&header.uid);
-        let is_overtaken = || {
-            let held = self
-                .table
-                .objects()
-                .get(namespace, name)
-                .filter(|_| version.is_some());
-            held.is_some_and(|held| held.version() > version && !(*deleted && held.uid() == uid()))
-        };
-        self.routing.slot(namespace).served_by(feed.id).is_some()
-            && feed.progress(|progress| {
-                let is_deleted = !deleted
-                    && !header.terminating
-                    && progress.floors.is_deleted(namespace, name, uid());
-                // A watch that was opened before its list repeats what the list has overtaken.
-                let is_repeated = !progress.is_resumable() && is_overtaken();
-                !(is_deleted
-                    || is_repeated
-                    || progress.has_passed(namespace, name, as_of.or(version)))
-            })
-    }
+/// Whether a report is the feed's to apply, and newer than the table. Call it in a turn.
+fn is_news(state: &InformerState, feed: &Feed, report: &Report<'_>) -> bool {
+    let Report {
+        header,
+        deleted,
+        as_of,
+        ..
+    } = report;
+    let (namespace, name) = (&*header.namespace, &*header.name);
+    let version = Version::parse(&header.version).filter(|_| feed.is_ordered());
+    let uid = || uid_hash(&header.uid);
+    let is_overtaken = || {
+        let held = state
+            .table
+            .objects()
+            .get(namespace, name)
+            .filter(|_| version.is_some());
+        held.is_some_and(|held| held.version() > version && !(*deleted && held.uid() == uid()))
+    };
+    state.routing.slot(namespace).served_by(feed.id).is_some()
+        && feed.progress(|progress| {
+            let is_deleted = !deleted
+                && !header.terminating
+                && progress.floors.is_deleted(namespace, name, uid());
+            // A watch that was opened before its list repeats what the list has overtaken.
+            let is_repeated = !progress.is_resumable() && is_overtaken();
+            !(is_deleted || is_repeated || progress.has_passed(namespace, name, as_of.or(version)))
+        })
 }
 
 /// The edit, if any, that an event makes to the table. `entry` is what the feed's rule has made of
@@ -173,51 +169,15 @@ fn edit_for(old: Option<Arc<Entry>>, entry: Option<Arc<Entry>>, deleted: bool) -
     }
 }
 
-impl Informer {
-    /// The entry for an object: `current` if that is the same, which saves packing it again.
-    pub(super) fn pack(
-        &self,
-        rule: &IngestRule,
-        header: &Header<'_>,
-        shaped: &Shaped,
-        current: Option<Arc<Entry>>,
-    ) -> Arc<Entry> {
-        let content = shaped.as_deref().map_err(String::as_str);
-        if let Some(current) =
-            current.filter(|current| current.is(header, content, &rule.provenance))
-        {
-            return current;
-        }
-        if let Err(reason) = content {
-            let (namespace, name) = (&*header.namespace, &*header.name);
-            tracing::warn!(kind = %rule.kind.served, namespace, name, reason, "reads of an object will fail");
-        }
-        self.packer
-            .pack(header, content, &rule.provenance, rule.kind.is_secret)
-    }
-
-    /// Passes a version that is kept out of the table to the subscribers that track reads.
-    fn pass_over(&self, version: &Arc<Entry>) {
-        let queues = self.read(|state| {
-            let held = state
-                .table
-                .objects()
-                .get(version.namespace(), version.name());
-            let is_held = held.is_some_and(|held| held.version() == version.version());
-            (!is_held).then(|| state.table.queues())
-        });
-        (queues.iter().flatten()).for_each(|queue| queue.pass_over(version));
-    }
-
-    /// Fails if the cache would be over its memory limit even once `leaving` bytes have been freed.
-    pub(super) fn check_memory(&self, leaving: usize) -> Result<(), Failure> {
-        let context = self.context();
-        context.keep_to_limits();
-        match context.memory.limit {
-            Some(limit) if context.memory.charged.get().saturating_sub(leaving) > limit => {
-                Err(Failure::MemoryLimit(limit))
-            }
-            _ => Ok(()),
-        }
-    }
+/// Passes a version that is kept out of the table to the subscribers that track reads.
+fn pass_over(informer: &Informer, version: &Arc<Entry>) {
+    let queues = informer.read(|state| {
+        let held = state
+            .table
+            .objects()
+            .get(version.namespace(), version.name());
+        let is_held = held.is_some_and(|held| held.version() == version.version());
+        (!is_held).then(|| state.table.queues())
+    });
+    (queues.iter().flatten()).for_each(|queue| queue.pass_over(version));
 }

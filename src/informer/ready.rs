@@ -4,7 +4,10 @@ use std::{sync::Arc, time::Duration};
 
 use tokio::time::{Instant, timeout_at};
 
-use super::{Informer, InformerState};
+use super::{
+    Informer,
+    branches::{hopeless_from, unsettled},
+};
 use crate::{
     error::{Error, Result},
     feed::Context,
@@ -25,7 +28,7 @@ pub(crate) async fn ready(
         let informers = informers()?;
         let hopeless: Vec<_> = informers
             .iter()
-            .flat_map(|informer| informer.read(InformerState::hopeless_from))
+            .flat_map(|informer| informer.read(hopeless_from))
             .collect();
         if hopeless.is_empty() {
             return Ok(());
@@ -43,7 +46,7 @@ pub(crate) async fn ready(
         if deadline.is_some_and(|deadline| deadline <= Instant::now()) {
             let branches: Vec<_> = informers
                 .iter()
-                .flat_map(|informer| informer.read(InformerState::unsettled))
+                .flat_map(|informer| informer.read(unsettled))
                 .collect();
             if !branches.is_empty() {
                 return Err(Error::NotSynced { branches });

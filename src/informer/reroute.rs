@@ -13,10 +13,10 @@ use super::{
     state::Presence,
 };
 use crate::{
-    error::Failure,
+    error::{Detail, Failure},
     feed::FeedKey,
     plan::{Branch, KindPlan, NamespacePlan},
-    store::{Edit, Exit, NamespaceObjects},
+    store::{Edit, Entry, Exit, NamespaceObjects},
     transport::{Origin, Trouble},
 };
 
@@ -103,71 +103,69 @@ impl Router<'_> {
     }
 }
 
-impl Informer {
-    /// Brings the routes in line with a new plan. `plan` makes that during the turn, off the async
-    /// workers if the kind is large or `namespaces` are many. `selection` is where an undecided
-    /// plan waits for the labels of Namespaces.
-    pub(crate) async fn follow(
-        self: &Arc<Self>,
-        plan: impl FnOnce() -> KindPlan + Send + 'static,
-        namespaces: usize,
-        selection: Option<Arc<Self>>,
-        vanished: Option<Vanished>,
-    ) -> Result<(), Failure> {
-        let turn = self.turn().await;
-        let size = namespaces + self.read(InformerState::size);
-        turn.run(size, async move |turn| {
-            turn.follow(&plan(), selection, vanished).await
-        })
-        .await
-    }
-
-    /// Follows the plan for one namespace, at a cost that does not depend on the others.
-    pub(crate) async fn follow_namespace(
-        self: &Arc<Self>,
-        namespace: Arc<str>,
-        plan: NamespacePlan,
-    ) -> Result<(), Failure> {
-        let turn = self.turn().await;
-        let leaving = self.read(|state| {
-            let is_covered = match plan {
-                NamespacePlan::Own(_) => true,
-                NamespacePlan::Excluded => false,
-                NamespacePlan::LikeOthers => state.routing.other().wanted.is_some(),
-            };
-            state
-                .table
-                .objects()
-                .namespace(&namespace)
-                .filter(|_| !is_covered)
-                .cloned()
-        });
-        let size = leaving
-            .as_ref()
-            .map_or(0, |leaving| leaving.totals().objects);
-        turn.run(size, async move |turn| {
-            turn.follow_namespace(&namespace, &plan, leaving).await
-        })
-        .await
-    }
-
-    /// Takes everything out of scope, as the config no longer has the kind. `instead` names the
-    /// kinds that it does have.
-    pub(crate) async fn remove(self: &Arc<Self>, instead: Arc<[String]>) -> Result<(), Failure> {
-        let turn = self.turn().await;
-        let presence = Presence::Removed(instead);
-        let clear = async move |turn: Turn| {
-            turn.clear(Exit::Dropped, |state| state.set_presence(presence))
-                .await
-        };
-        turn.run(self.read(InformerState::size), clear).await
-    }
+/// Brings the routes in line with a new plan. `plan` makes that during the turn, off the async
+/// workers if the kind is large or `namespaces` are many. `selection` is where an undecided
+/// plan waits for the labels of Namespaces.
+pub(crate) async fn follow_plan(
+    informer: &Arc<Informer>,
+    plan: impl FnOnce() -> KindPlan + Send + 'static,
+    namespaces: usize,
+    selection: Option<Arc<Informer>>,
+    vanished: Option<Vanished>,
+) -> Result<(), Failure> {
+    let turn = informer.turn().await;
+    turn.run(namespaces + informer.read(size), async move |turn| {
+        turn.follow(&plan(), selection, vanished).await
+    })
+    .await
 }
 
-impl InformerState {
-    fn size(&self) -> usize {
-        self.table.objects().len() + self.routing.len()
-    }
+/// Follows the plan for one namespace, at a cost that does not depend on the others.
+pub(crate) async fn follow_namespace(
+    informer: &Arc<Informer>,
+    namespace: Arc<str>,
+    plan: NamespacePlan,
+) -> Result<(), Failure> {
+    let turn = informer.turn().await;
+    let leaving = informer.read(|state| {
+        let is_covered = match plan {
+            NamespacePlan::Own(_) => true,
+            NamespacePlan::Excluded => false,
+            NamespacePlan::LikeOthers => state.routing.other().wanted.is_some(),
+        };
+        state
+            .table
+            .objects()
+            .namespace(&namespace)
+            .filter(|_| !is_covered)
+            .cloned()
+    });
+    let size = leaving
+        .as_ref()
+        .map_or(0, |leaving| leaving.totals().objects);
+    turn.run(size, async move |turn| {
+        turn.follow_namespace(&namespace, &plan, leaving).await
+    })
+    .await
+}
+
+/// Takes everything out of scope, as the config no longer has the kind. `instead` names the
+/// kinds that it does have.
+pub(crate) async fn remove_kind(
+    informer: &Arc<Informer>,
+    instead: Arc<[String]>,
+) -> Result<(), Failure> {
+    let turn = informer.turn().await;
+    let presence = Presence::Removed(instead);
+    let clear = async move |turn: Turn| {
+        turn.clear(Exit::Dropped, |state| state.set_presence(presence))
+            .await
+    };
+    turn.run(informer.read(size), clear).await
+}
+
+fn size(state: &InformerState) -> usize {
+    state.table.objects().len() + state.routing.len()
 }
 
 impl Turn {
@@ -203,7 +201,11 @@ impl Turn {
             state.inherits_default_labels = plan.inherits_default_labels;
         };
         let (Some(kind), None) = (&kind, &plan.misfit) else {
-            let misfit = plan.misfit.clone().map(Failure::Misconfigured);
+            let misfit = plan
+                .misfit
+                .clone()
+                .map(Detail::new)
+                .map(Failure::Misconfigured);
             let trouble = misfit.map(|failure| Trouble::after(None, failure, Instant::now()));
             let presence = trouble.map_or(Presence::Waiting, Presence::Misconfigured);
             let also = |state: &mut InformerState| {
@@ -347,4 +349,36 @@ fn removals(objects: &NamespaceObjects, exit: &Exit) -> impl Iterator<Item = Edi
         old: old.clone(),
         exit: exit.clone(),
     })
+}
+
+/// Removes objects that the server is known to have deleted, though no feed has said so.
+pub(crate) async fn remove_deleted(
+    informer: &Arc<Informer>,
+    gone: Vec<Arc<Entry>>,
+) -> Result<(), Failure> {
+    let remove = async move |turn: Turn, gone: Vec<Arc<Entry>>| {
+        let edits = gone.iter().filter_map(|gone| {
+            let (namespace, name) = (gone.namespace(), gone.name());
+            let old = turn.informer.read(|state| {
+                for feed in state.feeds_of(namespace) {
+                    feed.progress(|progress| {
+                        progress.floors.note_deleted(namespace, name, gone.uid())
+                    });
+                }
+                state.table.objects().get(namespace, name).cloned()
+            });
+            let old = old.filter(|old| old.uid() == gone.uid())?;
+            Some(Edit::Remove {
+                old,
+                exit: Exit::Deleted(None),
+            })
+        });
+        turn.commit(edits.collect(), |_| {}).await;
+        turn.informer.feeds.wakeups.wake_all();
+    };
+    informer
+        .turn()
+        .await
+        .run(gone.len(), move |turn| remove(turn, gone))
+        .await
 }

@@ -4,30 +4,29 @@ use std::{sync::Arc, time::Duration};
 
 use super::{Informer, InformerState};
 
-impl InformerState {
-    /// Keeps one task running for each period that some branch has.
-    pub(super) fn schedule_resyncs(&mut self, informer: &Arc<Informer>) {
-        if self
-            .routing
-            .resync_periods()
-            .eq(self.resyncs.keys().copied())
-        {
-            return;
-        }
-        let mut running = std::mem::take(&mut self.resyncs);
-        for period in self.routing.resync_periods() {
-            let start = || {
-                informer
-                    .context()
-                    .runtime
-                    .spawn(resync(informer.clone(), period))
-                    .abort_handle()
-            };
-            self.resyncs
-                .insert(period, running.remove(&period).unwrap_or_else(start));
-        }
-        running.values().for_each(|task| task.abort());
+/// Keeps one task running for each period that some branch has.
+pub(super) fn schedule_resyncs(state: &mut InformerState, informer: &Arc<Informer>) {
+    if state
+        .routing
+        .resync_periods()
+        .eq(state.resyncs.keys().copied())
+    {
+        return;
     }
+    let mut running = std::mem::take(&mut state.resyncs);
+    for period in state.routing.resync_periods() {
+        let start = || {
+            informer
+                .context()
+                .runtime
+                .spawn(resync(informer.clone(), period))
+                .abort_handle()
+        };
+        state
+            .resyncs
+            .insert(period, running.remove(&period).unwrap_or_else(start));
+    }
+    running.values().for_each(|task| task.abort());
 }
 
 async fn resync(informer: Arc<Informer>, period: Duration) {

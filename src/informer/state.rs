@@ -2,31 +2,40 @@
 
 use std::{
     collections::BTreeMap,
-    sync::Arc,
+    sync::{Arc, OnceLock},
     time::{Duration, SystemTime},
 };
 
+use either::Either;
 use tokio::task::AbortHandle;
 
 use super::{
     Informer,
-    filters::DistinctFilters,
     ingest_rule::{IngestRule, KindInfo},
     membership::Membership,
-    routing::{Route, Routing},
+    routing::{self, Routing},
 };
 use crate::{
     config::Share,
     feed::{Feed, FeedGroup, FeedId},
+    plan::Filter,
     store::Table,
-    syntax::kind::{KindName, ServedKind},
-    transport::{Origin, Trouble},
+    syntax::{
+        key::Span,
+        kind::{KindName, ServedKind},
+    },
+    transport::Trouble,
 };
+
+pub(super) type Route = routing::Route<IngestRule>;
+pub(super) type Slot = routing::Slot<IngestRule>;
 
 pub(crate) struct InformerState {
     pub(super) table: Table,
     pub(super) routing: Routing<IngestRule>,
-    pub(super) filters: DistinctFilters,
+    /// Each different filter that a route has. They are gathered when first needed, and must be
+    /// forgotten whenever the plan changes the routes.
+    pub(super) filters: OnceLock<Vec<Filter>>,
     /// Each that a route leads to.
     pub(super) feeds: BTreeMap<FeedId, Arc<Feed>>,
     pub(super) group: Arc<FeedGroup>,
@@ -47,7 +56,7 @@ pub(crate) struct InformerState {
     pub(super) share: Option<Arc<Share>>,
     pub(super) resyncs: BTreeMap<Duration, AbortHandle>,
     /// The table, or a decoded view of it, may have objects that must not be read.
-    pub(super) doubtful: bool,
+    pub(super) is_untrusted: bool,
 }
 
 #[derive(Clone, PartialEq)]
@@ -74,7 +83,7 @@ impl InformerState {
         Self {
             table: Table::default(),
             routing: Routing::default(),
-            filters: DistinctFilters::new(),
+            filters: OnceLock::new(),
             feeds: BTreeMap::new(),
             group: group.clone(),
             membership,
@@ -87,7 +96,7 @@ impl InformerState {
             namespaces: None,
             share: None,
             resyncs: BTreeMap::new(),
-            doubtful: false,
+            is_untrusted: false,
         }
     }
 
@@ -98,7 +107,7 @@ impl InformerState {
         self.presence = presence;
     }
 
-    pub(super) fn feed(&self, route: &Route<IngestRule>) -> &Arc<Feed> {
+    pub(super) fn feed(&self, route: &Route) -> &Arc<Feed> {
         &self.feeds[&route.feed]
     }
 
@@ -122,7 +131,6 @@ impl InformerState {
         self.served().is_none_or(|served| served.namespaced)
     }
 
-    #[cfg(feature = "controller")]
     pub(crate) fn inherits_default_labels(&self) -> bool {
         self.inherits_default_labels
     }
@@ -167,8 +175,8 @@ impl InformerState {
         routed.filter_map(|(name, _)| name.cloned()).collect()
     }
 
-    /// Whether every namespace in scope can be read.
-    pub(crate) fn is_complete(&self) -> bool {
+    /// Whether every namespace in scope is known, and has synced.
+    pub(crate) fn has_synced(&self) -> bool {
         matches!(self.presence, Presence::Served)
             && self.undecided.is_none()
             && !self.awaits_share()
@@ -182,52 +190,56 @@ impl InformerState {
         slots.any(|(name, slot)| slot.planned && slot.wanted.is_some() && is_among(name))
     }
 
-    /// Whether an object that is not in the table is not on the server either.
-    pub(crate) fn is_exhaustive(&self, namespace: &str, name: &str) -> bool {
-        self.routing
-            .slot(namespace)
-            .served
-            .as_ref()
-            .is_some_and(|route| {
-                let feed = self.feed(route);
-                // An earlier rule may have removed the object, and the feed be about to bring it back.
-                let is_awaited = || {
-                    feed.progress(|p| p.floors.is_past(namespace, name, p.applied_in(namespace)))
-                };
-                route.rule.is_exhaustive(name)
-                    && feed.status(|status| status.unidentified == 0)
-                    && !is_awaited()
-            })
-    }
-
-    /// Whether the namespace's objects come from a feed that is in touch with its server.
-    pub(crate) fn is_fresh(&self, namespace: &str) -> bool {
-        let slot = self.routing.slot(namespace);
-        let is_well = |route| self.feed(route).status(|status| status.trouble.is_none());
-        !slot.lapsed && slot.served.as_ref().is_some_and(is_well)
-    }
-
-    /// The client of the namespace's branch, if it has one.
-    pub(crate) fn client(&self, namespace: &str) -> Option<&kube::Client> {
-        match &self
-            .feed(self.routing.slot(namespace).wanted.as_ref()?)
-            .origin
-        {
-            Origin::Client(client) => Some(client),
-            Origin::Custom(_) => None,
-        }
-    }
-
     pub(crate) fn origins_in_use(&self) -> impl Iterator<Item = usize> {
         self.feeds.values().map(|feed| feed.key.origin)
     }
-}
 
-#[cfg(any(feature = "apply", feature = "client"))]
-impl InformerState {
-    /// The number of the origin that the table's objects in the namespace have come from.
-    pub(crate) fn served_origin(&self, namespace: &str) -> Option<usize> {
-        let route = self.routing.slot(namespace).served.as_ref()?;
-        Some(self.feed(route).key.origin)
+    pub(crate) fn has_own_branch(&self, namespace: &str) -> bool {
+        let (name, slot) = self.routing.find(namespace);
+        // A namespace of a sharded catch-all has a slot too.
+        let is_apart = |route| !self.is_shared_out() || self.feed(route).key.namespace.is_some();
+        name.is_some() && slot.planned && slot.wanted.as_ref().is_some_and(is_apart)
+    }
+
+    /// The namespaces that the plan treats unlike all others.
+    pub(crate) fn named_namespaces(&self) -> impl Iterator<Item = &str> {
+        self.routing.slots().filter_map(|(name, _)| Some(&**name?))
+    }
+
+    /// The namespace whose slot serves all of the span, which is empty for a cluster-scoped kind.
+    /// `None` if the span goes through every slot.
+    #[inline]
+    pub(super) fn one_namespace<'a>(&self, span: Span<'a>) -> Option<&'a str> {
+        match span {
+            _ if !self.is_namespaced() => Some(""),
+            Span::Namespace(name) => Some(name),
+            Span::All => None,
+        }
+    }
+
+    /// The slots in scope that a read of the span goes by.
+    pub(super) fn slots_in(&self, span: Span<'_>) -> impl Iterator<Item = &Slot> + use<'_> {
+        let slots = match self.one_namespace(span) {
+            None => Either::Left(self.routing.slots().map(|(_, slot)| slot)),
+            Some(name) => Either::Right(std::iter::once(self.routing.slot(name))),
+        };
+        slots.filter(|slot| slot.wanted.is_some())
+    }
+
+    /// Whether no feed that is in touch with its server brings the slot's objects.
+    pub(super) fn is_stale(&self, slot: &Slot) -> bool {
+        let is_troubled = |route| self.feed(route).status(|status| status.trouble.is_some());
+        slot.lapsed || slot.served.as_ref().is_none_or(is_troubled)
+    }
+
+    /// The feed that serves a namespace, and the one that is about to.
+    pub(super) fn feeds_of(&self, namespace: &str) -> impl Iterator<Item = &Arc<Feed>> {
+        let slot = self.routing.slot(namespace);
+        let served = slot.served.as_ref().map(|route| route.feed);
+        (served.into_iter().chain(slot.successor())).map(|id| &self.feeds[&id])
+    }
+
+    pub(crate) fn slots(&self) -> usize {
+        self.routing.len()
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use metrics::{Label, Recorder};
 
 use super::{Metrics, ORIGIN, Series};
-use crate::cache::{Cache, KindStats};
+use crate::{Cache, cache::hooks::WeakCache, client::KindStats};
 
 const ANSWERED: Series = series!(
     "client_answered_total",
@@ -21,7 +21,7 @@ const PASSED_ON: Series = series!(
 type Stats = BTreeMap<String, KindStats>;
 
 pub(super) struct Requests {
-    now: Box<dyn Fn() -> Option<Stats> + Send + Sync>,
+    cache: WeakCache,
     /// The counts as they were last recorded.
     counted: Stats,
 }
@@ -29,7 +29,7 @@ pub(super) struct Requests {
 impl Requests {
     pub(super) fn of(cache: &Cache) -> Self {
         Self {
-            now: Box::new(cache.client_stats_while_running()),
+            cache: cache.downgrade(),
             counted: Stats::new(),
         }
     }
@@ -37,7 +37,13 @@ impl Requests {
 
 impl Metrics {
     pub(super) fn record_requests(&mut self, recorder: &dyn Recorder) {
-        let Some(all) = (self.requests.now)().filter(|all| !all.is_empty()) else {
+        let Some(all) = self
+            .requests
+            .cache
+            .upgrade()
+            .map(|cache| cache.client_stats())
+            .filter(|all| !all.is_empty())
+        else {
             return;
         };
         for Series { name, unit, help } in [ANSWERED, PASSED_ON] {

@@ -17,11 +17,7 @@ use std::{collections::HashMap, fmt, time::Duration};
 use metrics::{Gauge, Key, Label, Level, Metadata, Recorder, Unit};
 
 pub use self::labels::LabelError;
-use crate::{
-    cache::Cache,
-    error::{BranchHealth, Scope, State},
-    health::{Health, KindHealth},
-};
+use crate::{BranchHealth, Cache, Health, KindHealth, Scope, State, cache::hooks::WeakCache};
 
 const INTERVAL: Duration = Duration::from_secs(5);
 const ORIGIN: Metadata<'_> = Metadata::new(module_path!(), Level::INFO, Some(module_path!()));
@@ -134,7 +130,7 @@ fn counts(kind: &KindHealth) -> [u64; COUNTERS.len()] {
 /// The gauges of a branch or a kind that is removed go to zero, and so do all when this is dropped.
 #[must_use = "it records nothing unless it is run"]
 pub struct Metrics {
-    health: Box<dyn Fn() -> Option<Health> + Send + Sync>,
+    cache: WeakCache,
     labels: Vec<Label>,
     /// The name of the label for the namespace, if series are split by namespace.
     namespace_label: Option<String>,
@@ -153,7 +149,7 @@ impl Metrics {
     /// [`per_namespace`](Self::per_namespace) splits them further.
     pub fn new(cache: &Cache) -> Self {
         Self {
-            health: Box::new(cache.health_while_running()),
+            cache: cache.downgrade(),
             labels: Vec::new(),
             namespace_label: None,
             #[cfg(feature = "controller")]
@@ -201,7 +197,7 @@ impl Metrics {
     /// Records once, for example just before a scrape is answered. Returns `false` if the cache was
     /// dropped.
     pub fn record(&mut self) -> bool {
-        let Some(health) = (self.health)() else {
+        let Some(health) = self.cache.upgrade().map(|cache| cache.health()) else {
             self.replace_gauges(HashMap::new());
             return false;
         };

@@ -9,7 +9,7 @@ use kube::core::ApiResource;
 
 use super::{
     Filter, NamespaceLabels, Settings, WatchSpec,
-    coverage::{Coverage, Scope, Slots},
+    coverage::{BranchScope, Coverage, RuleChoices},
 };
 use crate::{
     config::{Labels, Share, Values},
@@ -49,7 +49,7 @@ pub(crate) struct Branch {
     pub(crate) watch: Arc<WatchSpec>,
     /// Whether its label selector comes from the defaults alone.
     pub(crate) inherits_default_labels: bool,
-    pub(super) slots: Slots,
+    pub(super) slots: RuleChoices,
 }
 
 /// What the plan of one kind says about one namespace.
@@ -162,11 +162,11 @@ impl<'a> BranchMaker<'a> {
         has_catch_all: bool,
     ) -> NamespacePlan {
         let coverage = self.coverage;
-        let is_own = |scope: &Scope<'_>| {
+        let is_own = |scope: &BranchScope<'_>| {
             coverage.lists(name) || coverage.has_selections() && scope.slots.selected()
         };
         let scope = coverage.scope(Some(name), labels);
-        let is_split = |scope: &Scope<'_>| labels.is_some() && coverage.is_shared_out(*scope);
+        let is_split = |scope: &BranchScope<'_>| labels.is_some() && coverage.is_shared_out(*scope);
         match scope.filter(|scope| is_own(scope) || is_split(scope)) {
             Some(scope) if !coverage.is_shared_out(scope) || coverage.config.share.holds(name) => {
                 NamespacePlan::Own(self.branch(scope, !is_own(&scope)))
@@ -182,7 +182,7 @@ impl<'a> BranchMaker<'a> {
 
     /// `is_in_catch_all` says that it is one namespace of a catch-all that sharding has
     /// [split](Coverage::splits_catch_all).
-    fn branch(&mut self, scope: Scope<'_>, is_in_catch_all: bool) -> Branch {
+    fn branch(&mut self, scope: BranchScope<'_>, is_in_catch_all: bool) -> Branch {
         let (rules, slots) = (self.coverage.rules(scope), scope.slots);
         let cluster_wide = scope.namespace.is_none() || is_in_catch_all;
         let is_tenant = (scope.namespace).is_some_and(|name| self.coverage.is_tenant(name));

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use super::settings::Rules;
 use crate::{
-    config::{Config, KindConfig, Labels, Rule, Slot},
+    config::{Config, KindConfig, Labels, Rule, RuleChoice},
     syntax::kind::{KindName, ServedKind},
 };
 
@@ -20,22 +20,22 @@ pub(super) struct Coverage<'a> {
 /// A namespace and the rules that it gets. Without a name it stands for any namespace that the
 /// config does not mention, or for the cluster scope.
 #[derive(Clone, Copy)]
-pub(super) struct Scope<'a> {
+pub(super) struct BranchScope<'a> {
     pub(super) namespace: Option<&'a str>,
-    pub(super) slots: Slots,
+    pub(super) slots: RuleChoices,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) struct Slots {
-    pub(super) kind: Slot,
-    pub(super) cache: Slot,
+pub(super) struct RuleChoices {
+    pub(super) kind: RuleChoice,
+    pub(super) cache: RuleChoice,
 }
 
-impl Slots {
+impl RuleChoices {
     pub(super) fn selected(self) -> bool {
         [self.kind, self.cache]
             .iter()
-            .any(|slot| matches!(slot, Slot::Selected(_)))
+            .any(|slot| matches!(slot, RuleChoice::Selected(_)))
     }
 }
 
@@ -67,7 +67,7 @@ impl<'a> Coverage<'a> {
 
     /// Whether sharding applies to the scope, so that only the replica that holds its namespace
     /// caches it.
-    pub(super) fn is_shared_out(&self, scope: Scope<'_>) -> bool {
+    pub(super) fn is_shared_out(&self, scope: BranchScope<'_>) -> bool {
         self.namespaced && self.config.is_sharded() && !self.rules(scope).every_replica()
     }
 
@@ -135,30 +135,30 @@ impl<'a> Coverage<'a> {
         &self,
         namespace: Option<&'n str>,
         labels: Option<&Labels>,
-    ) -> Option<Scope<'n>> {
+    ) -> Option<BranchScope<'n>> {
         let kind = self.kind.level.slot(namespace, labels);
         let cache = self.config.level.slot(namespace, labels);
-        self.covered(namespace, Slots { kind, cache })
+        self.covered(namespace, RuleChoices { kind, cache })
     }
 
     /// Returns every covered scope that the namespace could have, whatever its labels are.
     pub(super) fn possible_scopes<'n>(
         &self,
         namespace: Option<&'n str>,
-    ) -> impl Iterator<Item = Scope<'n>> {
+    ) -> impl Iterator<Item = BranchScope<'n>> {
         let slots = self
             .kind
             .level
             .possible_slots(namespace)
             .flat_map(move |kind| {
                 let cache = self.config.level.possible_slots(namespace);
-                cache.map(move |cache| Slots { kind, cache })
+                cache.map(move |cache| RuleChoices { kind, cache })
             });
         slots.filter_map(move |slots| self.covered(namespace, slots))
     }
 
     /// Every scope that the kind has, or could come to have as Namespaces are labelled.
-    pub(super) fn all_possible_scopes(&self) -> impl Iterator<Item = Scope<'a>> {
+    pub(super) fn all_possible_scopes(&self) -> impl Iterator<Item = BranchScope<'a>> {
         let namespaces = self
             .listed()
             .into_iter()
@@ -173,8 +173,12 @@ impl<'a> Coverage<'a> {
             || namespace.is_none() && self.splits_catch_all()
     }
 
-    fn covered<'n>(&self, namespace: Option<&'n str>, slots: Slots) -> Option<Scope<'n>> {
-        let scope = Scope { namespace, slots };
+    fn covered<'n>(
+        &self,
+        namespace: Option<&'n str>,
+        slots: RuleChoices,
+    ) -> Option<BranchScope<'n>> {
+        let scope = BranchScope { namespace, slots };
         if !self.namespaced {
             return Some(scope);
         }
@@ -186,14 +190,15 @@ impl<'a> Coverage<'a> {
         };
         let among = |names: &BTreeSet<Arc<str>>| namespace.is_some_and(|name| names.contains(name));
 
-        let reached = slot != Slot::NoRule || !level.covers;
-        let in_narrowing = slot == Slot::Named || self.config.narrow_to.as_ref().is_none_or(among);
+        let reached = slot != RuleChoice::NoRule || !level.covers;
+        let in_narrowing =
+            slot == RuleChoice::Named || self.config.narrow_to.as_ref().is_none_or(among);
         let excluded =
-            among(&kind.excluded) || (among(&cache.excluded) && slots.kind != Slot::Named);
+            among(&kind.excluded) || (among(&cache.excluded) && slots.kind != RuleChoice::Named);
         (reached && in_narrowing && !excluded).then_some(scope)
     }
 
-    pub(super) fn rules(&self, Scope { namespace, slots }: Scope<'_>) -> Rules<'_> {
+    pub(super) fn rules(&self, BranchScope { namespace, slots }: BranchScope<'_>) -> Rules<'_> {
         let cache = if self.namespaced {
             self.config.level.rule(slots.cache, namespace)
         } else {

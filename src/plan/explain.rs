@@ -4,11 +4,11 @@ use std::fmt::{self, Display};
 
 use super::{
     KindPlan, Plan, WatchSpec,
-    coverage::{Coverage, Scope},
+    coverage::{BranchScope, Coverage},
     settings::Rules,
 };
 use crate::{
-    config::{Config, Level, Slot, Transform, Values},
+    config::{Config, Level, RuleChoice, Transform, Values},
     syntax::{
         path::Path,
         period::Period,
@@ -83,7 +83,7 @@ impl Display for Plan {
                 let namespace = namespace.map(|name| &**name);
                 writeln!(f, "  {}", title(plan, &coverage, namespace))?;
                 let slots = branch.slots;
-                write_settings(f, &coverage, Scope { namespace, slots })?;
+                write_settings(f, &coverage, BranchScope { namespace, slots })?;
                 writeln!(f, "    {:<14}{}", "server sends", request(&branch.watch))?;
             }
             for scope in possible_branches(plan, &coverage) {
@@ -144,9 +144,9 @@ fn title(plan: &KindPlan, coverage: &Coverage<'_>, namespace: Option<&str>) -> S
 
 /// The scopes that have no branch in the plan, because they depend on labels that are not known yet
 /// or on this replica's share.
-fn possible_branches<'a>(plan: &KindPlan, coverage: &Coverage<'a>) -> Vec<Scope<'a>> {
+fn possible_branches<'a>(plan: &KindPlan, coverage: &Coverage<'a>) -> Vec<BranchScope<'a>> {
     let is_open = plan.misfit.is_none() && (plan.undecided || plan.share.is_some());
-    let is_shown = |scope: &Scope<'_>| match scope.namespace {
+    let is_shown = |scope: &BranchScope<'_>| match scope.namespace {
         Some(name) => plan.named.contains_key(name),
         None => plan.branches().any(|(_, shown)| shown.slots == scope.slots),
     };
@@ -154,13 +154,13 @@ fn possible_branches<'a>(plan: &KindPlan, coverage: &Coverage<'a>) -> Vec<Scope<
     scopes.filter(|scope| is_open && !is_shown(scope)).collect()
 }
 
-fn possible_title(coverage: &Coverage<'_>, scope: Scope<'_>) -> String {
+fn possible_title(coverage: &Coverage<'_>, scope: BranchScope<'_>) -> String {
     let levels = [
         (&coverage.kind.level, scope.slots.kind),
         (&coverage.config.level, scope.slots.cache),
     ];
     let selectors = levels.iter().filter_map(|(level, slot)| match slot {
-        Slot::Selected(index) => Some(format!("[{}]", level.selected[*index].0)),
+        RuleChoice::Selected(index) => Some(format!("[{}]", level.selected[*index].0)),
         _ => None,
     });
     let selectors = join(selectors, " and ");
@@ -175,7 +175,7 @@ fn possible_title(coverage: &Coverage<'_>, scope: Scope<'_>) -> String {
 fn write_settings(
     f: &mut fmt::Formatter<'_>,
     coverage: &Coverage<'_>,
-    scope: Scope<'_>,
+    scope: BranchScope<'_>,
 ) -> fmt::Result {
     let slots = scope.slots;
     let cache = if coverage.namespaced {
@@ -285,11 +285,13 @@ impl<'a> Table<'a> {
     }
 }
 
-fn slot_name(level: &Level, slot: Slot) -> String {
+fn slot_name(level: &Level, slot: RuleChoice) -> String {
     match slot {
-        Slot::Selected(index) => format!("rule for namespaces where [{}]", level.selected[index].0),
-        Slot::Other => "rule for other namespaces".into(),
-        Slot::Named | Slot::NoRule => "rule for this namespace".into(),
+        RuleChoice::Selected(index) => {
+            format!("rule for namespaces where [{}]", level.selected[index].0)
+        }
+        RuleChoice::Other => "rule for other namespaces".into(),
+        RuleChoice::Named | RuleChoice::NoRule => "rule for this namespace".into(),
     }
 }
 

@@ -6,7 +6,7 @@ use kube::core::ApiResource;
 
 use super::{
     Filter,
-    coverage::{Coverage, Scope},
+    coverage::{BranchScope, Coverage},
     local_field,
     settings::each_and,
 };
@@ -94,7 +94,7 @@ impl Asks {
         }
     }
 
-    fn count(&mut self, coverage: &Coverage<'_>, scope: Scope<'_>, sign: isize) {
+    fn count(&mut self, coverage: &Coverage<'_>, scope: BranchScope<'_>, sign: isize) {
         if scope.namespace.is_some_and(|name| coverage.is_tenant(name)) {
             return;
         }

@@ -7,7 +7,7 @@ use std::{
     task::{Context, Poll},
 };
 
-use futures::{Stream, StreamExt};
+use futures::Stream;
 
 use super::{Object, Reader};
 use crate::store::{Delta, Queue};
@@ -95,21 +95,15 @@ impl<K> Event<K> {
 }
 
 impl<K> Events<K> {
-    /// Counts the changes that got no event of their own, because this subscriber was behind and
-    /// its events were merged. A read may still have seen the versions that those changes made.
-    pub fn unseen(&self) -> u64 {
-        self.queue.unseen()
-    }
-
-    pub(super) fn poll_delta(&self, context: &mut Context<'_>) -> Poll<Option<Delta>> {
+    pub(crate) fn poll_delta(&self, context: &mut Context<'_>) -> Poll<Option<Delta>> {
         // A long backlog must not keep its task from ever yielding.
-        let turn = std::task::ready!(tokio::task::coop::poll_proceed(context));
+        let budget = std::task::ready!(tokio::task::coop::poll_proceed(context));
         let delta = std::task::ready!(self.queue.poll(context));
-        turn.made_progress();
+        budget.made_progress();
         Poll::Ready(delta)
     }
 
-    pub(super) fn event(&self, delta: Delta) -> Event<K> {
+    fn event(&self, delta: Delta) -> Event<K> {
         let object = |entry| self.reader.object(entry);
         match delta {
             Delta::Added(entry) | Delta::Listed(entry) => Event::Added(object(entry)),
@@ -131,16 +125,6 @@ impl<K> Stream for Events<K> {
     fn poll_next(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Event<K>>> {
         let next = self.poll_delta(context);
         next.map(|next| next.map(|delta| self.event(delta)))
-    }
-}
-
-impl<K> Events<K> {
-    /// Returns the next event if one is waiting, and never waits for one.
-    pub fn next_waiting(&mut self) -> Option<Event<K>> {
-        use futures::FutureExt;
-        tokio::task::coop::unconstrained(self.next())
-            .now_or_never()
-            .flatten()
     }
 }
 

@@ -66,7 +66,7 @@ impl<K: Send + Sync + 'static> Reader<K> {
     /// Why the kind is not being kept up to date, and in which branches.
     async fn failure(&self) -> Option<(Error, Vec<Scope>)> {
         let ready = self.ready().await;
-        let unready = ready.and_then(|()| self.informer.read(InformerState::check_presence));
+        let unready = ready.and_then(|()| self.informer.read(InformerState::check_kind));
         if let Err(error) = unready {
             let scopes = match &error {
                 Error::NotSynced { branches } => branches.iter().map(|b| b.scope.clone()).collect(),

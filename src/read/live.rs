@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use serde::de::DeserializeOwned;
 
 use super::{
@@ -12,8 +13,10 @@ use crate::{
     error::{Error, Result},
     informer::{Handout, InformerState, has_masks},
     store::Unreadable,
-    syntax::json,
-    transport::Raw,
+    syntax::{
+        json,
+        key::{Key, is_name},
+    },
 };
 
 impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
@@ -67,26 +70,16 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
             ) => false,
             Err(error) => return Err(error),
         };
-        // These would name something else in a URL, and no object has such a name.
-        if [namespace, name]
-            .iter()
-            .any(|part| matches!(*part, "." | "..") || part.contains('/'))
-            || name.is_empty()
-        {
+        if !is_name(name) || !namespace.is_empty() && !is_name(namespace) {
             return Ok(None);
         }
 
         let namespace = (self.informer).read(|state| self.stored_namespace(state, namespace))?;
         track(|tracker| tracker.wait(&self.informer, namespace, Until::Listed));
         let object = self.informer.object_name(namespace, name);
-        let raw = self
-            .informer
-            .get_from_server(namespace, name)?
-            .await
-            .map_err(|failure| Error::Request {
-                action: format!("get {object}"),
-                failure,
-            })?;
+        let raw = (self.informer)
+            .get_from_server(&Key::new(namespace, name))
+            .await?;
         if is_filtered {
             track(|tracker| {
                 let kind = self.informer.read(InformerState::label);
@@ -103,10 +96,10 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
             && !key.left_out.may_hide()
             && has_masks(&self.informer, namespace)
         {
-            self.informer.masks.note_whole(&raw.json, Handout::Read);
+            self.informer.masks.note_whole(raw, Handout::Read);
         }
-        let decode = |raw: Raw| {
-            let json = key.left_out.apply(raw.json.trim_ascii());
+        let decode = |raw: Bytes| {
+            let json = key.left_out.apply(raw.trim_ascii());
             let json = json.map_err(Unreadable::Broken)?.unwrap_or_default();
             json::decode(&json)
                 .map(Arc::new)

@@ -10,7 +10,6 @@ mod query;
 mod reference;
 mod store_view;
 pub(crate) mod tracking;
-#[cfg(feature = "controller")]
 mod triggers;
 mod watcher_events;
 mod writes;
@@ -33,12 +32,15 @@ pub use self::{
 use crate::{
     config::Transform,
     error::{BranchHealth, Error, Result},
-    informer::{Informer, InformerState},
+    informer::{Availability, Extent, Informer, InformerState, branches, note_cost, refresh},
     store::{
         Entry, Unreadable,
         decoded::{View, ViewKey},
     },
-    syntax::path::{IntoPath, Path},
+    syntax::{
+        key::Span,
+        path::{IntoPath, Path},
+    },
 };
 
 /// Reads one kind as the type `K`.
@@ -216,7 +218,10 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
     fn get_packed(&self, namespace: &str, name: &str) -> Result<Option<Arc<K>>> {
         let entry = self.with_entry(namespace, name, |state, namespace, entry| match entry {
             // An item whose name could not be read may be the one that is asked for.
-            None if !self.informer.is_trusted() => state.check(namespace).map(|()| None),
+            None if !self.informer.is_trusted() => {
+                let errors = state.errors(Span::of(namespace)).into_iter();
+                errors.map(Err).next().unwrap_or(Ok(None))
+            }
             _ => Ok(entry.cloned()),
         });
         let entry = entry
@@ -244,7 +249,7 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
         track(|tracker| tracker.read(&self.informer, namespace, Read::Get(name)));
         self.with_entry(namespace, name, |state, namespace, entry| match entry {
             Some(entry) => Lookup::Found(self.object(entry.clone())),
-            None if state.is_exhaustive(namespace, name) => Lookup::Absent,
+            None if Extent::new(state, Span::of(namespace)).is_exhaustive(name) => Lookup::Absent,
             None => Lookup::Unknown,
         })
         .inspect_err(|error| self.track_failure(namespace, error))
@@ -274,7 +279,7 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
 
     fn decode(&self, entry: &Arc<Entry>) -> Result<Arc<K>> {
         let read = self.view.read(entry);
-        self.informer.note_cost(&self.view);
+        note_cost(&self.informer, &self.view);
         read.map_err(|why| self.unreadable(entry, why))
     }
 }
@@ -354,18 +359,20 @@ impl<K> Reader<K> {
     /// [`Error::Closed`] if the cache was dropped.
     #[doc(alias = "HasSynced")]
     pub async fn ready(&self) -> Result<()> {
-        let informers = || match self.informer.read(InformerState::check_presence) {
-            Ok(()) | Err(Error::NotInstalled { .. } | Error::NotSynced { .. }) => {
-                Ok(vec![self.informer.clone()])
-            }
-            Err(error) => Err(error),
+        let informers = || {
+            self.informer
+                .read(|state| match state.availability_of_kind() {
+                    Availability::KindNotCached | Availability::Closed => state.check_kind(),
+                    _ => Ok(()),
+                })?;
+            Ok(vec![self.informer.clone()])
         };
         crate::informer::ready(self.informer.context(), informers).await
     }
 
     /// The state and size of each of the kind's branches.
     pub fn health(&self) -> Vec<BranchHealth> {
-        self.informer.branches()
+        branches(&self.informer)
     }
 
     /// Checks that a namespace can be read, without reading any object.
@@ -375,18 +382,19 @@ impl<K> Reader<K> {
     /// It gives the error that a [`get`](Self::get) in this namespace would, such as
     /// [`Error::NotSynced`].
     pub fn check(&self, namespace: impl AsNamespace) -> Result<()> {
-        self.with_entry(
+        let checked = self.with_entry(
             namespace.as_namespace().unwrap_or_default(),
             "",
             |_, _, _| (),
-        )
+        );
+        checked.inspect_err(tracking::note_for_mapper)
     }
 
     /// Whether the namespace has synced and is not stale.
     pub fn is_fresh(&self, namespace: impl AsNamespace) -> bool {
         let namespace = namespace.as_namespace().unwrap_or_default();
         self.with_entry(namespace, "", |state, namespace, _| {
-            state.is_fresh(namespace)
+            state.is_fresh(Span::of(namespace))
         })
         .unwrap_or(false)
     }
@@ -399,10 +407,9 @@ impl<K> Reader<K> {
     /// [`Error::Request`] if the list fails, and [`Error::NamespaceNotCached`] if the kind is not
     /// cached in the namespace.
     pub async fn refresh(&self, namespace: impl AsNamespace) -> Result<()> {
-        self.informer.refresh(namespace.as_namespace()).await
+        refresh(&self.informer, namespace.as_namespace()).await
     }
 
-    #[cfg(any(feature = "apply", feature = "controller"))]
     pub(crate) fn informer(&self) -> &Arc<Informer> {
         &self.informer
     }
@@ -420,7 +427,7 @@ impl<K> Reader<K> {
 
     /// Fails unless the kind is cached, in the version that `K` is for.
     fn check_kind(&self, state: &InformerState) -> Result<()> {
-        state.check_presence()?;
+        state.check_kind()?;
         match (&self.view.key.api_version, state.served()) {
             (Some(wanted), Some(kind)) if *wanted != kind.resource.api_version => {
                 let describe = |version: &str| format!("{} ({version})", state.label());
@@ -455,7 +462,7 @@ impl<K> Reader<K> {
     ) -> Result<T> {
         self.informer.read(|state| {
             let namespace = self.stored_namespace(state, namespace)?;
-            state.check_object(namespace)?;
+            state.check(Span::of(namespace))?;
             Ok(read(
                 state,
                 namespace,
@@ -465,6 +472,7 @@ impl<K> Reader<K> {
     }
 
     fn track_failure(&self, namespace: &str, error: &Error) {
+        tracking::note_for_mapper(error);
         track(|tracker| tracker.failed(&self.informer, namespace, error));
     }
 

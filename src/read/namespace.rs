@@ -32,33 +32,27 @@ as_namespace! {
     &Option<String>: |name| name.as_deref();
 }
 
-/// What [`Query::namespace`](crate::Query::namespace) takes: anything that turns into a `String`,
-/// or an `Option` of one, such as an object's `namespace()`.
-///
-/// The parameter `Form` only lets both implementations exist. The compiler infers it.
-pub trait IntoNamespace<Form> {
+/// What [`Query::namespace`](crate::Query::namespace) takes: each form of [`AsNamespace`], and an
+/// `Option<String>` such as an object's `namespace()`.
+pub trait IntoNamespace: Sealed {
     /// The namespace, or an empty string if there is none.
     fn into_namespace(self) -> String;
 }
 
-/// The forms of [`IntoNamespace`]. They cannot be named outside the crate.
-pub struct Plain;
-pub struct Optional;
-
-impl<T: Into<String>> IntoNamespace<Plain> for T {
+impl<T: AsNamespace> IntoNamespace for T {
     fn into_namespace(self) -> String {
-        self.into()
+        self.as_namespace().unwrap_or_default().to_owned()
     }
 }
 
-impl<T: Into<String>> IntoNamespace<Optional> for Option<T> {
+impl IntoNamespace for Option<String> {
     fn into_namespace(self) -> String {
-        self.map(T::into).unwrap_or_default()
+        self.unwrap_or_default()
     }
 }
 
-impl IntoNamespace<Optional> for &Option<String> {
+impl IntoNamespace for Option<&String> {
     fn into_namespace(self) -> String {
-        self.clone().unwrap_or_default()
+        self.cloned().unwrap_or_default()
     }
 }

@@ -57,17 +57,16 @@ impl<K> Object<K> {
         self.entry.labels()
     }
 
-    /// Whether only its metadata is cached.
-    pub fn is_metadata_only(&self) -> bool {
-        self.entry.provenance().metadata_only
-    }
-
     /// Whether the cached content at and under `path` is certain to be as the server sent it, and
     /// not stripped or changed. It is always `false` for an object from a [`Source`](crate::Source)
     /// of your own.
-    pub fn is_intact(&self, path: &Path) -> bool {
+    pub fn is_intact(&self, path: impl IntoPath) -> bool {
+        path.into_path().is_ok_and(|path| self.spares(&path))
+    }
+
+    pub(crate) fn spares(&self, path: &Path) -> bool {
         !self.entry.provenance().second_hand
-            && (!self.is_metadata_only() || path.is_in_metadata())
+            && (!self.entry.provenance().metadata_only || path.is_in_metadata())
             && self.entry.provenance().transform.spares(path.steps())
     }
 
@@ -90,7 +89,6 @@ impl<K> Object<K> {
     /// # use k8s_openapi::api::core::v1::Pod;
     /// # fn read(pod: kube_cache::Object<Pod>) -> kube_cache::Result<()> {
     /// let node: Option<String> = pod.value_at("/spec/nodeName")?;
-    /// let restarts: Vec<u32> = pod.values_at("/status/containerStatuses/*/restartCount")?;
     /// # Ok(())
     /// # }
     /// ```
@@ -103,15 +101,7 @@ impl<K> Object<K> {
     /// and only that is cached, and [`Error::Unusable`](crate::Error::Unusable) if a rule strips the
     /// path. A map or a list of which a rule strips only a part is given as it is cached.
     pub fn value_at<T: DeserializeOwned>(&self, path: impl IntoPath) -> Result<Option<T>> {
-        Ok(self.decode_at(&path.into_path()?, 1)?.pop())
-    }
-
-    /// As [`value_at`](Self::value_at), for all the values that a path leads to.
-    pub fn values_at<T: DeserializeOwned>(&self, path: impl IntoPath) -> Result<Vec<T>> {
-        self.decode_at(&path.into_path()?, usize::MAX)
-    }
-
-    fn decode_at<T: DeserializeOwned>(&self, path: &Path, most: usize) -> Result<Vec<T>> {
+        let path = &path.into_path()?;
         let decode = |value| {
             json::decode(value).map_err(|mut misfit| {
                 misfit.field.insert_str(0, &path.to_string());
@@ -124,12 +114,10 @@ impl<K> Object<K> {
         if !(found.iter()).any(|value| matches!(value.first(), Some(b'{' | b'['))) {
             Unreadable::check_kept(&self.entry, path).map_err(unreadable)?;
         }
-        let values = found.into_iter().filter(|value| *value != b"null");
-        let values: Result<_, _> = values.take(most).map(decode).collect();
-        values.map_err(unreadable)
+        let first = found.into_iter().find(|value| *value != b"null");
+        first.map(decode).transpose().map_err(unreadable)
     }
 
-    #[cfg(feature = "controller")]
     pub(crate) fn object_name(&self) -> crate::error::ObjectName {
         self.reader
             .informer
@@ -141,17 +129,7 @@ impl<K> Object<K> {
     where
         K: Resource<DynamicType: Default>,
     {
-        self.to_ref_with(Default::default())
-    }
-
-    /// [`to_ref`](Self::to_ref) for a type whose kind is given at run time.
-    pub fn to_ref_with(&self, dynamic_type: K::DynamicType) -> ObjectRef<K>
-    where
-        K: Resource,
-    {
-        let mut reference = ObjectRef::new_with(self.name(), dynamic_type);
-        reference.namespace = self.namespace().map(str::to_owned);
-        reference
+        self.entry.key().to_ref(Default::default())
     }
 }
 

@@ -126,7 +126,7 @@ impl<K: Resource + DeserializeOwned + Send + Sync + 'static> StoreView<K> {
         loop {
             let outcome = self.0.ready().await;
             let is_pending = match &outcome {
-                Ok(()) => !self.0.informer.read(InformerState::is_complete),
+                Ok(()) => !self.0.informer.read(InformerState::has_synced),
                 Err(Error::NotSynced { branches }) => (branches.iter()).all(|branch| {
                     !matches!(branch.failure, Some(Failure::Stopped | Failure::Left))
                 }),

@@ -2,9 +2,9 @@
 //!
 //! A read is noted *before* it is made. A change is then either seen by the read, or makes an event
 //! that finds the note.
-#![cfg_attr(not(all(feature = "client", feature = "controller")), allow(dead_code))]
 
 use std::{
+    cell::RefCell,
     fmt::Display,
     sync::{Arc, Weak},
 };
@@ -13,13 +13,49 @@ use crate::{
     error::Error,
     informer::{Informer, InformerState},
     store::{Entry, Extractor},
-    syntax::selector::{FieldSelector, LabelSelector},
+    syntax::{
+        key::{Key, Span},
+        selector::{FieldSelector, LabelSelector},
+    },
 };
 
 tokio::task_local! {
-    pub(crate) static SCOPE: Scope;
-    /// The primary kind of the controller whose mapper is being called.
-    pub(crate) static MAPPING_TO: Weak<Informer>;
+    pub(crate) static TASK: TaskContext;
+    static MAPPING: Mapping;
+}
+
+/// A call of a mapper.
+struct Mapping {
+    /// The primary kind of its controller.
+    primary: Weak<Informer>,
+    last_failure: RefCell<Option<Error>>,
+}
+
+/// Calls a mapper, and also gives the error of its last read that failed. Its queries of the primary
+/// kind are about the objects that the controller has, whatever other replicas have or the rules
+/// leave out.
+pub(crate) fn as_mapper<T>(
+    primary: Weak<Informer>,
+    mapper: impl FnOnce() -> T,
+) -> (T, Option<Error>) {
+    let last_failure = RefCell::default();
+    MAPPING.sync_scope(
+        Mapping {
+            primary,
+            last_failure,
+        },
+        || {
+            (
+                mapper(),
+                MAPPING.with(|mapping| mapping.last_failure.take()),
+            )
+        },
+    )
+}
+
+pub(super) fn note_for_mapper(error: &Error) {
+    // It fails outside a mapper.
+    let _ = MAPPING.try_with(|mapping| mapping.last_failure.replace(Some(error.clone())));
 }
 
 /// Says whether an update from one version to another matters to a read.
@@ -61,11 +97,11 @@ pub(crate) trait Observer: Send + Sync {
     fn wait(&self, kind: &Arc<Informer>, namespace: &str, until: Until);
     /// No event may come when what was read changes. A miss is reported apart from the rest.
     fn uncovered(&self, kind: String, is_miss: bool, why: &dyn Display);
-    fn wrote(&self, kind: &Arc<Informer>, namespace: &str, name: &str);
+    fn wrote(&self, kind: &Arc<Informer>, object: Key);
 }
 
 #[derive(Clone, Default)]
-pub(crate) struct Scope {
+pub(crate) struct TaskContext {
     pub(crate) observer: Option<Arc<dyn Observer>>,
     pub(crate) tracks_reads: bool,
     /// The last one for a kind counts.
@@ -73,37 +109,34 @@ pub(crate) struct Scope {
 }
 
 /// Takes notes for the reconcile that this task belongs to.
-pub(crate) struct Tracker<'a>(&'a dyn Observer, &'a Scope);
+pub(crate) struct Tracker<'a>(&'a dyn Observer, &'a TaskContext);
 
 /// Calls `note` if this task's reads are tracked.
 #[inline]
 pub(crate) fn track(note: impl FnOnce(Tracker<'_>)) {
-    if cfg!(feature = "controller") {
-        // It fails outside a reconcile.
-        let _ = SCOPE.try_with(|scope| {
-            if let Some(observer) = scope.observer.as_deref().filter(|_| scope.tracks_reads) {
-                note(Tracker(observer, scope));
-            }
-        });
-    }
+    // It fails outside a reconcile.
+    let _ = TASK.try_with(|scope| {
+        if let Some(observer) = scope.observer.as_deref().filter(|_| scope.tracks_reads) {
+            note(Tracker(observer, scope));
+        }
+    });
 }
 
 /// Whether a mapper is searching for its controller's primary objects, which are of this kind.
 pub(super) fn is_mapping_to(kind: &Arc<Informer>) -> bool {
-    let is_it = |primary: &Weak<Informer>| primary.as_ptr() == Arc::as_ptr(kind);
-    MAPPING_TO.try_with(is_it).unwrap_or(false)
+    let is_it = |mapping: &Mapping| mapping.primary.as_ptr() == Arc::as_ptr(kind);
+    MAPPING.try_with(is_it).unwrap_or(false)
 }
 
 /// For what the crate reads for its own purposes.
-#[cfg(feature = "apply")]
 pub(crate) fn untracked<T>(read: impl FnOnce() -> T) -> T {
-    SCOPE.sync_scope(Scope::default(), read)
+    TASK.sync_scope(TaskContext::default(), read)
 }
 
-pub(crate) fn note_write(kind: &Arc<Informer>, namespace: &str, name: &str) {
-    let observer = SCOPE.try_with(|scope| scope.observer.clone());
+pub(crate) fn note_write(kind: &Arc<Informer>, object: Key) {
+    let observer = TASK.try_with(|scope| scope.observer.clone());
     if let Ok(Some(observer)) = observer {
-        observer.wrote(kind, namespace, name);
+        observer.wrote(kind, object);
     }
 }
 
@@ -158,7 +191,7 @@ impl Tracker<'_> {
                 self.uncovered(kind.read(InformerState::label), error);
                 // A reader of another API version fails though the branch can be read, and would be
                 // run again at once.
-                if !kind.read(|state| state.is_readable(namespace)) {
+                if !kind.read(|state| state.availability(Span::of(namespace)).is_readable()) {
                     self.wait(kind, namespace, Until::Readable);
                 }
             }

@@ -6,15 +6,19 @@ use std::{
     task::{Context, Poll, ready},
 };
 
-use futures::{Stream, StreamExt, stream, stream::BoxStream};
+use futures::{
+    Stream, StreamExt,
+    stream::{self, BoxStream},
+};
 use kube_runtime::watcher;
 use serde::de::DeserializeOwned;
 
 use super::{Events, failures::Repeat};
 use crate::{
     error::{Error, Result},
-    informer::InformerState,
-    store::{Delta, Entry, ObjectKey},
+    informer::{Availability, InformerState},
+    store::{Delta, Entry},
+    syntax::key::Key,
 };
 
 impl<K> Events<K> {
@@ -102,9 +106,9 @@ struct Watcher<K> {
     has_listed: bool,
     due: VecDeque<Step>,
     /// What the changes so far add up to.
-    objects: BTreeMap<ObjectKey, Arc<Entry>>,
+    objects: BTreeMap<Key, Arc<Entry>>,
     /// For an object whose latest version is not known to decode, the version that the consumer has.
-    given: BTreeMap<ObjectKey, Arc<Entry>>,
+    given: BTreeMap<Key, Arc<Entry>>,
 }
 
 impl<K: DeserializeOwned + Clone + Send + Sync + 'static> Watcher<K> {
@@ -144,23 +148,23 @@ impl<K: DeserializeOwned + Clone + Send + Sync + 'static> Watcher<K> {
                 continue;
             }
             // A long backlog must not keep its task from ever yielding.
-            let turn = ready!(tokio::task::coop::poll_proceed(context));
+            let budget = ready!(tokio::task::coop::poll_proceed(context));
             match self.events.queue.poll(context) {
                 Poll::Ready(Some(delta)) => self.note(delta),
                 Poll::Pending if self.phase == Phase::Listing && !self.is_ending() => self.list(),
                 Poll::Pending => return Poll::Pending,
                 Poll::Ready(None) => return Poll::Ready(None),
             }
-            turn.made_progress();
+            budget.made_progress();
         }
     }
 
     /// Whether the cache was dropped, or the kind was removed before the first list. The queue may
     /// not have heard of that yet.
     fn is_ending(&self) -> bool {
-        match (self.events.reader.informer).read(InformerState::check_presence) {
-            Err(Error::KindNotCached { .. }) => !self.has_listed,
-            presence => matches!(presence, Err(Error::Closed)),
+        match (self.events.reader.informer).read(InformerState::availability_of_kind) {
+            Availability::KindNotCached => !self.has_listed,
+            availability => availability == Availability::Closed,
         }
     }
 
@@ -211,7 +215,8 @@ impl<K: DeserializeOwned + Clone + Send + Sync + 'static> Watcher<K> {
     }
 
     fn take(&mut self, step: Step) -> Result<watcher::Event<K>> {
-        let (entry, event, again): (_, fn(K) -> _, Option<fn(_) -> _>) = match step {
+        type Again = Option<fn(Arc<Entry>) -> Step>;
+        let (entry, event, again): (_, fn(K) -> _, Again) = match step {
             Step::Init => return Ok(watcher::Event::Init),
             Step::InitDone => return Ok(watcher::Event::InitDone),
             Step::Fail(error) => return Err(*error),

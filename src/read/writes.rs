@@ -1,6 +1,6 @@
 //! Waits until reads reflect a write.
 
-use std::{any::Any, borrow::Cow, time::Duration};
+use std::{any::Any, time::Duration};
 
 use bytes::Bytes;
 use either::Either;
@@ -10,9 +10,9 @@ use serde::Serialize;
 use super::{AsNamespace, Reader};
 use crate::{
     error::{Error, Result},
-    informer::{Awaited, InformerState},
+    informer::writes::{Answer, TypeHint, wait_for},
     store::{Header, uid_hash},
-    syntax::json,
+    syntax::key::Key,
 };
 
 impl<K> Reader<K> {
@@ -22,7 +22,8 @@ impl<K> Reader<K> {
     /// If the branch does not select the result, no event may ever come. The object's older
     /// versions are then hidden at once, and the call returns. Do not pass the result of a dry run.
     ///
-    /// You may also pass the `Scale` that a write to the scale subresource returned.
+    /// You may also pass the `Scale` that a write to the scale subresource returned. If that does not
+    /// tell whether the branch selects the object, the call gets the object from the server.
     ///
     /// ```
     /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
@@ -60,27 +61,23 @@ impl<K> Reader<K> {
         let Some(header) = Header::read(&json).filter(|header| !header.version.is_empty()) else {
             return Err(self.not_from_server(namespace, name, "a name and a resource version"));
         };
-        let (header, json) = (&header, &json);
-        let expect = || async move {
-            match self
-                .informer
-                .read(|state| kinship::<W>(state, header, json))
-            {
-                Kinship::Same { has_body } => {
-                    self.detached(self.informer.clone().expect_write(json.clone(), has_body))
-                        .await
-                }
-                Kinship::SharesVersions => {
-                    self.informer.read(|state| state.check_object(namespace))?;
-                    Ok(Awaited::Version(header.version.to_string()))
-                }
-                Kinship::Other(written) => {
-                    let object = self.informer.object_name(namespace, name);
-                    Err(Error::WrongKind { object, written })
-                }
-            }
+        // A Rust type of one fixed kind tells its kind even if the JSON leaves it out.
+        let typed = (&() as &dyn Any).downcast_ref::<W::DynamicType>();
+        let hint = TypeHint {
+            kind: typed.map(|unit| {
+                (
+                    W::api_version(unit).into_owned(),
+                    W::kind(unit).into_owned(),
+                )
+            }),
+            is_metadata: W::metadata_api(),
         };
-        self.wait(namespace, name, timeout, expect).await
+        let answer = Answer::read(&self.informer, json.clone(), &header, hint);
+        let answer = answer.map_err(|written| Error::WrongKind {
+            object: self.informer.object_name(namespace, name),
+            written,
+        })?;
+        self.wait(Key::new(namespace, name), answer, timeout).await
     }
 
     /// Takes what a delete returned, and waits until reads show it: the object is gone, or it has
@@ -134,20 +131,8 @@ impl<K> Reader<K> {
         if name.is_empty() || uid.is_empty() {
             return Err(self.not_from_server(namespace, name, "a name and a uid"));
         }
-        self.wait(namespace, name, timeout, || {
-            let key = (namespace.into(), name.into());
-            self.detached(self.informer.clone().expect_deletion(key, uid_hash(uid)))
-        })
-        .await
-    }
-
-    async fn detached(
-        &self,
-        expect: impl Future<Output = Result<Awaited>> + Send + 'static,
-    ) -> Result<Awaited> {
-        let action = "wait for a write".to_owned();
-        let outcome = self.informer.context().detach(expect).await;
-        outcome.map_err(|failure| Error::Request { action, failure })?
+        let answer = Answer::Deleted(uid_hash(uid));
+        self.wait(Key::new(namespace, name), answer, timeout).await
     }
 
     fn not_from_server(&self, namespace: &str, name: &str, needs: &'static str) -> Error {
@@ -155,93 +140,12 @@ impl<K> Reader<K> {
         Error::NotFromServer { object, needs }
     }
 
-    async fn wait<F: Future<Output = Result<Awaited>>>(
-        &self,
-        namespace: &str,
-        name: &str,
-        timeout: Duration,
-        expect: impl Fn() -> F,
-    ) -> Result<()> {
-        let shown = async {
-            let (mut awaited, mut judged_at) = (None, 0);
-            loop {
-                let changed = self.informer.feeds.changed.notified();
-                // A rule that takes over meanwhile may not select the object, and then no event comes.
-                let stamp = self.informer.read(|state| state.list_stamp(namespace));
-                if awaited.is_none() || stamp != judged_at {
-                    match expect().await {
-                        Err(Error::NotSynced { .. }) => {}
-                        // Only the cached object showed that this answer belongs to it, and it has gone.
-                        Err(Error::WrongKind { .. }) if awaited.is_some() => {}
-                        expected => (awaited, judged_at) = (Some(expected?), stamp),
-                    }
-                }
-                if let Some(awaited) = &awaited {
-                    let shows = |state: &InformerState| {
-                        state
-                            .check_object(namespace)
-                            .map(|()| state.shows(namespace, name, awaited))
-                    };
-                    if self.informer.read(shows)? {
-                        return Ok(());
-                    }
-                }
-                changed.await;
-            }
-        };
-        tokio::time::timeout(timeout, shown)
-            .await
-            .unwrap_or_else(|_| {
-                self.check(namespace)?;
-                Err(Error::Timeout {
-                    object: self.informer.object_name(namespace, name),
-                })
-            })
-    }
-}
-
-/// How a written object relates to the reader's kind.
-enum Kinship {
-    Same {
-        has_body: bool,
-    },
-    /// It has the name and resource version of an object of the kind, but not its labels and
-    /// fields. A `Scale` is an example.
-    SharesVersions,
-    Other(String),
-}
-
-fn kinship<W: Resource>(state: &InformerState, header: &Header<'_>, object: &[u8]) -> Kinship {
-    // A Rust type of one fixed kind tells its kind even if the JSON leaves it out.
-    let (api_version, kind) = match (&() as &dyn Any).downcast_ref::<W::DynamicType>() {
-        Some(typed) => (Some(W::api_version(typed)), Some(W::kind(typed))),
-        None => {
-            let text = |key| json::member(object, key).and_then(json::text);
-            (text("apiVersion"), text("kind"))
-        }
-    };
-    let named = api_version
-        .zip(kind)
-        .filter(|(_, kind)| kind != "PartialObjectMetadata");
-    let held = state.table().objects().get(&header.namespace, &header.name);
-    let is_held = held.map(|held| held.uid() == uid_hash(&header.uid));
-    let has_body = !W::metadata_api();
-    let Some(((api_version, kind), own)) = named.zip(state.served().map(|served| &served.resource))
-    else {
-        // Its kind is unknown, so it must not replace a cached object that has another uid.
-        return if is_held == Some(false) {
-            Kinship::SharesVersions
-        } else {
-            Kinship::Same { has_body }
-        };
-    };
-    let group = api_version.split_once('/').map_or("", |(group, _)| group);
-    if (group, &*kind) == (&own.group, &own.kind) {
-        let has_body = has_body && api_version == own.api_version;
-        Kinship::Same { has_body }
-    } else if (group, &*kind) == ("autoscaling", "Scale") || is_held == Some(true) {
-        Kinship::SharesVersions
-    } else {
-        Kinship::Other(Cow::into_owned(kind))
+    async fn wait(&self, key: Key, answer: Answer, timeout: Duration) -> Result<()> {
+        let shown = tokio::time::timeout(timeout, wait_for(&self.informer, &key, answer));
+        shown.await.unwrap_or_else(|_| {
+            self.check(key.namespace())?;
+            let object = self.informer.object_name(key.parts().0, key.name());
+            Err(Error::Timeout { object })
+        })
     }
 }

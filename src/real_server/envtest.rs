@@ -6,8 +6,8 @@ use serde::Deserialize;
 use sha2::{Digest, Sha512};
 
 use super::{
+    command::{Attempt, is_release_of, run},
     process::Scratch,
-    search::{Attempt, is_release_of, run},
 };
 
 pub(super) const INDEX: &str =

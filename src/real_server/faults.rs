@@ -6,7 +6,7 @@ use std::{
     process::Command,
 };
 
-use super::{Error, RealServer, process::Process, search::run, wait};
+use super::{Error, RealServer, command::run, process::Process, wait};
 
 /// A copy of a [`RealServer`]'s data. It lasts as long as that server.
 #[derive(Debug)]

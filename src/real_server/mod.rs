@@ -29,6 +29,7 @@
 
 mod audit;
 mod builder;
+mod command;
 mod crds;
 mod envtest;
 mod error;

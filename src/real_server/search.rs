@@ -6,16 +6,16 @@ use std::{
     process::Command,
 };
 
-use super::{Error, envtest};
+use super::{
+    Error,
+    command::{Attempt, is_release_of, run},
+    envtest,
+};
 
 /// What is installed when no version is asked for.
 const DEFAULT_VERSION: &str = "1.34";
 /// The file that marks the end of an install.
 const COMPLETE: &str = "complete";
-
-/// The outcome of looking in one place. Its error is only printed, beside those of the other
-/// places, so it needs no type of its own.
-pub(super) type Attempt<T> = Result<T, Box<dyn std::error::Error>>;
 
 type Place<'a, T> = (&'a str, &'a dyn Fn() -> Attempt<T>);
 
@@ -286,29 +286,10 @@ fn first_of<T>(program: &'static str, places: &[Place<'_, T>]) -> Result<T, Erro
     Err(Error::NotFound { program, reasons })
 }
 
-/// Whether `version` is `wanted`, or one of its patch releases.
-pub(super) fn is_release_of(version: &str, wanted: &str) -> bool {
-    let rest = version.strip_prefix(wanted);
-    rest.is_some_and(|rest| !rest.starts_with(|c: char| c.is_ascii_digit()))
-}
-
 fn find(folders: &[PathBuf], program: &str) -> Attempt<PathBuf> {
     let mut candidates = folders.iter().map(|folder| folder.join(program));
     let found = candidates.find(|candidate| candidate.is_file());
     Ok(std::path::absolute(
         found.ok_or_else(|| format!("no {program}"))?,
     )?)
-}
-
-/// The standard output of a command that must succeed.
-pub(super) fn run(command: &mut Command) -> Attempt<String> {
-    let program = command.get_program().display().to_string();
-    let output = command
-        .output()
-        .map_err(|error| format!("cannot run {program}: {error}"))?;
-    if !output.status.success() {
-        let complaint = String::from_utf8_lossy(&output.stderr);
-        return Err(format!("{program} failed: {}", complaint.trim()).into());
-    }
-    Ok(String::from_utf8(output.stdout)?)
 }

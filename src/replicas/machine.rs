@@ -20,7 +20,7 @@ use kube::{ResourceExt, core::ObjectMeta};
 use tokio::time::Instant;
 
 use super::record::{self, holder, member_id};
-use crate::config::{Group, Members, Share};
+use crate::cache::hooks::{Group, Members, Share};
 
 /// How often a standby or a small group reads, and how soon a failed request is followed by another.
 const POLL: Duration = Duration::from_secs(1);

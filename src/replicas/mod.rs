@@ -20,10 +20,8 @@ use self::{
     shell::{Leases, Shell, cache_share},
 };
 use crate::{
-    cache::{Builder, Cache},
-    config::Group,
-    error::{Error, Failure, Mistake, Problem, Result},
-    informer::membership::{Membership, Wish},
+    Builder, Cache, Error, Failure, Mistake, Problem, Result,
+    cache::hooks::{Goal, Group, Membership},
     syntax::selector::syntax::{excerpt, is_dns_part, is_namespace_name},
 };
 
@@ -265,7 +263,7 @@ impl Cache {
         let Some(membership) = self.supervisor().membership.as_ref() else {
             return Ok(());
         };
-        membership.ask(Wish::Leave);
+        membership.ask(Goal::Leave);
         membership.ended().await.map_err(|failure| Error::Request {
             action: "release the Lease".to_owned(),
             failure,

@@ -10,7 +10,7 @@ use k8s_openapi::{
 use kube::ResourceExt;
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::config::Members;
+use crate::cache::hooks::Members;
 
 /// The label of a member's Lease. Its value is the group's name.
 pub(super) const GROUP_LABEL: &str = "kube-cache/shard-group";
@@ -99,4 +99,41 @@ pub(super) fn released(mut lease: Lease, wall: Timestamp) -> Lease {
         ..lease.spec.unwrap_or_default()
     });
     lease
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cache::hooks::Share;
+
+    /// Old and new replicas are members of one group during a rollout.
+    #[test]
+    fn the_leases_of_a_release_give_the_shares_that_they_gave() {
+        #[derive(serde::Deserialize)]
+        struct Member {
+            lease: Lease,
+            share: Vec<String>,
+        }
+        let lines = include_str!("../../tests/stored/leases.jsonl").lines();
+        let stored: Vec<Member> = (lines.map(serde_json::from_str).map(Result::unwrap)).collect();
+        let id = |member: &Member| member_id(&member.lease.name_any());
+        let members: Members = stored.iter().map(id).collect();
+        assert_eq!(members.len(), 3);
+        for member in &stored {
+            assert_eq!(claim(&member.lease), members);
+            let mut written = member.lease.clone();
+            (written.metadata.labels, written.metadata.annotations) = (None, None);
+            set_claim(&mut written, "group", &members);
+            assert_eq!(written, member.lease);
+
+            let share = Share {
+                own: id(member),
+                members: members.clone(),
+                rivals: Vec::new(),
+            };
+            for name in (0..12).map(|n| format!("team-{n}")) {
+                assert_eq!(share.holds(&name), member.share.contains(&name), "{name}");
+            }
+        }
+    }
 }

@@ -25,12 +25,8 @@ use super::{
     record::{self, GROUP_LABEL, says_the_same},
 };
 use crate::{
-    cache::Supervisor,
-    config::{Group, Share},
-    error::Failure,
-    health::Role,
-    informer::membership::{Membership, Status, Wish},
-    transport::Trouble,
+    Failure, Role,
+    cache::hooks::{Goal, Group, Membership, Share, Status, Supervisor, Trouble},
 };
 
 /// The Leases of one group on the server.
@@ -146,13 +142,13 @@ impl Shell {
                     return;
                 }
             };
-            let mut wishes = self.membership.wish.subscribe();
+            let mut goals = self.membership.goal.subscribe();
             let is_staying = !self.machine.is_leaving();
             let news = async {
                 tokio::select! {
                     () = sleep_until(until) => {}
                     _ = changes.changed() => {}
-                    _ = wishes.wait_for(|wish| *wish != Wish::Stay), if is_staying => {}
+                    _ = goals.wait_for(|goal| *goal != Goal::Stay), if is_staying => {}
                 }
             };
             self.during(news).await;
@@ -193,13 +189,13 @@ impl Shell {
 
     /// Waits for `work`, and meanwhile stops what must stop.
     async fn during<T>(&mut self, work: impl Future<Output = T>) -> T {
-        let (mut work, mut wishes) = (pin!(work), self.membership.wish.subscribe());
+        let (mut work, mut goals) = (pin!(work), self.membership.goal.subscribe());
         loop {
             let deadline = self.publish(Instant::now());
             tokio::select! {
                 biased;
                 outcome = &mut work => return outcome,
-                _ = wishes.changed() => {}
+                _ = goals.changed() => {}
                 Some(()) = OptionFuture::from(deadline.map(sleep_until)) => {}
             }
         }
@@ -207,19 +203,19 @@ impl Shell {
 
     /// Brings permits and health in line with the machine. Returns when that is next needed.
     fn publish(&mut self, now: Instant) -> Option<Instant> {
-        let wish = *self.membership.wish.borrow();
-        if wish != Wish::Stay {
+        let goal = *self.membership.goal.borrow();
+        if goal != Goal::Stay {
             self.machine.leave();
         }
-        let drain = match wish {
-            Wish::LeaveNow => Duration::ZERO,
+        let drain = match goal {
+            Goal::LeaveNow => Duration::ZERO,
             _ => self.membership.drain_timeout,
         };
         let (permits, share) = (&self.membership.permits, self.machine.share(now));
         let (epoch, valid_until) = (permits.epoch(), self.machine.valid_until());
         let deadline = permits.update(&share, valid_until, drain);
         let role = match valid_until.is_some_and(|until| now < until) {
-            _ if wish != Wish::Stay => Role::Leaving,
+            _ if goal != Goal::Stay => Role::Leaving,
             false => Role::Standby,
             true if !self.machine.is_sharded() => Role::Leader,
             true if share.is_whole() => Role::Member,

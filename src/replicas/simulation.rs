@@ -8,7 +8,7 @@ use kube::ResourceExt;
 use tokio::time::Instant;
 
 use super::machine::{Machine, Request, Step, Timing};
-use crate::config::Group;
+use crate::cache::hooks::Group;
 
 const TICK: Duration = Duration::from_millis(50);
 const TIMING: Timing = Timing(Duration::from_secs(6));

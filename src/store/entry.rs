@@ -9,34 +9,13 @@ use parking_lot::Mutex;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{
-    Gauge, Header, HiddenFields, Version,
+    Gauge, Header, Version,
+    gauge::arc_size,
     meta::{InternedMeta, Interner},
     pack::{Compressor, Reference},
+    provenance::Provenance,
 };
-use crate::config::Transform;
-
-/// A namespace (empty if cluster-scoped) and a name.
-pub(crate) type ObjectKey = (Box<str>, Box<str>);
-
-/// The size of the allocation behind an `Arc<T>`.
-pub(crate) const fn arc_size<T>() -> usize {
-    2 * size_of::<usize>() + size_of::<T>()
-}
-
-/// What was done to an object on its way in. It stays with the entry, since the rule of its
-/// namespace may have changed by the time that it is read.
-#[derive(Default)]
-pub(crate) struct Provenance {
-    pub(crate) api_version: String,
-    pub(crate) transform: Transform,
-    pub(crate) hidden: HiddenFields,
-    pub(crate) metadata_only: bool,
-    /// The object came from a user's source, which may have left out or changed anything.
-    pub(crate) second_hand: bool,
-    /// Decoded copies of the object are kept for good, outside the budget.
-    pub(crate) pinned: bool,
-    pub(crate) gauge: Arc<Gauge>,
-}
+use crate::syntax::key::Key;
 
 /// An object's text, or why there is none to be had.
 pub(crate) type Content<'a> = Result<&'a [u8], &'a str>;
@@ -110,8 +89,8 @@ impl Entry {
         (self.namespace(), self.name_bytes())
     }
 
-    pub(crate) fn key(&self) -> ObjectKey {
-        (self.namespace().into(), self.name().into())
+    pub(crate) fn key(&self) -> Key {
+        Key::new(self.namespace(), self.name())
     }
 
     fn version_end(&self) -> usize {
@@ -156,7 +135,6 @@ impl Entry {
     }
 
     /// Whether the object, or its metadata alone, is byte for byte as an API server sent it.
-    #[cfg(feature = "client")]
     pub(crate) fn is_as_sent(&self, metadata_alone: bool) -> bool {
         let changed = if metadata_alone {
             METADATA_CHANGED
@@ -296,9 +274,7 @@ impl Packer {
             Err(reason) => (reason.as_bytes(), None, 0),
         };
         let digests = provenance.hidden.digests(header);
-        let transformed = content
-            .ok()
-            .filter(|_| cfg!(feature = "client") && !provenance.transform.is_empty());
+        let transformed = content.ok().filter(|_| !provenance.transform.is_empty());
         let changed = match transformed.map(|json| header.is_kept_in(json)) {
             None | Some((true, true)) => 0,
             Some((true, false)) => CHANGED,

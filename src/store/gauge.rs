@@ -5,7 +5,7 @@ use std::sync::{
     atomic::{AtomicIsize, AtomicUsize, Ordering::Relaxed},
 };
 
-use super::scratch::ScratchPool;
+use super::scratch::{Scratch, ScratchPool};
 
 /// A sum that may be below zero for a moment, since threads add and subtract in any order.
 #[derive(Debug, Default)]
@@ -57,6 +57,10 @@ impl Memory {
         let used = || self.held.get() + self.scratch.bytes();
         self.limit
             .map_or(usize::MAX, |limit| limit.saturating_sub(used()))
+    }
+
+    pub(super) fn with_scratch<T>(&self, work: impl FnOnce(&mut Scratch) -> T) -> T {
+        self.scratch.lend(work, || self.room() > 0)
     }
 }
 
@@ -166,4 +170,9 @@ impl Drop for Footprint {
     fn drop(&mut self) {
         self.set(0);
     }
+}
+
+/// The size of the allocation behind an `Arc<T>`.
+pub(crate) const fn arc_size<T>() -> usize {
+    2 * size_of::<usize>() + size_of::<T>()
 }

@@ -38,7 +38,7 @@ impl InternedMeta {
     }
 
     fn size(&self) -> usize {
-        super::entry::arc_size::<Self>() + self.text.len() + size_of_val(&*self.ends)
+        super::arc_size::<Self>() + self.text.len() + size_of_val(&*self.ends)
     }
 
     #[inline]

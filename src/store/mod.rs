@@ -11,10 +11,12 @@ mod index;
 mod meta;
 mod objects;
 mod pack;
+mod provenance;
 mod queue;
 mod scratch;
 mod secret;
 mod sent;
+mod sent_of_entry;
 mod skipped;
 mod table;
 #[cfg(test)]
@@ -23,14 +25,14 @@ mod unreadable;
 mod version;
 
 pub(crate) use edit::{Delta, Edit, Exit};
-pub(crate) use entry::{Entry, ObjectKey, Packer, Provenance, arc_size, uid_hash};
-pub(crate) use gauge::{Gauge, Memory};
+pub(crate) use entry::{Entry, Packer, uid_hash};
+pub(crate) use gauge::{Gauge, Memory, arc_size};
 pub(crate) use header::{Header, TypePrefix};
 pub(crate) use index::{Extractor, IndexId, IndexTable, Values};
 pub(crate) use objects::{NamespaceObjects, Objects, Totals};
-pub(crate) use queue::Queue;
+pub(crate) use provenance::Provenance;
+pub(crate) use queue::{Notice, Queue};
 pub(crate) use sent::HiddenFields;
-#[cfg(feature = "controller")]
 pub(crate) use sent::{MetaDigests, MetaField};
 pub(crate) use skipped::Fingerprint;
 pub(crate) use table::Table;

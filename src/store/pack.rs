@@ -18,9 +18,7 @@ use std::sync::{
 use parking_lot::Mutex;
 use zstd_safe::{CCtx, CDict, DCtx};
 
-use super::{
-    Gauge, Memory, entry::arc_size, gauge::Footprint, meta::WeakTable, scratch::Scratch, secret,
-};
+use super::{Gauge, Memory, arc_size, gauge::Footprint, meta::WeakTable, scratch::Scratch, secret};
 
 /// The zstd level. Higher ones save a few percent, for twice the time.
 const LEVEL: i32 = 1;

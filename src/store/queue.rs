@@ -47,6 +47,17 @@ enum SyncedMark {
     Added,
 }
 
+/// What a subscriber that [keeps skipped versions](Queue::keep_skipped) gets.
+pub(crate) enum Notice {
+    Change(Delta),
+    /// A version that got no event because changes were merged. A read may have seen it all the same.
+    Skipped(Arc<Entry>),
+    /// A version that the table kept out. Only a read from the server can have seen it.
+    PassedOver(Arc<Entry>),
+    /// There was no room for a version of those two sorts, so it is unknown whom that concerned.
+    Lost,
+}
+
 pub(crate) struct Queue(Mutex<State>);
 
 /// Changes go from `arriving` to `in_order`, or through `merged` if the subscriber is behind.
@@ -64,7 +75,8 @@ struct State {
     /// versions that the table kept out.
     is_for_reads: bool,
     passed_over: Vec<Arc<Entry>>,
-    unseen: u64,
+    /// A version that the subscriber needs could not be kept.
+    has_lost: bool,
     synced: SyncedMark,
     closed: bool,
     waker: Option<Waker>,
@@ -81,7 +93,6 @@ impl Queue {
         }))
     }
 
-    #[cfg(feature = "controller")]
     pub(super) fn for_reads(mut self) -> Self {
         self.0.get_mut().is_for_reads = true;
         self
@@ -137,19 +148,9 @@ impl Queue {
         if self.0.lock().is_for_reads {
             self.update(|state| match state.passed_over.len() < BACKLOG {
                 true => state.passed_over.push(version.clone()),
-                false => state.unseen += 1,
+                false => state.has_lost = true,
             });
         }
-    }
-
-    #[cfg(feature = "controller")]
-    pub(crate) fn has_passed_over(&self) -> bool {
-        !self.0.lock().passed_over.is_empty()
-    }
-
-    #[cfg(feature = "controller")]
-    pub(crate) fn take_passed_over(&self) -> Option<Arc<Entry>> {
-        self.0.lock().passed_over.pop()
     }
 
     /// Tells a new queue that its kind has synced already.
@@ -168,21 +169,10 @@ impl Queue {
             + state.merged.capacity() * size_of::<(u64, ByKey, Merged, usize)>()
     }
 
-    /// How many changes the subscriber has missed because they were merged.
-    pub(crate) fn unseen(&self) -> u64 {
-        self.0.lock().unseen
-    }
-
     /// Keeps versions that merges skip from now on, in as many bytes as the backlog may have.
-    #[cfg_attr(not(feature = "controller"), expect(dead_code))]
     pub(crate) fn keep_skipped(&self, fingerprint: Fingerprint) {
         let mut state = self.0.lock();
         state.skipped = Some(Skipped::new(fingerprint, state.backlog_bytes));
-    }
-
-    #[cfg(feature = "controller")]
-    pub(crate) fn take_skipped(&self) -> Option<Arc<Entry>> {
-        self.0.lock().skipped.as_mut()?.take()
     }
 
     /// The next change, if one is waiting.
@@ -191,8 +181,26 @@ impl Queue {
     }
 
     pub(crate) fn poll(&self, context: &Context<'_>) -> Poll<Option<Delta>> {
+        self.poll_with(context, State::pop)
+    }
+
+    pub(crate) fn poll_notice(&self, context: &Context<'_>) -> Poll<Option<Notice>> {
+        self.poll_with(context, |state| {
+            // `pop` itself may merge two changes into none.
+            (state
+                .pop_unmerged()
+                .or_else(|| state.pop().map(Notice::Change)))
+            .or_else(|| state.pop_unmerged())
+        })
+    }
+
+    fn poll_with<T>(
+        &self,
+        context: &Context<'_>,
+        pop: fn(&mut State) -> Option<T>,
+    ) -> Poll<Option<T>> {
         let mut state = self.0.lock();
-        match state.pop() {
+        match pop(&mut state) {
             None if !state.closed => {
                 state.waker = Some(context.waker().clone());
                 Poll::Pending
@@ -207,6 +215,12 @@ impl State {
         !self.merged.is_empty()
             || self.in_order.len() >= BACKLOG
             || self.old_bytes > self.backlog_bytes
+    }
+
+    fn pop_unmerged(&mut self) -> Option<Notice> {
+        let lost = std::mem::take(&mut self.has_lost).then_some(Notice::Lost);
+        lost.or_else(|| self.skipped.as_mut()?.take().map(Notice::Skipped))
+            .or_else(|| self.passed_over.pop().map(Notice::PassedOver))
     }
 
     fn pop(&mut self) -> Option<Delta> {
@@ -296,8 +310,8 @@ impl State {
             (Some(Added(one) | Listed(one) | Updated(_, one)), _) => &[one],
             _ => &[],
         };
-        let mut keep = |version| self.skipped.as_mut().is_some_and(|kept| kept.keep(version));
-        self.unseen += u64::from(!hidden.iter().all(|version| keep(*version)));
+        let mut keep = |version| self.skipped.as_mut().is_none_or(|kept| kept.keep(version));
+        self.has_lost |= !hidden.iter().all(|version| keep(*version));
         match (merged.present.take(), delta) {
             (Some(Added(_) | Listed(_)), Deleted(_) | Dropped(_)) => {
                 if merged.left.is_none() {

@@ -8,8 +8,6 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use parking_lot::Mutex;
 use zstd_safe::{CCtx, DCtx};
 
-use super::gauge::Memory;
-
 /// What is reused from one object to the next.
 #[derive(Default)]
 pub(super) struct Scratch {
@@ -45,21 +43,23 @@ impl ScratchPool {
         let bytes = idle.iter().map(|(_, bytes)| bytes).sum();
         self.bytes.fetch_sub(bytes, Relaxed);
     }
-}
 
-impl Memory {
-    pub(super) fn with_scratch<T>(&self, work: impl FnOnce(&mut Scratch) -> T) -> T {
-        let pool = &self.scratch;
-        let (mut scratch, before) = pool.idle.lock().pop().unwrap_or_default();
+    /// Lends scratch space, which goes back into the pool if there is room for it afterwards.
+    pub(super) fn lend<T>(
+        &self,
+        work: impl FnOnce(&mut Scratch) -> T,
+        has_room: impl FnOnce() -> bool,
+    ) -> T {
+        let (mut scratch, before) = self.idle.lock().pop().unwrap_or_default();
         let outcome = work(&mut scratch);
         let after = scratch.bytes();
         if after != before {
-            pool.bytes.fetch_add(after.wrapping_sub(before), Relaxed);
+            self.bytes.fetch_add(after.wrapping_sub(before), Relaxed);
         }
-        if self.room() > 0 {
-            pool.idle.lock().push((scratch, after));
+        if has_room() {
+            self.idle.lock().push((scratch, after));
         } else {
-            pool.bytes.fetch_sub(after, Relaxed);
+            self.bytes.fetch_sub(after, Relaxed);
         }
         outcome
     }

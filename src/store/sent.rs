@@ -7,7 +7,7 @@ use std::borrow::Cow;
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Entry, Header, Unreadable, Values};
+use super::Header;
 use crate::{
     config::Transform,
     syntax::{
@@ -27,7 +27,7 @@ pub(crate) enum MetaField {
 }
 
 impl MetaField {
-    const ALL: [Self; 5] = [
+    pub(super) const ALL: [Self; 5] = [
         Self::Generation,
         Self::Annotations,
         Self::Finalizers,
@@ -49,7 +49,7 @@ impl MetaField {
         Path::of_keys(["metadata", self.name()].into_iter())
     }
 
-    fn value_in(self, metadata: &[u8]) -> &[u8] {
+    pub(super) fn value_in(self, metadata: &[u8]) -> &[u8] {
         let value = json::member(metadata, self.name());
         value.filter(|value| *value != b"null").unwrap_or_default()
     }
@@ -68,7 +68,7 @@ impl HiddenFields {
         self.0[field as usize]
     }
 
-    fn digested(self) -> impl Iterator<Item = MetaField> {
+    pub(super) fn digested(self) -> impl Iterator<Item = MetaField> {
         let all = MetaField::ALL.into_iter();
         all.filter(move |field| self.has(*field) && *field != MetaField::OwnerReferences)
     }
@@ -91,7 +91,7 @@ impl HiddenFields {
 }
 
 /// Zero stands for a field that is absent.
-fn digest(value: &[u8]) -> u64 {
+pub(super) fn digest(value: &[u8]) -> u64 {
     match value {
         [] => 0,
         value => xxh3_64(value).max(1),
@@ -99,54 +99,12 @@ fn digest(value: &[u8]) -> u64 {
 }
 
 /// Enough of each [`MetaField`] of one version to tell whether another version has the same.
-pub(crate) struct MetaDigests([u64; MetaField::ALL.len()]);
+pub(crate) struct MetaDigests(pub(super) [u64; MetaField::ALL.len()]);
 
 impl MetaDigests {
     /// `None` if the server did not send the field.
     pub(crate) fn get(&self, field: MetaField) -> Option<u64> {
         Some(self.0[field as usize]).filter(|digest| *digest != 0)
-    }
-}
-
-impl Entry {
-    pub(crate) fn meta_digests(&self) -> Result<MetaDigests, Unreadable> {
-        let json = Unreadable::unpack(self, false)?;
-        let metadata = json::member(&json, "metadata").unwrap_or_default();
-        let mut digests = MetaField::ALL.map(|field| digest(field.value_in(metadata)));
-        let (hidden, (kept, owners)) = (self.provenance().hidden, self.hidden_parts());
-        for (field, kept) in hidden.digested().zip(kept.as_chunks().0) {
-            digests[field as usize] = u64::from_le_bytes(*kept);
-        }
-        if hidden.has(MetaField::OwnerReferences) {
-            digests[MetaField::OwnerReferences as usize] = digest(owners.as_bytes());
-        }
-        Ok(MetaDigests(digests))
-    }
-
-    pub(crate) fn is_terminating(&self) -> bool {
-        self.meta_digests()
-            .is_ok_and(|digests| digests.get(MetaField::DeletionTimestamp).is_some())
-    }
-
-    /// The JSON of `metadata.ownerReferences`; empty if there is none. Every lookup of owners goes
-    /// through this.
-    pub(crate) fn owner_references(&self) -> Result<Cow<'_, [u8]>, Unreadable> {
-        if self.provenance().hidden.has(MetaField::OwnerReferences) {
-            return Ok(self.hidden_parts().1.as_bytes().into());
-        }
-        let json = Unreadable::unpack(self, false)?;
-        let metadata = json::member(&json, "metadata").unwrap_or_default();
-        let references = MetaField::OwnerReferences.value_in(metadata);
-        Ok(references.to_vec().into())
-    }
-
-    pub(super) fn owner_uids(&self) -> Values {
-        let references = self.owner_references()?;
-        let uid = |reference: json::Member<'_>| {
-            Some(json::scalar(json::member(reference.value, "uid")?)?.into_owned())
-        };
-        let references = json::children(&references).map_while(Result::ok);
-        Ok(references.filter_map(uid).collect())
     }
 }
 

@@ -17,7 +17,6 @@ pub(super) struct Skipped {
     room: usize,
 }
 
-#[cfg_attr(not(feature = "controller"), allow(dead_code))]
 impl Skipped {
     pub(super) fn new(fingerprint: Fingerprint, room: usize) -> Self {
         Self {

@@ -184,7 +184,6 @@ impl Table {
 
     /// A queue that starts empty. Its deletions have the version that reads last gave, and not the
     /// server's final state, which may have other labels.
-    #[cfg(feature = "controller")]
     pub(crate) fn subscribe_to_changes(&self, backlog_bytes: usize) -> Arc<Queue> {
         self.add_queue(Queue::new(std::iter::empty(), backlog_bytes).for_reads())
     }

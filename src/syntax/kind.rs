@@ -45,6 +45,10 @@ impl ServedKind {
     pub(crate) fn has_scope_of(&self, namespace: &str) -> bool {
         namespace.is_empty() != self.namespaced
     }
+
+    pub(crate) fn is_namespace(&self) -> bool {
+        self.resource.group.is_empty() && self.resource.plural == "namespaces"
+    }
 }
 
 impl KindName {
@@ -167,5 +171,18 @@ impl fmt::Display for KindName {
 impl fmt::Display for ServedKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         KindName::from(&self.resource).fmt(f)
+    }
+}
+
+/// The groups of Kubernetes' own kinds that end in `.k8s.io`, without that ending.
+const BUILT_IN: &str = "admissionregistration apiextensions apiregistration certificates \
+    coordination discovery events flowcontrol.apiserver internal.apiserver networking node \
+    rbac.authorization resource scheduling storage storagemigration";
+
+/// Whether the API server itself has the types of this group.
+pub(crate) fn is_built_in(group: &str) -> bool {
+    match group.strip_suffix(".k8s.io") {
+        Some(name) => BUILT_IN.split(' ').any(|known| known == name),
+        None => matches!(group, "" | "apps" | "autoscaling" | "batch" | "policy"),
     }
 }

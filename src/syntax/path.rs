@@ -46,7 +46,6 @@ pub struct PathError {
 }
 
 impl Path {
-    #[cfg(feature = "apply")]
     pub(crate) fn from_steps(steps: Vec<Step>) -> Self {
         Self(steps)
     }

@@ -59,41 +59,20 @@ impl FromStr for Period {
             text: excerpt(text),
             reason,
         };
-        match millis(text.trim()) {
+        // kube also takes an empty text, and a sign.
+        let text = Some(text.trim())
+            .filter(|text| text.starts_with(|c: char| c.is_ascii_digit() || c == '.'));
+        let duration = text.and_then(|text| text.parse::<kube::core::Duration>().ok());
+        match duration.map(Duration::from) {
             None => Err(refuse(
                 "write it like 90s, 10m or 1h30m (in h, m, s or ms), or 0 for off",
             )),
-            Some(millis) if millis > MAX_MILLIS => Err(refuse("it is longer than a century")),
-            Some(millis) => Ok(Self { millis }),
+            Some(duration) if duration.as_millis() > MAX_MILLIS.into() => {
+                Err(refuse("it is longer than a century"))
+            }
+            Some(duration) => Ok(duration.into()),
         }
     }
-}
-
-fn millis(text: &str) -> Option<u64> {
-    if text == "0" {
-        return Some(0);
-    }
-    let (mut rest, mut total) = (text, 0_u64);
-    loop {
-        let (number, tail) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit() && c != '.')?);
-        let (unit, tail) = tail.split_at(tail.bytes().take_while(u8::is_ascii_lowercase).count());
-        let (_, scale) = UNITS.iter().find(|(name, _)| *name == unit)?;
-        total = total.saturating_add(scaled(number, *scale)?);
-        rest = tail;
-        if rest.is_empty() {
-            return Some(total);
-        }
-    }
-}
-
-/// Multiplies a decimal number, such as `1.5`, by `scale`, and rounds up. It is `None` if the text
-/// is not such a number.
-pub(crate) fn scaled(number: &str, scale: u64) -> Option<u64> {
-    let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
-    let digits: u128 = format!("{whole}{fraction}").parse().ok()?;
-    let divisor = 10_u128.checked_pow(fraction.len().try_into().ok()?)?;
-    let product = digits.checked_mul(scale.into())?.div_ceil(divisor);
-    Some(product.try_into().unwrap_or(u64::MAX))
 }
 
 impl fmt::Display for Period {

@@ -10,8 +10,9 @@ use super::{
     kinds::{DEFINITIONS, Kinds, NAMESPACES, Served},
     request::Form,
     response::Refusal,
-    storage::{Object, key, text},
+    storage::{Object, key},
     strategy::{self, has_finalizers, is_deleting, set},
+    value::text,
 };
 
 /// The server's clock starts at 2025-01-01, so that runs do not differ.

@@ -9,8 +9,9 @@ use super::{
     filter::Filter,
     kinds::Served,
     response::{self, Refusal, Response},
-    storage::{Object, text},
+    storage::Object,
     strategy::{has_finalizers, is_deleting},
+    value::text,
     write::check_preconditions,
 };
 

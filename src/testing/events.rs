@@ -5,8 +5,8 @@
 use serde_json::Value;
 
 use super::{
-    kinds::{NEW_EVENTS, Served},
-    storage::text,
+    kinds::{EVENT_FIELDS, EVENT_FIELDS_IN_CORE, NEW_EVENTS, Served},
+    value::text,
 };
 
 /// A member's name in the core group, and in `events.k8s.io`.
@@ -20,12 +20,6 @@ const RENAMED: [(&str, &str); 7] = [
     ("lastTimestamp", "deprecatedLastTimestamp"),
 ];
 
-/// The fields to select by in `events.k8s.io`.
-pub(super) const SELECTABLE: &str =
-    "regarding.kind regarding.namespace regarding.name regarding.uid reason type";
-/// The same fields in the core group.
-pub(super) const SELECTABLE_IN_CORE: &str = "involvedObject.kind involvedObject.namespace involvedObject.name involvedObject.uid reason type";
-
 pub(super) fn to_core(event: &Value) -> Value {
     renamed(event, RENAMED.map(|(core, new)| (new, core)))
 }
@@ -34,9 +28,9 @@ pub(super) fn from_core(event: &Value) -> Value {
     renamed(event, RENAMED)
 }
 
-/// The core group's name for a field of [`SELECTABLE`].
+/// The core group's name for a field of [`EVENT_FIELDS`].
 pub(super) fn field_in_core(path: &str) -> Option<&'static str> {
-    let mut pairs = SELECTABLE.split(' ').zip(SELECTABLE_IN_CORE.split(' '));
+    let mut pairs = EVENT_FIELDS.split(' ').zip(EVENT_FIELDS_IN_CORE.split(' '));
     pairs.find(|pair| pair.0 == path).map(|pair| pair.1)
 }
 

@@ -9,10 +9,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use kube::core::{ApiResource, GroupVersionKind};
 use serde_json::{Value, json};
 
-use super::{
-    events,
-    schema::{Schema, whole_numbers},
-};
+use super::schema::{Schema, whole_numbers};
 use crate::syntax::kind::KindName;
 
 pub(super) const NAMESPACES: &str = "namespaces";
@@ -34,7 +31,7 @@ const WORKLOAD: u8 = STATUS | GENERATION;
 const BUILT_IN: &[(&str, &str, &str, u8, &str)] = &[
     ("v1", "ConfigMap", "cm", 0, ""),
     ("v1", "Endpoints", "ep", UPSERT, ""),
-    ("v1", "Event", "ev", UPSERT, events::SELECTABLE_IN_CORE),
+    ("v1", "Event", "ev", UPSERT, EVENT_FIELDS_IN_CORE),
     ("v1", "LimitRange", "limits", UPSERT, ""),
     ("v1", "Namespace", "ns", CLUSTER | STATUS, "status.phase"),
     ("v1", "Node", "no", CLUSTER | STATUS, "spec.unschedulable"),
@@ -63,7 +60,7 @@ const BUILT_IN: &[(&str, &str, &str, u8, &str)] = &[
     ("apiextensions.k8s.io/v1", "CustomResourceDefinition", "crd crds", CLUSTER | WORKLOAD, ""),
     ("coordination.k8s.io/v1", "Lease", "", UPSERT | VERSIONED, ""),
     ("discovery.k8s.io/v1", "EndpointSlice", "", GENERATION, ""),
-    ("events.k8s.io/v1", "Event", "ev", UPSERT, events::SELECTABLE),
+    ("events.k8s.io/v1", "Event", "ev", UPSERT, EVENT_FIELDS),
 ];
 
 /// One version of one kind.
@@ -206,3 +203,9 @@ impl Kinds {
         self.0.extend(versions.into_iter().map(Arc::new));
     }
 }
+
+/// The fields to select by in `events.k8s.io`.
+pub(super) const EVENT_FIELDS: &str =
+    "regarding.kind regarding.namespace regarding.name regarding.uid reason type";
+/// The same fields in the core group.
+pub(super) const EVENT_FIELDS_IN_CORE: &str = "involvedObject.kind involvedObject.namespace involvedObject.name involvedObject.uid reason type";

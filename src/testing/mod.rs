@@ -57,6 +57,7 @@ mod schema;
 mod storage;
 mod strategic_merge;
 mod strategy;
+mod value;
 mod watch;
 mod write;
 
@@ -139,6 +140,8 @@ struct State {
     /// A counter for uids. It is outside the storage, so that no uid is used again after a restore.
     serial: u64,
     started: Instant,
+    /// When etcd last reported its progress, and the version that it was at.
+    progress: (Instant, u64),
 }
 
 impl ApiServer {
@@ -158,6 +161,7 @@ impl ApiServer {
             watches_paused: false,
             serial: 0,
             started: Instant::now(),
+            progress: (Instant::now(), 0),
         };
         let server = Self(Arc::new(Shared {
             state: Mutex::new(state),

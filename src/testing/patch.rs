@@ -10,8 +10,8 @@ use super::{
     response::Refusal,
     route::parse,
     schema::whole_numbers,
-    storage::text,
     strategic_merge, strategy,
+    value::text,
     write::{Written, check_name, place},
 };
 

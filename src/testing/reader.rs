@@ -11,11 +11,11 @@ use kube::{
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use super::{storage::text, strategy::set};
+use super::{strategy::set, value::text};
 use crate::{
     config::{Config, Kind, Limits},
     feed::Context,
-    informer::{Informer, ready},
+    informer::{Informer, follow_plan, ready},
     plan::Planner,
     read::Reader,
     syntax::kind::{KindName, ServedKind},
@@ -155,9 +155,8 @@ fn frozen_informer(served: ServedKind, objects: Fixed) -> Arc<Informer> {
         let informer = Informer::new(&context, None, &name, Some(&served));
 
         let planner = Planner::new(Config::new().kind(Kind::named(name)), &[Some(served)]);
-        let followed = informer
-            .follow(move || planner.plan_kind(0, None), 0, None, None)
-            .await;
+        let followed =
+            follow_plan(&informer, move || planner.plan_kind(0, None), 0, None, None).await;
         followed.expect("an informer follows the default plan");
         let synced = ready(&context, || Ok(vec![informer.clone()])).await;
         synced.expect("a fixed list does not fail");

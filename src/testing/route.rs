@@ -15,7 +15,7 @@ use super::{
     request::Form,
     response::{self, Refusal, Response},
     schema::whole_numbers,
-    storage::text,
+    value::text,
 };
 
 type Body = StreamBody<BoxStream<'static, io::Result<Frame<Bytes>>>>;

@@ -15,6 +15,7 @@ use super::{
     events,
     kinds::{NEW_EVENTS, Served},
     request::Form,
+    value::text,
 };
 
 /// One version of an object.
@@ -35,10 +36,6 @@ pub(super) struct Object {
 
 pub(super) fn key(namespace: &str, name: &str) -> String {
     format!("{namespace}/{name}")
-}
-
-pub(super) fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }
 
 impl Object {
@@ -177,6 +174,8 @@ struct Table {
     objects: BTreeMap<String, Arc<Object>>,
     /// The writes, oldest first, for each namespace. The key `""` has those of all namespaces.
     history: BTreeMap<String, Vec<Arc<Revision>>>,
+    /// The version of its latest change.
+    version: u64,
 }
 
 #[derive(Clone, Default)]
@@ -192,6 +191,11 @@ impl Storage {
     }
 
     /// The oldest version that can still be listed at or watched from.
+    /// The version of the latest change to the kind that is stored under this name.
+    pub(super) fn version_of(&self, stored_as: &str) -> u64 {
+        self.tables.get(stored_as).map_or(0, |table| table.version)
+    }
+
     pub(super) fn oldest(&self) -> u64 {
         self.oldest
     }
@@ -224,6 +228,7 @@ impl Storage {
             None => table.objects.remove(key),
         };
         let version = self.version;
+        table.version = version;
         let change = Arc::new(Revision { version, old, new });
         let namespace = &change.object().namespace;
         for scope in std::iter::once("").chain(kind.namespaced.then_some(&**namespace)) {

@@ -9,7 +9,7 @@ use super::{
     events,
     kinds::{DEFINITIONS, NAMESPACES, Served},
     response::Refusal,
-    storage::text,
+    value::text,
 };
 
 const ANNOTATION_BYTES: usize = 256 * 1024;

@@ -21,6 +21,8 @@ use super::{
 };
 use crate::transport::Encoder;
 
+/// How often etcd tells the watch cache of a quiet kind which version it is at.
+const PROGRESS_EVERY: Duration = Duration::from_secs(10 * 60);
 const BOOKMARK_EVERY: Duration = Duration::from_secs(60);
 /// How long before its time-out a watch gets a bookmark, so that it can resume from a recent version.
 const LAST_BOOKMARK: Duration = Duration::from_secs(2);
@@ -273,13 +275,21 @@ impl OpenWatch {
         }
     }
 
-    /// Sends a bookmark. It goes through the queue and under the lock, so that it cannot overtake
-    /// an event.
+    /// Sends a bookmark, if the kind has moved on since the watch began. It goes through the queue
+    /// and under the lock, so that it cannot overtake an event.
     fn queue_bookmark(&mut self) {
         self.next_bookmark = next_bookmark(self.deadline);
-        let state = self.server.0.state.lock();
-        if let Some(watcher) = state.watchers.0.get(&self.place) {
-            watcher.bookmark(state.storage.version());
+        let state = &mut *self.server.0.state.lock();
+        let (reported_at, progress) = &mut state.progress;
+        if reported_at.elapsed() >= PROGRESS_EVERY {
+            (*reported_at, *progress) = (Instant::now(), state.storage.version());
+        }
+        // A restore may have undone the progress.
+        let progress = state.storage.version().min(*progress);
+        let version = state.storage.version_of(&self.place.0).max(progress);
+        let watcher = state.watchers.0.get(&self.place);
+        if let Some(watcher) = watcher.filter(|watcher| version > watcher.after) {
+            watcher.bookmark(version);
         }
     }
 }

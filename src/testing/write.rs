@@ -9,8 +9,9 @@ use super::{
     kinds::{NAMESPACES, Served},
     managed_fields::{FieldManager, differ_only_in_time},
     response::Refusal,
-    storage::{Object, text},
+    storage::Object,
     strategy::{self, set},
+    value::text,
 };
 
 /// The status code, and the object as it is now.

@@ -56,6 +56,7 @@ pub(super) struct Findings {
 }
 
 /// Either form of `/apis`.
+/// kube's own types for aggregated discovery refuse the `null` that Go writes for an empty list.
 #[derive(Deserialize)]
 struct Groups {
     #[serde(default)]
@@ -67,7 +68,7 @@ struct Groups {
 #[derive(Deserialize)]
 struct Group {
     metadata: Named,
-    versions: Option<Vec<Version>>,
+    versions: Option<Vec<ListedVersion>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -79,7 +80,7 @@ struct Named {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Version {
+struct ListedVersion {
     version: String,
     freshness: String,
     resources: Option<Vec<Resource>>,
@@ -261,7 +262,7 @@ impl<'a> Catalog<'a> {
             let etag = response.etag.take();
             let body = response.whole(MAX_DOCUMENT, patience).await?;
             let document = crate::syntax::json::decode(&body);
-            let document = document.map_err(|misfit| Failure::Malformed(misfit.to_string()))?;
+            let document = document.map_err(|misfit| Failure::malformed(misfit.to_string()))?;
             Ok(Some((document, etag)))
         };
         self.findings.lock().requests += 1;
@@ -270,17 +271,12 @@ impl<'a> Catalog<'a> {
             false => attempt().await,
         };
         if let Err(failure) = &outcome
-            && is_about_the_server(failure)
+            && failure.is_about_access()
         {
             self.findings.lock().unreachable = Some(failure.clone());
         }
         outcome
     }
-}
-
-/// Whether a failure says nothing about the document that was asked for.
-pub(super) fn is_about_the_server(failure: &Failure) -> bool {
-    matches!(failure, Failure::Connection(_)) || matches!(failure.code(), Some(401 | 429))
 }
 
 /// Whether a name stays one step of a URL's path. That of a subresource does not.

@@ -4,7 +4,7 @@ use futures::{StreamExt, stream};
 use http::HeaderValue;
 use kube::Client;
 
-use super::catalog::{Catalog, GroupVersion, is_about_the_server};
+use super::catalog::{Catalog, GroupVersion};
 use crate::{
     config::Limits,
     error::Failure,
@@ -143,7 +143,7 @@ async fn find(
                 Ok(None) => {}
                 // The search stops here: this group may have the kind, and a later group's kind of
                 // the same name must not be taken for it.
-                Err(failure) if is_about_the_server(&failure) => return Err(failure),
+                Err(failure) if failure.is_about_access() => return Err(failure),
                 // An aggregated API that is down matters only if the kind is nowhere else.
                 _ if matches!(otherwise, Ok(Some(_))) => {}
                 found => otherwise = found,

@@ -12,6 +12,7 @@ use tokio::time::Instant;
 use super::{
     ListFilter, Raw,
     http::{Connection, Get, JSON, Response},
+    line::Line,
     protobuf::{Events, Items, Negotiation, Offer},
     split::{Assembler, PageEnd, PageSplitter},
 };
@@ -318,7 +319,10 @@ impl Page {
     async fn next(&mut self, limits: &Limits) -> Result<Option<Raw>, Failure> {
         while self
             .response
-            .fill(limits.response_timeout, "the rest of a list")
+            .fill(
+                limits.response_timeout,
+                Failure::timeout("the rest of a list"),
+            )
             .await?
         {
             let item = match &mut self.protobuf {
@@ -411,20 +415,7 @@ pub(crate) struct Watch {
     right: String,
 }
 
-/// One event of a watch.
-pub(crate) enum Line {
-    Put(Raw),
-    Delete(Raw),
-    Bookmark { version: String, ends_list: bool },
-}
-
 impl Watch {
-    /// What a [`Failure::Timeout`] of a watch names.
-    pub(crate) const AWAITED: &str = "a watch event";
-
-    /// What a [`Failure::Connection`] says of a watch that the server ended in good order.
-    pub(crate) const ENDED_EARLY: &str = "the watch ended early";
-
     /// Whether it holds a grown buffer, which a new watch would not.
     pub(crate) fn is_bloated(&self) -> bool {
         self.response.was_long()
@@ -442,7 +433,7 @@ impl Watch {
                 None => events.is_between_events(),
             }
         } else {
-            while self.response.fill(patience, Self::AWAITED).await? {
+            while self.response.fill(patience, Failure::SILENT_WATCH).await? {
                 match self.lines.line(&mut self.response.chunk)? {
                     Some(line) if line.json.trim_ascii().is_empty() => {}
                     Some(line) => return Line::parse(&line, &self.right).map(Some),
@@ -455,70 +446,9 @@ impl Watch {
         if is_between_events && Instant::now() >= self.due_to_end {
             return Ok(None);
         }
-        let how = if is_between_events {
-            Self::ENDED_EARLY
-        } else {
-            "the watch ended in mid-event"
-        };
-        Err(Failure::Connection(how.to_owned()))
+        Err(match is_between_events {
+            true => Failure::ENDED_EARLY,
+            false => Failure::connection("the watch ended in mid-event"),
+        })
     }
-}
-
-impl Line {
-    pub(super) fn parse(line: &Raw, right: &str) -> Result<Self, Failure> {
-        let Some(([b'"', kind @ .., b'"'], object)) = split_event(line) else {
-            return Err(Self::malformed());
-        };
-        let object = Raw {
-            json: line.json.slice_ref(object),
-            truncated: line.truncated,
-        };
-        Self::new(kind, object, right)
-    }
-
-    fn malformed() -> Failure {
-        Failure::malformed("a line of a watch is not an event")
-    }
-
-    pub(super) fn new(kind: &[u8], object: Raw, right: &str) -> Result<Self, Failure> {
-        let malformed = Self::malformed;
-        match kind {
-            b"ADDED" | b"MODIFIED" => Ok(Self::Put(object)),
-            b"DELETED" => Ok(Self::Delete(object)),
-            b"ERROR" => Err(Failure::answer(0, &object.json, None, right)),
-            b"BOOKMARK" => {
-                let metadata = json::member(&object.json, "metadata").ok_or_else(malformed)?;
-                let version = json::member(metadata, "resourceVersion").and_then(json::text);
-                let version = version
-                    .filter(|version| !version.is_empty())
-                    .ok_or_else(malformed)?;
-                let mark = json::member(metadata, "annotations")
-                    .and_then(|annotations| json::member(annotations, "k8s.io/initial-events-end"));
-                Ok(Self::Bookmark {
-                    version: version.into(),
-                    ends_list: mark == Some(b"\"true\""),
-                })
-            }
-            _ => Err(malformed()),
-        }
-    }
-}
-
-/// The type and the object of an event. What follows the object may still be attached to it.
-fn split_event(line: &Raw) -> Option<(&[u8], &[u8])> {
-    let text = line.json.trim_ascii();
-    // The form that servers write is taken apart without a pass over the object.
-    let usual = text.strip_prefix(b"{\"type\":").and_then(|rest| {
-        let (kind, rest) = rest.split_at(rest.iter().position(|&byte| byte == b',')?);
-        let object = rest
-            .strip_prefix(b",\"object\":")
-            .filter(|rest| rest.starts_with(b"{"))?;
-        let object = if line.truncated {
-            object
-        } else {
-            object.strip_suffix(b"}")?
-        };
-        kind.starts_with(b"\"").then_some((kind, object))
-    });
-    usual.or_else(|| Some((json::member(text, "type")?, json::member(text, "object")?)))
 }

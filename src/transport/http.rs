@@ -12,7 +12,6 @@ use http_body_util::BodyExt;
 use kube::{Client, client::Body};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::protobuf::PROTOBUF;
 use crate::error::Failure;
 
 pub(super) const JSON: &str = "application/json";
@@ -109,7 +108,7 @@ impl Get<'_> {
             request = request.header(name, value);
         }
         let request = request.body(Vec::new());
-        let request = request.map_err(|error| Failure::Connection(error.to_string()))?;
+        let request = request.map_err(|error| Failure::connection(error.to_string()))?;
         let response = begin(client, request, patience, self.right).await?;
         if response.status.is_success() {
             return Ok(Ok(response));
@@ -206,7 +205,7 @@ impl Response {
     pub(super) async fn fill(
         &mut self,
         patience: Duration,
-        awaited: &'static str,
+        late: Failure,
     ) -> Result<bool, Failure> {
         while self.chunk.is_empty() {
             // An empty slice would still pin the connection's buffer.
@@ -216,7 +215,7 @@ impl Response {
                 sleep(NAP).await;
             }
             let asked = Instant::now();
-            let frame = guarded(patience, Failure::Timeout(awaited), self.body.frame()).await;
+            let frame = guarded(patience, late.clone(), self.body.frame()).await;
             self.starved = self.is_http1 && STARVED.contains(&asked.elapsed());
             match frame {
                 Err(failure) => return Err(failure),
@@ -247,12 +246,12 @@ impl Response {
         limit: usize,
         patience: Duration,
     ) -> Result<Vec<u8>, Failure> {
-        const AWAITED: &str = "the rest of a response";
+        let late = || Failure::timeout("the rest of a response");
         let read = async {
             let mut body = Vec::new();
-            while self.fill(patience, AWAITED).await? {
+            while self.fill(patience, late()).await? {
                 if body.len() + self.chunk.len() > limit {
-                    return Err(Failure::Malformed(format!("it has over {limit} bytes")));
+                    return Err(Failure::malformed(format!("it has over {limit} bytes")));
                 }
                 body.extend_from_slice(&std::mem::take(&mut self.chunk));
             }
@@ -260,6 +259,9 @@ impl Response {
         };
         timeout(patience, read)
             .await
-            .unwrap_or(Err(Failure::Timeout(AWAITED)))
+            .unwrap_or_else(|_| Err(late()))
     }
 }
+
+/// The media type. That of a watch has a parameter after it.
+pub(crate) const PROTOBUF: &str = "application/vnd.kubernetes.protobuf";

@@ -2,13 +2,14 @@
 
 mod catalog;
 mod custom;
+mod delays;
 mod discovery;
 mod endpoint;
 mod filter;
 mod http;
+mod line;
 mod preflight;
 mod protobuf;
-#[cfg(feature = "apply")]
 mod resend;
 mod retry;
 mod shard;
@@ -19,18 +20,18 @@ pub(crate) mod split_checks;
 mod target;
 
 pub use custom::{Source, SourceEvent, SourceRequest, SourceStream, WatcherSource};
+pub(crate) use delays::{Cooldown, Delays};
 pub(crate) use discovery::{Search, Sighting, discover};
-pub(crate) use endpoint::{Endpoint, Line, Watch};
+pub(crate) use endpoint::{Endpoint, Watch};
 pub(crate) use filter::ListFilter;
-pub(crate) use http::LONG;
+pub(crate) use http::{LONG, PROTOBUF};
+pub(crate) use line::Line;
+pub(crate) use protobuf::Encoder;
 #[cfg(any(test, fuzzing))]
 pub(crate) use protobuf::checks as protobuf_checks;
-#[cfg(feature = "testing")]
-pub(crate) use protobuf::{Encoder, PROTOBUF};
 pub(crate) use protobuf::{Negotiation, value_if_unset};
-#[cfg(feature = "apply")]
 pub(crate) use resend::send_with_retries;
-pub(crate) use retry::{Backoff, Pacer, Trouble, persist};
+pub(crate) use retry::{Pacer, Retries, Trouble, persist};
 pub(crate) use shard::ShardSelector;
 pub(crate) use shared_get::SharedGets;
 pub(crate) use split::Raw;

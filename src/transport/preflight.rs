@@ -141,7 +141,7 @@ impl Reviewer<'_> {
     async fn send(&self, review: &Value) -> Result<Value, Failure> {
         let request = http::Request::post(REVIEWS).header(CONTENT_TYPE, JSON);
         let request = request.body(review.to_string().into_bytes());
-        let request = request.map_err(|error| Failure::Connection(error.to_string()))?;
+        let request = request.map_err(|error| Failure::connection(error.to_string()))?;
         let answer = call(self.client, request, self.limits.response_timeout).await?;
         let body = answer.success("create selfsubjectaccessreviews")?;
         serde_json::from_slice(&body).map_err(|_| Failure::malformed("it is not JSON"))

@@ -42,7 +42,7 @@ pub(crate) async fn send_with_retries(
         let Some(failure) = failure.filter(|f| f.may_pass() && f.code() != Some(410)) else {
             return Ok(outcome);
         };
-        if matches!(failure.code(), None | Some(500..)) {
+        if failure.leaves_doubt() {
             in_doubt.store(true, Ordering::Relaxed);
         }
         *last_refusal.lock() = outcome.ok();

@@ -5,9 +5,14 @@ use std::time::Duration;
 use fastrand::Rng;
 use tokio::time::Instant;
 
+use super::Delays;
 use crate::error::Failure;
 
 const FIRST: Duration = Duration::from_millis(800);
+const GROWING: Delays = Delays {
+    first: FIRST,
+    longest: LONGEST,
+};
 const LONGEST: Duration = Duration::from_secs(28);
 /// No wait is longer than this, whatever is added to spread it.
 const CEILING: Duration = Duration::from_millis(29_900);
@@ -22,18 +27,18 @@ const GRACE: Duration = Duration::from_secs(4);
 const GRACE_WHEN_BUSY: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
-pub(crate) struct Backoff {
-    failures: u32,
+pub(crate) struct Retries {
+    failures: u8,
 }
 
-impl Backoff {
+impl Retries {
     pub(crate) fn reset(&mut self) {
         self.failures = 0;
     }
 
     pub(crate) fn next(&mut self, failure: &Failure, rng: &mut Rng) -> Duration {
-        let grown = (FIRST * (1 << self.failures.min(6))).min(LONGEST);
         self.failures = self.failures.saturating_add(1);
+        let grown = GROWING.after(self.failures, 0.0);
         let asked = failure.retry_after().unwrap_or_default();
         let least = grown.mul_f64(0.6).max(asked).min(LONGEST);
         let most = (least + grown.mul_f64(0.4)).min(LONGEST + Duration::from_secs(1));
@@ -50,7 +55,7 @@ pub(crate) struct Pacer {
 impl Pacer {
     /// When a feed may try again, given that it failed at `failed` and that its back-off ends
     /// `now`.
-    pub(crate) fn turn(&mut self, failed: Instant, now: Instant) -> Instant {
+    pub(crate) fn next_start(&mut self, failed: Instant, now: Instant) -> Instant {
         let turn = self.next_free.map_or(now, |free| free.max(now));
         if turn > failed + CEILING {
             return failed + CEILING;
@@ -83,13 +88,19 @@ impl Trouble {
     /// instead. For most failures it is `None` until there has been a second try.
     pub(crate) fn lasting_from(&self) -> Option<Instant> {
         let failure = &self.failure;
-        let is_busy = failure.code() == Some(429) || failure.retry_after().is_some();
         match failure {
             Failure::Stopped | Failure::Left | Failure::Misconfigured(_) => Some(self.since),
             // A time-out needs no second try, since it has been waited for already.
             Failure::Timeout(_) => Some(self.since + GRACE),
             _ if self.attempts < 2 => None,
-            _ => Some(self.since + if is_busy { GRACE_WHEN_BUSY } else { GRACE }),
+            _ => Some(
+                self.since
+                    + if failure.is_busy() {
+                        GRACE_WHEN_BUSY
+                    } else {
+                        GRACE
+                    },
+            ),
         }
     }
 }
@@ -99,7 +110,7 @@ pub(crate) async fn persist<T, F>(attempt: impl Fn() -> F) -> Result<T, Failure>
 where
     F: Future<Output = Result<T, Failure>>,
 {
-    let (mut backoff, mut rng, mut earlier) = (Backoff::default(), Rng::new(), None);
+    let (mut backoff, mut rng, mut earlier) = (Retries::default(), Rng::new(), None);
     loop {
         let failure = match attempt().await {
             Err(failure) if !matches!(failure, Failure::Timeout(_)) => failure,
@@ -132,7 +143,7 @@ mod tests {
     fn waits_grow_to_under_30_seconds_and_allow_ten_tries_in_the_first_minute() {
         let (mut rng, failure) = (Rng::with_seed(1), status(500, None));
         for _ in 0..500 {
-            let mut backoff = Backoff::default();
+            let mut backoff = Retries::default();
             let waits: Vec<_> = (0..40).map(|_| backoff.next(&failure, &mut rng)).collect();
             assert!(waits.iter().all(|wait| *wait < CEILING));
             assert!(waits[39] > Duration::from_secs(15));
@@ -143,7 +154,7 @@ mod tests {
     #[test]
     fn retry_after_is_honoured_up_to_the_longest_wait() {
         let wait =
-            |seconds| Backoff::default().next(&status(429, Some(seconds)), &mut Rng::with_seed(1));
+            |seconds| Retries::default().next(&status(429, Some(seconds)), &mut Rng::with_seed(1));
         assert!((7..8).contains(&wait(7).as_secs()));
         assert!((28..30).contains(&wait(u64::MAX).as_secs()));
     }
@@ -151,11 +162,13 @@ mod tests {
     #[test]
     fn the_pacer_delays_only_a_crowd_and_nobody_past_30_seconds() {
         let (mut pacer, now) = (Pacer::default(), Instant::now());
-        let turns: Vec<_> = (0..10_000).map(|_| pacer.turn(now, now) - now).collect();
+        let turns: Vec<_> = (0..10_000)
+            .map(|_| pacer.next_start(now, now) - now)
+            .collect();
         assert_eq!((turns[0], turns[200].as_secs_f64()), (Duration::ZERO, 1.0));
         assert_eq!(turns[9_999], CEILING);
         let later = now + Duration::from_secs(31);
-        assert_eq!(pacer.turn(later, later), later);
+        assert_eq!(pacer.next_start(later, later), later);
     }
 
     #[test]

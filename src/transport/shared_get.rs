@@ -10,7 +10,7 @@ use futures::{
 use tokio::sync::watch;
 
 use super::{Endpoint, Raw};
-use crate::{error::Failure, store::ObjectKey};
+use crate::{error::Failure, syntax::key::Key};
 
 /// A GET waits this long at most for the one before it, while callers gather.
 const GATHER: Duration = Duration::from_millis(250);
@@ -19,7 +19,7 @@ type Answer = BoxFuture<'static, Result<Option<Raw>, Failure>>;
 
 /// The GETs of one kind that are waiting or under way.
 #[derive(Clone, Default)]
-pub(crate) struct SharedGets(Arc<DashMap<ObjectKey, Latest>>);
+pub(crate) struct SharedGets(Arc<DashMap<Key, Latest>>);
 
 /// The latest GET of one object.
 struct Latest {
@@ -33,7 +33,7 @@ struct Latest {
 /// Takes a GET off the list when it ends, or when nobody waits for it any longer.
 struct Registration {
     gets: SharedGets,
-    key: ObjectKey,
+    key: Key,
     ended: watch::Receiver<()>,
     _ends: watch::Sender<()>,
 }
@@ -62,7 +62,7 @@ impl Drop for Registration {
 impl SharedGets {
     pub(crate) fn get(
         &self,
-        key: ObjectKey,
+        key: Key,
         endpoint: Endpoint,
     ) -> impl Future<Output = Result<Option<Raw>, Failure>> + use<> {
         let entry = self.0.entry(key.clone());
@@ -89,7 +89,7 @@ impl SharedGets {
                 None => drop(tokio::spawn(async {}).await),
             }
             registration.note_sent();
-            endpoint.get(&registration.key.1).await
+            endpoint.get(registration.key.name()).await
         };
         let answer = answer.boxed().shared();
         let unsent = answer.downgrade();

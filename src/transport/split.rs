@@ -70,7 +70,7 @@ impl Assembler {
         if self.len > endless(self.limit) {
             let limit = self.limit;
             let what = format!("an object goes on far past the size limit of {limit} bytes");
-            return Err(Failure::Malformed(what));
+            return Err(Failure::malformed(what));
         }
         self.start
             .extend_from_slice(&piece[..piece.len().min(self.limit - self.start.len())]);

@@ -3,19 +3,19 @@
 #[path = "../support/mod.rs"]
 mod support;
 
-mod api_server;
+mod apply;
 mod cache;
 mod client;
 mod controller;
 mod environment;
 mod faults;
-mod fixed_reader;
 mod healing;
 mod metrics;
 mod middlebox;
-mod partial;
 mod protobuf;
 mod replicas;
+mod rig;
 mod simulation;
+mod stored;
+mod testing;
 mod threads;
-mod writes;

@@ -4,22 +4,19 @@
 mod support;
 
 mod apply;
-mod binaries;
 mod cache;
 mod client;
 mod contract;
 mod controller;
 mod controller_runtime;
-mod copier;
+mod examples;
 mod faults;
-mod harness;
 mod healing;
 mod http2;
-mod inspect;
-mod nested_config;
-mod operator;
 mod protobuf;
 mod replicas;
+mod rig;
 mod selectors;
+mod testing;
 mod tls;
 mod webhook;

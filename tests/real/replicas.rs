@@ -116,7 +116,7 @@ async fn client_go_contends_for_the_same_lease() {
     let mut build = Command::new("go");
     build.args(["build", "-trimpath", "-o"]).arg(&program);
     build.arg("./elector").env("CGO_ENABLED", "0");
-    build.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/.ci/servers"));
+    build.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/kubernetes"));
     assert!(build.status().await.expect("this test needs Go").success());
     let election = Election::new().await;
     let client_go = async || {

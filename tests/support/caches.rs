@@ -1,5 +1,6 @@
 //! Starts caches, and puts what they hold and tell into short texts.
 
+use futures::{FutureExt, StreamExt};
 use kube::Client;
 use kube_cache::{BranchHealth, Builder, Cache, Config, Event, Events, Query, Reader};
 
@@ -66,10 +67,15 @@ pub fn describe<K>(event: &Event<K>) -> String {
     }
 }
 
+/// The next event, if one is waiting.
+pub fn waiting<K>(events: &mut Events<K>) -> Option<Event<K>> {
+    tokio::task::unconstrained(events.next()).now_or_never()?
+}
+
 /// Takes the events that are waiting, and [describes](describe) them.
 pub fn told<K>(events: &mut Events<K>) -> Vec<String> {
-    let waiting = std::iter::from_fn(|| events.next_waiting());
-    waiting.map(|event| describe(&event)).collect()
+    let all = std::iter::from_fn(|| waiting(events));
+    all.map(|event| describe(&event)).collect()
 }
 
 /// A subscriber that has seen all that is cached now.

@@ -53,7 +53,7 @@ impl Replica {
 
     /// Applies up to `most` of the events that are waiting.
     pub fn advance(&mut self, most: usize) -> Vec<Change> {
-        let waiting = std::iter::from_fn(|| self.events.next_waiting());
+        let waiting = std::iter::from_fn(|| super::caches::waiting(&mut self.events));
         let waiting: Vec<_> = waiting.take(most).collect();
         waiting.iter().filter_map(|e| self.apply(e)).collect()
     }

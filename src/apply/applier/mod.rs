@@ -1,6 +1,6 @@
 //! Server-side apply that first asks the cache.
 
-mod lessons;
+mod memos;
 mod pass;
 mod prune;
 mod schemas;
@@ -14,7 +14,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use self::{
-    lessons::Lessons,
+    memos::Memos,
     pass::{Need, Pass},
     schemas::Schemas,
     warnings::Warnings,
@@ -22,7 +22,7 @@ use self::{
 use super::{
     Applied, Error, Ignore, TakeOver, compare::Part, endpoint::scope_of, objects::Objects,
 };
-use crate::{cache::Cache, syntax::json};
+use crate::{Cache, syntax::json};
 
 /// Writes objects of one kind by server-side apply, and sends nothing if that would change nothing.
 ///
@@ -51,7 +51,8 @@ use crate::{cache::Cache, syntax::json};
 #[doc(alias("CreateOrUpdate", "CreateOrPatch", "ServerSideApply"))]
 #[derive(Clone)]
 pub struct Applier {
-    objects: Arc<Objects<Lessons>>,
+    objects: Arc<Objects>,
+    memos: Arc<Mutex<Memos>>,
     warnings: Arc<Warnings>,
     /// Whether the kind has a status subresource, for each origin whose discovery was asked.
     status_endpoints: Arc<Mutex<HashMap<usize, bool>>>,
@@ -82,6 +83,7 @@ impl Applier {
     pub fn dynamic(cache: &Cache, resource: &ApiResource, scope: Scope, manager: &str) -> Self {
         Self {
             objects: Arc::new(Objects::new(cache, resource.clone(), scope)),
+            memos: Arc::default(),
             warnings: Arc::default(),
             status_endpoints: Arc::default(),
             schemas: Arc::default(),

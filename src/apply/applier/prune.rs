@@ -5,22 +5,25 @@ use std::collections::BTreeMap;
 use kube::{Resource, api::ListParams, core::DynamicObject};
 use serde_json::{Value, json};
 
-use super::Applier;
+use super::{
+    Applier,
+    pass::{ATTEMPTS, CONFLICTS},
+};
 use crate::{
+    Object, ObjectName, Path, Reader,
     apply::{
         Error,
         compare::{controller, is_made_by},
         endpoint::Name,
-        objects::json_of,
+        objects::{CATCH_UP, json_of},
     },
-    error::ObjectName,
-    informer::InformerState,
-    read::{Object, Reader, tracking::untracked},
-    syntax::path::Path,
+    cache::hooks::{
+        Extent, InformerState,
+        tracking::untracked,
+        writes::{self, Visibility},
+    },
+    syntax::key::{Key, Span},
 };
-
-/// How often a delete is tried while others keep changing the object.
-const ATTEMPTS: u32 = 8;
 
 /// The objects that may have to go. Each has its metadata, unless that must be fetched.
 type Children = BTreeMap<Name, Option<Value>>;
@@ -44,9 +47,9 @@ impl Applier {
     /// of the same owner stay. So do all children while `owner` is being deleted with
     /// `--cascade=orphan`, which the server is asked before the first delete.
     ///
-    /// The objects are looked up in the cache, and a child that this applier wrote is found even if
-    /// the cache does not show it yet. Where a rule leaves objects out, or the cache has lost touch,
-    /// each call also lists the metadata of what the cache may lack. For a cluster-scoped owner it
+    /// The objects are looked up in the cache, once that shows our writes. Where a rule leaves
+    /// objects out, or the cache has lost touch or is over a second late with a write, each call
+    /// also lists the metadata of what the cache may lack. For a cluster-scoped owner it
     /// searches the namespaces in which the kind is cached, and a name in `keep` counts in each.
     ///
     /// An object that has changed since it was found is read and judged again. One that is already
@@ -101,18 +104,25 @@ impl Prune<'_> {
         let endpoint = &objects.endpoint;
         let reader = endpoint.cache.dynamic(&endpoint.resource);
         let reader = reader.map_err(unreadable)?;
-        // These come first, so that a child which reaches the cache meanwhile is in one of the two.
-        let unseen = objects.unseen_children(self.owner);
+        let (informer, span) = (
+            reader.informer(),
+            namespace.map_or(Span::All, Span::Namespace),
+        );
+        let span = if reader.is_namespaced() {
+            span
+        } else {
+            Span::All
+        };
+        let written = writes::catch_up(informer, (span, None), writes::horizon(informer), CATCH_UP);
+        let is_behind = written.await != Visibility::Shown;
         let mut children = self.cached(&reader, namespace)?;
-        children.extend(unseen.into_iter().map(|name| (name, None)));
 
         let mut results = Vec::new();
-        let blind_spots = (reader.informer()).read(|state| state.blind_spots(namespace));
+        let blind_spots = informer.read(|state| Extent::new(state, span).blind_spots(is_behind));
         for spot in blind_spots {
             let scope = Name {
                 origin: spot.origin,
-                namespace: spot.namespace.as_deref().map(Into::into),
-                name: "*".into(),
+                key: Key::new(spot.namespace.as_deref().unwrap_or_default(), "*"),
             };
             let params = ListParams {
                 label_selector: (!spot.labels.is_empty()).then(|| spot.labels.to_string()),
@@ -126,12 +136,8 @@ impl Prune<'_> {
         }
 
         for (name, known) in children {
-            if !self.keep.contains(&&*name.name) {
-                let result = self.delete(&name, known).await;
-                if result.is_ok() {
-                    objects.forget_child(&name);
-                }
-                results.extend(result.transpose());
+            if !self.keep.contains(&name.key.name()) {
+                results.extend(self.delete(&name, known).await.transpose());
             }
         }
         results.into_iter().collect()
@@ -209,7 +215,9 @@ impl Prune<'_> {
                 return Ok(None);
             }
             match objects.delete(name, &live["metadata"]).await {
-                Err(error) if error.code() == Some(409) && attempts < ATTEMPTS => {}
+                Err(error) if error.code() == Some(409) && attempts < ATTEMPTS => {
+                    tokio::time::sleep(CONFLICTS.after(attempts, fastrand::f64())).await;
+                }
                 result => return Ok(result?.then(|| objects.endpoint.describe(name))),
             }
         }
@@ -225,12 +233,10 @@ fn is_orphaning(metadata: &Value) -> bool {
 fn can_judge(child: &Object<DynamicObject>) -> bool {
     let fields = ["ownerReferences", "deletionTimestamp", "managedFields"];
     let path = |field| Path::of_keys(["metadata", field].into_iter());
-    fields
-        .into_iter()
-        .all(|field| child.is_intact(&path(field)))
+    fields.into_iter().all(|field| child.spares(&path(field)))
 }
 
-fn unreadable(source: crate::error::Error) -> Error {
+fn unreadable(source: crate::Error) -> Error {
     let source = Box::new(source);
     Error::Cache { source }
 }

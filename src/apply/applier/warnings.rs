@@ -35,7 +35,7 @@ impl Warnings {
             let is_new =
                 seen.len() < WATCHED_RULES && !seen.contains(rule) && seen.insert(rule.clone());
             if is_new && applied.unmatched.contains(rule) {
-                let (namespace, name) = (name.namespace.as_deref(), &*name.name);
+                let (namespace, name) = (name.key.namespace(), name.key.name());
                 tracing::warn!(kind, namespace, name, "the {rule} matches nothing");
             }
         }
@@ -56,7 +56,7 @@ impl Warnings {
         }
         for path in &applied.withheld {
             if seen.insert(self.hasher.hash_one((name, intent, path))) {
-                let (namespace, name) = (name.namespace.as_deref(), &*name.name);
+                let (namespace, name) = (name.key.namespace(), name.key.name());
                 tracing::warn!(
                     kind,
                     namespace,

@@ -6,7 +6,7 @@
 use serde_json::{Map, Value};
 
 use super::place::Place;
-use crate::syntax::path::Path;
+use crate::Path;
 
 /// Removes the `rules: []` that manifests of aggregated roles have as a placeholder.
 pub(super) fn remove_placeholder(role: &mut Value) {

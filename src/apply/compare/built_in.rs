@@ -5,15 +5,17 @@ use serde_json::Value;
 use super::{
     field_path::{
         FieldPath,
-        Turn::{Element, Field},
+        Hop::{Element, Field},
     },
-    quantity::Quantity,
     tables::{
         ASSIGNED, BYTES, DEFAULTS, DROPPED_FALSE, DROPPED_MAPS, DROPPED_TEXT, DROPPED_ZERO,
-        GRANULAR, GROUPS, KEYED, QUANTITIES, RESOURCE_LISTS, USER_MAPS,
+        GRANULAR, KEYED, QUANTITIES, RESOURCE_LISTS, USER_MAPS,
     },
 };
-use crate::apply::canonical::canonical;
+use crate::{
+    apply::canonical::canonical,
+    syntax::{kind::is_built_in, quantity::Quantity},
+};
 
 /// How much is known of a kind's schema.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -26,13 +28,9 @@ pub(super) enum Schema<'a> {
 
 impl<'a> Schema<'a> {
     pub(super) fn of(api_version: &str, kind: &'a str) -> Self {
-        let is_listed = |group: &str| GROUPS.split(' ').any(|listed| listed == group);
         match api_version.split_once('/') {
             None if api_version == "v1" => Self::BuiltIn(kind),
-            Some(("apps" | "autoscaling" | "batch" | "policy", _)) => Self::BuiltIn(kind),
-            Some((group, _)) if group.strip_suffix(".k8s.io").is_some_and(is_listed) => {
-                Self::BuiltIn(kind)
-            }
+            Some((group, _)) if is_built_in(group) => Self::BuiltIn(kind),
             _ => Self::Custom,
         }
     }

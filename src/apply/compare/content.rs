@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::{
-    pairing::{Match, Pair},
+    pair::{Match, Pair},
     place::{Effect, Place},
 };
 use crate::syntax::path::Step;

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
 use super::built_in::is_whole_float;
-use crate::syntax::path::{Path, Step};
+use crate::{Path, syntax::path::Step};
 
 /// A difference that may be the server's own doing. Only the kind's schema can tell.
 #[derive(Clone)]

@@ -1,38 +1,33 @@
 //! Tells what a server-side apply would change, without asking the server.
 
-mod adoption;
 mod aggregation;
 mod built_in;
-mod claim;
 mod content;
 mod defaults;
 mod diff;
 mod field_path;
 mod fields;
-mod first_apply;
 mod intent;
+mod pair;
 mod pairing;
 mod place;
-mod preconditions;
 mod preserve_ignored;
-mod quantity;
 mod secret;
 mod tables;
-mod take_over;
 
 use std::fmt;
 
 use serde_json::Value;
 
 pub(super) use self::{
-    adoption::{added_owners, controller, is_made_by, name_of_owner, owner_of},
-    claim::CLAIM_FIELD,
     defaults::{PublishedSchema, Question},
+    intent::adoption::{added_owners, controller, is_made_by, name_of_owner, owner_of},
+    intent::claim::CLAIM_FIELD,
     intent::{Intent, Part},
     secret::changes_string_data,
 };
 use super::{Error, Fingerprint, Ignore, IgnoreRule};
-use crate::syntax::path::Path;
+use crate::Path;
 
 /// Tells what an apply of `desired` by `manager` would change in `live`.
 ///

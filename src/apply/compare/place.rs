@@ -4,9 +4,9 @@ use serde_json::Value;
 
 use super::{
     built_in::Schema,
-    field_path::{FieldPath, Turn},
+    field_path::{FieldPath, Hop},
     fields::Fields,
-    pairing::Pair,
+    pair::Pair,
 };
 use crate::{
     apply::ignore::{takes_element, takes_field},
@@ -73,7 +73,7 @@ impl<'a> Place<'a> {
         let takes =
             |step: &Step| takes_field(step, name) || twin.is_some_and(|t| takes_field(step, t));
         let live = self.live.and_then(|live| live.get(name));
-        let mut place = self.child(Turn::Field(name), Some(&format!("f:{name}")), live, takes);
+        let mut place = self.child(Hop::Field(name), Some(&format!("f:{name}")), live, takes);
         if let Some(twin) = twin {
             place.others.extend(self.others_at(&format!("f:{twin}")));
         }
@@ -86,7 +86,7 @@ impl<'a> Place<'a> {
             sides.any(|element| takes_element(step, pair.index, element))
         };
         self.child(
-            Turn::Element(pair.index, pair.label()),
+            Hop::Element(pair.index, pair.label()),
             pair.id,
             pair.live,
             takes,
@@ -95,7 +95,7 @@ impl<'a> Place<'a> {
 
     fn child<'b>(
         &'b self,
-        turn: Turn<'b>,
+        turn: Hop<'b>,
         id: Option<&str>,
         live: Option<&'b Value>,
         takes: impl Fn(&Step) -> bool,

@@ -2,12 +2,8 @@
 
 use serde_json::{Map, Value};
 
-use super::{
-    pairing::{Pair, pair},
-    place::Place,
-    quantity::Quantity,
-};
-use crate::{apply::Error, syntax::path::Path};
+use super::{pair::Pair, pairing::pair, place::Place};
+use crate::{Path, apply::Error, syntax::quantity::Quantity};
 
 /// Returns the body to send, and the paths of the atomic values where it has an ignored manager's
 /// value in place of the desired one.

@@ -8,11 +8,6 @@
 //! element, `*` is any field, and a leading `/` is the object's root. `Job:` in front of a pattern
 //! limits it to that kind, and `!` in front of that makes it an exception to the others.
 
-/// The groups with a dot in their name that are not custom resources, less `.k8s.io`.
-pub(super) const GROUPS: &str = "admissionregistration apiextensions apiregistration certificates \
-    coordination discovery events flowcontrol.apiserver internal.apiserver networking node \
-    rbac.authorization resource scheduling storage storagemigration";
-
 /// Defaults inside atomic values, as JSON. `{}` is a struct that is there even if never sent.
 pub(super) const DEFAULTS: &[(&str, &str)] = &[
     (

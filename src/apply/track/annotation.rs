@@ -30,7 +30,7 @@ pub(super) struct Keys {
 }
 
 /// Where the next record of one object goes.
-pub(super) struct Slot {
+pub(super) struct RecordPlace {
     key: String,
     /// The key under which the object's record is now, if the next record goes under the other key.
     former: Option<String>,
@@ -50,19 +50,19 @@ impl Keys {
     }
 
     /// The record of the object with this uid, if it has one, and where the next one goes.
-    pub(super) fn find(&self, annotations: &Value, uid: &str) -> (Option<String>, Slot) {
+    pub(super) fn find(&self, annotations: &Value, uid: &str) -> (Option<String>, RecordPlace) {
         let [given, of_kind] = self.both().map(|key| annotations[key].as_str());
         let is_own = |record: &&str| !record::is_foreign(record, uid);
         let (own_given, own_of_kind) = (given.filter(is_own), of_kind.filter(is_own));
         let is_taken = self.inherits || given != own_given;
         let slot = if is_taken || own_of_kind.is_some() {
             let moves = own_of_kind.is_none() && own_given.is_some();
-            Slot {
+            RecordPlace {
                 key: self.of_kind.clone(),
                 former: moves.then(|| self.given.clone()),
             }
         } else {
-            Slot {
+            RecordPlace {
                 key: self.given.clone(),
                 former: None,
             }
@@ -71,7 +71,7 @@ impl Keys {
     }
 }
 
-impl Slot {
+impl RecordPlace {
     /// How long a record with a copy may be.
     pub(super) fn room_for_copy(&self, annotations: &Value) -> usize {
         let all = annotations.as_object().into_iter().flatten();

@@ -9,6 +9,6 @@ mod tracker;
 pub use record::RecordProblem;
 #[cfg(any(test, fuzzing))]
 pub(crate) use record::check_any_record;
-pub use storage::{RecordStore, Records, StoreError};
+pub use storage::{RecordStore, Records};
 pub use tracked_fields::Edit;
 pub use tracker::{Change, Check, Tracker};

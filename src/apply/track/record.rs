@@ -61,14 +61,14 @@ impl DigestKey {
 }
 
 /// One version of an object, ready to be recorded or compared with a record.
-pub(super) struct Version {
+pub(super) struct TrackedState {
     json: String,
     scheme: &'static str,
     owner: String,
     digest: String,
 }
 
-/// What a record says of a [`Version`].
+/// What a record says of a [`TrackedState`].
 #[derive(Debug, PartialEq)]
 pub(super) enum Verdict {
     /// The record is of another object.
@@ -79,7 +79,7 @@ pub(super) enum Verdict {
     Differs(Option<Value>),
 }
 
-impl Version {
+impl TrackedState {
     pub(super) fn new(uid: &str, tracked_fields: &Value, key: Option<&DigestKey>) -> Self {
         let json = canonical(tracked_fields);
         let message = [uid, "\n", &json].concat();
@@ -189,7 +189,7 @@ fn unpack(copy: &str) -> Result<Value, RecordProblem> {
 /// copy is always a JSON object.
 #[cfg(any(test, fuzzing))]
 pub(crate) fn check_any_record(text: &str) {
-    let version = Version::new("0b7c6f0e-5d0a-4a57-9a52-6c1f6a3f2d11", &Value::Null, None);
+    let version = TrackedState::new("0b7c6f0e-5d0a-4a57-9a52-6c1f6a3f2d11", &Value::Null, None);
     for record in [text, &seal(text)] {
         if let Ok(Verdict::Differs(Some(copy))) = version.judge(record) {
             assert!(copy.is_object());
@@ -219,14 +219,14 @@ mod tests {
         })
     }
 
-    fn other() -> Version {
-        Version::new(UID, &json!({}), None)
+    fn other() -> TrackedState {
+        TrackedState::new(UID, &json!({}), None)
     }
 
     #[test]
     fn format_1_stays_as_it_is() {
-        let plain = Version::new(UID, &tracked_fields(), None);
-        let keyed = Version::new(UID, &tracked_fields(), DigestKey::new(b"a key").as_ref());
+        let plain = TrackedState::new(UID, &tracked_fields(), None);
+        let keyed = TrackedState::new(UID, &tracked_fields(), DigestKey::new(b"a key").as_ref());
         assert_eq!(plain.digest_record(), DIGEST);
         assert_eq!(keyed.digest_record(), KEYED_DIGEST);
         for (version, record) in [(&plain, DIGEST), (&plain, COPY), (&keyed, KEYED_DIGEST)] {
@@ -241,22 +241,22 @@ mod tests {
 
     #[test]
     fn a_copy_is_made_only_if_it_fits() {
-        let version = Version::new(UID, &tracked_fields(), None);
+        let version = TrackedState::new(UID, &tracked_fields(), None);
         let record = version.copy_record(1000).unwrap();
         assert_eq!(
             other().judge(&record),
             Ok(Verdict::Differs(Some(tracked_fields())))
         );
         assert_eq!(version.copy_record(record.len() - 1), None);
-        let huge = Version::new(UID, &json!({"data": "a".repeat(MAX_UNPACKED)}), None);
+        let huge = TrackedState::new(UID, &json!({"data": "a".repeat(MAX_UNPACKED)}), None);
         assert_eq!(huge.copy_record(usize::MAX), None);
     }
 
     #[test]
     fn records_of_others_are_told_apart() {
-        let twin = Version::new("another uid", &tracked_fields(), None);
+        let twin = TrackedState::new("another uid", &tracked_fields(), None);
         assert_eq!(twin.judge(DIGEST), Ok(Verdict::Foreign));
-        let rotated = Version::new(
+        let rotated = TrackedState::new(
             UID,
             &tracked_fields(),
             DigestKey::new(b"a new key").as_ref(),
@@ -286,7 +286,7 @@ mod tests {
 
     #[test]
     fn every_mutation_is_noticed() {
-        let version = Version::new(UID, &tracked_fields(), None);
+        let version = TrackedState::new(UID, &tracked_fields(), None);
         let mut random = fastrand::Rng::with_seed(2);
         for round in 0..4000 {
             let original = [DIGEST, COPY][round % 2];

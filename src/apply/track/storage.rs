@@ -4,8 +4,7 @@ use std::{fmt, sync::Arc};
 
 use futures::future::BoxFuture;
 
-/// What a [`RecordStore`] fails with.
-pub type StoreError = Box<dyn std::error::Error + Send + Sync>;
+use crate::apply::error::StoreError;
 
 /// A place of the user's own for records, such as a status field or a database.
 ///

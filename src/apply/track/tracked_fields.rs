@@ -4,8 +4,9 @@ use serde_json::{Map, Value};
 
 use super::record;
 use crate::{
+    Path,
     apply::ignore::{takes_element, takes_field},
-    syntax::path::{Path, Step},
+    syntax::path::Step,
 };
 
 /// This annotation repeats what the rest of the object says, so it is not tracked.

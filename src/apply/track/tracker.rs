@@ -8,19 +8,20 @@ use serde_json::{Value, json};
 
 use super::{
     Edit, RecordProblem, Records,
-    annotation::{Keys, Slot},
-    record::{DigestKey, Verdict, Version},
+    annotation::{Keys, RecordPlace},
+    record::{DigestKey, TrackedState, Verdict},
     storage::Location,
     tracked_fields::{edits, tracked_fields},
 };
 use crate::{
+    Cache, IntoPath, Path, PathError,
     apply::{
         Error,
         endpoint::{Name, scope_of},
-        objects::{Objects, Sight, json_of},
+        objects::{Cached, Objects, json_of},
     },
-    cache::Cache,
-    syntax::path::{Path, Step},
+    cache::hooks::writes::Operation,
+    syntax::path::Step,
 };
 
 /// The field manager that writes the annotation.
@@ -50,9 +51,9 @@ const MANAGER: &str = "kube-cache-tracker";
 /// # Ok(()) });
 /// ```
 pub struct Tracker<K> {
-    objects: Arc<Objects<()>>,
+    objects: Arc<Objects>,
     records: Arc<Records<K>>,
-    ignored: Vec<Path>,
+    ignored: Vec<Result<Path, PathError>>,
     key: Option<Arc<[u8]>>,
 }
 
@@ -94,10 +95,11 @@ impl<K> Tracker<K> {
         self
     }
 
-    /// Changes at and under `path` do not count.
+    /// Changes at and under `path` do not count. If it does not parse, each check fails with
+    /// [`Error::Path`].
     #[must_use]
-    pub fn ignore(mut self, path: Path) -> Self {
-        self.ignored.push(path);
+    pub fn ignore(mut self, path: impl IntoPath) -> Self {
+        self.ignored.push(path.into_path());
         self
     }
 
@@ -126,6 +128,11 @@ impl<K> Tracker<K> {
     {
         let endpoint = &self.objects.endpoint;
         let (name, json) = endpoint.identify(object)?;
+        let ignored = self
+            .ignored
+            .iter()
+            .cloned()
+            .collect::<Result<Vec<_>, _>>()?;
         let mut check = Check {
             tracker: self,
             object,
@@ -167,8 +174,8 @@ impl<K> Tracker<K> {
 
         let is_being_deleted = !json["metadata"]["deletionTimestamp"].is_null();
         let own: Vec<_> = keys.iter().flat_map(Keys::both).collect();
-        let tracked_fields = tracked_fields(json, &self.ignored, &own);
-        let version = Version::new(&uid, &tracked_fields, key.as_ref());
+        let tracked_fields = tracked_fields(json, &ignored, &own);
+        let version = TrackedState::new(&uid, &tracked_fields, key.as_ref());
         match record.map(|record| version.judge(&record)) {
             None | Some(Ok(Verdict::Foreign)) => check.change = Change::Created,
             Some(Ok(Verdict::Same)) => {
@@ -183,11 +190,11 @@ impl<K> Tracker<K> {
                 check.diff = copy.map(|copy| edits(&copy, &tracked_fields));
             }
             Some(Err(problem)) => {
-                let (kind, namespace) = (&endpoint.resource.kind, name.namespace.as_deref());
+                let (kind, namespace) = (&endpoint.resource.kind, name.key.namespace());
                 tracing::warn!(
                     kind,
                     namespace,
-                    name = &*name.name,
+                    name = name.key.name(),
                     "{problem}; the object counts as changed"
                 );
                 check.problem = Some(problem);
@@ -211,11 +218,11 @@ impl<K> Tracker<K> {
             let steps = ["metadata", "annotations", key].map(|step| Step::Key(step.to_owned()));
             Path::from_steps(steps.into())
         });
-        let cached = match self.objects.sight(name) {
-            Sight::Current(object) if paths.iter().all(|path| object.is_intact(path)) => {
+        let cached = match self.objects.cached(name) {
+            Cached::Current(object) if paths.iter().all(|path| object.spares(path)) => {
                 json_of(&object)
             }
-            Sight::Absent => return Ok(None),
+            Cached::Absent => return Ok(None),
             _ => None,
         };
         let object = match cached {
@@ -225,13 +232,17 @@ impl<K> Tracker<K> {
         Ok(object.map(|object| object["metadata"]["annotations"].clone()))
     }
 
-    async fn annotate(&self, mark: &Mark, slot: &Slot, record: &str) -> Result<(), Error> {
+    async fn annotate(&self, mark: &Mark, slot: &RecordPlace, record: &str) -> Result<(), Error> {
         // The uid keeps the record off another object that has taken the name.
         let patch = json!({"metadata": {"uid": mark.uid, "annotations": slot.patch(record)}});
         let (endpoint, in_doubt) = (&self.objects.endpoint, Default::default());
         let request = endpoint.merge(&mark.name, MANAGER, &patch, &in_doubt);
-        match self.objects.write(&mark.name, request, &in_doubt).await {
-            Ok((_, written)) => self.objects.wait_for(&mark.name, &written).await,
+        match self
+            .objects
+            .write(&mark.name, Operation::Change, request, &in_doubt)
+            .await
+        {
+            Ok(_) => self.objects.wait_for_writes(&mark.name).await,
             Err(error) if error.code() == Some(404) || error.is_replaced() => {}
             Err(error) => return Err(error),
         }
@@ -254,11 +265,11 @@ pub struct Check<'a, K> {
 struct Mark {
     name: Name,
     uid: String,
-    version: Version,
+    version: TrackedState,
     /// How many bytes a record with a copy may take.
     room: usize,
     /// `None` unless records are kept in an annotation.
-    slot: Option<Slot>,
+    slot: Option<RecordPlace>,
 }
 
 impl<K> Check<'_, K> {

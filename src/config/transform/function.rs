@@ -19,6 +19,7 @@ type Call = dyn Fn(&[u8]) -> Result<Option<Value>, String> + Send + Sync;
 #[derive(Clone)]
 pub(super) struct Function {
     call: Arc<Call>,
+    pub(super) may_drop: bool,
     /// The group and kind that it takes; `None` for all.
     kind: Option<(String, String)>,
     /// Whether the function takes only the metadata, so that the rest of the object stays as it is.
@@ -26,7 +27,10 @@ pub(super) struct Function {
 }
 
 impl Function {
-    pub(super) fn new<K>(function: impl Fn(K) -> Option<K> + Send + Sync + 'static) -> Self
+    pub(super) fn new<K>(
+        function: impl Fn(K) -> Option<K> + Send + Sync + 'static,
+        may_drop: bool,
+    ) -> Self
     where
         K: Resource + DeserializeOwned + Serialize + 'static,
     {
@@ -39,6 +43,7 @@ impl Function {
         let fixed = (&() as &dyn Any).downcast_ref::<K::DynamicType>();
         Self {
             call: Arc::new(call),
+            may_drop,
             kind: fixed.map(|unit| (K::group(unit).into_owned(), K::kind(unit).into_owned())),
             metadata_only: K::metadata_api(),
         }

@@ -70,12 +70,13 @@ impl Transform {
         Self::strip(["/metadata/annotations/kubectl.kubernetes.io~1last-applied-configuration"])
     }
 
-    /// Passes each object through a function; see [`filter_map`](Self::filter_map).
+    /// Passes each object through a function, as [`filter_map`](Self::filter_map) does. It filters
+    /// nothing out, so the cache can still tell that an object does not exist.
     pub fn map<K>(function: impl Fn(K) -> K + Send + Sync + 'static) -> Self
     where
         K: Resource + DeserializeOwned + Serialize + 'static,
     {
-        Self::filter_map(move |object| Some(function(object)))
+        Self::function(Function::new(move |object| Some(function(object)), false))
     }
 
     /// Passes each object through a function, and filters it out if that returns `None`.
@@ -87,8 +88,12 @@ impl Transform {
     where
         K: Resource + DeserializeOwned + Serialize + 'static,
     {
+        Self::function(Function::new(function, true))
+    }
+
+    fn function(function: Function) -> Self {
         Self {
-            stages: vec![Stage::Function(Function::new(function))],
+            stages: vec![Stage::Function(function)],
             mistakes: Vec::new(),
         }
     }
@@ -102,7 +107,7 @@ impl Transform {
     }
 
     /// Whether the chain has no steps.
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.stages.is_empty()
     }
 
@@ -171,7 +176,7 @@ impl Transform {
     pub(crate) fn may_drop(&self) -> bool {
         self.stages
             .iter()
-            .any(|stage| matches!(stage, Stage::Function(_)))
+            .any(|stage| matches!(stage, Stage::Function(function) if function.may_drop))
     }
 
     /// Whether no step can change anything at or under `path`.

@@ -10,7 +10,10 @@ use std::{
 
 use tokio::time::{Instant, Sleep, sleep_until};
 
-use crate::controller::{backoff::Delays, intake::Signal, queue::Cause};
+use crate::{
+    cache::hooks::Delays,
+    controller::{queue::Cause, signal::Signal},
+};
 
 /// The pauses between one fall-back and the next.
 const PAUSES: Delays = Delays {

@@ -2,7 +2,7 @@
 //! fails is retried, and in the end all objects are reconciled instead.
 
 mod fall_back;
-mod scope;
+mod kinds;
 
 use std::{
     collections::{HashMap, VecDeque},
@@ -17,20 +17,19 @@ use kube::Resource;
 use serde::de::DeserializeOwned;
 use tokio::time::{Instant, Sleep, sleep_until};
 
-pub(super) use self::scope::Scope;
-use self::{fall_back::FallBack, scope::Failure};
+pub(super) use self::kinds::ControllerKinds;
+use self::{fall_back::FallBack, kinds::FailedCall};
 use super::{
     ObjectRef, Trigger,
-    backoff::Delays,
     error::{BoxError, Problem},
-    intake::{Signal, Signals},
-    key::Key,
     queue::Cause,
     related::{News, RelatedChange, Relation, follow},
+    signal::{Signal, Signals},
 };
 use crate::{
-    read::{Object, Reader},
-    store::Entry,
+    Error, Object, Reader,
+    cache::hooks::{Delays, Entry},
+    syntax::key::Key,
 };
 
 /// When an object has gone unmapped for this long, all are reconciled instead. The calls after 1 s
@@ -50,7 +49,7 @@ type Function<O> = dyn Fn(Arc<O>) -> Result<Vec<Key>, BoxError> + Send;
 struct Mapper<O> {
     function: Box<Function<O>>,
     others: Reader<O>,
-    scope: Scope,
+    kinds: ControllerKinds,
     failed: HashMap<Key, Attempt<O>>,
     /// The sum of [`Attempt::earlier_bytes`].
     earlier_bytes: usize,
@@ -64,7 +63,7 @@ struct Mapper<O> {
 /// The versions of one related object that are still to be mapped.
 struct Attempt<O> {
     /// The newest version comes first.
-    versions: Vec<Version<O>>,
+    versions: Vec<Unmapped<O>>,
     /// Some versions were dropped for lack of room, so it is unknown which objects they concerned.
     incomplete: bool,
     tries: u8,
@@ -74,7 +73,7 @@ struct Attempt<O> {
     due: Instant,
 }
 
-struct Version<O> {
+struct Unmapped<O> {
     object: Object<O>,
     news: News,
     /// A newer version replaced this one before it was first mapped, so a failure to decode it is
@@ -93,7 +92,7 @@ impl<O> Attempt<O> {
     }
 }
 
-impl<O> Version<O> {
+impl<O> Unmapped<O> {
     fn past(object: Object<O>) -> Self {
         Self {
             object,
@@ -105,7 +104,7 @@ impl<O> Version<O> {
 
 pub(super) fn signals<K, O, I, E>(
     others: Trigger<O>,
-    scope: Scope,
+    kinds: ControllerKinds,
     mapper: impl Fn(Arc<O>) -> Result<I, E> + Send + 'static,
 ) -> Signals
 where
@@ -121,7 +120,7 @@ where
     let mapper = Mapper {
         function: Box::new(function),
         others: others.reader.clone(),
-        scope,
+        kinds,
         failed: HashMap::new(),
         earlier_bytes: 0,
         next_round: None,
@@ -132,21 +131,22 @@ where
 }
 
 impl<O: DeserializeOwned + Send + Sync + 'static> Mapper<O> {
-    fn map(&self, version: &Version<O>) -> Result<Option<Signal>, BoxError> {
+    fn map(&self, version: &Unmapped<O>) -> Result<Option<Signal>, (BoxError, Option<Error>)> {
         let decoded = match version.object.decode() {
             Ok(decoded) => decoded,
             // This version will never decode, so no reconcile can have read it either.
             Err(_) if version.is_past => return Ok(None),
             Err(error) => return Ok(Some(Signal::Report(Problem::Cache(error)))),
         };
-        let call = || self.scope.call(|| (self.function)(decoded));
+        let call = || self.kinds.call(|| (self.function)(decoded));
         let mapped = catch_unwind(AssertUnwindSafe(call));
-        let objects = mapped.unwrap_or_else(|_| Err("it panicked".into()))?;
+        let (mapped, read) = mapped.unwrap_or_else(|_| (Err("it panicked".into()), None));
+        let objects = mapped.map_err(|error| (error, read))?;
         Ok(Signal::related(objects, &version.object, version.news))
     }
 
     /// Maps new versions of an object, with those that have failed before.
-    fn add(&mut self, key: Key, mut versions: Vec<Version<O>>, signals: &mut VecDeque<Signal>) {
+    fn add(&mut self, key: Key, mut versions: Vec<Unmapped<O>>, signals: &mut VecDeque<Signal>) {
         let (mut incomplete, mut since) = (false, None);
         if let Some(failed) = self.take(&key) {
             // An object that keeps changing must not put the fall-back off for ever.
@@ -174,24 +174,24 @@ impl<O: DeserializeOwned + Send + Sync + 'static> Mapper<O> {
         let kind = self.others.informer();
         let (mut is_reported, mut all_wait, mut means_nobody) = (false, true, false);
         attempt.versions.retain(|version| {
-            let error = match self.map(version) {
+            let (error, read) = match self.map(version) {
                 Ok(signal) => {
                     signals.extend(signal);
                     return false;
                 }
                 Err(error) => error,
             };
-            let failure = Failure {
+            let failure = FailedCall {
                 kind,
                 namespace: key.namespace(),
-                error: &error,
+                read,
             };
-            if self.scope.means_nobody(&failure) {
+            if self.kinds.means_nobody(&failure) {
                 means_nobody = true;
                 return false;
             }
-            all_wait = all_wait && self.scope.waits_for_its_namespace(&failure);
-            if !is_reported && (attempt.tries > 0 || !self.scope.is_changing(&failure)) {
+            all_wait = all_wait && self.kinds.waits_for_its_namespace(&failure);
+            if !is_reported && (attempt.tries > 0 || !self.kinds.is_changing(&failure)) {
                 signals.push_back(report(&version.object, error));
                 is_reported = true;
             }
@@ -277,18 +277,18 @@ impl<O: DeserializeOwned + Send + Sync + 'static> Relation<O> for Mapper<O> {
     }
 
     fn relate(&mut self, change: RelatedChange<O>, signals: &mut VecDeque<Signal>) {
-        let key = Key::of(&change.latest);
-        let mut versions = vec![Version {
+        let key = change.latest.key();
+        let mut versions = vec![Unmapped {
             object: change.latest,
             news: change.news,
             is_past: false,
         }];
-        versions.extend(change.old.map(Version::past));
+        versions.extend(change.old.map(Unmapped::past));
         self.add(key, versions, signals);
     }
 
     fn relate_skipped(&mut self, version: Object<O>, signals: &mut VecDeque<Signal>) {
-        self.add(Key::of(&version), vec![Version::past(version)], signals);
+        self.add(version.key(), vec![Unmapped::past(version)], signals);
     }
 
     fn poll_due(&mut self, context: &mut Context<'_>, signals: &mut VecDeque<Signal>) {

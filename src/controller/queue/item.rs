@@ -7,8 +7,8 @@ use std::{
 
 use hashbrown::HashMap;
 
-use super::{Cause, Priority, Time, request::Request, turns::Turns};
-use crate::controller::{HoldReason, key::Key};
+use super::{Cause, Priority, Time, request::Request, rotation::Rotation};
+use crate::{controller::HoldReason, syntax::key::Key};
 
 #[derive(Default)]
 pub(super) struct Item<T> {
@@ -75,7 +75,7 @@ pub(super) struct Run {
 /// The lines, timers and running reconciles, which all refer to items by key. Each method updates
 /// both these and the item that it is given.
 pub(super) struct Schedule {
-    pub(super) turns: Turns,
+    pub(super) turns: Rotation,
     pub(super) timers: BTreeSet<(Time, Key)>,
     pub(super) running: HashMap<Key, Run>,
     /// How many items are parked, by namespace and reason.

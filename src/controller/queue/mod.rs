@@ -8,9 +8,9 @@
 
 mod item;
 mod request;
+mod rotation;
 #[cfg(test)]
 mod tests;
-mod turns;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -24,13 +24,14 @@ use hashbrown::HashMap;
 use self::{
     item::{Item, Purpose, Run, Schedule, Stage, Timer},
     request::Request,
-    turns::Turns,
+    rotation::Rotation,
 };
 pub(super) use self::{
     request::{Cause, Priority},
-    turns::Concurrency,
+    rotation::Concurrency,
 };
-use super::{HeldBack, HoldReason, Stats, backoff::Delays, key::Key};
+use super::{HeldBack, HoldReason, Stats};
+use crate::{cache::hooks::Delays, syntax::key::Key};
 
 /// A reconcile that has run for this long may be hung.
 pub(super) const LONG: Duration = Duration::from_secs(30);
@@ -99,7 +100,7 @@ impl<T: Default> Queue<T> {
         Self {
             items: HashMap::new(),
             schedule: Schedule {
-                turns: Turns::new(concurrency),
+                turns: Rotation::new(concurrency),
                 timers: BTreeSet::new(),
                 running: HashMap::new(),
                 parked: BTreeMap::new(),

@@ -4,14 +4,14 @@ use fastrand::Rng;
 
 use super::{
     Priority::{High, Low},
-    turns::{PASSED_OVER, SHARED},
+    rotation::{PASSED_OVER, SHARED},
     *,
 };
 
 const SECOND: Duration = Duration::from_secs(1);
 
 fn key(namespace: usize, name: usize) -> Key {
-    Key::new(Some(&format!("ns-{namespace}")), &format!("object-{name}"))
+    Key::new(&format!("ns-{namespace}"), &format!("object-{name}"))
 }
 
 /// A queue, and a clock that the test moves.

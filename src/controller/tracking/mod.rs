@@ -3,18 +3,21 @@
 //! A reconcile begins by emptying its object's record, and each read adds to it before it is made.
 //! So a change is either seen by the read, or finds the record, even while the reconcile still runs.
 
-mod follow;
-mod ledger;
+mod dependencies;
+mod read_index;
 mod record;
 mod run;
 
 use std::{fmt, sync::Arc};
 
-pub(super) use self::run::{Dependencies, Run, Written};
+pub(super) use self::{
+    dependencies::Dependencies,
+    run::{Run, Written},
+};
 use super::Predicate;
-use crate::read::{
+use crate::{
     Reader,
-    tracking::{SCOPE, Scope},
+    cache::hooks::tracking::{TASK, TaskContext},
 };
 
 /// Says how the reads of some code count for a controller that
@@ -42,18 +45,18 @@ use crate::read::{
 /// ```
 #[derive(Clone)]
 #[must_use = "it applies only to what is run in its scope"]
-pub struct Tracking(Scope);
+pub struct Tracking(TaskContext);
 
 impl Tracking {
     /// The tracking of the calling code. Reads in its scope count for the same reconcile, until the
     /// object's next one starts.
     pub fn current() -> Self {
-        Self(SCOPE.try_with(Scope::clone).unwrap_or_default())
+        Self(TASK.try_with(TaskContext::clone).unwrap_or_default())
     }
 
     /// Reads in its scope trigger nothing, and are not reported as untracked.
     pub fn off() -> Self {
-        Self(Scope {
+        Self(TaskContext {
             tracks_reads: false,
             ..Self::current().0
         })
@@ -77,12 +80,12 @@ impl Tracking {
 
     /// Runs a future under this tracking, in whichever task polls it.
     pub fn scope<F: Future>(self, future: F) -> impl Future<Output = F::Output> {
-        SCOPE.scope(self.0, future)
+        TASK.scope(self.0, future)
     }
 
     /// Calls a function under this tracking, on whichever thread.
     pub fn sync_scope<T>(self, function: impl FnOnce() -> T) -> T {
-        SCOPE.sync_scope(self.0, function)
+        TASK.sync_scope(self.0, function)
     }
 }
 

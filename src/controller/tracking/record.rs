@@ -1,11 +1,11 @@
 //! The reads of one reconcile, packed into one allocation.
 
 use crate::{
-    controller::key::Key,
-    read::tracking::{Until, UpdateTest},
+    cache::hooks::tracking::{Until, UpdateTest},
+    syntax::key::Key,
 };
 
-/// The place of a kind in the [`Ledger`](super::ledger::Ledger).
+/// The place of a kind in the [`ReadIndex`](super::index::ReadIndex).
 pub(super) type KindId = usize;
 
 pub(super) struct Record {
@@ -46,7 +46,7 @@ pub(super) struct Filter<'a> {
     /// For each term: the position of its extractor in the kind, whether the value must be present
     /// or absent, and the value.
     pub(super) terms: Vec<(usize, bool, &'a str)>,
-    /// The anchors under which the ledger indexes this filter.
+    /// The anchors under which the index indexes this filter.
     pub(super) anchors: Vec<u64>,
     /// The place of its predicate in the record.
     pub(super) test: Option<usize>,

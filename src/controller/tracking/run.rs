@@ -1,79 +1,25 @@
 //! The observer to which one reconcile reports its reads and writes.
 
 use std::{
-    collections::{HashMap, HashSet},
     fmt::Display,
     sync::{Arc, Weak},
 };
 
-use futures::{StreamExt, channel::mpsc, stream};
+use futures::{StreamExt, stream};
 use parking_lot::Mutex;
 
-use super::{
-    Dependency, Tracking, follow,
-    ledger::{Ledger, TrackedKind},
-    record::KindId,
-};
+use super::{Tracking, dependencies::Dependencies, read_index::ReadIndex, record::KindId};
 use crate::{
-    controller::{
-        error::Problem,
-        intake::{Signal, Signals},
-        key::Key,
+    cache::hooks::{
+        Extent, Informer,
+        tracking::{Observer, Read, TaskContext, Until, UpdateTest},
     },
-    informer::Informer,
-    read::tracking::{Observer, Read, Scope, Until, UpdateTest},
+    controller::{error::Problem, signal::Signal},
+    syntax::key::{Key, Span},
 };
 
-/// What the objects of one controller have read.
-pub(in crate::controller) struct Dependencies {
-    /// No function of the user's is called under this lock.
-    pub(super) ledger: Mutex<Ledger>,
-    /// The kinds whose reads have been reported as untracked, each with whether that was for a get
-    /// that found nothing.
-    reported: Mutex<HashSet<(String, bool)>>,
-    /// Leads to the controller's intake. Sending fails once that has ended.
-    intake: mpsc::UnboundedSender<Signals>,
-}
-
-impl Dependencies {
-    pub(in crate::controller) fn new(intake: mpsc::UnboundedSender<Signals>) -> Arc<Self> {
-        Arc::new(Self {
-            ledger: Mutex::default(),
-            reported: Mutex::default(),
-            intake,
-        })
-    }
-
-    pub(in crate::controller) fn forget(&self, key: &Key) {
-        let record = self.ledger.lock().forget(key);
-        drop(record);
-    }
-
-    pub(in crate::controller) fn of(&self, key: &Key) -> Vec<Dependency> {
-        self.ledger.lock().describe(key)
-    }
-
-    /// The kind's number in the ledger. The first read of a kind adds it, and subscribes to its
-    /// events.
-    fn kind_id(self: &Arc<Self>, ledger: &mut Ledger, informer: &Arc<Informer>) -> KindId {
-        let is_it = |kind: &TrackedKind| kind.informer.as_ptr() == Arc::as_ptr(informer);
-        ledger.kinds.iter().position(is_it).unwrap_or_else(|| {
-            let (id, (recheck, rechecks)) = (ledger.kinds.len(), mpsc::unbounded());
-            ledger.kinds.push(TrackedKind {
-                informer: Arc::downgrade(informer),
-                extractors: Vec::new(),
-                waits: HashMap::new(),
-                recheck,
-            });
-            let signals = follow::signals(self.clone(), informer, id, rechecks);
-            let _ = self.intake.unbounded_send(signals);
-            id
-        })
-    }
-}
-
-/// The kind, the namespace and the name of an object.
-pub(in crate::controller) type Written = (Arc<Informer>, Box<str>, Box<str>);
+/// An object, with its kind.
+pub(in crate::controller) type Written = (Arc<Informer>, Key);
 
 /// One reconcile. A task that it has spawned may keep this for longer than the controller runs.
 pub(in crate::controller) struct Run {
@@ -90,7 +36,7 @@ impl Run {
     /// Starts to observe a reconcile, and empties the record of the object's last one.
     pub(in crate::controller) fn begin(key: &Key, into: Option<&Arc<Dependencies>>) -> Arc<Self> {
         let tracked = into.map(|dependencies| {
-            let (number, _old) = dependencies.ledger.lock().begin(key);
+            let (number, _old) = dependencies.read_index.lock().begin(key);
             (Arc::downgrade(dependencies), number)
         });
         Arc::new(Self {
@@ -101,7 +47,7 @@ impl Run {
     }
 
     pub(in crate::controller) fn tracking(self: &Arc<Self>) -> Tracking {
-        Tracking(Scope {
+        Tracking(TaskContext {
             observer: Some(self.clone()),
             tracks_reads: self.tracked.is_some(),
             tests: Vec::new(),
@@ -111,7 +57,7 @@ impl Run {
     /// Ends the reconcile, and returns the objects that it wrote.
     pub(in crate::controller) fn end(&self) -> Vec<Written> {
         if let Some((dependencies, number)) = self.dependencies()
-            && let Some(record) = dependencies.ledger.lock().record(&self.key, number)
+            && let Some(record) = dependencies.read_index.lock().record(&self.key, number)
         {
             record.shrink();
         }
@@ -124,14 +70,14 @@ impl Run {
     }
 
     /// Calls `add` unless the object has gone, or its next reconcile has begun.
-    fn note(&self, kind: &Arc<Informer>, add: impl FnOnce(&mut Ledger, (&Key, u64), KindId)) {
+    fn note(&self, kind: &Arc<Informer>, add: impl FnOnce(&mut ReadIndex, (&Key, u64), KindId)) {
         let Some((dependencies, number)) = self.dependencies() else {
             return;
         };
-        let mut ledger = dependencies.ledger.lock();
-        if ledger.record(&self.key, number).is_some() {
-            let kind = dependencies.kind_id(&mut ledger, kind);
-            add(&mut ledger, (&self.key, number), kind);
+        let mut read_index = dependencies.read_index.lock();
+        if read_index.record(&self.key, number).is_some() {
+            let kind = dependencies.kind_id(&mut read_index, kind);
+            add(&mut read_index, (&self.key, number), kind);
         }
     }
 }
@@ -146,16 +92,16 @@ impl Observer for Run {
     ) {
         // No object has an empty name.
         if !matches!(read, Read::Get("")) {
-            self.note(kind, |ledger, run, kind| {
-                ledger.add(run, (kind, namespace), read, test)
+            self.note(kind, |read_index, run, kind| {
+                read_index.add(run, (kind, namespace), read, test)
             });
         }
     }
 
     fn wait(&self, kind: &Arc<Informer>, namespace: &str, until: Until) {
-        let stamp = kind.read(|state| state.list_stamp(namespace));
-        self.note(kind, |ledger, run, kind| {
-            ledger.add_wait(run, kind, (until, namespace.into()), stamp);
+        let stamp = kind.read(|state| Extent::new(state, Span::of(namespace)).list_stamp());
+        self.note(kind, |read_index, run, kind| {
+            read_index.add_wait(run, kind, (until, namespace.into()), stamp);
         });
     }
 
@@ -176,9 +122,9 @@ impl Observer for Run {
         }
     }
 
-    fn wrote(&self, kind: &Arc<Informer>, namespace: &str, name: &str) {
+    fn wrote(&self, kind: &Arc<Informer>, object: Key) {
         if let Some(writes) = &mut *self.writes.lock() {
-            writes.push((kind.clone(), namespace.into(), name.into()));
+            writes.push((kind.clone(), object));
         }
     }
 }

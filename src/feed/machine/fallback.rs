@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use crate::{
     error::Failure,
     plan::WatchSpec,
-    transport::{ListFilter, ShardSelector, Watch},
+    transport::{Cooldown, ListFilter, ShardSelector},
 };
 
 const FOR_A_WHILE: Duration = Duration::from_secs(10 * 60);
@@ -24,7 +24,7 @@ pub(in crate::feed) enum StreamVerdict {
     /// The failure may have been chance, and says nothing about streaming lists.
     Unknown,
     /// A server whose etcd is too old answers 500, but so does one that is in trouble for a moment.
-    Doubtful,
+    Suspected,
     /// The feature is off, or the end of the list never comes.
     Unsupported,
 }
@@ -33,10 +33,9 @@ impl StreamVerdict {
     /// `None` for a failure that a paged list would have too.
     pub(super) fn of(failure: &Failure) -> Option<Self> {
         match (failure, failure.code()) {
-            (Failure::Timeout(Watch::AWAITED), _) | (_, Some(400 | 405 | 422)) => {
-                Some(Self::Unsupported)
-            }
-            (_, Some(500)) => Some(Self::Doubtful),
+            _ if *failure == Failure::SILENT_WATCH => Some(Self::Unsupported),
+            (_, Some(400 | 405 | 422)) => Some(Self::Unsupported),
+            (_, Some(500)) => Some(Self::Suspected),
             (Failure::Connection(_) | Failure::Malformed(_), _) | (_, Some(410 | 504)) => {
                 Some(Self::Unknown)
             }
@@ -48,22 +47,22 @@ impl StreamVerdict {
 /// Whether to try streaming lists for one kind.
 #[derive(Default)]
 pub(in crate::feed) struct Streaming {
-    was_doubtful: bool,
-    off_until: Option<Instant>,
+    was_suspected: bool,
+    off: Cooldown,
 }
 
 impl Streaming {
     pub(in crate::feed) fn is_worth_trying(&self, now: Instant) -> bool {
-        self.off_until.is_none_or(|until| until <= now)
+        !self.off.is_on(now)
     }
 
     pub(in crate::feed) fn note(&mut self, verdict: StreamVerdict, now: Instant) {
         match verdict {
             StreamVerdict::Works => *self = Self::default(),
             StreamVerdict::Unknown => {}
-            StreamVerdict::Doubtful if !self.was_doubtful => self.was_doubtful = true,
-            StreamVerdict::Doubtful | StreamVerdict::Unsupported => {
-                self.off_until = Some(now + FOR_A_WHILE)
+            StreamVerdict::Suspected if !self.was_suspected => self.was_suspected = true,
+            StreamVerdict::Suspected | StreamVerdict::Unsupported => {
+                self.off = Cooldown::until(now + FOR_A_WHILE)
             }
         }
     }
@@ -77,7 +76,7 @@ pub(in crate::feed) struct Exclusions {
     /// The selector by which the latest list or watch asked for just a replica's share.
     shard: ShardSelector,
     /// After a refusal: how many bytes of exclusions may be sent, and until when that limit holds.
-    reduced: Option<(usize, Instant)>,
+    reduced: Option<(usize, Cooldown)>,
 }
 
 fn url_bytes(namespace: &str) -> usize {
@@ -116,7 +115,7 @@ impl Exclusions {
         all: impl Iterator<Item = &'a Arc<str>>,
         now: Instant,
     ) -> bool {
-        self.reduced.take_if(|(_, until)| *until <= now);
+        self.reduced.take_if(|(_, cooldown)| !cooldown.is_on(now));
         let (room, mut bytes) = (self.reduced.map_or(EXCLUSION_BYTES, |(room, _)| room), 0);
         let fitting = all.take_while(|namespace| {
             bytes += url_bytes(namespace);
@@ -140,7 +139,7 @@ impl Exclusions {
             }
             _ => return false,
         };
-        self.reduced = Some((room, now + FOR_A_WHILE));
+        self.reduced = Some((room, Cooldown::until(now + FOR_A_WHILE)));
         true
     }
 }

@@ -5,6 +5,8 @@ use std::{ops::Range, time::Duration};
 use fastrand::Rng;
 use tokio::time::Instant;
 
+use crate::transport::Cooldown;
+
 /// The range of timeouts that a watch asks the server for. The spread keeps branches from all
 /// coming back together.
 const WATCH_SECONDS: Range<u64> = 240..290;
@@ -54,8 +56,8 @@ pub(super) struct Liveness {
     patience: Duration,
     /// For how long a watch had been idle when it was cut.
     idle_limit: Option<Duration>,
-    /// Until when watches are ended before `idle_limit`. It is set once two were cut at that limit.
-    idle_limit_until: Option<Instant>,
+    /// While it is on, watches are ended before `idle_limit`. It is set once two were cut at that limit.
+    long_watches: Cooldown,
 }
 
 impl Liveness {
@@ -70,7 +72,7 @@ impl Liveness {
             confirmed_at: now,
             patience: silence.mul_f64(1.01 + rng.f64() / 10.0),
             idle_limit: None,
-            idle_limit_until: None,
+            long_watches: Cooldown::default(),
         }
     }
 
@@ -87,7 +89,7 @@ impl Liveness {
         if self.proof != Proof::Bookmarks {
             end_within(self.silence);
         }
-        if self.idle_limit_until.is_some_and(|until| now < until) {
+        if self.long_watches.is_on(now) {
             self.idle_limit.into_iter().for_each(end_within);
         }
         if self.is_starved(STARVED) {
@@ -116,7 +118,7 @@ impl Liveness {
     }
 
     /// When the server must be probed, unless it brings news before.
-    pub(super) fn doubt_at(&self) -> Instant {
+    pub(super) fn probe_at(&self) -> Instant {
         self.confirmed_at + self.patience
     }
 
@@ -191,8 +193,8 @@ impl Liveness {
             .idle_limit
             .is_some_and(|limit| limit.abs_diff(idle) <= limit / 10);
         if is_expected {
-            self.idle_limit_until = Some(now + IDLE_LIMIT_LIFE);
-        } else if self.idle_limit_until.is_none_or(|until| until <= now) {
+            self.long_watches = Cooldown::until(now + IDLE_LIMIT_LIFE);
+        } else if !self.long_watches.is_on(now) {
             self.idle_limit = Some(idle);
         }
         is_expected

@@ -18,7 +18,7 @@ use tokio::time::Instant;
 
 pub(super) use self::{
     fallback::{Exclusions, StreamVerdict, Streaming},
-    step::{Demand, ListForm, Notice, Outcome, Step, TurnFor},
+    step::{Demand, ListForm, Notice, Outcome, PermitFor, Step},
 };
 use self::{
     liveness::Liveness,
@@ -27,7 +27,7 @@ use self::{
 use crate::{
     config::Limits,
     error::Failure,
-    transport::{Backoff, Trouble},
+    transport::{Retries, Trouble},
 };
 
 /// With more namespaces than this to list, one list of everything is the cheaper way.
@@ -47,7 +47,7 @@ pub(super) struct Machine {
     /// The step that [`next`](Self::next) last returned.
     step: Step,
     open: Option<OpenWatches>,
-    turn: ListQueue,
+    permit: ListQueue,
     recovery: Recovery,
     liveness: Liveness,
     pub(super) exclusions: Exclusions,
@@ -60,7 +60,7 @@ pub(super) struct Machine {
     trouble: Option<Trouble>,
     /// When the silence began, if a watch was given up for it without a failure being reported.
     silent_since: Option<Instant>,
-    backoff: Backoff,
+    backoff: Retries,
     wait: Option<Duration>,
     response_timeout: Duration,
     watch_silence: Duration,
@@ -80,7 +80,7 @@ impl Machine {
         Self {
             step: Step::BackOff(Duration::ZERO),
             open: None,
-            turn: ListQueue::NotNeeded,
+            permit: ListQueue::NotNeeded,
             recovery: Recovery::new(),
             liveness: Liveness::new(limits.watch_silence, now, &mut rng),
             exclusions: Exclusions::default(),
@@ -89,7 +89,7 @@ impl Machine {
             last_failure: None,
             trouble: None,
             silent_since: None,
-            backoff: Backoff::default(),
+            backoff: Retries::default(),
             wait: None,
             response_timeout: limits.response_timeout,
             watch_silence: limits.watch_silence,
@@ -107,10 +107,10 @@ impl Machine {
         self.open.is_some()
     }
 
-    /// Whether the feed needs its list turn. The shell gives the turn back whenever this is
+    /// Whether the feed needs its list permit. The shell gives the permit back whenever this is
     /// `false`.
-    pub(super) fn holds_turn(&self) -> bool {
-        self.turn == ListQueue::Held
+    pub(super) fn holds_permit(&self) -> bool {
+        self.permit == ListQueue::Held
     }
 
     /// Whether the next request is given longer, because the answer to the last did not begin in
@@ -121,18 +121,18 @@ impl Machine {
 
     pub(super) fn next(&mut self, demand: &Demand, now: Instant) -> Step {
         demand.probed_at.inspect(|at| self.liveness.confirm(*at));
-        if self.recovers_at().is_some_and(|at| at <= now) && now < self.liveness.doubt_at() {
+        if self.recovers_at().is_some_and(|at| at <= now) && now < self.liveness.probe_at() {
             self.trouble = None;
         }
         let mut step = self.choose(demand, now);
         match step {
-            Step::Probe { .. } | Step::List(_) | Step::ListNamespace(_) if self.holds_turn() => {
+            Step::Probe { .. } | Step::List(_) | Step::ListNamespace(_) if self.holds_permit() => {
                 self.begin(&step, now);
             }
             Step::Probe { .. } | Step::List(_) | Step::ListNamespace(_) => {
                 step = self.queue(demand, now)
             }
-            _ => self.turn = ListQueue::NotNeeded,
+            _ => self.permit = ListQueue::NotNeeded,
         }
         self.step = step.clone();
         step
@@ -159,7 +159,7 @@ impl Machine {
         if self.recovery.rung == Rung::Relist || demand.all || demand.namespaces > most_apart {
             return Step::List(self.list_form(demand));
         }
-        if self.recovery.rung == Rung::Probe || is_open && self.liveness.doubt_at() <= now {
+        if self.recovery.rung == Rung::Probe || is_open && self.liveness.probe_at() <= now {
             let as_list = self.recovery.probes_as_list();
             return Step::Probe { as_list };
         }
@@ -178,14 +178,14 @@ impl Machine {
             return Step::ReviewExclusions;
         }
         let deadlines = [
-            Some(self.liveness.doubt_at()),
+            Some(self.liveness.probe_at()),
             self.recovers_at(),
             review_at,
             demand.deletes_due_at,
         ];
         Step::Wait {
             until: deadlines.into_iter().flatten().min(),
-            turn: None,
+            permit: None,
         }
     }
 
@@ -203,19 +203,19 @@ impl Machine {
         }
     }
 
-    /// Waits for a turn. The open watches go on meanwhile, so waiting alone makes nothing stale.
+    /// Waits for a permit. The open watches go on meanwhile, so waiting alone makes nothing stale.
     fn queue(&mut self, demand: &Demand, now: Instant) -> Step {
-        let since = match self.turn {
+        let since = match self.permit {
             ListQueue::AwaitedSince(since) => since,
             _ => now,
         };
-        self.turn = ListQueue::AwaitedSince(since);
-        let is_in_doubt =
-            self.has_version.is_some() && (!self.is_watching() || self.liveness.doubt_at() <= now);
+        self.permit = ListQueue::AwaitedSince(since);
+        let is_unconfirmed =
+            self.has_version.is_some() && (!self.is_watching() || self.liveness.probe_at() <= now);
         let stale_at = since.checked_add(self.response_timeout);
-        let mut stale_at = stale_at.filter(|_| is_in_doubt && self.trouble.is_none());
+        let mut stale_at = stale_at.filter(|_| is_unconfirmed && self.trouble.is_none());
         if stale_at.take_if(|at| *at <= now).is_some() {
-            let failure = Failure::Timeout("a turn among the lists in flight");
+            let failure = Failure::timeout("a permit among the lists in flight");
             self.trouble = Some(Trouble::after(None, failure, since));
         }
         let may_act = self.recovery.rung == Rung::Nothing;
@@ -223,15 +223,15 @@ impl Machine {
             stale_at,
             demand.deletes_due_at.filter(|_| may_act),
             self.recovers_at().filter(|at| now < *at),
-            Some(self.liveness.doubt_at()).filter(|at| now < *at),
+            Some(self.liveness.probe_at()).filter(|at| now < *at),
         ];
-        let is_retry = self.trouble.is_some() || is_in_doubt;
+        let is_retry = self.trouble.is_some() || is_unconfirmed;
         Step::Wait {
             until: deadlines.into_iter().flatten().min(),
-            turn: Some(if is_retry {
-                TurnFor::Retry
+            permit: Some(if is_retry {
+                PermitFor::Retry
             } else {
-                TurnFor::FirstTry
+                PermitFor::FirstTry
             }),
         }
     }

@@ -1,6 +1,6 @@
 //! The ladder of recovery: when one step fails twice, a stronger one is tried.
 
-use crate::{error::Failure, feed::Suspicion};
+use crate::{error::Failure, feed::Rediscovery};
 
 /// What must succeed before a watch may go on from where the last one ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -68,21 +68,12 @@ impl Recovery {
 
     /// Notes a failure, and chooses the next rung. It may return a reason to ask discovery about
     /// the kind, which is the last resort after a list.
-    pub(super) fn fail(&mut self, attempt: Attempt, failure: &Failure) -> Option<Suspicion> {
-        // These are about the server or the client as a whole, so no other step would fare better.
-        let is_general = matches!(failure.code(), Some(401 | 429 | 502 | 503));
+    pub(super) fn fail(&mut self, attempt: Attempt, failure: &Failure) -> Option<Rediscovery> {
+        let is_general = failure.is_general();
         let strikes = &mut self.strikes[attempt as usize];
         *strikes = strikes.saturating_add(u32::from(!is_general || attempt == Attempt::Probe));
         let again = self.has_failed_twice(attempt) && !is_general;
 
-        let is_cursor_lost = matches!(failure.code(), Some(404 | 410))
-            || matches!(
-                failure,
-                Failure::Malformed(_)
-                    | Failure::MemoryLimit(_)
-                    | Failure::Rewound
-                    | Failure::Panicked
-            );
         // These failures do not lead to a relist, which would not help. If a list could succeed
         // where probes fail, the probe that is sent as a list finds that out.
         let is_beyond_a_list = matches!(
@@ -90,14 +81,15 @@ impl Recovery {
             (Attempt::Probe, Failure::Connection(_))
                 | (Attempt::Probe | Attempt::Watch, Failure::Forbidden { .. })
         );
-        let relists = attempt == Attempt::List || is_cursor_lost || again && !is_beyond_a_list;
+        let relists =
+            attempt == Attempt::List || failure.loses_cursor() || again && !is_beyond_a_list;
         self.climb(if relists { Rung::Relist } else { Rung::Probe });
 
-        let is_refused = matches!(failure.code(), Some(400 | 405 | 406 | 422 | 500));
+        let is_refused = failure.is_refusal_of_form();
         match failure {
-            _ if failure.code() == Some(404) => Some(Suspicion::Gone),
-            Failure::Malformed(why) if why == Failure::WRONG_SCOPE => Some(Suspicion::Changed),
-            _ => (attempt == Attempt::List && again && is_refused).then_some(Suspicion::Changed),
+            _ if failure.code() == Some(404) => Some(Rediscovery::Gone),
+            _ if *failure == Failure::WRONG_SCOPE => Some(Rediscovery::Changed),
+            _ => (attempt == Attempt::List && again && is_refused).then_some(Rediscovery::Changed),
         }
     }
 }

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use tokio::time::Instant;
 
 use super::StreamVerdict;
-use crate::{error::Failure, feed::Suspicion};
+use crate::{error::Failure, feed::Rediscovery};
 
 /// What the rest of the cache wants of a feed, and what it knows that the feed may use.
 #[derive(Debug, Clone, Default)]
@@ -32,7 +32,7 @@ pub(in crate::feed) enum Step {
     /// Reads the open watches, if any, until something happens or `until` has come.
     Wait {
         until: Option<Instant>,
-        turn: Option<TurnFor>,
+        permit: Option<PermitFor>,
     },
     BackOff(Duration),
     /// Asks the server which version it is at; see [`Endpoint::version`](crate::transport::Endpoint::version).
@@ -48,9 +48,9 @@ pub(in crate::feed) enum Step {
     ReviewExclusions,
 }
 
-/// Why a feed waits for a turn among the lists in flight.
+/// Why a feed waits for a permit among the lists in flight.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(in crate::feed) enum TurnFor {
+pub(in crate::feed) enum PermitFor {
     FirstTry,
     Retry,
 }
@@ -97,6 +97,6 @@ pub(in crate::feed) enum Outcome {
 /// What the other feeds of the kind, or the supervisor, should know.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(in crate::feed) enum Notice {
-    Suspect(Suspicion),
+    Rediscover(Rediscovery),
     Streaming(StreamVerdict),
 }

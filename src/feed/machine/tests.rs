@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use super::*;
-use crate::{feed::Suspicion, transport::Watch};
+use crate::feed::Rediscovery;
 
 const SECOND: Duration = Duration::from_secs(1);
 const PROBE: Step = Step::Probe { as_list: false };
@@ -19,7 +19,7 @@ fn status(code: u16) -> Failure {
 }
 
 fn cut() -> Failure {
-    Failure::Connection("reset".to_owned())
+    Failure::connection("reset")
 }
 
 fn listed(has_version: bool) -> Outcome {
@@ -50,11 +50,13 @@ impl Rig {
         rig
     }
 
-    /// The next step, after any back-off and with a turn if it needs one.
+    /// The next step, after any back-off and with a permit if it needs one.
     fn next(&mut self) -> Step {
         loop {
             match self.machine.next(&self.demand, self.now) {
-                Step::Wait { turn: Some(_), .. } => drop(self.tell(Outcome::TurnCame)),
+                Step::Wait {
+                    permit: Some(_), ..
+                } => drop(self.tell(Outcome::TurnCame)),
                 Step::BackOff(wait) => self.now += wait,
                 step => return step,
             }
@@ -129,7 +131,7 @@ fn failures_climb_from_probe_to_relist_to_discovery() {
     rig.fail_watch(status(500));
     assert_eq!(rig.expect(PAGED, Outcome::Failed(status(500))), None);
     let notice = rig.expect(PAGED, Outcome::Failed(status(500)));
-    assert_eq!(notice, Some(Notice::Suspect(Suspicion::Changed)));
+    assert_eq!(notice, Some(Notice::Rediscover(Rediscovery::Changed)));
 }
 
 #[test]
@@ -281,7 +283,13 @@ fn waiting_for_a_turn_makes_a_feed_stale_only_if_it_has_no_watch() {
         rig.demand.all = true;
         for seconds in [0, 31] {
             let step = rig.machine.next(&rig.demand, rig.now + SECOND * seconds);
-            assert!(matches!(step, Step::Wait { turn: Some(_), .. }));
+            assert!(matches!(
+                step,
+                Step::Wait {
+                    permit: Some(_),
+                    ..
+                }
+            ));
         }
         assert_eq!(rig.is_well(), has_watch);
     }
@@ -295,7 +303,7 @@ fn from_any_state_it_never_spins_and_heals() {
     let others = [
         cut(),
         Failure::NO_RESPONSE,
-        Failure::Timeout(Watch::AWAITED),
+        Failure::SILENT_WATCH,
         Failure::Rewound,
     ];
     let failures = [&failures[..], &others[..]].concat();
@@ -321,11 +329,13 @@ fn from_any_state_it_never_spins_and_heals() {
                     rig.now += wait;
                     Outcome::Done
                 }
-                (Step::Wait { until, turn }, failure) => {
+                (Step::Wait { until, permit }, failure) => {
                     assert!(until.is_none_or(|until| until > rig.now), "seed {seed}");
                     match failure.filter(|_| rig.machine.is_watching()) {
                         Some(failure) => Outcome::WatchFailed { watch: 0, failure },
-                        None if turn.is_some() && (until.is_none() || !is_stormy || rng.bool()) => {
+                        None if permit.is_some()
+                            && (until.is_none() || !is_stormy || rng.bool()) =>
+                        {
                             Outcome::TurnCame
                         }
                         None if rig.machine.is_watching() && round % 2 == 0 => Outcome::Heard {

@@ -8,10 +8,7 @@ use super::{
     Demand, ListForm, ListQueue, Machine, Notice, OpenWatches, Outcome, Step, StreamVerdict,
     recovery::{Attempt, Rung},
 };
-use crate::{
-    error::Failure,
-    transport::{Trouble, Watch},
-};
+use crate::{error::Failure, transport::Trouble};
 
 /// A watch that has lasted this long ends the back-off.
 const STEADY: Duration = Duration::from_secs(5);
@@ -28,7 +25,7 @@ impl Machine {
         let mut notice = None;
         match event {
             Outcome::Done => self.finish(now),
-            Outcome::TurnCame => self.turn = ListQueue::Held,
+            Outcome::TurnCame => self.permit = ListQueue::Held,
             Outcome::Listed {
                 has_version,
                 is_watching,
@@ -58,8 +55,10 @@ impl Machine {
                 self.trouble = None;
             }
             // Nothing is wrong with the server or the cursors, so the same step is taken again.
-            Outcome::Failed(failure) if failure.needs_json() => {}
-            Outcome::WatchFailed { failure, .. } if failure.needs_json() => self.close(now),
+            Outcome::Failed(failure) if failure == Failure::NEEDS_JSON => {}
+            Outcome::WatchFailed { failure, .. } if failure == Failure::NEEDS_JSON => {
+                self.close(now)
+            }
             Outcome::WatchFailed { watch, failure } => {
                 notice = self.watch_failed(watch, failure, now)
             }
@@ -142,17 +141,17 @@ impl Machine {
             (open.has_brought_news, now - open.opened_at >= STEADY);
         self.close(now);
         let is_failure = match &failure {
-            Failure::Timeout(Watch::AWAITED) => {
+            _ if failure == Failure::SILENT_WATCH => {
                 self.silent_since = now.checked_sub(self.watch_silence);
                 self.liveness.was_silent()
             }
-            Failure::Connection(how) => {
+            Failure::Connection(_) => {
                 if has_brought_news || was_steady {
                     self.backoff.reset();
                     self.recovery.succeed(Attempt::Watch);
                 }
                 // A server ends a watch that has fallen behind in a burst. Waiting would make that worse.
-                let fell_behind = has_brought_news && how == Watch::ENDED_EARLY;
+                let fell_behind = has_brought_news && failure == Failure::ENDED_EARLY;
                 !(self.liveness.was_cut(watch, now) || fell_behind)
             }
             _ => true,
@@ -180,9 +179,7 @@ impl Machine {
             }
             // While the watch goes on, a refused probe is no failure. It still shows that the
             // server is there.
-            Step::Probe { .. }
-                if self.is_watching() && matches!(failure.code(), Some(401 | 403 | 429)) =>
-            {
+            Step::Probe { .. } if self.is_watching() && failure.is_turned_away() => {
                 self.liveness.confirm(now);
                 return None;
             }
@@ -196,7 +193,7 @@ impl Machine {
 
     fn fail(&mut self, attempt: Attempt, failure: Failure, now: Instant) -> Option<Notice> {
         self.close(now);
-        let suspicion = self.recovery.fail(attempt, &failure);
+        let rediscovery = self.recovery.fail(attempt, &failure);
         // A list that waits for a watch must not wait for one that never opens.
         if self.has_version == Some(false) && self.recovery.has_failed_twice(Attempt::Watch) {
             self.has_version = Some(true);
@@ -207,6 +204,6 @@ impl Machine {
         self.last_failure = Some(failure.clone());
         let since = self.silent_since.take().unwrap_or(now);
         self.trouble = Some(Trouble::after(self.trouble.take(), failure, since));
-        suspicion.map(Notice::Suspect)
+        rediscovery.map(Notice::Rediscover)
     }
 }

@@ -14,7 +14,8 @@ use crate::{
         machine::{ListForm, Outcome},
         pace::Pace,
     },
-    store::{Header, ObjectKey, Version},
+    store::{Header, Version},
+    syntax::key::Key,
     transport::{Endpoint, Line, ListFilter, Raw, Watch},
 };
 
@@ -129,7 +130,7 @@ impl<D: Destination> Shell<D> {
             }
         }
         self.deletes.end_check(began, Instant::now());
-        feed.advance(false, |progress| progress.release());
+        feed.advance(None, |progress| progress.release());
         Ok(Outcome::Done)
     }
 }
@@ -140,7 +141,7 @@ async fn survivors(
     deletes: &UnconfirmedDeletes,
     endpoint: Endpoint,
     check: Check,
-) -> Result<(Check, Option<Version>, BTreeMap<ObjectKey, Raw>), Failure> {
+) -> Result<(Check, Option<Version>, BTreeMap<Key, Raw>), Failure> {
     let filters = match &check.name {
         Some(name) => ListFilter::all_named(&feed.key.spec, name),
         None => ListFilter::all_of(&feed.key.spec, &[]),
@@ -151,7 +152,7 @@ async fn survivors(
         let Header {
             namespace, name, ..
         } = Report::read(&feed.kind, raw, false)?.header;
-        let key = (namespace.into(), name.into());
+        let key = Key::new(&namespace, &name);
         found.extend(deletes.has(&key).then(|| (key, raw.copied())));
         Ok(())
     };

@@ -17,9 +17,9 @@ use self::watch::{Heard, Watches};
 use super::{
     Destination, Feed,
     deletes::UnconfirmedDeletes,
-    group::ListTurn,
+    group::ListPermit,
     handle::Refresh,
-    machine::{Demand, Machine, Notice, Outcome, Step, TurnFor},
+    machine::{Demand, Machine, Notice, Outcome, PermitFor, Step},
     pace::Pace,
 };
 use crate::{error::Failure, transport::Endpoint};
@@ -39,9 +39,9 @@ struct Shell<D> {
     refreshed: Vec<Refresh>,
     /// The version of the routes' exclusions that the machine's were chosen from.
     exclusions_version: u64,
-    turn: Option<ListTurn>,
+    permit: Option<ListPermit>,
     /// Kept from one wait to the next, so that an event does not cost the feed its place in line.
-    awaited_turn: Option<BoxFuture<'static, ListTurn>>,
+    awaited_turn: Option<BoxFuture<'static, ListPermit>>,
     timer: Pin<Box<Sleep>>,
     pace: Pace,
 }
@@ -59,7 +59,7 @@ pub(super) async fn run<D: Destination>(feed: Arc<Feed>, destination: Arc<D>, cl
         refreshes: Vec::new(),
         refreshed: Vec::new(),
         exclusions_version: 0,
-        turn: None,
+        permit: None,
         awaited_turn: None,
         timer: Box::pin(sleep_until(now)),
         pace: Pace::default(),
@@ -76,14 +76,14 @@ pub(super) async fn run<D: Destination>(feed: Arc<Feed>, destination: Arc<D>, cl
 }
 
 impl<D: Destination> Shell<D> {
-    /// Tells the machine what happened and gets the next step. The watches, the list turn and
+    /// Tells the machine what happened and gets the next step. The watches, the list permit and
     /// health are updated to match its state.
     fn decide(&mut self, event: Outcome) -> Step {
         let now = Instant::now();
         let is_line = matches!(event, Outcome::Heard { .. });
         let was_request = matches!(event, Outcome::Failed(_));
         match self.machine.handle(event, &self.demand, now) {
-            Some(Notice::Suspect(suspicion)) => self.feed.group.suspect(suspicion),
+            Some(Notice::Rediscover(rediscovery)) => self.feed.group.rediscover(rediscovery),
             Some(Notice::Streaming(verdict)) => {
                 tracing::debug!(kind = %self.feed.kind, ?verdict, "whether the server streams lists");
                 self.feed.group.streaming.lock().note(verdict, now);
@@ -106,10 +106,16 @@ impl<D: Destination> Shell<D> {
         if !self.machine.is_watching() {
             self.watches = Watches::default();
         }
-        if !self.machine.holds_turn() {
-            self.turn = None;
+        if !self.machine.holds_permit() {
+            self.permit = None;
         }
-        if !matches!(step, Step::Wait { turn: Some(_), .. }) {
+        if !matches!(
+            step,
+            Step::Wait {
+                permit: Some(_),
+                ..
+            }
+        ) {
             self.awaited_turn = None;
         }
         step
@@ -148,7 +154,7 @@ impl<D: Destination> Shell<D> {
     async fn carry_out(&mut self, step: Step) -> Result<Outcome, Failure> {
         // Boxed, so that an idle feed does not hold the space that a request needs.
         let request = match step {
-            Step::Wait { until, turn } => return self.wait(until, turn).await,
+            Step::Wait { until, permit } => return self.wait(until, permit).await,
             Step::BackOff(_) if !self.refreshes.is_empty() => return Ok(Outcome::Done),
             Step::BackOff(wait) => {
                 Box::pin(self.feed.back_off(wait)).await;
@@ -170,10 +176,15 @@ impl<D: Destination> Shell<D> {
     async fn wait(
         &mut self,
         until: Option<Instant>,
-        turn: Option<TurnFor>,
+        permit: Option<PermitFor>,
     ) -> Result<Outcome, Failure> {
-        if let Some(purpose) = turn.filter(|_| self.awaited_turn.is_none()) {
-            self.awaited_turn = Some(self.feed.group.list_turn(purpose == TurnFor::Retry).boxed());
+        if let Some(purpose) = permit.filter(|_| self.awaited_turn.is_none()) {
+            self.awaited_turn = Some(
+                self.feed
+                    .group
+                    .list_permit(purpose == PermitFor::Retry)
+                    .boxed(),
+            );
         }
         if let Some(until) = until.filter(|until| *until != self.timer.deadline()) {
             self.timer.as_mut().reset(until);
@@ -182,8 +193,8 @@ impl<D: Destination> Shell<D> {
         let (watch, line) = tokio::select! {
             biased;
             () = self.feed.wake.notified() => return Ok(Outcome::Done),
-            Some(turn) = OptionFuture::from(self.awaited_turn.as_mut()) => {
-                (self.turn, self.awaited_turn) = (Some(turn), None);
+            Some(permit) = OptionFuture::from(self.awaited_turn.as_mut()) => {
+                (self.permit, self.awaited_turn) = (Some(permit), None);
                 return Ok(Outcome::TurnCame);
             }
             line = self.watches.next() => line,
@@ -236,5 +247,5 @@ async fn in_time<T>(
     list: impl Future<Output = Result<T, Failure>>,
 ) -> Result<T, Failure> {
     let listed = timeout(feed.group.context.limits.list_timeout, list).await;
-    listed.unwrap_or(Err(Failure::Timeout("a whole list")))
+    listed.unwrap_or(Err(Failure::timeout("a whole list")))
 }

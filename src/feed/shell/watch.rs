@@ -13,6 +13,7 @@ use crate::{
     error::Failure,
     feed::{Destination, Report, machine::Outcome},
     store::Version,
+    syntax::key::Key,
     transport::{Line, Watch},
 };
 
@@ -59,7 +60,9 @@ impl Watches {
         let patience = if sheds_buffer { QUIET } else { self.patience };
         let next = async move {
             let heard = match watch.next(patience).await {
-                Err(Failure::Timeout(Watch::AWAITED)) if sheds_buffer => Ok(Heard::Bloat),
+                Err(failure) if failure == Failure::SILENT_WATCH && sheds_buffer => {
+                    Ok(Heard::Bloat)
+                }
                 line => line.map(|line| line.map_or(Heard::End, Heard::Line)),
             };
             ((number, heard), watch)
@@ -101,7 +104,9 @@ impl<D: Destination> Shell<D> {
     }
 
     pub(super) fn follow(&mut self, watches: Vec<Watch>) {
+        // A quiet kind gets no bookmarks, and its branches must not all give their watches up at once.
         let patience = self.feed.group.context.limits.watch_silence;
+        let patience = patience - (patience / 10).mul_f64(fastrand::f64());
         let are_resumable = self.feed.progress(|progress| progress.is_resumable())
             && self.feed.status(|status| status.unidentified == 0);
         self.watches = Watches::new(watches, patience, are_resumable);
@@ -119,7 +124,7 @@ impl<D: Destination> Shell<D> {
             Line::Delete(raw) => (raw, true),
             Line::Bookmark { version, .. } => {
                 let is_news =
-                    feed.advance(false, |progress| progress.advance(watch, &version, true));
+                    feed.advance(None, |progress| progress.advance(watch, &version, true));
                 return Ok(heard(true, is_news));
             }
         };
@@ -135,10 +140,10 @@ impl<D: Destination> Shell<D> {
         } else if self.destination.holds(feed.id, namespace, name)
             && !feed.progress(|progress| progress.has_passed(namespace, name, report.as_of))
         {
-            self.deletes.add((namespace.into(), name.into()), &raw);
+            self.deletes.add(Key::new(namespace, name), &raw);
             feed.progress(|progress| progress.hold());
         }
-        feed.advance(true, |progress| {
+        feed.advance(Some(header), |progress| {
             progress.advance(watch, &header.version, false)
         });
         self.pace.after(&raw).await;

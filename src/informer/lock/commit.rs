@@ -45,7 +45,7 @@ impl Turn {
 
         for edit in edits.iter() {
             if informer.views.note_update(edit) {
-                self.breathe().await;
+                self.yield_if_on_worker().await;
             }
         }
 
@@ -94,7 +94,7 @@ impl Turn {
         let shrinks = self.finish(&edits, committed);
         for new in edits.iter().filter_map(Edit::arriving) {
             if informer.views.warm(new) {
-                self.breathe().await;
+                self.yield_if_on_worker().await;
             }
         }
         informer.context().keep_to_limits();
@@ -146,7 +146,7 @@ impl Turn {
         for new in edits.iter().filter_map(Edit::arriving) {
             values.push(extractor.values(new));
             if is_function {
-                self.breathe().await;
+                self.yield_if_on_worker().await;
             }
         }
         Some(values)
@@ -216,7 +216,7 @@ impl Turn {
         let queues = state.table.queues();
         queues
             .iter()
-            .for_each(|queue| queue.announce(edits, is_first_list, state.is_complete()));
+            .for_each(|queue| queue.announce(edits, is_first_list, state.has_synced()));
         Committed {
             outcome,
             shrinks: replaced.is_none() && state.table.take_shrinkage(),

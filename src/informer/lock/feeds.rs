@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use crate::{
-    feed::Feed,
-    informer::{Informer, InformerState, routing::Command},
+    feed::{self, Feed},
+    informer::{Informer, InformerState, resync::schedule_resyncs, routing::Command},
 };
 
 /// Changes to feeds' tasks, to be carried out once the lock is released. A task that is spawned on
@@ -32,8 +32,8 @@ impl FeedChanges {
         }
         state
             .group
-            .set_doubt(&mut state.doubtful, state.routing.is_suspended());
-        state.schedule_resyncs(informer);
+            .set_untrusted(&mut state.is_untrusted, state.routing.is_suspended());
+        schedule_resyncs(state, informer);
         changes
     }
 
@@ -41,6 +41,6 @@ impl FeedChanges {
         self.stopped.iter().for_each(|feed| feed.retire());
         self.started
             .iter()
-            .for_each(|feed| feed.start(informer.clone()));
+            .for_each(|feed| feed::start(feed, informer.clone()));
     }
 }

@@ -8,6 +8,9 @@ use crate::{
     store::{Extractor, IndexId, IndexTable},
 };
 
+/// The estimated bytes for each object in an index where no two objects have the same value.
+const INDEXED_BYTES: usize = 320;
+
 impl Informer {
     /// Adds an index that stays for good.
     pub(crate) fn add_index(&self, extractor: &Extractor) {
@@ -68,5 +71,19 @@ impl Informer {
         let gone = self.write(|state| state.table.take_indexes_on_demand(goes));
         let gone = gone.unwrap_or_default();
         self.in_background_if_many(gone.iter().map(IndexTable::len).sum(), move || drop(gone));
+    }
+
+    /// Notes that a filter with no index is about to look at `objects` of the kind's `total`.
+    /// Returns `true` if it has made an index for the filter instead.
+    pub(crate) fn index_if_due(
+        self: &Arc<Self>,
+        extractor: &Extractor,
+        objects: usize,
+        total: usize,
+    ) -> bool {
+        self.demand.note(extractor, objects, total)
+            && self.context().memory.room() > total * INDEXED_BYTES
+            && self.read(|state| state.table.may_index_on_demand(extractor))
+            && self.index_on_demand(extractor)
     }
 }

@@ -90,7 +90,7 @@ impl Informer {
                 (self.last_objects).get_or_init(|| state.table.objects().clone());
             }
             state.set_presence(Presence::Closed);
-            state.group.set_doubt(&mut state.doubtful, true);
+            state.group.set_untrusted(&mut state.is_untrusted, true);
             let tasks = (
                 std::mem::take(&mut state.feeds),
                 std::mem::take(&mut state.resyncs),
@@ -137,7 +137,7 @@ impl Informer {
     }
 
     pub(super) fn announce_change(&self) {
-        self.feeds.changed.notify_waiters();
+        self.feeds.wakeups.wake_all();
         self.context().health_changed.send_replace(());
     }
 
@@ -178,7 +178,7 @@ impl Turn {
 
     /// Lets other tasks run if this is on an async worker. Call it after each call of a user's
     /// code.
-    async fn breathe(&self) {
+    async fn yield_if_on_worker(&self) {
         if self.is_on_worker() {
             let_others_run().await;
         }

@@ -1,9 +1,5 @@
 //! What the parts of a cache know of its place among several replicas. The feature `replicas` has
 //! the election that decides it.
-#![cfg_attr(
-    not(all(feature = "replicas", feature = "controller")),
-    allow(dead_code, unused_imports)
-)]
 
 mod permits;
 
@@ -24,7 +20,7 @@ use crate::{
 
 pub(crate) struct Membership {
     pub(crate) permits: Arc<Permits>,
-    pub(crate) wish: watch::Sender<Wish>,
+    pub(crate) goal: watch::Sender<Goal>,
     /// How long running work may keep another replica waiting.
     pub(crate) drain_timeout: Duration,
     /// Once the replica has left: why its Lease was not released, if it was not.
@@ -36,7 +32,7 @@ pub(crate) struct Membership {
 
 /// What the program wants of its replica. It only ever moves down this list.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Wish {
+pub(crate) enum Goal {
     Stay,
     /// Once the running work has ended.
     Leave,
@@ -56,7 +52,7 @@ impl Membership {
     pub(crate) fn new(identity: String, is_sharded: bool, drain_timeout: Duration) -> Arc<Self> {
         Arc::new(Self {
             permits: Permits::new(is_sharded),
-            wish: watch::Sender::new(Wish::Stay),
+            goal: watch::Sender::new(Goal::Stay),
             drain_timeout,
             outcome: watch::Sender::new(None),
             left_at: OnceLock::new(),
@@ -69,9 +65,9 @@ impl Membership {
         })
     }
 
-    pub(crate) fn ask(&self, wish: Wish) {
-        self.wish
-            .send_modify(|earlier| *earlier = wish.max(*earlier));
+    pub(crate) fn ask(&self, goal: Goal) {
+        self.goal
+            .send_modify(|earlier| *earlier = goal.max(*earlier));
     }
 
     /// Says whether it differs from the last.

@@ -4,14 +4,14 @@
 //! gives [`Command`]s. A change to one namespace costs the same however many others there are.
 
 mod assignment;
-mod ledger;
 mod slot;
+mod tally;
 #[cfg(test)]
 mod tests;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use self::ledger::Ledger;
+use self::tally::Tally;
 pub(crate) use self::{
     assignment::Assignment,
     slot::{Route, Slot},
@@ -36,7 +36,7 @@ pub(crate) enum Command {
 pub(crate) struct Routing<R> {
     named: BTreeMap<Arc<str>, Slot<R>>,
     other: Slot<R>,
-    ledger: Ledger,
+    tally: Tally,
     /// Ticks with each plan and each finished list.
     clock: u64,
 }
@@ -71,7 +71,7 @@ impl<R> Routing<R> {
 
     /// Those of the [`slots`](Self::slots) that are not yet as the plan wants them.
     pub(crate) fn unsettled(&self) -> impl Iterator<Item = (Option<&Arc<str>>, &Slot<R>)> {
-        let named = self.ledger.unsettled.iter().map(|name| self.find(name));
+        let named = self.tally.unsettled.iter().map(|name| self.find(name));
         named.chain((!self.other.is_settled()).then_some((None, &self.other)))
     }
 
@@ -99,24 +99,24 @@ impl<R> Routing<R> {
 
     /// Whether every namespace in scope has been listed.
     pub(crate) fn serves_all(&self) -> bool {
-        self.ledger.unserved == 0
+        self.tally.unserved == 0
     }
 
     /// Whether the table holds objects of an earlier API version; see [`Slot::former`].
     pub(crate) fn is_suspended(&self) -> bool {
-        self.ledger.suspended > 0
+        self.tally.suspended > 0
     }
 
     pub(crate) fn resync_periods(&self) -> impl Iterator<Item = Duration> {
-        self.ledger.resyncs.keys().copied()
+        self.tally.resyncs.keys().copied()
     }
 
     pub(crate) fn key(&self, feed: FeedId) -> Option<&FeedKey> {
-        self.ledger.key(feed)
+        self.tally.key(feed)
     }
 
     pub(crate) fn due(&self, feed: FeedId) -> Due {
-        self.ledger.due(feed)
+        self.tally.due(feed)
     }
 
     /// The namespaces that a catch-all leaves out, in order.
@@ -214,7 +214,7 @@ impl<R> Routing<R> {
             self.edit(Some(&name), suspend);
         }
         self.edit(None, suspend);
-        self.ledger.forget_keys();
+        self.tally.forget_keys();
     }
 
     /// Makes a feed serve the namespaces in which its list was [accepted](Self::accepts).
@@ -241,7 +241,7 @@ impl<R> Routing<R> {
     }
 
     pub(crate) fn take_commands(&mut self) -> Vec<Command> {
-        self.ledger.take_commands()
+        self.tally.take_commands()
     }
 
     fn take_over(&mut self, list: &Assignment<R>, namespace: Option<&Arc<str>>) {
@@ -274,7 +274,7 @@ impl<R> Routing<R> {
         let Some(Want { key, rule, resync }) = want else {
             return (None, None);
         };
-        let feed = self.ledger.feed_for(key);
+        let feed = self.tally.feed_for(key);
         (Some(Route { feed, rule }), resync)
     }
 
@@ -298,22 +298,22 @@ impl<R> Routing<R> {
         }
     }
 
-    /// Changes a slot, and the ledger with it. A namespace that has no slot gets a copy of `other`.
+    /// Changes a slot, and the tally with it. A namespace that has no slot gets a copy of `other`.
     fn edit(&mut self, namespace: Option<&Arc<str>>, change: impl FnOnce(&mut Slot<R>)) {
         let own = namespace.map_or(Some(&self.other), |name| self.named.get(name));
-        own.inspect(|slot| self.ledger.count(namespace, slot, false));
+        own.inspect(|slot| self.tally.count(namespace, slot, false));
         let old = own.cloned().unwrap_or_else(|| Slot {
             planned: false,
             ..self.other.clone()
         });
         let mut new = old.clone();
         change(&mut new);
-        self.ledger.count(namespace, &new, true);
+        self.tally.count(namespace, &new, true);
         let routes = old.routes().chain(new.routes()).chain(self.other.routes());
         for feed in routes.map(|route| route.feed) {
-            let is_cluster_wide = self.ledger.key(feed).is_some_and(|k| k.namespace.is_none());
+            let is_cluster_wide = self.tally.key(feed).is_some_and(|k| k.namespace.is_none());
             if is_cluster_wide && old.route_of(feed).is_some() != new.route_of(feed).is_some() {
-                self.ledger.exclusions_changed(feed);
+                self.tally.exclusions_changed(feed);
             }
         }
         match namespace {
@@ -323,7 +323,7 @@ impl<R> Routing<R> {
     }
 
     fn prune_all(&mut self) {
-        for name in self.ledger.unplanned.clone() {
+        for name in self.tally.unplanned.clone() {
             self.prune(&name);
         }
     }
@@ -337,18 +337,18 @@ impl<R> Routing<R> {
                 && slot.served == self.other.served
         });
         if is_needless && let Some(slot) = self.named.remove(namespace) {
-            self.ledger.count(Some(namespace), &slot, false);
+            self.tally.count(Some(namespace), &slot, false);
         }
     }
 }
 
 impl<R> Default for Routing<R> {
     fn default() -> Self {
-        let (named, other, ledger, clock) = Default::default();
+        let (named, other, tally, clock) = Default::default();
         Self {
             named,
             other,
-            ledger,
+            tally,
             clock,
         }
     }
@@ -359,7 +359,7 @@ impl<R> Clone for Routing<R> {
         Self {
             named: self.named.clone(),
             other: self.other.clone(),
-            ledger: self.ledger.clone(),
+            tally: self.tally.clone(),
             clock: self.clock,
         }
     }

@@ -167,7 +167,7 @@ fn a_change_to_one_namespace_of_many_concerns_one_feed() {
     assert_eq!(routing.take_commands(), [Stop(feed)]);
 }
 
-/// What the ledger says is what a walk over all slots finds, and the commands keep just the feeds
+/// What the tally says is what a walk over all slots finds, and the commands keep just the feeds
 /// running that have a route.
 fn check(routing: &mut Routing<Rule>, running: &mut Vec<FeedId>) {
     for command in routing.take_commands() {

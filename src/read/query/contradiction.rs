@@ -5,11 +5,12 @@ use super::{
     pick::{NAME, NAMESPACE, Term},
 };
 use crate::{
-    error::{Error, Scope},
-    informer::InformerState,
+    error::Error,
+    informer::{Extent, InformerState},
     plan::{Filter, field_of},
     store::Extractor,
     syntax::{
+        key::Span,
         path::{Path, Step},
         selector::LabelSelector,
     },
@@ -20,17 +21,12 @@ impl<K> Query<'_, K> {
     pub(super) fn contradiction(
         &self,
         state: &InformerState,
-        namespace: Option<&str>,
+        span: Span<'_>,
         terms: &[Term],
     ) -> Option<Error> {
         let test = |filter: &Filter| self.contradicted_setting(state, filter, terms);
-        let (scope, setting) = match namespace {
-            Some(namespace) => {
-                let setting = test(state.filter_of(namespace)?)?;
-                (Scope::Namespace(namespace.to_owned()), setting)
-            }
-            None => state.find_by_filter(|name| self.allows(NAMESPACE, name), test)?,
-        };
+        let is_spanned = |name: &str| self.allows(NAMESPACE, name);
+        let (scope, setting) = Extent::new(state, span).find_by_filter(is_spanned, test)?;
         Some(Error::FilteredOut {
             kind: state.label(),
             scope,

@@ -7,6 +7,7 @@ use serde::de::DeserializeOwned;
 use super::{Partial, Query};
 use crate::{
     error::{Error, Result},
+    informer::note_cost,
     store::decoded::Picked,
 };
 
@@ -141,7 +142,7 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Query<'_, K> {
             self.track();
             view.rescan()
         })??;
-        informer.note_cost(view);
+        note_cost(informer, view);
         Some(all)
     }
 
@@ -197,7 +198,7 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Query<'_, K> {
                 false => ControlFlow::Break(Ok(())),
             }
         });
-        reader.informer.note_cost(&reader.view);
+        note_cost(&reader.informer, &reader.view);
         ended.break_value().unwrap_or(Ok(())).map(|()| found)
     }
 }

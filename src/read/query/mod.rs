@@ -12,6 +12,7 @@ use crate::{
     error::{Error, Result},
     store::{Entry, Extractor},
     syntax::{
+        key::Span,
         path::IntoPath,
         selector::{FieldSelector, IntoFieldSelector, IntoLabelSelector, LabelSelector},
     },
@@ -133,7 +134,7 @@ impl<'a, K> Query<'a, K> {
     /// cluster-scoped kind ignores it. For any other kind, `None` fails the query with
     /// [`Error::NamespaceRequired`].
     #[doc(alias = "InNamespace")]
-    pub fn namespace<Form>(mut self, name: impl IntoNamespace<Form>) -> Self {
+    pub fn namespace(mut self, name: impl IntoNamespace) -> Self {
         self.namespace = Some(name.into_namespace());
         self
     }
@@ -252,7 +253,7 @@ impl<'a, K> Query<'a, K> {
             self.track();
             self.reader.informer.read(|state| {
                 let is_whole = self.reader.check_kind(state).is_ok()
-                    && state.gaps().is_empty()
+                    && state.availability(Span::All).is_readable()
                     && !self.exceeds_share(state);
                 is_whole.then(|| state.table().objects().len())
             })

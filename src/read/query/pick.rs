@@ -7,11 +7,12 @@ use kube::core::ApiResource;
 use super::Query;
 use crate::{
     error::{Error, Result},
-    informer::InformerState,
+    informer::{Availability, InformerState},
     plan::{field_of, local_field},
     read::tracking::{Read, is_mapping_to, track},
     store::{Entry, Extractor, IndexTable, Unreadable, decoded::Picked},
     syntax::{
+        key::Span,
         path::{Field, Step},
         selector::SelectorError,
     },
@@ -50,7 +51,7 @@ struct Shortlist<'t> {
     picked: Picked,
     missing: Vec<Error>,
     /// The entries of which it cannot be told whether they pass.
-    doubtful: Vec<(Arc<Entry>, Unreadable)>,
+    unreadables: Vec<(Arc<Entry>, Unreadable)>,
     /// The terms that are still to be applied, by unpacking.
     unindexed: Vec<&'t Term>,
     /// How many entries had to be looked at.
@@ -127,7 +128,6 @@ impl<K> Query<'_, K> {
     }
 
     /// The entries that pass, for a caller that tracks the query itself.
-    #[cfg(feature = "client")]
     pub(crate) fn entries(&self) -> Result<Vec<Arc<Entry>>> {
         let (picked, missing) = self.pick_untracked()?;
         missing.into_iter().next().map_or(Ok(picked.entries), Err)
@@ -154,21 +154,21 @@ impl<K> Query<'_, K> {
         let Shortlist {
             mut picked,
             mut missing,
-            mut doubtful,
+            mut unreadables,
             unindexed,
             ..
         } = list;
         for term in unindexed {
-            doubtful.retain(|(entry, _)| term.test(entry).unwrap_or(true));
+            unreadables.retain(|(entry, _)| term.test(entry).unwrap_or(true));
             picked.entries.retain(|entry| {
                 let passes = term.test(entry);
-                (passes.map_err(|why| doubtful.push((entry.clone(), why)))).unwrap_or(false)
+                (passes.map_err(|why| unreadables.push((entry.clone(), why)))).unwrap_or(false)
             });
         }
-        doubtful.sort_by(|a, b| a.0.order().cmp(&b.0.order()));
-        doubtful.dedup_by(|a, b| Arc::ptr_eq(&a.0, &b.0));
+        unreadables.sort_by(|a, b| a.0.order().cmp(&b.0.order()));
+        unreadables.dedup_by(|a, b| Arc::ptr_eq(&a.0, &b.0));
         let unreadable = |(entry, why): (Arc<Entry>, _)| self.reader.unreadable(&entry, why);
-        missing.extend(doubtful.into_iter().map(unreadable));
+        missing.extend(unreadables.into_iter().map(unreadable));
         Ok((picked, missing))
     }
 
@@ -207,20 +207,21 @@ impl<K> Query<'_, K> {
         self.reader.check_kind(state)?;
         let table = state.table();
         let namespace = self.span().filter(|_| state.is_namespaced());
-        let mut missing = match namespace {
-            None => state.gaps(),
-            Some(namespace) => match state.check(self.reader.stored_namespace(state, namespace)?) {
-                Err(error @ Error::NamespaceNotCached { .. }) => return Err(error),
-                checked => Vec::from_iter(checked.err()),
-            },
+        let span = match namespace {
+            Some(namespace) => Span::Namespace(self.reader.stored_namespace(state, namespace)?),
+            None => Span::All,
         };
+        let mut missing = state.errors(span);
+        if !missing.is_empty() && !state.availability(span).is_in_scope() {
+            state.check(span)?;
+        }
 
         let has_gaps = !missing.is_empty();
         if self.is_for_store {
             missing.retain(|gap| !matches!(gap, Error::TooStale { .. }));
         }
         if !self.is_unfiltered()
-            && let Some(error) = self.contradiction(state, namespace, terms)
+            && let Some(error) = self.contradiction(state, span, terms)
             && !is_mapping_to(&self.reader.informer)
         {
             missing.insert(0, error);
@@ -229,10 +230,11 @@ impl<K> Query<'_, K> {
             let kind = state.label();
             missing.insert(0, Error::SharedOut { kind });
         }
-        let may_serve = |namespace: &str| match self.is_for_store {
-            true => state.has_synced(namespace),
-            false => state.may_serve(namespace),
+        let worst = match self.is_for_store {
+            true => Availability::TooStale,
+            false => Availability::Unidentified,
         };
+        let may_serve = |namespace: &str| state.availability(Span::of(namespace)) <= worst;
 
         let (mut indexed, mut unindexed) = (Vec::new(), Vec::new());
         for term in terms {
@@ -263,7 +265,7 @@ impl<K> Query<'_, K> {
                     entries.push(entry.clone());
                 }
             });
-        let mut doubtful = Vec::new();
+        let mut unreadables = Vec::new();
         for (index, _) in indexed.iter().filter(|(index, _)| index.failed().len() > 0) {
             // An index may have failed on most of a kind, as an index of the spec does where only
             // metadata is cached. It is then quicker to go through the one namespace.
@@ -274,14 +276,14 @@ impl<K> Query<'_, K> {
                 None => Box::new(index.failed()),
             };
             let failed = |entry: &Arc<Entry>| Some((entry.clone(), index.failure(entry)?.clone()));
-            doubtful.extend(
+            unreadables.extend(
                 suspects
                     .filter(|entry| passes(entry, true))
                     .filter_map(failed),
             );
         }
         Ok(Shortlist {
-            doubtful,
+            unreadables,
             picked: Picked {
                 entries,
                 total,

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 
 use super::{
     clock::{Clock, Volume},
-    slots::Tenure,
+    slots::{Tenure, Ticket},
 };
 use crate::store::Memory;
 
@@ -24,9 +24,6 @@ const WINDOW: usize = 48 << 10;
 const LARGEST_IN_WINDOW: usize = 128 << 10;
 /// An object that needs room looks at this many others for one that it may evict.
 const RIVALS: usize = 4;
-
-/// An object's place in line for eviction. Later tickets are larger.
-pub(super) type Ticket = u64;
 
 /// Decoded objects that are to be freed once no lock is held.
 pub(crate) type Released = Vec<Arc<dyn Any + Send + Sync>>;

@@ -15,14 +15,12 @@ mod budget;
 mod clock;
 mod list;
 mod meter;
-mod scan;
 mod slots;
-mod stand_ins;
 mod view;
 mod views;
 
 pub(crate) use budget::{Budget, DEFAULT_BUDGET};
 pub(crate) use clock::{IDLE_TICKS, TICK};
-pub(crate) use scan::Picked;
+pub(crate) use view::scan::Picked;
 pub(crate) use view::{View, ViewKey};
 pub(crate) use views::Views;

@@ -9,10 +9,7 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use parking_lot::Mutex;
 
-use super::{
-    budget::Ticket,
-    clock::{Clock, Tick, Volume},
-};
+use super::clock::{Clock, Tick, Volume};
 use crate::store::Entry;
 
 const SHARDS: usize = 16;
@@ -27,7 +24,7 @@ pub(super) enum Tenure {
     Pinned,
 }
 
-pub(super) struct Slot<K> {
+pub(super) struct Kept<K> {
     /// The namespace and the name. The entry has them too, but reaching them there takes three
     /// pointers.
     key: Box<[u8]>,
@@ -41,7 +38,7 @@ pub(super) struct Slot<K> {
     pub(super) used_at: (Tick, Volume),
 }
 
-impl<K> Slot<K> {
+impl<K> Kept<K> {
     pub(super) fn new(
         entry: &Arc<Entry>,
         value: &Arc<K>,
@@ -103,16 +100,16 @@ fn same(a: &[u8], b: &[u8]) -> bool {
 /// Aligned so that two shards' locks share no cache line.
 #[repr(align(64))]
 struct Shard<K> {
-    slots: HashTable<Slot<K>>,
+    slots: HashTable<Kept<K>>,
     hits: u64,
 }
 
-pub(super) struct Slots<K> {
+pub(super) struct KeptObjects<K> {
     shards: [Mutex<Shard<K>>; SHARDS],
     hasher: RandomState,
 }
 
-impl<K> Slots<K> {
+impl<K> KeptObjects<K> {
     pub(super) fn new() -> Self {
         let shard = |_| {
             Mutex::new(Shard {
@@ -151,8 +148,8 @@ impl<K> Slots<K> {
         &self,
         hash: u64,
         clock: &Clock,
-        is_it: impl Fn(&Slot<K>) -> bool,
-        read: impl FnOnce(&Slot<K>) -> T,
+        is_it: impl Fn(&Kept<K>) -> bool,
+        read: impl FnOnce(&Kept<K>) -> T,
     ) -> Option<T> {
         let mut shard = self.shard(hash).lock();
         let slot = shard.slots.find_mut(hash, is_it)?;
@@ -163,7 +160,7 @@ impl<K> Slots<K> {
     }
 
     /// Adds a slot, unless its entry has one or has left the table.
-    pub(super) fn insert(&self, hash: u64, slot: Slot<K>) -> bool {
+    pub(super) fn insert(&self, hash: u64, slot: Kept<K>) -> bool {
         let mut shard = self.shard(hash).lock();
         // This is checked under the lock, so that a commit which retires the entry afterwards finds
         // the slot.
@@ -179,9 +176,9 @@ impl<K> Slots<K> {
     pub(super) fn remove_unless(
         &self,
         hash: u64,
-        is_it: impl Fn(&Slot<K>) -> bool,
-        stays: impl FnOnce(&mut Slot<K>) -> bool,
-    ) -> Option<Slot<K>> {
+        is_it: impl Fn(&Kept<K>) -> bool,
+        stays: impl FnOnce(&mut Kept<K>) -> bool,
+    ) -> Option<Kept<K>> {
         let mut shard = self.shard(hash).lock();
         let mut found = shard.slots.find_entry(hash, is_it).ok()?;
         (!stays(found.get_mut())).then(|| found.remove().0)
@@ -190,8 +187,8 @@ impl<K> Slots<K> {
     /// Removes the slots for which `goes` holds, a shard at a time.
     pub(super) fn extract(
         &self,
-        mut goes: impl FnMut(&Slot<K>) -> bool,
-    ) -> impl Iterator<Item = Slot<K>> {
+        mut goes: impl FnMut(&Kept<K>) -> bool,
+    ) -> impl Iterator<Item = Kept<K>> {
         self.shards.iter().flat_map(move |shard| {
             let slots = &mut shard.lock().slots;
             let gone: Vec<_> = slots.extract_if(|slot| goes(slot)).collect();
@@ -216,3 +213,6 @@ impl<K> Slots<K> {
         self.shards.iter().map(|shard| shard.lock().hits).sum()
     }
 }
+
+/// An object's place in line for eviction. Later tickets are larger.
+pub(super) type Ticket = u64;

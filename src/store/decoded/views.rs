@@ -10,8 +10,7 @@ use serde::de::DeserializeOwned;
 
 use super::{
     budget::Budget,
-    stand_ins::StandIns,
-    view::{View, ViewKey},
+    view::{View, ViewKey, stand_ins::StandIns},
 };
 use crate::store::{Edit, Entry};
 

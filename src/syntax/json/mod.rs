@@ -11,4 +11,4 @@ mod walk;
 
 pub(crate) use decode::{Misfit, decode};
 pub(crate) use scan::Scanner;
-pub(crate) use walk::{Malformed, Member, children, member, scalar, text};
+pub(crate) use walk::{Malformed, Member, children, items, member, scalar, text};

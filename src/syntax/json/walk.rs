@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use bytes::Bytes;
+
 use super::Scanner;
 
 /// The text is not JSON, or ends too early.
@@ -153,4 +155,11 @@ pub(crate) fn pointer_at(mut json: &[u8], mut consumed: usize) -> String {
         consumed -= child.offset;
     }
     pointer
+}
+
+/// The items of a list of objects, which share its bytes.
+pub(crate) fn items(list: &Bytes) -> Option<Vec<Bytes>> {
+    let items = member(list, "items")?;
+    let items = children(items).filter(|_| items != b"null");
+    (items.map(|item| Some(list.slice_ref(item.ok()?.value)))).collect()
 }

@@ -36,13 +36,12 @@ struct Term {
 
 impl FieldSelector {
     /// Whether it has no term, and so matches everything.
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
     /// The selector that matches what both match.
-    #[must_use]
-    pub fn and(&self, other: &Self) -> Self {
+    pub(crate) fn and(&self, other: &Self) -> Self {
         Self(canonical([&self.0[..], &other.0[..]].concat()))
     }
 

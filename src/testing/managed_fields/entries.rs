@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::field_set::{self, FieldSet};
-use crate::testing::storage::text;
+use crate::testing::value::text;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Operation {

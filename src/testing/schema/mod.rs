@@ -1,7 +1,7 @@
 //! What the server knows of the fields of a kind.
 //!
 //! A custom resource has the schema of its definition. The built-in kinds have those in
-//! `built_in.json`, which `.ci/servers/schemas` generates from Kubernetes' types. Both are OpenAPI.
+//! `built_in.json`, which `tests/kubernetes/schemas` generates from Kubernetes' types. Both are OpenAPI.
 
 mod check;
 mod defaults;

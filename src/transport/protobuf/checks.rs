@@ -6,8 +6,8 @@ use serde::de::IgnoredAny;
 use super::{
     Unfit,
     frames::{EventSplitter, Frame, ListSplitter},
+    kind::Kind,
     reader,
-    schema::Kind,
     transcode::Transcoder,
 };
 use crate::{

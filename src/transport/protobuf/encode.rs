@@ -9,7 +9,8 @@ use serde_json::{Map, Value};
 
 use super::{
     frames::MAGIC,
-    schema::{Field, Kind, Message, Shape, Type},
+    kind::Kind,
+    schema::{Field, Message, Shape, Type},
     table::META_V1_LIST_META,
 };
 

@@ -8,7 +8,7 @@ use bytes::{Buf, Bytes};
 
 use super::{
     Unfit,
-    schema::Kind,
+    kind::Kind,
     transcode::{Encoded, Transcoder},
     wire::{self, Value, bytes_or_empty},
 };

@@ -6,9 +6,9 @@
 
 #[cfg(any(test, fuzzing))]
 pub(crate) mod checks;
-#[cfg(any(test, feature = "testing"))]
 mod encode;
 mod frames;
+mod kind;
 mod negotiation;
 mod paths;
 mod reader;
@@ -22,15 +22,11 @@ mod text;
 mod transcode;
 mod wire;
 
-#[cfg(any(test, feature = "testing"))]
 pub(crate) use encode::Encoder;
 pub(crate) use negotiation::Negotiation;
 pub(super) use negotiation::Offer;
 pub(crate) use paths::value_if_unset;
 pub(super) use reader::{Events, Items};
-
-/// The media type. That of a watch has a parameter after it.
-pub(crate) const PROTOBUF: &str = "application/vnd.kubernetes.protobuf";
 
 /// The most bytes of JSON in a `Status`.
 const MAX_STATUS: usize = 1 << 20;

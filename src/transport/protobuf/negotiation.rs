@@ -11,14 +11,17 @@ use tokio::time::Instant;
 use super::{
     MAX_STATUS, Unfit,
     frames::{self, MAGIC},
-    schema::Kind,
+    kind::Kind,
     transcode::{Encoded, Transcoder},
 };
 use crate::{
     config::Limits,
     error::Failure,
     health::WireFormat,
-    transport::http::{self, Refusal},
+    transport::{
+        Cooldown,
+        http::{self, Refusal},
+    },
 };
 
 /// How long a kind stays with JSON after protobuf has failed. By then the object that caused it may
@@ -35,14 +38,14 @@ pub(crate) struct Negotiation(Mutex<Learned>);
 #[derive(Default)]
 struct Learned {
     latest: Option<WireFormat>,
-    json_until: Option<Instant>,
+    json_only: Cooldown,
     /// For each origin, its minor version and when that was asked for.
     releases: Vec<(usize, u8, Instant)>,
 }
 
 impl Learned {
     fn is_json_only(&self) -> bool {
-        self.json_until.is_some_and(|until| Instant::now() < until)
+        self.json_only.is_on(Instant::now())
     }
 }
 
@@ -103,13 +106,13 @@ impl Offer {
     pub(super) fn withdraw(&self, reason: Unfit) -> Failure {
         let mut learned = self.negotiation.0.lock();
         let is_news = !learned.is_json_only();
-        learned.json_until = Some(Instant::now() + FOR_A_WHILE);
+        learned.json_only = Cooldown::until(Instant::now() + FOR_A_WHILE);
         learned.latest = Some(WireFormat::Json);
         drop(learned);
         if is_news {
             tracing::info!(kind = &*self.label, %reason, "a kind goes from protobuf back to JSON");
         }
-        Failure::malformed(Failure::NEEDS_JSON)
+        Failure::NEEDS_JSON
     }
 
     /// The failure that the same refusal would have been in JSON.

@@ -1,6 +1,9 @@
 //! Looks a field selector's path up in the table of the built-in kinds.
 
-use super::schema::{Empty, Field, Kind, Message, Shape, Type};
+use super::{
+    kind::Kind,
+    schema::{Empty, Field, Message, Shape, Type},
+};
 
 /// The value that counts where an object has none at this path, or `None` if no object of the kind
 /// can have a string, a number or a boolean there.

@@ -7,12 +7,12 @@ use tokio::time::Instant;
 use super::{
     MAX_STATUS, Offer, Unfit,
     frames::{self, EventSplitter, Frame, ListSplitter},
-    schema::Kind,
+    kind::Kind,
     transcode::Transcoder,
 };
 use crate::{
     error::Failure,
-    transport::{Line, Raw, Watch, http::Response, split::PageEnd},
+    transport::{Line, Raw, http::Response, split::PageEnd},
 };
 
 /// Transcodes the objects of one response.
@@ -108,7 +108,7 @@ impl Events {
         patience: Duration,
         right: &str,
     ) -> Result<Option<Line>, Failure> {
-        while self.held.is_none() && response.fill(patience, Watch::AWAITED).await? {
+        while self.held.is_none() && response.fill(patience, Failure::SILENT_WATCH).await? {
             let frame = self.splitter.event(&mut response.chunk);
             self.held = frame.map_err(|reason| self.reader.offer.withdraw(reason))?;
         }

@@ -1,4 +1,4 @@
-//! The fields of the built-in kinds. Do not edit: `.ci/servers/protobuf` generates this file.
+//! The fields of the built-in kinds. Do not edit: `tests/kubernetes/protobuf` generates this file.
 
 use super::schema::{Empty::*, Field, Message, Shape::*, Type::*, messages};
 

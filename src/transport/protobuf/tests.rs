@@ -9,7 +9,7 @@ use super::{
     Encoder, Unfit,
     checks::{self, Objects},
     encode::{bytes, int},
-    schema::Kind,
+    kind::Kind,
     table,
     transcode::{Encoded, MAX_DEPTH, Transcoder},
 };
@@ -283,11 +283,11 @@ impl Sample {
 }
 
 #[test]
-#[ignore = "needs Go, to run .ci/servers/protobuf"]
+#[ignore = "needs Go, to run tests/kubernetes/protobuf"]
 fn every_kind_becomes_the_bytes_that_go_writes() {
     let output = Command::new("go")
         .args(["run", "-trimpath", "./protobuf", "samples"])
-        .current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join(".ci/servers"))
+        .current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/kubernetes"))
         .env("CGO_ENABLED", "0")
         .output()
         .expect("Go is installed");

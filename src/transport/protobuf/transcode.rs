@@ -4,8 +4,10 @@
 //! of the last one.
 
 use super::{
-    Unfit, scalars,
-    schema::{Empty, Field, Kind, MAX_FIELDS, Message, Shape, Type},
+    Unfit,
+    kind::Kind,
+    scalars,
+    schema::{Empty, Field, MAX_FIELDS, Message, Shape, Type},
     text,
     wire::{self, Value, bytes_or_empty, int_or_zero},
 };

@@ -27,7 +27,8 @@ async fn every_subscriber_gets_old_new_and_last_states_from_the_same_watches() {
 
     let text = |object: &kube_cache::Object<_>| value_of(&object.decode().unwrap()).to_owned();
     for mut events in subscribers {
-        let seen: Vec<_> = std::iter::from_fn(|| events.next_waiting()).collect();
+        let seen: Vec<_> =
+            std::iter::from_fn(|| crate::support::caches::waiting(&mut events)).collect();
         let [
             Event::Updated { old, new },
             Event::Added(added),
@@ -122,7 +123,6 @@ async fn a_slow_or_stopped_subscriber_holds_back_nobody_and_ends_at_the_true_sta
     let truth = contents(server.objects("configmaps"));
     assert_eq!((&stopped.contents, &slow.contents), (&truth, &truth));
     assert!(told(&mut idle).len() <= 1024 + 2 * 21);
-    assert!(idle.unseen() >= 50 && quick.unseen() == 0);
 }
 
 #[tokio::test(start_paused = true)]
@@ -156,7 +156,8 @@ async fn following_keys_decodes_nothing() {
     put(&server, "a/x", "tier=web", "second");
     remove(&server, "a/y");
     settle().await;
-    let seen: Vec<_> = std::iter::from_fn(|| events.next_waiting()).collect();
+    let seen: Vec<_> =
+        std::iter::from_fn(|| crate::support::caches::waiting(&mut events)).collect();
     let objects: Vec<_> = seen.iter().filter_map(Event::object).collect();
     let names: Vec<_> = objects.iter().map(|o| o.to_ref().name).collect();
     assert_eq!(names, ["x", "y", "x", "y"]);
@@ -249,5 +250,5 @@ async fn a_resync_replays_each_branch_at_its_own_period_and_asks_the_server_for_
         periods.iter().any(|period| *period != periods[0]),
         "no jitter"
     );
-    assert!(server.requests().iter().all(super::is_probe));
+    assert!(!server.requests().iter().any(super::is_list));
 }

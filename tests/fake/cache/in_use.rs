@@ -6,10 +6,11 @@ use fastrand::Rng;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::api::ObjectMeta;
 use kube_cache::testing::ApiServer;
-use kube_cache::{Builder, Cache, Limits, Reader, State};
+use kube_cache::{Builder, Limits, Reader, State};
 use serde_json::json;
 
 use super::{ALL, numbered, pass, put, remove, settle, start};
+use crate::rig::Rig;
 use crate::support::Log;
 use crate::support::caches::{builder, config, synced};
 use crate::support::objects::{object, value_of};
@@ -26,14 +27,13 @@ struct Heavy {
     _ballast: [[[u64; 32]; 32]; 8],
 }
 
-struct Rig {
-    server: ApiServer,
-    cache: Cache,
+struct Heavies {
+    rig: Rig,
     reader: Reader<Heavy>,
     keys: Vec<String>,
 }
 
-impl Rig {
+impl Heavies {
     /// Ten namespaces. All but one object in ten have the label `most`.
     async fn new(builder: Builder) -> Self {
         let server = ApiServer::new();
@@ -46,22 +46,21 @@ impl Rig {
                 "first",
             );
         }
-        let (cache, reader) = start(builder, &server).await;
+        let rig = Rig::idle(server, builder).await;
         Self {
-            server,
-            cache,
-            reader: reader.view(),
+            reader: rig.reader.view(),
+            rig,
             keys,
         }
     }
 
     fn decoded(&self) -> usize {
-        self.cache.health().decoded_bytes
+        self.rig.cache.health().decoded_bytes
     }
 
     /// How many objects `read` decodes.
     fn decodes<T>(&self, read: impl FnOnce(&Reader<Heavy>) -> T) -> u64 {
-        let misses = || self.cache.health().kinds[0].misses;
+        let misses = || self.rig.cache.health().kinds[0].misses;
         let before = misses();
         read(&self.reader);
         misses() - before
@@ -81,7 +80,12 @@ impl Rig {
 
     async fn change(&self, objects: std::ops::Range<usize>) {
         for key in &self.keys[objects] {
-            put(&self.server, key, "most=", &fastrand::u64(..).to_string());
+            put(
+                &self.rig.server,
+                key,
+                "most=",
+                &fastrand::u64(..).to_string(),
+            );
         }
         settle().await;
     }
@@ -89,51 +93,55 @@ impl Rig {
 
 #[tokio::test(start_paused = true)]
 async fn what_is_read_once_is_not_kept() {
-    let ways: [&dyn Fn(&Rig) -> u64; 4] = [
-        &|rig| rig.get(0..COUNT),
-        &Rig::list,
-        &|rig| rig.decodes(|reader| reader.query().iter().unwrap().count()),
-        &|rig| rig.decodes(|reader| reader.query().find(|_| false).unwrap()),
+    let ways: [&dyn Fn(&Heavies) -> u64; 4] = [
+        &|heavies| heavies.get(0..COUNT),
+        &Heavies::list,
+        &|heavies| heavies.decodes(|reader| reader.query().iter().unwrap().count()),
+        &|heavies| heavies.decodes(|reader| reader.query().find(|_| false).unwrap()),
     ];
-    let rig = Rig::new(builder(ALL)).await;
+    let heavies = Heavies::new(builder(ALL)).await;
     for read_all in ways {
-        assert_eq!(read_all(&rig), COUNT as u64);
-        assert!((1..=WINDOW).contains(&rig.decoded()), "{}", rig.decoded());
+        assert_eq!(read_all(&heavies), COUNT as u64);
+        assert!(
+            (1..=WINDOW).contains(&heavies.decoded()),
+            "{}",
+            heavies.decoded()
+        );
         // A read that long after the last is a first one again.
         pass(75).await;
-        assert_eq!(rig.decoded(), 0);
+        assert_eq!(heavies.decoded(), 0);
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn what_is_read_again_stays_until_it_has_been_left_alone_for_a_minute() {
-    let rig = Rig::new(builder(ALL)).await;
-    assert_eq!([rig.get(0..1), rig.get(0..1)], [1, 0]);
+    let heavies = Heavies::new(builder(ALL)).await;
+    assert_eq!([heavies.get(0..1), heavies.get(0..1)], [1, 0]);
     // The last one is still in the window.
-    assert_eq!([rig.get(1..50), rig.get(1..50)], [49, 48]);
+    assert_eq!([heavies.get(1..50), heavies.get(1..50)], [49, 48]);
     for _ in 0..5 {
         pass(55).await;
-        assert_eq!(rig.get(0..10), 0);
+        assert_eq!(heavies.get(0..10), 0);
     }
-    assert_eq!(rig.decoded() >> 16, 10);
-    let watched = Arc::downgrade(&rig.reader.get("n0", "o000").unwrap().unwrap());
+    assert_eq!(heavies.decoded() >> 16, 10);
+    let watched = Arc::downgrade(&heavies.reader.get("n0", "o000").unwrap().unwrap());
     pass(75).await;
-    assert!(watched.upgrade().is_none() && rig.decoded() == 0);
+    assert!(watched.upgrade().is_none() && heavies.decoded() == 0);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_list_that_repeats_stays_decoded_and_is_told_of_once() {
     let (log, _capturing) = Log::capture();
-    let rig = Rig::new(builder(ALL)).await;
-    rig.list();
+    let heavies = Heavies::new(builder(ALL)).await;
+    heavies.list();
     assert!(!log.text().contains("WARN"));
-    rig.list();
-    let bytes = rig.decoded();
+    heavies.list();
+    let bytes = heavies.decoded();
     assert!(bytes > COUNT << 16);
     for (changed, pause) in [(0..0, 0), (0..1, 50), (5..8, 50), (0..300, 50), (0..0, 50)] {
         pass(pause).await;
-        rig.change(changed.clone()).await;
-        assert_eq!([rig.list(), rig.list()], [changed.len() as u64, 0]);
+        heavies.change(changed.clone()).await;
+        assert_eq!([heavies.list(), heavies.list()], [changed.len() as u64, 0]);
     }
     let text = log.text();
     let warnings: Vec<_> = text.lines().filter(|line| line.contains("WARN")).collect();
@@ -146,31 +154,39 @@ async fn a_list_that_repeats_stays_decoded_and_is_told_of_once() {
     ] {
         assert!(warnings[0].contains(word), "{text}");
     }
-    assert_eq!(rig.cache.health().kinds[0].decoded_bytes, rig.decoded());
+    assert_eq!(
+        heavies.rig.cache.health().kinds[0].decoded_bytes,
+        heavies.decoded()
+    );
     pass(75).await;
-    assert_eq!(rig.decoded(), 0);
+    assert_eq!(heavies.decoded(), 0);
 }
 
 #[tokio::test(start_paused = true)]
 async fn gets_and_small_queries_stay_under_the_budget_even_after_a_list_has_repeated() {
-    let ways: [&dyn Fn(&Rig); 3] = [
-        &|rig| _ = rig.get(0..COUNT),
-        &|rig| {
-            let small = |n| rig.reader.query().namespace(format!("n{n}")).list();
+    let ways: [&dyn Fn(&Heavies); 3] = [
+        &|heavies| _ = heavies.get(0..COUNT),
+        &|heavies| {
+            let small = |n| heavies.reader.query().namespace(format!("n{n}")).list();
             assert!((0..10).all(|n| small(n).unwrap().len() == 40));
         },
-        &|rig| assert_eq!(rig.reader.query().iter().unwrap().flatten().count(), COUNT),
+        &|heavies| {
+            assert_eq!(
+                heavies.reader.query().iter().unwrap().flatten().count(),
+                COUNT
+            )
+        },
     ];
     for read_all in ways {
-        let rig = Rig::new(builder(ALL)).await;
-        (0..4).for_each(|_| read_all(&rig));
-        assert!((DEFAULT_BUDGET / 2..=DEFAULT_BUDGET).contains(&rig.decoded()));
-        assert_eq!([rig.list(), rig.list(), rig.list()][2], 0);
+        let heavies = Heavies::new(builder(ALL)).await;
+        (0..4).for_each(|_| read_all(&heavies));
+        assert!((DEFAULT_BUDGET / 2..=DEFAULT_BUDGET).contains(&heavies.decoded()));
+        assert_eq!([heavies.list(), heavies.list(), heavies.list()][2], 0);
         for _ in 0..4 {
             pass(20).await;
-            read_all(&rig);
+            read_all(&heavies);
         }
-        assert!(rig.decoded() <= DEFAULT_BUDGET, "{}", rig.decoded());
+        assert!(heavies.decoded() <= DEFAULT_BUDGET, "{}", heavies.decoded());
     }
 }
 
@@ -193,11 +209,15 @@ async fn every_way_to_scan_stays_decoded_when_it_repeats() {
         },
     ];
     for (way, scan) in ways.iter().enumerate() {
-        let rig = Rig::new(builder(ALL)).await;
-        assert!(scan(&rig.reader) > 0 && scan(&rig.reader) > 0);
+        let heavies = Heavies::new(builder(ALL)).await;
+        assert!(scan(&heavies.reader) > 0 && scan(&heavies.reader) > 0);
         for _ in 0..4 {
-            rig.change(0..2).await;
-            assert_eq!([rig.decodes(scan), rig.decodes(scan)], [2, 0], "way {way}");
+            heavies.change(0..2).await;
+            assert_eq!(
+                [heavies.decodes(scan), heavies.decodes(scan)],
+                [2, 0],
+                "way {way}"
+            );
             pass(40).await;
         }
     }
@@ -205,31 +225,34 @@ async fn every_way_to_scan_stays_decoded_when_it_repeats() {
 
 #[tokio::test(start_paused = true)]
 async fn find_decodes_nothing_after_its_match() {
-    let rig = Rig::new(builder(ALL)).await;
+    let heavies = Heavies::new(builder(ALL)).await;
     let is_third = |name: &Option<String>| name.as_deref() == Some("o002");
     let find = |reader: &Reader<Heavy>| reader.query().find(|o| is_third(&o.metadata.name));
-    assert_eq!(rig.decodes(|reader| find(reader).unwrap().unwrap()), 3);
-    let store = rig.cache.reader::<ConfigMap>().unwrap().as_store();
+    assert_eq!(heavies.decodes(|reader| find(reader).unwrap().unwrap()), 3);
+    let store = heavies.rig.cache.reader::<ConfigMap>().unwrap().as_store();
     assert_eq!(
-        rig.decodes(|_| store.find(|o| is_third(&o.metadata.name)).unwrap()),
+        heavies.decodes(|_| store.find(|o| is_third(&o.metadata.name)).unwrap()),
         3
     );
 }
 
 #[tokio::test(start_paused = true)]
 async fn the_lists_of_several_kinds_all_stay_beside_busy_gets() {
-    let rig = Rig::new(builder("kinds: [configmaps, secrets]")).await;
-    for key in &rig.keys {
-        rig.server.put(&object::<Secret>(key, "", json!({})));
+    let heavies = Heavies::new(builder("kinds: [configmaps, secrets]")).await;
+    for key in &heavies.keys {
+        heavies
+            .rig
+            .server
+            .put(&object::<Secret>(key, "", json!({})));
     }
     settle().await;
-    let secrets = rig.cache.reader::<Secret>().unwrap();
+    let secrets = heavies.rig.cache.reader::<Secret>().unwrap();
     let (listed, other_view) = (secrets.view::<Heavy>(), secrets.metadata_view::<Heavy>());
     for round in 0..5 {
-        let decodes = rig.list();
-        let before = rig.cache.health().kinds[1].misses;
+        let decodes = heavies.list();
+        let before = heavies.rig.cache.health().kinds[1].misses;
         assert_eq!(listed.list().unwrap().len(), COUNT);
-        let decodes = decodes + rig.cache.health().kinds[1].misses - before;
+        let decodes = decodes + heavies.rig.cache.health().kinds[1].misses - before;
         assert!(round < 2 || decodes == 0, "{decodes} in round {round}");
         assert!(other_view.query().iter().unwrap().all(|read| read.is_ok()));
     }
@@ -243,27 +266,28 @@ async fn a_budget_that_was_set_and_the_memory_limit_bound_lists_too() {
         (builder(ALL).decoded_budget(DEFAULT_BUDGET), DEFAULT_BUDGET),
         (limited, LIMIT),
     ] {
-        let rig = Rig::new(builder).await;
-        let decodes = [(); 4].map(|()| rig.list());
+        let heavies = Heavies::new(builder).await;
+        let decodes = [(); 4].map(|()| heavies.list());
         assert!((1..COUNT as u64 / 2).contains(&decodes[3]), "{decodes:?}");
-        assert!(rig.decoded() <= most && rig.cache.health().bytes() <= LIMIT + 32_000);
+        assert!(heavies.decoded() <= most && heavies.rig.cache.health().bytes() <= LIMIT + 32_000);
     }
 
-    let rig = Rig::new(builder(ALL)).await;
-    assert_eq!([rig.list(), rig.list(), rig.list()][2], 0);
+    let heavies = Heavies::new(builder(ALL)).await;
+    assert_eq!([heavies.list(), heavies.list(), heavies.list()][2], 0);
     let small = config(ALL).decoded_budget(1 << 20);
-    rig.cache.reconfigure(small).await.unwrap();
-    assert!(rig.decoded() <= 1 << 20);
+    heavies.rig.cache.reconfigure(small).await.unwrap();
+    assert!(heavies.decoded() <= 1 << 20);
 }
 
 #[tokio::test(start_paused = true)]
 async fn decoded_objects_and_indexes_made_on_demand_give_way_to_new_objects() {
     const LIMIT: usize = 2 << 20;
-    let rig = Rig::new(builder(ALL).limits(Limits::new().memory(LIMIT))).await;
+    let heavies = Heavies::new(builder(ALL).limits(Limits::new().memory(LIMIT))).await;
     for _ in 0..3 {
-        rig.list();
+        heavies.list();
         assert_eq!(
-            rig.reader
+            heavies
+                .reader
                 .query()
                 .at("/data/value", "none")
                 .count()
@@ -271,13 +295,13 @@ async fn decoded_objects_and_indexes_made_on_demand_give_way_to_new_objects() {
             0
         );
     }
-    assert!(rig.decoded() > LIMIT / 2 && rig.cache.health().kinds[0].index_bytes > 0);
+    assert!(heavies.decoded() > LIMIT / 2 && heavies.rig.cache.health().kinds[0].index_bytes > 0);
     let mut rng = Rng::with_seed(1);
     for key in numbered("big/", 60) {
         let noise: String = (0..50_000).map(|_| rng.alphanumeric()).collect();
-        put(&rig.server, &key, "", &noise);
+        put(&heavies.rig.server, &key, "", &noise);
         pass(1).await;
-        let health = rig.cache.health();
+        let health = heavies.rig.cache.health();
         assert!(health.bytes() <= LIMIT + 32_000, "{health:?}");
         if health.branches[0].state != State::Ready {
             assert_eq!((health.decoded_bytes, health.kinds[0].index_bytes), (0, 0));
@@ -371,57 +395,64 @@ async fn random_reads_amid_changes_are_true_and_leave_nothing_behind() {
 
 #[tokio::test(start_paused = true)]
 async fn a_search_that_ends_early_keeps_no_more_than_it_goes_through() {
-    let rig = Rig::new(builder(ALL)).await;
-    assert_eq!([rig.list(), rig.list(), rig.list()][2], 0);
+    let heavies = Heavies::new(builder(ALL)).await;
+    assert_eq!([heavies.list(), heavies.list(), heavies.list()][2], 0);
     for _ in 0..5 {
         pass(20).await;
-        assert!(rig.reader.query().find(|_| true).unwrap().is_some());
+        assert!(heavies.reader.query().find(|_| true).unwrap().is_some());
     }
-    assert!(rig.decoded() <= WINDOW, "{}", rig.decoded());
+    assert!(heavies.decoded() <= WINDOW, "{}", heavies.decoded());
 }
 
 #[tokio::test(start_paused = true)]
 async fn the_lists_of_one_type_do_not_make_the_first_of_another_a_repeat() {
-    let rig = Rig::new(builder(ALL)).await;
-    let light = rig.cache.reader::<ConfigMap>().unwrap();
+    let heavies = Heavies::new(builder(ALL)).await;
+    let light = heavies.rig.cache.reader::<ConfigMap>().unwrap();
     (0..3).for_each(|_| drop(light.list().unwrap()));
-    rig.list();
-    assert!(rig.decoded() < COUNT << 16, "{}", rig.decoded());
+    heavies.list();
+    assert!(heavies.decoded() < COUNT << 16, "{}", heavies.decoded());
 }
 
 #[test]
 fn a_tick_in_mid_scan_takes_nothing_from_it() {
     let mut runtime = tokio::runtime::Builder::new_current_thread();
     let runtime = runtime.enable_time().start_paused(true).build().unwrap();
-    let rig = runtime.block_on(Rig::new(builder(ALL)));
-    rig.list();
+    let heavies = runtime.block_on(Heavies::new(builder(ALL)));
+    heavies.list();
     let ticks_halfway = |object: &Heavy| {
         if object.metadata.name.as_deref() == Some("o200") {
             runtime.block_on(pass(11));
         }
         false
     };
-    assert!(rig.reader.query().find(ticks_halfway).unwrap().is_none());
-    assert_eq!(rig.list(), 0);
+    assert!(
+        heavies
+            .reader
+            .query()
+            .find(ticks_halfway)
+            .unwrap()
+            .is_none()
+    );
+    assert_eq!(heavies.list(), 0);
 }
 
 #[tokio::test(start_paused = true)]
 async fn reads_that_go_round_too_large_a_set_find_the_part_that_fits_and_are_told_of() {
-    let ways: [&dyn Fn(&Rig) -> u64; 2] = [&|rig| rig.get(0..COUNT), &|rig| {
-        let small = |n| rig.reader.query().namespace(format!("n{n}")).list();
-        rig.decodes(|_| (0..10).for_each(|n| drop(small(n).unwrap())))
+    let ways: [&dyn Fn(&Heavies) -> u64; 2] = [&|heavies| heavies.get(0..COUNT), &|heavies| {
+        let small = |n| heavies.reader.query().namespace(format!("n{n}")).list();
+        heavies.decodes(|_| (0..10).for_each(|n| drop(small(n).unwrap())))
     }];
     for read_all in ways {
         let (log, _capturing) = Log::capture();
-        let rig = Rig::new(builder(ALL)).await;
-        let decodes = [(); 16].map(|()| read_all(&rig));
+        let heavies = Heavies::new(builder(ALL)).await;
+        let decodes = [(); 16].map(|()| read_all(&heavies));
         assert!(
             decodes[2..].iter().all(|&n| n < COUNT as u64 / 2),
             "{decodes:?}"
         );
         assert_eq!(log.text().matches("again and again").count(), 1);
         // A set that fits moves in, though the budget is full.
-        let decodes = [(); 5].map(|()| rig.get(300..COUNT));
+        let decodes = [(); 5].map(|()| heavies.get(300..COUNT));
         assert_eq!(decodes[4], 0, "{decodes:?}");
     }
 }
@@ -430,14 +461,14 @@ async fn reads_that_go_round_too_large_a_set_find_the_part_that_fits_and_are_tol
 async fn decoded_storage_gives_way_to_the_memory_limit_and_stops_no_branch() {
     const LIMIT: usize = 4 << 20;
     let pinned = builder("kinds: {configmaps: {storage: decoded}}");
-    let rig = Rig::new(pinned.limits(Limits::new().memory(LIMIT))).await;
-    rig.list();
-    assert!((LIMIT * 3 / 4..LIMIT + 32_000).contains(&rig.cache.health().bytes()));
+    let heavies = Heavies::new(pinned.limits(Limits::new().memory(LIMIT))).await;
+    heavies.list();
+    assert!((LIMIT * 3 / 4..LIMIT + 32_000).contains(&heavies.rig.cache.health().bytes()));
     for key in numbered("late/", 500) {
-        put(&rig.server, &key, "", "");
+        put(&heavies.rig.server, &key, "", "");
     }
     pass(1).await;
-    let health = rig.cache.health();
+    let health = heavies.rig.cache.health();
     assert!(health.bytes() < LIMIT + 32_000, "{health:?}");
     assert_eq!(
         (health.branches[0].state, health.branches[0].objects),

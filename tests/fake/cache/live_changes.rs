@@ -156,6 +156,7 @@ async fn namespaces_that_are_selected_and_then_removed_leave_no_task_or_connecti
     let yaml = format!("selectedNamespaces: [{{where: chosen}}]\n{ALL}");
     let (cache, reader) = start(builder(&yaml), &server).await;
     let (client, metrics) = (server.client(), tokio::runtime::Handle::current().metrics());
+    pass(1).await;
     let tasks = metrics.num_alive_tasks();
     for (value, held, watches) in [(Some("yes"), 40, 41), (None, 0, 1)] {
         for name in &names {

@@ -8,7 +8,7 @@ use kube::api::DynamicObject;
 use kube::runtime::reflector::ObjectRef;
 use kube::{Resource, ResourceExt};
 use kube_cache::testing::ApiServer;
-use kube_cache::{Error, Lookup, Partial};
+use kube_cache::{Error, Partial};
 use serde_json::json;
 
 use super::{ALL, pass, put, server_with, start};
@@ -141,10 +141,6 @@ async fn a_value_is_read_from_an_object_with_no_decode() {
     assert_eq!(whole.value_at("/immutable").unwrap(), Some(true));
     assert_eq!(whole.value_at::<String>("/data/none").unwrap(), None);
     assert_eq!(whole.value_at::<String>("/data/*").unwrap().unwrap(), "1");
-    assert_eq!(
-        whole.values_at::<String>("/data/*").unwrap(),
-        ["1", "hidden"]
-    );
     let misfit = whole.value_at::<u8>("/data/b").unwrap_err();
     assert_is!(&misfit, Error::Decode { field, .. } if field == "/data/b");
     assert!(!format!("{misfit} {misfit:?}").contains("hidden"));
@@ -205,10 +201,6 @@ async fn references_and_optional_namespaces_go_in_and_come_out() {
         dynamic.get_by_ref(&other_kind),
         Err(Error::KindNotCached { .. })
     );
-    let Ok(Lookup::Found(packed)) = dynamic.lookup("a", "x") else {
-        panic!("it is cached");
-    };
-    assert_eq!(packed.to_ref_with(dynamic.resource().unwrap()), reference);
 }
 
 #[tokio::test(start_paused = true)]

@@ -81,7 +81,7 @@ async fn a_path_that_a_rule_hides_is_an_error_and_its_neighbours_are_not() {
         let scanned = pods.query().at(path, "web:1").count();
         pods.add_index(&index);
         let indexed = pods.query().by(&index, "web:1").count();
-        let read = pod.values_at::<String>(path).map(|values| values.len());
+        let read = pod.value_at::<String>(path).map(|value| value.iter().len());
         for found in [scanned, indexed, read] {
             match is_hidden {
                 true => assert_is!(found, Err(Error::Unusable { .. })),

@@ -65,7 +65,7 @@ async fn nothing_quotes_a_secret() {
         &reader.query().at("/data/password", ENCODED),
         &reader.query().list_partial(),
         &reader.query().objects(),
-        &events.next_waiting(),
+        &crate::support::caches::waiting(&mut events),
     ];
     writeln!(output, "{shown:?} {events:?}").unwrap();
 

@@ -8,7 +8,7 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use kube::runtime::watcher;
 use kube_cache::testing::ApiServer;
 use kube_cache::{
-    Cache, Error, Failure, Index, Source, SourceEvent, SourceRequest, SourceStream, State, Target,
+    Cache, Error, Index, Source, SourceEvent, SourceRequest, SourceStream, State, Target,
     WatcherSource,
 };
 use parking_lot::Mutex;
@@ -91,7 +91,7 @@ async fn selectors_transforms_indexes_and_events_work_on_a_source() {
     assert_eq!(told(&mut events), ["Added a/x", "Added a/y", "Synced"]);
     assert_eq!(reader.get("a", "x").unwrap().unwrap().metadata.labels, None);
     let object = &reader.query().objects().unwrap()[0];
-    assert!(!object.is_intact(&"/data".parse().unwrap()));
+    assert!(!object.is_intact("/data"));
     let request = source.0.lock()[0].0.clone();
     assert_eq!(request.labels().to_string(), "tier=web");
     assert_eq!(
@@ -130,8 +130,8 @@ async fn health_follows_a_source_through_errors_its_end_and_a_refresh() {
     let health = branch(&cache, None);
     assert_eq!(health.state, State::Stale);
     assert_eq!(
-        health.failure,
-        Some(Failure::Source("the line is down".into()))
+        health.failure.unwrap().to_string(),
+        "the source failed: the line is down"
     );
     source.send([apply("a/x", "", "second")]).await;
     pass(1).await;

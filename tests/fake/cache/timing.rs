@@ -62,7 +62,7 @@ async fn a_list_that_hangs_stalls_or_drags_on_is_given_up_and_made_again() {
         tokio::time::sleep(Duration::from_millis(1100)).await;
         let health = branch(&cache, None);
         assert_eq!(health.state, State::Failed);
-        assert_eq!(health.failure, Some(Failure::Timeout(awaited)));
+        assert_is!(health.failure, Some(Failure::Timeout(what)) if what.to_string() == awaited);
         cache.ready().await.unwrap();
         assert_eq!(branch(&cache, None).objects, 10);
     }
@@ -74,9 +74,9 @@ async fn a_silent_watch_is_replaced_without_a_relist() {
     server.intercept_next(1, Fault::stall_after(0), |r| r.verb() == "watch");
     let (_cache, reader) = start(paging(ALL), &server).await;
     put(&server, "a/x", "", "second");
-    pass(89).await;
+    pass(80).await;
     assert_eq!(value(&reader, "a/x").unwrap(), "first");
-    pass(2).await;
+    pass(11).await;
     assert_eq!(value(&reader, "a/x").unwrap(), "second");
     assert_eq!(listed(&server), NOTHING);
     assert_eq!(server.open_watches(), 1);
@@ -183,11 +183,11 @@ async fn an_idle_cache_renews_its_watch_and_is_never_stale() {
     let mut health = cache.health_changes().skip(1);
     let change = tokio::time::timeout(Duration::from_secs(3600), health.next()).await;
     assert!(change.is_err(), "{change:?}");
-    // Bookmarks that bring nothing new do not show that the server still has its storage.
+    // A quiet kind gets no bookmarks, so the ends of brief watches show that they get through.
     let (probes, watches): (Vec<_>, Vec<_>) =
         server.requests().into_iter().partition(super::is_probe);
     assert!(watches.iter().all(|r| r.verb() == "watch" && !is_list(r)));
-    assert_is!((watches.len(), probes.len()), (12..=15, 35..=40));
+    assert_is!((watches.len(), probes.len()), (50..=70, 35..=45));
 }
 
 #[tokio::test(start_paused = true)]

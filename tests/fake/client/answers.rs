@@ -37,7 +37,8 @@ async fn gets_misses_and_lists_cost_no_request() {
 
 #[tokio::test(start_paused = true)]
 async fn what_a_selector_may_hide_is_asked_of_the_server() {
-    let rig = Rig::start("kinds: {configmaps: {labels: 'app in (x,y)', excludeLabels: old}}").await;
+    let rig =
+        Rig::of_config("kinds: {configmaps: {labels: 'app in (x,y)', excludeLabels: old}}").await;
     assert_eq!(rig.get("one").await, (some("0"), None));
     assert_eq!(rig.get("two").await, (some("0"), Some(Filtered)));
     assert_eq!(rig.get("none").await, (None, Some(Filtered)));
@@ -49,7 +50,7 @@ async fn what_a_selector_may_hide_is_asked_of_the_server() {
 
 #[tokio::test(start_paused = true)]
 async fn only_objects_that_a_transform_has_changed_are_asked_of_the_server() {
-    let rig = Rig::start("kinds: {configmaps: {strip: [/metadata/labels/app]}}").await;
+    let rig = Rig::of_config("kinds: {configmaps: {strip: [/metadata/labels/app]}}").await;
     assert_eq!(rig.get("one").await, (some("0"), Some(Transformed)));
     assert_eq!(rig.get("two").await, (some("0"), None));
     assert_eq!(rig.list("").await, ("one two".into(), Some(Transformed)));
@@ -58,7 +59,7 @@ async fn only_objects_that_a_transform_has_changed_are_asked_of_the_server() {
         ("strip: [/data]", Transformed),
         ("metadataOnly: true", MetadataOnly),
     ] {
-        let rig = Rig::start(&format!("kinds: {{configmaps: {{{rule}}}}}")).await;
+        let rig = Rig::of_config(&format!("kinds: {{configmaps: {{{rule}}}}}")).await;
         assert_eq!(rig.get("one").await, (some("0"), Some(reason)));
         assert_eq!(rig.get("none").await, (None, None));
         let (metadata, reason) = rig.route(rig.api.get_metadata("one")).await;
@@ -68,7 +69,7 @@ async fn only_objects_that_a_transform_has_changed_are_asked_of_the_server() {
 
 #[tokio::test(start_paused = true)]
 async fn what_the_cache_lacks_or_cannot_judge_is_asked_of_the_server() {
-    let rig = Rig::start("{namespaces: [a], kinds: {configmaps: {}}}").await;
+    let rig = Rig::of_config("{namespaces: [a], kinds: {configmaps: {}}}").await;
     let (client, all) = (rig.cache.cached_client(), ListParams::default());
     let elsewhere = Api::<ConfigMap>::namespaced(client.clone(), "b");
     assert_eq!(
@@ -203,7 +204,13 @@ async fn a_branch_that_reads_a_source_answers_not_even_a_miss() {
     let builder = builder("kinds: {configmaps: {}}").source_for(Target::other_namespaces(), source);
     let cache = synced(builder, server.client()).await;
     let api = Api::namespaced(cache.cached_client(), "a");
-    let rig = Rig { server, cache, api };
+    let reader = cache.reader().unwrap();
+    let rig = Rig {
+        server,
+        cache,
+        reader,
+        api,
+    };
     assert_eq!(rig.get("one").await, (some("0"), Some(Transformed)));
     assert_eq!(rig.list("").await, ("one".into(), Some(Transformed)));
 }
@@ -224,7 +231,8 @@ async fn a_kind_is_cached_by_a_later_read_if_discovery_failed_for_the_first() {
 
 #[tokio::test(start_paused = true)]
 async fn a_misspelt_bypass_fails_reads_and_a_kind_that_comes_later_does_not() {
-    let rig = Rig::start("kinds: {configmaps: {}, widgets.example.com: {optional: true}}").await;
+    let rig =
+        Rig::of_config("kinds: {configmaps: {}, widgets.example.com: {optional: true}}").await;
     let api = |name: &str| {
         let client = rig.cache.cached_client_with(Options::new().bypass(name));
         Api::<ConfigMap>::namespaced(client, "a")

@@ -4,35 +4,23 @@ mod answers;
 mod writes;
 
 use k8s_openapi::api::core::v1::ConfigMap;
-use kube::Api;
-use kube_cache::{Cache, client::Reason, testing::ApiServer};
+use kube_cache::{client::Reason, testing::ApiServer};
 
-use crate::support::{
-    caches::{builder, synced},
-    objects::config_map,
-};
-
-struct Rig {
-    server: ApiServer,
-    cache: Cache,
-    /// Of the namespace `a`, over the cached client.
-    api: Api<ConfigMap>,
-}
+use crate::rig::Rig;
+use crate::support::{caches::builder, objects::config_map};
 
 impl Rig {
     /// The server has `a/one` with the label `app=x`, and `a/two` and `b/three` without.
-    async fn start(config: &str) -> Self {
+    async fn of_config(config: &str) -> Self {
         let server = ApiServer::new();
         for (key, labels) in [("a/one", "app=x"), ("a/two", ""), ("b/three", "")] {
             server.put(&config_map(key, labels, "0"));
         }
-        let cache = synced(builder(config), server.client()).await;
-        let api = Api::namespaced(cache.cached_client(), "a");
-        Self { server, cache, api }
+        Self::synced(server, builder(config)).await
     }
 
     async fn whole() -> Self {
-        Self::start("kinds: {configmaps: {}}").await
+        Self::of_config("kinds: {configmaps: {}}").await
     }
 
     /// The result of one request, and why it went to the server if it did.

@@ -9,7 +9,7 @@ use kube::{
     api::{DeleteParams, ListParams, Patch, PatchParams},
 };
 use kube_cache::{
-    apply::Applier,
+    apply::{Applier, Outcome},
     client::Reason::*,
     controller::{Action, Backoff, Controller},
     testing::Fault,
@@ -180,7 +180,7 @@ async fn the_next_reconcile_sees_what_the_last_one_wrote() {
 
 #[tokio::test(start_paused = true)]
 async fn a_write_where_nothing_is_cached_holds_up_no_reconcile() {
-    let rig = Rig::start("{namespaces: [a], kinds: {configmaps: {labels: app}}}").await;
+    let rig = Rig::of_config("{namespaces: [a], kinds: {configmaps: {labels: app}}}").await;
     let elsewhere = Api::<ConfigMap>::namespaced(rig.cache.cached_client(), "b");
     let reconcile = async |_, api: Arc<Api<ConfigMap>>| {
         api.delete_collection(&Default::default(), &Default::default())
@@ -196,7 +196,7 @@ async fn a_write_where_nothing_is_cached_holds_up_no_reconcile() {
 
 #[tokio::test(start_paused = true)]
 async fn a_list_under_a_new_wider_rule_has_what_was_written_during_the_handover() {
-    let rig = Rig::start("kinds: {configmaps: {labels: app}}").await;
+    let rig = Rig::of_config("kinds: {configmaps: {labels: app}}").await;
     rig.server.pause_watches(true);
     (rig.server).intercept_next(1, Fault::lag(LAG), |request| request.verb() == "list");
     let wider = "kinds: {configmaps: {labels: app, namespaces: {a: {labels: ''}}}}";
@@ -270,7 +270,7 @@ async fn a_reconcile_is_not_handed_its_object_as_it_was_before_a_write_that_was_
 
 #[tokio::test(start_paused = true)]
 async fn a_write_during_a_handover_shows_though_the_old_watch_has_passed_it() {
-    let rig = Rig::start("kinds: {configmaps: {labels: app}}").await;
+    let rig = Rig::of_config("kinds: {configmaps: {labels: app}}").await;
     rig.server.intercept(|request| match request.verb() {
         "list" | "patch" => Some(Fault::lag(LAG)),
         "watch" if request.namespace() == "a" => Some(Fault::lag(LAG * 100)),
@@ -304,4 +304,73 @@ async fn an_object_that_a_write_found_gone_is_not_reconciled_again() {
     rig.server.remove("configmaps", "a", "one");
     let results = results.take_until(sleep(Duration::from_secs(20)));
     assert_eq!(results.count().await, 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_applier_heeds_the_writes_of_a_cached_client_while_the_watch_is_late() {
+    let rig = Rig::whole().await;
+    let (applier, desired) = (
+        Applier::new::<ConfigMap>(&rig.cache, "test"),
+        config_map("a/new", "", "ours"),
+    );
+    for is_delete in [false, true] {
+        applier.apply(&desired).await.unwrap();
+        sleep(LAG).await;
+        rig.server.pause_watches(true);
+        let expected = match is_delete {
+            true => rig
+                .api
+                .delete("new", &Default::default())
+                .await
+                .map(|_| Outcome::Created),
+            false => rig.set("new", "edited").await.map(|_| Outcome::Patched),
+        };
+        assert_eq!(
+            applier.apply(&desired).await.unwrap().outcome(),
+            expected.unwrap()
+        );
+        assert_eq!(rig.get("new").await.0, some("ours"));
+        rig.server.pause_watches(false);
+    }
+}
+
+/// The bytes that health counts once all that is idle has been freed, and `seconds` have passed.
+async fn bytes_after(rig: &Rig, seconds: u64) -> usize {
+    sleep(Duration::from_secs(seconds)).await;
+    rig.cache.health().bytes()
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_notes_of_conflicts_are_counted_and_go_from_an_idle_cache() {
+    let rig = Rig::whole().await;
+    let before = bytes_after(&rig, 120).await;
+    (rig.server).intercept(|request| (request.verb() == "patch").then(|| Fault::status(409)));
+    for number in 0..500 {
+        rig.set(&number.to_string(), "1").await.unwrap_err();
+    }
+    assert!(bytes_after(&rig, 1).await > before + 500 * 100);
+    assert_eq!(bytes_after(&rig, 11 * 60).await, before);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_event_wakes_only_those_who_wait_for_its_object() {
+    const WRITES: usize = 200;
+    let (rig, polls) = (Rig::whole().await, Arc::new(Mutex::new(0)));
+    let reader = rig.cache.reader::<ConfigMap>().unwrap();
+    rig.server.pause_watches(true);
+    let mut waits = tokio::task::JoinSet::new();
+    for number in 0..WRITES {
+        let written: ConfigMap = rig.server.put(&config_map(&format!("a/{number}"), "", ""));
+        let (reader, polls) = (reader.clone(), polls.clone());
+        let mut wait = Box::pin(async move { reader.wait_for_write(&written, LAG * 100).await });
+        waits.spawn(std::future::poll_fn(move |context| {
+            *polls.lock() += 1;
+            wait.as_mut().poll(context)
+        }));
+    }
+    sleep(LAG).await;
+    // The watch lets a few events through, and then others run.
+    rig.server.pause_watches(false);
+    assert!(waits.join_all().await.iter().all(Result::is_ok));
+    assert!(*polls.lock() <= 2 * WRITES, "{polls:?}");
 }

@@ -47,20 +47,20 @@ impl Failing {
     }
 }
 
-async fn change(cluster: &Cluster, replicas: u32) {
+async fn change(rig: &Rig, replicas: u32) {
     let web = deployment("a/web", json!({"spec": {"replicas": replicas}}));
-    cluster.server.put(&web);
+    rig.server.put(&web);
     sleep(Duration::from_millis(10)).await;
 }
 
 #[tokio::test(start_paused = true)]
 async fn it_grows_with_retries_alone_and_starts_afresh_after_a_success_or_a_delete() {
-    let cluster = Cluster::with(&[]).await;
-    let failing = Failing::start(cluster.controller(), Backoff::new(seconds(2), seconds(20)));
-    change(&cluster, 0).await;
+    let rig = Rig::with(&[]).await;
+    let failing = Failing::start(rig.controller(), Backoff::new(seconds(2), seconds(20)));
+    change(&rig, 0).await;
     failing.retries_after(2).await;
     for replicas in 1..=20 {
-        change(&cluster, replicas).await;
+        change(&rig, replicas).await;
     }
     assert_eq!(failing.starts.lock().len(), 22);
     for delay in [4, 8, 16, 20, 20] {
@@ -70,23 +70,20 @@ async fn it_grows_with_retries_alone_and_starts_afresh_after_a_success_or_a_dele
     failing.mended.store(true, SeqCst);
     failing.retries_after(20).await;
     failing.mended.store(false, SeqCst);
-    change(&cluster, 0).await;
+    change(&rig, 0).await;
     for delay in [2, 4, 8] {
         failing.retries_after(delay).await;
     }
 
-    cluster.server.remove("deployments", "a", "web");
-    change(&cluster, 0).await;
+    rig.server.remove("deployments", "a", "web");
+    change(&rig, 0).await;
     failing.retries_after(2).await;
 }
 
 #[tokio::test(start_paused = true)]
 async fn objects_that_failed_together_come_back_apart() {
-    let cluster = Cluster::of(&numbered("a", 50)).await;
-    let failing = Failing::start(
-        cluster.controller(),
-        Backoff::new(seconds(100), seconds(100)),
-    );
+    let rig = Rig::of(&numbered("a", 50)).await;
+    let failing = Failing::start(rig.controller(), Backoff::new(seconds(100), seconds(100)));
     sleep(seconds(101)).await;
     let mut retries = failing.starts.lock().split_off(50);
     assert_eq!(retries.len(), 50);
@@ -97,18 +94,18 @@ async fn objects_that_failed_together_come_back_apart() {
 #[tokio::test(start_paused = true)]
 async fn a_final_error_stands_through_resyncs_until_something_changes() {
     let builder = both_kinds().defaults(Rule::new().resync(seconds(100)));
-    let cluster = Cluster::start(server_with(&["a/web"]), builder).await;
-    let controller = cluster.controller().owns(&cluster.config_maps);
+    let rig = Rig::start(server_with(&["a/web"]), builder).await;
+    let controller = rig.controller().owns(&rig.reader);
     let failing = Failing::start(controller, Backoff::default().final_when(|Broken| true));
     let fails_once = async || {
         let results = failing.running.results_after(seconds(1000)).await;
         assert_eq!(results, ["failed Deployment.v1.apps/web.a"]);
     };
     fails_once().await;
-    change(&cluster, 1).await;
+    change(&rig, 1).await;
     fails_once().await;
     let child = config_map("a/child", of_deployment("web"));
-    cluster.server.put(&child);
+    rig.server.put(&child);
     fails_once().await;
 }
 
@@ -117,19 +114,15 @@ async fn a_final_error_stands_through_resyncs_that_a_mapper_fails_on() {
     let server = server_with(&["a/web"]);
     server.put(&config_map("a/settings", json!({})));
     let builder = both_kinds().defaults(Rule::new().resync(seconds(100)));
-    let cluster = Cluster::start(server, builder).await;
+    let rig = Rig::start(server, builder).await;
     let mapper = |_| Err::<Option<_>, _>(Broken);
-    let controller = cluster
-        .controller()
-        .try_watches(&cluster.config_maps, mapper);
+    let controller = rig.controller().try_watches(&rig.reader, mapper);
     let failing = Failing::start(controller, Backoff::default().final_when(|Broken| true));
     sleep(seconds(50)).await;
     let before = failing.starts.lock().len();
     sleep(seconds(1000)).await;
     assert_eq!(failing.starts.lock().len(), before);
-    cluster
-        .server
-        .put(&config_map("a/settings", aimed_at("web")));
+    rig.server.put(&config_map("a/settings", aimed_at("web")));
     sleep(seconds(1000)).await;
     assert_eq!(failing.starts.lock().len(), before + 1);
 }

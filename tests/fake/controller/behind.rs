@@ -15,7 +15,7 @@ fn tied_to(name: &str) -> Value {
 
 /// What is reconciled for `writes` that come while the controller's events merge.
 async fn reconciled_from_behind(
-    cluster: &Cluster,
+    rig: &Rig,
     controller: Controller<Deployment>,
     writes: impl FnOnce(&ApiServer),
 ) -> Vec<String> {
@@ -26,9 +26,9 @@ async fn reconciled_from_behind(
 
     for index in 0..1100 {
         let filler = config_map(&format!("a/filler-{index}"), json!({}));
-        cluster.server.put(&filler);
+        rig.server.put(&filler);
     }
-    writes(&cluster.server);
+    writes(&rig.server);
     sleep(seconds(1)).await;
     let mut reconciled = Running::of(results).results().await;
     reconciled.dedup();
@@ -37,19 +37,19 @@ async fn reconciled_from_behind(
 
 /// `before` is a ConfigMap that the controller has seen.
 async fn check(before: Value, writes: impl Fn(&ApiServer), expected: &[&str]) {
-    let relations: [fn(&Cluster) -> _; 3] = [
-        |cluster| cluster.controller().owns(&cluster.config_maps),
-        |cluster| cluster.controller().watches(&cluster.config_maps, targets),
-        |cluster| {
-            let children = cluster.config_maps.when(Predicate::labels());
-            cluster.controller().owns(children)
+    let relations: [fn(&Rig) -> _; 3] = [
+        |rig| rig.controller().owns(&rig.reader),
+        |rig| rig.controller().watches(&rig.reader, targets),
+        |rig| {
+            let children = rig.reader.when(Predicate::labels());
+            rig.controller().owns(children)
         },
     ];
     for (index, relation) in relations.into_iter().enumerate() {
-        let cluster = Cluster::with(&OBJECTS).await;
-        cluster.server.put(&config_map("a/child", before.clone()));
+        let rig = Rig::with(&OBJECTS).await;
+        rig.server.put(&config_map("a/child", before.clone()));
         sleep(seconds(1)).await;
-        let reconciled = reconciled_from_behind(&cluster, relation(&cluster), &writes).await;
+        let reconciled = reconciled_from_behind(&rig, relation(&rig), &writes).await;
         assert_eq!(reconciled, expected, "relation {index}");
     }
 }
@@ -100,12 +100,12 @@ async fn a_delete_after_changes_reconciles_whom_each_version_concerned() {
 async fn only_a_mapper_runs_out_of_room_for_a_busy_object_and_then_all_are_reconciled() {
     for (is_mapped, expected) in [(false, &OBJECTS[..0]), (true, &OBJECTS[..])] {
         let builder = both_kinds().limits(Limits::new().memory(800_000));
-        let cluster = Cluster::start(server_with(&OBJECTS), builder).await;
+        let rig = Rig::start(server_with(&OBJECTS), builder).await;
         let controller = match is_mapped {
-            true => cluster.controller().watches(&cluster.config_maps, targets),
-            false => cluster.controller().owns(&cluster.config_maps),
+            true => rig.controller().watches(&rig.reader, targets),
+            false => rig.controller().owns(&rig.reader),
         };
-        let reconciled = reconciled_from_behind(&cluster, controller, |s| churn(s, 1500)).await;
+        let reconciled = reconciled_from_behind(&rig, controller, |s| churn(s, 1500)).await;
         assert_eq!(reconciled, expected);
     }
 }

@@ -17,18 +17,18 @@ fn break_config_maps(server: &ApiServer, namespace: &'static str, fault: Fault) 
 async fn a_forbidden_namespace_holds_back_only_itself() {
     let server = server_with(&["a/web", "b/gone", "b/web"]);
     break_config_maps(&server, "b", Fault::status(403));
-    let cluster = Cluster::start(server, both_kinds().namespaces(["a", "b"])).await;
+    let rig = Rig::start(server, both_kinds().namespaces(["a", "b"])).await;
     let controllers = [
-        cluster.controller().owns(&cluster.config_maps),
-        cluster.controller().watches(&cluster.config_maps, targets),
-        cluster.controller().reads(&cluster.config_maps),
+        rig.controller().owns(&rig.reader),
+        rig.controller().watches(&rig.reader, targets),
+        rig.controller().reads(&rig.reader),
     ];
     let controllers = controllers.map(Running::idle);
     for running in &controllers {
         assert_eq!(running.results_after(seconds(60)).await, ["a/web"]);
     }
-    cluster.server.remove("deployments", "b", "gone");
-    cluster.server.clear_interceptors();
+    rig.server.remove("deployments", "b", "gone");
+    rig.server.clear_interceptors();
     for running in &controllers {
         assert_eq!(running.results_after(seconds(60)).await, ["b/web"]);
     }
@@ -41,8 +41,8 @@ async fn a_namespace_that_a_kind_does_not_cover_waits_for_nothing() {
     let builder = Cache::builder()
         .kind(Kind::<Deployment>::new())
         .kind(Kind::<ConfigMap>::new().namespaces(["a"]));
-    let cluster = Cluster::start(server, builder).await;
-    let running = Running::idle(cluster.controller().owns(&cluster.config_maps));
+    let rig = Rig::start(server, builder).await;
+    let running = Running::idle(rig.controller().owns(&rig.reader));
     assert_eq!(running.results_after(seconds(60)).await, ["b/web"]);
 }
 
@@ -50,25 +50,21 @@ async fn a_namespace_that_a_kind_does_not_cover_waits_for_nothing() {
 async fn a_cluster_scoped_kind_holds_back_every_namespace() {
     let server = server_with(&["a/web", "b/web"]);
     server.forbid_kind("nodes");
-    let cluster = Cluster::start(server, both_kinds().kind(Kind::<Node>::new())).await;
-    let running = Running::idle(
-        cluster
-            .controller()
-            .reads(&cluster.cache.reader::<Node>().unwrap()),
-    );
+    let rig = Rig::start(server, both_kinds().kind(Kind::<Node>::new())).await;
+    let running = Running::idle(rig.controller().reads(&rig.cache.reader::<Node>().unwrap()));
     assert_eq!(running.results_after(seconds(60)).await, NOTHING);
-    cluster.server.allow_kind("nodes");
+    rig.server.allow_kind("nodes");
     assert_eq!(running.results_after(seconds(60)).await, ["a/web", "b/web"]);
 }
 
-async fn controller_of<K>(server: ApiServer, builder: Builder) -> (Cluster, Running)
+async fn controller_of<K>(server: ApiServer, builder: Builder) -> (Rig, Running)
 where
     K: Resource<DynamicType = ()> + DeserializeOwned + Send + Sync + 'static,
 {
-    let cluster = Cluster::start(server, builder).await;
-    let controller = Controller::new(cluster.cache.reader::<K>().unwrap());
-    let running = Running::idle(controller.owns(&cluster.config_maps));
-    (cluster, running)
+    let rig = Rig::start(server, builder).await;
+    let controller = Controller::new(rig.cache.reader::<K>().unwrap());
+    let running = Running::idle(controller.owns(&rig.reader));
+    (rig, running)
 }
 
 #[tokio::test(start_paused = true)]
@@ -90,10 +86,10 @@ async fn a_cluster_scoped_object_waits_for_a_cluster_wide_branch_that_fails() {
     let server = ApiServer::new();
     server.put(&object("v1", "Node", "node", json!({})));
     server.forbid_kind("configmaps");
-    let (cluster, running) =
+    let (rig, running) =
         controller_of::<Node>(server, both_kinds().kind(Kind::<Node>::new())).await;
     assert_eq!(running.results_after(seconds(60)).await, NOTHING);
-    cluster.server.allow_kind("configmaps");
+    rig.server.allow_kind("configmaps");
     assert_eq!(running.results_after(seconds(60)).await, ["node"]);
 }
 
@@ -104,18 +100,18 @@ async fn a_namespace_waits_for_what_is_in_it() {
     let builder = both_kinds()
         .namespaces(["a", "b"])
         .kind(Kind::<Namespace>::new());
-    let (cluster, running) = controller_of::<Namespace>(server, builder).await;
+    let (rig, running) = controller_of::<Namespace>(server, builder).await;
     assert_eq!(running.results_after(seconds(60)).await, ["a", "default"]);
-    cluster.server.clear_interceptors();
+    rig.server.clear_interceptors();
     assert_eq!(running.results_after(seconds(60)).await, ["b"]);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_stale_kind_holds_back_only_past_the_limit() {
     let builder = both_kinds().limits(Limits::new().staleness(seconds(60)));
-    let cluster = Cluster::start(server_with(&["a/web"]), builder).await;
-    let running = Running::idle(cluster.controller().reads(&cluster.config_maps));
-    let (running, server) = (running.settled().await, &cluster.server);
+    let rig = Rig::start(server_with(&["a/web"]), builder).await;
+    let running = Running::idle(rig.controller().reads(&rig.reader));
+    let (running, server) = (running.settled().await, &rig.server);
     server.forbid_kind("configmaps");
     server.close_watches();
 
@@ -135,10 +131,10 @@ async fn a_primary_kind_that_inherits_the_default_labels_is_warned_of_once() {
             .defaults(Rule::new().labels("managed-by=me"))
             .kind(Kind::<Deployment>::new().rule(rule))
             .kind(Kind::<ConfigMap>::new());
-        let cluster = Cluster::start(ApiServer::new(), builder).await;
-        let running = Running::idle(cluster.controller().owns(&cluster.config_maps));
+        let rig = Rig::start(ApiServer::new(), builder).await;
+        let running = Running::idle(rig.controller().owns(&rig.reader));
         running.results().await;
-        cluster.cache.add_namespace("a", Rule::new()).await.unwrap();
+        rig.cache.add_namespace("a", Rule::new()).await.unwrap();
         running.results().await;
         let log = log.text();
         log.matches("inherits the default label selector").count()

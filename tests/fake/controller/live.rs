@@ -14,54 +14,45 @@ fn widget(id: &str, patch: Value) -> Value {
 #[tokio::test(start_paused = true)]
 async fn namespaces_come_and_go() {
     let server = server_with(&["a/web", "b/web"]);
-    let cluster = Cluster::start(server, both_kinds().namespaces(["a"])).await;
-    let controller = cluster.controller().owns(&cluster.config_maps);
+    let rig = Rig::start(server, both_kinds().namespaces(["a"])).await;
+    let controller = rig.controller().owns(&rig.reader);
     let running = Running::with(controller, |_| async { Ok(Action::requeue(seconds(60))) });
     assert_eq!(running.results().await, ["a/web"]);
 
-    cluster.cache.add_namespace("b", Rule::new()).await.unwrap();
+    rig.cache.add_namespace("b", Rule::new()).await.unwrap();
     assert_eq!(running.results().await, ["b/web"]);
-    cluster.cache.remove_namespace("a").await.unwrap();
+    rig.cache.remove_namespace("a").await.unwrap();
     assert_eq!(running.results_after(seconds(90)).await, ["b/web"]);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_move_to_another_branch_is_no_trigger() {
-    let cluster = Cluster::with(&["a/web"]).await;
-    let running = Running::idle(cluster.controller().owns(&cluster.config_maps))
+    let rig = Rig::with(&["a/web"]).await;
+    let running = Running::idle(rig.controller().owns(&rig.reader))
         .settled()
         .await;
-    cluster.cache.add_namespace("a", Rule::new()).await.unwrap();
+    rig.cache.add_namespace("a", Rule::new()).await.unwrap();
     assert_eq!(running.results_after(seconds(10)).await, NOTHING);
-    cluster
-        .server
-        .put(&config_map("a/child", of_deployment("web")));
+    rig.server.put(&config_map("a/child", of_deployment("web")));
     assert_eq!(running.results().await, ["a/web"]);
 }
 
 #[tokio::test(start_paused = true)]
 async fn the_primary_kind_is_removed_and_added_again() {
-    let cluster = Cluster::with(&["a/web"]).await;
-    let running = Running::idle(cluster.controller()).settled().await;
-    cluster.cache.remove_kind("deployments").await.unwrap();
+    let rig = Rig::with(&["a/web"]).await;
+    let running = Running::idle(rig.controller()).settled().await;
+    rig.cache.remove_kind("deployments").await.unwrap();
     assert_eq!(running.results().await, NOTHING);
-    cluster
-        .cache
-        .add_kind(Kind::<Deployment>::new())
-        .await
-        .unwrap();
+    rig.cache.add_kind(Kind::<Deployment>::new()).await.unwrap();
     assert_eq!(running.results().await, ["a/web"]);
 }
 
 #[tokio::test(start_paused = true)]
 async fn an_optional_kind_holds_nothing_back_and_triggers_once_installed() {
     let builder = both_kinds().kind(Kind::named(WIDGETS).optional());
-    let cluster = Cluster::start(server_with(&["a/web"]), builder).await;
-    let widgets = cluster.cache.dynamic(WIDGETS).unwrap();
-    let (running, server) = (
-        Running::idle(cluster.controller().owns(widgets)),
-        &cluster.server,
-    );
+    let rig = Rig::start(server_with(&["a/web"]), builder).await;
+    let widgets = rig.cache.dynamic(WIDGETS).unwrap();
+    let (running, server) = (Running::idle(rig.controller().owns(widgets)), &rig.server);
     assert_eq!(running.results().await, ["a/web"]);
 
     server.put(&crd("example.com", "Widget", true));
@@ -75,9 +66,9 @@ async fn an_optional_kind_holds_nothing_back_and_triggers_once_installed() {
 
 #[tokio::test(start_paused = true)]
 async fn a_reconciler_asks_for_a_new_kind_on_every_pass() {
-    let cluster = Cluster::with(&["a/one", "a/two"]).await;
-    cluster.server.put(&crd("example.com", "Widget", true));
-    let (controller, cache) = (cluster.controller(), cluster.cache.clone());
+    let rig = Rig::with(&["a/one", "a/two"]).await;
+    rig.server.put(&crd("example.com", "Widget", true));
+    let (controller, cache) = (rig.controller(), rig.cache.clone());
     let (handle, added) = (controller.handle(), Arc::new(Mutex::new(0)));
     let count = added.clone();
     let running = Running::with(controller, move |_| {
@@ -96,38 +87,36 @@ async fn a_reconciler_asks_for_a_new_kind_on_every_pass() {
     });
     assert_eq!(running.results_after(seconds(10)).await, ["a/one", "a/two"]);
 
-    cluster.server.put(&widget("a/child", of_deployment("one")));
+    rig.server.put(&widget("a/child", of_deployment("one")));
     assert_eq!(running.results().await, ["a/one"]);
-    cluster.server.put(&widget("a/two", json!({})));
+    rig.server.put(&widget("a/two", json!({})));
     assert_eq!(running.results().await, ["a/two"]);
-    assert_eq!((*added.lock(), cluster.server.open_watches()), (2, 3));
+    assert_eq!((*added.lock(), rig.server.open_watches()), (2, 3));
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_kind_added_by_a_handle_holds_nothing_back() {
     let server = server_with(&["a/web"]);
     server.forbid_kind("configmaps");
-    let cluster = Cluster::start(server, both_kinds()).await;
-    let controller = cluster.controller().owns(&cluster.deployments);
-    assert!(!controller.handle().owns(&cluster.deployments));
-    assert!(controller.handle().owns(&cluster.config_maps));
+    let rig = Rig::start(server, both_kinds()).await;
+    let controller = rig.controller().owns(rig.deployments());
+    assert!(!controller.handle().owns(rig.deployments()));
+    assert!(controller.handle().owns(&rig.reader));
     assert_eq!(Running::idle(controller).results().await, ["a/web"]);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_handle_misses_no_delete_after_it_returns() {
-    let cluster = Cluster::with(&["a/web"]).await;
-    cluster.server.put(&config_map("a/child", aimed_at("web")));
+    let rig = Rig::with(&["a/web"]).await;
+    rig.server.put(&config_map("a/child", aimed_at("web")));
     sleep(seconds(1)).await;
-    let (controller, mapped) = (cluster.controller(), Arc::new(Mutex::new(0)));
+    let (controller, mapped) = (rig.controller(), Arc::new(Mutex::new(0)));
     let count = mapped.clone();
-    controller
-        .handle()
-        .watches(&cluster.config_maps, move |child| {
-            *count.lock() += 1;
-            targets(child)
-        });
-    cluster.server.remove("cm", "a", "child");
+    controller.handle().watches(&rig.reader, move |child| {
+        *count.lock() += 1;
+        targets(child)
+    });
+    rig.server.remove("cm", "a", "child");
     sleep(seconds(1)).await;
     Running::idle(controller).settled().await;
     assert_eq!(*mapped.lock(), 2);
@@ -135,12 +124,12 @@ async fn a_handle_misses_no_delete_after_it_returns() {
 
 #[tokio::test(start_paused = true)]
 async fn a_handle_takes_each_new_cache_for_a_new_one() {
-    let cluster = Cluster::with(&["a/web"]).await;
-    let controller = cluster.controller();
+    let rig = Rig::with(&["a/web"]).await;
+    let controller = rig.controller();
     let (handle, running) = (controller.handle(), Running::idle(controller));
     for _ in 0..20 {
-        let other = Cluster::with(&[]).await;
-        assert!(handle.owns(&other.config_maps));
+        let other = Rig::with(&[]).await;
+        assert!(handle.owns(&other.reader));
         drop(other);
         assert!(running.results().await.contains(&"closed".to_owned()));
     }

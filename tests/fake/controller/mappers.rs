@@ -21,19 +21,19 @@ enum Wrapped {
 }
 
 /// Controllers whose mappers return the cache's error as it is, as a text, and in a wrapper.
-fn controllers(cluster: &Cluster) -> [Running; 3] {
-    let [first, second, third] = [(); 3].map(|()| cluster.deployments.clone());
+fn controllers(rig: &Rig) -> [Running; 3] {
+    let [first, second, third] = [(); 3].map(|()| rig.deployments());
     let plain = move |settings: Arc<ConfigMap>| neighbours(&first, &settings);
     let hiding = move |settings: Arc<ConfigMap>| {
         neighbours(&second, &settings).map_err(|error| error.to_string())
     };
     let wrapping =
         move |settings: Arc<ConfigMap>| neighbours(&third, &settings).map_err(Wrapped::from);
-    let settings = &cluster.config_maps;
+    let settings = &rig.reader;
     [
-        cluster.controller().try_watches(settings, plain),
-        cluster.controller().try_watches(settings, hiding),
-        cluster.controller().try_watches(settings, wrapping),
+        rig.controller().try_watches(settings, plain),
+        rig.controller().try_watches(settings, hiding),
+        rig.controller().try_watches(settings, wrapping),
     ]
     .map(Running::idle)
 }
@@ -65,28 +65,28 @@ async fn all_give(controllers: &[Running], expected: &[&str]) {
 #[tokio::test(start_paused = true)]
 async fn a_namespace_that_leaves_or_enters_the_selection_disturbs_no_other() {
     let builder = both_kinds().selected_namespaces("tenant=yes", Rule::new());
-    let cluster = Cluster::start(tenants(20), builder).await;
-    let controllers = controllers(&cluster);
+    let rig = Rig::start(tenants(20), builder).await;
+    let controllers = controllers(&rig);
     for running in &controllers {
         let mut results = running.results_after(seconds(60)).await;
         results.dedup();
         assert_eq!(results.len(), 20, "{results:?}");
     }
-    label(&cluster.server, "t7", "no");
+    label(&rig.server, "t7", "no");
     all_give(&controllers, &[]).await;
-    label(&cluster.server, "t7", "yes");
+    label(&rig.server, "t7", "yes");
     all_give(&controllers, &["t7/web"]).await;
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_namespace_or_the_primary_kind_that_is_removed_is_no_error() {
-    let cluster = Cluster::start(tenants(2), both_kinds().namespaces(["t0", "t1"])).await;
-    let controllers = controllers(&cluster);
+    let rig = Rig::start(tenants(2), both_kinds().namespaces(["t0", "t1"])).await;
+    let controllers = controllers(&rig);
     all_give(&controllers, &["t0/web", "t1/web"]).await;
-    cluster.cache.remove_namespace("t1").await.unwrap();
+    rig.cache.remove_namespace("t1").await.unwrap();
     all_give(&controllers, &[]).await;
-    cluster.cache.remove_kind("deployments").await.unwrap();
-    cluster.server.put(&config_map("t0/more", json!({})));
+    rig.cache.remove_kind("deployments").await.unwrap();
+    rig.server.put(&config_map("t0/more", json!({})));
     all_give(&controllers, &[]).await;
 }
 
@@ -95,21 +95,17 @@ async fn an_object_outside_the_primary_kinds_namespaces_concerns_nobody_unless_t
     let builder = Cache::builder()
         .kind(Kind::<Deployment>::new().namespaces(["t0"]))
         .kind(Kind::<ConfigMap>::new());
-    let cluster = Cluster::start(tenants(2), builder).await;
-    all_give(&controllers(&cluster), &["t0/web"]).await;
+    let rig = Rig::start(tenants(2), builder).await;
+    all_give(&controllers(&rig), &["t0/web"]).await;
 
     // Settings that all tenants share, and a mapper that fails on them for another reason.
     let shared = |settings: Arc<ConfigMap>| match &*settings.name_any() {
         "shared" => Err(Broken),
         _ => Ok(None),
     };
-    let running = Running::idle(
-        cluster
-            .controller()
-            .try_watches(&cluster.config_maps, shared),
-    );
+    let running = Running::idle(rig.controller().try_watches(&rig.reader, shared));
     let running = running.settled().await;
-    cluster.server.put(&config_map("t1/shared", json!({})));
+    rig.server.put(&config_map("t1/shared", json!({})));
     all_give(&[running], &["mapper shared: broken", "t0/web"]).await;
 }
 
@@ -120,8 +116,8 @@ async fn a_tenant_in_which_the_mapper_may_not_read_has_no_other_reconciled_meanw
         let is_refused = request.resource() == "deployments" && request.namespace() == "t1";
         is_refused.then(|| Fault::status(403))
     });
-    let cluster = Cluster::start(server, both_kinds().namespaces(["t0", "t1"])).await;
-    let controllers = controllers(&cluster);
+    let rig = Rig::start(server, both_kinds().namespaces(["t0", "t1"])).await;
+    let controllers = controllers(&rig);
     let reconciled = async |expected: &[&str]| {
         sleep(seconds(600)).await;
         for running in &controllers {
@@ -132,22 +128,22 @@ async fn a_tenant_in_which_the_mapper_may_not_read_has_no_other_reconciled_meanw
         }
     };
     reconciled(&["t0/web"]).await;
-    cluster.server.put(&config_map("t1/more", json!({})));
-    cluster.server.remove("configmaps", "t1", "settings");
+    rig.server.put(&config_map("t1/more", json!({})));
+    rig.server.remove("configmaps", "t1", "settings");
     reconciled(&[]).await;
-    cluster.server.clear_interceptors();
+    rig.server.clear_interceptors();
     reconciled(&["t1/web"]).await;
 }
 
 /// The tenants `t0` and `t1`, with one kind forbidden in `t1`.
-async fn forbidding(resource: &'static str) -> Cluster {
+async fn forbidding(resource: &'static str) -> Rig {
     let server = tenants(2);
     server.intercept(move |request| {
         let is_refused = request.resource() == resource && request.namespace() == "t1";
         is_refused.then(|| Fault::status(403))
     });
     let builder = both_kinds().kind(Kind::<Secret>::new());
-    Cluster::start(
+    Rig::start(
         server,
         builder.selected_namespaces("tenant=yes", Rule::new()),
     )
@@ -180,14 +176,14 @@ async fn updates_in_an_unsynced_namespace_reach_others_only_if_too_many_wait_unt
         (50, false, &[]),
     ];
     for (updates, syncs, expected) in cases {
-        let cluster = forbidding("deployments").await;
-        let controllers = controllers(&cluster);
+        let rig = forbidding("deployments").await;
+        let controllers = controllers(&rig);
         all_reconcile(&controllers, &["t0/web"]).await;
-        edit_settings(&cluster.server, updates);
+        edit_settings(&rig.server, updates);
         all_reconcile(&controllers, &[]).await;
         match syncs {
-            true => cluster.server.clear_interceptors(),
-            false => label(&cluster.server, "t1", "no"),
+            true => rig.server.clear_interceptors(),
+            false => label(&rig.server, "t1", "no"),
         }
         all_reconcile(&controllers, expected).await;
     }
@@ -198,27 +194,25 @@ async fn an_update_before_a_new_namespace_has_synced_is_no_failure() {
     let server = tenants(2);
     label(&server, "t1", "no");
     let builder = both_kinds().selected_namespaces("tenant=yes", Rule::new());
-    let cluster = Cluster::start(server, builder).await;
-    let (controllers, server) = (controllers(&cluster), &cluster.server);
+    let rig = Rig::start(server, builder).await;
+    let (controllers, server) = (controllers(&rig), &rig.server);
     all_give(&controllers, &["t0/web"]).await;
     let slow = Fault::delay(Duration::from_millis(800));
     server.intercept_next(1, slow, |request| request.resource() == "deployments");
     label(server, "t1", "yes");
     sleep(Duration::from_millis(400)).await;
-    assert!(cluster.config_maps.get("t1", "settings").is_ok());
-    assert!(cluster.deployments.get("t1", "web").is_err());
+    assert!(rig.reader.get("t1", "settings").is_ok());
+    assert!(rig.deployments().get("t1", "web").is_err());
     edit_settings(server, 1);
     all_give(&controllers, &["t1/web"]).await;
 }
 
 #[tokio::test(start_paused = true)]
 async fn versions_that_were_skipped_wait_for_their_namespace_too() {
-    let cluster = forbidding("deployments").await;
-    let deployments = cluster.deployments.clone();
+    let rig = forbidding("deployments").await;
+    let deployments = rig.deployments();
     let mapper = move |settings: Arc<ConfigMap>| neighbours(&deployments, &settings);
-    let controller = cluster
-        .controller()
-        .try_watches(&cluster.config_maps, mapper);
+    let controller = rig.controller().try_watches(&rig.reader, mapper);
     let idle = |_, _| async { Ok(Action::await_change()) };
     let mut results =
         Box::pin(controller.run(idle, |_, _, _| Action::await_change(), Arc::new(())));
@@ -231,38 +225,36 @@ async fn versions_that_were_skipped_wait_for_their_namespace_too() {
             .contains(&"t0/web".into())
     );
 
-    edit_settings(&cluster.server, 1100);
+    edit_settings(&rig.server, 1100);
     sleep(seconds(1)).await;
     all_reconcile(&[Running::of(results)], &[]).await;
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_kind_that_the_controller_reads_is_waited_for_whatever_the_mappers_error_says() {
-    let cluster = forbidding("secrets").await;
-    let secrets = cluster.cache.reader::<Secret>().unwrap();
-    let controller = cluster.controller().reads(&secrets);
+    let rig = forbidding("secrets").await;
+    let secrets = rig.cache.reader::<Secret>().unwrap();
+    let controller = rig.controller().reads(&secrets);
     let mapper = move |settings: Arc<ConfigMap>| {
         let token = secrets.get(&settings.namespace(), "token");
         token.map(|_| targets(settings)).map_err(|_| Broken)
     };
-    let running = [Running::idle(
-        controller.try_watches(&cluster.config_maps, mapper),
-    )];
+    let running = [Running::idle(controller.try_watches(&rig.reader, mapper))];
     sleep(seconds(1)).await;
     assert!(running[0].results().await.contains(&"t0/web".into()));
-    edit_settings(&cluster.server, 1);
+    edit_settings(&rig.server, 1);
     all_reconcile(&running, &[]).await;
-    cluster.server.clear_interceptors();
+    rig.server.clear_interceptors();
     all_reconcile(&running, &["t1/web"]).await;
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_mapper_finds_the_users_of_a_config_map_with_no_index() {
-    let cluster = Cluster::with(&["a/other"]).await;
+    let rig = Rig::with(&["a/other"]).await;
     let volumes = json!([{"name": "tmp"}, {"name": "etc", "configMap": {"name": "settings"}}]);
     let spec = json!({"spec": {"template": {"spec": {"volumes": volumes}}}});
-    cluster.server.put(&deployment("a/web", spec));
-    let deployments = cluster.deployments.clone();
+    rig.server.put(&deployment("a/web", spec));
+    let deployments = rig.deployments();
     let mapper = move |settings: Arc<ConfigMap>| {
         let nearby = deployments.query().namespace(settings.namespace());
         nearby
@@ -272,37 +264,31 @@ async fn a_mapper_finds_the_users_of_a_config_map_with_no_index() {
             )
             .refs()
     };
-    let running = Running::idle(
-        cluster
-            .controller()
-            .try_watches(&cluster.config_maps, mapper),
-    );
+    let running = Running::idle(rig.controller().try_watches(&rig.reader, mapper));
     let running = running.settled().await;
-    cluster.server.put(&config_map("a/settings", json!({})));
+    rig.server.put(&config_map("a/settings", json!({})));
     assert_eq!(running.results().await, ["a/web"]);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_mapper_that_keeps_failing_loses_no_tenants_trigger() {
     for changes in [1, 40] {
-        let cluster = Cluster::with(&["a/web"]).await;
+        let rig = Rig::with(&["a/web"]).await;
         let odd = deployment("b/odd", json!({"status": {"replicas": "many"}}));
-        cluster.server.put(&odd);
-        let deployments = cluster.deployments.clone();
+        rig.server.put(&odd);
+        let deployments = rig.deployments();
         let everyone = move |_: Arc<ConfigMap>| -> kube_cache::Result<Vec<_>> {
             let all = deployments.list()?;
             Ok(all.iter().map(|one| ObjectRef::from_obj(&**one)).collect())
         };
-        let controller = cluster
-            .controller()
-            .try_watches(&cluster.config_maps, everyone);
+        let controller = rig.controller().try_watches(&rig.reader, everyone);
         let running = Running::idle(controller).settled().await;
 
         // With 40 changes, each version is replaced before its first retry.
         for step in 0..40 {
             if step < changes {
                 let settings = config_map("a/settings", aimed_at(&step.to_string()));
-                cluster.server.put(&settings);
+                rig.server.put(&settings);
             }
             sleep(Duration::from_millis(200)).await;
         }
@@ -317,16 +303,14 @@ async fn a_mapper_that_keeps_failing_loses_no_tenants_trigger() {
 
 #[tokio::test(start_paused = true)]
 async fn a_trigger_that_lacks_its_namespace_is_reported() {
-    let cluster = Cluster::with(&["a/one", "a/two"]).await;
+    let rig = Rig::with(&["a/one", "a/two"]).await;
     let (outside, triggers) = mpsc::unbounded();
     let forgetful = |_| [ObjectRef::new("one"), ObjectRef::new("two").within("a")];
-    let controller = cluster
-        .controller()
-        .watches(&cluster.config_maps, forgetful);
+    let controller = rig.controller().watches(&rig.reader, forgetful);
     let running = Running::idle(controller.reconcile_on(triggers));
     let running = running.settled().await;
 
-    cluster.server.put(&config_map("a/settings", json!({})));
+    rig.server.put(&config_map("a/settings", json!({})));
     assert_eq!(running.results().await, ["a/two", "no namespace one"]);
     outside.unbounded_send(ObjectRef::new("two")).unwrap();
     assert_eq!(running.results().await, ["no namespace two"]);
@@ -334,19 +318,14 @@ async fn a_trigger_that_lacks_its_namespace_is_reported() {
 
 #[tokio::test(start_paused = true)]
 async fn a_tenant_whose_changes_never_map_has_the_others_reconciled_ever_less_often() {
-    let cluster = Cluster::start(tenants(2), both_kinds()).await;
+    let rig = Rig::start(tenants(2), both_kinds()).await;
     let mapper = |settings: Arc<ConfigMap>| targets(settings).map_or(Ok(None), |_| Err(Broken));
-    let running = Running::idle(
-        cluster
-            .controller()
-            .try_watches(&cluster.config_maps, mapper),
-    );
+    let running = Running::idle(rig.controller().try_watches(&rig.reader, mapper));
     let running = running.settled().await;
     let count = |results: &[String], id| results.iter().filter(|result| *result == id).count();
     for _ in ["at first", "after a quiet time"] {
         for step in 0..300 {
-            cluster
-                .server
+            rig.server
                 .put(&config_map("t1/settings", aimed_at(&step.to_string())));
             sleep(seconds(1)).await;
         }

@@ -14,6 +14,7 @@ mod tracking;
 mod transforms;
 mod triggers;
 
+use crate::rig::{Rig, seconds};
 use std::{sync::Arc, time::Duration};
 
 use futures::{Stream, StreamExt};
@@ -73,13 +74,6 @@ fn targets(config_map: Arc<ConfigMap>) -> Option<ObjectRef<Deployment>> {
     Some(ObjectRef::new(name).within(&config_map.namespace()?))
 }
 
-struct Cluster {
-    server: ApiServer,
-    cache: Cache,
-    deployments: Reader<Deployment>,
-    config_maps: Reader<ConfigMap>,
-}
-
 fn server_with(deployments: &[impl AsRef<str>]) -> ApiServer {
     let server = ApiServer::new();
     for id in deployments {
@@ -100,29 +94,21 @@ fn both_kinds() -> Builder {
         .kind(Kind::<ConfigMap>::new())
 }
 
-impl Cluster {
+impl Rig {
     async fn with(deployments: &[&str]) -> Self {
-        let cluster = Self::start(server_with(deployments), both_kinds()).await;
-        cluster.cache.ready().await.unwrap();
-        cluster
+        Self::synced(server_with(deployments), both_kinds()).await
     }
 
     async fn of(deployments: &[String]) -> Self {
         Self::with(&deployments.iter().map(String::as_str).collect::<Vec<_>>()).await
     }
 
-    async fn start(server: ApiServer, builder: Builder) -> Self {
-        let cache = builder.start(server.client()).await.unwrap();
-        Self {
-            deployments: cache.reader().unwrap(),
-            config_maps: cache.reader().unwrap(),
-            server,
-            cache,
-        }
+    fn deployments(&self) -> Reader<Deployment> {
+        self.cache.reader().unwrap()
     }
 
     fn controller(&self) -> Controller<Deployment> {
-        Controller::new(&self.deployments)
+        Controller::new(self.deployments())
     }
 }
 
@@ -205,8 +191,4 @@ fn describe<K: Resource>(result: Result<(ObjectRef<K>, Action), Error<Broken>>) 
         Err(Error::Cache(kube_cache::Error::Closed)) => "closed".to_owned(),
         Err(error) => format!("unexpected: {error}"),
     }
-}
-
-fn seconds(seconds: u64) -> Duration {
-    Duration::from_secs(seconds)
 }

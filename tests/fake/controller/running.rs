@@ -11,29 +11,29 @@ async fn slow(_: Arc<Deployment>) -> Result<Action, Broken> {
     Ok(Action::await_change())
 }
 
-async fn many(count: usize) -> Cluster {
-    Cluster::of(&numbered("a", count)).await
+async fn many(count: usize) -> Rig {
+    Rig::of(&numbered("a", count)).await
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_requeue_is_honoured_until_the_object_goes() {
-    let cluster = Cluster::with(&["a/web"]).await;
-    let running = Running::with(cluster.controller(), |_| async {
+    let rig = Rig::with(&["a/web"]).await;
+    let running = Running::with(rig.controller(), |_| async {
         Ok(Action::requeue(seconds(60)))
     });
     assert_eq!(running.results_after(seconds(59)).await, ["a/web"]);
     assert_eq!(running.results_after(seconds(2)).await, ["a/web"]);
-    cluster.server.remove("deployments", "a", "web");
+    rig.server.remove("deployments", "a", "web");
     assert_eq!(running.results_after(seconds(120)).await, NOTHING);
 }
 
 #[tokio::test(start_paused = true)]
 async fn sixteen_run_at_once_unless_told_otherwise() {
-    let cluster = many(40).await;
+    let rig = many(40).await;
     for (limit, expected) in [(None, 16), (Some(3), 3), (Some(0), 40)] {
         let controller = limit
             .into_iter()
-            .fold(cluster.controller(), Controller::concurrency);
+            .fold(rig.controller(), Controller::concurrency);
         let running = Running::with(controller, slow);
         assert_eq!(running.results_after(seconds(15)).await.len(), expected);
         assert_eq!(
@@ -47,10 +47,10 @@ async fn sixteen_run_at_once_unless_told_otherwise() {
 async fn only_running_reconciles_hold_a_decoded_object() {
     let ids: Vec<_> = (0..40).map(|index| format!("a/web-{index}")).collect();
     let server = server_with(&ids.iter().map(String::as_str).collect::<Vec<_>>());
-    let cluster = Cluster::start(server, both_kinds().decoded_budget(0)).await;
+    let rig = Rig::start(server, both_kinds().decoded_budget(0)).await;
     let copies = Arc::new(Mutex::new(Vec::new()));
     let seen = copies.clone();
-    let _running = Running::with(cluster.controller(), move |object| {
+    let _running = Running::with(rig.controller(), move |object| {
         seen.lock().push(Arc::downgrade(&object));
         slow(object)
     });
@@ -61,7 +61,7 @@ async fn only_running_reconciles_hold_a_decoded_object() {
             .filter(|copy| copy.strong_count() > 0)
             .count()
     };
-    let decodes = || cluster.cache.health().kinds[0].misses;
+    let decodes = || rig.cache.health().kinds[0].misses;
 
     sleep(seconds(15)).await;
     assert_eq!((decodes(), alive()), (32, 16));
@@ -71,16 +71,16 @@ async fn only_running_reconciles_hold_a_decoded_object() {
 
 #[tokio::test(start_paused = true)]
 async fn changes_during_a_reconcile_give_one_more_with_the_latest() {
-    let cluster = Cluster::with(&["a/web"]).await;
+    let rig = Rig::with(&["a/web"]).await;
     let replicas = Arc::new(Mutex::new(Vec::new()));
     let seen = replicas.clone();
-    let running = Running::with(cluster.controller(), move |object| {
+    let running = Running::with(rig.controller(), move |object| {
         seen.lock().push(object.spec.replicas);
         slow(object)
     });
     for replicas in 1..=3 {
         sleep(seconds(1)).await;
-        cluster.server.put(&deployment(
+        rig.server.put(&deployment(
             "a/web",
             json!({"spec": {"replicas": replicas}}),
         ));
@@ -92,11 +92,11 @@ async fn changes_during_a_reconcile_give_one_more_with_the_latest() {
 
 #[tokio::test(start_paused = true)]
 async fn debounce_waits_for_quiet() {
-    let cluster = Cluster::with(&["a/web"]).await;
-    let running = Running::idle(cluster.controller().debounce(seconds(5)));
+    let rig = Rig::with(&["a/web"]).await;
+    let running = Running::idle(rig.controller().debounce(seconds(5)));
     for replicas in 1..=3 {
         assert_eq!(running.results_after(seconds(4)).await, NOTHING);
-        cluster.server.put(&deployment(
+        rig.server.put(&deployment(
             "a/web",
             json!({"spec": {"replicas": replicas}}),
         ));
@@ -106,9 +106,9 @@ async fn debounce_waits_for_quiet() {
 
 #[tokio::test(start_paused = true)]
 async fn a_graceful_shutdown_finishes_what_runs_and_starts_no_more() {
-    let cluster = many(5).await;
+    let rig = many(5).await;
     let (stop, stopped) = oneshot::channel::<()>();
-    let controller = cluster
+    let controller = rig
         .controller()
         .concurrency(2)
         .graceful_shutdown_on(stopped.map(drop));
@@ -118,15 +118,15 @@ async fn a_graceful_shutdown_finishes_what_runs_and_starts_no_more() {
     drop(stop);
     assert_eq!(running.results_after(seconds(60)).await.len(), 2);
     assert!(running.task.is_finished());
-    assert!(!handle.owns(&cluster.config_maps));
+    assert!(!handle.owns(&rig.reader));
 }
 
 #[tokio::test(start_paused = true)]
 async fn dropping_the_stream_aborts_the_reconciles() {
-    let cluster = many(3).await;
+    let rig = many(3).await;
     let steps = Arc::new(AtomicUsize::new(0));
     let counted = steps.clone();
-    let running = Running::with(cluster.controller(), move |object| {
+    let running = Running::with(rig.controller(), move |object| {
         let steps = counted.clone();
         async move {
             steps.fetch_add(1, SeqCst);
@@ -143,11 +143,11 @@ async fn dropping_the_stream_aborts_the_reconciles() {
 
 #[tokio::test(start_paused = true)]
 async fn dropping_the_cache_ends_the_stream_with_an_error() {
-    let cluster = Cluster::with(&["a/web"]).await;
-    let running = Running::idle(cluster.controller().owns(&cluster.config_maps))
+    let rig = Rig::with(&["a/web"]).await;
+    let running = Running::idle(rig.controller().owns(&rig.reader))
         .settled()
         .await;
-    drop(cluster.cache);
+    drop((rig.cache, rig.api));
     assert_eq!(running.results().await, ["closed"]);
     assert!(running.task.is_finished());
 }

@@ -24,14 +24,14 @@ const ONE_OF_EACH: [&str; 4] = ["a/fails", "a/fine", "a/hangs", "a/panics"];
 
 #[tokio::test(start_paused = true)]
 async fn the_stats_follow_the_queue_and_count_each_result() {
-    let cluster = Cluster::with(&ONE_OF_EACH).await;
-    let controller = cluster.controller().concurrency(1).timeout(seconds(20));
+    let rig = Rig::with(&ONE_OF_EACH).await;
+    let controller = rig.controller().concurrency(1).timeout(seconds(20));
     let handle = controller.handle();
     let backoff = Backoff::new(seconds(100), seconds(100));
     let running = Running::of(controller.run_with_backoff(as_named, backoff, Arc::new(())));
 
     sleep(seconds(9)).await;
-    cluster.server.put(&deployment("a/new", json!({})));
+    rig.server.put(&deployment("a/new", json!({})));
     sleep(seconds(1)).await;
     let stats = handle.stats();
     assert_eq!((stats.queued_high, stats.queued_low), (1, 1));
@@ -75,8 +75,8 @@ async fn objects_that_are_held_back_are_counted_with_the_reason() {
         let is_refused = request.resource() == "configmaps" && request.namespace() == "b";
         is_refused.then(|| Fault::status(403))
     });
-    let cluster = Cluster::start(server, both_kinds().namespaces(["a", "b"])).await;
-    let controller = cluster.controller().reads(&cluster.config_maps);
+    let rig = Rig::start(server, both_kinds().namespaces(["a", "b"])).await;
+    let controller = rig.controller().reads(&rig.reader);
     let (handle, backoff) = (controller.handle(), Backoff::default().final_when(|_| true));
     let _running = Running::of(controller.run_with_backoff(as_named, backoff, Arc::new(())));
 
@@ -97,9 +97,9 @@ async fn objects_that_are_held_back_are_counted_with_the_reason() {
     let code = branch.failure.as_ref().unwrap().code();
     assert_eq!((&*branch.kind, code), ("configmaps", Some(403)));
 
-    cluster.server.clear_interceptors();
-    cluster.server.put(&with_status(json!(1)));
-    cluster.server.remove("deployments", "a", "fails");
+    rig.server.clear_interceptors();
+    rig.server.put(&with_status(json!(1)));
+    rig.server.remove("deployments", "a", "fails");
     sleep(seconds(60)).await;
     assert_eq!(handle.stats().held_back, []);
 }
@@ -108,9 +108,9 @@ async fn objects_that_are_held_back_are_counted_with_the_reason() {
 async fn each_span_names_its_cause() {
     let (log, _capturing) = Log::capture();
     let builder = both_kinds().defaults(Rule::new().resync(seconds(1000)));
-    let cluster = Cluster::start(server_with(&["a/web"]), builder).await;
+    let rig = Rig::start(server_with(&["a/web"]), builder).await;
     let mut script = [Err(Broken), Ok(Action::requeue(seconds(1)))].into_iter();
-    let controller = cluster.controller().owns(&cluster.config_maps);
+    let controller = rig.controller().owns(&rig.reader);
     let handle = controller.handle();
     let reconcile = move |_, _| {
         // A reconciler may ask for the stats at any point.
@@ -128,7 +128,7 @@ async fn each_span_names_its_cause() {
         deployment("a/db", json!({})),
     ] {
         sleep(seconds(10)).await;
-        cluster.server.put(&write);
+        rig.server.put(&write);
     }
     sleep(seconds(1100)).await;
 
@@ -153,8 +153,8 @@ async fn each_span_names_its_cause() {
 
 #[tokio::test(start_paused = true)]
 async fn every_result_has_the_uid_and_the_version() {
-    let cluster = Cluster::with(&ONE_OF_EACH).await;
-    let controller = cluster.controller().timeout(seconds(5));
+    let rig = Rig::with(&ONE_OF_EACH).await;
+    let controller = rig.controller().timeout(seconds(5));
     let backoff = Backoff::new(seconds(100), seconds(100));
     let results = controller.run_with_backoff(as_named, backoff, Arc::new(()));
     for result in results.take(4).collect::<Vec<_>>().await {
@@ -167,7 +167,7 @@ async fn every_result_has_the_uid_and_the_version() {
             ) => *object,
             Err(error) => panic!("{error}"),
         };
-        let object = cluster.deployments.get("a", &reference.name);
+        let object = rig.deployments().get("a", &reference.name);
         let object = object.unwrap().unwrap();
         assert!(object.uid().is_some());
         assert_eq!(reference.extra.uid, object.uid());

@@ -19,14 +19,14 @@ fn labelled(app: &str, value: &str) -> Value {
     json!({"metadata": {"labels": {"app": app}}, "data": {"value": value}})
 }
 
-impl Cluster {
+impl Rig {
     /// Runs a controller that tracks what `read` reads.
     fn tracking<F: Future<Output = ()> + Send + 'static>(
         &self,
         read: impl Fn(Arc<Deployment>, Reader<ConfigMap>, Api<ConfigMap>) -> F + Send + 'static,
     ) -> (Running, Handle<Deployment>) {
         let controller = self.controller().track_reads();
-        let (handle, reader) = (controller.handle(), self.config_maps.clone());
+        let (handle, reader) = (controller.handle(), self.reader.clone());
         let api = Api::namespaced(self.cache.cached_client(), "a");
         let running = Running::with(controller, move |object| {
             let read = read(object, reader.clone(), api.clone());
@@ -52,8 +52,8 @@ fn reads_of(handle: &Handle<Deployment>, name: &str) -> Vec<String> {
 
 #[tokio::test(start_paused = true)]
 async fn a_record_is_replaced_by_each_reconcile_and_goes_with_its_object() {
-    let cluster = Cluster::with(&["a/web"]).await;
-    let (running, handle) = cluster.tracking(async |_, reader, api| {
+    let rig = Rig::with(&["a/web"]).await;
+    let (running, handle) = rig.tracking(async |_, reader, api| {
         if let Some(pointer) = api.get_opt("pointer").await.unwrap() {
             reader
                 .get("b", &pointer.data.as_ref().unwrap()["value"])
@@ -61,30 +61,24 @@ async fn a_record_is_replaced_by_each_reconcile_and_goes_with_its_object() {
         }
     });
     let running = running.settled().await;
-    assert_eq!(
-        cluster.put(&running, "a/pointer", data("x")).await,
-        ["a/web"]
-    );
-    assert_eq!(cluster.put(&running, "b/x", data("1")).await, ["a/web"]);
-    assert_eq!(cluster.put(&running, "a/x", data("1")).await, NOTHING);
-    assert_eq!(
-        cluster.put(&running, "a/pointer", data("y")).await,
-        ["a/web"]
-    );
-    assert_eq!(cluster.put(&running, "b/x", data("2")).await, NOTHING);
+    assert_eq!(rig.put(&running, "a/pointer", data("x")).await, ["a/web"]);
+    assert_eq!(rig.put(&running, "b/x", data("1")).await, ["a/web"]);
+    assert_eq!(rig.put(&running, "a/x", data("1")).await, NOTHING);
+    assert_eq!(rig.put(&running, "a/pointer", data("y")).await, ["a/web"]);
+    assert_eq!(rig.put(&running, "b/x", data("2")).await, NOTHING);
     assert_eq!(
         reads_of(&handle, "web"),
         ["configmaps a/pointer", "configmaps b/y"]
     );
-    cluster.server.remove("deployments.apps", "a", "web");
+    rig.server.remove("deployments.apps", "a", "web");
     assert_eq!(running.results().await, NOTHING);
     assert_eq!(reads_of(&handle, "web"), NOTHING);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_read_can_opt_out_take_a_predicate_or_be_made_by_a_task() {
-    let cluster = Cluster::with(&["a/web"]).await;
-    let (running, _) = cluster.tracking(async |_, reader, api| {
+    let rig = Rig::with(&["a/web"]).await;
+    let (running, _) = rig.tracking(async |_, reader, api| {
         Tracking::off().scope(api.get_opt("off")).await.unwrap();
         let by_labels = Tracking::current().when(&reader, Predicate::labels());
         by_labels.scope(api.get_opt("picky")).await.unwrap();
@@ -94,48 +88,45 @@ async fn a_read_can_opt_out_take_a_predicate_or_be_made_by_a_task() {
         }));
     });
     let running = running.settled().await;
-    assert_eq!(cluster.put(&running, "a/off", data("1")).await, NOTHING);
+    assert_eq!(rig.put(&running, "a/off", data("1")).await, NOTHING);
     assert_eq!(
-        cluster.put(&running, "a/picky", labelled("x", "1")).await,
+        rig.put(&running, "a/picky", labelled("x", "1")).await,
         ["a/web"]
     );
     assert_eq!(
-        cluster.put(&running, "a/picky", labelled("x", "2")).await,
+        rig.put(&running, "a/picky", labelled("x", "2")).await,
         NOTHING
     );
     assert_eq!(
-        cluster.put(&running, "a/picky", labelled("y", "2")).await,
+        rig.put(&running, "a/picky", labelled("y", "2")).await,
         ["a/web"]
     );
-    assert_eq!(cluster.put(&running, "a/later", data("1")).await, ["a/web"]);
+    assert_eq!(rig.put(&running, "a/later", data("1")).await, ["a/web"]);
 }
 
 #[tokio::test(start_paused = true)]
 async fn queries_by_owner_and_by_index_count_beside_owns() {
-    let cluster = Cluster::with(&["a/web", "a/db"]).await;
+    let rig = Rig::with(&["a/web", "a/db"]).await;
     let index = Index::path("/data/target").unwrap();
-    let (running, handle) = cluster.tracking(move |object, reader, _| {
+    let (running, handle) = rig.tracking(move |object, reader, _| {
         (reader.query().by(&index, object.name_any()).count()).unwrap();
         reader.query().owned_by(object.name_any()).keys().unwrap();
         async {}
     });
-    handle.owns(&cluster.config_maps);
+    handle.owns(&rig.reader);
     let running = running.settled().await;
+    assert_eq!(rig.put(&running, "b/x", aimed_at("web")).await, ["a/web"]);
     assert_eq!(
-        cluster.put(&running, "b/x", aimed_at("web")).await,
-        ["a/web"]
-    );
-    assert_eq!(
-        cluster.put(&running, "b/x", aimed_at("db")).await,
+        rig.put(&running, "b/x", aimed_at("db")).await,
         ["a/db", "a/web"]
     );
     assert_eq!(
-        cluster.put(&running, "a/y", of_deployment("db")).await,
+        rig.put(&running, "a/y", of_deployment("db")).await,
         ["a/db"]
     );
     let mut owned = owned_by("v1", "Pod", "p");
     owned["metadata"]["ownerReferences"][0]["uid"] = "web".into();
-    assert_eq!(cluster.put(&running, "a/z", owned).await, ["a/web"]);
+    assert_eq!(rig.put(&running, "a/z", owned).await, ["a/web"]);
     assert_eq!(reads_of(&handle, "db"), ["configmaps * (filtered)"]);
 }
 
@@ -145,8 +136,8 @@ async fn a_read_of_a_branch_that_has_not_synced_is_repeated_once_it_has() {
     server.intercept(|request| {
         (request.resource() == "configmaps" && request.verb() != "get").then(|| Fault::status(403))
     });
-    let cluster = Cluster::start(server, both_kinds()).await;
-    let (running, _) = cluster.tracking(async |object, reader, api| match &*object.name_any() {
+    let rig = Rig::start(server, both_kinds()).await;
+    let (running, _) = rig.tracking(async |object, reader, api| match &*object.name_any() {
         "get" => drop(reader.get("a", "x")),
         "list" => drop(reader.list()),
         "client" => drop(api.get_opt("x").await.unwrap()),
@@ -154,7 +145,7 @@ async fn a_read_of_a_branch_that_has_not_synced_is_repeated_once_it_has() {
     });
     assert_eq!(running.results_after(seconds(60)).await.len(), 4);
     // The kind is empty, so no event says that it can be read now.
-    cluster.server.clear_interceptors();
+    rig.server.clear_interceptors();
     let again = running.results_after(seconds(120)).await;
     assert_eq!(again, ["a/client", "a/get", "a/list"]);
 }
@@ -163,9 +154,9 @@ async fn a_read_of_a_branch_that_has_not_synced_is_repeated_once_it_has() {
 async fn what_cannot_be_tracked_is_reported_once_for_each_kind() {
     let builder = Cache::builder().kind(Kind::<Deployment>::new());
     let builder = builder.kind(Kind::<ConfigMap>::new().rule(Rule::new().labels("app")));
-    let cluster = Cluster::start(server_with(&["a/web", "a/db"]), builder).await;
-    cluster.cache.ready().await.unwrap();
-    let (running, _) = cluster.tracking(async |_, _, api| {
+    let rig = Rig::start(server_with(&["a/web", "a/db"]), builder).await;
+    rig.cache.ready().await.unwrap();
+    let (running, _) = rig.tracking(async |_, _, api| {
         api.list(&ListParams::default()).await.unwrap();
         let secrets = Api::<Secret>::namespaced(api.into_client(), "a");
         secrets.get_opt("tls").await.unwrap();
@@ -178,9 +169,9 @@ async fn what_cannot_be_tracked_is_reported_once_for_each_kind() {
 
 #[tokio::test(start_paused = true)]
 async fn a_version_that_a_busy_controller_never_hears_of_still_counts() {
-    let cluster = Cluster::with(&["a/web"]).await;
+    let rig = Rig::with(&["a/web"]).await;
     let seen = Arc::new(Mutex::new(Vec::new()));
-    let (reader, log) = (cluster.config_maps.clone(), seen.clone());
+    let (reader, log) = (rig.reader.clone(), seen.clone());
     let reconcile = move |_, _| {
         let (reader, log) = (reader.clone(), log.clone());
         async move {
@@ -190,25 +181,25 @@ async fn a_version_that_a_busy_controller_never_hears_of_still_counts() {
             Ok::<_, Broken>(Action::await_change())
         }
     };
-    let controller = cluster.controller().track_reads();
+    let controller = rig.controller().track_reads();
     let mut results = (controller.run(reconcile, |_, _, _| unreachable!(), Arc::new(()))).boxed();
     tokio::time::timeout(seconds(1), results.next())
         .await
         .unwrap_err();
     // While the stream is not polled, the events of `brief` merge into none.
     for index in 0..1100 {
-        (cluster.server).put(&config_map("a/noise", data(&index.to_string())));
+        (rig.server).put(&config_map("a/noise", data(&index.to_string())));
         tokio::task::yield_now().await;
     }
-    cluster.server.put(&config_map("a/brief", data("1")));
+    rig.server.put(&config_map("a/brief", data("1")));
     sleep(seconds(20)).await;
-    cluster.server.remove("configmaps", "a", "brief");
+    rig.server.remove("configmaps", "a", "brief");
     sleep(seconds(1)).await;
     Running::of(results).results_after(seconds(60)).await;
     assert_eq!(*seen.lock(), [true, false]);
 }
 
-impl Cluster {
+impl Rig {
     /// Runs a controller whose one read, of `a/brief`, the server answers. It gives what each found.
     fn asking_the_server(&self) -> (Running, Arc<Mutex<Vec<bool>>>) {
         let seen = Arc::new(Mutex::new(Vec::new()));
@@ -228,19 +219,19 @@ impl Cluster {
 #[tokio::test(start_paused = true)]
 async fn a_version_that_the_server_gave_counts_though_the_cache_never_holds_it() {
     for is_relisted in [false, true] {
-        let cluster = Cluster::with(&["a/web"]).await;
-        cluster.server.pause_watches(true);
-        cluster.server.put(&config_map("a/brief", data("1")));
-        let (running, seen) = cluster.asking_the_server();
+        let rig = Rig::with(&["a/web"]).await;
+        rig.server.pause_watches(true);
+        rig.server.put(&config_map("a/brief", data("1")));
+        let (running, seen) = rig.asking_the_server();
         let running = running.settled().await;
         if is_relisted {
-            cluster.server.remove("configmaps", "a", "brief");
-            cluster.cache.refresh().await.unwrap();
+            rig.server.remove("configmaps", "a", "brief");
+            rig.cache.refresh().await.unwrap();
         } else {
-            let api = Api::<ConfigMap>::namespaced(cluster.cache.cached_client(), "a");
+            let api = Api::<ConfigMap>::namespaced(rig.cache.cached_client(), "a");
             api.delete("brief", &Default::default()).await.unwrap();
         }
-        cluster.server.pause_watches(false);
+        rig.server.pause_watches(false);
         assert_eq!(running.results().await, ["a/web"]);
         assert_eq!(*seen.lock(), [true, false]);
     }
@@ -248,13 +239,13 @@ async fn a_version_that_the_server_gave_counts_though_the_cache_never_holds_it()
 
 #[tokio::test(start_paused = true)]
 async fn a_list_by_a_field_that_only_the_server_knows_is_reported() {
-    let cluster = Cluster::with(&["a/web"]).await;
-    let (running, _) = cluster.tracking(async |_, _, api| {
+    let rig = Rig::with(&["a/web"]).await;
+    let (running, _) = rig.tracking(async |_, _, api| {
         (api.list(&ListParams::default().fields("colour=red")).await).unwrap_err();
     });
     let results = running.results().await;
     assert!(results[1].contains("field selector colour=red matches (read for a/web)"));
-    assert_eq!(cluster.put(&running, "a/x", data("1")).await, NOTHING);
+    assert_eq!(rig.put(&running, "a/x", data("1")).await, NOTHING);
 }
 
 #[tokio::test(start_paused = true)]
@@ -263,9 +254,9 @@ async fn a_miss_under_a_selector_does_not_hide_the_report_of_an_object_that_is_f
     server.put(&config_map("a/theirs", data("1")));
     let builder = Cache::builder().kind(Kind::<Deployment>::new());
     let builder = builder.kind(Kind::<ConfigMap>::new().rule(Rule::new().labels("app")));
-    let cluster = Cluster::start(server, builder).await;
-    cluster.cache.ready().await.unwrap();
-    let (running, _) = cluster.tracking(async |_, _, api| {
+    let rig = Rig::start(server, builder).await;
+    rig.cache.ready().await.unwrap();
+    let (running, _) = rig.tracking(async |_, _, api| {
         for name in ["child", "other-child", "theirs"] {
             api.get_opt(name).await.unwrap();
         }
@@ -284,41 +275,39 @@ async fn a_failed_read_is_repeated_once_the_branch_can_be_read_though_it_is_stal
     let server = server_with(&["a/web"]);
     server.set_streaming_lists(false);
     server.forbid_kind("configmaps");
-    let cluster = Cluster::start(server, both_kinds()).await;
-    let (running, _) = cluster.tracking(async |_, reader, _| drop(reader.get("a", "x")));
+    let rig = Rig::start(server, both_kinds()).await;
+    let (running, _) = rig.tracking(async |_, reader, _| drop(reader.get("a", "x")));
     assert_eq!(running.results_after(seconds(60)).await, ["a/web"]);
-    cluster.server.intercept(|request| {
+    rig.server.intercept(|request| {
         (request.resource() == "configmaps" && request.verb() == "watch").then(Fault::unreachable)
     });
-    cluster.server.allow_kind("configmaps");
+    rig.server.allow_kind("configmaps");
     assert_eq!(running.results_after(seconds(120)).await, ["a/web"]);
-    assert!(!cluster.config_maps.is_fresh("a"));
+    assert!(!rig.reader.is_fresh("a"));
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_read_that_failed_in_an_outage_is_repeated_when_the_watch_is_back() {
-    let cluster = Cluster::with(&["a/web"]).await;
-    (cluster.server)
-        .intercept(|request| (request.resource() == "configmaps").then(Fault::unreachable));
-    cluster.server.disconnect();
+    let rig = Rig::with(&["a/web"]).await;
+    (rig.server).intercept(|request| (request.resource() == "configmaps").then(Fault::unreachable));
+    rig.server.disconnect();
     sleep(seconds(30)).await;
-    let (running, _) = cluster.tracking(async |_, _, api| drop(api.get_opt("x").await));
+    let (running, _) = rig.tracking(async |_, _, api| drop(api.get_opt("x").await));
     let running = running.settled().await;
-    cluster.server.clear_interceptors();
+    rig.server.clear_interceptors();
     assert_eq!(running.results_after(seconds(120)).await, ["a/web"]);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_version_that_was_kept_out_does_not_concern_a_read_that_the_cache_answered() {
-    let cluster = Cluster::with(&["a/web"]).await;
-    let (running, _) =
-        cluster.tracking(async |_, _, api| drop(api.get_opt("brief").await.unwrap()));
+    let rig = Rig::with(&["a/web"]).await;
+    let (running, _) = rig.tracking(async |_, _, api| drop(api.get_opt("brief").await.unwrap()));
     let running = running.settled().await;
-    cluster.server.pause_watches(true);
-    cluster.server.put(&config_map("a/brief", data("1")));
-    let api = Api::<ConfigMap>::namespaced(cluster.cache.cached_client(), "a");
+    rig.server.pause_watches(true);
+    rig.server.put(&config_map("a/brief", data("1")));
+    let api = Api::<ConfigMap>::namespaced(rig.cache.cached_client(), "a");
     api.delete("brief", &Default::default()).await.unwrap();
-    cluster.server.pause_watches(false);
+    rig.server.pause_watches(false);
     assert_eq!(running.results().await, NOTHING);
 }
 
@@ -380,9 +369,9 @@ async fn the_last_reconcile_saw_the_current_state_and_only_readers_of_a_change_r
     let (mut ran, mut spared) = (0, 0);
     for seed in crate::support::seeds(0..12) {
         let mut rng = fastrand::Rng::with_seed(seed);
-        let (cluster, log) = (Cluster::of(&numbered("a", 8)).await, Log::default());
+        let (rig, log) = (Rig::of(&numbered("a", 8)).await, Log::default());
         let written = log.clone();
-        let (running, _) = cluster.tracking(move |object, reader, api| {
+        let (running, _) = rig.tracking(move |object, reader, api| {
             let log = written.clone();
             async move {
                 let (id, mut reads) = (format!("a/{}", object.name_any()), Vec::new());
@@ -404,7 +393,7 @@ async fn the_last_reconcile_saw_the_current_state_and_only_readers_of_a_change_r
             let (mut outdated, all) = (Vec::new(), log.lock().clone());
             for (id, reads) in all {
                 for (read, found) in reads {
-                    if read.make(&cluster.config_maps, None).await != found {
+                    if read.make(&rig.reader, None).await != found {
                         outdated.push(id);
                         break;
                     }
@@ -421,11 +410,11 @@ async fn the_last_reconcile_saw_the_current_state_and_only_readers_of_a_change_r
                 let (namespace, name) = (NAMESPACES[rng.usize(..2)], format!("c{}", rng.u8(..8)));
                 let (id, value) = (format!("{namespace}/{name}"), rng.u8(..6).to_string());
                 match rng.u8(..5) {
-                    0 => drop(cluster.server.remove("configmaps", namespace, &name)),
-                    1 => drop(cluster.server.put(&config_map(&id, data(&value)))),
+                    0 => drop(rig.server.remove("configmaps", namespace, &name)),
+                    1 => drop(rig.server.put(&config_map(&id, data(&value)))),
                     app => {
                         let patch = labelled(&(app - 2).to_string(), &value);
-                        cluster.server.put(&config_map(&id, patch));
+                        rig.server.put(&config_map(&id, patch));
                     }
                 }
                 sleep(Duration::from_millis(rng.u64(..15))).await;

@@ -19,24 +19,24 @@ fn transforms() -> [Transform; 4] {
     ]
 }
 
-async fn cluster(transform: Transform) -> Cluster {
+async fn rig(transform: Transform) -> Rig {
     let builder = both_kinds().defaults(Rule::new().transform(transform));
-    let cluster = Cluster::start(server_with(&["a/one", "a/two"]), builder).await;
-    cluster.cache.ready().await.unwrap();
-    cluster
+    let rig = Rig::start(server_with(&["a/one", "a/two"]), builder).await;
+    rig.cache.ready().await.unwrap();
+    rig
 }
 
 #[tokio::test(start_paused = true)]
 async fn owners_trigger_and_are_found() {
     for transform in transforms() {
-        let cluster = cluster(transform).await;
-        let children = cluster.config_maps.when(Predicate::labels());
-        let running = Running::idle(cluster.controller().owns(children));
+        let rig = rig(transform).await;
+        let children = rig.reader.when(Predicate::labels());
+        let running = Running::idle(rig.controller().owns(children));
         let running = running.settled().await;
         let put = |id, owner: &str| {
             let mut patch = of_deployment(owner);
             patch["metadata"]["ownerReferences"][0]["uid"] = owner.into();
-            cluster.server.put(&config_map(id, patch));
+            rig.server.put(&config_map(id, patch));
         };
         put("a/child", "one");
         assert_eq!(running.results().await, ["a/one"]);
@@ -45,14 +45,13 @@ async fn owners_trigger_and_are_found() {
         put("a/child", "two");
         assert_eq!(running.results().await, ["a/one", "a/two"]);
 
-        let owned_by =
-            |uid| crate::support::caches::keys(cluster.config_maps.query().owned_by(uid));
+        let owned_by = |uid| crate::support::caches::keys(rig.reader.query().owned_by(uid));
         for _ in ["without an index", "with one"] {
             assert_eq!(
                 [owned_by("one"), owned_by("two")],
                 [["a/sibling"], ["a/child"]]
             );
-            cluster.config_maps.add_index(&Index::owner());
+            rig.reader.add_index(&Index::owner());
         }
     }
 }
@@ -66,9 +65,9 @@ async fn predicates_and_the_start_of_a_deletion_see_what_was_stripped() {
         json!({"metadata": {"finalizers": ["a.io/b"]}}),
     ];
     for transform in transforms() {
-        let (name, cluster) = (transform.to_string(), cluster(transform).await);
+        let (name, rig) = (transform.to_string(), rig(transform).await);
         let [by_generation, by_annotations] = [Predicate::generation(), Predicate::annotations()]
-            .map(|predicate| Running::idle(Controller::new(cluster.deployments.when(predicate))));
+            .map(|predicate| Running::idle(Controller::new(rig.deployments().when(predicate))));
         let passed = async || {
             let counts = [
                 by_generation.results().await,
@@ -80,10 +79,10 @@ async fn predicates_and_the_start_of_a_deletion_see_what_was_stripped() {
         let mut one = deployment("a/one", json!({}));
         for (change, expected) in changes.iter().zip([[0, 0], [1, 0], [1, 1], [1, 1]]) {
             json_patch::merge(&mut one, change);
-            cluster.server.put(&one);
+            rig.server.put(&one);
             assert_eq!(passed().await, expected, "{name}: {change}");
         }
-        let api = Api::<Deployment>::namespaced(cluster.server.client(), "a");
+        let api = Api::<Deployment>::namespaced(rig.server.client(), "a");
         api.delete("one", &Default::default()).await.unwrap();
         assert_eq!(passed().await, [1, 1], "{name}");
     }
@@ -103,14 +102,14 @@ async fn no_transform_hides_what_a_finalizer_needs() {
         Transform::strip(["/metadata/*"]),
         Transform::map(forgetful),
     ] {
-        let cluster = cluster(transform).await;
-        let running = Running::idle(cluster.controller()).settled().await;
+        let rig = rig(transform).await;
+        let running = Running::idle(rig.controller()).settled().await;
         let patch = json!({"metadata": {"finalizers": ["a.io/b"]}});
-        cluster.server.put(&deployment("a/one", patch));
-        let api = kube::Api::<Deployment>::namespaced(cluster.server.client(), "a");
+        rig.server.put(&deployment("a/one", patch));
+        let api = kube::Api::<Deployment>::namespaced(rig.server.client(), "a");
         api.delete("one", &Default::default()).await.unwrap();
         assert!(running.results().await.contains(&"a/one".to_owned()));
-        let reader = cluster.cache.reader::<Deployment>().unwrap();
+        let reader = rig.cache.reader::<Deployment>().unwrap();
         let cached = reader.get("a", "one").unwrap().unwrap();
         assert_eq!(cached.metadata.finalizers, Some(vec!["a.io/b".into()]));
         assert!(cached.metadata.deletion_timestamp.is_some());

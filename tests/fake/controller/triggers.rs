@@ -13,13 +13,13 @@ use super::*;
 
 #[tokio::test(start_paused = true)]
 async fn a_late_controller_reconciles_each_object_and_change_without_a_request() {
-    let cluster = Cluster::with(&["a/web", "b/web"]).await;
+    let rig = Rig::with(&["a/web", "b/web"]).await;
     sleep(seconds(1)).await;
-    cluster.server.take_requests();
-    let running = Running::idle(cluster.controller().owns(&cluster.config_maps));
+    rig.server.take_requests();
+    let running = Running::idle(rig.controller().owns(&rig.reader));
     assert_eq!(running.results().await, ["a/web", "b/web"]);
 
-    let server = &cluster.server;
+    let server = &rig.server;
     server.put(&deployment("a/web", json!({"status": {"replicas": 1}})));
     server.put(&deployment("a/db", json!({})));
     server.remove("deployments", "b", "web");
@@ -29,9 +29,9 @@ async fn a_late_controller_reconciles_each_object_and_change_without_a_request()
 
 #[tokio::test(start_paused = true)]
 async fn old_and_new_owners_are_reconciled_without_a_decode() {
-    let cluster = Cluster::with(&["a/one", "a/two", "b/one"]).await;
-    let running = Running::idle(cluster.controller().owns(&cluster.config_maps));
-    let (running, server) = (running.settled().await, &cluster.server);
+    let rig = Rig::with(&["a/one", "a/two", "b/one"]).await;
+    let running = Running::idle(rig.controller().owns(&rig.reader));
+    let (running, server) = (running.settled().await, &rig.server);
 
     server.put(&config_map("a/child", of_deployment("one")));
     assert_eq!(running.results().await, ["a/one"]);
@@ -45,7 +45,7 @@ async fn old_and_new_owners_are_reconciled_without_a_decode() {
     server.put(&config_map("a/y", owned_by("apps/v1", "DaemonSet", "one")));
     server.put(&config_map("a/z", of_deployment("missing")));
     assert_eq!(running.results().await, NOTHING);
-    let health = cluster.cache.health();
+    let health = rig.cache.health();
     assert_eq!(
         (&*health.kinds[1].kind, health.kinds[1].misses),
         ("configmaps", 0)
@@ -56,13 +56,12 @@ async fn old_and_new_owners_are_reconciled_without_a_decode() {
 async fn a_cluster_scoped_owner_is_found_from_any_namespace() {
     let server = ApiServer::new();
     server.put(&object("v1", "Node", "node", json!({})));
-    let cluster = Cluster::start(server, both_kinds().kind(Kind::<Node>::new())).await;
-    let nodes = cluster.cache.reader::<Node>().unwrap();
-    let running = Running::idle(Controller::new(nodes).owns(&cluster.config_maps));
+    let rig = Rig::start(server, both_kinds().kind(Kind::<Node>::new())).await;
+    let nodes = rig.cache.reader::<Node>().unwrap();
+    let running = Running::idle(Controller::new(nodes).owns(&rig.reader));
     let running = running.settled().await;
     for id in ["a/child", "b/child"] {
-        cluster
-            .server
+        rig.server
             .put(&config_map(id, owned_by("v1", "Node", "node")));
     }
     let results = running.results().await;
@@ -74,9 +73,9 @@ async fn a_cluster_scoped_owner_is_found_from_any_namespace() {
 
 #[tokio::test(start_paused = true)]
 async fn a_mapper_sees_the_old_version_and_the_new() {
-    let cluster = Cluster::with(&["a/one", "a/two"]).await;
-    let running = Running::idle(cluster.controller().watches(&cluster.config_maps, targets));
-    let (running, server) = (running.settled().await, &cluster.server);
+    let rig = Rig::with(&["a/one", "a/two"]).await;
+    let running = Running::idle(rig.controller().watches(&rig.reader, targets));
+    let (running, server) = (running.settled().await, &rig.server);
 
     server.put(&config_map("a/settings", aimed_at("one")));
     assert_eq!(running.results().await, ["a/one"]);
@@ -88,12 +87,9 @@ async fn a_mapper_sees_the_old_version_and_the_new() {
 
 #[tokio::test(start_paused = true)]
 async fn outside_triggers_name_one_object_or_all() {
-    let cluster = Cluster::with(&["a/one", "a/two"]).await;
+    let rig = Rig::with(&["a/one", "a/two"]).await;
     let ((one, ones), (all, alls)) = (mpsc::unbounded(), mpsc::unbounded());
-    let controller = cluster
-        .controller()
-        .reconcile_on(ones)
-        .reconcile_all_on(alls);
+    let controller = rig.controller().reconcile_on(ones).reconcile_all_on(alls);
     let running = Running::idle(controller).settled().await;
 
     for name in ["two", "missing"] {
@@ -108,36 +104,31 @@ async fn outside_triggers_name_one_object_or_all() {
 
 #[tokio::test(start_paused = true)]
 async fn triggers_come_from_several_caches() {
-    let cluster = Cluster::with(&["a/web"]).await;
+    let rig = Rig::with(&["a/web"]).await;
     let metadata = Cache::builder().kind(Kind::<Secret>::new().rule(Rule::new().metadata_only()));
-    let metadata = metadata.start(cluster.server.client()).await.unwrap();
+    let metadata = metadata.start(rig.server.client()).await.unwrap();
     let secrets = metadata.reader::<PartialObjectMeta<Secret>>().unwrap();
-    let running = Running::idle(cluster.controller().owns(secrets))
+    let running = Running::idle(rig.controller().owns(secrets))
         .settled()
         .await;
 
-    cluster
-        .server
+    rig.server
         .put(&object("v1", "Secret", "a/key", of_deployment("web")));
     assert_eq!(running.results().await, ["a/web"]);
 
     drop(metadata);
     assert_eq!(running.results().await, ["closed"]);
-    cluster.server.put(&deployment("a/db", json!({})));
+    rig.server.put(&deployment("a/db", json!({})));
     assert_eq!(running.results().await, ["a/db"]);
 }
 
 #[tokio::test(start_paused = true)]
 async fn the_primary_kind_may_be_dynamic() {
-    let cluster = Cluster::with(&["a/web"]).await;
-    let reader: Reader<DynamicObject> = cluster.cache.dynamic("deploy").unwrap();
+    let rig = Rig::with(&["a/web"]).await;
+    let reader: Reader<DynamicObject> = rig.cache.dynamic("deploy").unwrap();
     let controller = Controller::new_with(reader, ApiResource::erase::<Deployment>(&()));
-    let running = Running::idle(controller.owns(&cluster.config_maps))
-        .settled()
-        .await;
-    cluster
-        .server
-        .put(&config_map("a/child", of_deployment("web")));
+    let running = Running::idle(controller.owns(&rig.reader)).settled().await;
+    rig.server.put(&config_map("a/child", of_deployment("web")));
     assert_eq!(running.results().await, ["a/web"]);
 }
 
@@ -165,13 +156,13 @@ async fn each_predicate_passes_its_own_change_and_one_of_the_finalizers() {
         ),
     ];
     for (predicate, expected) in cases {
-        let (name, cluster) = (format!("{predicate:?}"), Cluster::with(&["a/web"]).await);
-        let running = Running::idle(Controller::new(cluster.deployments.when(predicate)));
+        let (name, rig) = (format!("{predicate:?}"), Rig::with(&["a/web"]).await);
+        let running = Running::idle(Controller::new(rig.deployments().when(predicate)));
         let running = running.settled().await;
         let (mut web, mut passed) = (deployment("a/web", json!({})), Vec::new());
         for (index, change) in changes.iter().enumerate() {
             json_patch::merge(&mut web, change);
-            cluster.server.put(&web);
+            rig.server.put(&web);
             passed.extend(running.results().await.iter().map(|_| index));
         }
         assert_eq!(passed, expected, "{name}");
@@ -181,11 +172,11 @@ async fn each_predicate_passes_its_own_change_and_one_of_the_finalizers() {
 #[tokio::test(start_paused = true)]
 async fn no_predicate_swallows_a_resync_a_recreation_or_a_deletion_timestamp() {
     let builder = both_kinds().defaults(Rule::new().resync(seconds(100)));
-    let cluster = Cluster::start(server_with(&["a/web"]), builder).await;
-    let never = cluster.deployments.when(Predicate::function(|_, _| false));
+    let rig = Rig::start(server_with(&["a/web"]), builder).await;
+    let never = rig.deployments().when(Predicate::function(|_, _| false));
     let (running, server) = (
         Running::idle(Controller::new(never)).settled().await,
-        &cluster.server,
+        &rig.server,
     );
     assert_eq!(running.results_after(seconds(120)).await, ["a/web"]);
 
@@ -196,7 +187,7 @@ async fn no_predicate_swallows_a_resync_a_recreation_or_a_deletion_timestamp() {
         "a/web",
         json!({"metadata": {"finalizers": ["a.io/b"]}}),
     ));
-    cluster.deployments.refresh(None).await.unwrap();
+    rig.deployments().refresh(None).await.unwrap();
     assert_eq!(running.results().await, ["a/web"]);
     server.pause_watches(false);
 
@@ -207,39 +198,29 @@ async fn no_predicate_swallows_a_resync_a_recreation_or_a_deletion_timestamp() {
 
 #[tokio::test(start_paused = true)]
 async fn a_child_passes_when_it_changes_owner_or_has_no_generation() {
-    let cluster = Cluster::with(&["a/one", "a/two"]).await;
-    let owning = |predicate| {
-        Running::idle(
-            cluster
-                .controller()
-                .owns(cluster.config_maps.when(predicate)),
-        )
-    };
-    let mut child = cluster
-        .server
-        .put(&config_map("a/child", of_deployment("one")));
+    let rig = Rig::with(&["a/one", "a/two"]).await;
+    let owning = |predicate| Running::idle(rig.controller().owns(rig.reader.when(predicate)));
+    let mut child = rig.server.put(&config_map("a/child", of_deployment("one")));
     let by_labels = owning(Predicate::labels()).settled().await;
     let by_generation = owning(Predicate::generation()).settled().await;
 
     child["data"] = json!({"a": "b"});
-    cluster.server.put(&child);
+    rig.server.put(&child);
     assert_eq!(by_labels.results().await, NOTHING);
     assert_eq!(by_generation.results().await, ["a/one"]);
-    cluster
-        .server
-        .put(&config_map("a/child", of_deployment("two")));
+    rig.server.put(&config_map("a/child", of_deployment("two")));
     assert_eq!(by_labels.results().await, ["a/one", "a/two"]);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_change_that_is_undone_passes_if_a_reconcile_read_it() {
-    let cluster = Cluster::with(&["a/first", "a/second"]).await;
-    let (server, read) = (&cluster.server, Arc::new(Mutex::new(Vec::new())));
+    let rig = Rig::with(&["a/first", "a/second"]).await;
+    let (server, read) = (&rig.server, Arc::new(Mutex::new(Vec::new())));
     let reconcile = |object: Arc<Deployment>, read: Arc<Mutex<Vec<_>>>| {
         read.lock().push((object.name_any(), object.labels().len()));
         async { Ok(Action::await_change()) }
     };
-    let controller = Controller::new(cluster.deployments.when(Predicate::labels())).concurrency(1);
+    let controller = Controller::new(rig.deployments().when(Predicate::labels())).concurrency(1);
     let mut results =
         Box::pin(controller.run(reconcile, |_, _, _| Action::await_change(), read.clone()));
     results.next().await.unwrap().unwrap();

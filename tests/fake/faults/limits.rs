@@ -117,7 +117,7 @@ async fn an_object_that_outgrows_its_name_is_not_taken_for_deleted() {
         reader.get("a", "grown"),
         Err(Error::Unidentified { .. })
     ));
-    while let Some(event) = events.next_waiting() {
+    while let Some(event) = crate::support::caches::waiting(&mut events) {
         assert!(!matches!(event, Event::Deleted(_)), "{event:?}");
     }
 

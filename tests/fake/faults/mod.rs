@@ -4,7 +4,7 @@ mod limits;
 mod panics;
 mod recovery;
 
-use std::time::Duration;
+use crate::rig::{Rig, pass};
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube_cache::testing::ApiServer;
@@ -43,9 +43,7 @@ fn two_branches() -> Builder {
 }
 
 async fn synced(builder: Builder, server: &ApiServer) -> (Cache, Reader<ConfigMap>) {
-    let cache = builder.start(server.client()).await.unwrap();
-    cache.ready().await.unwrap();
-    let reader = cache.reader().unwrap();
+    let Rig { cache, reader, .. } = Rig::synced(server.clone(), builder).await;
     (cache, reader)
 }
 
@@ -68,11 +66,6 @@ fn branch(cache: &Cache, namespace: &str) -> BranchHealth {
     branches
         .find(|branch| branch.scope.namespace() == Some(namespace))
         .unwrap()
-}
-
-/// Moves the paused clock on. All that can happen until then has happened.
-async fn pass(seconds: u64) {
-    tokio::time::sleep(Duration::from_secs(seconds)).await;
 }
 
 /// The branches of these namespaces still follow the server.

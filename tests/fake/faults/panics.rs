@@ -8,8 +8,8 @@ use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::api::ObjectMeta;
 use kube_cache::{
-    Cache, Error, Failure, Index, Kind, Rule, Source, SourceEvent, SourceRequest, SourceStream,
-    State, Storage, Target, Transform, WireFormat,
+    Cache, Error, Index, Kind, Rule, Source, SourceEvent, SourceRequest, SourceStream, State,
+    Storage, Target, Transform, WireFormat,
 };
 use serde::{Deserialize, Deserializer};
 
@@ -124,9 +124,11 @@ async fn in_a_source(format: WireFormat) {
         while branch(&cache, "a").state != state {
             within("health changes", changes.next()).await;
         }
-        branch(&cache, "a").failure
+        branch(&cache, "a")
+            .failure
+            .map(|failure| failure.to_string())
     };
-    let panicked = Some(Failure::Source("it panicked".into()));
+    let panicked = Some("the source failed: it panicked".to_owned());
 
     assert_eq!(reaches(State::Failed).await, panicked);
     assert!(matches!(

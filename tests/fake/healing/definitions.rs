@@ -122,7 +122,7 @@ async fn an_optional_kind_with_the_wrong_scope_fails_alone_until_it_is_mended() 
         (&branch.scope, branch.state),
         (&Scope::Undecided, State::Failed)
     );
-    assert_is!(&branch.failure, Some(Failure::Misconfigured(why)) if why.contains("cluster-scoped"));
+    assert_is!(&branch.failure, Some(Failure::Misconfigured(why)) if why.to_string().contains("cluster-scoped"));
     assert!(!cache.health().is_ready());
     widgets.list().unwrap_err();
 

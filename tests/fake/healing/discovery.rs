@@ -127,7 +127,7 @@ async fn an_optional_kind_that_cannot_be_watched_is_not_called_missing() {
     pass(10).await;
     let branches = cache.health().branches;
     assert_eq!(branches[0].state, State::Failed);
-    assert_is!(&branches[0].failure, Some(Failure::Misconfigured(why)) if why.contains("watch"));
+    assert_is!(&branches[0].failure, Some(Failure::Misconfigured(why)) if why.to_string().contains("watch"));
     assert_eq!(branches[1].state, State::Ready);
     assert_is!(cache.ready().await, Err(Error::NotSynced { .. }));
 }

@@ -40,10 +40,10 @@ async fn a_single_watch_that_gains_a_namespace_every_25_seconds_keeps_its_place(
     let server = ApiServer::new();
     let names: Vec<_> = (0..30).map(|n| format!("n{n}")).collect();
     for name in &names {
-        put(&server, &format!("{name}/one"), "", "");
+        put(&server, &format!("{name}/one"), "team=a", "");
     }
     let window = Window::slide(&server);
-    let yaml = "{namespaces: [first], kinds: {cm: {singleWatch: true}}}";
+    let yaml = "{namespaces: [first], kinds: {cm: {singleWatch: true, labels: team}}}";
     let (cache, reader) = start(&server, yaml, "cm").await;
     for name in &names {
         cache.add_namespace(name, Rule::new()).await.unwrap();

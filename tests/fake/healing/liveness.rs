@@ -32,7 +32,7 @@ async fn a_quiet_branch_stays_ready_behind_a_balancer_that_cuts_idle_connections
         let server = ApiServer::new();
         let window = Window::slide(&server);
         let client = cutting_idle(server.client(), Duration::from_secs(idle));
-        let cache = synced(builder(ALL), client).await;
+        let cache = synced(builder("{namespaces: [a], kinds: [cm]}"), client).await;
         // One cut cannot be told from a fault.
         pass(idle + 3).await;
         assert_eq!(times_unready(&cache, 900).await, 0, "cut after {idle} s");
@@ -52,6 +52,7 @@ async fn bookmarks_that_repeat_while_lists_hang_do_not_keep_a_branch_ready() {
     let server = ApiServer::new();
     let yaml = "{namespaces: [a, b, c], kinds: [configmaps]}";
     let (_cache, reader) = start(&server, yaml, "cm").await;
+    crate::rig::repeat_bookmarks(&server);
     server.intercept(|request| (request.verb() == "list" || is_list(request)).then(Fault::hang));
     // That is `watch_silence` and `response_timeout`, and some leeway.
     pass(140).await;
@@ -73,6 +74,7 @@ async fn bookmarks_that_repeat_in_an_idle_cluster_cost_a_kind_few_probes() {
     let names: Vec<_> = (0..20).map(|n| format!("n{n}")).collect();
     let yaml = format!("{{namespaces: {names:?}, kinds: [configmaps]}}");
     let (cache, _) = start(&server, &yaml, "cm").await;
+    crate::rig::repeat_bookmarks(&server);
     assert_eq!(times_unready(&cache, 900).await, 0);
     let requests = server.requests();
     assert!(!requests.iter().any(is_list));

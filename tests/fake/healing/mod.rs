@@ -12,29 +12,18 @@ mod readiness;
 mod rights;
 mod window;
 
-use std::time::Duration;
-
-use k8s_openapi::api::core::v1::ConfigMap;
 use kube::api::DynamicObject;
 use kube_cache::testing::{ApiServer, Request};
 use kube_cache::{Cache, Reader, State};
 use serde_json::{Value, json};
 
+use crate::rig::{is_list, is_probe, is_streaming_list, pass, put};
 use crate::support::caches::{builder, synced};
 use crate::support::crd;
-use crate::support::objects::{config_map, metadata};
+use crate::support::objects::metadata;
 use crate::support::replica::{cached, contents};
 
 const WIDGETS: &str = "widgets.example.com";
-
-/// Moves the paused clock on. All that can happen until then has happened.
-async fn pass(seconds: u64) {
-    tokio::time::sleep(Duration::from_secs(seconds)).await;
-}
-
-fn put(server: &ApiServer, key: &str, labels: &str, value: &str) -> ConfigMap {
-    server.put(&config_map(key, labels, value))
-}
 
 fn remove(server: &ApiServer, kind: &str, key: &str) {
     let (namespace, name) = key.split_once('/').unwrap_or(("", key));
@@ -74,20 +63,6 @@ fn assert_mirrors(server: &ApiServer, reader: &Reader<DynamicObject>) {
     for (key, object) in truth {
         assert!(held[&key] == object, "{key:?} differs from the server's");
     }
-}
-
-/// Whether it asks only for the version that the server is at.
-fn is_probe(request: &Request) -> bool {
-    request.verb() == "list" && request.parameter("limit").as_deref() == Some("1")
-}
-
-fn is_streaming_list(request: &Request) -> bool {
-    request.parameter("sendInitialEvents").is_some()
-}
-
-/// Whether it asks for objects, in pages or as a stream.
-fn is_list(request: &Request) -> bool {
-    request.verb() == "list" && !is_probe(request) || is_streaming_list(request)
 }
 
 fn is_discovery(request: &Request) -> bool {

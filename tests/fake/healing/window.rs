@@ -5,9 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use kube_cache::testing::{ApiServer, Fault};
-use serde_json::json;
 
-use super::{is_streaming_list, pass};
+use super::{is_streaming_list, pass, put, remove};
 
 /// The least history that a real server's watch cache keeps.
 const SECONDS: usize = 75;
@@ -18,7 +17,7 @@ pub struct Window {
 }
 
 impl Window {
-    /// Writes a Secret each second, and answers 410 to watches from before the window.
+    /// Makes and deletes an unlabelled ConfigMap each second, and answers 410 to watches from before the window.
     pub fn slide(server: &ApiServer) -> Self {
         let (oldest, refused) = (Arc::new(AtomicU64::new(0)), Arc::<AtomicUsize>::default());
         let (floor, count) = (oldest.clone(), refused.clone());
@@ -34,8 +33,8 @@ impl Window {
         tokio::spawn(async move {
             let mut versions = VecDeque::from([0; SECONDS]);
             for tick in 0_u64.. {
-                let metadata = json!({"name": "busy", "labels": {"tick": tick.to_string()}});
-                server.put(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata}));
+                put(&server, "busy/x", "", &tick.to_string());
+                remove(&server, "configmaps", "busy/x");
                 versions.push_back(server.resource_version());
                 oldest.store(versions.pop_front().unwrap(), Relaxed);
                 pass(1).await;

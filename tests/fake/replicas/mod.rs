@@ -28,11 +28,8 @@ use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use tokio::time::sleep;
 
+use crate::rig::seconds;
 use crate::support::{caches::builder, eventually, objects::config_map};
-
-fn seconds(seconds: u64) -> Duration {
-    Duration::from_secs(seconds)
-}
 
 /// What the reconcilers of all replicas do.
 #[derive(Default)]

@@ -289,6 +289,7 @@ async fn the_share_outlasts_changes_of_config_and_takes_in_new_namespaces() {
 #[tokio::test(start_paused = true)]
 async fn a_catch_all_asks_for_its_share_and_does_without_if_that_is_refused() {
     let cluster = Cluster::new(TEAMS);
+    crate::rig::repeat_bookmarks(&cluster.server);
     let replicas = group_of(2, &cluster, CATCH_ALL).await;
     sleep(seconds(60)).await;
     cluster.server.take_requests();

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use serde_json::json;
 
 use super::gate::{Gate, HELD};
-use super::{LARGE, Pending, Rig, by_value, on_each_runtime, paging, until};
+use super::{LARGE, Pending, Workers, by_value, on_each_runtime, paging, until};
 use crate::support::caches::{assert_is, branch};
 use crate::support::objects::{object, value_of};
 use crate::support::replica::{Replica, contents};
@@ -28,16 +28,16 @@ struct Held {
 }
 
 impl Held {
-    fn new(rig: &Rig, yaml: &str) -> Self {
-        Self::after(rig, yaml, |_| {})
+    fn new(workers: &Workers, yaml: &str) -> Self {
+        Self::after(workers, yaml, |_| {})
     }
 
-    fn after(rig: &Rig, yaml: &str, prepare: impl FnOnce(&Cache)) -> Self {
+    fn after(workers: &Workers, yaml: &str, prepare: impl FnOnce(&Cache)) -> Self {
         let gate = Gate::default();
         let index = gate.index();
-        let (cache, reader) = rig.start(paging(yaml).index("configmaps", &index));
+        let (cache, reader) = workers.start(paging(yaml).index("configmaps", &index));
         prepare(&cache);
-        let relist = rig.relist(&reader, HELD);
+        let relist = workers.relist(&reader, HELD);
         gate.wait_until_reached();
         Self {
             gate,
@@ -64,33 +64,37 @@ fn count(reader: &Reader<ConfigMap>, index: &Index, value: &str) -> usize {
 
 /// Timers fire, and then every worker at once runs a task of ours, so none of them is blocked.
 #[track_caller]
-fn assert_workers_are_free(rig: &Rig) {
-    rig.run("a timer", async {
+fn assert_workers_are_free(workers: &Workers) {
+    workers.run("a timer", async {
         for _ in 0..20 {
             tokio::time::sleep(Duration::from_millis(1)).await;
         }
     });
     let (arrive, arrivals) = mpsc::channel();
     let mut leaves = Vec::new();
-    for _ in 0..rig.workers {
+    for _ in 0..workers.workers {
         let (arrive, (leave, left)) = (arrive.clone(), mpsc::channel::<()>());
         leaves.push(leave);
-        rig.begin(
+        workers.begin(
             "a stay",
             async move { arrive.send(()).map(|()| left.recv()) },
         );
         let arrival = arrivals.recv_timeout(super::PATIENCE);
-        assert!(arrival.is_ok(), "one of {} workers is blocked", rig.workers);
+        assert!(
+            arrival.is_ok(),
+            "one of {} workers is blocked",
+            workers.workers
+        );
     }
 }
 
 #[test]
 fn timers_reads_and_health_go_on() {
-    on_each_runtime(|rig| {
-        let held = Held::new(rig, BIG);
-        assert_workers_are_free(rig);
+    on_each_runtime(|workers| {
+        let held = Held::new(workers, BIG);
+        assert_workers_are_free(workers);
         let (cache, reader, index) = (held.cache.clone(), held.reader.clone(), held.index.clone());
-        rig.run("reads", async move {
+        workers.run("reads", async move {
             let one = reader.get("big", "o7").unwrap().unwrap();
             assert_eq!(value_of(&one), "first");
             assert_eq!(reader.list().unwrap().len(), LARGE);
@@ -106,17 +110,20 @@ fn timers_reads_and_health_go_on() {
 
 #[test]
 fn namespaces_that_fail_and_retry_leave_the_workers_free() {
-    on_each_runtime(|rig| {
+    on_each_runtime(|workers| {
         // The first four have synced and retry a watch. The others retry their first list.
-        let (server, names) = (&rig.server, Vec::from_iter((0..8).map(|n| format!("n{n}"))));
+        let (server, names) = (
+            &workers.server,
+            Vec::from_iter((0..8).map(|n| format!("n{n}"))),
+        );
         let yaml = "{namespaces: [big, n0, n1, n2, n3], kinds: [cm]}";
-        let held = Held::after(rig, yaml, |cache| {
+        let held = Held::after(workers, yaml, |cache| {
             until("all watch", || server.open_watches() == 5);
             server.intercept(|request| (request.namespace() != "big").then(|| Fault::status(500)));
             for name in &names[4..] {
                 let (cache, name) = (cache.clone(), name.clone());
                 let add = async move { cache.add_namespace(&name, Rule::new()).await };
-                rig.run("add_namespace", add).unwrap();
+                workers.run("add_namespace", add).unwrap();
             }
         });
         server.take_requests();
@@ -125,7 +132,7 @@ fn namespaces_that_fail_and_retry_leave_the_workers_free() {
             let requests = server.requests();
             (names.iter()).all(|name| requests.iter().any(|r| r.namespace() == name))
         });
-        assert_workers_are_free(rig);
+        assert_workers_are_free(workers);
         assert_eq!(branch(&held.cache, Some("n0")).state, State::Stale);
         assert_eq!(branch(&held.cache, Some("n7")).state, State::Failed);
         held.release();
@@ -134,16 +141,18 @@ fn namespaces_that_fail_and_retry_leave_the_workers_free() {
 
 #[test]
 fn events_of_the_same_kind_leave_the_workers_free_and_another_kind_goes_on() {
-    on_each_runtime(|rig| {
-        let held = Held::new(rig, "{namespaces: [big, small], kinds: [cm, secrets]}");
-        rig.server.pause_watches(false);
-        rig.put("small/new", "");
-        rig.server.put(&object::<Secret>("big/new", "", json!({})));
+    on_each_runtime(|workers| {
+        let held = Held::new(workers, "{namespaces: [big, small], kinds: [cm, secrets]}");
+        workers.server.pause_watches(false);
+        workers.put("small/new", "");
+        workers
+            .server
+            .put(&object::<Secret>("big/new", "", json!({})));
         let secrets = held.cache.reader::<Secret>().unwrap();
         until("the Secret is cached", || {
             secrets.list().unwrap().len() == 1
         });
-        assert_workers_are_free(rig);
+        assert_workers_are_free(workers);
 
         let (_cache, reader) = held.release();
         until("the ConfigMap is cached", || {
@@ -154,23 +163,23 @@ fn events_of_the_same_kind_leave_the_workers_free_and_another_kind_goes_on() {
 
 #[test]
 fn a_subscriber_joins_at_once_and_misses_nothing() {
-    on_each_runtime(|rig| {
-        let held = Held::new(rig, BIG);
+    on_each_runtime(|workers| {
+        let held = Held::new(workers, BIG);
         let reader = held.cache.dynamic("cm").unwrap();
-        let mut replica = rig.run("subscribe", async move { Replica::of(&reader) });
+        let mut replica = workers.run("subscribe", async move { Replica::of(&reader) });
         assert_eq!(replica.catch_up().len(), LARGE);
         let _running = held.release();
         assert_eq!(replica.catch_up().len(), LARGE);
-        assert!(replica.contents == contents(rig.server.objects("cm")));
+        assert!(replica.contents == contents(workers.server.objects("cm")));
     });
 }
 
 #[test]
 fn an_index_is_added_at_once_and_takes_in_the_commit() {
-    on_each_runtime(|rig| {
-        let (held, added) = (Held::new(rig, BIG), by_value());
+    on_each_runtime(|workers| {
+        let (held, added) = (Held::new(workers, BIG), by_value());
         let (reader, index) = (held.reader.clone(), added.clone());
-        rig.run("add_index", async move { reader.add_index(&index) });
+        workers.run("add_index", async move { reader.add_index(&index) });
         assert_eq!(count(&held.reader, &added, "first"), LARGE);
         let (_cache, reader) = held.release();
         assert_eq!(count(&reader, &added, "first"), 0);
@@ -180,22 +189,22 @@ fn an_index_is_added_at_once_and_takes_in_the_commit() {
 
 #[test]
 fn pending_changes_of_scope_leave_the_workers_free() {
-    on_each_runtime(|rig| {
+    on_each_runtime(|workers| {
         for key in ["added/one", "removed/one", "selected/one"] {
-            rig.put(key, "");
+            workers.put(key, "");
         }
         let yaml =
             "{namespaces: [big, removed], selectedNamespaces: [{where: tenant}], kinds: [cm]}";
-        let held = Held::new(rig, yaml);
+        let held = Held::new(workers, yaml);
         let (one, other) = (held.cache.clone(), held.cache.clone());
         let add = async move { one.add_namespace("added", Rule::new()).await };
-        let add = rig.begin("add_namespace", add);
+        let add = workers.begin("add_namespace", add);
         let remove = async move { other.remove_namespace("removed").await };
-        let remove = rig.begin("remove_namespace", remove);
+        let remove = workers.begin("remove_namespace", remove);
         let selected = object::<Namespace>("selected", "tenant=yes", json!({}));
-        rig.server.put(&selected);
-        rig.server.pause_watches(false);
-        assert_workers_are_free(rig);
+        workers.server.put(&selected);
+        workers.server.pause_watches(false);
+        assert_workers_are_free(workers);
 
         let (_cache, reader) = held.release();
         add.finish().unwrap();
@@ -208,32 +217,36 @@ fn pending_changes_of_scope_leave_the_workers_free() {
 }
 
 #[track_caller]
-fn assert_closes(rig: &Rig, reader: &Reader<ConfigMap>, events: kube_cache::Events<ConfigMap>) {
-    rig.run("the end of the events", events.count());
+fn assert_closes(
+    workers: &Workers,
+    reader: &Reader<ConfigMap>,
+    events: kube_cache::Events<ConfigMap>,
+) {
+    workers.run("the end of the events", events.count());
     assert_is!(reader.get("big", "o0"), Err(Error::Closed));
     assert_is!(reader.query().count(), Err(Error::Closed));
-    until("no watch is left", || rig.server.open_watches() == 0);
+    until("no watch is left", || workers.server.open_watches() == 0);
 }
 
 #[test]
 fn the_cache_is_dropped_at_once() {
-    on_each_runtime(|rig| {
+    on_each_runtime(|workers| {
         let mut events = None;
-        let held = Held::after(rig, BIG, |cache| {
+        let held = Held::after(workers, BIG, |cache| {
             events = Some(cache.reader().unwrap().subscribe());
         });
         let cache = held.cache;
-        rig.run("the drop", async move { drop(cache) });
+        workers.run("the drop", async move { drop(cache) });
         assert_is!(held.reader.query().count(), Err(Error::Closed));
         drop(held.gate);
-        assert_closes(rig, &held.reader, events.unwrap());
+        assert_closes(workers, &held.reader, events.unwrap());
     });
 }
 
 #[test]
 fn the_last_cache_may_be_dropped_inside_an_index_function() {
     for is_large in [false, true] {
-        on_each_runtime(|rig| {
+        on_each_runtime(|workers| {
             let last = Arc::new(Mutex::new(None::<Cache>));
             let (dropped, was_dropped) = mpsc::channel();
             let slot = last.clone();
@@ -245,19 +258,19 @@ fn the_last_cache_may_be_dropped_inside_an_index_function() {
                 }
                 None::<String>
             });
-            let (cache, reader) = rig.start(paging(BIG).index("configmaps", &index));
+            let (cache, reader) = workers.start(paging(BIG).index("configmaps", &index));
             let events = reader.subscribe();
             *last.lock() = Some(cache);
             if is_large {
-                rig.server.pause_watches(true);
-                rig.fill("drop");
+                workers.server.pause_watches(true);
+                workers.fill("drop");
                 let reader = reader.clone();
-                rig.begin("a relist", async move { reader.refresh("big").await });
+                workers.begin("a relist", async move { reader.refresh("big").await });
             } else {
-                rig.put("big/o0", "drop");
+                workers.put("big/o0", "drop");
             }
             Pending(was_dropped, format!("the drop; large: {is_large}")).finish();
-            assert_closes(rig, &reader, events);
+            assert_closes(workers, &reader, events);
         });
     }
 }
@@ -293,13 +306,13 @@ fn a_first_list_that_is_committed_after_the_runtime_has_ended_does_not_make_the_
 
 #[test]
 fn a_slow_index_function_on_one_event_leaves_the_workers_free() {
-    on_each_runtime(|rig| {
+    on_each_runtime(|workers| {
         let gate = Gate::default();
         let index = gate.index();
-        let (_cache, reader) = rig.start(paging(BIG).index("configmaps", &index));
-        rig.put("big/o0", HELD);
+        let (_cache, reader) = workers.start(paging(BIG).index("configmaps", &index));
+        workers.put("big/o0", HELD);
         gate.wait_until_reached();
-        assert_workers_are_free(rig);
+        assert_workers_are_free(workers);
         drop(gate);
         until("the event shows", || count(&reader, &index, HELD) == 1);
     });

@@ -12,10 +12,11 @@ use std::time::{Duration, Instant};
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube_cache::testing::ApiServer;
-use kube_cache::{Builder, Cache, Index, Limits, Reader};
+use kube_cache::{Builder, Cache, Index, Reader};
 use tokio::runtime::Runtime;
 
-use crate::support::caches::{builder, synced};
+use crate::rig::paging;
+use crate::support::caches::synced;
 use crate::support::objects::{config_map, value_of};
 
 /// A commit of over 256 objects runs on the blocking pool.
@@ -23,7 +24,7 @@ const LARGE: usize = 300;
 const PATIENCE: Duration = Duration::from_secs(30);
 
 /// A runtime and a server. The test's own thread is no worker, so it outlives a blocked one.
-struct Rig {
+struct Workers {
     runtime: Option<Runtime>,
     workers: usize,
     server: ApiServer,
@@ -43,21 +44,21 @@ impl<T> Pending<T> {
 }
 
 /// Runs `test` with one worker and with several. The namespace `big` holds [`LARGE`] objects.
-fn on_each_runtime(test: impl Fn(&Rig)) {
+fn on_each_runtime(test: impl Fn(&Workers)) {
     for workers in [1, 3] {
         let mut runtime = tokio::runtime::Builder::new_multi_thread();
         let runtime = runtime.worker_threads(workers).enable_time().build();
-        let rig = Rig {
+        let workers = Workers {
             runtime: Some(runtime.unwrap()),
             workers,
             server: ApiServer::new(),
         };
-        rig.fill("first");
-        test(&rig);
+        workers.fill("first");
+        test(&workers);
     }
 }
 
-impl Rig {
+impl Workers {
     fn begin<T: Send + 'static>(
         &self,
         what: &str,
@@ -105,16 +106,11 @@ impl Rig {
     }
 }
 
-impl Drop for Rig {
+impl Drop for Workers {
     fn drop(&mut self) {
         // A plain drop would wait for a thread that a failed test has left blocked.
         self.runtime.take().unwrap().shutdown_background();
     }
-}
-
-/// A cache that makes paged lists, which go on while the watches are paused.
-fn paging(yaml: &str) -> Builder {
-    builder(yaml).limits(Limits::new().streaming_lists(false))
 }
 
 fn by_value() -> Index {

@@ -45,8 +45,8 @@ fn while_looking(look: impl Fn() + Sync, work: impl FnOnce(&dyn Fn())) {
 
 #[test]
 fn a_list_is_whole_or_an_error_while_its_kind_is_removed_and_added() {
-    on_each_runtime(|rig| {
-        let (cache, reader) = rig.start(paging(BIG));
+    on_each_runtime(|workers| {
+        let (cache, reader) = workers.start(paging(BIG));
         let (wholes, errors) = (AtomicUsize::new(0), AtomicUsize::new(0));
         let look = || match reader.list() {
             Ok(list) => {
@@ -63,9 +63,9 @@ fn a_list_is_whole_or_an_error_while_its_kind_is_removed_and_added() {
                 be_seen();
                 let (one, other) = (cache.clone(), cache.clone());
                 let remove = async move { one.remove_kind("configmaps").await };
-                assert!(rig.run("remove_kind", remove).unwrap());
+                assert!(workers.run("remove_kind", remove).unwrap());
                 be_seen();
-                rig.run("add_kind", async move {
+                workers.run("add_kind", async move {
                     assert!(other.add_kind(Kind::named("configmaps")).await.unwrap());
                     other.ready().await.unwrap();
                 });
@@ -78,10 +78,10 @@ fn a_list_is_whole_or_an_error_while_its_kind_is_removed_and_added() {
 #[test]
 fn lists_and_index_queries_see_all_of_a_relist_or_none() {
     const VALUES: [&str; 2] = ["first", "second"];
-    on_each_runtime(|rig| {
+    on_each_runtime(|workers| {
         let indexes = [by_value(), Index::path("/data/value").unwrap()];
         let builder = paging(BIG).index("cm", &indexes[0]);
-        let (_cache, reader) = rig.start(builder.index("cm", &indexes[1]));
+        let (_cache, reader) = workers.start(builder.index("cm", &indexes[1]));
         let look = || {
             for (index, value) in indexes.iter().zip(VALUES) {
                 let found = reader.query().by(index, value).list().unwrap();
@@ -94,7 +94,7 @@ fn lists_and_index_queries_see_all_of_a_relist_or_none() {
         };
         while_looking(look, |be_seen| {
             for value in VALUES.iter().cycle().skip(1).take(6) {
-                rig.relist(&reader, value).finish();
+                workers.relist(&reader, value).finish();
                 let found = reader.query().by(&indexes[0], *value).count();
                 assert_eq!(found.unwrap(), LARGE);
                 be_seen();
@@ -105,17 +105,17 @@ fn lists_and_index_queries_see_all_of_a_relist_or_none() {
 
 #[test]
 fn subscribers_and_indexes_that_join_amid_large_commits_end_equal_to_the_server() {
-    on_each_runtime(|rig| {
+    on_each_runtime(|workers| {
         let yaml = "{namespaces: [big, small], kinds: [configmaps]}";
-        let (cache, reader) = rig.start(paging(yaml).index("cm", &by_value()));
+        let (cache, reader) = workers.start(paging(yaml).index("cm", &by_value()));
         let dynamic = cache.dynamic("cm").unwrap();
         let (mut replicas, mut indexes) = (Vec::new(), Vec::new());
         for round in 0..4 {
             let value = round.to_string();
-            let relist = rig.relist(&reader, &value);
-            rig.server.pause_watches(false);
+            let relist = workers.relist(&reader, &value);
+            workers.server.pause_watches(false);
             for step in 0..3 {
-                rig.put(&format!("small/o{step}"), &value);
+                workers.put(&format!("small/o{step}"), &value);
                 replicas.push(Replica::of(&dynamic));
                 let index = by_value();
                 reader.add_index(&index);
@@ -124,7 +124,7 @@ fn subscribers_and_indexes_that_join_amid_large_commits_end_equal_to_the_server(
             relist.finish();
         }
 
-        let truth = contents(rig.server.objects("cm"));
+        let truth = contents(workers.server.objects("cm"));
         for mut replica in replicas {
             until("a subscriber equals the server", || {
                 replica.catch_up();
@@ -143,8 +143,8 @@ fn subscribers_and_indexes_that_join_amid_large_commits_end_equal_to_the_server(
 
 #[test]
 fn reads_stay_whole_while_indexes_come_on_demand_and_the_budget_changes() {
-    on_each_runtime(|rig| {
-        let (cache, reader) = rig.start(paging(BIG));
+    on_each_runtime(|workers| {
+        let (cache, reader) = workers.start(paging(BIG));
         let paths = AtomicUsize::new(0);
         let look = || {
             let all = reader.list().unwrap();
@@ -162,10 +162,10 @@ fn reads_stay_whole_while_indexes_come_on_demand_and_the_budget_changes() {
                 .into_iter()
                 .enumerate()
             {
-                let relist = rig.relist(&reader, &round.to_string());
+                let relist = workers.relist(&reader, &round.to_string());
                 let changed = budget.into_iter().fold(config(BIG), Config::decoded_budget);
                 let cache = cache.clone();
-                rig.run("a new budget", async move {
+                workers.run("a new budget", async move {
                     cache.reconfigure(changed).await.unwrap()
                 });
                 relist.finish();
@@ -176,7 +176,7 @@ fn reads_stay_whole_while_indexes_come_on_demand_and_the_budget_changes() {
         assert_eq!(health.decoded_bytes, health.kinds[0].decoded_bytes);
         assert!(health.kinds[0].index_bytes > 0);
         let gone = cache.clone();
-        rig.run("the removal", async move {
+        workers.run("the removal", async move {
             gone.remove_kind("cm").await.unwrap()
         });
         until("nothing is left decoded", || {

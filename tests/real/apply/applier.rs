@@ -7,8 +7,8 @@ use kube_cache::{Rule, Transform};
 use serde_json::{Value, json};
 
 use super::objects::{ME, install_gadgets};
-use super::rig::Rig;
 use super::samples::{config_map, families, usual};
+use super::trial::Trial;
 use crate::support::{RealServer, eventually, policy_rule, unique};
 
 use Outcome::{Created, Patched, Unchanged};
@@ -23,37 +23,42 @@ pub async fn outcome(applier: &Applier, object: &Value) -> Outcome {
 async fn a_hundred_passes_and_a_restart_make_one_write() {
     let gadgets = install_gadgets(RealServer::shared().await).await;
     for family in families(&gadgets) {
-        let mut rig = Rig::new(family.object(&[])).await;
-        let (cache, applier) = rig.applier(Rule::new()).await;
-        assert_eq!(outcome(&applier, &rig.object).await, Created);
-        rig.settle(&cache).await;
+        let mut trial = Trial::new(family.object(&[])).await;
+        let (cache, applier) = trial.applier(Rule::new()).await;
+        assert_eq!(outcome(&applier, &trial.object).await, Created);
+        trial.settle(&cache).await;
         for pass in 1..100 {
             if pass == 50 {
-                rig.remote
+                trial
+                    .remote
                     .merge("other", json!({"metadata": {"labels": {"theirs": "1"}}}))
                     .await;
-                rig.settle(&cache).await;
+                trial.settle(&cache).await;
             }
-            assert_eq!(outcome(&applier, &rig.object).await, Unchanged);
+            assert_eq!(outcome(&applier, &trial.object).await, Unchanged);
         }
-        let (_, restarted) = rig.applier(Rule::new()).await;
-        assert_eq!(outcome(&restarted, &rig.object).await, Unchanged);
-        assert_eq!(rig.requests(), ["patch"], "{}", rig.object["kind"]);
-        assert_eq!(rig.remote.get().await["metadata"].get("annotations"), None);
+        let (_, restarted) = trial.applier(Rule::new()).await;
+        assert_eq!(outcome(&restarted, &trial.object).await, Unchanged);
+        assert_eq!(trial.requests(), ["patch"], "{}", trial.object["kind"]);
+        assert_eq!(
+            trial.remote.get().await["metadata"].get("annotations"),
+            None
+        );
     }
 }
 
 #[tokio::test]
 async fn drift_a_dropped_field_and_a_deletion_are_written() {
-    let mut rig = Rig::new(config_map()).await;
-    let (cache, applier) = rig.applier(Rule::new()).await;
-    applier.apply(&rig.with("/data/more", "1")).await.unwrap();
-    rig.remote
+    let mut trial = Trial::new(config_map()).await;
+    let (cache, applier) = trial.applier(Rule::new()).await;
+    applier.apply(&trial.with("/data/more", "1")).await.unwrap();
+    trial
+        .remote
         .merge("other", json!({"data": {"key": "theirs"}}))
         .await;
-    rig.settle(&cache).await;
+    trial.settle(&cache).await;
 
-    let applied = applier.apply(&rig.object).await.unwrap();
+    let applied = applier.apply(&trial.object).await.unwrap();
     let paths: Vec<_> = applied
         .differences()
         .iter()
@@ -61,13 +66,13 @@ async fn drift_a_dropped_field_and_a_deletion_are_written() {
         .collect();
     assert_eq!(applied.outcome(), Patched);
     assert_eq!(paths, ["/data/key", "/data/more"]);
-    assert_eq!(applied.written().unwrap()["data"], rig.object["data"]);
-    assert_eq!(rig.requests(), ["patch"; 2]);
+    assert_eq!(applied.written().unwrap()["data"], trial.object["data"]);
+    assert_eq!(trial.requests(), ["patch"; 2]);
 
-    rig.settle(&cache).await;
-    rig.remote.delete().await;
-    rig.settle(&cache).await;
-    assert_eq!(outcome(&applier, &rig.object).await, Created);
+    trial.settle(&cache).await;
+    trial.remote.delete().await;
+    trial.settle(&cache).await;
+    assert_eq!(outcome(&applier, &trial.object).await, Created);
 }
 
 #[tokio::test]
@@ -83,141 +88,145 @@ async fn what_the_cache_cannot_tell_is_asked() {
         Rule::new().transform(pretend),
         Rule::new().metadata_only(),
     ] {
-        let mut rig = Rig::new(config_map()).await;
-        rig.remote.apply(ME, &rig.object).await.unwrap();
-        let (cache, applier) = rig.applier(rule).await;
+        let mut trial = Trial::new(config_map()).await;
+        trial.remote.apply(ME, &trial.object).await.unwrap();
+        let (cache, applier) = trial.applier(rule).await;
         for _ in 0..3 {
-            assert_eq!(outcome(&applier, &rig.object).await, Unchanged);
+            assert_eq!(outcome(&applier, &trial.object).await, Unchanged);
         }
         assert_eq!(
-            rig.requests(),
+            trial.requests(),
             ["get"],
             "one for each version of the object"
         );
 
         // By our own name, so that the ownership stays as it is.
-        rig.remote
-            .apply(ME, &rig.with("/data/key", "old"))
+        trial
+            .remote
+            .apply(ME, &trial.with("/data/key", "old"))
             .await
             .unwrap();
-        rig.settle(&cache).await;
-        assert_eq!(outcome(&applier, &rig.object).await, Patched);
-        assert_eq!(rig.requests(), ["get", "patch"]);
+        trial.settle(&cache).await;
+        assert_eq!(outcome(&applier, &trial.object).await, Patched);
+        assert_eq!(trial.requests(), ["get", "patch"]);
     }
 }
 
 #[tokio::test]
 async fn a_strip_elsewhere_costs_no_request() {
-    let mut rig = Rig::new(config_map()).await;
-    rig.remote.apply(ME, &rig.object).await.unwrap();
+    let mut trial = Trial::new(config_map()).await;
+    trial.remote.apply(ME, &trial.object).await.unwrap();
     let rule = Rule::new().strip(["/metadata/annotations", "/data/theirs"]);
-    let (_, applier) = rig.applier(rule).await;
-    assert_eq!(outcome(&applier, &rig.object).await, Unchanged);
-    assert_eq!(rig.requests(), NONE);
+    let (_, applier) = trial.applier(rule).await;
+    assert_eq!(outcome(&applier, &trial.object).await, Unchanged);
+    assert_eq!(trial.requests(), NONE);
 }
 
 #[tokio::test]
 async fn filtered_and_uncached_objects_are_read_each_time() {
-    let mut rig = Rig::new(config_map()).await;
-    let (cache, filtered) = rig.applier(Rule::new().labels("cached=yes")).await;
-    assert_eq!(outcome(&filtered, &rig.object).await, Created);
-    assert_eq!(outcome(&filtered, &rig.object).await, Unchanged);
-    rig.remote
+    let mut trial = Trial::new(config_map()).await;
+    let (cache, filtered) = trial.applier(Rule::new().labels("cached=yes")).await;
+    assert_eq!(outcome(&filtered, &trial.object).await, Created);
+    assert_eq!(outcome(&filtered, &trial.object).await, Unchanged);
+    trial
+        .remote
         .merge("other", json!({"data": {"key": "theirs"}}))
         .await;
-    assert_eq!(outcome(&filtered, &rig.object).await, Patched);
-    assert_eq!(rig.requests(), ["get", "patch", "get", "get", "patch"]);
+    assert_eq!(outcome(&filtered, &trial.object).await, Patched);
+    assert_eq!(trial.requests(), ["get", "patch", "get", "get", "patch"]);
 
     let uncached = Applier::new::<ClusterRole>(&cache, ME);
     let role = json!({"metadata": {"name": unique("apply:a role?"), "namespace": "not used"}});
     assert_eq!(outcome(&uncached, &role).await, Created);
     assert_eq!(outcome(&uncached, &role).await, Unchanged);
-    assert_eq!(rig.requests(), ["get", "patch", "get"]);
+    assert_eq!(trial.requests(), ["get", "patch", "get"]);
 }
 
 #[tokio::test]
 async fn a_stale_cache_is_not_believed() {
-    let rig = Rig::new(config_map()).await;
-    let (_, earlier) = rig.applier(Rule::new()).await;
-    assert_eq!(outcome(&earlier, &rig.object).await, Created);
-    let (cache, applier) = rig.applier(Rule::new()).await;
-    rig.cut_watches();
+    let trial = Trial::new(config_map()).await;
+    let (_, earlier) = trial.applier(Rule::new()).await;
+    assert_eq!(outcome(&earlier, &trial.object).await, Created);
+    let (cache, applier) = trial.applier(Rule::new()).await;
+    trial.cut_watches();
     let reader = cache.reader::<ConfigMap>().unwrap();
-    eventually("the cache is stale", || !reader.is_fresh(&rig.namespace)).await;
-    rig.remote
+    eventually("the cache is stale", || !reader.is_fresh(&trial.namespace)).await;
+    trial
+        .remote
         .merge("other", json!({"data": {"key": "theirs"}}))
         .await;
-    assert_eq!(outcome(&applier, &rig.object).await, Patched);
+    assert_eq!(outcome(&applier, &trial.object).await, Patched);
 }
 
 #[tokio::test]
 async fn the_right_to_patch_is_enough() {
-    let mut rig = Rig::new(config_map()).await;
-    rig.user = rig.server.user();
+    let mut trial = Trial::new(config_map()).await;
+    trial.site.user = trial.server.user();
     let rights = [policy_rule(
         "configmaps",
         &["list", "watch", "patch", "create"],
     )];
-    rig.server
-        .grant(&rig.user, Some(&rig.namespace), &rights)
+    trial
+        .server
+        .grant(&trial.user, Some(&trial.namespace), &rights)
         .await;
-    let (_, applier) = rig.applier(Rule::new().labels("cached=yes")).await;
-    assert_eq!(outcome(&applier, &rig.object).await, Created);
-    assert_eq!(outcome(&applier, &rig.object).await, Unchanged);
+    let (_, applier) = trial.applier(Rule::new().labels("cached=yes")).await;
+    assert_eq!(outcome(&applier, &trial.object).await, Created);
+    assert_eq!(outcome(&applier, &trial.object).await, Unchanged);
     assert_eq!(
-        outcome(&applier, &rig.with("/data/key", "new")).await,
+        outcome(&applier, &trial.with("/data/key", "new")).await,
         Patched
     );
 }
 
 #[tokio::test]
 async fn a_lagging_cache_neither_repeats_nor_loses_a_write() {
-    let mut rig = Rig::new(config_map()).await;
-    let (cache, applier) = rig.applier(Rule::new()).await;
-    rig.hold(true);
-    assert_eq!(outcome(&applier, &rig.object).await, Created);
-    assert_eq!(outcome(&applier, &rig.object).await, Unchanged);
-    assert_eq!(rig.requests(), ["patch", "get"]);
-    rig.hold(false);
-    rig.settle(&cache).await;
+    let mut trial = Trial::new(config_map()).await;
+    let (cache, applier) = trial.applier(Rule::new()).await;
+    trial.hold(true);
+    assert_eq!(outcome(&applier, &trial.object).await, Created);
+    assert_eq!(outcome(&applier, &trial.object).await, Unchanged);
+    assert_eq!(trial.requests(), ["patch", "get"]);
+    trial.hold(false);
+    trial.settle(&cache).await;
 
-    rig.hold(true);
-    let next = rig.with("/data/key", "next");
+    trial.hold(true);
+    let next = trial.with("/data/key", "next");
     assert_eq!(outcome(&applier, &next).await, Patched);
     assert_eq!(outcome(&applier, &next).await, Unchanged);
-    assert_eq!(rig.requests(), ["patch"]);
+    assert_eq!(trial.requests(), ["patch"]);
     // This is what the cache still shows.
-    assert_eq!(outcome(&applier, &rig.object).await, Patched);
-    assert_eq!(rig.remote.get().await["data"], rig.object["data"]);
+    assert_eq!(outcome(&applier, &trial.object).await, Patched);
+    assert_eq!(trial.remote.get().await["data"], trial.object["data"]);
 }
 
 #[tokio::test]
 async fn what_the_server_rewrites_costs_one_write_a_start() {
     let mut rewritten = usual("Deployment");
     rewritten["spec"]["template"]["spec"]["dnsPolicy"] = "".into();
-    let mut rig = Rig::new(rewritten).await;
+    let mut trial = Trial::new(rewritten).await;
     for first in [Created, Patched] {
-        let (cache, applier) = rig.applier(Rule::new()).await;
-        assert_eq!(outcome(&applier, &rig.object).await, first);
+        let (cache, applier) = trial.applier(Rule::new()).await;
+        assert_eq!(outcome(&applier, &trial.object).await, first);
         for pass in 0..3 {
             let note = json!({"metadata": {"labels": {"pass": pass.to_string()}}});
-            rig.remote.merge("other", note).await;
-            rig.settle(&cache).await;
-            let applied = applier.apply(&rig.object).await.unwrap();
+            trial.remote.merge("other", note).await;
+            trial.settle(&cache).await;
+            let applied = applier.apply(&trial.object).await.unwrap();
             assert_eq!(
                 applied.outcome(),
                 Unchanged,
                 "{first}, pass {pass}: {applied:?}"
             );
         }
-        assert_eq!(rig.requests(), ["patch"]);
+        assert_eq!(trial.requests(), ["patch"]);
 
         // What was learned does not cover another value at the same place.
-        let other = rig.with("/spec/template/spec/dnsPolicy", "Default");
-        rig.remote.apply(ME, &other).await.unwrap();
-        rig.settle(&cache).await;
-        assert_eq!(outcome(&applier, &rig.object).await, Patched);
-        assert_eq!(rig.requests(), ["patch"]);
+        let other = trial.with("/spec/template/spec/dnsPolicy", "Default");
+        trial.remote.apply(ME, &other).await.unwrap();
+        trial.settle(&cache).await;
+        assert_eq!(outcome(&applier, &trial.object).await, Patched);
+        assert_eq!(trial.requests(), ["patch"]);
     }
 }
 
@@ -226,24 +235,24 @@ async fn a_status_is_applied_only_if_changed() {
     let gadgets = install_gadgets(RealServer::shared().await).await;
     let gadget = json!({"apiVersion": gadgets, "kind": "Gadget", "spec": {"size": "1"}});
     for object in [usual("Deployment"), gadget] {
-        let mut rig = Rig::new(object).await;
+        let mut trial = Trial::new(object).await;
         let status = |count| json!({"replicas": count, "conditions": [{"type": "Seen", "status": "True", "message": ""}]});
         let (none, one) = (
-            rig.with("/status", status(0)),
-            rig.with("/status", status(1)),
+            trial.with("/status", status(0)),
+            trial.with("/status", status(1)),
         );
-        let (cache, applier) = rig.applier(Rule::new()).await;
+        let (cache, applier) = trial.applier(Rule::new()).await;
         let error = applier.apply_status(&none).await.unwrap_err();
         assert!(matches!(error, Error::Refused { status, .. } if status.code == 404));
-        applier.apply(&rig.object).await.unwrap();
-        rig.settle(&cache).await;
-        rig.requests();
+        applier.apply(&trial.object).await.unwrap();
+        trial.settle(&cache).await;
+        trial.requests();
 
         assert_eq!(
             applier.apply_status(&none).await.unwrap().outcome(),
             Patched
         );
-        let (_, restarted) = rig.applier(Rule::new()).await;
+        let (_, restarted) = trial.applier(Rule::new()).await;
         assert_eq!(
             restarted.apply_status(&none).await.unwrap().outcome(),
             Unchanged
@@ -257,48 +266,49 @@ async fn a_status_is_applied_only_if_changed() {
             restarted.apply_status(&one).await.unwrap().outcome(),
             Patched
         );
-        assert_eq!(rig.requests(), ["patch"; 2]);
-        assert_eq!(rig.remote.get().await["status"]["replicas"], 1);
+        assert_eq!(trial.requests(), ["patch"; 2]);
+        assert_eq!(trial.remote.get().await["status"]["replicas"], 1);
     }
 }
 
 #[tokio::test]
 async fn without_force_a_conflict_is_an_error_at_once() {
-    let mut rig = Rig::new(config_map()).await;
-    rig.remote
-        .apply("other", &rig.with("/data/key", "theirs"))
+    let mut trial = Trial::new(config_map()).await;
+    trial
+        .remote
+        .apply("other", &trial.with("/data/key", "theirs"))
         .await
         .unwrap();
-    let (_, applier) = rig.applier(Rule::new()).await;
+    let (_, applier) = trial.applier(Rule::new()).await;
     let applier = applier
         .force(false)
         .ignore(super::ignored::path("/metadata/labels"));
-    let error = applier.apply(&rig.object).await.unwrap_err();
+    let error = applier.apply(&trial.object).await.unwrap_err();
     assert!(matches!(error, Error::Refused { status, .. } if status.code == 409));
-    assert_eq!(rig.requests(), ["patch"]);
+    assert_eq!(trial.requests(), ["patch"]);
 }
 
 #[tokio::test]
 async fn bad_objects_are_refused_before_any_request() {
-    let mut rig = Rig::new(config_map()).await;
-    let (_, applier) = rig.applier(Rule::new()).await;
+    let mut trial = Trial::new(config_map()).await;
+    let (_, applier) = trial.applier(Rule::new()).await;
     for (object, cause) in [
         (json!([]), "map"),
         (
-            rig.with("/kind", "Secret"),
+            trial.with("/kind", "Secret"),
             "its kind is \"Secret\", not ConfigMap",
         ),
-        (rig.with("/metadata", "text"), "metadata.name"),
+        (trial.with("/metadata", "text"), "metadata.name"),
         (
-            rig.with("/metadata/name", "../secrets/a"),
+            trial.with("/metadata/name", "../secrets/a"),
             "not a valid name",
         ),
         (
-            rig.with("/metadata/namespace", ".."),
+            trial.with("/metadata/namespace", ".."),
             "not a valid namespace",
         ),
         (
-            rig.with("/metadata/namespace", Value::Null),
+            trial.with("/metadata/namespace", Value::Null),
             "metadata.namespace",
         ),
     ] {
@@ -308,25 +318,28 @@ async fn bad_objects_are_refused_before_any_request() {
             "{error}"
         );
     }
-    assert_eq!(rig.requests(), NONE);
+    assert_eq!(trial.requests(), NONE);
 }
 
 #[tokio::test]
 async fn text_arrives_as_it_is() {
-    let rig = Rig::new(config_map()).await;
-    let (_, applier) = rig.applier(Rule::new()).await;
+    let trial = Trial::new(config_map()).await;
+    let (_, applier) = trial.applier(Rule::new()).await;
     let odd = ('\0'..'\u{100}').chain("\u{2028}\u{2029}\u{feff}\u{fffe}\u{ffff}😀".chars());
     let text: String = odd.flat_map(|c| [c, ' ']).collect();
-    applier.apply(&rig.with("/data/key", &*text)).await.unwrap();
-    assert_eq!(rig.remote.get().await["data"]["key"], text);
+    applier
+        .apply(&trial.with("/data/key", &*text))
+        .await
+        .unwrap();
+    assert_eq!(trial.remote.get().await["data"]["key"], text);
 }
 
 #[tokio::test]
 async fn a_secret_is_quoted_nowhere() {
-    let rig = Rig::new(json!({"apiVersion": "v1", "kind": "Secret"})).await;
-    let secrets = Applier::new::<Secret>(&rig.cache(Rule::new()).await, ME);
-    let mistyped = rig.with("/stringData/pin", 918_273_645);
-    let servers_words = rig.remote.apply(ME, &mistyped).await.unwrap_err();
+    let trial = Trial::new(json!({"apiVersion": "v1", "kind": "Secret"})).await;
+    let secrets = Applier::new::<Secret>(&trial.cache(Rule::new()).await, ME);
+    let mistyped = trial.with("/stringData/pin", 918_273_645);
+    let servers_words = trial.remote.apply(ME, &mistyped).await.unwrap_err();
     assert!(servers_words.to_string().contains("918273645"));
     let error = secrets.apply(&mistyped).await.unwrap_err();
     assert!(
@@ -336,7 +349,7 @@ async fn a_secret_is_quoted_nowhere() {
         "{error}"
     );
     let invalid = secrets
-        .apply(&rig.with("/stringData/a b", ""))
+        .apply(&trial.with("/stringData/a b", ""))
         .await
         .unwrap_err();
     assert!(
@@ -345,7 +358,7 @@ async fn a_secret_is_quoted_nowhere() {
             .contains("data[a b]: FieldValueInvalid; its message is withheld")
     );
     // It can be spawned, too.
-    let secret = rig.with("/stringData/pin", "918273645");
+    let secret = trial.with("/stringData/pin", "918273645");
     let applied = tokio::spawn(async move { secrets.apply(&secret).await }).await;
     let shown = format!("{error} {error:?} {:?}", applied.unwrap().unwrap());
     assert!(

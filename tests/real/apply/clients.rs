@@ -13,8 +13,8 @@ use serde_json::json;
 
 use super::applier::outcome;
 use super::objects::ME;
-use super::rig::Rig;
 use super::samples::config_map;
+use super::trial::Trial;
 use crate::support::{RealServer, User};
 
 /// The verb, kind and namespace of each of the user's requests for an object named `a`.
@@ -100,8 +100,8 @@ async fn an_object_is_written_to_the_cluster_that_it_is_read_from() {
 
 #[tokio::test]
 async fn a_write_gets_past_a_429_and_a_broken_connection() {
-    let rig = Rig::new(config_map()).await;
-    let (server, patches) = (rig.server.admin(), Arc::new(AtomicUsize::new(0)));
+    let trial = Trial::new(config_map()).await;
+    let (server, patches) = (trial.server.admin(), Arc::new(AtomicUsize::new(0)));
     let counted = patches.clone();
     let service = tower::service_fn(move |request: http::Request<Body>| {
         let is_patch = request.method() == http::Method::PATCH;
@@ -122,11 +122,14 @@ async fn a_write_gets_past_a_429_and_a_broken_connection() {
         .start(Client::new(service, "default"))
         .await;
     let applier = Applier::new::<ConfigMap>(&cache.unwrap(), ME);
-    assert_eq!(outcome(&applier, &rig.object).await, Created);
-    assert_eq!(rig.remote.get().await["data"], rig.object["data"]);
+    assert_eq!(outcome(&applier, &trial.object).await, Created);
+    assert_eq!(trial.remote.get().await["data"], trial.object["data"]);
 
     // The server answers this with 500, although it is the request that is wrong.
-    let error = applier.apply(&rig.with("/data/key", 1)).await.unwrap_err();
+    let error = applier
+        .apply(&trial.with("/data/key", 1))
+        .await
+        .unwrap_err();
     assert_eq!(
         (error.code(), patches.load(Ordering::Relaxed)),
         (Some(500), 4)

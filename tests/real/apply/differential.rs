@@ -51,9 +51,7 @@ async fn unchanged_is_never_wrong() {
 async fn walk(server: &RealServer, namespace: &str, family: &Family, seed: u64, tally: &mut Tally) {
     let mut random = fastrand::Rng::with_seed(seed);
     let ignored = (seed % 2 == 1).then_some(family.ignored);
-    let ignore = ignored.map_or_else(Ignore::new, |path| {
-        Ignore::new().path(path.parse().unwrap())
-    });
+    let ignore = ignored.map_or_else(Ignore::new, |path| Ignore::new().path(path));
     let first = placed(family.object(&[]), namespace);
     let object = |genes: &[u8]| {
         let mut object = family.object(genes);

@@ -9,15 +9,15 @@ use serde_json::{Value, json};
 use super::applier::outcome;
 use super::ignored::path;
 use super::objects::{ME, install_gadgets, restarted};
-use super::rig::Rig;
 use super::samples::usual;
+use super::trial::Trial;
 use crate::support::{Log, RealServer};
 
 const WEIGHTS: &str = "/spec/rules/*/weight";
 
-async fn gadget() -> Rig {
+async fn gadget() -> Trial {
     let gadgets = install_gadgets(RealServer::shared().await).await;
-    Rig::new(json!({"apiVersion": gadgets, "kind": "Gadget"})).await
+    Trial::new(json!({"apiVersion": gadgets, "kind": "Gadget"})).await
 }
 
 /// Rules from words such as `shop:a=5`: a path, perhaps a backend, and a weight if it is not 100.
@@ -34,8 +34,8 @@ fn rules(words: &str) -> Value {
 }
 
 /// The live rules, without the method that the server fills in.
-async fn live_rules(rig: &Rig) -> Value {
-    let mut rules = rig.remote.get().await["spec"]["rules"].take();
+async fn live_rules(trial: &Trial) -> Value {
+    let mut rules = trial.remote.get().await["spec"]["rules"].take();
     for rule in rules.as_array_mut().unwrap() {
         rule.as_object_mut().unwrap().remove("method");
     }
@@ -44,10 +44,10 @@ async fn live_rules(rig: &Rig) -> Value {
 
 #[tokio::test]
 async fn an_ignored_value_stays_with_its_element_or_a_key_is_asked_for() {
-    let rig = gadget().await;
-    let by_path = || path(WEIGHTS).list_key("/spec/rules".parse().unwrap(), "path");
-    let grow_only = || Ignore::new().grow_only(WEIGHTS.parse().unwrap());
-    let if_absent = || Ignore::new().if_absent(WEIGHTS.parse().unwrap());
+    let trial = gadget().await;
+    let by_path = || path(WEIGHTS).list_key("/spec/rules", "path");
+    let grow_only = || Ignore::new().grow_only(WEIGHTS);
+    let if_absent = || Ignore::new().if_absent(WEIGHTS);
     // `None` where the pairing is in doubt.
     for (ignore, live, desired, expected) in [
         (path(WEIGHTS), "shop=5", "admin shop", Some("admin shop=5")),
@@ -117,11 +117,11 @@ async fn an_ignored_value_stays_with_its_element_or_a_key_is_asked_for() {
         (if_absent(), "shop=5", "admin shop", Some("admin shop=5")),
     ] {
         let case = format!("{live} to {desired} under {ignore:?}");
-        let theirs = rig.with("/spec/rules", rules(live));
-        rig.remote.apply("other", &theirs).await.unwrap();
-        let applier = restarted(rig.server, &rig.object).await.adopt(true);
+        let theirs = trial.with("/spec/rules", rules(live));
+        trial.remote.apply("other", &theirs).await.unwrap();
+        let applier = restarted(trial.server, &trial.object).await.adopt(true);
         let applier = applier.ignore(ignore);
-        let desired = rig.with("/spec/rules", rules(desired));
+        let desired = trial.with("/spec/rules", rules(desired));
         match applier.apply(&desired).await {
             Err(error) => {
                 assert!(
@@ -136,7 +136,7 @@ async fn an_ignored_value_stays_with_its_element_or_a_key_is_asked_for() {
             }
         }
         assert_eq!(
-            live_rules(&rig).await,
+            live_rules(&trial).await,
             rules(expected.unwrap_or(live)),
             "{case}"
         );
@@ -145,14 +145,14 @@ async fn an_ignored_value_stays_with_its_element_or_a_key_is_asked_for() {
 
 #[tokio::test]
 async fn competing_candidates_and_shifted_inner_lists_ask_for_a_key() {
-    let rig = gadget().await;
-    let applier = restarted(rig.server, &rig.object).await;
+    let trial = gadget().await;
+    let applier = restarted(trial.server, &trial.object).await;
     let applier = applier.ignore(path("/spec/free/rules/*/weight"));
     let with = |mut rules: Value, weight: u32| {
         for rule in rules.as_array_mut().unwrap() {
             rule["weight"] = weight.into();
         }
-        rig.with("/spec/free/rules", rules)
+        trial.with("/spec/free/rules", rules)
     };
     for (live, desired) in [
         (
@@ -173,27 +173,27 @@ async fn competing_candidates_and_shifted_inner_lists_ask_for_a_key() {
             json!([{"hosts": ["a"]}, {"hosts": ["c", "a", "b"]}]),
         ),
     ] {
-        let before = rig.remote.apply("other", &with(live, 5)).await.unwrap();
+        let before = trial.remote.apply("other", &with(live, 5)).await.unwrap();
         let result = applier.apply(&with(desired.clone(), 100)).await;
         assert!(
             matches!(result, Err(Error::AmbiguousElement { .. })),
             "{desired}: {result:?}"
         );
-        assert_eq!(rig.remote.get().await, before);
+        assert_eq!(trial.remote.get().await, before);
     }
 }
 
 #[tokio::test]
 async fn a_rule_that_cannot_match_yet_is_not_logged_as_a_typo() {
-    let rig = gadget().await;
-    let keyed = |field| Ignore::new().list_key("/spec/rules".parse().unwrap(), field);
-    let applier = restarted(rig.server, &rig.object).await;
+    let trial = gadget().await;
+    let keyed = |field| Ignore::new().list_key("/spec/rules", field);
+    let applier = restarted(trial.server, &trial.object).await;
     let (log, _guard) = Log::capture();
     for (ignore, words, warnings) in [
         (keyed("path").manager("other"), "", 0),
         (keyed("ptah"), "shop", 1),
     ] {
-        let desired = rig.with("/spec/rules", rules(words));
+        let desired = trial.with("/spec/rules", rules(words));
         applier
             .clone()
             .ignore(ignore)
@@ -207,18 +207,17 @@ async fn a_rule_that_cannot_match_yet_is_not_logged_as_a_typo() {
 /// The backends are shared, so only the path tells the rules apart.
 #[tokio::test]
 async fn no_value_lands_on_the_wrong_element_under_random_edits() {
-    let rig = gadget().await;
+    let trial = gadget().await;
     let (mut written, mut refused) = (0, 0);
     for seed in 0..4 {
         let mut random = fastrand::Rng::with_seed(seed);
         let has_key = seed % 2 == 1;
-        let mut applier = restarted(rig.server, &rig.object)
+        let mut applier = restarted(trial.server, &trial.object)
             .await
             .adopt(true)
             .ignore(path(WEIGHTS));
         if has_key {
-            applier =
-                applier.ignore(Ignore::new().list_key("/spec/rules".parse().unwrap(), "path"));
+            applier = applier.ignore(Ignore::new().list_key("/spec/rules", "path"));
         }
         let mut paths = ["a", "b", "c", "d"];
         let mut some_rules = |weight: &dyn Fn(&str) -> u32| -> Vec<Value> {
@@ -230,11 +229,14 @@ async fn no_value_lands_on_the_wrong_element_under_random_edits() {
         let their_weight = |path: &str| u32::from(path.as_bytes()[0] - b'a');
         for round in 0..30 {
             let (theirs, ours) = (some_rules(&their_weight), some_rules(&|_| 100));
-            rig.remote
-                .apply("other", &rig.with("/spec/rules", theirs.clone()))
+            trial
+                .remote
+                .apply("other", &trial.with("/spec/rules", theirs.clone()))
                 .await
                 .unwrap();
-            let result = applier.apply(&rig.with("/spec/rules", ours.clone())).await;
+            let result = applier
+                .apply(&trial.with("/spec/rules", ours.clone()))
+                .await;
             let case = format!("seed {seed}, round {round}: {theirs:?} to {ours:?}: {result:?}");
             let mut expected = ours;
             for rule in &mut expected {
@@ -248,7 +250,7 @@ async fn no_value_lands_on_the_wrong_element_under_random_edits() {
                 }
                 Err(_) => panic!("{case}"),
             }
-            assert_eq!(live_rules(&rig).await, json!(expected), "{case}");
+            assert_eq!(live_rules(&trial).await, json!(expected), "{case}");
         }
     }
     assert!(written > 70 && refused > 0, "{written} and {refused}");
@@ -256,16 +258,17 @@ async fn no_value_lands_on_the_wrong_element_under_random_edits() {
 
 #[tokio::test]
 async fn a_key_that_is_left_to_its_default_takes_no_value_from_another_element() {
-    let rig = gadget().await;
+    let trial = gadget().await;
     let grpc = json!({"port": 80, "scheme": "grpc", "to": "theirs"});
-    rig.remote
-        .apply("other", &rig.with("/spec/routes", json!([grpc])))
+    trial
+        .remote
+        .apply("other", &trial.with("/spec/routes", json!([grpc])))
         .await
         .unwrap();
-    let applier = restarted(rig.server, &rig.object)
+    let applier = restarted(trial.server, &trial.object)
         .await
         .ignore(path("/spec/routes/*/to"));
-    let mut desired = rig.with("/spec/routes", json!([{"port": 80, "to": "ours"}]));
+    let mut desired = trial.with("/spec/routes", json!([{"port": 80, "to": "ours"}]));
     let error = applier.apply(&desired).await.unwrap_err();
     assert!(
         matches!(error, Error::AmbiguousElement { index: 0, .. }),
@@ -274,7 +277,7 @@ async fn a_key_that_is_left_to_its_default_takes_no_value_from_another_element()
 
     desired["spec"]["routes"][0]["scheme"] = "http".into();
     assert_eq!(outcome(&applier, &desired).await, Patched);
-    let routes = rig.remote.get().await["spec"]["routes"].take();
+    let routes = trial.remote.get().await["spec"]["routes"].take();
     assert_eq!(routes, json!([grpc, desired["spec"]["routes"][0]]));
 }
 
@@ -284,22 +287,22 @@ async fn a_change_to_an_atomic_value_of_an_ignored_manager_is_reported() {
         ("/spec/template/spec/tolerations", "/0/effect", "NoSchedule"),
         ("/spec/template/spec/nodeSelector", "/zone", "a"),
     ] {
-        let mut rig = Rig::new(usual("Deployment")).await;
-        rig.object = rig.with("/spec/template/spec/nodeSelector/key", "k");
-        rig.remote.apply(ME, &rig.object).await.unwrap();
+        let mut trial = Trial::new(usual("Deployment")).await;
+        trial.object = trial.with("/spec/template/spec/nodeSelector/key", "k");
+        trial.remote.apply(ME, &trial.object).await.unwrap();
         let edit = json!([{"op": "add", "path": format!("{place}{field}"), "value": theirs}]);
         let edit = Patch::<&Value>::Json(serde_json::from_value(edit).unwrap());
-        rig.remote.patch("other", None, edit).await.unwrap();
-        let (_, applier) = rig.applier(Rule::new()).await;
+        trial.remote.patch("other", None, edit).await.unwrap();
+        let (_, applier) = trial.applier(Rule::new()).await;
         let by_manager = applier.clone().ignore(Ignore::new().manager("other"));
         let their_part = path(&format!("{place}{field}"));
 
         // With their part named, all that is ours is known to be there.
         let named = by_manager.clone().ignore(their_part.clone());
-        assert_eq!(named.apply(&rig.object).await.unwrap().withheld(), []);
+        assert_eq!(named.apply(&trial.object).await.unwrap().withheld(), []);
 
         let our_field = format!("{place}{}/key", field.rsplit_once('/').unwrap().0);
-        let changed = rig.with(&our_field, "changed");
+        let changed = trial.with(&our_field, "changed");
         let (log, _guard) = Log::capture();
         for _ in 0..2 {
             let applied = by_manager.apply(&changed).await.unwrap();
@@ -315,7 +318,7 @@ async fn a_change_to_an_atomic_value_of_an_ignored_manager_is_reported() {
             outcome(&applier.ignore(their_part), &changed).await,
             Patched
         );
-        let live = rig.remote.get().await;
+        let live = trial.remote.get().await;
         assert_eq!(live.pointer(&our_field).unwrap(), "changed");
         assert_eq!(live.pointer(&format!("{place}{field}")).unwrap(), theirs);
     }

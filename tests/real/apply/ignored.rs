@@ -8,17 +8,17 @@ use serde_json::{Value, json};
 
 use super::applier::{NONE, outcome};
 use super::objects::ME;
-use super::rig::Rig;
 use super::samples::{config_map, usual};
+use super::trial::Trial;
 
 const SIZE: &str = "/spec/resources/requests/storage";
 
 pub fn path(path: &str) -> Ignore {
-    Ignore::new().path(path.parse().unwrap())
+    Ignore::new().path(path)
 }
 
 fn grow_only(path: &str) -> Ignore {
-    Ignore::new().grow_only(path.parse().unwrap())
+    Ignore::new().grow_only(path)
 }
 
 fn size(size: &str) -> Value {
@@ -26,30 +26,32 @@ fn size(size: &str) -> Value {
 }
 
 /// A claim of 10Gi that is bound, and so may grow.
-async fn claim() -> Rig {
-    let mut rig = Rig::new(usual("PersistentVolumeClaim")).await;
+async fn claim() -> Trial {
+    let mut trial = Trial::new(usual("PersistentVolumeClaim")).await;
     let class = json!({
-        "apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": {"name": rig.namespace},
+        "apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": {"name": trial.namespace},
         "provisioner": "example.com/none", "allowVolumeExpansion": true,
     });
-    super::objects::Remote::new(rig.server, &class)
+    super::objects::Remote::new(trial.server, &class)
         .apply(ME, &class)
         .await
         .unwrap();
-    rig.object = rig.with("/spec/storageClassName", &*rig.namespace);
-    rig.remote.apply(ME, &rig.object).await.unwrap();
+    trial.object = trial.with("/spec/storageClassName", &*trial.namespace);
+    trial.remote.apply(ME, &trial.object).await.unwrap();
     let bound = json!({"status": {"phase": "Bound", "capacity": {"storage": "10Gi"}}});
-    rig.remote
+    trial
+        .remote
         .patch("binder", Some("status"), Patch::Merge(&bound))
         .await
         .unwrap();
-    rig
+    trial
 }
 
-async fn grow(rig: &Rig, to: &str) {
+async fn grow(trial: &Trial, to: &str) {
     // Admission learns of the class from a watch of its own.
     crate::support::eventually_async("the claim grows", async || {
-        rig.remote
+        trial
+            .remote
             .patch("resizer", None, Patch::Merge(&size(to)))
             .await
             .is_ok()
@@ -65,61 +67,61 @@ async fn a_grown_claim_stays_grown() {
         Ignore::new().manager("resizer"),
         path("/spec/resources"),
     ] {
-        let mut rig = claim().await;
-        grow(&rig, "20Gi").await;
-        let (_, applier) = rig.applier(Rule::new()).await;
+        let mut trial = claim().await;
+        grow(&trial, "20Gi").await;
+        let (_, applier) = trial.applier(Rule::new()).await;
         let applier = applier.ignore(ignore);
-        assert_eq!(outcome(&applier, &rig.object).await, Unchanged);
-        assert_eq!(rig.requests(), NONE);
+        assert_eq!(outcome(&applier, &trial.object).await, Unchanged);
+        assert_eq!(trial.requests(), NONE);
 
-        let labelled = rig.with("/metadata/labels/new", "yes");
+        let labelled = trial.with("/metadata/labels/new", "yes");
         assert_eq!(outcome(&applier, &labelled).await, Patched);
         assert_eq!(outcome(&applier, &labelled).await, Unchanged);
-        let live = rig.remote.get().await;
+        let live = trial.remote.get().await;
         assert_eq!(live["metadata"]["labels"]["new"], "yes");
         assert_eq!(live.pointer(SIZE).unwrap(), "20Gi");
-        assert_eq!(rig.requests(), ["patch"]);
+        assert_eq!(trial.requests(), ["patch"]);
 
         let grower = applier.ignore(grow_only(SIZE));
-        assert_eq!(outcome(&grower, &rig.with(SIZE, "50Gi")).await, Patched);
-        assert_eq!(rig.remote.get().await.pointer(SIZE).unwrap(), "50Gi");
+        assert_eq!(outcome(&grower, &trial.with(SIZE, "50Gi")).await, Patched);
+        assert_eq!(trial.remote.get().await.pointer(SIZE).unwrap(), "50Gi");
     }
 }
 
 #[tokio::test]
 async fn a_write_from_a_lagging_cache_reads_again() {
-    let mut rig = claim().await;
-    let (_, applier) = rig.applier(Rule::new()).await;
-    rig.hold(true);
-    grow(&rig, "20Gi").await;
-    let labelled = rig.with("/metadata/labels/new", "yes");
+    let mut trial = claim().await;
+    let (_, applier) = trial.applier(Rule::new()).await;
+    trial.hold(true);
+    grow(&trial, "20Gi").await;
+    let labelled = trial.with("/metadata/labels/new", "yes");
     assert_eq!(
         outcome(&applier.ignore(path(SIZE)), &labelled).await,
         Patched
     );
-    assert_eq!(rig.remote.get().await.pointer(SIZE).unwrap(), "20Gi");
-    assert_eq!(rig.requests(), ["patch", "get", "patch"]);
+    assert_eq!(trial.remote.get().await.pointer(SIZE).unwrap(), "20Gi");
+    assert_eq!(trial.requests(), ["patch", "get", "patch"]);
 }
 
 #[tokio::test]
 async fn a_precondition_of_the_callers_does_not_revert_an_ignored_value() {
     for (is_cached, is_empty) in [(true, false), (false, false), (true, true), (false, true)] {
-        let rig = Rig::new(config_map()).await;
+        let trial = Trial::new(config_map()).await;
         if is_cached {
-            rig.remote.apply(ME, &rig.object).await.unwrap();
+            trial.remote.apply(ME, &trial.object).await.unwrap();
         }
-        let (_, applier) = rig.applier(Rule::new()).await;
+        let (_, applier) = trial.applier(Rule::new()).await;
         let applier = applier.ignore(path("/data/key"));
-        rig.hold(true);
-        let theirs = rig.with("/data/key", "theirs");
-        rig.remote.apply("other", &theirs).await.unwrap();
-        let mut desired = rig.with("/metadata/labels/new", "yes");
+        trial.hold(true);
+        let theirs = trial.with("/data/key", "theirs");
+        trial.remote.apply("other", &theirs).await.unwrap();
+        let mut desired = trial.with("/metadata/labels/new", "yes");
         desired["metadata"]["resourceVersion"] = match is_empty {
             true => "".into(),
-            false => rig.remote.get().await["metadata"]["resourceVersion"].take(),
+            false => trial.remote.get().await["metadata"]["resourceVersion"].take(),
         };
         assert_eq!(outcome(&applier, &desired).await, Patched);
-        assert_eq!(rig.remote.get().await["data"]["key"], "theirs");
+        assert_eq!(trial.remote.get().await["data"]["key"], "theirs");
 
         desired["metadata"]["labels"]["new"] = "newer".into();
         let again = applier.apply(&desired).await;
@@ -140,55 +142,56 @@ fn a_live_object_without_a_map_of_metadata_is_refused() {
 
 #[tokio::test]
 async fn an_ignored_value_is_sent_only_to_a_new_object() {
-    let rig = Rig::new(config_map()).await;
-    let (_, applier) = rig.applier(Rule::new()).await;
-    let labelled = rig.with("/metadata/labels/new", "yes");
+    let trial = Trial::new(config_map()).await;
+    let (_, applier) = trial.applier(Rule::new()).await;
+    let labelled = trial.with("/metadata/labels/new", "yes");
 
     // The cache has not seen it come.
-    rig.hold(true);
-    rig.remote
-        .apply("other", &rig.with("/data/key", "theirs"))
+    trial.hold(true);
+    trial
+        .remote
+        .apply("other", &trial.with("/data/key", "theirs"))
         .await
         .unwrap();
     assert_eq!(
         outcome(&applier.ignore(path("/data/key")), &labelled).await,
         Patched
     );
-    assert_eq!(rig.remote.get().await["data"]["key"], "theirs");
+    assert_eq!(trial.remote.get().await["data"]["key"], "theirs");
 
     // Nor has this one seen it go.
-    let (_, applier) = rig.applier(Rule::new()).await;
-    rig.remote.delete().await;
+    let (_, applier) = trial.applier(Rule::new()).await;
+    trial.remote.delete().await;
     assert_eq!(
-        outcome(&applier.ignore(path("/data/key")), &rig.object).await,
+        outcome(&applier.ignore(path("/data/key")), &trial.object).await,
         Created
     );
-    assert_eq!(rig.remote.get().await["data"]["key"], "ours");
+    assert_eq!(trial.remote.get().await["data"]["key"], "ours");
 }
 
 /// Applies `object`, lets another manager make `edit`, and checks that this causes no write, and
 /// that a write for another reason changes nothing but the metadata.
 async fn survives(object: Value, ignore: Ignore, edit: Value) {
-    let mut rig = Rig::new(object).await;
-    rig.remote.apply(ME, &rig.object).await.unwrap();
+    let mut trial = Trial::new(object).await;
+    trial.remote.apply(ME, &trial.object).await.unwrap();
     let patch = Patch::<&Value>::Json(serde_json::from_value(edit).unwrap());
-    let mut edited = rig.remote.patch("other", None, patch).await.unwrap();
-    let (_, applier) = rig.applier(Rule::new()).await;
+    let mut edited = trial.remote.patch("other", None, patch).await.unwrap();
+    let (_, applier) = trial.applier(Rule::new()).await;
     let applier = applier.ignore(ignore);
-    let applied = applier.apply(&rig.object).await.unwrap();
+    let applied = applier.apply(&trial.object).await.unwrap();
     assert_eq!(
         (applied.outcome(), applied.unmatched()),
         (Unchanged, &[][..]),
         "{applier:?} {applied:?}"
     );
 
-    let labelled = rig.with("/metadata/labels/new", "yes");
+    let labelled = trial.with("/metadata/labels/new", "yes");
     assert_eq!(outcome(&applier, &labelled).await, Patched);
     assert_eq!(outcome(&applier, &labelled).await, Unchanged);
-    let live = rig.remote.get().await;
+    let live = trial.remote.get().await;
     edited["metadata"] = live["metadata"].clone();
     assert_eq!(live, edited, "{applier:?}");
-    assert_eq!(rig.requests(), ["patch"]);
+    assert_eq!(trial.requests(), ["patch"]);
 }
 
 #[tokio::test]
@@ -263,21 +266,21 @@ async fn string_data_and_data_are_one_to_a_rule() {
 
 #[tokio::test]
 async fn an_element_comes_and_goes_with_its_ignored_fields() {
-    let rig = Rig::new(usual("Deployment")).await;
-    let (_, applier) = rig.applier(Rule::new()).await;
+    let trial = Trial::new(usual("Deployment")).await;
+    let (_, applier) = trial.applier(Rule::new()).await;
     let applier = applier.ignore(path("/spec/template/spec/containers/*/image"));
-    let mut two = rig.object.clone();
+    let mut two = trial.object.clone();
     let containers = two["spec"]["template"]["spec"]["containers"]
         .as_array_mut()
         .unwrap();
     containers.insert(0, json!({"name": "side", "image": "side:1"}));
     for (object, images) in [
-        (&rig.object, &["web:1"][..]),
+        (&trial.object, &["web:1"][..]),
         (&two, &["side:1", "web:1"]),
-        (&rig.object, &["web:1"]),
+        (&trial.object, &["web:1"]),
     ] {
         applier.apply(object).await.unwrap();
-        let live = rig.remote.get().await;
+        let live = trial.remote.get().await;
         let containers = live["spec"]["template"]["spec"]["containers"]
             .as_array()
             .unwrap();
@@ -290,17 +293,17 @@ async fn an_element_comes_and_goes_with_its_ignored_fields() {
 
 #[tokio::test]
 async fn mistaken_rules_are_reported() {
-    let mut rig = Rig::new(config_map()).await;
-    let (_, applier) = rig.applier(Rule::new()).await;
+    let mut trial = Trial::new(config_map()).await;
+    let (_, applier) = trial.applier(Rule::new()).await;
     let error = applier
         .clone()
         .ignore(grow_only("/data/key"))
-        .apply(&rig.object)
+        .apply(&trial.object)
         .await;
     assert!(
         matches!(error, Err(Error::NotAQuantity { path, .. }) if path.to_string() == "/data/key")
     );
-    assert_eq!(rig.requests(), NONE);
+    assert_eq!(trial.requests(), NONE);
 
     let applier = applier
         .ignore(path("/data/key"))
@@ -311,7 +314,7 @@ async fn mistaken_rules_are_reported() {
     ];
     for _ in 0..2 {
         assert_eq!(
-            applier.apply(&rig.object).await.unwrap().unmatched(),
+            applier.apply(&trial.object).await.unwrap().unmatched(),
             expected
         );
     }

@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use super::applier::NONE;
 use super::objects::{ME, install_gadgets};
-use super::rig::Rig;
 use super::samples::config_map;
+use super::trial::Trial;
 use crate::support::{RealServer, crd, inspect::Inspect};
 
 const MANIFEST: &str = "\
@@ -25,18 +25,18 @@ kind: ClusterRole
 metadata: {name: SPACE}
 ";
 
-fn inspect(rig: &Rig, rule: &str) -> Inspect {
+fn inspect(trial: &Trial, rule: &str) -> Inspect {
     let config = format!(
         "namespaces: {{{}: {rule}}}\nkinds: {{cm: , secrets: }}",
-        rig.namespace
+        trial.namespace
     );
-    let inspect = Inspect::new(rig.server, &rig.user, &config);
-    let name = rig.object["metadata"]["name"].as_str().unwrap();
+    let inspect = Inspect::new(trial.server, &trial.user, &config);
+    let name = trial.object["metadata"]["name"].as_str().unwrap();
     inspect.file(
         "all.yaml",
         MANIFEST
             .replace("NAME", name)
-            .replace("SPACE", &rig.namespace),
+            .replace("SPACE", &trial.namespace),
     );
     inspect
 }
@@ -56,15 +56,16 @@ async fn apply(inspect: &Inspect, options: &str) -> (String, String) {
 
 #[tokio::test]
 async fn apply_writes_only_what_changed() {
-    let mut rig = Rig::new(config_map()).await;
-    let inspect = inspect(&rig, "{}");
+    let mut trial = Trial::new(config_map()).await;
+    let inspect = inspect(&trial, "{}");
     let unchanged = ("unchanged unchanged unchanged".to_owned(), String::new());
     assert_eq!(apply(&inspect, "").await.0, "created created created");
-    assert_eq!(rig.requests(), ["patch", "patch", "get", "patch"]);
+    assert_eq!(trial.requests(), ["patch", "patch", "get", "patch"]);
     assert_eq!(apply(&inspect, "").await, unchanged);
-    assert_eq!(rig.requests(), ["get"]);
+    assert_eq!(trial.requests(), ["get"]);
 
-    rig.remote
+    trial
+        .remote
         .merge("other", json!({"data": {"key": "theirs", "size": "2Gi"}}))
         .await;
     for options in [
@@ -79,14 +80,14 @@ async fn apply_writes_only_what_changed() {
         warnings,
         "warning: the ignored path /data/kye matches nothing\n"
     );
-    assert_eq!(rig.remote.get().await["data"]["key"], "ours");
+    assert_eq!(trial.remote.get().await["data"]["key"], "ours");
 }
 
 #[tokio::test]
 async fn apply_names_what_is_wrong() {
-    let mut rig = Rig::new(config_map()).await;
-    let inspect = inspect(&rig, "{}");
-    let good = rig.object.to_string();
+    let mut trial = Trial::new(config_map()).await;
+    let inspect = inspect(&trial, "{}");
+    let good = trial.object.to_string();
     inspect.file(
         "nameless.yaml",
         format!("{good}\n---\nkind: ConfigMap\napiVersion: v1"),
@@ -101,9 +102,9 @@ async fn apply_names_what_is_wrong() {
             .await
             .fails(2, words);
     }
-    assert_eq!(rig.requests(), NONE);
+    assert_eq!(trial.requests(), NONE);
 
-    let (unknown, refused) = (rig.with("/kind", "Nothing"), rig.with("/data/a b", ""));
+    let (unknown, refused) = (trial.with("/kind", "Nothing"), trial.with("/data/a b", ""));
     inspect.file(
         "mixed.yaml",
         format!("{unknown}\n---\n{refused}\n---\n{good}"),
@@ -118,9 +119,9 @@ async fn apply_names_what_is_wrong() {
 
 #[tokio::test]
 async fn apply_waits_for_a_kind_that_the_file_defines() {
-    let rig = Rig::new(config_map()).await;
-    let inspect = inspect(&rig, "{}");
-    let group = format!("{}.example.com", rig.namespace);
+    let trial = Trial::new(config_map()).await;
+    let inspect = inspect(&trial, "{}");
+    let group = format!("{}.example.com", trial.namespace);
     let thing =
         json!({"apiVersion": format!("{group}/v1"), "kind": "Thing", "metadata": {"name": "a"}});
     inspect.file(
@@ -134,12 +135,13 @@ async fn apply_waits_for_a_kind_that_the_file_defines() {
 async fn apply_says_what_it_leaves_out_and_asks_for_a_key() {
     let gadgets = install_gadgets(RealServer::shared().await).await;
     let rules = json!([{"path": "shop", "backend": "a", "weight": 100}]);
-    let rig =
-        Rig::new(json!({"apiVersion": gadgets, "kind": "Gadget", "spec": {"rules": rules}})).await;
-    let theirs = rig.with("/spec/rules/0/weight", 5);
-    rig.remote.apply("other", &theirs).await.unwrap();
-    let inspect = inspect(&rig, "{}");
-    let mut desired = rig.with("/spec/rules/0/backend", "b");
+    let trial =
+        Trial::new(json!({"apiVersion": gadgets, "kind": "Gadget", "spec": {"rules": rules}}))
+            .await;
+    let theirs = trial.with("/spec/rules/0/weight", 5);
+    trial.remote.apply("other", &theirs).await.unwrap();
+    let inspect = inspect(&trial, "{}");
+    let mut desired = trial.with("/spec/rules/0/backend", "b");
     desired["spec"]["size"] = "first".into();
     inspect.file("all.yaml", desired.to_string());
 
@@ -165,11 +167,13 @@ async fn apply_says_what_it_leaves_out_and_asks_for_a_key() {
     assert_eq!(apply(&inspect, options).await.0, "patched");
     let rule = json!({"path": "shop", "backend": "b", "weight": 5, "method": "GET"});
     let spec = json!({"replicas": 1, "size": "first", "rules": [rule]});
-    assert_eq!(rig.remote.get().await["spec"], spec);
+    assert_eq!(trial.remote.get().await["spec"], spec);
 }
 
-fn line(rig: &Rig, change: &str) -> [Value; 1] {
-    [json!({"namespace": rig.namespace, "name": rig.object["metadata"]["name"], "change": change})]
+fn line(trial: &Trial, change: &str) -> [Value; 1] {
+    [
+        json!({"namespace": trial.namespace, "name": trial.object["metadata"]["name"], "change": change}),
+    ]
 }
 
 #[tokio::test]
@@ -179,30 +183,31 @@ async fn changes_are_listed_once() {
         ("compressed", "{}"),
         ("digest", "{metadataOnly: true}"),
     ] {
-        let rig = Rig::new(config_map()).await;
-        rig.remote.apply(ME, &rig.object).await.unwrap();
-        let inspect = inspect(&rig, rule);
+        let trial = Trial::new(config_map()).await;
+        trial.remote.apply(ME, &trial.object).await.unwrap();
+        let inspect = inspect(&trial, rule);
         let command = format!("changes cm --storage {storage}");
-        assert_eq!(inspect.run(&command).await.json(), line(&rig, "created"));
+        assert_eq!(inspect.run(&command).await.json(), line(&trial, "created"));
         assert_eq!(inspect.run(&command).await.json(), NONE);
-        rig.remote
+        trial
+            .remote
             .merge("other", json!({"data": {"key": "theirs"}}))
             .await;
-        assert_eq!(inspect.run(&command).await.json(), line(&rig, "updated"));
+        assert_eq!(inspect.run(&command).await.json(), line(&trial, "updated"));
 
         let damage = json!({"metadata": {"annotations": {"kube-cache/last-handled": "?"}}});
-        rig.remote.merge("other", damage).await;
+        trial.remote.merge("other", damage).await;
         let run = inspect.run(&command).await;
-        assert_eq!(run.json(), line(&rig, "updated"));
+        assert_eq!(run.json(), line(&trial, "updated"));
         assert!(run.stderr.contains("damaged"), "{run:?}");
     }
 }
 
 #[tokio::test]
 async fn changes_of_secrets_need_a_key() {
-    let rig = Rig::new(json!({"apiVersion": "v1", "kind": "Secret"})).await;
-    rig.remote.apply(ME, &rig.object).await.unwrap();
-    let inspect = inspect(&rig, "{}");
+    let trial = Trial::new(json!({"apiVersion": "v1", "kind": "Secret"})).await;
+    trial.remote.apply(ME, &trial.object).await.unwrap();
+    let inspect = inspect(&trial, "{}");
     let run = async |options| {
         inspect
             .run(&format!("changes secrets --storage digest {options}"))
@@ -212,6 +217,6 @@ async fn changes_of_secrets_need_a_key() {
     inspect.file("key", [0xff, 0, 1]);
     run("").await.fails(2, "--key-file");
     run("--key-file empty").await.fails(2, "empty");
-    assert_eq!(run("--key-file key").await.json(), line(&rig, "created"));
+    assert_eq!(run("--key-file key").await.json(), line(&trial, "created"));
     assert_eq!(run("--key-file key").await.json(), NONE);
 }

@@ -7,8 +7,8 @@ use serde_json::json;
 use super::applier::outcome;
 use super::ignored::path;
 use super::objects::{ME, install_gadgets};
-use super::rig::Rig;
 use super::samples::{config_map, usual};
+use super::trial::Trial;
 use crate::support::RealServer;
 
 #[tokio::test]
@@ -16,17 +16,17 @@ async fn the_uid_of_a_replaced_object_is_refused_however_equal_the_rest() {
     let gadgets = install_gadgets(RealServer::shared().await).await;
     let gadget = json!({"apiVersion": gadgets, "kind": "Gadget", "spec": {"size": "1"}});
     for object in [usual("Deployment"), gadget] {
-        let mut rig = Rig::new(object).await;
-        rig.object["status"] = json!({"replicas": 1});
-        let first = rig.remote.apply(ME, &rig.object).await.unwrap();
-        rig.remote.delete().await;
-        let (cache, applier) = rig.applier(Rule::new()).await;
-        assert_eq!(outcome(&applier, &rig.object).await, Created);
-        applier.apply_status(&rig.object).await.unwrap();
-        rig.settle(&cache).await;
-        let second = rig.remote.get().await;
+        let mut trial = Trial::new(object).await;
+        trial.object["status"] = json!({"replicas": 1});
+        let first = trial.remote.apply(ME, &trial.object).await.unwrap();
+        trial.remote.delete().await;
+        let (cache, applier) = trial.applier(Rule::new()).await;
+        assert_eq!(outcome(&applier, &trial.object).await, Created);
+        applier.apply_status(&trial.object).await.unwrap();
+        trial.settle(&cache).await;
+        let second = trial.remote.get().await;
 
-        let outdated = rig.with("/metadata/uid", first["metadata"]["uid"].clone());
+        let outdated = trial.with("/metadata/uid", first["metadata"]["uid"].clone());
         for applier in [
             applier.clone(),
             applier.clone().ignore(path("/spec/replicas")),
@@ -39,25 +39,25 @@ async fn the_uid_of_a_replaced_object_is_refused_however_equal_the_rest() {
                 assert!(matches!(error.code(), Some(409 | 422)), "{error}");
             }
         }
-        let current = rig.with("/metadata/uid", second["metadata"]["uid"].clone());
+        let current = trial.with("/metadata/uid", second["metadata"]["uid"].clone());
         assert_eq!(outcome(&applier, &current).await, Unchanged);
-        assert_eq!(rig.remote.get().await, second);
+        assert_eq!(trial.remote.get().await, second);
     }
 }
 
 #[tokio::test]
 async fn an_old_resource_version_is_refused_however_equal_the_rest() {
-    let mut rig = Rig::new(config_map()).await;
-    rig.remote.apply(ME, &rig.object).await.unwrap();
-    let (_, applier) = rig.applier(Rule::new()).await;
+    let mut trial = Trial::new(config_map()).await;
+    trial.remote.apply(ME, &trial.object).await.unwrap();
+    let (_, applier) = trial.applier(Rule::new()).await;
     // The cache stays behind the version that is asked for.
-    rig.hold(true);
+    trial.hold(true);
     let label = json!({"metadata": {"labels": {"theirs": "1"}}});
-    let version = rig.remote.merge("other", label).await["metadata"]["resourceVersion"].take();
-    let mut desired = rig.with("/metadata/resourceVersion", version);
+    let version = trial.remote.merge("other", label).await["metadata"]["resourceVersion"].take();
+    let mut desired = trial.with("/metadata/resourceVersion", version);
     assert_eq!(outcome(&applier, &desired).await, Unchanged);
-    assert_eq!(rig.requests(), ["get"]);
-    rig.hold(false);
+    assert_eq!(trial.requests(), ["get"]);
+    trial.hold(false);
 
     desired["data"]["key"] = "next".into();
     assert_eq!(outcome(&applier, &desired).await, Patched);
@@ -72,18 +72,18 @@ async fn a_precondition_brings_no_deleted_object_back() {
             (Rule::new(), true),
             (Rule::new().labels("cached=yes"), false),
         ] {
-            let rig = Rig::new(config_map()).await;
-            let live = rig.remote.apply(ME, &rig.object).await.unwrap();
-            let (cache, applier) = rig.applier(rule).await;
-            rig.hold(lags);
-            rig.remote.delete().await;
+            let trial = Trial::new(config_map()).await;
+            let live = trial.remote.apply(ME, &trial.object).await.unwrap();
+            let (cache, applier) = trial.applier(rule).await;
+            trial.hold(lags);
+            trial.remote.delete().await;
             if !lags {
-                rig.settle(&cache).await;
+                trial.settle(&cache).await;
             }
-            let mut desired = rig.with("/data/key", "next");
+            let mut desired = trial.with("/data/key", "next");
             desired["metadata"][precondition] = live["metadata"][precondition].clone();
             assert_eq!(applier.apply(&desired).await.unwrap_err().code(), Some(409));
-            assert_eq!(rig.remote.find().await, None);
+            assert_eq!(trial.remote.find().await, None);
         }
     }
 }

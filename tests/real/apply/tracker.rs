@@ -8,35 +8,35 @@ use kube_cache::{Rule, Transform};
 use serde_json::{Value, json};
 
 use super::objects::{ME, Remote, install_gadgets, resource_of};
-use super::rig::Rig;
 use super::samples::{config_map, usual};
+use super::trial::Trial;
 use crate::support::RealServer;
 
 const RECORD: &str = "example.com/last-handled";
 
-async fn rig(object: Value) -> Rig {
-    let rig = Rig::new(object).await;
-    rig.remote.apply(ME, &rig.object).await.unwrap();
-    rig
+async fn trial(object: Value) -> Trial {
+    let trial = Trial::new(object).await;
+    trial.remote.apply(ME, &trial.object).await.unwrap();
+    trial
 }
 
 /// A new tracker on a new cache, as after a restart.
-async fn start(rig: &Rig, rule: Rule, records: Records<Value>) -> Tracker<Value> {
-    let cache = rig.cache(rule).await;
-    Tracker::dynamic(&cache, &resource_of(&rig.object), Scope::Namespaced).storage(records)
+async fn start(trial: &Trial, rule: Rule, records: Records<Value>) -> Tracker<Value> {
+    let cache = trial.cache(rule).await;
+    Tracker::dynamic(&cache, &resource_of(&trial.object), Scope::Namespaced).storage(records)
 }
 
 /// Checks the live object and marks it handled.
-async fn handle(rig: &Rig, tracker: &Tracker<Value>) -> Change {
-    let object = rig.remote.get().await;
+async fn handle(trial: &Trial, tracker: &Tracker<Value>) -> Change {
+    let object = trial.remote.get().await;
     let check = tracker.check(&object).await.unwrap();
     let change = check.change();
     check.mark_handled().await.unwrap();
     change
 }
 
-async fn record(rig: &Rig) -> String {
-    let live = rig.remote.get().await;
+async fn record(trial: &Trial) -> String {
+    let live = trial.remote.get().await;
     live["metadata"]["annotations"][RECORD]
         .as_str()
         .unwrap()
@@ -55,53 +55,56 @@ fn noise(bytes: usize, seed: u64) -> String {
 async fn a_large_secret_has_a_small_keyed_record() {
     let secret =
         json!({"apiVersion": "v1", "kind": "Secret", "data": {"release": noise(900_000, 1)}});
-    let rig = rig(secret).await;
-    let keyless = start(&rig, Rule::new(), Records::compressed(RECORD)).await;
-    let object = rig.remote.get().await;
+    let trial = trial(secret).await;
+    let keyless = start(&trial, Rule::new(), Records::compressed(RECORD)).await;
+    let object = trial.remote.get().await;
     for tracker in [keyless.clone(), keyless.clone().key("")] {
         assert!(matches!(
             tracker.check(&object).await,
             Err(Error::KeyRequired)
         ));
     }
-    assert_eq!(handle(&rig, &keyless.key("a key")).await, Created);
-    assert!(record(&rig).await.len() < 100);
+    assert_eq!(handle(&trial, &keyless.key("a key")).await, Created);
+    assert!(record(&trial).await.len() < 100);
 
-    let restarted = start(&rig, Rule::new(), Records::compressed(RECORD))
+    let restarted = start(&trial, Rule::new(), Records::compressed(RECORD))
         .await
         .key("a key");
-    assert_eq!(handle(&rig, &restarted).await, Unchanged);
+    assert_eq!(handle(&trial, &restarted).await, Unchanged);
     // So small that a copy would fit.
-    rig.remote
+    trial
+        .remote
         .merge("other", json!({"data": {"release": noise(30, 2)}}))
         .await;
-    assert_eq!(handle(&rig, &restarted).await, Changed);
-    assert!(record(&rig).await.len() < 100);
-    assert_eq!(handle(&rig, &restarted.key("another key")).await, Changed);
+    assert_eq!(handle(&trial, &restarted).await, Changed);
+    assert!(record(&trial).await.len() < 100);
+    assert_eq!(handle(&trial, &restarted.key("another key")).await, Changed);
 }
 
 #[tokio::test]
 async fn only_the_essence_counts() {
-    let mut rig = rig(usual("Deployment")).await;
-    let tracker = start(&rig, Rule::new(), Records::digest(RECORD)).await;
-    let tracker = tracker.ignore("/spec/replicas".parse().unwrap());
+    let mut trial = trial(usual("Deployment")).await;
+    let tracker = start(&trial, Rule::new(), Records::digest(RECORD)).await;
+    let tracker = tracker.ignore("/spec/replicas");
     let second = tracker
         .clone()
         .storage(Records::compressed("example.com/second"));
-    assert_eq!(handle(&rig, &tracker).await, Created);
-    assert_eq!(handle(&rig, &second).await, Created);
+    assert_eq!(handle(&trial, &tracker).await, Created);
+    assert_eq!(handle(&trial, &second).await, Created);
 
     let status = json!({"status": {"replicas": 1}});
-    rig.remote
+    trial
+        .remote
         .patch("other", Some("status"), Patch::Merge(&status))
         .await
         .unwrap();
     let edit = json!({"metadata": {"finalizers": ["example.com/a"]}, "spec": {"replicas": 7}});
-    rig.remote.merge("other", edit).await;
-    assert_eq!(handle(&rig, &tracker).await, Unchanged);
-    assert_eq!(handle(&rig, &second).await, Unchanged);
+    trial.remote.merge("other", edit).await;
+    assert_eq!(handle(&trial, &tracker).await, Unchanged);
+    assert_eq!(handle(&trial, &second).await, Unchanged);
     assert_eq!(
-        rig.requests()
+        trial
+            .requests()
             .iter()
             .filter(|verb| *verb == "patch")
             .count(),
@@ -113,38 +116,39 @@ async fn only_the_essence_counts() {
         json!({"metadata": {"annotations": {"new": "1"}}}),
         json!({"spec": {"paused": true}}),
     ] {
-        rig.remote.merge("other", edit).await;
-        assert_eq!(handle(&rig, &tracker).await, Changed);
-        assert_eq!(handle(&rig, &tracker).await, Unchanged);
+        trial.remote.merge("other", edit).await;
+        assert_eq!(handle(&trial, &tracker).await, Changed);
+        assert_eq!(handle(&trial, &tracker).await, Unchanged);
     }
 }
 
 #[tokio::test]
 async fn an_object_that_is_being_deleted_counts_as_changed() {
-    let rig = rig(config_map()).await;
-    let tracker = start(&rig, Rule::new(), Records::digest(RECORD)).await;
+    let trial = trial(config_map()).await;
+    let tracker = start(&trial, Rule::new(), Records::digest(RECORD)).await;
     let held = json!({"metadata": {"finalizers": ["example.com/hold"]}});
-    rig.remote.merge("other", held).await;
-    assert_eq!(handle(&rig, &tracker).await, Created);
-    assert_eq!(handle(&rig, &tracker).await, Unchanged);
+    trial.remote.merge("other", held).await;
+    assert_eq!(handle(&trial, &tracker).await, Created);
+    assert_eq!(handle(&trial, &tracker).await, Unchanged);
 
-    rig.remote.delete().await;
-    assert_eq!(handle(&rig, &tracker).await, Changed);
-    assert_eq!(handle(&rig, &tracker).await, Changed);
+    trial.remote.delete().await;
+    assert_eq!(handle(&trial, &tracker).await, Changed);
+    assert_eq!(handle(&trial, &tracker).await, Changed);
 }
 
 #[tokio::test]
 async fn a_change_made_while_handling_is_not_lost() {
-    let rig = rig(config_map()).await;
-    let tracker = start(&rig, Rule::new(), Records::compressed(RECORD)).await;
-    let handled = rig.remote.get().await;
+    let trial = trial(config_map()).await;
+    let tracker = start(&trial, Rule::new(), Records::compressed(RECORD)).await;
+    let handled = trial.remote.get().await;
     let check = tracker.check(&handled).await.unwrap();
-    rig.remote
+    trial
+        .remote
         .merge("other", json!({"data": {"key": "meanwhile"}}))
         .await;
     check.mark_handled().await.unwrap();
 
-    let object = rig.remote.get().await;
+    let object = trial.remote.get().await;
     let check = tracker.check(&object).await.unwrap();
     let [edit] = check.diff().unwrap() else {
         panic!("one edit was made");
@@ -164,104 +168,109 @@ async fn a_mark_counts_though_the_cache_does_not_show_it() {
         |map: k8s_openapi::api::core::v1::ConfigMap| map,
     ));
     for (rule, is_held) in [(Rule::new(), true), (hides, false), (rewrites, false)] {
-        let mut rig = rig(config_map()).await;
-        let tracker = start(&rig, rule, Records::digest(RECORD)).await;
-        let unmarked = rig.remote.get().await;
-        rig.hold(is_held);
-        assert_eq!(handle(&rig, &tracker).await, Created);
-        rig.requests();
+        let mut trial = trial(config_map()).await;
+        let tracker = start(&trial, rule, Records::digest(RECORD)).await;
+        let unmarked = trial.remote.get().await;
+        trial.hold(is_held);
+        assert_eq!(handle(&trial, &tracker).await, Created);
+        trial.requests();
         assert_eq!(tracker.check(&unmarked).await.unwrap().change(), Unchanged);
-        assert_eq!(rig.requests(), ["get"]);
+        assert_eq!(trial.requests(), ["get"]);
     }
 }
 
 #[tokio::test]
 async fn a_copy_that_does_not_fit_becomes_a_digest() {
-    let rig = rig(config_map()).await;
-    let tracker = start(&rig, Rule::new(), Records::compressed(RECORD)).await;
+    let trial = trial(config_map()).await;
+    let tracker = start(&trial, Rule::new(), Records::compressed(RECORD)).await;
     for (bytes, has_copy) in [(20_000, true), (30_000, false)] {
-        rig.remote
+        trial
+            .remote
             .merge("other", json!({"data": {"key": noise(bytes, 1)}}))
             .await;
-        assert_ne!(handle(&rig, &tracker).await, Unchanged);
-        assert_eq!(record(&rig).await.len() > 100, has_copy);
-        assert_eq!(handle(&rig, &tracker).await, Unchanged);
+        assert_ne!(handle(&trial, &tracker).await, Unchanged);
+        assert_eq!(record(&trial).await.len() > 100, has_copy);
+        assert_eq!(handle(&trial, &tracker).await, Unchanged);
     }
 
     // The room is taken between the check and the mark.
-    let object = rig
+    let object = trial
         .remote
         .merge("other", json!({"data": {"key": noise(20_000, 2)}}))
         .await;
     let check = tracker.check(&object).await.unwrap();
-    rig.remote
+    trial
+        .remote
         .merge(
             "other",
             json!({"metadata": {"annotations": {"big": "a".repeat(250_000)}}}),
         )
         .await;
     check.mark_handled().await.unwrap();
-    assert!(record(&rig).await.len() < 100);
+    assert!(record(&trial).await.len() < 100);
 }
 
 #[tokio::test]
 async fn an_unusable_record_is_reported_and_replaced() {
-    let rig = rig(config_map()).await;
+    let trial = trial(config_map()).await;
     for (text, problem) in [
         ("{}", RecordProblem::Damaged),
         ("kube-cache/9:?", RecordProblem::Newer(9)),
     ] {
-        let object = rig
+        let object = trial
             .remote
             .merge(
                 "other",
                 json!({"metadata": {"annotations": {RECORD: text}}}),
             )
             .await;
-        let tracker = start(&rig, Rule::new(), Records::digest(RECORD)).await;
+        let tracker = start(&trial, Rule::new(), Records::digest(RECORD)).await;
         let check = tracker.check(&object).await.unwrap();
         assert_eq!((check.change(), check.problem()), (Changed, Some(problem)));
         check.mark_handled().await.unwrap();
-        assert_eq!(handle(&rig, &tracker).await, Unchanged);
+        assert_eq!(handle(&trial, &tracker).await, Unchanged);
     }
 }
 
 #[tokio::test]
 async fn a_record_belongs_to_one_object() {
-    let rig = rig(config_map()).await;
-    let tracker = start(&rig, Rule::new(), Records::digest(RECORD)).await;
-    let first = rig.remote.get().await;
+    let trial = trial(config_map()).await;
+    let tracker = start(&trial, Rule::new(), Records::digest(RECORD)).await;
+    let first = trial.remote.get().await;
     let (gone, replaced) = (tracker.check(&first).await, tracker.check(&first).await);
-    handle(&rig, &tracker).await;
-    let copied = rig.with("/metadata/annotations", json!({RECORD: record(&rig).await}));
+    handle(&trial, &tracker).await;
+    let copied = trial.with(
+        "/metadata/annotations",
+        json!({RECORD: record(&trial).await}),
+    );
 
-    rig.remote.delete().await;
+    trial.remote.delete().await;
     gone.unwrap().mark_handled().await.unwrap();
-    let second = rig.remote.apply(ME, &rig.object).await.unwrap();
+    let second = trial.remote.apply(ME, &trial.object).await.unwrap();
     replaced.unwrap().mark_handled().await.unwrap();
-    assert_eq!(rig.remote.get().await, second);
+    assert_eq!(trial.remote.get().await, second);
 
-    rig.remote.apply(ME, &copied).await.unwrap();
-    assert_eq!(handle(&rig, &tracker).await, Created);
+    trial.remote.apply(ME, &copied).await.unwrap();
+    assert_eq!(handle(&trial, &tracker).await, Created);
 
     // Whatever made the copy may make it again.
-    rig.remote.apply(ME, &copied).await.unwrap();
-    let restarted = start(&rig, Rule::new(), Records::digest(RECORD)).await;
-    assert_eq!(handle(&rig, &restarted).await, Unchanged);
+    trial.remote.apply(ME, &copied).await.unwrap();
+    let restarted = start(&trial, Rule::new(), Records::digest(RECORD)).await;
+    assert_eq!(handle(&trial, &restarted).await, Unchanged);
 }
 
 #[tokio::test]
 async fn a_replica_set_keeps_its_record_beside_that_of_its_deployment() {
-    let parent = rig(usual("Deployment")).await;
+    let parent = trial(usual("Deployment")).await;
     let mut replica_set = usual("Deployment");
     replica_set["kind"] = "ReplicaSet".into();
     let spec = replica_set["spec"].as_object_mut().unwrap();
     spec.retain(|name, _| ["selector", "template"].contains(&&**name));
-    let child = rig(replica_set).await;
-    let track = async |rig| {
+    let child = trial(replica_set).await;
+    let track = async |trial| {
         handle(
-            rig,
-            &start(rig, Rule::new(), Records::compressed(RECORD)).await,
+            trial,
+            &start(trial, Rule::new(), Records::compressed(RECORD)).await,
         )
         .await
     };
@@ -308,36 +317,40 @@ async fn a_replica_set_keeps_its_record_beside_that_of_its_deployment() {
 
 #[tokio::test]
 async fn a_record_leaves_room_for_the_annotation_of_kubectl_apply() {
-    let rig = Rig::new(config_map()).await;
+    let trial = Trial::new(config_map()).await;
     for (bytes, grown) in [(120_000, 145_000), (20_000, 230_000)] {
         // It keeps the whole object in an annotation.
         let kubectl_apply = async |bytes: usize| {
-            let object = rig.with("/data/key", noise(bytes * 3 / 4, 1));
+            let object = trial.with("/data/key", noise(bytes * 3 / 4, 1));
             let mut applied = object.clone();
             applied["metadata"]["annotations"] =
                 json!({"kubectl.kubernetes.io/last-applied-configuration": object.to_string()});
-            rig.remote
+            trial
+                .remote
                 .apply("kubectl-client-side-apply", &applied)
                 .await
                 .unwrap();
         };
         kubectl_apply(bytes).await;
-        let tracker = start(&rig, Rule::new(), Records::compressed(RECORD)).await;
-        assert_ne!(handle(&rig, &tracker).await, Unchanged);
+        let tracker = start(&trial, Rule::new(), Records::compressed(RECORD)).await;
+        assert_ne!(handle(&trial, &tracker).await, Unchanged);
         kubectl_apply(grown).await;
-        assert_eq!(handle(&rig, &tracker).await, Changed);
+        assert_eq!(handle(&trial, &tracker).await, Changed);
     }
 }
 
 #[tokio::test]
 async fn with_storage_off_everything_is_changed() {
-    let mut rig = rig(config_map()).await;
-    let tracker = start(&rig, Rule::new(), Records::default()).await;
+    let mut trial = trial(config_map()).await;
+    let tracker = start(&trial, Rule::new(), Records::default()).await;
     assert_eq!(
-        [handle(&rig, &tracker).await, handle(&rig, &tracker).await],
+        [
+            handle(&trial, &tracker).await,
+            handle(&trial, &tracker).await
+        ],
         [Changed; 2]
     );
-    assert_eq!(rig.requests(), super::applier::NONE);
+    assert_eq!(trial.requests(), super::applier::NONE);
 }
 
 struct InStatus(Remote);
@@ -363,23 +376,24 @@ impl RecordStore<Value> for InStatus {
 #[tokio::test]
 async fn records_can_be_kept_in_a_status_field() {
     let gadgets = install_gadgets(RealServer::shared().await).await;
-    let rig = rig(json!({"apiVersion": gadgets, "kind": "Gadget", "spec": {"size": "1"}})).await;
+    let trial =
+        trial(json!({"apiVersion": gadgets, "kind": "Gadget", "spec": {"size": "1"}})).await;
     for change in [Created, Unchanged] {
-        let records = Records::custom(InStatus(Remote::new(rig.server, &rig.object)));
+        let records = Records::custom(InStatus(Remote::new(trial.server, &trial.object)));
         assert_eq!(
-            handle(&rig, &start(&rig, Rule::new(), records).await).await,
+            handle(&trial, &start(&trial, Rule::new(), records).await).await,
             change
         );
     }
 
-    let records = Records::custom(InStatus(Remote::new(rig.server, &rig.object)));
-    let tracker = start(&rig, Rule::new(), records).await;
-    let object = rig
+    let records = Records::custom(InStatus(Remote::new(trial.server, &trial.object)));
+    let tracker = start(&trial, Rule::new(), records).await;
+    let object = trial
         .remote
         .merge("other", json!({"spec": {"size": "2"}}))
         .await;
     assert_eq!(object["metadata"].get("annotations"), None);
-    rig.remote.delete().await;
+    trial.remote.delete().await;
     let marked = tokio::spawn(async move {
         let check = tracker.check(&object).await.unwrap();
         assert_eq!(check.diff().unwrap()[0].path().to_string(), "/spec/size");

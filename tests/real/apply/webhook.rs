@@ -12,14 +12,14 @@ use serde_json::{Value, json};
 use super::applier::outcome;
 use super::ignored::path;
 use super::objects::{ME, Remote, placed};
-use super::rig::Rig;
 use super::samples::{config_map, secret, usual};
+use super::trial::Trial;
 use crate::support::eventually_async;
 use crate::webhook::Listener;
 
-/// Puts `mutate` before the writes of the rig's namespace. Its error is a refusal with code 400.
+/// Puts `mutate` before the writes of the trial's namespace. Its error is a refusal with code 400.
 async fn install(
-    rig: &Rig,
+    trial: &Trial,
     mutate: impl Fn(&mut Value) -> Result<(), String> + Send + Sync + 'static,
 ) -> Listener {
     let reviews = AtomicUsize::new(0);
@@ -36,25 +36,25 @@ async fn install(
         let patch = BASE64_STANDARD.encode(patch.to_string());
         json!({"uid": request["uid"], "allowed": true, "patchType": "JSONPatch", "patch": patch})
     };
-    let listener = Listener::start(rig.server, review).await;
+    let listener = Listener::start(trial.server, review).await;
     let configuration = json!({
         "apiVersion": "admissionregistration.k8s.io/v1", "kind": "MutatingWebhookConfiguration",
-        "metadata": {"name": rig.namespace},
+        "metadata": {"name": trial.namespace},
         "webhooks": [{
             "name": "mutate.example.com", "sideEffects": "None", "admissionReviewVersions": ["v1"],
             "clientConfig": listener.client_config, "timeoutSeconds": 30,
-            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": rig.namespace}},
+            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": trial.namespace}},
             "rules": [{
                 "apiGroups": ["", "apps"], "apiVersions": ["v1"], "operations": ["CREATE", "UPDATE"],
                 "resources": ["configmaps", "deployments", "secrets"],
             }],
         }],
     });
-    let remote = Remote::new(rig.server, &configuration);
+    let remote = Remote::new(trial.server, &configuration);
     remote.apply(ME, &configuration).await.unwrap();
     eventually_async("the server calls the webhook", async || {
-        let probe = placed(config_map(), &rig.namespace);
-        let stored = Remote::new(rig.server, &probe).apply(ME, &probe).await;
+        let probe = placed(config_map(), &trial.namespace);
+        let stored = Remote::new(trial.server, &probe).apply(ME, &probe).await;
         stored.unwrap()["metadata"]["annotations"]["reviewed"].is_string()
     })
     .await;
@@ -93,72 +93,74 @@ async fn images(applier: &Applier, desired: &Value) -> Vec<String> {
 #[tokio::test]
 async fn a_mutating_webhook_costs_one_write_a_start_and_hides_no_change() {
     const IMAGE: &str = "/spec/template/spec/containers/0/image";
-    let mut rig = Rig::new(usual("Deployment")).await;
-    let _webhook = install(&rig, inject).await;
+    let mut trial = Trial::new(usual("Deployment")).await;
+    let _webhook = install(&trial, inject).await;
     for first in [Created, Patched] {
-        let (cache, applier) = rig.applier(Rule::new()).await;
-        assert_eq!(outcome(&applier, &rig.object).await, first);
+        let (cache, applier) = trial.applier(Rule::new()).await;
+        assert_eq!(outcome(&applier, &trial.object).await, first);
         for pass in 0..3 {
             let label = json!({"metadata": {"labels": {"pass": pass.to_string()}}});
-            rig.remote.merge("other", label).await;
-            rig.settle(&cache).await;
+            trial.remote.merge("other", label).await;
+            trial.settle(&cache).await;
             assert_eq!(
-                images(&applier, &rig.object).await,
+                images(&applier, &trial.object).await,
                 ["mirror/web:1", "proxy:1"]
             );
         }
-        assert_eq!(rig.requests(), ["patch"]);
+        assert_eq!(trial.requests(), ["patch"]);
 
-        let next = rig.with(IMAGE, "web:2");
+        let next = trial.with(IMAGE, "web:2");
         assert_eq!(images(&applier, &next).await, ["mirror/web:2", "proxy:1"]);
-        rig.remote
-            .apply("other", &rig.with(IMAGE, "web:3"))
+        trial
+            .remote
+            .apply("other", &trial.with(IMAGE, "web:3"))
             .await
             .unwrap();
-        rig.settle(&cache).await;
+        trial.settle(&cache).await;
         assert_eq!(images(&applier, &next).await, ["mirror/web:2", "proxy:1"]);
         assert_eq!(
-            images(&applier, &rig.object).await,
+            images(&applier, &trial.object).await,
             ["mirror/web:1", "proxy:1"]
         );
-        assert_eq!(rig.requests(), ["patch"; 3]);
+        assert_eq!(trial.requests(), ["patch"; 3]);
     }
 
     // With the webhook's places ignored, a start costs nothing.
-    let (_, applier) = rig.applier(Rule::new()).await;
+    let (_, applier) = trial.applier(Rule::new()).await;
     let applier = applier
         .ignore(path("/spec/template/spec/containers/*/image"))
         .ignore(path("/spec/template/spec/tolerations/[key=spot]"));
-    assert_eq!(outcome(&applier, &rig.object).await, Unchanged);
+    assert_eq!(outcome(&applier, &trial.object).await, Unchanged);
 }
 
 #[tokio::test]
 async fn a_secret_is_taken_over_through_a_webhook_and_its_refusal_quotes_nothing() {
-    let rig = Rig::new(secret(json!({"password": "first"}))).await;
-    let _webhook = install(&rig, |object| match object["data"].get("refused") {
+    let trial = Trial::new(secret(json!({"password": "first"}))).await;
+    let _webhook = install(&trial, |object| match object["data"].get("refused") {
         Some(value) => Err(format!("it cannot be {value}")),
         None => Ok(()),
     })
     .await;
-    rig.remote
-        .create(ME, &rig.with("/stringData/old", "1"))
+    trial
+        .remote
+        .create(ME, &trial.with("/stringData/old", "1"))
         .await
         .unwrap();
-    let (_, applier) = rig.applier(Rule::new()).await;
+    let (_, applier) = trial.applier(Rule::new()).await;
     let applier = applier
         .take_over(TakeOver::OnFirstApply)
-        .ignore(Ignore::new().if_absent("/data/password".parse().unwrap()));
+        .ignore(Ignore::new().if_absent("/data/password"));
     for expected in [Patched, Unchanged] {
-        let desired = rig.with("/stringData/password", expected.to_string());
+        let desired = trial.with("/stringData/password", expected.to_string());
         assert_eq!(outcome(&applier, &desired).await, expected);
     }
     assert_eq!(
-        rig.remote.get().await["data"],
+        trial.remote.get().await["data"],
         json!({"password": "Zmlyc3Q="})
     );
 
     let error = applier
-        .apply(&rig.with("/stringData/refused", "hunter2"))
+        .apply(&trial.with("/stringData/refused", "hunter2"))
         .await
         .unwrap_err();
     assert_eq!(error.code(), Some(400));

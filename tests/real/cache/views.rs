@@ -1,7 +1,7 @@
 //! Every sort of kind, read as every sort of type from one watch.
 
 use k8s_openapi::api::core::v1::{ConfigMap, Node, Pod, Secret};
-use kube::api::{ApiResource, DynamicObject, PartialObjectMeta};
+use kube::api::{ApiResource, PartialObjectMeta};
 use kube::core::DeserializeGuard;
 use kube::{CustomResource, CustomResourceExt, ResourceExt};
 use kube_cache::{Cache, Kind, KindName, Limits, Rule};
@@ -65,7 +65,7 @@ where
     let by_name = cache
         .dynamic(KindName::from(&resource).to_string())
         .unwrap();
-    let by_resource = cache.reader_with::<DynamicObject>(&resource).unwrap();
+    let by_resource = cache.dynamic(&resource).unwrap();
     assert_eq!(json!(typed.list().unwrap()), json!([listed, watched]));
     for written in [listed, watched] {
         let (namespace, name) = (&written.namespace(), &written.name_any());

@@ -9,14 +9,14 @@ use kube_cache::apply::{self, Applier};
 use kube_cache::{Cache, Kind, Reader, Rule, Transform};
 use serde_json::json;
 
+use crate::rig::Site;
 use crate::support::caches::{assert_is, builder, reconfigured, synced};
 use crate::support::objects::{object, write, write_as};
-use crate::support::{RealServer, User, crd, unique};
+use crate::support::{RealServer, crd, unique};
 
 /// A cache of one namespace, whose ConfigMap `x` has the keys `a` and `b`.
 struct Hiding {
-    server: &'static RealServer,
-    user: User,
+    site: Site<'static>,
     namespace: String,
     cache: Cache,
     reader: Reader<ConfigMap>,
@@ -25,18 +25,17 @@ struct Hiding {
 
 impl Hiding {
     async fn under(rule: Rule) -> Self {
-        let server = RealServer::shared().await;
-        let (namespace, user) = (server.namespace("hidden").await, server.superuser());
+        let site = Site::new().await;
+        let namespace = site.namespace().to_owned();
         let data = json!({"data": {"a": "1", "b": "2"}});
         let stored: ConfigMap = object(&format!("{namespace}/x"), "", data);
-        write(&server.admin(), &stored).await;
+        write(&site.admin, &stored).await;
         let builder = Cache::builder().namespace(&namespace, rule);
-        let cache = synced(builder.kind(Kind::<ConfigMap>::new()), server.client(&user)).await;
+        let cache = synced(builder.kind(Kind::<ConfigMap>::new()), site.client()).await;
         Self {
             reader: cache.reader().unwrap(),
             api: Api::namespaced(cache.cached_client(), &namespace),
-            server,
-            user,
+            site,
             namespace,
             cache,
         }
@@ -53,7 +52,7 @@ impl Hiding {
     }
 
     fn sent(&self, verb: &str) -> usize {
-        let requests = self.server.audit(&self.user).into_iter();
+        let requests = self.site.requests("configmaps").into_iter();
         requests.filter(|r| r.verb == verb && r.name == "x").count()
     }
 }

@@ -18,6 +18,7 @@ on_both!(shared:
     leaving_a_selector_looks_like_a_deletion,
     a_watch_from_the_future_is_silent_until_its_timeout,
     a_watch_gets_a_bookmark_shortly_before_its_timeout,
+    a_quiet_kind_gets_no_bookmark,
     a_metadata_watch_needs_the_single_form,
     removing_a_definition_deletes_and_ends,
     changing_a_definition_ends_its_watches,
@@ -97,6 +98,16 @@ async fn a_watch_gets_a_bookmark_shortly_before_its_timeout(s: Subject) {
         assert_eq!(event["type"], "BOOKMARK");
     }
     assert!(start.elapsed() >= Duration::from_secs(6));
+}
+
+async fn a_quiet_kind_gets_no_bookmark(s: Subject) {
+    let (_, path) = s.widgets(&["a"]).await;
+    let from = version(&s.get(&path).await.ok());
+    let query =
+        format!("watch=true&allowWatchBookmarks=true&timeoutSeconds=4&resourceVersion={from}");
+    let mut watch = s.watch(&format!("{path}?{query}")).await;
+    s.config_map("of-another-kind", json!({})).await;
+    assert_eq!(watch.next().await, None);
 }
 
 async fn a_watch_from_too_long_ago_gets_an_error_event(s: Subject) {

@@ -19,23 +19,23 @@ async fn a_list_gets_past_an_event_that_a_webhook_refuses_to_convert() {
     let stored = server.install_crd(&definition).await;
     let converted = ApiResource {
         version: "v2".into(),
-        api_version: scene.fill("$group/v2"),
+        api_version: scene.fill("$own.example.com/v2"),
         ..stored.clone()
     };
-    scene.put(&stored, "$ns/x", "").await;
+    scene.put(&stored, "$a/x", "").await;
     let builder = Cache::builder().kind(Kind::named(&converted));
     let cache = synced(builder, scene.client()).await;
     let reader = cache.dynamic(&converted).unwrap();
     let mut events = changes(&reader);
 
-    scene.put(&stored, "$ns/x", "unconvertible=1").await;
+    scene.put(&stored, "$a/x", "unconvertible=1").await;
     eventually("the webhook refuses", || webhook.refusals() > 0).await;
     comes_to_be(&reader, State::Stale).await;
-    scene.put(&stored, "$ns/x", "mended=1").await;
-    scene.put(&stored, "$ns/y", "").await;
+    scene.put(&stored, "$a/x", "mended=1").await;
+    scene.put(&stored, "$a/y", "").await;
 
-    comes_to_hold(&reader, &scene.each(&["$ns/x", "$ns/y"])).await;
+    comes_to_hold(&reader, &scene.each(&["$a/x", "$a/y"])).await;
     comes_to_be(&reader, State::Ready).await;
-    let expected = scene.each(&["Added $ns/y", "Updated $ns/x"]);
+    let expected = scene.each(&["Added $a/y", "Updated $a/x"]);
     assert_eq!(sorted_events(&mut events, 2).await, expected);
 }

@@ -18,12 +18,12 @@ enum Met {
 async fn change_scope(was_namespaced: bool, met: Met) {
     let scene = Scene::new().await;
     let (old, new) = match was_namespaced {
-        true => ("$ns/old", "new"),
-        false => ("old", "$ns/new"),
+        true => ("$a/old", "new"),
+        false => ("old", "$a/new"),
     };
     let widgets = scene.install("Widget", was_namespaced).await;
     scene.put(&widgets, old, "").await;
-    let cache = scene.cache("kinds: [widgets.$group]").await;
+    let cache = scene.cache("kinds: [widgets.$own.example.com]").await;
     let reader = cache.dynamic(&widgets).unwrap();
     let mut events = changes(&reader);
 
@@ -41,7 +41,7 @@ async fn change_scope(was_namespaced: bool, met: Met) {
     comes_to_hold(&reader, &scene.each(&[new])).await;
     comes_to_be(&reader, State::Ready).await;
     assert_eq!(reader.is_namespaced(), !was_namespaced);
-    let namespace = (!was_namespaced).then_some(&*scene.namespace);
+    let namespace = (!was_namespaced).then_some(scene.namespace());
     assert!(reader.get(namespace, "new").unwrap().is_some());
     within("a refresh", cache.refresh()).await.unwrap();
     let expected = scene.each(&[&format!("Added {new}"), &format!("Deleted {old}")]);
@@ -69,16 +69,16 @@ async fn an_optional_kind_with_the_wrong_scope_fails_alone_until_it_is_mended() 
     let scene = Scene::new().await;
     let yaml = "
         kinds:
-          widgets.$group: {optional: true, namespaces: [$ns]}
-          gadgets.$group: {optional: true}";
+          widgets.$own.example.com: {optional: true, namespaces: [$a]}
+          gadgets.$own.example.com: {optional: true}";
     let cache = scene.cache(yaml).await;
-    let [misfit, later] =
-        ["widgets.$group", "gadgets.$group"].map(|name| cache.dynamic(scene.fill(name)).unwrap());
+    let [misfit, later] = ["widgets.$own.example.com", "gadgets.$own.example.com"]
+        .map(|name| cache.dynamic(scene.fill(name)).unwrap());
 
     let widgets = scene.install("Widget", false).await;
     let gadgets = scene.install("Gadget", true).await;
-    scene.put(&gadgets, "$ns/gadget", "").await;
-    comes_to_hold(&later, &scene.each(&["$ns/gadget"])).await;
+    scene.put(&gadgets, "$a/gadget", "").await;
+    comes_to_hold(&later, &scene.each(&["$a/gadget"])).await;
     comes_to_be(&misfit, State::Failed).await;
     let health = misfit.health().remove(0);
     assert_eq!(health.scope, Scope::Undecided);
@@ -89,8 +89,8 @@ async fn an_optional_kind_with_the_wrong_scope_fails_alone_until_it_is_mended() 
 
     scene.server.remove_crd(&widgets).await;
     scene.install("Widget", true).await;
-    scene.put(&widgets, "$ns/widget", "").await;
-    comes_to_hold(&misfit, &scene.each(&["$ns/widget"])).await;
+    scene.put(&widgets, "$a/widget", "").await;
+    comes_to_hold(&misfit, &scene.each(&["$a/widget"])).await;
     within("it is ready", cache.ready()).await.unwrap();
 }
 
@@ -99,27 +99,29 @@ async fn a_delete_while_the_cached_version_stops_being_served_is_a_delete() {
     let scene = Scene::new().await;
     let mut definition = scene.two_versions();
     let widgets = scene.server.install_crd(&definition).await;
-    for key in ["$ns/deleted", "$ns/kept"] {
+    for key in ["$a/deleted", "$a/kept"] {
         scene.put(&widgets, key, "").await;
     }
-    let cache = scene.cache("kinds: [widgets.$group]").await;
-    let reader = cache.dynamic(scene.fill("widgets.$group")).unwrap();
+    let cache = scene.cache("kinds: [widgets.$own.example.com]").await;
+    let reader = cache
+        .dynamic(scene.fill("widgets.$own.example.com"))
+        .unwrap();
     assert_eq!(reader.resource().unwrap().version, "v2");
     let mut events = changes(&reader);
 
     scene.cut_off(&cache).await;
     definition.spec.versions[1].served = false;
     scene.server.install_crd(&definition).await;
-    let (admin, second) = (&scene.admin, scene.fill("$group/v2"));
+    let (admin, second) = (&scene.admin, scene.fill("$own.example.com/v2"));
     let is_gone = async || admin.list_api_group_resources(&second).await.is_err();
     eventually_async("v2 is no longer served", is_gone).await;
-    delete_as(admin, &widgets, &scene.fill("$ns/deleted")).await;
+    delete_as(admin, &widgets, &scene.fill("$a/deleted")).await;
     scene.proxy.heal();
 
-    comes_to_hold(&reader, &scene.each(&["$ns/kept"])).await;
-    let expected = scene.each(&["Deleted $ns/deleted", "Updated $ns/kept"]);
+    comes_to_hold(&reader, &scene.each(&["$a/kept"])).await;
+    let expected = scene.each(&["Deleted $a/deleted", "Updated $a/kept"]);
     assert_eq!(sorted_events(&mut events, 2).await, expected);
-    let kept = reader.get(&scene.namespace, "kept").unwrap().unwrap();
+    let kept = reader.get(scene.namespace(), "kept").unwrap().unwrap();
     assert_eq!(
         kept.types.as_ref().unwrap().api_version,
         widgets.api_version

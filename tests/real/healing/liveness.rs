@@ -11,7 +11,7 @@ use crate::faults::proxy::{Action, is_watch};
 use crate::support::caches::{builder, comes_to_hold, keys};
 use crate::support::{Options, RealServer, eventually};
 
-const YAML: &str = "{namespaces: [$ns], kinds: [configmaps]}";
+const YAML: &str = "{namespaces: [$a], kinds: [configmaps]}";
 
 #[tokio::test]
 async fn a_quiet_branch_stays_ready_behind_a_balancer_that_cuts_idle_connections() {
@@ -36,8 +36,8 @@ async fn a_quiet_branch_stays_ready_behind_a_balancer_that_cuts_idle_connections
     .await;
 
     let config_maps = ApiResource::erase::<ConfigMap>(&());
-    scene.put(&config_maps, "$ns/x", "").await;
-    comes_to_hold(&reader, &scene.each(&["$ns/x"])).await;
+    scene.put(&config_maps, "$a/x", "").await;
+    comes_to_hold(&reader, &scene.each(&["$a/x"])).await;
     assert_eq!(reader.health()[0].relists, 0);
 }
 
@@ -60,16 +60,16 @@ async fn a_branch_is_stale_while_the_server_has_lost_etcd_and_repeats_its_bookma
     comes_to_be(&reader, State::Ready).await;
     // This event shows that the watch is open before etcd goes.
     let config_maps = ApiResource::erase::<ConfigMap>(&());
-    scene.put(&config_maps, "$ns/before", "").await;
-    comes_to_hold(&reader, &scene.each(&["$ns/before"])).await;
+    scene.put(&config_maps, "$a/before", "").await;
+    comes_to_hold(&reader, &scene.each(&["$a/before"])).await;
 
     server.freeze_etcd();
     comes_to_be(&reader, State::Stale).await;
-    assert!(!reader.is_fresh(&scene.namespace));
-    assert_eq!(keys(reader.query()), scene.each(&["$ns/before"]));
+    assert!(!reader.is_fresh(scene.namespace()));
+    assert_eq!(keys(reader.query()), scene.each(&["$a/before"]));
 
     server.thaw_etcd();
     comes_to_be(&reader, State::Ready).await;
-    scene.put(&config_maps, "$ns/after", "").await;
-    comes_to_hold(&reader, &scene.each(&["$ns/before", "$ns/after"])).await;
+    scene.put(&config_maps, "$a/after", "").await;
+    comes_to_hold(&reader, &scene.each(&["$a/before", "$a/after"])).await;
 }

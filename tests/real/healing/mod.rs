@@ -17,19 +17,23 @@ use kube_cache::{Cache, Events, Reader, State};
 use serde_json::json;
 
 use crate::faults::proxy::Proxy;
+use crate::rig::Site;
 use crate::support::caches::{builder, synced, told};
 use crate::support::objects::{object, write_as};
-use crate::support::{RealServer, User, crd, eventually, unique};
+use crate::support::{RealServer, crd, eventually};
 
-/// A user behind a proxy, with a namespace and an API group that no other test has.
+/// A site whose user is behind a proxy. Its admin goes past that.
 struct Scene<'a> {
-    server: &'a RealServer,
-    /// It goes past the proxy.
-    admin: Client,
+    site: Site<'a>,
     proxy: Proxy,
-    user: User,
-    namespace: String,
-    group: String,
+}
+
+impl<'a> std::ops::Deref for Scene<'a> {
+    type Target = Site<'a>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.site
+    }
 }
 
 impl<'a> Scene<'a> {
@@ -39,23 +43,13 @@ impl<'a> Scene<'a> {
 
     async fn on(server: &'a RealServer) -> Self {
         Self {
-            server,
-            admin: server.admin(),
+            site: Site::on(server, server.superuser()).await,
             proxy: Proxy::start(server).await,
-            user: server.superuser(),
-            namespace: server.namespace("healing").await,
-            group: format!("{}.example.com", unique("healing")),
         }
     }
 
-    /// Puts the scene's own for `$ns` and `$group`.
-    fn fill(&self, text: &str) -> String {
-        let text = text.replace("$ns", &self.namespace);
-        text.replace("$group", &self.group)
-    }
-
-    fn each(&self, texts: &[&str]) -> Vec<String> {
-        texts.iter().map(|text| self.fill(text)).collect()
+    fn group(&self) -> String {
+        self.fill("$own.example.com")
     }
 
     fn client(&self) -> Client {
@@ -67,13 +61,13 @@ impl<'a> Scene<'a> {
     }
 
     async fn install(&self, kind: &str, namespaced: bool) -> ApiResource {
-        let definition = crd(&self.group, kind, namespaced);
+        let definition = crd(&self.group(), kind, namespaced);
         self.server.install_crd(&definition).await
     }
 
     /// Namespaced Widgets that are stored as `v1`, and that discovery prefers as `v2`.
     fn two_versions(&self) -> CustomResourceDefinition {
-        let mut definition = crd(&self.group, "Widget", true);
+        let mut definition = crd(&self.group(), "Widget", true);
         let mut second = definition.spec.versions[0].clone();
         (second.name, second.storage) = ("v2".into(), false);
         definition.spec.versions.push(second);

@@ -22,7 +22,7 @@ impl Agent {
     async fn new() -> Self {
         let mut scene = Scene::new().await;
         let (node, user) = scene.server.node();
-        scene.user = user;
+        scene.site.user = user;
         let is_confined = scene.server.minor_version() >= 32;
         let pods = Api::<Pod>::all(scene.server.client(&scene.user));
         let all = pods.list(&ListParams::default().limit(1)).await;
@@ -37,7 +37,7 @@ impl Agent {
 
     async fn schedule(&self, name: &str, labels: &str) {
         let spec = json!({"nodeName": self.node, "containers": [{"name": "c", "image": "i"}]});
-        let key = format!("{}/{name}", self.scene.namespace);
+        let key = format!("{}/{name}", self.scene.namespace());
         let pod: Pod = object(&key, labels, json!({"spec": spec}));
         write(&self.scene.admin, &pod).await;
     }
@@ -64,7 +64,7 @@ async fn it_recovers_after_a_cut() {
     scene.cut_off(&cache).await;
     agent.schedule("during", "").await;
     scene.proxy.heal();
-    comes_to_hold(&reader, &scene.each(&["$ns/before", "$ns/during"])).await;
+    comes_to_hold(&reader, &scene.each(&["$a/before", "$a/during"])).await;
     comes_to_be(&reader, State::Ready).await;
     agent.assert_never_refused();
 }
@@ -93,7 +93,7 @@ async fn its_deletes_under_two_label_selectors_are_checked_within_its_rights() {
     let reader = cache.reader::<Pod>().unwrap();
     let mut events = changes(&reader);
 
-    let pods = Api::<Pod>::namespaced(scene.admin.clone(), &scene.namespace);
+    let pods = Api::<Pod>::namespaced(scene.admin.clone(), scene.namespace());
     let relabel = Patch::Merge(json!({"metadata": {"labels": {"left": null, "right": "1"}}}));
     pods.patch("moved", &Default::default(), &relabel)
         .await
@@ -104,7 +104,7 @@ async fn its_deletes_under_two_label_selectors_are_checked_within_its_rights() {
         .await
         .unwrap();
 
-    comes_to_hold(&reader, &scene.each(&["$ns/moved"])).await;
+    comes_to_hold(&reader, &scene.each(&["$a/moved"])).await;
     let mut seen = Vec::new();
     eventually("every delete is told", || {
         seen.extend(told(&mut events));
@@ -114,7 +114,7 @@ async fn its_deletes_under_two_label_selectors_are_checked_within_its_rights() {
     })
     .await;
     seen.sort();
-    let deleted = |name| scene.fill(&format!("Deleted $ns/{name}"));
+    let deleted = |name| scene.fill(&format!("Deleted $a/{name}"));
     assert_eq!(seen, doomed.iter().map(deleted).collect::<Vec<_>>());
     assert_eq!(reader.health()[0].relists, 0);
     assert_eq!(scene.proxy.harmed(), 0);

@@ -21,23 +21,23 @@ async fn namespaces_are_excluded_on_our_side_if_the_server_refuses_to() {
         });
     let excluded = scene.server.namespace("excluded").await;
     let put_in_both = async |name: &str| {
-        for namespace in [&excluded, &scene.namespace] {
+        for namespace in [&excluded, scene.namespace()] {
             let (kind, key) = (
                 ApiResource::erase::<ConfigMap>(&()),
                 format!("{namespace}/{name}"),
             );
-            scene.put(&kind, &key, "$ns=1").await;
+            scene.put(&kind, &key, "$a=1").await;
         }
     };
     put_in_both("listed").await;
-    let yaml = format!("{{excludeNamespaces: [{excluded}], kinds: {{cm: {{labels: $ns}}}}}}");
+    let yaml = format!("{{excludeNamespaces: [{excluded}], kinds: {{cm: {{labels: $a}}}}}}");
     let cache = scene.cache(&yaml).await;
     let reader = cache.reader::<ConfigMap>().unwrap();
     assert!(scene.proxy.harmed() > 0);
-    assert_eq!(keys(reader.query()), scene.each(&["$ns/listed"]));
+    assert_eq!(keys(reader.query()), scene.each(&["$a/listed"]));
 
     put_in_both("watched").await;
-    comes_to_hold(&reader, &scene.each(&["$ns/listed", "$ns/watched"])).await;
+    comes_to_hold(&reader, &scene.each(&["$a/listed", "$a/watched"])).await;
     assert_is!(
         reader.get(&excluded, "listed"),
         Err(Error::NamespaceNotCached { .. })
@@ -49,7 +49,7 @@ async fn namespaces_are_excluded_on_our_side_if_the_server_refuses_to() {
 async fn pod_certificate_requests_sync_with_exclusions_where_the_server_has_them() {
     let scene = Scene::new().await;
     let yaml = "
-        excludeNamespaces: [$ns]
+        excludeNamespaces: [$a]
         kinds: {podcertificaterequests.certificates.k8s.io: {optional: true}}";
     let cache = scene.cache(yaml).await;
     let was_refused = scene.proxy.log().iter().any(|e| e.code == Some(400));
@@ -76,24 +76,24 @@ async fn a_kind_whose_lists_have_no_version_syncs_follows_and_recovers() {
     };
     scene.proxy.set_rule(like_projects);
     let config_maps = ApiResource::erase::<ConfigMap>(&());
-    scene.put(&config_maps, "$ns/listed", "").await;
-    let cache = scene.cache("{namespaces: [$ns], kinds: [cm]}").await;
+    scene.put(&config_maps, "$a/listed", "").await;
+    let cache = scene.cache("{namespaces: [$a], kinds: [cm]}").await;
     let reader = cache.reader::<ConfigMap>().unwrap();
-    assert_eq!(keys(reader.query()), scene.each(&["$ns/listed"]));
+    assert_eq!(keys(reader.query()), scene.each(&["$a/listed"]));
     let mut events = changes(&reader);
 
-    scene.put(&config_maps, "$ns/watched", "").await;
-    let expected = scene.each(&["Added $ns/watched"]);
+    scene.put(&config_maps, "$a/watched", "").await;
+    let expected = scene.each(&["Added $a/watched"]);
     assert_eq!(sorted_events(&mut events, 1).await, expected);
 
     // A watch from no version never tells of this delete.
     scene.cut_off(&cache).await;
-    delete::<ConfigMap>(&scene.admin, &scene.fill("$ns/listed")).await;
-    scene.put(&config_maps, "$ns/missed", "").await;
+    delete::<ConfigMap>(&scene.admin, &scene.fill("$a/listed")).await;
+    scene.put(&config_maps, "$a/missed", "").await;
     scene.proxy.hold(|_| false);
-    comes_to_hold(&reader, &scene.each(&["$ns/missed", "$ns/watched"])).await;
+    comes_to_hold(&reader, &scene.each(&["$a/missed", "$a/watched"])).await;
     comes_to_be(&reader, State::Ready).await;
-    let expected = scene.each(&["Added $ns/missed", "Deleted $ns/listed"]);
+    let expected = scene.each(&["Added $a/missed", "Deleted $a/listed"]);
     assert_eq!(sorted_events(&mut events, 2).await, expected);
 }
 

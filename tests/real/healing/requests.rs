@@ -18,7 +18,7 @@ use crate::support::objects::object;
 async fn deletes_under_two_label_selectors_are_checked_together() {
     const DELETES: usize = 1500;
     let scene = Scene::new().await;
-    let leases = Api::<Lease>::namespaced(scene.admin.clone(), &scene.namespace);
+    let leases = Api::<Lease>::namespaced(scene.admin.clone(), scene.namespace());
     let create = async |name: &str, labels: &str| {
         let lease = object(name, labels, json!({}));
         leases.create(&Default::default(), &lease).await.unwrap();
@@ -31,7 +31,7 @@ async fn deletes_under_two_label_selectors_are_checked_together() {
         .for_each_concurrent(8, doomed)
         .await;
     create("kept", "left=1").await;
-    let yaml = "{namespaces: [$ns], kinds: {leases.coordination.k8s.io: {labels: [left, right]}}}";
+    let yaml = "{namespaces: [$a], kinds: {leases.coordination.k8s.io: {labels: [left, right]}}}";
     let cache = scene.cache(yaml).await;
     let reader = cache.reader::<Lease>().unwrap();
     let mut events = changes(&reader);
@@ -42,7 +42,7 @@ async fn deletes_under_two_label_selectors_are_checked_together() {
         .delete_collection(&Default::default(), &others)
         .await
         .unwrap();
-    comes_to_hold(&reader, &scene.each(&["$ns/kept"])).await;
+    comes_to_hold(&reader, &scene.each(&["$a/kept"])).await;
     let requests = scene.proxy.log().len() - before;
     assert!(requests <= DELETES / 10, "{requests} requests");
     let seen = sorted_events(&mut events, DELETES).await;
@@ -76,8 +76,8 @@ async fn discovery_is_rare_after_a_kind_that_is_cached_in_100_namespaces_is_remo
     let scene = Scene::new().await;
     let widgets = scene.install("Widget", true).await;
     // A namespace need not exist to be listed and watched.
-    let namespaces = (0..100).map(|number| format!("{}-{number}", scene.namespace));
-    let builder = builder(&scene.fill("kinds: [widgets.$group]")).namespaces(namespaces);
+    let namespaces = (0..100).map(|number| format!("{}-{number}", scene.namespace()));
+    let builder = builder(&scene.fill("kinds: [widgets.$own.example.com]")).namespaces(namespaces);
     let cache = synced(builder, scene.server.client(&scene.user)).await;
     let reader = cache.dynamic(&widgets).unwrap();
 

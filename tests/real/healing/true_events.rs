@@ -19,20 +19,20 @@ const BRIEFLY: Duration = Duration::from_millis(100);
 #[tokio::test]
 async fn waiting_for_a_write_of_another_kind_removes_nothing() {
     let scene = Scene::new().await;
-    let (key, labels) = (scene.fill("$ns/web"), json!({"app": "web"}));
+    let (key, labels) = (scene.fill("$a/web"), json!({"app": "web"}));
     let pod = json!({"containers": [{"name": "c", "image": "i"}]});
     let template = json!({"metadata": {"labels": labels}, "spec": pod});
     let spec = json!({"selector": {"matchLabels": labels}, "template": template});
     let deployment: Deployment = object(&key, "app=web", json!({"spec": spec}));
     write(&scene.admin, &deployment).await;
-    let yaml = "{namespaces: [$ns], kinds: {deployments.apps: {labels: app=web}}}";
+    let yaml = "{namespaces: [$a], kinds: {deployments.apps: {labels: app=web}}}";
     let cache = scene.cache(yaml).await;
     let reader = cache.reader::<Deployment>().unwrap();
     let mut events = changes(&reader);
 
     // The outage keeps the watch from bringing the write before the wait begins.
     scene.cut_off(&cache).await;
-    let deployments = Api::<Deployment>::namespaced(scene.admin.clone(), &scene.namespace);
+    let deployments = Api::<Deployment>::namespaced(scene.admin.clone(), scene.namespace());
     let patch = Patch::Merge(json!({"spec": {"replicas": 3}}));
     let scale = deployments
         .patch_scale("web", &Default::default(), &patch)
@@ -50,24 +50,24 @@ async fn waiting_for_a_write_of_another_kind_removes_nothing() {
     scene.proxy.heal();
     let patience = Duration::from_secs(60);
     reader.wait_for_write(&scale, patience).await.unwrap();
-    let scaled = reader.get(&scene.namespace, "web").unwrap().unwrap();
+    let scaled = reader.get(scene.namespace(), "web").unwrap().unwrap();
     assert_eq!(scaled.spec.replicas, Some(3));
-    let expected = scene.each(&["Updated $ns/web"]);
+    let expected = scene.each(&["Updated $a/web"]);
     assert_eq!(sorted_events(&mut events, 1).await, expected);
 }
 
 #[tokio::test]
 async fn objects_of_selected_namespaces_that_are_deleted_in_an_outage_are_deleted() {
     let scene = Scene::new().await;
-    let (server, admin, label) = (scene.server, &scene.admin, &scene.namespace);
+    let (server, admin, label) = (scene.server, &scene.admin, scene.namespace());
     let first = server.namespace("deleted-a").await;
     let second = server.namespace("deleted-b").await;
     let unselected = server.namespace("unselected").await;
-    for namespace in [&first, &second, &unselected, &scene.namespace] {
+    for namespace in [&first, &second, &unselected, scene.namespace()] {
         label_namespace(admin, namespace, label, Some("")).await;
         write(admin, &config_map(&format!("{namespace}/x"), "", "")).await;
     }
-    let yaml = "{selectedNamespaces: [{where: $ns}], kinds: [configmaps]}";
+    let yaml = "{selectedNamespaces: [{where: $a}], kinds: [configmaps]}";
     let cache = scene.cache(yaml).await;
     let reader = cache.reader::<ConfigMap>().unwrap();
     let mut events = changes(&reader);
@@ -88,7 +88,7 @@ async fn objects_of_selected_namespaces_that_are_deleted_in_an_outage_are_delete
     .await;
     scene.proxy.heal();
 
-    comes_to_hold(&reader, &scene.each(&["$ns/x"])).await;
+    comes_to_hold(&reader, &scene.each(&["$a/x"])).await;
     let expected = [
         format!("Deleted {first}/x"),
         format!("Deleted {second}/x"),

@@ -8,24 +8,30 @@ use kube::core::DynamicObject;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Applier, lessons::Lesson};
+use super::{
+    Applier,
+    memos::{IdleApply, Memo},
+};
 use crate::{
+    Object, Path,
     apply::{
         Applied, Comparison, Difference, Error, Outcome,
         compare::{
             CLAIM_FIELD, Intent, Part, added_owners, changes_string_data, name_of_owner, owner_of,
         },
         endpoint::Name,
-        objects::{Sight, json_of, version_of},
+        objects::{Cached, json_of, version_of},
     },
-    informer::{Guard, Verb},
-    read::Object,
-    store::Header,
-    syntax::path::{Path, Step},
+    cache::hooks::{Delays, Guard, Header, Verb},
+    syntax::path::Step,
 };
 
 /// How many times a write is tried while other writers keep changing the object first.
-const ATTEMPTS: u32 = 8;
+pub(super) const ATTEMPTS: u8 = 8;
+pub(super) const CONFLICTS: Delays = Delays {
+    first: Duration::from_millis(1),
+    longest: Duration::from_millis(100),
+};
 
 /// What the caller needs to be told.
 #[derive(Clone, Copy, PartialEq)]
@@ -89,8 +95,7 @@ impl<'a> Pass<'a> {
             attempts += 1;
             match self.attempt().await {
                 Err(error) if attempts < ATTEMPTS && self.is_guarded && is_overtaken(&error) => {
-                    let most = (1 << attempts) - 2;
-                    tokio::time::sleep(Duration::from_millis(fastrand::u64(..=most))).await;
+                    tokio::time::sleep(CONFLICTS.after(attempts, fastrand::f64())).await;
                 }
                 result => return result.inspect(|(applied, _)| self.warn(applied)),
             }
@@ -99,21 +104,21 @@ impl<'a> Pass<'a> {
 
     async fn attempt(&mut self) -> Result<Answer, Error> {
         let objects = &self.applier.objects;
-        let lesson = self.lesson();
+        let idle = self.recall(|memo| memo.idle[self.intent.part as usize].clone());
         (self.is_guarded, self.is_forced) = (self.intent.is_guarded(), self.applier.force);
-        let cached = match objects.sight(&self.name) {
-            Sight::Current(object) => {
-                match self.known_answer(lesson.as_deref(), object.resource_version()) {
+        let cached = match objects.cached(&self.name) {
+            Cached::Current(object) => {
+                match self.known_answer(idle.as_deref(), object.resource_version()) {
                     Some(applied) => return Ok((applied, None)),
                     None => self.usable(&object),
                 }
             }
-            Sight::Late(version) => match self.known_answer(lesson.as_deref(), &version) {
+            Cached::Late(version) => match self.known_answer(idle.as_deref(), &version) {
                 Some(applied) => return Ok((applied, None)),
                 None => None,
             },
-            Sight::Absent if !self.intent.has_preconditions() => return self.create().await,
-            Sight::Absent | Sight::Blind => None,
+            Cached::Absent if !self.intent.has_preconditions() => return self.create().await,
+            Cached::Absent | Cached::Unknown => None,
         };
 
         let is_fetched = cached.is_none();
@@ -129,6 +134,7 @@ impl<'a> Pass<'a> {
             return Err(self.not_ours(&live));
         }
         self.intent.check_if_absent(&live)?;
+        self.note_labelled(&live);
 
         if self.outcome == Outcome::Created && !self.intent.may_have_made(&live) {
             // The answer to our create was lost, and the object turns out to be someone else's
@@ -136,7 +142,7 @@ impl<'a> Pass<'a> {
             self.outcome = Outcome::Unchanged;
         }
 
-        let residue = lesson.and_then(|lesson| lesson.residue);
+        let residue = idle.and_then(|idle| idle.residue);
         let fits = self.intent.fits(&live);
         let is_idle = |comparison: &Comparison| {
             fits && (comparison.is_unchanged() || residue == Some(comparison.fingerprint))
@@ -188,7 +194,8 @@ impl<'a> Pass<'a> {
                 });
             }
         }
-        let is_held_back = self.is_forced && !self.intent.may_force(live);
+        let is_held_back =
+            self.is_forced && !self.intent.may_force(live) && !self.has_labelled(live);
         self.is_forced &= !is_held_back;
         if is_held_back && changes_string_data(&comparison.body, live) {
             return Err(self.not_ours(live));
@@ -203,11 +210,10 @@ impl<'a> Pass<'a> {
     /// reader that was not shown that part.
     fn wiped(&self, live: &Value) -> Option<String> {
         let desired = self.intent.as_read()?;
-        let endpoint = &self.applier.objects.endpoint;
-        let reader = endpoint.cache.dynamic(&endpoint.resource).ok()?;
+        let reader = self.applier.objects.reader(&self.name)?;
         let (text, is_status) = (desired.to_string(), self.intent.part == Part::Status);
         let parts: &[&[&str]] = if is_status { &[&["status"]] } else { &[&[]] };
-        let namespace = self.name.namespace.as_deref().unwrap_or_default();
+        let namespace = self.name.key.parts().0;
         let guard = Guard::new(
             reader.informer(),
             namespace,
@@ -236,21 +242,21 @@ impl<'a> Pass<'a> {
     }
 
     /// Returns the answer that the same apply got earlier, if the object was then at `version`.
-    fn known_answer(&self, lesson: Option<&Lesson>, version: &str) -> Option<Applied> {
-        let lesson = lesson.filter(|_| self.need == Need::Outcome)?;
-        let is_same = *lesson.version == *version && lesson.intent == self.intent.fingerprint();
-        (is_same && self.intent.allows_version(version)).then(|| lesson.answer.clone())
+    fn known_answer(&self, idle: Option<&IdleApply>, version: &str) -> Option<Applied> {
+        let idle = idle.filter(|_| self.need == Need::Outcome)?;
+        let is_same = *idle.version == *version && idle.intent == self.intent.fingerprint();
+        (is_same && self.intent.allows_version(version)).then(|| idle.answer.clone())
     }
 
     /// Returns the cached object, if it has all that this call needs. One that fails the caller's
     /// preconditions is not used, since the cache may merely be behind.
     fn usable(&self, object: &Object<DynamicObject>) -> Option<Value> {
-        let is_whole = || object.is_intact(&Path::from_steps(vec![Step::Any]));
+        let is_whole = || object.spares(&Path::from_steps(vec![Step::Any]));
         if self.need == Need::Object && !is_whole() {
             return None;
         }
         let live = json_of(object).filter(|live| self.intent.fits(live))?;
-        let can_judge = self.intent.can_judge(&live, &|path| object.is_intact(path));
+        let can_judge = self.intent.can_judge(&live, &|path| object.spares(path));
         can_judge.then_some(live)
     }
 
@@ -268,23 +274,37 @@ impl<'a> Pass<'a> {
         has_status
     }
 
-    fn lesson(&self) -> Option<Box<Lesson>> {
-        let notes = self.applier.objects.notes();
-        notes.get(&self.name)?.extra.latest[self.intent.part as usize].clone()
+    fn recall<T>(&self, read: impl FnOnce(&Memo) -> Option<T>) -> Option<T> {
+        self.applier.memos.lock().get(&self.name).and_then(read)
+    }
+
+    fn remember(&self, change: impl FnOnce(&mut Memo)) {
+        let is_cached = |name: &Name| self.applier.objects.is_cached(name);
+        change(self.applier.memos.lock().edit(&self.name, is_cached));
+    }
+
+    /// Whether we send only metadata, to an object that has had it before.
+    fn has_labelled(&self, live: &Value) -> bool {
+        let is_it = |memo: &Memo| Some(*memo.labelled.as_deref()? == live["metadata"]["uid"]);
+        !self.intent.sends_content(live) && self.recall(is_it) == Some(true)
+    }
+
+    fn note_labelled(&self, live: &Value) {
+        if self.intent.needs_memory_of(live) && !self.has_labelled(live) {
+            self.remember(|memo| memo.labelled = live["metadata"]["uid"].as_str().map(Into::into));
+        }
     }
 
     /// Remembers that this apply has nothing left to do to `live`, even if `comparison` still lists
     /// differences.
     fn learn(&self, live: &Value, comparison: &Comparison) {
-        let lesson = version_of(live).map(|version| Lesson {
+        let idle = version_of(live).map(|version| IdleApply {
             version: version.into(),
             intent: self.intent.fingerprint(),
             answer: Applied::unchanged(comparison),
             residue: (!comparison.is_unchanged()).then_some(comparison.fingerprint),
         });
-        self.applier.objects.remember(&self.name, live, |lessons| {
-            lessons.latest[self.intent.part as usize] = lesson.map(Box::new);
-        });
+        self.remember(|memo| memo.idle[self.intent.part as usize] = idle.map(Box::new));
     }
 
     fn warn(&self, applied: &Applied) {

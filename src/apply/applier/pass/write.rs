@@ -7,12 +7,11 @@ use serde_json::{Value, json};
 
 use super::{Answer, Need, Pass};
 use crate::{
+    Path,
     apply::{
-        Applied, Comparison, Difference, Error, Outcome, Reason,
-        compare::{Part, controller},
-        objects::version_of,
+        Applied, Comparison, Difference, Error, Outcome, Reason, compare::Part, objects::version_of,
     },
-    syntax::path::Path,
+    cache::hooks::writes::Operation,
 };
 
 impl Pass<'_> {
@@ -49,7 +48,8 @@ impl Pass<'_> {
         if let Some(after) = &after {
             self.learn(&written, after);
         }
-        self.applier.objects.wait_for(&self.name, &written).await;
+        self.note_labelled(&written);
+        self.applier.objects.wait_for_writes(&self.name).await;
         if self.outcome == Outcome::Created {
             self.differences.clear();
         }
@@ -71,12 +71,10 @@ impl Pass<'_> {
                 self.differences.push(difference);
             }
         }
-        let (objects, part) = (&self.applier.objects, self.intent.part as usize);
+        let part = self.intent.part as usize;
         let (mut body, fingerprint) = (comparison.body, comparison.fingerprint);
-        let was_undone = objects
-            .notes()
-            .get(&self.name)
-            .is_some_and(|note| note.extra.undone[part].as_deref() == Some(&fingerprint));
+        let was_undone =
+            self.recall(|memo| memo.undone[part].clone()).as_deref() == Some(&fingerprint);
         let Some(managed_fields) = comparison.managed_fields.filter(|_| !was_undone) else {
             return self.send(&body).await;
         };
@@ -98,9 +96,7 @@ impl Pass<'_> {
 
         let restored = self.intent.undo_take_over(&taken).ok_or(refusal)?;
         self.set_owners(&taken, restored, &mut body).await?;
-        if let Some(lessons) = objects.notes().extra(&self.name) {
-            lessons.undone[part] = Some(Box::new(fingerprint));
-        }
+        self.remember(|memo| memo.undone[part] = Some(Box::new(fingerprint)));
         let written = self.send(&body).await?;
         self.log("the fields that this manager wrote earlier and does not send were left in place, since \
              the server refuses the object without them");
@@ -123,7 +119,9 @@ impl Pass<'_> {
         let (objects, name) = (&self.applier.objects, &self.name);
         let (manager, in_doubt) = (&self.applier.manager, AtomicBool::new(false));
         let request = objects.endpoint.merge(name, manager, &patch, &in_doubt);
-        let (_, written) = objects.write(name, request, &in_doubt).await?;
+        let (_, written) = objects
+            .write(name, Operation::Change, request, &in_doubt)
+            .await?;
         self.note_write(false);
         if let Some(version) = body.pointer_mut("/metadata/resourceVersion") {
             *version = written["metadata"]["resourceVersion"].clone();
@@ -152,10 +150,9 @@ impl Pass<'_> {
         params.force = self.is_forced;
         let in_doubt = AtomicBool::new(false);
         let request = objects.endpoint.apply(name, part, &params, body, &in_doubt);
-        if let Some(owner) = controller(body).and_then(|owner| owner["uid"].as_str()) {
-            objects.expect_child(name, owner);
-        }
-        let result = objects.write(name, request, &in_doubt).await;
+        let result = objects
+            .write(name, Operation::Change, request, &in_doubt)
+            .await;
         if in_doubt.into_inner() {
             self.note_write(self.is_absent && part == Part::Object);
         }
@@ -178,8 +175,8 @@ impl Pass<'_> {
     fn log(&self, warning: &str) {
         tracing::warn!(
             kind = self.applier.objects.endpoint.resource.kind,
-            namespace = self.name.namespace.as_deref(),
-            name = &*self.name.name,
+            namespace = self.name.key.namespace(),
+            name = self.name.key.name(),
             "{warning}"
         );
     }

@@ -1,0 +1,46 @@
+//! The one door through which the features reach what is not public.
+//!
+//! The core does not know which features are on. A feature imports the public API, `syntax` and
+//! this module, and nothing else.
+
+mod clients;
+mod write;
+
+use std::sync::{Arc, Weak};
+
+pub(crate) use self::write::Write;
+pub(crate) use super::Supervisor;
+use super::{Cache, Running};
+pub(crate) use crate::{
+    config::{Group, Members, Share},
+    informer::{
+        Availability, Extent, Guard, Handout, Informer, InformerState, Shortfall, Verb, has_masks,
+        membership::{Goal, Membership, Permit, Permits, Status},
+        writes,
+    },
+    plan::local_field,
+    read::tracking,
+    store::{Delta, Entry, Extractor, Header, MetaField, Notice, Version},
+    transport::{Delays, Trouble, discover, send_with_retries},
+};
+
+/// A cache that is not kept running.
+pub(crate) struct WeakCache(Weak<Running>);
+
+impl WeakCache {
+    pub(crate) fn upgrade(&self) -> Option<Cache> {
+        self.0.upgrade().map(Cache)
+    }
+}
+
+impl Cache {
+    pub(crate) fn downgrade(&self) -> WeakCache {
+        WeakCache(Arc::downgrade(&self.0))
+    }
+
+    /// The cache's one value of this type, which is made on first use.
+    pub(crate) fn extension<T: Default + Send + Sync + 'static>(&self) -> Arc<T> {
+        let mut extensions = self.supervisor().extensions.lock();
+        extensions.get_or_insert_default::<Arc<T>>().clone()
+    }
+}

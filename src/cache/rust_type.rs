@@ -1,0 +1,59 @@
+//! Adds a kind to a config, with what its Rust type says of it.
+
+use std::{
+    any::{Any, TypeId},
+    sync::Arc,
+};
+
+use kube::{
+    Resource,
+    core::{ClusterResourceScope, NamespaceResourceScope},
+};
+use serde::de::DeserializeOwned;
+
+use crate::{
+    config::{Config, Kind, RustType},
+    informer::Informer,
+    read::Reader,
+    syntax::kind::{KindName, Naming, ServedKind},
+};
+
+impl Config {
+    /// Caches a kind.
+    #[must_use]
+    pub fn kind<K>(mut self, Kind(mut kind, _): Kind<K>) -> Self
+    where
+        K: Resource + DeserializeOwned + Send + Sync + 'static,
+    {
+        kind.rust_type = RustType {
+            declared: declared::<K>(&kind.name),
+            prefer: Some(prefer::<K>),
+        };
+        self.kinds.push(kind);
+        self
+    }
+}
+
+fn prefer<K: Resource + DeserializeOwned + Send + Sync + 'static>(informer: &dyn Any) {
+    let fixed = (&() as &dyn Any).downcast_ref::<K::DynamicType>();
+    if let Some((informer, unit)) = informer.downcast_ref::<Arc<Informer>>().zip(fixed) {
+        let version = K::api_version(unit).into_owned();
+        Reader::<K>::primary(informer.clone(), !K::metadata_api(), version);
+    }
+}
+
+/// What discovery would say of the kind, if its type says all of that.
+fn declared<K: Resource + 'static>(name: &KindName) -> Option<ServedKind> {
+    let scope = TypeId::of::<K::Scope>();
+    let namespaced = scope == TypeId::of::<NamespaceResourceScope>();
+    let has_scope = namespaced || scope == TypeId::of::<ClusterResourceScope>();
+    match &name.0 {
+        Naming::Exact(resource) if has_scope => Some(ServedKind {
+            resource: resource.clone(),
+            namespaced,
+            watchable: true,
+            aliases: Vec::new(),
+        }),
+        _ => None,
+    }
+}

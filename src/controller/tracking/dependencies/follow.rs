@@ -1,0 +1,261 @@
+//! Turns the events and the health of one kind into triggers for the objects that read it.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    task::{Context, Poll, ready},
+};
+
+use futures::{StreamExt, channel::mpsc::UnboundedReceiver, stream};
+use tokio::task::coop;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use crate::{
+    FieldSelector, LabelSelector,
+    cache::hooks::{
+        Delta, Entry, Extent, Extractor, Informer, InformerState, Notice, tracking::Until,
+    },
+    controller::{
+        queue::{Cause, Priority},
+        signal::{Signal, Signals},
+        tracking::{
+            Dependencies,
+            read_index::{Anchor, Candidate, Wait},
+            record::KindId,
+        },
+    },
+    syntax::key::{Key, Span},
+};
+
+struct Follower {
+    dependencies: Arc<Dependencies>,
+    informer: Arc<Informer>,
+    kind: KindId,
+}
+
+/// Turns a kind's changes into signals. It subscribes at once, so that it hears of every change
+/// from here on. The stream ends with the cache.
+pub(in crate::controller::tracking) fn signals(
+    dependencies: Arc<Dependencies>,
+    informer: &Arc<Informer>,
+    kind: KindId,
+    rechecks: UnboundedReceiver<Wait>,
+) -> Signals {
+    let queue = informer.subscribe_to_changes();
+    // A reconcile may have read a version that a merge skips, so each of them counts.
+    queue.keep_skipped(Box::new(|version| {
+        let seed = xxh3_64(version.resource_version().as_bytes());
+        Some(xxh3_64_with_seed(
+            version.name_bytes(),
+            seed ^ version.uid(),
+        ))
+    }));
+    let health = informer.context().health_changed.subscribe();
+    let health = stream::unfold(health, async |mut health| {
+        health.changed().await.ok()?;
+        Some((None, health))
+    });
+    let mut rechecks = stream::select(health, rechecks.map(Some)).boxed();
+    let follower = Follower {
+        dependencies,
+        informer: informer.clone(),
+        kind,
+    };
+    let poll = move |context: &mut Context<'_>| {
+        loop {
+            // Events that concern nobody must not keep the task from yielding.
+            let budget = ready!(coop::poll_proceed(context));
+            let signal = match rechecks.poll_next_unpin(context) {
+                Poll::Ready(Some(wait)) => follower.end_waits(wait),
+                _ => match ready!(queue.poll_notice(context)) {
+                    Some(notice) => follower.signal_for(notice),
+                    None => return Poll::Ready(None),
+                },
+            };
+            budget.made_progress();
+            if signal.is_some() {
+                return Poll::Ready(signal);
+            }
+        }
+    };
+    stream::poll_fn(poll).boxed()
+}
+
+/// One version of a changed object.
+struct Extracted<'a> {
+    entry: &'a Arc<Entry>,
+    /// The object's values for each of the kind's extractors, by the extractor's position. An
+    /// extractor that fails on the entry is left out.
+    values: HashMap<usize, Vec<String>>,
+}
+
+impl Follower {
+    /// The signal for a change, if that concerns anybody.
+    fn signal_for(&self, notice: Notice) -> Option<Signal> {
+        match &notice {
+            Notice::Skipped(entry)
+            | Notice::Change(Delta::Added(entry) | Delta::Deleted(entry) | Delta::Dropped(entry)) => {
+                self.changed(&[entry], Priority::High)
+            }
+            Notice::Change(Delta::Listed(entry)) => self.changed(&[entry], Priority::Low),
+            Notice::Change(Delta::Updated(old, new)) => self.changed(&[old, new], Priority::High),
+            Notice::Change(Delta::Resync(_) | Delta::Synced) => None,
+            Notice::PassedOver(version) => self.passed_over(version),
+            Notice::Lost => {
+                let objects = (self.dependencies.read_index.lock()).dependents_of_kind(self.kind);
+                self.signal(objects, None, Priority::Low)
+            }
+        }
+    }
+
+    /// The signal for the objects that have read what changed. `entries` has both versions of an
+    /// update, or the one version of an object that was added or removed.
+    fn changed(&self, entries: &[&Arc<Entry>], priority: Priority) -> Option<Signal> {
+        let object = (entries[0].namespace(), entries[0].name());
+        self.signal(self.readers_of(entries), Some(object), priority)
+    }
+
+    /// Takes a version that was kept out of the table. Only a read from the server can have seen it.
+    fn passed_over(&self, version: &Arc<Entry>) -> Option<Signal> {
+        let mut objects = self.readers_of(&[version]);
+        let read_index = self.dependencies.read_index.lock();
+        let anchors = [version.namespace(), ""]
+            .map(|scope| read_index.anchor(self.kind, scope, Anchor::Wait(Until::Listed)));
+        objects.retain(|key| anchors.iter().any(|anchor| read_index.has(key, *anchor)));
+        drop(read_index);
+        let object = (version.namespace(), version.name());
+        self.signal(objects, Some(object), Priority::High)
+    }
+
+    fn readers_of(&self, entries: &[&Arc<Entry>]) -> Vec<Key> {
+        let (kind, read_index) = (self.kind, &self.dependencies.read_index);
+        let (namespace, name) = (entries[0].namespace(), entries[0].name());
+        // Extractors and predicates may be a user's functions, so they run outside the lock. A query
+        // that brings a new extractor meanwhile has seen this change.
+        let extractors = read_index.lock().kinds[kind].extractors.clone();
+        let versions = Vec::from_iter(
+            entries
+                .iter()
+                .map(|entry| Extracted::of(entry, &extractors)),
+        );
+
+        let read_index = read_index.lock();
+        let mut anchors = HashSet::new();
+        let mut add = |anchor: Anchor<'_>| {
+            anchors.extend([namespace, ""].map(|scope| read_index.anchor(kind, scope, anchor)));
+        };
+        add(Anchor::Any);
+        add(Anchor::Name(name));
+        for version in &versions {
+            (version.entry.labels()).for_each(|(key, value)| add(Anchor::Label(key, value)));
+            for (place, _) in extractors
+                .iter()
+                .enumerate()
+                .filter(|slot| slot.1.is_some())
+            {
+                match version.values.get(&place) {
+                    Some(values) => values.iter().for_each(|v| add(Anchor::Value(place, v))),
+                    None => add(Anchor::Unknown(place)),
+                }
+            }
+        }
+        let candidates = read_index.candidates(&anchors);
+        let got = read_index.anchor(kind, namespace, Anchor::Get(name));
+        let mut objects: Vec<_> = read_index.dependents(got).collect();
+        drop(read_index);
+
+        let concerned = candidates.into_iter().filter(|c| c.is_concerned(&versions));
+        objects.extend(concerned.map(|candidate| candidate.key));
+        objects
+    }
+
+    /// Triggers the objects whose wait is over. It checks `only` that wait, or else all of them.
+    fn end_waits(&self, only: Option<Wait>) -> Option<Signal> {
+        let (kind, read_index) = (self.kind, &self.dependencies.read_index);
+        let mut waits: Vec<_> = {
+            let all = &read_index.lock().kinds[kind].waits;
+            match only {
+                Some(wait) => Vec::from_iter(all.get(&wait).map(|stamp| (wait, *stamp))),
+                None => all.clone().into_iter().collect(),
+            }
+        };
+        waits.retain(|((until, namespace), stamp)| {
+            self.informer.read(|state| {
+                let span = Span::of(namespace);
+                let extent = Extent::new(state, span);
+                match until {
+                    Until::Readable => state.availability(span).is_readable(),
+                    Until::InTouch => extent.is_in_touch(),
+                    // Waiting for the sync to end avoids a trigger for each of a thousand branches
+                    // that sync one after the other.
+                    Until::Listed => extent.list_stamp() != *stamp && !extent.is_listing(),
+                }
+            })
+        });
+        let mut objects = Vec::new();
+        for (wait, _) in waits {
+            let mut read_index = read_index.lock();
+            if read_index.kinds[kind].waits.remove(&wait).is_some() {
+                let anchor = read_index.anchor(kind, &wait.1, Anchor::Wait(wait.0));
+                objects.extend(read_index.dependents(anchor));
+            }
+        }
+        self.signal(objects, None, Priority::Low)
+    }
+
+    fn signal(
+        &self,
+        objects: Vec<Key>,
+        changed: Option<(&str, &str)>,
+        priority: Priority,
+    ) -> Option<Signal> {
+        let what = || match changed {
+            Some((namespace, name)) => self.informer.object_name(namespace, name).to_string(),
+            None => self.informer.read(InformerState::label),
+        };
+        (!objects.is_empty()).then(|| Signal::Reconcile {
+            objects,
+            cause: Cause::Related(what().into()),
+            priority,
+        })
+    }
+}
+
+impl<'a> Extracted<'a> {
+    fn of(entry: &'a Arc<Entry>, extractors: &[Option<(Extractor, usize)>]) -> Self {
+        let values = extractors
+            .iter()
+            .enumerate()
+            .filter_map(|(place, slot)| Some((place, slot.as_ref()?.0.values(entry).ok()?)));
+        let values = values.collect();
+        Self { entry, values }
+    }
+}
+
+impl Candidate {
+    fn is_concerned(&self, versions: &[Extracted<'_>]) -> bool {
+        let labels: LabelSelector = self.labels.parse().unwrap_or_default();
+        let fields: FieldSelector = self.fields.parse().unwrap_or_default();
+        let matches = |Extracted { entry, values }: &&Extracted<'_>| {
+            let has_field = |(field, is_wanted, value): (&str, bool, &str)| match field {
+                "metadata.name" => (entry.name() == value) == is_wanted,
+                "metadata.namespace" => (entry.namespace() == value) == is_wanted,
+                _ => true,
+            };
+            // If the extractor fails on the object, so would the query. That counts as a match,
+            // since the result changes.
+            let has_value = |(place, is_wanted, value): &(usize, bool, String)| {
+                (values.get(place)).is_none_or(|values| values.contains(value) == *is_wanted)
+            };
+            (self.name.is_empty() || self.name == entry.name())
+                && labels.matches_with(|key| entry.label(key))
+                && fields.terms().all(has_field)
+                && self.terms.iter().all(has_value)
+        };
+        let matching: Vec<_> = versions.iter().filter(matches).collect();
+        match (&matching[..], &self.test) {
+            ([old, new], Some(passes)) => passes(old.entry, new.entry),
+            (matching, _) => !matching.is_empty(),
+        }
+    }
+}

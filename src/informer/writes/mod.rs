@@ -1,0 +1,82 @@
+//! The writes of this process that the table may not show yet.
+//!
+//! Cached clients, appliers, trackers and `wait_for_write` note theirs here. They and controllers
+//! ask here before they trust the table.
+
+mod answer;
+mod expect;
+mod ledger;
+mod lookup;
+#[cfg(test)]
+mod tests;
+mod wait;
+
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+use self::ledger::Ledger;
+pub(crate) use self::{
+    answer::{Answer, Operation, TypeHint, accepted, refused},
+    ledger::{NoteId, Status, Subject, Visibility},
+    lookup::{ServerRead, settle_doubts},
+    wait::{catch_up, wait_for},
+};
+use super::Informer;
+use crate::syntax::key::{Key, Span};
+
+/// Its lock comes before the informer's.
+#[derive(Default)]
+pub(super) struct Writes(Mutex<Ledger>);
+
+impl Writes {
+    pub(super) fn bytes(&self) -> usize {
+        self.0.lock().bytes()
+    }
+}
+
+pub(super) fn sweep(informer: &Informer) {
+    informer.writes.0.lock().sweep(informer, Instant::now());
+}
+
+/// Notes a write that is about to be sent. [`conclude`] must follow.
+pub(crate) fn begin(informer: &Informer, namespace: &str, subject: &Subject) -> NoteId {
+    let (mut ledger, now) = (informer.writes.0.lock(), Instant::now());
+    if ledger.needs_sweep() {
+        ledger.sweep(informer, now);
+    }
+    ledger.begin(namespace, subject, now)
+}
+
+/// Puts what has come of a write in the place of its note.
+pub(crate) fn conclude(
+    informer: &Informer,
+    note: (&str, &Subject, NoteId),
+    outcomes: Vec<(Subject, Status)>,
+) {
+    informer
+        .writes
+        .0
+        .lock()
+        .conclude(note, outcomes, Instant::now());
+    informer.feeds.wakeups.wake((note.0, note.1.name()));
+}
+
+/// An id that is higher than that of every note so far. A read waits only for the notes below the
+/// horizon at its start.
+pub(crate) fn horizon(informer: &Informer) -> NoteId {
+    informer.writes.0.lock().horizon()
+}
+
+/// Whether the table shows the writes to an object before `horizon`, right now.
+pub(crate) fn visibility(informer: &Informer, key: &Key, horizon: NoteId) -> Visibility {
+    let mut ledger = informer.writes.0.lock();
+    let mut cursor = ledger.cursor(Span::of(key.parts().0), Some(key.name()), horizon);
+    (ledger.advance(&mut cursor, informer, Instant::now())).unwrap_or(Visibility::Late)
+}
+
+/// The version that the table is about to show of an object, if the server has lately named it. A
+/// version that is long in coming may have been undone by a restore of etcd.
+pub(crate) fn coming_version(informer: &Informer, key: &Key) -> Option<Box<str>> {
+    let (version, since) = informer.writes.0.lock().latest_version(key)?;
+    (since.elapsed() < ledger::DOUBT_LIFE / 2).then_some(version)
+}

@@ -1,0 +1,21 @@
+//! What all the entries that one rule has made have in common.
+
+use std::sync::Arc;
+
+use super::{Gauge, HiddenFields};
+use crate::config::Transform;
+
+/// What was done to an object on its way in. It stays with the entry, since the rule of its
+/// namespace may have changed by the time that it is read.
+#[derive(Default)]
+pub(crate) struct Provenance {
+    pub(crate) api_version: String,
+    pub(crate) transform: Transform,
+    pub(crate) hidden: HiddenFields,
+    pub(crate) metadata_only: bool,
+    /// The object came from a user's source, which may have left out or changed anything.
+    pub(crate) second_hand: bool,
+    /// Decoded copies of the object are kept for good, outside the budget.
+    pub(crate) pinned: bool,
+    pub(crate) gauge: Arc<Gauge>,
+}

@@ -1,0 +1,4 @@
+//! The module `testing`.
+
+mod api_server;
+mod fixed_reader;
