@@ -7,7 +7,7 @@
 // A page links to another by a reference, as in `[events][reading#events]`, and defines that
 // reference at its end as a relative path, which is what a git host needs. `guide/links.md` defines
 // the same references for rustdoc. It goes before each page, since the first definition wins.
-// `tests/architecture.rs` checks the pages and that file, and can write the file anew.
+// `tests/architecture` checks the pages and that file, and can write the file anew.
 
 macro_rules! pages {
     ($($name:ident $path:literal)*) => {$(

@@ -190,5 +190,5 @@ impl Error {
     }
 }
 
-/// What a [`RecordStore`] fails with.
+/// What a [`RecordStore`](super::RecordStore) fails with.
 pub type StoreError = Box<dyn std::error::Error + Send + Sync>;

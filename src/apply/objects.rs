@@ -150,7 +150,8 @@ impl Objects {
         match &result {
             Ok((_, written)) => noted.accepted(written.to_string().into()).await,
             Err(Error::Refused { status, .. }) if !in_doubt.load(Relaxed) => {
-                noted.refused(status.code)
+                // A server error that leaves no doubt has blamed the request.
+                noted.refused(if status.code < 500 { status.code } else { 400 })
             }
             // The write is left in doubt, since one of its tries may have landed.
             Err(_) => {}

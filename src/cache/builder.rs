@@ -270,8 +270,8 @@ impl Builder {
         self
     }
 
-    /// Keeps an [`Index`] of a kind from the start. [`Reader::add_index`] adds one later. If the
-    /// kind is not in the config, [`start`](Self::start) fails with
+    /// Keeps an [`Index`] of a kind from the start. [`add_index`](crate::Reader::add_index) adds one
+    /// later. If the kind is not in the config, [`start`](Self::start) fails with
     /// [`Error::KindNotCached`](crate::Error::KindNotCached).
     pub fn index(mut self, kind: impl Into<KindName>, index: &Index) -> Self {
         self.indexes.push((kind.into(), index.clone()));

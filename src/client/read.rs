@@ -84,14 +84,12 @@ impl Service {
         } else {
             Duration::ZERO
         };
-        let catch_up =
-            || writes::catch_up(informer, (span, name), writes::horizon(informer), patience);
-        let mut visibility = catch_up().await;
+        let horizon = writes::horizon(informer);
+        let mut visibility = writes::catch_up(informer, (span, name), horizon, patience).await;
         // What the server lists under a selector says nothing of the objects that do not match it.
         let is_selective = name.is_none() && !reading.selectors.is_empty();
         if visibility == Visibility::InDoubt && is_selective && waits && reading.is_listable() {
-            Box::pin(writes::settle_doubts(informer, span, None)).await;
-            visibility = catch_up().await;
+            visibility = Box::pin(writes::settle_doubts(informer, (span, None), patience)).await;
         }
         let covered = reading.cover();
         // After a write of ours, the object may be missing only because the watch has yet to bring it.

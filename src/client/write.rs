@@ -6,7 +6,7 @@ use kube::client::Body;
 use super::{Answer, Reason, Service, buffer, request::Address};
 use crate::{
     cache::hooks::{
-        Handout, Write,
+        Handout, Write, blames_request,
         writes::{Operation, Subject},
     },
     syntax::json,
@@ -51,11 +51,16 @@ impl Service {
         let target = (&*address.namespace, subject);
         let write = Write::begin(&self.cache, address.kind(), target, operation, origin);
         let response = self.send(address, origin, request, Reason::Write).await?;
+        let (response, body) = buffer(response).await?;
         if !response.status().is_success() {
-            write.refused(response.status().as_u16());
+            let is_bad_request = blames_request(response.status(), &body);
+            write.refused(if is_bad_request {
+                400
+            } else {
+                response.status().as_u16()
+            });
             return Ok(response);
         }
-        let (response, body) = buffer(response).await?;
         write.accepted(body).await;
         self.note_read_whole(address, response, Handout::Written)
             .await

@@ -66,7 +66,8 @@ impl Limits {
 
     /// How long a watch may bring nothing before the cache checks the server and opens the watch
     /// anew. If the new watch is as silent, the branch is stale. A value under 4 s counts as 4 s.
-    /// Default: 90 s, since servers send even an idle watch a bookmark event about once a minute.
+    /// Each watch takes up to a tenth off, so that quiet ones are not all opened at once. Default:
+    /// 90 s, since a server sends a bookmark each minute if any object of the kind has changed.
     pub fn watch_silence(mut self, silence: Duration) -> Self {
         self.watch_silence = silence.max(Duration::from_secs(4));
         self

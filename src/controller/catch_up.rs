@@ -48,11 +48,10 @@ impl WrittenObject {
     /// A doubt about another object is left to the reconcile's own read of it. Its own object is
     /// handed to it from the cache, so the server is asked about that here.
     async fn wait(&self, is_own: bool) {
-        let (span, name) = (Span::of(self.key.parts().0), Some(self.key.name()));
-        let catch_up = |horizon| writes::catch_up(&self.kind, (span, name), horizon, PATIENCE);
-        if catch_up(self.horizon).await == Visibility::InDoubt && is_own {
-            writes::settle_doubts(&self.kind, span, name).await;
-            catch_up(writes::horizon(&self.kind)).await;
+        let read = (Span::of(self.key.parts().0), Some(self.key.name()));
+        let visibility = writes::catch_up(&self.kind, read, self.horizon, PATIENCE).await;
+        if visibility == Visibility::InDoubt && is_own {
+            writes::settle_doubts(&self.kind, read, PATIENCE).await;
         }
     }
 }

@@ -27,14 +27,14 @@ pub struct BranchHealth {
     pub objects: usize,
     /// The memory that they take, with the branch's part of all else that the kind holds: indexes,
     /// compressors, a list under way, and what subscribers have yet to see. It leaves out
-    /// connections, and [`Health::decoded_bytes`].
+    /// connections, and [`Health::decoded_bytes`](crate::Health::decoded_bytes).
     pub bytes: usize,
     /// The size of its objects as JSON.
     pub json_bytes: usize,
     /// How many objects the list under way has brought so far; 0 between lists.
     pub listed: usize,
     /// How many items of its last list had no name. While there are any, lists and gets that find
-    /// nothing fail with [`Error::Unidentified`].
+    /// nothing fail with [`Error::Unidentified`](crate::Error::Unidentified).
     pub unidentified: usize,
     /// How many full lists its watch has made after the first. Branches that share a single watch
     /// show the same number.

@@ -39,7 +39,7 @@ struct FeedState {
     status: FeedStatus,
     refreshes: Vec<Refresh>,
     task: Option<AbortHandle>,
-    /// The feed is in a state that may make a read fail, and is counted among its group's doubts.
+    /// The feed is in a state that may make a read fail, and its group counts it as untrusted.
     is_untrusted: bool,
     retired: bool,
     /// The feed's objects will never change again, so there is nothing to refresh.

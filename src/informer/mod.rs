@@ -79,7 +79,7 @@ pub(crate) struct Informer {
 }
 
 impl Informer {
-    /// Makes an informer, which caches nothing until it [follows](Self::follow) a plan.
+    /// Makes an informer, which caches nothing until it [follows](follow_plan) a plan.
     pub(crate) fn new(
         context: &Arc<Context>,
         membership: Option<Arc<Membership>>,

@@ -59,7 +59,7 @@ impl<K> Object<K> {
 
     /// Whether the cached content at and under `path` is certain to be as the server sent it, and
     /// not stripped or changed. It is always `false` for an object from a [`Source`](crate::Source)
-    /// of your own.
+    /// of your own, and for a path that does not parse.
     pub fn is_intact(&self, path: impl IntoPath) -> bool {
         path.into_path().is_ok_and(|path| self.spares(&path))
     }

@@ -77,6 +77,7 @@ struct State {
     passed_over: Vec<Arc<Entry>>,
     /// A version that the subscriber needs could not be kept.
     has_lost: bool,
+    was_unmerged_first: bool,
     synced: SyncedMark,
     closed: bool,
     waker: Option<Waker>,
@@ -186,11 +187,13 @@ impl Queue {
 
     pub(crate) fn poll_notice(&self, context: &Context<'_>) -> Poll<Option<Notice>> {
         self.poll_with(context, |state| {
+            // They take turns, or one busy object's skipped versions would hold every change back.
+            state.was_unmerged_first = !state.was_unmerged_first;
+            let unmerged = state.was_unmerged_first.then(|| state.pop_unmerged());
             // `pop` itself may merge two changes into none.
-            (state
-                .pop_unmerged()
-                .or_else(|| state.pop().map(Notice::Change)))
-            .or_else(|| state.pop_unmerged())
+            (unmerged.flatten())
+                .or_else(|| state.pop().map(Notice::Change))
+                .or_else(|| state.pop_unmerged())
         })
     }
 

@@ -179,3 +179,18 @@ fn a_small_object_keeps_no_large_sibling_or_earlier_self_alive() {
 fn an_entry_fits_a_cache_line() {
     assert_eq!(size_of::<Entry>(), 64);
 }
+
+#[test]
+fn skipped_versions_hold_no_change_back() {
+    let kind = Kind::new();
+    let queue = queue::Queue::new(std::iter::empty(), 1 << 20).for_reads();
+    let entry = kind.pack(&member(0, 0, ""), false);
+    (0..10).for_each(|_| queue.pass_over(&entry));
+    queue.resync(&[entry]);
+    let context = std::task::Context::from_waker(std::task::Waker::noop());
+    let is_change = |_| {
+        let next = queue.poll_notice(&context);
+        matches!(next, std::task::Poll::Ready(Some(Notice::Change(_))))
+    };
+    assert!((0..2).any(is_change));
+}

@@ -190,12 +190,12 @@ impl Storage {
         self.version
     }
 
-    /// The oldest version that can still be listed at or watched from.
     /// The version of the latest change to the kind that is stored under this name.
     pub(super) fn version_of(&self, stored_as: &str) -> u64 {
         self.tables.get(stored_as).map_or(0, |table| table.version)
     }
 
+    /// The oldest version that can still be listed at or watched from.
     pub(super) fn oldest(&self) -> u64 {
         self.oldest
     }

@@ -30,7 +30,7 @@ pub(crate) use protobuf::Encoder;
 #[cfg(any(test, fuzzing))]
 pub(crate) use protobuf::checks as protobuf_checks;
 pub(crate) use protobuf::{Negotiation, value_if_unset};
-pub(crate) use resend::send_with_retries;
+pub(crate) use resend::{blames_request, send_with_retries};
 pub(crate) use retry::{Pacer, Retries, Trouble, persist};
 pub(crate) use shard::ShardSelector;
 pub(crate) use shared_get::SharedGets;

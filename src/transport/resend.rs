@@ -34,7 +34,7 @@ pub(crate) async fn send_with_retries(
     let attempt = || async {
         let outcome = call(client, request.clone(), limits.response_timeout).await;
         let failure = match &outcome {
-            Ok(answer) if is_bad_request(answer) => None,
+            Ok(answer) if blames_request(answer.status, &answer.body) => None,
             Ok(answer) => answer.failure(""),
             Err(failure) => Some(failure.clone()),
         };
@@ -52,7 +52,8 @@ pub(crate) async fn send_with_retries(
     outcome.unwrap_or_else(|failure| last_refusal.into_inner().ok_or(failure))
 }
 
-fn is_bad_request(answer: &Answer) -> bool {
-    let says = |words: &&str| memmem::find(&answer.body, words.as_bytes()).is_some();
-    answer.status.is_server_error() && BAD_REQUESTS.iter().any(says)
+/// Whether a server error means that the request was wrong, and so was not carried out.
+pub(crate) fn blames_request(status: http::StatusCode, body: &[u8]) -> bool {
+    let says = |words: &&str| memmem::find(body, words.as_bytes()).is_some();
+    status.is_server_error() && BAD_REQUESTS.iter().any(says)
 }

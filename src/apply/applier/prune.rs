@@ -113,8 +113,12 @@ impl Prune<'_> {
         } else {
             Span::All
         };
-        let written = writes::catch_up(informer, (span, None), writes::horizon(informer), CATCH_UP);
-        let is_behind = written.await != Visibility::Shown;
+        let horizon = writes::horizon(informer);
+        let mut visibility = writes::catch_up(informer, (span, None), horizon, CATCH_UP).await;
+        if visibility == Visibility::InDoubt {
+            visibility = writes::settle_doubts(informer, (span, None), CATCH_UP).await;
+        }
+        let is_behind = visibility != Visibility::Shown;
         let mut children = self.cached(&reader, namespace)?;
 
         let mut results = Vec::new();

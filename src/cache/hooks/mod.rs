@@ -21,7 +21,7 @@ pub(crate) use crate::{
     plan::local_field,
     read::tracking,
     store::{Delta, Entry, Extractor, Header, MetaField, Notice, Version},
-    transport::{Delays, Trouble, discover, send_with_retries},
+    transport::{Delays, Trouble, blames_request, discover, send_with_retries},
 };
 
 /// A cache that is not kept running.

@@ -257,7 +257,7 @@ impl Supervisor {
     pub(super) fn health(&self) -> Health {
         let informers = self.informers();
         let branches: Vec<_> = informers.iter().flat_map(|kind| branches(kind)).collect();
-        Health {
+        let health = Health {
             has_served: self.has_served.load(Relaxed),
             replica: self.replica_health(&branches),
             branches,
@@ -266,10 +266,12 @@ impl Supervisor {
                 .map(|informer| kind_health(informer))
                 .collect(),
             decoded_bytes: self.context.budget.used(),
-        }
+        };
+        self.has_served.fetch_or(health.is_serving(), Relaxed);
+        health
     }
 
-    /// Notes the first moment at which the cache is [serving](Health::is_serving).
+    /// Sees to it that the first moment of [serving](Health::is_serving) is noted, though nobody asks.
     async fn note_first_serving(self: Arc<Self>) {
         /// It keeps the work small while a thousand branches sync or fail in turn.
         const PAUSE: Duration = Duration::from_millis(50);
@@ -278,7 +280,7 @@ impl Supervisor {
         loop {
             let kinds = self.informers();
             if !kinds.iter().any(|kind| kind.read(is_listing)) && self.health().is_serving() {
-                return self.has_served.store(true, Relaxed);
+                return;
             }
             if kinds
                 .iter()

@@ -5,7 +5,7 @@ use crate::{
     syntax::key::Key,
 };
 
-/// The place of a kind in the [`ReadIndex`](super::index::ReadIndex).
+/// The place of a kind in the [`ReadIndex`](super::read_index::ReadIndex).
 pub(super) type KindId = usize;
 
 pub(super) struct Record {
@@ -46,7 +46,7 @@ pub(super) struct Filter<'a> {
     /// For each term: the position of its extractor in the kind, whether the value must be present
     /// or absent, and the value.
     pub(super) terms: Vec<(usize, bool, &'a str)>,
-    /// The anchors under which the index indexes this filter.
+    /// The anchors under which the index has this filter.
     pub(super) anchors: Vec<u64>,
     /// The place of its predicate in the record.
     pub(super) test: Option<usize>,

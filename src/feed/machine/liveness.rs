@@ -11,8 +11,8 @@ use crate::transport::Cooldown;
 /// coming back together.
 const WATCH_SECONDS: Range<u64> = 240..290;
 /// How long watches may be open without bringing anything before one is opened just for a bookmark.
-/// A server sends a bookmark a minute into a watch, and 2 s before its end. Watches that are closed
-/// sooner bring none, and leave a cursor that the server will forget.
+/// If the kind has changed, a server sends a bookmark a minute into a watch, and 2 s before its end.
+/// Watches that are closed sooner bring none, and leave a cursor that the server will forget.
 const STARVED: Duration = Duration::from_secs(45);
 /// The timeout of a watch that is opened just to get a bookmark.
 const BOOKMARK_SECONDS: u64 = 5;

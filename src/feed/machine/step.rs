@@ -68,7 +68,7 @@ pub(in crate::feed) enum ListForm {
 pub(in crate::feed) enum Outcome {
     /// The step is over, and has nothing to tell.
     Done,
-    TurnCame,
+    Permitted,
     Listed {
         has_version: bool,
         /// A streaming list has gone on as a watch.

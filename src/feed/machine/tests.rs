@@ -56,7 +56,7 @@ impl Rig {
             match self.machine.next(&self.demand, self.now) {
                 Step::Wait {
                     permit: Some(_), ..
-                } => drop(self.tell(Outcome::TurnCame)),
+                } => drop(self.tell(Outcome::Permitted)),
                 Step::BackOff(wait) => self.now += wait,
                 step => return step,
             }
@@ -336,7 +336,7 @@ fn from_any_state_it_never_spins_and_heals() {
                         None if permit.is_some()
                             && (until.is_none() || !is_stormy || rng.bool()) =>
                         {
-                            Outcome::TurnCame
+                            Outcome::Permitted
                         }
                         None if rig.machine.is_watching() && round % 2 == 0 => Outcome::Heard {
                             watch: 0,

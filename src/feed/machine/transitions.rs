@@ -25,7 +25,7 @@ impl Machine {
         let mut notice = None;
         match event {
             Outcome::Done => self.finish(now),
-            Outcome::TurnCame => self.permit = ListQueue::Held,
+            Outcome::Permitted => self.permit = ListQueue::Held,
             Outcome::Listed {
                 has_version,
                 is_watching,

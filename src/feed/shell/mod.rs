@@ -41,7 +41,7 @@ struct Shell<D> {
     exclusions_version: u64,
     permit: Option<ListPermit>,
     /// Kept from one wait to the next, so that an event does not cost the feed its place in line.
-    awaited_turn: Option<BoxFuture<'static, ListPermit>>,
+    awaited_permit: Option<BoxFuture<'static, ListPermit>>,
     timer: Pin<Box<Sleep>>,
     pace: Pace,
 }
@@ -60,7 +60,7 @@ pub(super) async fn run<D: Destination>(feed: Arc<Feed>, destination: Arc<D>, cl
         refreshed: Vec::new(),
         exclusions_version: 0,
         permit: None,
-        awaited_turn: None,
+        awaited_permit: None,
         timer: Box::pin(sleep_until(now)),
         pace: Pace::default(),
     };
@@ -116,7 +116,7 @@ impl<D: Destination> Shell<D> {
                 ..
             }
         ) {
-            self.awaited_turn = None;
+            self.awaited_permit = None;
         }
         step
     }
@@ -178,8 +178,8 @@ impl<D: Destination> Shell<D> {
         until: Option<Instant>,
         permit: Option<PermitFor>,
     ) -> Result<Outcome, Failure> {
-        if let Some(purpose) = permit.filter(|_| self.awaited_turn.is_none()) {
-            self.awaited_turn = Some(
+        if let Some(purpose) = permit.filter(|_| self.awaited_permit.is_none()) {
+            self.awaited_permit = Some(
                 self.feed
                     .group
                     .list_permit(purpose == PermitFor::Retry)
@@ -193,9 +193,9 @@ impl<D: Destination> Shell<D> {
         let (watch, line) = tokio::select! {
             biased;
             () = self.feed.wake.notified() => return Ok(Outcome::Done),
-            Some(permit) = OptionFuture::from(self.awaited_turn.as_mut()) => {
-                (self.permit, self.awaited_turn) = (Some(permit), None);
-                return Ok(Outcome::TurnCame);
+            Some(permit) = OptionFuture::from(self.awaited_permit.as_mut()) => {
+                (self.permit, self.awaited_permit) = (Some(permit), None);
+                return Ok(Outcome::Permitted);
             }
             line = self.watches.next() => line,
             () = &mut self.timer, if until.is_some() => return Ok(Outcome::Done),

@@ -116,7 +116,6 @@ impl Answer {
                 informer.read(|state| state.availability(Span::of(key.parts().0))),
                 header,
             ) {
-                (Availability::TooStale, _) => Some(Status::UNKNOWN),
                 (availability, _) if availability > Availability::Unsynced => None,
                 (_, Some(header)) => Some(Status::Expected(expect::unjudged(&header))),
                 (_, None) => Some(Status::UNKNOWN),

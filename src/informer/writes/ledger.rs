@@ -67,6 +67,8 @@ pub(crate) enum Status {
     /// The server may have something that the table lacks, and there is no telling what.
     InDoubt {
         was_asked: bool,
+        /// A read has found nothing, and that did not settle it. Nor would another.
+        was_missed: bool,
         /// The write may have deleted an object that the watch has yet to bring. A read that finds
         /// nothing names no version to wait for, and so does not settle this.
         may_have_landed: bool,
@@ -77,11 +79,13 @@ impl Status {
     /// Nobody knows what the write did.
     pub(crate) const UNKNOWN: Self = Self::InDoubt {
         was_asked: false,
+        was_missed: false,
         may_have_landed: true,
     };
     /// The answer shows that the table may be behind, as a conflict does.
     pub(crate) const OUTDATED: Self = Self::InDoubt {
         was_asked: false,
+        was_missed: false,
         may_have_landed: false,
     };
 
@@ -124,9 +128,10 @@ pub(crate) enum Visibility {
 
 /// Later notes have larger numbers.
 pub(crate) type NoteId = u64;
-/// The id of a note which says that a read has found the object gone. It is lower than any other,
-/// so that reads which are already waiting heed it too.
+/// The ids of the notes which say that a read has found the object gone, or has found an object that
+/// was in doubt. They are lower than any other, so that reads which are already waiting heed them too.
 const FOUND_GONE: NoteId = 0;
+const FOUND: NoteId = 1;
 
 /// Notes are ordered by namespace, then by subject, then by id.
 type NoteKey = (Box<str>, Subject, NoteId);
@@ -202,13 +207,13 @@ fn check(
 
 impl Ledger {
     fn new_id(&mut self) -> NoteId {
-        self.last_id += 1;
+        self.last_id = self.horizon();
         self.last_id
     }
 
     /// An id that is higher than that of every note so far.
     pub(super) fn horizon(&self) -> NoteId {
-        self.last_id + 1
+        self.last_id.max(FOUND) + 1
     }
 
     pub(super) fn bytes(&self) -> usize {
@@ -342,21 +347,27 @@ impl Ledger {
     }
 
     /// The objects in doubt that concern a read which is about to be sent to the server, and whether
-    /// there are doubts about objects with no known name too.
+    /// there are doubts that no GET would settle.
     pub(super) fn ask(&mut self, span: Span<'_>, name: Option<&str>) -> (Vec<Key>, bool) {
-        let (mut named, mut has_unnamed) = (Vec::new(), false);
+        let (mut named, mut is_beyond_gets) = (Vec::new(), false);
         for range in concerning(span, name) {
             for ((namespace, subject, _), (status, _)) in self.notes.range_mut(range) {
-                if let Status::InDoubt { was_asked, .. } = status {
+                if let Status::InDoubt {
+                    was_asked,
+                    was_missed,
+                    ..
+                } = status
+                {
                     *was_asked = true;
+                    is_beyond_gets |= *was_missed;
                     match subject {
                         Subject::Named(name) => named.push(Key::new(namespace, name)),
-                        Subject::Any | Subject::Unnamed => has_unnamed = true,
+                        Subject::Any | Subject::Unnamed => is_beyond_gets = true,
                     }
                 }
             }
         }
-        (named, has_unnamed)
+        (named, is_beyond_gets)
     }
 
     /// Takes what a read that began at `horizon` has found of an object, in the place of the older
@@ -374,7 +385,7 @@ impl Ledger {
         let settled = self
             .notes
             .extract_if(notes_on(namespace, &subject), is_settled);
-        let settled = settled.last().map(|(key, _)| key.2);
+        let settled = settled.last().map(|_| FOUND);
         if let Some(status) = status {
             let id = settled.unwrap_or_else(|| self.new_id());
             self.insert((namespace.into(), subject, id), status, now);
@@ -391,8 +402,16 @@ impl Ledger {
         now: Instant,
     ) {
         let (namespace, subject) = (key.parts().0, Subject::Named(key.name().into()));
-        let is_settled = |key: &NoteKey, (status, _): &mut (Status, _)| {
-            key.2 < horizon && status.is_doubt() && !status.may_have_landed()
+        let is_settled = |key: &NoteKey, (status, _): &mut (Status, _)| match status {
+            Status::InDoubt {
+                was_missed,
+                may_have_landed,
+                ..
+            } if key.2 < horizon => {
+                *was_missed = true;
+                !*may_have_landed
+            }
+            _ => false,
         };
         (self
             .notes

@@ -1,19 +1,22 @@
 //! Lets a read from the server settle doubts, and keeps later reads from going back behind it.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use futures::future::join_all;
 use tokio::time::Instant;
 
-use super::{answer, ledger::NoteId};
+use super::{
+    answer,
+    ledger::{NoteId, Visibility},
+    wait::catch_up,
+};
 use crate::{
     informer::Informer,
     store::Header,
     syntax::key::{Key, Span},
 };
 
-/// With more objects in doubt than this, a list is cheaper than a GET of each.
+/// How many doubts one read settles by GETs. It leaves the others to the reads after it.
 const MOST_GETS: usize = 8;
 
 /// A get or a list that is about to be sent.
@@ -23,12 +26,12 @@ pub(crate) struct ServerRead {
     /// The objects that it is to tell about, each with the uid that the table has. One that is held
     /// before the request, and missing from the answer, has been deleted.
     asked: HashMap<Key, Option<u64>>,
-    has_unnamed_doubts: bool,
+    is_beyond_gets: bool,
 }
 
 impl ServerRead {
     pub(crate) fn begin(informer: &Arc<Informer>, span: Span<'_>, name: Option<&str>) -> Self {
-        let (horizon, (doubts, has_unnamed_doubts)) = {
+        let (horizon, (doubts, is_beyond_gets)) = {
             let mut ledger = informer.writes.0.lock();
             (ledger.horizon(), ledger.ask(span, name))
         };
@@ -40,7 +43,7 @@ impl ServerRead {
             informer: informer.clone(),
             horizon,
             asked: asked.map(|(uid, key)| (key, uid)).collect(),
-            has_unnamed_doubts,
+            is_beyond_gets,
         }
     }
 
@@ -64,19 +67,26 @@ impl ServerRead {
     }
 }
 
-/// Sends a GET for each object in doubt that concerns a read, if they are few and that can settle
-/// all its doubts.
-pub(crate) async fn settle_doubts(informer: &Arc<Informer>, span: Span<'_>, name: Option<&str>) {
+/// Sends a GET for each of a few objects in doubt that concern a read, and waits as [`catch_up`] does
+/// for what those have found.
+pub(crate) async fn settle_doubts(
+    informer: &Arc<Informer>,
+    (span, name): (Span<'_>, Option<&str>),
+    patience: Duration,
+) -> Visibility {
     let read = ServerRead::begin(informer, span, name);
-    if read.asked.len() > MOST_GETS || read.has_unnamed_doubts && name.is_none() {
-        return;
+    if read.is_beyond_gets && name.is_none() {
+        return Visibility::InDoubt;
     }
-    let get = async |key: Key| {
+    for key in read.asked.into_keys().take(MOST_GETS) {
         let read = ServerRead::begin(informer, Span::of(key.parts().0), Some(key.name()));
         match informer.get_from_server(&key).await {
             Ok(found) => read.finish(found.as_slice(), true).await,
-            Err(error) => tracing::debug!(%error, "cannot tell whether a write has landed"),
+            Err(error) => {
+                tracing::debug!(%error, "cannot tell whether a write has landed");
+                break;
+            }
         }
-    };
-    join_all(Vec::from_iter(read.asked.into_keys().map(get))).await;
+    }
+    catch_up(informer, (span, name), super::horizon(informer), patience).await
 }

@@ -13,10 +13,17 @@ use crate::{
     informer::{Availability, Informer},
     store::uid_hash,
     syntax::key::{Key, Span},
+    transport::Delays,
+};
+
+/// When to ask again about a write that may make no event, if the server has not told.
+const ASKS: Delays = Delays {
+    first: Duration::from_millis(250),
+    longest: Duration::from_secs(4),
 };
 
 /// What a look has found, or else the object to wait for, and until when at most.
-type Look<T> = Result<T, (Key, Option<Instant>)>;
+type Look<T> = Result<T, (Key, Instant)>;
 
 async fn until<T>(informer: &Informer, mut look: impl FnMut() -> Look<T>) -> T {
     let mut subscribed = None;
@@ -26,13 +33,9 @@ async fn until<T>(informer: &Informer, mut look: impl FnMut() -> Look<T>) -> T {
             Err(awaited) => awaited,
         };
         // A wait begins only after a look that came after its subscription, or it could miss a change.
-        match (
-            subscribed.take().filter(|(known, _)| *known == key),
-            deadline,
-        ) {
-            (Some((_, woken)), Some(deadline)) => drop(timeout_at(deadline, woken).await),
-            (Some((_, woken)), None) => woken.await,
-            (None, _) => subscribed = Some((key.clone(), informer.feeds.wakeups.next(key.parts()))),
+        match subscribed.take().filter(|(known, _)| *known == key) {
+            Some((_, woken)) => drop(timeout_at(deadline, woken).await),
+            None => subscribed = Some((key.clone(), informer.feeds.wakeups.next(key.parts()))),
         }
     }
 }
@@ -55,7 +58,7 @@ pub(crate) async fn catch_up(
                 true => Ok(Visibility::Late),
                 false => Err((
                     Key::new(&unshown.namespace, unshown.subject.name()),
-                    Some(deadline),
+                    deadline,
                 )),
             }
         })
@@ -68,8 +71,8 @@ pub(crate) async fn catch_up(
 pub(crate) async fn wait_for(informer: &Arc<Informer>, key: &Key, answer: Answer) -> Result<()> {
     let span = Span::of(key.parts().0);
     let is_unsynced = || informer.read(|state| state.availability(span)) == Availability::Unsynced;
-    let again = || (key.clone(), None);
-    // It goes round if a rule takes over that may not select the object.
+    let (again, mut failures) = (|| (key.clone(), Instant::now() + NOTE_LIFE), 0_u8);
+    // It goes round if a rule takes over that may not select the object, or the server has not told.
     loop {
         until(
             informer,
@@ -82,20 +85,25 @@ pub(crate) async fn wait_for(informer: &Arc<Informer>, key: &Key, answer: Answer
         };
         let cannot_tell =
             |expected: &Expected| informer.shows(key.parts(), expected) == Shown::CannotTell;
-        let mut is_left_to_watch = false;
+        let mut ask_at = Instant::now();
         if expected.as_ref().is_some_and(cannot_tell) {
             match ask_server(informer, key, &answer).await {
                 Some(found) => expected = found.expected(informer, key).await?,
-                None => is_left_to_watch = true,
+                None => {
+                    failures = failures.saturating_add(1);
+                    ask_at = Instant::now() + ASKS.after(failures, fastrand::f64());
+                }
             }
         }
         let Some(expected) = expected else {
             return Ok(());
         };
-        let (subject, status) = (
-            Subject::Named(key.name().into()),
-            Status::Expected(expected.clone()),
-        );
+        let subject = Subject::Named(key.name().into());
+        let status = Status::Expected(match answer {
+            // Other reads are right as soon as they show the object terminating.
+            Answer::Deleted(uid) => Expected::Leaving(None, uid),
+            _ => expected.clone(),
+        });
         let id = super::begin(informer, key.parts().0, &subject);
         super::conclude(
             informer,
@@ -108,8 +116,9 @@ pub(crate) async fn wait_for(informer: &Arc<Informer>, key: &Key, answer: Answer
                 Err(error) => Ok(Err(error)),
                 Ok(()) => match informer.shows(key.parts(), &expected) {
                     Shown::Yes => Ok(Ok(true)),
-                    Shown::CannotTell if !is_left_to_watch => Ok(Ok(false)),
-                    Shown::CannotTell | Shown::NotYet => Err(again()),
+                    Shown::CannotTell if ask_at <= Instant::now() => Ok(Ok(false)),
+                    Shown::CannotTell => Err((key.clone(), ask_at)),
+                    Shown::NotYet => Err(again()),
                 },
             }
         });

@@ -181,3 +181,19 @@ async fn it_has_served_whether_or_not_anyone_asked() {
     pass(1).await;
     assert_eq!(ready_and_serving(&cache), (false, true));
 }
+
+#[tokio::test(start_paused = true)]
+async fn it_goes_on_serving_when_a_tenant_is_added_at_once() {
+    let (server, cache) = start(|server| {
+        (0..20).for_each(|number| add_tenant(server, &format!("n{number}")));
+        let soon = Fault::delay(Duration::from_millis(30));
+        server.intercept_next(1, soon, |request| request.namespace() == "a");
+    })
+    .await;
+    cache.ready().await.unwrap();
+    assert_eq!(ready_and_serving(&cache), (true, true));
+    delay(&server, "c");
+    add_tenant(&server, "c");
+    pass(1).await;
+    assert_eq!(ready_and_serving(&cache), (false, true));
+}

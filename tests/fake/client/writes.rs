@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use futures::StreamExt;
-use k8s_openapi::api::core::v1::ConfigMap;
+use k8s_openapi::api::{autoscaling::v1::Scale, core::v1::ConfigMap};
 use kube::{
     Api,
     api::{DeleteParams, ListParams, Patch, PatchParams},
@@ -19,8 +19,9 @@ use serde_json::json;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{Rig, some};
+use crate::rig::{put, server_with};
 use crate::support::{
-    caches::config,
+    caches::{builder, config},
     eventually,
     objects::{config_map, value_of},
 };
@@ -373,4 +374,100 @@ async fn an_event_wakes_only_those_who_wait_for_its_object() {
     rig.server.pause_watches(false);
     assert!(waits.join_all().await.iter().all(Result::is_ok));
     assert!(*polls.lock() <= 2 * WRITES, "{polls:?}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_burst_of_conflicts_costs_a_get_each_and_then_lists_are_answered() {
+    let rig = Rig::whole().await;
+    (rig.server).intercept(|request| (request.verb() == "patch").then(|| Fault::status(409)));
+    for number in 0..20 {
+        rig.set(&number.to_string(), "1").await.unwrap_err();
+    }
+    rig.server.take_requests();
+    let selective = ListParams::default().labels("app=x");
+    for _ in 0..3 {
+        rig.api.list(&selective).await.unwrap();
+    }
+    let requests = rig.server.take_requests();
+    assert_eq!(requests.iter().filter(|r| r.verb() == "get").count(), 20);
+    assert_eq!(rig.list("app=x").await.1, None);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_conflict_costs_prunes_one_get() {
+    let rig = Rig::whole().await;
+    let owner = rig.api.get("one").await.unwrap();
+    (rig.server).intercept_next(1, Fault::status(409), |r| r.verb() == "patch");
+    rig.set("two", "1").await.unwrap_err();
+    rig.server.take_requests();
+    let applier = Applier::new::<ConfigMap>(&rig.cache, "test");
+    for _ in 0..3 {
+        assert!(applier.prune(&owner, &[]).await.unwrap().is_empty());
+    }
+    assert!(rig.server.requests().iter().map(|r| r.verb()).eq(["get"]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_wait_for_an_object_that_lingers_holds_up_no_read() {
+    let rig = Rig::whole().await;
+    let mut held = config_map("a/held", "", "0");
+    held.metadata.finalizers = Some(vec!["example.com/hold".into()]);
+    let uid = rig.server.put(&held).metadata.uid.unwrap();
+    rig.api.delete("held", &Default::default()).await.unwrap();
+    let waited = rig.reader.wait_until_gone("a", "held", &uid, LAG).await;
+    assert!(matches!(waited, Err(kube_cache::Error::Timeout { .. })));
+    rig.server.take_requests();
+    assert_eq!(rig.list("").await, ("held one two".into(), None));
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_wait_for_a_scale_ends_though_gets_fail() {
+    for (code, gets) in [(500, 1), (403, usize::MAX)] {
+        let server = server_with(&["a/unselected"]);
+        let rig = Rig::idle(server, builder("kinds: {configmaps: {labels: app}}")).await;
+        (rig.server).intercept_next(gets, Fault::status(code), |r| r.verb() == "get");
+        let scale = Scale {
+            metadata: put(&rig.server, "a/unselected", "", "1").metadata,
+            ..Scale::default()
+        };
+        let (waited, ()) = tokio::join!(rig.reader.wait_for_write(&scale, LAG * 50), async {
+            // Without the right to get, an event shows that the watch is past the write.
+            sleep(LAG * 10).await;
+            if code == 403 {
+                put(&rig.server, "a/other", "app=x", "0");
+            }
+        });
+        waited.unwrap();
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_apply_of_a_misspelt_field_leaves_no_doubt() {
+    let rig = Rig::whole().await;
+    let misspelt = json!({"apiVersion": "v1", "kind": "ConfigMap", "dta": {},
+        "metadata": {"namespace": "a", "name": "new"}});
+    let applier = Applier::new::<ConfigMap>(&rig.cache, "test");
+    assert_eq!(
+        applier.apply(&misspelt).await.unwrap_err().code(),
+        Some(500)
+    );
+    let (params, patch) = (PatchParams::apply("test"), Patch::Apply(&misspelt));
+    let refused = rig.api.patch("new", &params, &patch).await;
+    assert!(matches!(refused, Err(kube::Error::Api(status)) if status.code == 500));
+    rig.server.take_requests();
+    assert_eq!(rig.list("app=x").await.1, None);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_get_that_cannot_settle_a_doubt_is_sent_once() {
+    let rig = Rig::whole().await;
+    (rig.server).intercept_next(1, Fault::hang(), |r| r.verb() == "patch");
+    timeout(LAG, rig.set("missing", "1")).await.unwrap_err();
+    rig.server.take_requests();
+    let selective = ListParams::default().labels("app=x");
+    for _ in 0..3 {
+        rig.api.list(&selective).await.unwrap();
+    }
+    let requests = rig.server.take_requests();
+    assert_eq!(requests.iter().filter(|r| r.verb() == "get").count(), 1);
 }

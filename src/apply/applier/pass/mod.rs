@@ -210,7 +210,8 @@ impl<'a> Pass<'a> {
     /// reader that was not shown that part.
     fn wiped(&self, live: &Value) -> Option<String> {
         let desired = self.intent.as_read()?;
-        let reader = self.applier.objects.reader(&self.name)?;
+        let endpoint = &self.applier.objects.endpoint;
+        let reader = endpoint.cache.dynamic(&endpoint.resource).ok()?;
         let (text, is_status) = (desired.to_string(), self.intent.part == Part::Status);
         let parts: &[&[&str]] = if is_status { &[&["status"]] } else { &[&[]] };
         let namespace = self.name.key.parts().0;
