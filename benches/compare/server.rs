@@ -25,8 +25,9 @@ impl Server {
         let port = config.cluster_url.port_u16().context("no port")?;
         let (api_server, flags) = process_with(&format!("--secure-port={port}"))?;
         let mut flags = flags.iter();
-        let etcd_url = flags.find_map(|flag| flag.strip_prefix("--etcd-servers="));
-        let etcd_flag = format!("--listen-client-urls={}", etcd_url.context("no etcd")?);
+        let certs = flags.find_map(|flag| flag.strip_prefix("--cert-dir="));
+        let etcd_data = Path::new(certs.context("no folder")?).with_file_name("etcd");
+        let etcd_flag = format!("--data-dir={}", etcd_data.display());
         Ok(Self {
             client: config.try_into()?,
             processes: [api_server, process_with(&etcd_flag)?.0],
