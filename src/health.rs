@@ -99,6 +99,8 @@ pub struct ReplicaHealth {
     pub namespaces: Option<usize>,
     /// Why its requests for Leases fail, if they do.
     pub failure: Option<Failure>,
+    /// Whether it could take the work on, as far as its Lease goes.
+    pub(crate) is_ready: bool,
 }
 
 /// What a replica does.
@@ -142,10 +144,15 @@ impl Health {
 
     /// The answer for a readiness probe: whether every branch can be read, or waits for an
     /// optional kind. A stale branch can be read, unless it is past
-    /// [`Limits::staleness`](crate::Limits::staleness). It is `false` once the cache's runtime has shut down.
+    /// [`Limits::staleness`](crate::Limits::staleness). It is `false` once the cache's runtime has shut down,
+    /// and for a replica that may not use its Lease.
     #[doc(alias = "readyz")]
     pub fn is_ready(&self) -> bool {
-        !self.branches.iter().any(BranchHealth::is_unready)
+        self.may_use_lease() && !self.branches.iter().any(BranchHealth::is_unready)
+    }
+
+    fn may_use_lease(&self) -> bool {
+        self.replica.as_ref().is_none_or(|replica| replica.is_ready)
     }
 
     /// The answer for the readiness probe of a controller with many tenants, where one namespace
@@ -174,7 +181,8 @@ impl Health {
             |branch: &BranchHealth| branch.is_unready() && branch.state != State::Syncing;
         let mut kinds = self.branches.chunk_by(|a, b| a.kind == b.kind);
         let mut unready = self.branches.iter().filter(|branch| branch.is_unready());
-        unready.all(is_excused)
+        self.may_use_lease()
+            && unready.all(is_excused)
             && (self.has_served || !kinds.any(|kind| kind.iter().all(is_broken)))
     }
 }

@@ -20,7 +20,7 @@ use crate::{
     Cache, Lookup, Object, Reader,
     cache::hooks::{
         Write,
-        tracking::untracked,
+        tracking::{Read, Until, track, untracked},
         writes::{self, Operation, ServerRead, Subject, Visibility},
     },
     syntax::key::Span,
@@ -88,6 +88,23 @@ impl Objects {
         }
     }
 
+    /// Makes an object a read of the reconcile that this task belongs to. Call it before the look.
+    pub(super) fn track(&self, name: &Name) {
+        if let Some(reader) = self.reader(name) {
+            let (namespace, name) = name.key.parts();
+            track(|tracker| tracker.read(reader.informer(), namespace, Read::Get(name)));
+        }
+    }
+
+    /// Call it after the look. No event need tell of a change of an object that is not cached.
+    pub(super) fn track_if_unwatched(&self, name: &Name) {
+        track(|tracker| {
+            if !self.is_cached(name) {
+                tracker.unwatched();
+            }
+        });
+    }
+
     pub(super) fn is_cached(&self, name: &Name) -> bool {
         (self.reader(name))
             .is_some_and(|reader| reader.informer().held_uid(name.key.parts()).is_some())
@@ -103,6 +120,9 @@ impl Objects {
         name: &Name,
         part: Part,
     ) -> Result<Option<Value>, Error> {
+        if let Some(reader) = self.reader(name) {
+            track(|tracker| tracker.wait(reader.informer(), name.key.parts().0, Until::Listed));
+        }
         let get = async {
             match self.endpoint.get(name, false).await {
                 Err(error) if error.code() == Some(403) => {
@@ -132,11 +152,11 @@ impl Objects {
     }
 
     /// Runs `write` so that the cache is not trusted until it shows the result, even if the caller
-    /// gives up halfway. `in_doubt` is the flag that `write` was made with.
+    /// gives up halfway. `body` and `in_doubt` are what `write` was made with; a delete has no body.
     pub(super) async fn write(
         &self,
         name: &Name,
-        operation: Operation,
+        body: Option<&Value>,
         write: impl Future<Output = Result<(bool, Value), Error>>,
         in_doubt: &AtomicBool,
     ) -> Result<(bool, Value), Error> {
@@ -145,10 +165,14 @@ impl Objects {
         } = &self.endpoint;
         let kind = (&*resource.group, &*resource.plural);
         let target = (name.key.parts().0, Subject::Named(name.key.name().into()));
+        let operation = body.map_or(Operation::Delete, |_| Operation::Change);
         let noted = Write::begin(cache, kind, target, operation, name.origin);
         let result = write.await;
         match &result {
-            Ok((_, written)) => noted.accepted(written.to_string().into()).await,
+            Ok((has_created, written)) => {
+                let request = || body.map(Value::to_string).unwrap_or_default().into();
+                (noted.accepted(request, written.to_string().into(), *has_created)).await
+            }
             Err(Error::Refused { status, .. }) if !in_doubt.load(Relaxed) => {
                 // A server error that leaves no doubt has blamed the request.
                 noted.refused(if status.code < 500 { status.code } else { 400 })
@@ -164,7 +188,7 @@ impl Objects {
     pub(super) async fn delete(&self, name: &Name, metadata: &Value) -> Result<bool, Error> {
         let in_doubt = AtomicBool::new(false);
         let delete = self.endpoint.delete(name, metadata, &in_doubt);
-        match self.write(name, Operation::Delete, delete, &in_doubt).await {
+        match self.write(name, None, delete, &in_doubt).await {
             Err(error) if error.code() == Some(404) => Ok(in_doubt.load(Relaxed)),
             result => result.map(|_| true),
         }

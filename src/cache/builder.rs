@@ -359,6 +359,8 @@ impl Builder {
         let cache = Cache(Arc::new(Running(Supervisor::new(
             context, membership, planner,
         ))));
+        let owner = Arc::downgrade(&cache.0);
+        cache.supervisor().context.owner.get_or_init(|| owner);
         for (kind, index) in self.indexes {
             cache.supervisor().informer(&kind)?.add_index(&index.0);
         }

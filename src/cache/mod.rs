@@ -23,7 +23,7 @@ pub use self::builder::Builder;
 pub(crate) use self::supervisor::Supervisor;
 use crate::{
     config::{Config, Kind, Rule},
-    error::Result,
+    error::{Error, Result},
     health::Health,
     informer::{Availability, InformerState, ready, refresh},
     plan::Plan,
@@ -34,7 +34,7 @@ use crate::{
 /// A running cache, which lists and watches the kinds that it was given.
 ///
 /// Clones are cheap and share it. When the last one is dropped, every task and connection ends, and
-/// reads fail with [`Error::Closed`](crate::Error::Closed).
+/// reads fail with [`Error::Closed`].
 ///
 /// ```
 /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
@@ -99,7 +99,7 @@ impl Cache {
     ///
     /// # Errors
     ///
-    /// [`Error::KindNotCached`](crate::Error::KindNotCached) if the config lacks the kind, or has
+    /// [`Error::KindNotCached`] if the config lacks the kind, or has
     /// another version of it. [`reader_or_add`](Self::reader_or_add) adds a missing kind instead.
     #[doc(alias("store", "GetCache"))]
     pub fn reader<K>(&self) -> Result<Reader<K>>
@@ -128,7 +128,7 @@ impl Cache {
     ///
     /// # Errors
     ///
-    /// [`Error::KindNotCached`](crate::Error::KindNotCached) if the config lacks the kind.
+    /// [`Error::KindNotCached`] if the config lacks the kind.
     pub fn dynamic(&self, kind: impl Into<KindName>) -> Result<Reader<DynamicObject>> {
         Ok(Reader::new(
             self.supervisor().informer(&kind.into())?,
@@ -154,14 +154,24 @@ impl Cache {
     ///
     /// # Errors
     ///
-    /// If some branches keep failing, it returns [`Error::NotSynced`](crate::Error::NotSynced)
+    /// If some branches keep failing, it returns [`Error::NotSynced`]
     /// within seconds, with each branch and its cause. A server that asks for patience, with a 429
     /// or a `Retry-After`, is given a minute. You may carry on after the error: the other branches
     /// can be read, and the failing ones keep trying.
+    ///
+    /// A replica that may not use its Lease gives [`Error::Request`].
     #[doc(alias("WaitForCacheSync", "wait_until_ready"))]
     pub async fn ready(&self) -> Result<()> {
         let supervisor = self.supervisor();
-        ready(&supervisor.context, || Ok(supervisor.informers())).await
+        ready(&supervisor.context, || Ok(supervisor.informers())).await?;
+        let Some(membership) = &supervisor.membership else {
+            return Ok(());
+        };
+        let usable = membership.ready(supervisor.context.health_changed.subscribe());
+        usable.await.map_err(|failure| Error::Request {
+            action: "use the Lease".to_owned(),
+            failure,
+        })
     }
 
     /// Reports the state and size of every branch. It sends no request, so a probe may call it
@@ -200,7 +210,7 @@ impl Cache {
     ///
     /// # Errors
     ///
-    /// [`Error::Request`](crate::Error::Request) if a list fails, as for [`Reader::refresh`].
+    /// [`Error::Request`] if a list fails, as for [`Reader::refresh`].
     pub async fn refresh(&self) -> Result<()> {
         let informers = self.supervisor().informers();
         let installed = (informers.iter()).filter(|kind| {
@@ -233,9 +243,9 @@ impl Cache {
     ///
     /// # Errors
     ///
-    /// [`Error::Config`](crate::Error::Config) if the config has mistakes,
-    /// [`Error::Request`](crate::Error::Request) if the server cannot be asked for a new kind, and
-    /// [`Error::NotSynced`](crate::Error::NotSynced) if Namespaces are needed and cannot be listed.
+    /// [`Error::Config`] if the config has mistakes,
+    /// [`Error::Request`] if the server cannot be asked for a new kind, and
+    /// [`Error::NotSynced`] if Namespaces are needed and cannot be listed.
     /// The cache then keeps its old config.
     pub async fn reconfigure(&self, config: Config) -> Result<()> {
         self.supervisor().change(|_| Some(config)).await.map(drop)
@@ -258,7 +268,7 @@ impl Cache {
     ///
     /// # Errors
     ///
-    /// [`Error::Config`](crate::Error::Config) if the name or the rule has a mistake. Nothing has
+    /// [`Error::Config`] if the name or the rule has a mistake. Nothing has
     /// changed then.
     pub async fn add_namespace(&self, name: &str, rule: Rule) -> Result<()> {
         self.supervisor()
@@ -292,8 +302,8 @@ impl Cache {
     ///
     /// # Errors
     ///
-    /// [`Error::Config`](crate::Error::Config) if the kind's rules have a mistake, or the server
-    /// lacks the kind and it is not optional. [`Error::Request`](crate::Error::Request) if the
+    /// [`Error::Config`] if the kind's rules have a mistake, or the server
+    /// lacks the kind and it is not optional. [`Error::Request`] if the
     /// server cannot be asked.
     #[doc(alias = "GetInformer")]
     pub async fn add_kind<K>(&self, kind: Kind<K>) -> Result<bool>
@@ -309,7 +319,7 @@ impl Cache {
     }
 
     /// Stops caching a kind, and returns `false` if it was not cached. Its readers fail with
-    /// [`Error::KindNotCached`](crate::Error::KindNotCached) until it is added again.
+    /// [`Error::KindNotCached`] until it is added again.
     ///
     /// # Errors
     ///

@@ -1,6 +1,6 @@
 //! Sends a write to the server, and makes later reads wait until the cache shows it.
 
-use http::{Method, Request};
+use http::{Method, Request, StatusCode};
 use kube::client::Body;
 
 use super::{Answer, Reason, Service, buffer, request::Address};
@@ -61,7 +61,8 @@ impl Service {
             });
             return Ok(response);
         }
-        write.accepted(body).await;
+        let has_created = response.status() == StatusCode::CREATED;
+        write.accepted(|| sent.clone(), body, has_created).await;
         self.note_read_whole(address, response, Handout::Written)
             .await
     }

@@ -9,7 +9,7 @@ use std::time::Duration;
 /// ```
 /// # use std::time::Duration;
 /// # use kube_cache::{Cache, Limits};
-/// let limits = Limits::new().memory(256 << 20).staleness(Duration::from_secs(300));
+/// let limits = Limits::new().memory(256 << 20).staleness(Duration::from_secs(60));
 /// let builder = Cache::builder().limits(limits);
 /// ```
 #[derive(Debug, Clone)]
@@ -24,7 +24,7 @@ pub struct Limits {
     pub(crate) protobuf: bool,
     pub(crate) object_size: usize,
     pub(crate) memory: Option<usize>,
-    pub(crate) staleness: Option<Duration>,
+    pub(crate) staleness: Duration,
 }
 
 impl Default for Limits {
@@ -39,7 +39,7 @@ impl Default for Limits {
             protobuf: true,
             object_size: 16 << 20,
             memory: None,
-            staleness: None,
+            staleness: Duration::from_secs(5 * 60),
         }
     }
 }
@@ -128,9 +128,9 @@ impl Limits {
     }
 
     /// How long a branch may be stale before reads of it fail with
-    /// [`Error::TooStale`](crate::Error::TooStale). Default: no limit.
+    /// [`Error::TooStale`](crate::Error::TooStale). `Duration::MAX` is no limit. Default: five minutes.
     pub fn staleness(mut self, limit: Duration) -> Self {
-        self.staleness = Some(limit);
+        self.staleness = limit;
         self
     }
 }

@@ -63,6 +63,11 @@ impl Share {
         !self.members.is_empty()
     }
 
+    /// Whether it is certain to hold no name that `other` lacks.
+    pub(crate) fn is_within(&self, other: &Self) -> bool {
+        !self.is_member() || other.is_whole() && self.members.is_superset(&other.members)
+    }
+
     /// Whether it holds every name that falls to it.
     pub(crate) fn is_whole(&self) -> bool {
         self.is_member() && self.rivals.is_empty()

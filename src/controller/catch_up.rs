@@ -1,4 +1,5 @@
-//! Holds an object's next reconcile back until the cache shows what its last one wrote.
+//! Holds an object's next reconcile back until the cache shows the writes to the object, and what its
+//! last reconcile wrote.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -8,18 +9,17 @@ use std::{
 };
 
 use futures::{StreamExt, future::BoxFuture, stream::FuturesUnordered};
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout_at};
 
-use super::tracking::Written;
 use crate::{
     cache::hooks::{
-        Informer,
-        writes::{self, NoteId, Visibility},
+        Informer, refresh,
+        writes::{self, NOTE_LIFE, NoteId, Visibility},
     },
     syntax::key::{Key, Span},
 };
 
-/// A watch that is this far behind must not stop the controller.
+/// A watch of another kind that is this far behind must not stop the controller.
 const PATIENCE: Duration = Duration::from_secs(10);
 const FEW: usize = 16;
 
@@ -32,7 +32,6 @@ pub(super) struct CatchUp {
     waits: FuturesUnordered<BoxFuture<'static, Key>>,
 }
 
-/// An object that a reconcile wrote.
 struct WrittenObject {
     kind: Arc<Informer>,
     key: Key,
@@ -41,24 +40,43 @@ struct WrittenObject {
 }
 
 impl WrittenObject {
+    fn unless_shown(kind: &Arc<Informer>, key: &Key) -> Option<Self> {
+        let (kind, key, horizon) = (kind.clone(), key.clone(), writes::horizon(kind));
+        Some(Self { kind, key, horizon }).filter(|write| !write.is_shown())
+    }
+
     fn is_shown(&self) -> bool {
         writes::visibility(&self.kind, &self.key, self.horizon) == Visibility::Shown
     }
 
-    /// A doubt about another object is left to the reconcile's own read of it. Its own object is
-    /// handed to it from the cache, so the server is asked about that here.
-    async fn wait(&self, is_own: bool) {
-        let read = (Span::of(self.key.parts().0), Some(self.key.name()));
-        let visibility = writes::catch_up(&self.kind, read, self.horizon, PATIENCE).await;
-        if visibility == Visibility::InDoubt && is_own {
-            writes::settle_doubts(&self.kind, read, PATIENCE).await;
+    fn read(&self) -> (Span<'_>, Option<&str>) {
+        (Span::of(self.key.parts().0), Some(self.key.name()))
+    }
+
+    async fn wait(&self, patience: Duration) -> Visibility {
+        writes::catch_up(&self.kind, self.read(), self.horizon, patience).await
+    }
+
+    /// Waits for an object that is to be handed to the reconciler, which has no read of its own that
+    /// could ask the server.
+    async fn wait_for_primary(mut self) {
+        let mut visibility = self.wait(NOTE_LIFE / 2).await;
+        if visibility == Visibility::InDoubt {
+            writes::settle_doubts(&self.kind, self.read(), PATIENCE).await;
+            self.horizon = writes::horizon(&self.kind);
+            visibility = self.wait(NOTE_LIFE / 2).await;
+        }
+        // The ledger is about to forget the write. If the list fails, the branch is stale, which
+        // holds the object back too.
+        if visibility == Visibility::Late {
+            drop(refresh(&self.kind, self.key.namespace()).await);
         }
     }
 }
 
 impl CatchUp {
     /// Takes the objects that a reconcile of `key` wrote.
-    pub(super) fn note(&mut self, key: &Key, written: Vec<Written>) {
+    pub(super) fn note(&mut self, key: &Key, written: Vec<(Arc<Informer>, Key)>) {
         let now = Instant::now();
         if self.written.len() > 2 * self.len_after_sweep + FEW {
             (self.written)
@@ -66,12 +84,10 @@ impl CatchUp {
             self.written.shrink_to_fit();
             self.len_after_sweep = self.written.len();
         }
-        let writes = written.into_iter().map(|(kind, key)| WrittenObject {
-            horizon: writes::horizon(&kind),
-            kind,
-            key,
-        });
-        let writes: Vec<_> = writes.filter(|write| !write.is_shown()).collect();
+        let writes = written
+            .iter()
+            .filter_map(|(kind, key)| WrittenObject::unless_shown(kind, key));
+        let writes: Vec<_> = writes.collect();
         if !writes.is_empty() {
             self.written.insert(key.clone(), (writes, now + PATIENCE));
         }
@@ -80,22 +96,32 @@ impl CatchUp {
     /// Whether an object of the kind `primary` must wait. If so, [`next`](Self::next) gives it later,
     /// and must be called before the task sleeps.
     pub(super) fn holds_back(&mut self, key: &Key, primary: &Arc<Informer>) -> bool {
-        if let Some((mut writes, until)) = self.written.remove(key) {
-            writes.retain(|write| !write.is_shown());
-            if !writes.is_empty() && Instant::now() < until {
-                self.behind.insert(key.clone());
-                let (key, primary) = (key.clone(), primary.clone());
-                self.waits.push(Box::pin(async move {
-                    for write in writes {
-                        let is_own = Arc::ptr_eq(&write.kind, &primary) && write.key == key;
-                        // The object goes on either way.
-                        let _ = tokio::time::timeout_at(until, write.wait(is_own)).await;
-                    }
-                    key
-                }));
-            }
+        if self.behind.contains(key) {
+            return true;
         }
-        self.behind.contains(key)
+        let own = WrittenObject::unless_shown(primary, key);
+        let others = self.written.remove(key).and_then(|(mut writes, until)| {
+            writes.retain(|write| !write.is_shown());
+            (!writes.is_empty() && Instant::now() < until).then_some((writes, until))
+        });
+        if own.is_none() && others.is_none() {
+            return false;
+        }
+        self.behind.insert(key.clone());
+        let key = key.clone();
+        self.waits.push(Box::pin(async move {
+            if let Some((writes, until)) = others {
+                for write in writes {
+                    // The object goes on either way.
+                    let _ = timeout_at(until, write.wait(PATIENCE)).await;
+                }
+            }
+            if let Some(own) = own {
+                own.wait_for_primary().await;
+            }
+            key
+        }));
+        true
     }
 
     /// An object that need wait no longer. If there is none, the task is woken when there is.
@@ -108,5 +134,9 @@ impl CatchUp {
             self.behind.shrink_to(FEW);
         }
         Some(key)
+    }
+
+    pub(super) fn waiting(&self) -> usize {
+        self.behind.len()
     }
 }

@@ -37,9 +37,11 @@ pub enum Error<E> {
         /// What it said.
         source: BoxError,
     },
-    /// An object could not be read, and is tried again when it changes. If the error is
-    /// [`Closed`](crate::Error::Closed), a cache was dropped instead. The controller shuts down if
-    /// that was the cache of its primary kind.
+    /// An object could not be read, and is tried again when it changes. Or one of the controller's
+    /// kinds cannot be listed or watched, which is reported every 30 s while it lasts.
+    ///
+    /// If the error is [`Closed`](crate::Error::Closed), a cache was dropped before the controller
+    /// was given its reader. The controller shuts down if that was the cache of its primary kind.
     #[error(transparent)]
     Cache(crate::Error),
     /// The reconciler ran past the [time-out](super::Controller::timeout) and was stopped. The
@@ -66,7 +68,7 @@ pub enum Error<E> {
     #[non_exhaustive]
     TriggerPanicked {},
     /// Under [`track_reads`](super::Controller::track_reads), a reconcile read something that the
-    /// cache does not cover, so a change of it may trigger nothing. The read itself is not affected.
+    /// cache does not cover, so the object is reconciled every few minutes instead. The read itself is not affected.
     /// This comes once for each kind, and once more if a get misses under a selector.
     #[error(
         "a read of {kind} cannot be tracked: {reason}; cache what was read, or read it under \
@@ -91,6 +93,37 @@ pub enum Error<E> {
         /// The kind that is shared out, as kubectl names it.
         kind: String,
     },
+    /// An object's reconciles keep triggering each other, through their own writes or another
+    /// process's answers. Such triggers now wait ever longer, up to five minutes. This comes once for
+    /// each object whose changes keep a loop going.
+    #[error(
+        "{object} is reconciled in a loop, and is slowed down: {changed} keeps being changed by \
+         {}; write only what differs, and no time of day",
+        match writer { Some(writer) => format!("reconciles of {writer}"), None => "another writer in answer".to_owned() }
+    )]
+    #[non_exhaustive]
+    Loop {
+        /// The object that is reconciled.
+        object: Box<ObjectRef<DynamicObject>>,
+        /// What it reads, owns or watches, or the object itself.
+        changed: ObjectName,
+        /// The object whose reconcile made the last change. It is `None` for another process, or a
+        /// client that the cache does not know.
+        writer: Option<Box<ObjectRef<DynamicObject>>>,
+    },
+    /// An object has left the cache's scope or the controller's slice while it had finalizers. It is
+    /// not reconciled again, so a finalizer of this controller's will hold up its deletion.
+    #[error(
+        "{object} is no longer in scope, but has the finalizers {finalizers:?}; if one is this \
+         controller's, bring the object back or remove it by hand"
+    )]
+    #[non_exhaustive]
+    LeftWithFinalizers {
+        /// The object.
+        object: ObjectName,
+        /// All that it had when it was last seen.
+        finalizers: Vec<String>,
+    },
 }
 
 /// An error that does not come from the reconciler, and so needs no type for the reconciler's
@@ -108,6 +141,18 @@ impl Problem {
             Self::TriggerPanicked {} => Error::TriggerPanicked {},
             Self::Untracked { kind, reason } => Error::Untracked { kind, reason },
             Self::SharedOut { kind } => Error::SharedOut { kind },
+            Self::Loop {
+                object,
+                changed,
+                writer,
+            } => Error::Loop {
+                object,
+                changed,
+                writer,
+            },
+            Self::LeftWithFinalizers { object, finalizers } => {
+                Error::LeftWithFinalizers { object, finalizers }
+            }
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{any::TypeId, convert::Infallible, fmt, marker::PhantomData, sync::Arc};
 
-use futures::channel::mpsc;
+use futures::{StreamExt, channel::mpsc, stream};
 use kube::Resource;
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
@@ -10,13 +10,14 @@ use serde::de::DeserializeOwned;
 use super::{
     Dependency, ObjectRef, Stats, Trigger,
     error::BoxError,
+    gate::failures,
     mapper::{self, ControllerKinds},
     owners::{self, Primary},
     shared_out::FollowedKinds,
     signal::Signals,
     state::{SharedState, State},
 };
-use crate::syntax::key::Key;
+use crate::{Cache, syntax::key::Key};
 
 /// A handle on a running [`Controller`](super::Controller). It gives the controller's [`Stats`],
 /// and adds triggers for kinds that a reconciler learns of only at run time.
@@ -102,7 +103,8 @@ impl<K: Resource> Handle<K> {
     /// As [`Controller::owns`](super::Controller::owns), unless the controller owns the kind already.
     pub fn owns<C: Send + Sync + 'static>(&self, children: impl Into<Trigger<C>>) -> bool {
         let children = children.into();
-        self.note_owned(&children) && self.follow(owners::signals(children, self.primary()))
+        self.note_owned(&children)
+            && self.follow(children, |kind| owners::signals(kind, self.primary()))
     }
 
     /// As [`Controller::watches`](super::Controller::watches), unless a handle has added this mapper
@@ -121,7 +123,8 @@ impl<K: Resource> Handle<K> {
     {
         let (others, id) = (others.into(), type_of(&mapper));
         let mapper = move |other| Ok::<_, Infallible>(mapper(other));
-        self.note(&others, Some(id)) && self.follow(mapper::signals(others, self.kinds(), mapper))
+        self.note(&others, Some(id))
+            && self.follow(others, |kind| mapper::signals(kind, self.kinds(), mapper))
     }
 
     /// [`watches`](Self::watches) with a mapper that can fail; see
@@ -138,7 +141,7 @@ impl<K: Resource> Handle<K> {
     {
         let others = others.into();
         self.note(&others, Some(type_of(&mapper)))
-            && self.follow(mapper::signals(others, self.kinds(), mapper))
+            && self.follow(others, |kind| mapper::signals(kind, self.kinds(), mapper))
     }
 
     pub(super) fn primary(&self) -> Primary {
@@ -178,8 +181,13 @@ impl<K: Resource> Handle<K> {
         is_new
     }
 
-    fn follow(&self, signals: Signals) -> bool {
-        self.0.added.unbounded_send(signals).is_ok()
+    fn follow<O>(&self, kind: Trigger<O>, signals: impl FnOnce(Trigger<O>) -> Signals) -> bool {
+        let informer = kind.reader.informer();
+        let (cache, failures) = (Cache::of(informer), failures(informer));
+        let signals = stream::select(signals(kind), failures).inspect(move |_| {
+            let _keeps_running = &cache;
+        });
+        self.0.added.unbounded_send(signals.boxed()).is_ok()
     }
 }
 

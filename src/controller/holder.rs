@@ -29,13 +29,28 @@ pub(super) struct Ticket(Option<Permit>);
 
 impl Ticket {
     /// `None` if the reconcile was aborted, because the object is passing to another replica.
-    pub(super) async fn guard<T>(self, reconcile: impl Future<Output = T>) -> Option<T> {
+    /// `is_cut_short` tells from its outcome whether it was aborted for another reason.
+    pub(super) async fn guard<T>(
+        mut self,
+        reconcile: impl Future<Output = T>,
+        is_cut_short: impl Fn(&T) -> bool,
+    ) -> Option<T> {
         let mut reconcile = pin!(reconcile);
-        poll_fn(|context| match &self.0 {
-            Some(permit) if !permit.may_go_on(context.waker()) => Poll::Ready(None),
-            _ => reconcile.as_mut().poll(context).map(Some),
-        })
-        .await
+        let outcome = poll_fn(|context| {
+            if (self.0.as_mut()).is_some_and(|permit| !permit.may_go_on(context.waker())) {
+                return Poll::Ready(None);
+            }
+            reconcile.as_mut().poll(context).map(Some)
+        });
+        let outcome = outcome.await;
+        if let Some(permit) = &mut self.0
+            && outcome
+                .as_ref()
+                .is_some_and(|outcome| !is_cut_short(outcome))
+        {
+            permit.note_finished();
+        }
+        outcome
     }
 }
 
@@ -61,6 +76,10 @@ impl Holder {
             self.waiting.insert(key.clone());
         }
         Some(Ticket(Some(permit?)))
+    }
+
+    pub(super) fn holds(&self, key: &Key) -> bool {
+        (self.permits.as_ref()).is_none_or(|permits| permits.holds(name_of(key)))
     }
 
     /// Takes out the objects that have come to be this replica's.

@@ -12,16 +12,18 @@ use kube::core::ApiResource;
 
 use super::{
     HoldReason, Trigger,
+    dispatch::Dispatch,
     error::Problem,
-    queue::{Cause, Priority},
+    finalizers::left_behind,
+    queue::{Cause, Priority, Reason},
     shared_out::SharedOutKinds,
-    signal::{Signal, Signals},
+    signal::{Signal, Signals, Triggers},
     state::{SharedState, VersionId},
     trigger::SliceChange,
 };
 use crate::{
     Error, Events, Object,
-    cache::hooks::{Delta, InformerState, MetaField},
+    cache::hooks::{Delta, InformerState, MetaField, writes::Change},
     syntax::key::Key,
 };
 
@@ -37,6 +39,7 @@ pub(super) struct Intake<K> {
     /// Brings the streams of signals that are added while the controller runs.
     added: mpsc::UnboundedReceiver<Signals>,
     state: SharedState,
+    dispatch: Dispatch,
     shared_out: SharedOutKinds,
     warned_of_labels: bool,
 }
@@ -54,6 +57,7 @@ impl<K> Intake<K> {
         primary.also_pass(MetaField::Finalizers);
         Self {
             primary,
+            dispatch: Dispatch::new(resource.clone(), state.clone()),
             resource,
             events: None,
             signals,
@@ -82,16 +86,7 @@ impl<K> Intake<K> {
             let event = events.poll_delta(context);
             has_more = event.is_ready();
             match event {
-                // The object is forgotten whatever its last labels are, since it may have stopped
-                // matching the controller's selector in an event that was merged away.
-                Poll::Ready(Some(Delta::Deleted(entry) | Delta::Dropped(entry))) => {
-                    self.on_change(SliceChange::Left(self.primary.reader.object(entry)));
-                }
-                Poll::Ready(Some(delta)) => {
-                    if let Some(change) = self.primary.change(delta) {
-                        self.on_change(change);
-                    }
-                }
+                Poll::Ready(Some(delta)) => self.on_event(delta, problems),
                 Poll::Ready(None) => {
                     problems.push_back(Problem::Cache(Error::Closed));
                     return Poll::Ready(());
@@ -101,11 +96,7 @@ impl<K> Intake<K> {
             if let Poll::Ready(Some(signal)) = self.signals.poll_next_unpin(context) {
                 has_more = true;
                 match signal {
-                    Signal::Reconcile {
-                        objects,
-                        cause,
-                        priority,
-                    } => self.trigger(objects, &cause, priority, problems),
+                    Signal::Reconcile(triggers) => self.trigger(triggers, problems),
                     // This is done after the loop, so that a burst of these signals costs one pass
                     // over the objects.
                     Signal::ReconcileAll => all_due = Some(Cause::All),
@@ -128,6 +119,7 @@ impl<K> Intake<K> {
                 break;
             }
         }
+        self.dispatch.poll(context, problems);
         if let Some(cause) = all_due {
             let mut state = self.state.lock();
             let now = state.now();
@@ -139,8 +131,22 @@ impl<K> Intake<K> {
         Poll::Pending
     }
 
-    fn on_change(&mut self, change: SliceChange<K>) {
-        let (object, cause, priority) = match change {
+    fn on_event(&mut self, delta: Delta, problems: &mut VecDeque<Problem>) {
+        let informer = self.primary.reader.informer();
+        let left = left_behind(informer, &self.primary.selector, &delta);
+        let change = Change::of(informer, &delta);
+        let in_slice = match delta {
+            // The object is forgotten whatever its last labels are, since it may have stopped
+            // matching the controller's selector in an event that was merged away.
+            Delta::Deleted(entry) | Delta::Dropped(entry) => {
+                Some(SliceChange::Left(self.primary.reader.object(entry)))
+            }
+            delta => self.primary.change(delta),
+        };
+        let Some(in_slice) = in_slice else {
+            return;
+        };
+        let (object, cause, priority) = match in_slice {
             SliceChange::Listed(object) => (object, Cause::FirstList, Priority::Low),
             SliceChange::Entered(object) => (object, Cause::Added, Priority::High),
             SliceChange::Resync(object) => (object, Cause::Resync, Priority::Low),
@@ -154,16 +160,26 @@ impl<K> Intake<K> {
                 let (key, mut state) = (object.key(), self.state.lock());
                 state.gate.forget(&key);
                 state.queue.remove(&key);
+                state.caught_up.remove(&key);
+                let left = left.filter(|_| state.gate.holder.holds(&key));
                 let dependencies = state.dependencies.clone();
                 drop(state);
                 dependencies.inspect(|all| all.forget(&key));
+                problems.extend(left.inspect(|problem| tracing::warn!("{problem}")));
                 return;
             }
         };
         let (key, mut state) = (object.key(), self.state.lock());
         state.queue.insert(&key).announced = Some(VersionId::of(&object));
-        let now = state.now();
-        state.queue.trigger(&key, cause, priority, now);
+        if change.is_none() {
+            let now = state.now();
+            state.queue.trigger(&key, Reason::new(cause, priority), now);
+            return;
+        }
+        drop(state);
+        let triggers = Triggers::new(vec![key], cause, priority);
+        self.dispatch
+            .push(Triggers { change, ..triggers }, problems);
     }
 
     /// Notes an update, and says whether it must trigger a reconcile even if the predicate rejects
@@ -179,32 +195,25 @@ impl<K> Intake<K> {
             || queue.is_parked(&key, HoldReason::Unreadable)
     }
 
-    fn trigger(
-        &self,
-        objects: Vec<Key>,
-        cause: &Cause,
-        priority: Priority,
-        problems: &mut VecDeque<Problem>,
-    ) {
+    fn trigger(&mut self, mut triggers: Triggers, problems: &mut VecDeque<Problem>) {
         let informer = self.primary.reader.informer();
         let Some(is_namespaced) = informer.read(|state| Some(state.served()?.namespaced)) else {
             return;
         };
-        let mut state = self.state.lock();
-        let now = state.now();
-        for mut key in objects {
+        triggers.objects.retain_mut(|key| {
             match (is_namespaced, key.namespace()) {
                 (true, None) => {
                     problems.push_back(Problem::NamespaceMissing {
                         object: Box::new(key.to_ref(ApiResource::clone(&self.resource))),
                     });
-                    continue;
+                    return false;
                 }
-                (false, Some(_)) => key = Key::new("", key.name()),
+                (false, Some(_)) => *key = Key::new("", key.name()),
                 _ => {}
             }
-            state.queue.trigger(&key, cause.clone(), priority, now);
-        }
+            true
+        });
+        self.dispatch.push(triggers, problems);
     }
 
     fn report_shared_out(&mut self, problems: &mut VecDeque<Problem>) {
@@ -227,10 +236,9 @@ impl<K> Intake<K> {
         let mut state = self.state.lock();
         let now = state.now();
         if let Some(is_gained) = state.gate.holder.gained() {
-            state.queue.trigger_where(is_gained, &Cause::TakenOver, now);
+            state.queue.take_over(is_gained, now);
         }
-        for key in state.gate.release() {
-            state.queue.release(&key, now);
-        }
+        let released = state.gate.release();
+        state.queue.release(released, now);
     }
 }

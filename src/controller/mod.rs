@@ -40,7 +40,9 @@
 mod action;
 mod backoff;
 mod catch_up;
+mod dispatch;
 mod error;
+mod finalizers;
 mod gate;
 mod handle;
 mod holder;
@@ -71,9 +73,9 @@ use self::{
     owners::Primary,
     queue::{Cause, Concurrency, Priority},
     shutdown::Shutdown,
-    signal::{Signal, Signals},
+    signal::{Signal, Signals, Triggers},
 };
-use crate::{Reader, cache::hooks::Informer};
+use crate::{Cache, Reader, cache::hooks::Informer};
 
 #[doc(no_inline)]
 pub use kube_runtime::{controller::Action, reflector::ObjectRef};
@@ -101,7 +103,7 @@ pub use self::{
 /// least one start in eight. Namespaces take turns, and the one with the fewest reconciles running
 /// goes first.
 ///
-/// The readers may be of different caches. They do not keep their caches running.
+/// The readers may be of different caches. The controller keeps those running until it ends.
 ///
 /// ```
 /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
@@ -122,8 +124,8 @@ pub use self::{
 /// # Errors
 ///
 /// Building a controller never fails. While it runs, each failure is an [`Error`] in its stream of
-/// results, and the stream goes on. An object that waits for a branch to sync yields nothing:
-/// [`Stats::held_back`] shows it.
+/// results, and the stream goes on. An object that waits for a branch yields nothing, and
+/// [`Stats::held_back`] shows it. A branch that keeps failing yields an error every 30 s.
 #[doc(alias("ControllerManagedBy", "Reconciler"))]
 #[must_use = "a controller does nothing until it is run"]
 pub struct Controller<K: Resource> {
@@ -131,6 +133,7 @@ pub struct Controller<K: Resource> {
     dynamic_type: K::DynamicType,
     /// The other kinds that must have synced.
     used: Vec<Arc<Informer>>,
+    caches: Vec<Cache>,
     /// Each of these subscribes to a trigger. They are called only when the controller starts,
     /// since a subscriber that is not read keeps old versions of objects alive.
     triggers: Vec<Box<dyn FnOnce() -> Signals + Send>>,
@@ -165,6 +168,7 @@ impl<K: Resource + 'static> Controller<K> {
             informer: Arc::downgrade(primary.reader.informer()),
         });
         Self {
+            caches: Vec::from_iter(Cache::of(primary.reader.informer())),
             primary,
             dynamic_type,
             used: Vec::new(),
@@ -282,8 +286,9 @@ impl<K: Resource + 'static> Controller<K> {
     /// or leave its result. A read of a branch that has not synced counts when it does. [`Tracking`]
     /// leaves reads out, and [`Handle::dependencies`] shows what was recorded.
     ///
-    /// A read of what the cache does not cover cannot be tracked. The first one of each kind is
-    /// reported as [`Error::Untracked`].
+    /// A reconcile's own write through a cached client or an applier does not run it again. A read of
+    /// what the cache does not cover is repeated every few minutes, and the first one of each kind
+    /// is reported as [`Error::Untracked`].
     ///
     /// ```no_run
     /// # use std::sync::Arc;
@@ -311,20 +316,23 @@ impl<K: Resource + 'static> Controller<K> {
         self
     }
 
-    /// Declares a kind that the reconciler reads. An object is not reconciled until that kind has
-    /// synced in its namespace. Changes of the kind trigger nothing.
+    /// Declares a kind that the reconciler reads. An object is not reconciled unless that kind has
+    /// synced in its namespace, and is not stale. Changes of the kind trigger nothing.
     pub fn reads<O>(mut self, reader: &Reader<O>) -> Self {
         self.used.push(reader.informer().clone());
+        self.caches.extend(Cache::of(reader.informer()));
         self
     }
 
     /// Reconciles each object that `trigger` names, if it is cached.
     #[doc(alias = "WatchesRawSource")]
     pub fn reconcile_on(self, trigger: impl Stream<Item = ObjectRef<K>> + Send + 'static) -> Self {
-        let signal = |object: ObjectRef<K>| Signal::Reconcile {
-            objects: vec![object.into()],
-            cause: Cause::Outside,
-            priority: Priority::High,
+        let signal = |object: ObjectRef<K>| {
+            Signal::Reconcile(Triggers::new(
+                vec![object.into()],
+                Cause::Outside,
+                Priority::High,
+            ))
         };
         self.follow_outside(trigger.map(signal))
     }
@@ -352,9 +360,10 @@ impl<K: Resource + 'static> Controller<K> {
     /// Sets a hard limit on the reconciles that run at once, or no limit with 0. One object is
     /// never reconciled twice at once. Each running reconcile holds its object decoded.
     ///
-    /// By default 16 run at once, with two exceptions that keep one namespace from blocking the
-    /// others. Only eight of a namespace's reconciles count towards the 16, and one that has run for
-    /// 30 seconds does not count. No namespace ever has more than 16.
+    /// By default 16 run at once, with three exceptions that keep slow ones from blocking the
+    /// others. Only eight of a namespace's reconciles count towards the 16. One that has run for a
+    /// second does not count against a namespace that has none running, and one that has run for
+    /// 30 seconds does not count at all.
     ///
     /// A hard limit has no exceptions, so reconciles that hang can use it up. Set a
     /// [`timeout`](Self::timeout) with it. A namespace that has half of the limit goes after all others.
@@ -378,8 +387,8 @@ impl<K: Resource + 'static> Controller<K> {
         self
     }
 
-    /// Waits until an object has had no trigger for this long. The default is zero. An object that
-    /// is triggered more often than this is never reconciled, and no requeue comes sooner than this.
+    /// Waits until an object has had no trigger for this long, but at most four times as long. The
+    /// default is zero. No requeue comes sooner than this.
     pub fn debounce(mut self, quiet: Duration) -> Self {
         self.debounce = quiet;
         self

@@ -10,7 +10,7 @@ use std::{
 
 use foldhash::HashMap;
 use futures::{FutureExt, TryFuture, TryFutureExt};
-use kube::Resource;
+use kube::{Resource, core::ApiResource};
 use serde::de::DeserializeOwned;
 use tokio::{
     task::{self, JoinSet},
@@ -25,12 +25,12 @@ use super::{
     error::Problem,
     holder::Ticket,
     queue::{LONG, Outcome, Start},
-    state::{SharedState, VersionId},
+    state::{SharedState, State, VersionId},
     tracking::Run,
 };
 use crate::{
     Error as CacheError, LabelSelector, Lookup, Reader,
-    cache::hooks::{Availability, Delays, InformerState},
+    cache::hooks::{Availability, Delays, InformerState, writes::Author},
     syntax::key::{Key, Span},
 };
 
@@ -39,6 +39,7 @@ pub(super) type Reconciled<K, E> = Result<(ObjectRef<K>, Action), Error<E>>;
 pub(super) struct Reconciles<K: Resource, E> {
     reader: Reader<K>,
     selector: LabelSelector,
+    resource: Arc<ApiResource>,
     dynamic_type: K::DynamicType,
     timeout: Option<Duration>,
     /// The back-off after a reconcile that panicked or timed out.
@@ -79,6 +80,7 @@ where
 {
     pub(super) fn new(
         primary: &Trigger<K>,
+        resource: Arc<ApiResource>,
         dynamic_type: K::DynamicType,
         timeout: Option<Duration>,
         delays: Delays,
@@ -87,6 +89,7 @@ where
         Self {
             reader: primary.reader.clone(),
             selector: primary.selector.clone(),
+            resource,
             dynamic_type,
             timeout,
             delays,
@@ -103,12 +106,20 @@ where
 
     /// Tells the queue which objects' writes the cache has caught up with, and says whether any.
     pub(super) fn release_caught_up(&mut self, context: &mut Context<'_>) -> bool {
-        let mut has_released = false;
-        while let Some(key) = self.catch_up.next(context) {
-            let mut state = self.state.lock();
+        let keys: Vec<_> = std::iter::from_fn(|| self.catch_up.next(context)).collect();
+        let (has_released, mut state) = (!keys.is_empty(), self.state.lock());
+        state.awaiting_writes = self.catch_up.waiting();
+        if has_released {
             let now = state.now();
-            state.queue.release(&key, now);
-            has_released = true;
+            let State {
+                queue, caught_up, ..
+            } = &mut *state;
+            caught_up.extend(
+                keys.iter()
+                    .filter(|key| queue.notes(key).is_some())
+                    .cloned(),
+            );
+            queue.release(keys, now);
         }
         has_released
     }
@@ -166,7 +177,14 @@ where
     /// The object as it is now, if it may be reconciled.
     fn read(&mut self, key: &Key) -> Result<Arc<K>, Miss> {
         let informer = self.reader.informer();
-        if self.catch_up.holds_back(key, informer) || !self.state.lock().gate.admit(key) {
+        let (has_waited, dependencies) = {
+            let mut state = self.state.lock();
+            (state.caught_up.remove(key), state.dependencies.clone())
+        };
+        let stale_read = dependencies.and_then(|all| all.stale_read(key));
+        if !self.state.lock().gate.admit(key, stale_read)
+            || !has_waited && self.catch_up.holds_back(key, informer)
+        {
             return Err(Miss::Held);
         }
         let object = match self.reader.lookup(key.namespace(), key.name()) {
@@ -211,7 +229,12 @@ where
             state.totals.retries += u64::from(start.is_retry);
             state.dependencies.clone()
         };
-        let run = Run::begin(&start.key, dependencies.as_ref());
+        let author = Author {
+            controller: self.resource.clone(),
+            object: start.key.clone(),
+            depth: start.depth,
+        };
+        let run = Run::begin(author, dependencies.as_ref());
         let mut reference = start.key.to_ref::<K>(self.dynamic_type.clone());
         let span = tracing::info_span!(
             "reconciling object",
@@ -241,9 +264,10 @@ where
         let task = AssertUnwindSafe(ending)
             .catch_unwind()
             .map(move |ending| (ending.unwrap_or(Ending::Panicked), began.elapsed()));
+        let is_cut_short = |(ending, _): &_| matches!(ending, Ending::TimedOut(_));
         let id = self
             .tasks
-            .spawn(ticket.guard(task).instrument(span.clone()))
+            .spawn(ticket.guard(task, is_cut_short).instrument(span.clone()))
             .id();
         let running = Running {
             key: start.key,
@@ -288,11 +312,19 @@ where
     /// Makes an aborted reconcile due again, for when this replica holds its object.
     fn put_back(&mut self, id: task::Id) {
         if let Some(Running { key, run, .. }) = self.running.remove(&id) {
-            self.catch_up.note(&key, run.end());
+            self.end(&key, &run);
             let mut state = self.state.lock();
             let now = state.now();
             state.queue.finish(&key, Outcome::Hold, now);
-            state.queue.release(&key, now);
+            state.queue.release(vec![key], now);
+        }
+    }
+
+    fn end(&mut self, key: &Key, run: &Run) {
+        let written = run.end();
+        self.catch_up.note(key, written.objects);
+        if written.has_effect {
+            self.state.lock().queue.note_write(key);
         }
     }
 
@@ -310,7 +342,7 @@ where
             span,
             run,
         } = running;
-        self.catch_up.note(&key, run.end());
+        self.end(&key, &run);
         let _entered = span.enter();
         let erased = |reference: ObjectRef<K>| Box::new(reference.erase());
         let back_off = Outcome::BackOff(self.delays, fastrand::f64());

@@ -1,7 +1,7 @@
 //! Follows a kind other than the primary one.
 
 use std::{
-    collections::VecDeque,
+    collections::{HashSet, VecDeque},
     sync::Arc,
     task::{Context, Poll, ready},
 };
@@ -12,12 +12,12 @@ use super::{
     Trigger,
     error::Problem,
     queue::{Cause, Priority},
-    signal::{Signal, Signals},
+    signal::{Signal, Signals, Triggers},
     trigger::SliceChange,
 };
 use crate::{
     Error, Object,
-    cache::hooks::{Entry, Notice},
+    cache::hooks::{Entry, Notice, writes::Change},
     syntax::key::Key,
 };
 
@@ -75,15 +75,19 @@ pub(super) fn follow<O: Send + Sync + 'static, R: Relation<O>>(
             let budget = ready!(tokio::task::coop::poll_proceed(context));
             let notice = ready!(queue.poll_notice(context));
             budget.made_progress();
+            let kind = trigger.reader.informer();
             let delta = match notice {
                 None => return Poll::Ready(None),
                 Some(Notice::Lost) => return Poll::Ready(Some(Signal::ReconcileAll)),
                 Some(Notice::Skipped(version) | Notice::PassedOver(version)) => {
+                    let change = Change::to(kind, &version);
                     relation.relate_skipped(trigger.reader.object(version), &mut signals);
+                    attribute(&mut signals, change.as_ref());
                     continue;
                 }
                 Some(Notice::Change(delta)) => delta,
             };
+            let change = Change::of(kind, &delta);
             let (old, latest, news) = match trigger.change(delta) {
                 Some(SliceChange::Listed(object)) => (None, object, News::Listed),
                 Some(SliceChange::Resync(object)) => (None, object, News::Resync),
@@ -96,24 +100,39 @@ pub(super) fn follow<O: Send + Sync + 'static, R: Relation<O>>(
                 Some(SliceChange::Updated { .. }) | None => continue,
             };
             relation.relate(RelatedChange { old, latest, news }, &mut signals);
+            attribute(&mut signals, change.as_ref());
         }
     };
     let closed = Signal::Report(Problem::Cache(Error::Closed));
     stream::poll_fn(poll).chain(stream::iter([closed])).boxed()
 }
 
+/// Marks the signals that one change has made.
+fn attribute(signals: &mut VecDeque<Signal>, change: Option<&Change>) {
+    let mut seen = HashSet::new();
+    for signal in signals {
+        if let Signal::Reconcile(triggers) = signal {
+            // The old version and the new often name the same object, for what is one change.
+            triggers
+                .objects
+                .retain(|key| change.is_none() || seen.insert(key.clone()));
+            triggers.change = change.cloned();
+        }
+    }
+}
+
 impl Signal {
     pub(super) fn related<O>(objects: Vec<Key>, object: &Object<O>, news: News) -> Option<Self> {
-        (!objects.is_empty()).then(|| Self::Reconcile {
-            objects,
-            cause: match news {
+        (!objects.is_empty()).then(|| {
+            let cause = match news {
                 News::Resync => Cause::Resync,
                 _ => Cause::Related(object.object_name().to_string().into()),
-            },
-            priority: match news {
+            };
+            let priority = match news {
                 News::Changed => Priority::High,
                 _ => Priority::Low,
-            },
+            };
+            Self::Reconcile(Triggers::new(objects, cause, priority))
         })
     }
 }

@@ -28,7 +28,7 @@ use super::{
     stats::HoldReason,
     tracking::Dependencies,
 };
-use crate::cache::hooks::Delays;
+use crate::{Cache, cache::hooks::Delays};
 
 /// How many reconciles start before the task yields.
 const BATCH: usize = 256;
@@ -151,6 +151,7 @@ where
 
         let reconciles = Reconciles::new(
             &self.primary,
+            resource.clone(),
             self.dynamic_type,
             self.timeout,
             delays,
@@ -173,6 +174,7 @@ where
             forceful: first_of(self.shutdown.forceful),
             drain_timeout,
             timer: None,
+            _caches: self.caches,
             state,
         });
         stream::poll_fn(move |context| {
@@ -201,6 +203,7 @@ struct Runner<K: Resource, E> {
     /// The timer, with the queue's deadline at the time when it was set.
     timer: Option<(Time, Pin<Box<Sleep>>)>,
     state: SharedState,
+    _caches: Vec<Cache>,
 }
 
 impl<K, E> Runner<K, E>

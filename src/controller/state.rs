@@ -1,17 +1,17 @@
 //! What a running controller shares with its handles, so that they can report on it.
 
-use std::{num::NonZeroU64, sync::Arc, time::Duration};
+use std::{collections::HashSet, num::NonZeroU64, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::{
-    Stats,
+    HeldBack, HoldReason, Stats,
     gate::Gate,
     queue::{Concurrency, Queue, Time},
     tracking::Dependencies,
 };
-use crate::Object;
+use crate::{Object, syntax::key::Key};
 
 /// No function of the user's is called under this lock, since it might ask for the stats.
 pub(super) type SharedState = Arc<Mutex<State>>;
@@ -21,6 +21,10 @@ pub(super) struct State {
     pub(super) gate: Gate,
     /// What each object has read, if reads are tracked.
     pub(super) dependencies: Option<Arc<Dependencies>>,
+    /// How many objects wait for the cache to show writes.
+    pub(super) awaiting_writes: usize,
+    /// These have done so, and do not wait for the writes that came meanwhile.
+    pub(super) caught_up: HashSet<Key>,
     /// Only the counts and the histograms are kept up to date here.
     pub(super) totals: Stats,
     origin: Instant,
@@ -52,6 +56,8 @@ impl State {
             queue,
             gate,
             dependencies: None,
+            awaiting_writes: 0,
+            caught_up: HashSet::new(),
             totals: Stats::default(),
             origin: Instant::now(),
         }
@@ -72,6 +78,14 @@ impl State {
         self.queue.describe(&mut stats, self.now());
         stats.held_back.extend(self.gate.held_back());
         stats.held_back.extend(self.gate.holder.held_back());
+        stats
+            .held_back
+            .extend((self.awaiting_writes > 0).then_some(HeldBack {
+                namespace: None,
+                reason: HoldReason::WriteNotSeen,
+                objects: self.awaiting_writes,
+                waits_for: None,
+            }));
         let held_back = &mut stats.held_back;
         held_back.sort_by(|a, b| (&a.namespace, a.reason).cmp(&(&b.namespace, b.reason)));
         stats

@@ -11,13 +11,15 @@ use crate::BranchHealth;
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct Stats {
-    /// Objects that wait for their turn because of a change, or a requeue after one.
+    /// Objects that wait for their turn because of a change, or a requeue within 30 s of one.
     pub queued_high: usize,
-    /// Objects that wait for their turn because of a first list, a resync or a trigger of all
-    /// objects, or a requeue after one of those.
+    /// Objects that wait for their turn because of routine work, such as a first list, a resync or
+    /// a periodic requeue.
     pub queued_low: usize,
-    /// Objects with a requeue, a retry or a debounce that is not due yet.
+    /// Objects with a requeue, a retry, a debounce or a deferred trigger that is not due yet.
     pub delayed: usize,
+    /// Objects whose triggers are slowed down, because they seem to be in a [loop](super::Error::Loop).
+    pub looping: usize,
     /// Reconciles under way.
     pub running: usize,
     /// For how long the oldest of them has run; zero if there is none.
@@ -58,7 +60,7 @@ pub struct HeldBack {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum HoldReason {
-    /// A kind that the controller uses has not synced in its namespace, or is too stale.
+    /// A branch that it needs has not synced, or is stale.
     NotSynced,
     /// It does not decode or cannot be read.
     Unreadable,
@@ -67,9 +69,12 @@ pub enum HoldReason {
     /// Another replica is responsible for it, as is the case for every object on a standby. These
     /// objects are counted together, with no namespace.
     OtherReplica,
+    /// The cache has yet to show a write. These objects are counted together, with no namespace.
+    WriteNotSeen,
 }
 
-/// As the value of a metric's label: `not_synced`, `unreadable`, `final_error` or `other_replica`.
+/// As the value of a metric's label: `not_synced`, `unreadable`, `final_error`, `other_replica` or
+/// `write_not_seen`.
 impl fmt::Display for HoldReason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
@@ -77,6 +82,7 @@ impl fmt::Display for HoldReason {
             Self::Unreadable => "unreadable",
             Self::FinalError => "final_error",
             Self::OtherReplica => "other_replica",
+            Self::WriteNotSeen => "write_not_seen",
         })
     }
 }

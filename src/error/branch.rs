@@ -18,7 +18,8 @@ pub struct BranchHealth {
     pub since: SystemTime,
     /// The latest reason why it is stale or has failed.
     pub failure: Option<Failure>,
-    /// Whether it is past [`Limits::staleness`](crate::Limits::staleness), so that reads fail.
+    /// Whether it is past [`Limits::staleness`](crate::Limits::staleness), or has failed to catch
+    /// up since this replica took work over, so that reads fail.
     pub too_stale: bool,
     /// Whether it has not synced yet, and its namespaces are meanwhile read from the branch that it
     /// replaces.

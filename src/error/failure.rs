@@ -62,6 +62,10 @@ pub enum Failure {
     /// The replica has left its sharded group, and will never have a share again.
     #[error("the replica has left its group")]
     Left,
+    /// A reconcile was aborted, and its blocking code or its tasks may still be running. So the
+    /// replica has left its Lease to expire.
+    #[error("a reconcile was aborted and may still be at work, so the Lease is left to expire")]
+    Aborted,
 }
 
 /// What a [`Failure`] says to people. Its words may change from release to release.

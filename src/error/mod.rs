@@ -124,7 +124,8 @@ pub enum Error {
         /// Each of them, with its cause.
         branches: Vec<BranchHealth>,
     },
-    /// The answer needs branches that are past [`Limits::staleness`](crate::Limits::staleness).
+    /// The answer needs branches that are past [`Limits::staleness`](crate::Limits::staleness), or
+    /// that have failed to catch up since this replica took work over.
     #[error("out of touch for too long: {}", Branches(branches))]
     #[non_exhaustive]
     TooStale {

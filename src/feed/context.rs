@@ -1,7 +1,8 @@
 //! What all the feeds of a cache share.
 
 use std::{
-    sync::{Arc, OnceLock},
+    any::Any,
+    sync::{Arc, OnceLock, Weak},
     task::Poll,
     time::Duration,
 };
@@ -39,6 +40,8 @@ pub(crate) struct Context {
     pub(crate) rediscovery_asked: Notify,
     /// Tells whether any kind has a branch for this namespace alone. It locks each informer.
     pub(crate) has_own_branch: OnceLock<NamespaceTest>,
+    /// The `Cache` itself, for those who have only a reader and must keep it running.
+    pub(crate) owner: OnceLock<Weak<dyn Any + Send + Sync>>,
     pub(super) lists: Arc<Semaphore>,
     pacer: Mutex<Pacer>,
 }
@@ -58,6 +61,7 @@ impl Context {
             health_changed: watch::Sender::new(()),
             rediscovery_asked: Notify::new(),
             has_own_branch: OnceLock::new(),
+            owner: OnceLock::new(),
             pacer: Mutex::default(),
         }
     }

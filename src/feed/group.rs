@@ -11,8 +11,13 @@ use tokio::{
     time::Instant,
 };
 
-use super::{Context, machine::Streaming, rediscovery::Rediscovery, wakeups::Wakeups};
-use crate::transport::{LONG, Negotiation};
+use super::{
+    Context, catch_up::Moment, machine::Streaming, rediscovery::Rediscovery, wakeups::Wakeups,
+};
+use crate::{
+    store::Version,
+    transport::{LONG, Negotiation},
+};
 
 /// A place among the lists in flight.
 pub(super) type ListPermit = [Option<OwnedSemaphorePermit>; 2];
@@ -36,6 +41,9 @@ pub(crate) struct FeedGroup {
     longest_list: AtomicU64,
     /// For each origin, when it last answered a consistent read of the kind.
     probes: Mutex<Vec<(usize, Instant)>>,
+    moment: AtomicU64,
+    /// For each origin, the version at which a feed has caught up with a moment.
+    goals: Mutex<Vec<(usize, Version, Moment)>>,
     rediscovery: Mutex<Option<Rediscovery>>,
 }
 
@@ -54,6 +62,8 @@ impl FeedGroup {
             negotiation: Arc::default(),
             longest_list: AtomicU64::new(0),
             probes: Mutex::default(),
+            moment: AtomicU64::new(0),
+            goals: Mutex::default(),
             rediscovery: Mutex::default(),
         }
     }
@@ -121,6 +131,31 @@ impl FeedGroup {
         let mut probes = self.probes.lock();
         probes.retain(|probe| probe.0 != origin);
         probes.push((origin, at));
+    }
+
+    pub(super) fn moment(&self) -> Moment {
+        self.moment.load(Ordering::SeqCst)
+    }
+
+    /// Every feed that has listed is behind from now on, until it shows that it has caught up.
+    pub(crate) fn begin_moment(&self) {
+        self.moment.fetch_add(1, Ordering::SeqCst);
+    }
+
+    pub(super) fn goal(&self, origin: usize, moment: Moment) -> Option<Version> {
+        let goals = self.goals.lock();
+        Some(
+            goals
+                .iter()
+                .find(|goal| (goal.0, goal.2) == (origin, moment))?
+                .1,
+        )
+    }
+
+    pub(super) fn note_goal(&self, origin: usize, version: Version, moment: Moment) {
+        let mut goals = self.goals.lock();
+        goals.retain(|goal| goal.0 != origin);
+        goals.push((origin, version, moment));
     }
 
     pub(crate) fn rediscover(&self, rediscovery: Rediscovery) {

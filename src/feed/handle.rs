@@ -12,10 +12,14 @@ use tokio::{
     time::Instant,
 };
 
-use super::{FeedGroup, FeedId, FeedKey, progress::Progress};
+use super::{
+    FeedGroup, FeedId, FeedKey,
+    catch_up::{CatchUp, Lack, Moment},
+    progress::Progress,
+};
 use crate::{
     error::Failure,
-    store::Header,
+    store::{Header, Version},
     syntax::kind::ServedKind,
     transport::{Origin, Trouble},
 };
@@ -36,6 +40,7 @@ pub(crate) struct Feed {
 
 struct FeedState {
     progress: Progress,
+    catch_up: CatchUp,
     status: FeedStatus,
     refreshes: Vec<Refresh>,
     task: Option<AbortHandle>,
@@ -106,6 +111,7 @@ impl Feed {
             wake: Notify::new(),
             state: Mutex::new(FeedState {
                 progress: Progress::default(),
+                catch_up: CatchUp::default(),
                 status,
                 refreshes: Vec::new(),
                 task: None,
@@ -189,7 +195,12 @@ impl Feed {
         let mut state = self.state.lock();
         let outcome = advance(&mut state.progress);
         state.status.events += u64::from(event.is_some());
+        let applied = state.progress.applied();
+        let has_caught_up = state.catch_up.note_applied(applied);
         drop(state);
+        if has_caught_up {
+            self.update(|_| self.wake());
+        }
         self.group
             .events
             .fetch_add(event.is_some().into(), Ordering::Relaxed);
@@ -198,6 +209,47 @@ impl Feed {
             None => self.group.wakeups.wake_all(),
         }
         outcome
+    }
+
+    pub(super) fn lack(&self) -> Option<Lack> {
+        self.state.lock().catch_up.lack(self.group.moment())
+    }
+
+    /// Whether it is still worth waiting for the feed to [catch up](super::catch_up).
+    pub(crate) fn is_catching_up(&self) -> bool {
+        let (state, moment) = (self.state.lock(), self.group.moment());
+        state.catch_up.lack(moment).is_some() && !state.catch_up.has_given_up_on(moment)
+    }
+
+    /// Makes the feed's branches too stale to read, until it has caught up.
+    pub(crate) fn stop_waiting(&self) {
+        if self.is_catching_up() {
+            self.update(|state| state.catch_up.give_up_on(self.group.moment()));
+        }
+    }
+
+    pub(crate) fn is_overdue(&self) -> bool {
+        self.state.lock().catch_up.is_overdue()
+    }
+
+    /// Call it before a full list is sent, which then [reaches](Self::note_reached) the result.
+    pub(super) fn begin_list(&self) -> Moment {
+        let (mut state, moment) = (self.state.lock(), self.group.moment());
+        if state.status.lists == 0 {
+            state.catch_up.note_reached(moment);
+        }
+        moment
+    }
+
+    pub(super) fn note_reached(&self, moment: Moment) {
+        self.update(|state| state.catch_up.note_reached(moment));
+    }
+
+    pub(super) fn set_goal(&self, version: Version, moment: Moment) {
+        self.update(|state| {
+            state.catch_up.set_goal(version, moment);
+            state.catch_up.note_applied(state.progress.applied());
+        });
     }
 
     /// Asks for a list of one namespace, or of all that the feed covers.
@@ -220,10 +272,10 @@ impl Feed {
         std::mem::take(&mut self.state.lock().refreshes)
     }
 
-    /// Waits out a back-off, unless a refresh is asked for.
+    /// Waits out a back-off, unless a refresh is asked for, or somebody waits for the feed to catch up.
     pub(super) async fn back_off(&self, wait: Duration) {
         let refresh_asked = async {
-            while self.state.lock().refreshes.is_empty() {
+            while !self.is_catching_up() && self.state.lock().refreshes.is_empty() {
                 self.wake.notified().await;
             }
         };
@@ -265,7 +317,7 @@ impl Feed {
         let context = &self.group.context;
         let mut state = self.state.lock();
         let outcome = change(&mut state);
-        let may_expire = state.status.trouble.is_some() && context.limits.staleness.is_some();
+        let may_expire = state.status.trouble.is_some() || state.catch_up.is_overdue();
         let is_untrusted = !state.retired && (may_expire || state.status.unidentified > 0);
         self.group
             .set_untrusted(&mut state.is_untrusted, is_untrusted);

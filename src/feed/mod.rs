@@ -4,6 +4,7 @@
 //! decided by [`machine`], which has no I/O and no clock. [`shell`] carries each step out, and tells
 //! the machine how it went. A user's own source is read by the simpler loop in [`source`].
 
+mod catch_up;
 mod context;
 mod deletes;
 mod destination;

@@ -24,6 +24,10 @@ pub(crate) struct Progress {
 }
 
 impl Progress {
+    pub(super) fn applied(&self) -> Option<Version> {
+        self.applied
+    }
+
     /// Every change to the namespace up to this version is in the table.
     pub(crate) fn applied_in(&self, namespace: &str) -> Option<Version> {
         self.applied.max(self.floors.listed_at(namespace))
@@ -51,6 +55,13 @@ impl Progress {
     pub(crate) fn has_passed(&self, namespace: &str, name: &str, version: Option<Version>) -> bool {
         version.is_some() && version <= self.floors.listed_at(namespace)
             || self.floors.is_past(namespace, name, version)
+    }
+
+    /// Whether the table has all that each watch has up to `version`, apart from those `excused`.
+    pub(super) fn has_reached(&self, version: Version, excused: &[bool]) -> bool {
+        let mut cursors = self.cursors.iter().zip(excused);
+        !self.is_held
+            && cursors.all(|(cursor, is_excused)| *is_excused || cursor.1 >= Some(version))
     }
 
     pub(super) fn reached(&self) -> Option<Version> {

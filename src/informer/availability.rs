@@ -240,6 +240,17 @@ impl InformerState {
                 }),
         }
     }
+
+    /// A branch of the span that has synced, and lost touch since. As for an
+    /// [`obstacle`](Self::obstacle), that of a single namespace does not count for all.
+    pub(crate) fn stale_branch(&self, span: Span<'_>) -> Option<BranchHealth> {
+        let namespace = self.one_namespace(span).unwrap_or_default();
+        let slot = self.routing.slot(namespace);
+        let is_stale = !self.group.is_trusted() && slot.served.is_some() && self.is_stale(slot);
+        is_stale
+            .then(|| self.branch_of(namespace))?
+            .filter(|branch| branch.state == State::Stale)
+    }
 }
 
 fn route_of(slot: &Slot) -> Option<&Route> {

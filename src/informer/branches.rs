@@ -55,12 +55,9 @@ pub(super) fn lease_trouble(state: &InformerState) -> Option<Trouble> {
 }
 
 pub(super) fn is_too_stale(state: &InformerState, route: &Route) -> bool {
-    state.group.context.limits.staleness.is_some_and(|limit| {
-        let since = state
-            .feed(route)
-            .status(|status| Some(status.trouble.as_ref()?.since));
-        since.is_some_and(|since| since.elapsed() >= limit)
-    })
+    let (feed, limit) = (state.feed(route), state.group.context.limits.staleness);
+    let since = feed.status(|status| Some(status.trouble.as_ref()?.since));
+    since.is_some_and(|since| since.elapsed() >= limit) || feed.is_overdue()
 }
 
 pub(super) fn scope(state: &InformerState, namespace: Option<&Arc<str>>) -> Scope {
@@ -181,7 +178,6 @@ pub(super) fn stale_catch_all(state: &InformerState) -> Option<BranchHealth> {
 
 /// Like `stale_catch_all`, but only once the limit on staleness has passed.
 pub(super) fn too_stale_catch_all(state: &InformerState) -> Option<BranchHealth> {
-    state.group.context.limits.staleness?;
     stale_catch_all(state).filter(|health| health.too_stale)
 }
 

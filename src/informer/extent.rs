@@ -3,6 +3,7 @@
 use std::{collections::HashSet, hash::BuildHasher, sync::Arc};
 
 use super::{
+    availability::Availability,
     branches::scope,
     state::{InformerState, Route, Slot},
 };
@@ -125,6 +126,23 @@ impl<'a> Extent<'a> {
                 && feed.status(|status| status.unidentified == 0)
                 && !is_awaited()
         })
+    }
+
+    /// Whether no rule keeps out an object that these selectors match.
+    pub(crate) fn takes_all(&self, labels: &LabelSelector, fields: &FieldSelector) -> bool {
+        self.routes()
+            .all(|route| route.rule.takes_all(labels, fields))
+    }
+
+    /// A number that changes when the namespace enters or leaves the scope, or gets other selectors.
+    /// For the whole kind, it goes by the catch-all.
+    pub(crate) fn coverage_stamp(&self) -> u64 {
+        let slot = self.state.routing.slot(self.span.as_str());
+        let route = slot.served.as_ref().or(slot.wanted.as_ref());
+        let settings = route.map(|route| &route.rule.settings);
+        let coverage = settings.map(|own| (&own.filter, own.transform.may_drop()));
+        let is_cached = self.state.availability_of_kind() <= Availability::Unsynced;
+        foldhash::quality::FixedState::default().hash_one((is_cached, coverage))
     }
 
     /// The object, or `None` if the server does not have it either.

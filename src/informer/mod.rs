@@ -9,6 +9,7 @@ mod branches;
 mod cost;
 mod demand;
 mod extent;
+mod failures;
 mod ingest_rule;
 mod listing;
 mod lock;
@@ -34,8 +35,9 @@ pub(crate) use self::{
     availability::Availability,
     cost::note_cost,
     extent::{Extent, Shortfall},
+    failures::{Repeat, failures},
     masks::{Guard, Handout, Verb, has_masks},
-    ready::ready,
+    ready::{kind_ready, ready},
     refresh::refresh,
     report::{branches, kind_health},
     reroute::{Vanished, follow_namespace, follow_plan, remove_deleted, remove_kind},
@@ -44,7 +46,7 @@ pub(crate) use self::{
 use self::{cost::CostWarnings, demand::Demand, lock::Lock, membership::Membership};
 use crate::{
     error::{Error, ObjectName},
-    feed::{Context, FeedGroup},
+    feed::{Context, Feed, FeedGroup},
     store::{
         Entry, Gauge, Objects, Packer, Queue, Table,
         decoded::{IDLE_TICKS, Views},
@@ -241,17 +243,25 @@ impl Informer {
         Some(wanted.unwrap_or_else(|| self.context().origin_if_cached(&kind, namespace)))
     }
 
+    pub(crate) fn all_feeds(&self) -> Vec<Arc<Feed>> {
+        self.read(|state| state.feeds.values().cloned().collect())
+    }
+
+    /// Has each feed find out when its part of the table is as new as the server is now.
+    pub(crate) fn catch_up(&self) {
+        self.feeds.begin_moment();
+        self.all_feeds().iter().for_each(|feed| feed.wake());
+    }
+
     /// Ends every feed, so that the informer can outlive its runtime. What the table has stays
     /// readable, and counts as fresh.
     pub(crate) fn freeze(&self) {
-        let feeds: Vec<_> = self.read(|state| state.feeds.values().cloned().collect());
-        feeds.iter().for_each(|feed| feed.freeze());
+        self.all_feeds().iter().for_each(|feed| feed.freeze());
     }
 
     /// Whether all that is in the table may be read, and may pass for the whole kind.
     pub(crate) fn is_trusted_as_a_whole(&self) -> bool {
-        let may_expire = self.context().limits.staleness.is_some();
-        self.is_trusted() && !(may_expire && self.read(branches::too_stale_catch_all).is_some())
+        self.is_trusted() && self.read(branches::too_stale_catch_all).is_none()
     }
 
     /// Whether the table has nothing in the namespace from another origin than this. Versions compare

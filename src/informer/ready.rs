@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use tokio::time::{Instant, timeout_at};
 
 use super::{
-    Informer,
+    Availability, Informer,
     branches::{hopeless_from, unsettled},
 };
 use crate::{
@@ -18,6 +18,17 @@ const FOR_THE_REST: Duration = Duration::from_secs(3);
 /// The pause between two looks at the branches. It keeps the work small while a thousand of them
 /// sync.
 const LOOK_AGAIN: Duration = Duration::from_millis(5);
+
+pub(crate) async fn kind_ready(informer: &Arc<Informer>) -> Result<()> {
+    let informers = || {
+        informer.read(|state| match state.availability_of_kind() {
+            Availability::KindNotCached | Availability::Closed => state.check_kind(),
+            _ => Ok(()),
+        })?;
+        Ok(vec![informer.clone()])
+    };
+    ready(informer.context(), informers).await
+}
 
 pub(crate) async fn ready(
     context: &Context,

@@ -17,7 +17,12 @@ const QUEUED: Series = series!(
 const DELAYED: Series = series!(
     "controller_delayed",
     None,
-    "Objects with a requeue, a retry or a debounce that is not due yet."
+    "Objects with a requeue, a retry, a debounce or a deferred trigger that is not due yet."
+);
+const LOOPING: Series = series!(
+    "controller_looping",
+    None,
+    "Objects that are slowed down because they seem to be in a loop."
 );
 const RUNNING: Series = series!("controller_running", None, "Reconciles under way.");
 const LONGEST: Series = series!(
@@ -121,6 +126,7 @@ impl Metrics {
             queued("high", stats.queued_high),
             queued("low", stats.queued_low),
             (DELAYED, own(), stats.delayed as f64),
+            (LOOPING, own(), stats.looping as f64),
             (RUNNING, own(), stats.running as f64),
             (LONGEST, own(), stats.longest_running.as_secs_f64()),
         ];
@@ -182,7 +188,7 @@ impl Metrics {
 }
 
 fn describe(recorder: &dyn Recorder) {
-    for Series { name, unit, help } in [QUEUED, DELAYED, RUNNING, LONGEST, HELD_BACK] {
+    for Series { name, unit, help } in [QUEUED, DELAYED, LOOPING, RUNNING, LONGEST, HELD_BACK] {
         recorder.describe_gauge(name.into(), unit, help.into());
     }
     for Series { name, unit, help } in [RECONCILES, RETRIES] {

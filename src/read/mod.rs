@@ -1,7 +1,6 @@
 //! The read API: one kind, across all its branches, as one type.
 
 mod events;
-mod failures;
 mod index;
 mod live;
 mod namespace;
@@ -32,7 +31,7 @@ pub use self::{
 use crate::{
     config::Transform,
     error::{BranchHealth, Error, Result},
-    informer::{Availability, Extent, Informer, InformerState, branches, note_cost, refresh},
+    informer::{Extent, Informer, InformerState, branches, kind_ready, note_cost, refresh},
     store::{
         Entry, Unreadable,
         decoded::{View, ViewKey},
@@ -359,15 +358,7 @@ impl<K> Reader<K> {
     /// [`Error::Closed`] if the cache was dropped.
     #[doc(alias = "HasSynced")]
     pub async fn ready(&self) -> Result<()> {
-        let informers = || {
-            self.informer
-                .read(|state| match state.availability_of_kind() {
-                    Availability::KindNotCached | Availability::Closed => state.check_kind(),
-                    _ => Ok(()),
-                })?;
-            Ok(vec![self.informer.clone()])
-        };
-        crate::informer::ready(self.informer.context(), informers).await
+        kind_ready(&self.informer).await
     }
 
     /// The state and size of each of the kind's branches.

@@ -11,10 +11,10 @@ use std::{
 
 use crate::{
     error::Error,
-    informer::{Informer, InformerState},
+    informer::{Informer, InformerState, writes::Authorship},
     store::{Entry, Extractor},
     syntax::{
-        key::{Key, Span},
+        key::Span,
         selector::{FieldSelector, LabelSelector},
     },
 };
@@ -97,7 +97,10 @@ pub(crate) trait Observer: Send + Sync {
     fn wait(&self, kind: &Arc<Informer>, namespace: &str, until: Until);
     /// No event may come when what was read changes. A miss is reported apart from the rest.
     fn uncovered(&self, kind: String, is_miss: bool, why: &dyn Display);
-    fn wrote(&self, kind: &Arc<Informer>, object: Key);
+    /// No event may come when what was read changes, and that is no news to the user.
+    fn unwatched(&self);
+    fn has_read(&self, kind: &Arc<Informer>) -> bool;
+    fn authorship(&self) -> &Authorship;
 }
 
 #[derive(Clone, Default)]
@@ -133,11 +136,9 @@ pub(crate) fn untracked<T>(read: impl FnOnce() -> T) -> T {
     TASK.sync_scope(TaskContext::default(), read)
 }
 
-pub(crate) fn note_write(kind: &Arc<Informer>, object: Key) {
-    let observer = TASK.try_with(|scope| scope.observer.clone());
-    if let Ok(Some(observer)) = observer {
-        observer.wrote(kind, object);
-    }
+/// The reconcile that this task belongs to.
+pub(crate) fn observer() -> Option<Arc<dyn Observer>> {
+    TASK.try_with(|scope| scope.observer.clone()).ok()?
 }
 
 /// A cluster-scoped kind ignores the namespace of a read.
@@ -158,6 +159,17 @@ impl Tracker<'_> {
     /// For [`Until::Listed`], call it before the read is sent to the server.
     pub(crate) fn wait(&self, kind: &Arc<Informer>, namespace: &str, until: Until) {
         self.0.wait(kind, stored(kind, namespace), until);
+    }
+
+    /// As [`wait`](Self::wait), if any reconcile of the controller has read the kind.
+    pub(crate) fn wait_if_read(&self, kind: &Arc<Informer>, namespace: &str, until: Until) {
+        if self.0.has_read(kind) {
+            self.wait(kind, namespace, until);
+        }
+    }
+
+    pub(crate) fn unwatched(&self) {
+        self.0.unwatched();
     }
 
     pub(crate) fn uncovered(&self, kind: String, why: &dyn Display) {

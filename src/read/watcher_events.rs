@@ -13,10 +13,10 @@ use futures::{
 use kube_runtime::watcher;
 use serde::de::DeserializeOwned;
 
-use super::{Events, failures::Repeat};
+use super::Events;
 use crate::{
     error::{Error, Result},
-    informer::{Availability, InformerState},
+    informer::{Availability, InformerState, Repeat, failures},
     store::{Delta, Entry},
     syntax::key::Key,
 };
@@ -122,7 +122,9 @@ impl<K: DeserializeOwned + Clone + Send + Sync + 'static> Watcher<K> {
             Repeat::Always
         };
         let mut this = Self {
-            failures: events.reader.failures(repeat).fuse().boxed(),
+            failures: failures(events.reader.informer.clone(), repeat)
+                .fuse()
+                .boxed(),
             events,
             is_partial,
             phase: Phase::Syncing,

@@ -19,11 +19,14 @@ use k8s_openapi::{api::coordination::v1::Lease, jiff::Timestamp};
 use kube::{ResourceExt, core::ObjectMeta};
 use tokio::time::Instant;
 
-use super::record::{self, holder, member_id};
+use super::{
+    fitness::Candidacy,
+    record::{self, holder, member_id},
+};
 use crate::cache::hooks::{Group, Members, Share};
 
 /// How often a standby or a small group reads, and how soon a failed request is followed by another.
-const POLL: Duration = Duration::from_secs(1);
+pub(super) const POLL: Duration = Duration::from_secs(1);
 /// A group reads less often by one `POLL` for each so many members, since each list has them all.
 const MEMBERS_PER_POLL: u32 = 10;
 /// After so many writes in a row that were stored though they failed, a replica makes way.
@@ -123,6 +126,7 @@ pub(super) struct Machine {
     /// When it was told to leave and had no work left.
     drained_at: Option<Instant>,
     is_leaving: bool,
+    pub(super) candidacy: Candidacy,
 }
 
 /// Questions.
@@ -147,6 +151,7 @@ impl Machine {
             gathers_until: None,
             drained_at: None,
             is_leaving: false,
+            candidacy: Candidacy::new(timing.0),
         }
     }
 
@@ -161,7 +166,8 @@ impl Machine {
     }
 
     pub(super) fn share(&self, now: Instant) -> Arc<Share> {
-        if self.is_leaving || self.share_until().is_none_or(|until| until <= now) {
+        let has_lapsed = self.share_until().is_none_or(|until| until <= now);
+        if self.is_leaving || has_lapsed || self.candidacy.makes_way(now) {
             return Arc::default();
         } else if !self.group.is_sharded {
             return Share::all();
@@ -237,6 +243,26 @@ impl Machine {
         own.filter(|own| !own.has_vanished).map(|own| &own.lease)
     }
 
+    fn own_or_new(&self) -> Lease {
+        self.own().cloned().unwrap_or_else(|| Lease {
+            metadata: ObjectMeta {
+                name: Some(self.lease_name.clone()),
+                ..ObjectMeta::default()
+            },
+            spec: None,
+        })
+    }
+
+    /// The write by which it would acquire its Lease.
+    pub(super) fn acquisition(&self, wall: Timestamp) -> Lease {
+        record::held(self.own_or_new(), &self.identity, self.timing.0, wall)
+    }
+
+    /// Whether another replica holds the Lease that this one writes.
+    fn is_taken(&self, now: Instant) -> bool {
+        (self.others()).any(|(name, other)| *name == self.lease_name && now < self.expiry(other))
+    }
+
     fn is_named_in_lease(&self) -> bool {
         self.own().and_then(holder) == Some(&self.identity)
     }
@@ -282,6 +308,7 @@ impl Machine {
         let Some(read_at) = self.read_at.filter(|_| !self.must_read) else {
             return Step::Send(Request::Read);
         };
+        (self.candidacy).observe(self.is_holder(), self.is_taken(now), now);
         if let Some(lease) = self.own_write(now, wall, is_settled) {
             return Step::Send(Request::Write(Box::new(lease)));
         }
@@ -328,16 +355,14 @@ impl Machine {
     /// The write of this replica's Lease that is due, if one is.
     fn own_write(&mut self, now: Instant, wall: Timestamp, is_settled: bool) -> Option<Lease> {
         let is_holder = self.is_holder();
-        let mut lease = self.own().cloned().unwrap_or_else(|| Lease {
-            metadata: ObjectMeta {
-                name: Some(self.lease_name.clone()),
-                ..ObjectMeta::default()
-            },
-            spec: None,
-        });
+        let mut lease = self.own_or_new();
         let is_resting = self.is_resting(now);
         let probes = is_resting && self.group.is_sharded && !self.is_leaving;
-        if is_settled && (probes || self.is_named_in_lease() && (self.is_leaving || is_resting)) {
+        if is_settled
+            && (probes
+                || self.is_named_in_lease()
+                    && (self.is_leaving || is_resting || self.candidacy.makes_way(now)))
+        {
             if self.group.is_sharded {
                 record::set_group(&mut lease, &self.group.name);
             }
@@ -345,10 +370,8 @@ impl Machine {
         } else if is_resting {
             return None;
         }
-        let is_taken = |(name, other): (&String, &Observed)| {
-            *name == self.lease_name && now < self.expiry(other)
-        };
-        if !is_holder && (self.is_leaving || !is_settled || self.others().any(is_taken)) {
+        let may_acquire = !self.is_taken(now) && self.candidacy.may_acquire(now);
+        if !is_holder && (self.is_leaving || !is_settled || !may_acquire) {
             return None;
         }
         let renewal = self.renewed_at.map(|at| at + self.timing.renewal());

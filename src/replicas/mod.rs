@@ -1,5 +1,7 @@
 //! Leader election and sharding, on Kubernetes' Leases.
 
+mod fitness;
+mod follow;
 mod machine;
 mod record;
 mod shell;
@@ -14,10 +16,13 @@ use std::{
 };
 
 use kube::{Api, Client};
+use tokio::{sync::watch, time::Instant};
 
 use self::{
+    fitness::Fitness,
+    follow::follow,
     machine::{Machine, Timing},
-    shell::{Leases, Shell, cache_share},
+    shell::{Leases, Shell},
 };
 use crate::{
     Builder, Cache, Error, Failure, Mistake, Problem, Result,
@@ -178,16 +183,31 @@ impl Replicas {
         (membership.clone(), move |cache: &Cache| {
             let (supervisor, context) = (cache.supervisor(), &cache.supervisor().context);
             let client = self.client.unwrap_or_else(|| context.client.clone());
+            let elects = !group.is_sharded;
+            let (fitness, fitness_changes) = watch::channel(if elects {
+                Fitness::Syncing
+            } else {
+                Fitness::Fit
+            });
             let shell = Shell {
                 machine: Machine::new(group.clone(), identity, lease_name.clone(), timing),
                 membership: membership.clone(),
                 health_changed: context.health_changed.clone(),
+                fitness: fitness_changes,
                 troubles: Default::default(),
+                next_dry_run: elects.then(Instant::now),
                 outcome: Err(Failure::Stopped),
             };
-            if group.is_sharded {
-                (context.runtime).spawn(cache_share(membership, Arc::downgrade(supervisor)));
-            }
+            let (supervisor, health) = (
+                Arc::downgrade(supervisor),
+                context.health_changed.subscribe(),
+            );
+            (context.runtime).spawn(follow(
+                membership,
+                supervisor,
+                health,
+                elects.then_some(fitness),
+            ));
             let api = Api::namespaced(client, &group.namespace);
             (context.runtime).spawn(shell.run(Leases {
                 api,
@@ -224,7 +244,8 @@ impl Builder {
 
 impl Cache {
     /// Whether this replica holds a namespace, or a cluster-scoped object of this name, right now. A
-    /// leader holds every name, and so does a cache without [`Replicas`].
+    /// leader holds every name, and so does a cache without [`Replicas`]. A name counts only
+    /// once the cache has caught up with the moment at which the replica got it.
     ///
     /// Controllers ask by themselves. This is for other work, which nothing stops when the answer
     /// changes; [`health_changes`](Self::health_changes) yields then.
@@ -257,8 +278,9 @@ impl Cache {
     ///
     /// # Errors
     ///
-    /// [`Error::Request`] if the Lease could not be released within a third of its duration. The
-    /// replica has stopped all the same, and the Lease will expire.
+    /// [`Error::Request`] if the Lease could not be released within a third of its duration, or
+    /// with [`Failure::Aborted`] if a reconcile has just been aborted. The replica has stopped all
+    /// the same, and the Lease will expire.
     pub async fn leave(&self) -> Result<()> {
         let Some(membership) = self.supervisor().membership.as_ref() else {
             return Ok(());

@@ -2,12 +2,7 @@
 //!
 //! The requests have a task of their own, which takes no list turn and waits for no commit.
 
-use std::{
-    panic::AssertUnwindSafe,
-    pin::pin,
-    sync::{Arc, Weak},
-    time::Duration,
-};
+use std::{panic::AssertUnwindSafe, pin::pin, sync::Arc, time::Duration};
 
 use futures::{FutureExt, future::OptionFuture};
 use k8s_openapi::{api::coordination::v1::Lease, jiff::Timestamp};
@@ -21,12 +16,13 @@ use tokio::{
 };
 
 use super::{
-    machine::{Machine, Request, Step, Timing},
+    fitness::Fitness,
+    machine::{Machine, POLL, Request, Step, Timing},
     record::{self, GROUP_LABEL, says_the_same},
 };
 use crate::{
     Failure, Role,
-    cache::hooks::{Goal, Group, Membership, Share, Status, Supervisor, Trouble},
+    cache::hooks::{Goal, Group, Membership, Share, Status, Trouble},
 };
 
 /// The Leases of one group on the server.
@@ -39,7 +35,7 @@ pub(super) struct Leases {
 }
 
 impl Leases {
-    async fn send(&self, request: &Request) -> Result<Vec<Lease>, Failure> {
+    async fn send(&self, request: &Request, dry_run: bool) -> Result<Vec<Lease>, Failure> {
         let verb = match request {
             Request::Read if self.group.is_sharded => "get and list",
             Request::Read => "get",
@@ -49,7 +45,7 @@ impl Leases {
         };
         let namespace = &self.group.namespace;
         let right = || format!("{verb} leases.coordination.k8s.io in the namespace {namespace}");
-        let answer = AssertUnwindSafe(self.exchange(request)).catch_unwind();
+        let answer = AssertUnwindSafe(self.exchange(request, dry_run)).catch_unwind();
         let leases = match timeout(self.timing.request(), answer).await {
             Ok(Ok(answer)) => answer.map_err(|error| Failure::from_kube(&error, &right())),
             Ok(Err(_)) => Err(Failure::Panicked),
@@ -64,8 +60,15 @@ impl Leases {
         }
     }
 
-    async fn exchange(&self, request: &Request) -> kube::Result<Vec<Lease>> {
-        let (api, name, post) = (&self.api, &self.group.name, PostParams::default());
+    async fn exchange(&self, request: &Request, dry_run: bool) -> kube::Result<Vec<Lease>> {
+        let (api, name, post) = (
+            &self.api,
+            &self.group.name,
+            PostParams {
+                dry_run,
+                field_manager: None,
+            },
+        );
         Ok(match request {
             Request::Read if self.group.is_sharded => {
                 let of_group = ListParams::default().labels(&format!("{GROUP_LABEL}={name}"));
@@ -98,15 +101,19 @@ pub(super) struct Shell {
     pub(super) machine: Machine,
     pub(super) membership: Arc<Membership>,
     pub(super) health_changed: watch::Sender<()>,
-    /// With reads, writes and deletes, since each may fail while the others work.
-    pub(super) troubles: [Option<Trouble>; 3],
+    pub(super) fitness: watch::Receiver<Fitness>,
+    /// With each sort of request, since one may fail while the others work.
+    pub(super) troubles: [Option<Trouble>; 4],
+    /// When a standby next tries whether it may write the Lease. It is `None` once it is known to.
+    pub(super) next_dry_run: Option<Instant>,
     /// What [`Cache::leave`](crate::Cache::leave) gives once this is dropped.
     pub(super) outcome: Result<(), Failure>,
 }
 
 const READS: usize = 0;
 const WRITES: usize = 1;
-const DELETES: usize = 2;
+const DRY_RUNS: usize = 2;
+const DELETES: usize = 3;
 
 impl Shell {
     pub(super) async fn run(mut self, leases: Leases) {
@@ -114,13 +121,29 @@ impl Shell {
         let mut changes = permits.changed.subscribe();
         loop {
             let now = Instant::now();
+            (self.machine.candidacy).set_fitness(*self.fitness.borrow_and_update());
             self.publish(now);
-            let until = match self
-                .machine
-                .next(now, Timestamp::now(), permits.is_settled())
+            // An abort stops neither blocking code nor spawned tasks. So the names stay taken for as
+            // long as they would if the process had died.
+            let (has_aborted, is_drained) =
+                (permits.has_aborted(leases.timing.0), permits.is_settled());
+            if has_aborted
+                && is_drained
+                && self.machine.is_leaving()
+                && self.machine.valid_until().is_some()
             {
+                tracing::warn!("{}", Failure::Aborted);
+                self.outcome = Err(Failure::Aborted);
+                return;
+            }
+            let is_valid = self.machine.valid_until().is_some_and(|until| now < until);
+            let is_settled = is_drained && !(has_aborted && is_valid);
+            let until = match self.machine.next(now, Timestamp::now(), is_settled) {
                 Step::Send(request) => {
-                    let answer = self.during(leases.send(&request)).await;
+                    let answer = self.during(leases.send(&request, false)).await;
+                    if let (Request::Write(_), Ok(_)) = (&request, &answer) {
+                        (self.next_dry_run, self.troubles[DRY_RUNS]) = (None, None);
+                    }
                     self.note_trouble(&request, answer.as_ref().err(), now);
                     (self.machine).handle(&request, answer.ok(), now, Instant::now());
                     // The last write may only have met a conflict, which is no trouble.
@@ -131,6 +154,13 @@ impl Shell {
                     continue;
                 }
                 Step::BackOff(until) => until,
+                Step::Wait(_)
+                    if self.next_dry_run.is_some_and(|at| at <= now)
+                        && !self.machine.is_leaving() =>
+                {
+                    self.dry_run(&leases, now).await;
+                    continue;
+                }
                 Step::Wait(until) => {
                     // Whatever write has failed is no longer needed.
                     self.troubles[WRITES] = None;
@@ -144,15 +174,27 @@ impl Shell {
             };
             let mut goals = self.membership.goal.subscribe();
             let is_staying = !self.machine.is_leaving();
+            let mut fitness = self.fitness.clone();
             let news = async {
                 tokio::select! {
                     () = sleep_until(until) => {}
                     _ = changes.changed() => {}
+                    Ok(()) = fitness.changed() => {}
                     _ = goals.wait_for(|goal| *goal != Goal::Stay), if is_staying => {}
                 }
             };
             self.during(news).await;
         }
+    }
+
+    /// A standby writes nothing while another leads, so it would learn too late that it may not.
+    async fn dry_run(&mut self, leases: &Leases, now: Instant) {
+        let request = Request::Write(Box::new(self.machine.acquisition(Timestamp::now())));
+        let failure = self.during(leases.send(&request, true)).await.err();
+        // These come only after the rights have been checked.
+        let failure = failure.filter(|failure| !matches!(failure.code(), Some(400 | 409 | 422)));
+        self.next_dry_run = failure.as_ref().map(|_| Instant::now() + POLL);
+        note(&mut self.troubles[DRY_RUNS], failure.as_ref(), now);
     }
 
     /// A Lease that cannot be deleted keeps nobody from working, so that is only logged.
@@ -175,16 +217,7 @@ impl Shell {
             Request::Write(_) => &mut self.troubles[WRITES],
             Request::Delete(_) => &mut self.troubles[DELETES],
         };
-        let earlier = trouble.take();
-        if let Some(failure) = failure.filter(|failure| !is_race(failure)) {
-            if earlier
-                .as_ref()
-                .is_none_or(|earlier| earlier.failure != *failure)
-            {
-                tracing::warn!(%failure, "a request for a Lease has failed; will try again");
-            }
-            *trouble = Some(Trouble::after(earlier, failure.clone(), sent));
-        }
+        note(trouble, failure.filter(|failure| !is_race(failure)), sent);
     }
 
     /// Waits for `work`, and meanwhile stops what must stop.
@@ -225,12 +258,27 @@ impl Shell {
             role,
             holders: self.machine.holders().map(str::to_owned).collect(),
             trouble: self.trouble(),
+            is_allowed: self.next_dry_run.is_none(),
         };
         if self.membership.report(status) || permits.epoch() != epoch {
             self.health_changed.send_replace(());
         }
         let share_until = self.machine.share_until().filter(|until| now < *until);
         deadline.into_iter().chain(share_until).min()
+    }
+}
+
+/// Takes the outcome of a request into the trouble with its sort.
+fn note(trouble: &mut Option<Trouble>, failure: Option<&Failure>, sent: Instant) {
+    let earlier = trouble.take();
+    if let Some(failure) = failure {
+        if earlier
+            .as_ref()
+            .is_none_or(|earlier| earlier.failure != *failure)
+        {
+            tracing::warn!(%failure, "a request for a Lease has failed; will try again");
+        }
+        *trouble = Some(Trouble::after(earlier, failure.clone(), sent));
     }
 }
 
@@ -248,25 +296,5 @@ impl Drop for Shell {
             .update(&nothing, None, Duration::ZERO);
         self.membership.end(self.outcome.clone());
         self.health_changed.send_replace(());
-    }
-}
-
-/// Makes the cache follow the share, until the replica has left.
-pub(super) async fn cache_share(membership: Arc<Membership>, supervisor: Weak<Supervisor>) {
-    let (permits, mut changes) = (&membership.permits, membership.permits.changed.subscribe());
-    loop {
-        while let Some(share) = permits.begin_caching() {
-            if let Some(supervisor) = supervisor.upgrade() {
-                supervisor.follow_share(share).await;
-                permits.end_caching();
-                supervisor.context.health_changed.send_replace(());
-            } else {
-                permits.end_caching();
-            }
-        }
-        tokio::select! {
-            _ = changes.changed() => {}
-            _ = membership.ended() => return,
-        }
     }
 }

@@ -36,7 +36,12 @@ impl State {
             return Err(Refusal::new(406, "a list is no PartialObjectMetadata"));
         }
         let filter = Filter::new(&kind, request)?;
-        let page = self.first_of_page(request)?;
+        let mut page = self.first_of_page(request)?;
+        if request.number("resourceVersion")? == Some(0) && page.start.is_empty() {
+            page.version = self
+                .watched_version(kind.stored_as())
+                .max(self.storage.oldest());
+        }
         let limit = match request.number("limit")? {
             // Any version will do, so a real server answers from its cache, which has no pages.
             _ if request.number("resourceVersion")? == Some(0) => usize::MAX,

@@ -415,7 +415,8 @@ impl ApiServer {
         self.0.state.lock().watchers.close_all();
     }
 
-    /// Holds back the events of all watches while `paused`, so that clients fall behind.
+    /// Holds back the events of all watches while `paused`, so that clients fall behind. A watch that
+    /// has events to send does not end meanwhile.
     pub fn pause_watches(&self, paused: bool) {
         self.0.state.lock().watches_paused = paused;
         self.0.resumed.notify_waiters();

@@ -124,6 +124,13 @@ impl Watchers {
 }
 
 impl State {
+    /// The version that a real server's watch cache of the kind would be at.
+    pub(super) fn watched_version(&self, stored_as: &str) -> u64 {
+        // A restore may have undone the progress.
+        let progress = self.storage.version().min(self.progress.1);
+        self.storage.version_of(stored_as).max(progress)
+    }
+
     pub(super) fn watch(
         &mut self,
         server: &ApiServer,
@@ -163,7 +170,7 @@ impl State {
         }
 
         let (queue, items) = mpsc::unbounded_channel();
-        let watcher = Watcher {
+        let mut watcher = Watcher {
             filter,
             after: from.filter(|_| !is_list).unwrap_or(current),
             wants_bookmarks: request.flag("allowWatchBookmarks"),
@@ -184,6 +191,8 @@ impl State {
         for change in self.storage.since(&kind, namespace, watcher.after) {
             watcher.notify(change);
         }
+        // A real server counts as sent what it has passed over too, and so owes no bookmark for it.
+        watcher.after = watcher.after.max(self.storage.version_of(kind.stored_as()));
 
         self.serial += 1;
         let place = (
@@ -200,12 +209,10 @@ impl State {
             items,
             deadline,
             next_bookmark: next_bookmark(deadline),
+            is_late: false,
         };
         let body = open.into_stream(kind, request.form, encoder);
-        Ok(protobuf::streamed(
-            encoder,
-            body.take_until(sleep_until(deadline)),
-        ))
+        Ok(protobuf::streamed(encoder, body))
     }
 }
 
@@ -226,6 +233,8 @@ struct OpenWatch {
     items: mpsc::UnboundedReceiver<Item>,
     deadline: Instant,
     next_bookmark: Instant,
+    /// It has been paused with events to send, which its end must not overtake.
+    is_late: bool,
 }
 
 impl OpenWatch {
@@ -262,6 +271,7 @@ impl OpenWatch {
         let item = loop {
             tokio::select! {
                 biased;
+                () = sleep_until(self.deadline), if !self.is_late || self.items.is_empty() => return None,
                 item = self.items.recv() => break item?,
                 () = sleep_until(self.next_bookmark) => self.queue_bookmark(),
             }
@@ -271,6 +281,7 @@ impl OpenWatch {
             if !self.server.0.state.lock().watches_paused {
                 return Some(item);
             }
+            self.is_late = true;
             resumed.await;
         }
     }
@@ -284,9 +295,7 @@ impl OpenWatch {
         if reported_at.elapsed() >= PROGRESS_EVERY {
             (*reported_at, *progress) = (Instant::now(), state.storage.version());
         }
-        // A restore may have undone the progress.
-        let progress = state.storage.version().min(*progress);
-        let version = state.storage.version_of(&self.place.0).max(progress);
+        let version = state.watched_version(&self.place.0);
         let watcher = state.watchers.0.get(&self.place);
         if let Some(watcher) = watcher.filter(|watcher| version > watcher.after) {
             watcher.bookmark(version);

@@ -213,7 +213,29 @@ impl Endpoint {
             false => (1, METADATA_LIST.header(None), Connection::Keep),
         };
         let parameters = [("limit", &*limit.to_string())];
-        let response = self.send(filter, &parameters, accept, afterwards).await?;
+        self.version_of(self.send(filter, &parameters, accept, afterwards).await?)
+            .await
+    }
+
+    /// The version that the server's watches have reached, from a list of nothing in its watch cache.
+    pub(crate) async fn watched_version(&self, filter: &ListFilter) -> Result<String, Failure> {
+        // Such a list may ignore its limit, so it asks for a name that hardly any kind allows.
+        let mut filter = filter.clone();
+        if !filter.is_by_name() {
+            filter.fields = filter.fields.with_term("metadata.name", true, "-");
+        }
+        let (parameters, accept) = (
+            [("limit", "1"), ("resourceVersion", "0")],
+            METADATA_LIST.header(None),
+        );
+        self.version_of(
+            self.send(&filter, &parameters, accept, Connection::Keep)
+                .await?,
+        )
+        .await
+    }
+
+    async fn version_of(&self, response: Response) -> Result<String, Failure> {
         let offer = self.offer.as_ref().filter(|_| response.is_protobuf);
         let mut page = Page::new(response, offer, &self.limits);
         while page.next(&self.limits).await?.is_some() {}

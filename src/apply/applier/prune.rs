@@ -19,7 +19,6 @@ use crate::{
     },
     cache::hooks::{
         Extent, InformerState,
-        tracking::untracked,
         writes::{self, Visibility},
     },
     syntax::key::{Key, Span},
@@ -162,7 +161,7 @@ impl Prune<'_> {
             }
             None => reader.query(),
         };
-        let owned = untracked(|| query.owned_by(self.owner).objects()).map_err(unreadable)?;
+        let owned = query.owned_by(self.owner).objects().map_err(unreadable)?;
         let unwanted = owned
             .iter()
             .filter(|child| !self.keep.contains(&child.name()));

@@ -20,7 +20,6 @@ use crate::{
         endpoint::{Name, scope_of},
         objects::{Cached, Objects, json_of},
     },
-    cache::hooks::writes::Operation,
     syntax::path::Step,
 };
 
@@ -239,7 +238,7 @@ impl<K> Tracker<K> {
         let request = endpoint.merge(&mark.name, MANAGER, &patch, &in_doubt);
         match self
             .objects
-            .write(&mark.name, Operation::Change, request, &in_doubt)
+            .write(&mark.name, Some(&patch), request, &in_doubt)
             .await
         {
             Ok(_) => self.objects.wait_for_writes(&mark.name).await,

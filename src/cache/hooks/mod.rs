@@ -14,9 +14,10 @@ use super::{Cache, Running};
 pub(crate) use crate::{
     config::{Group, Members, Share},
     informer::{
-        Availability, Extent, Guard, Handout, Informer, InformerState, Shortfall, Verb, has_masks,
+        Availability, Extent, Guard, Handout, Informer, InformerState, Repeat, Shortfall, Verb,
+        failures, has_masks,
         membership::{Goal, Membership, Permit, Permits, Status},
-        writes,
+        refresh, writes,
     },
     plan::local_field,
     read::tracking,
@@ -34,6 +35,17 @@ impl WeakCache {
 }
 
 impl Cache {
+    /// The cache that has this kind, unless it has been dropped.
+    pub(crate) fn of(kind: &Informer) -> Option<Self> {
+        kind.context()
+            .owner
+            .get()?
+            .upgrade()?
+            .downcast()
+            .ok()
+            .map(Self)
+    }
+
     pub(crate) fn downgrade(&self) -> WeakCache {
         WeakCache(Arc::downgrade(&self.0))
     }

@@ -179,7 +179,7 @@ impl Supervisor {
     }
 
     /// Returns the informers of the config's kinds, and that of Namespaces if they are watched.
-    pub(super) fn informers(&self) -> Vec<Arc<Informer>> {
+    pub(crate) fn informers(&self) -> Vec<Arc<Informer>> {
         let inputs = self.inputs.lock();
         let namespaces = inputs.namespaces.as_ref().map(|watch| &watch.informer);
         inputs
@@ -254,7 +254,7 @@ impl Supervisor {
         Some(membership.health(held))
     }
 
-    pub(super) fn health(&self) -> Health {
+    pub(crate) fn health(&self) -> Health {
         let informers = self.informers();
         let branches: Vec<_> = informers.iter().flat_map(|kind| branches(kind)).collect();
         let health = Health {

@@ -7,20 +7,29 @@ use std::{
 
 use hashbrown::HashMap;
 
-use super::{Cause, Priority, Time, request::Request, rotation::Rotation};
+use super::{
+    Cause, CoarseTime, Priority, Time,
+    request::{Force, Request, merge_depths},
+    rotation::Rotation,
+};
 use crate::{controller::HoldReason, syntax::key::Key};
+
+/// However often an object is triggered, it waits for at most this many times the debounce.
+const MOST_DEBOUNCES: u32 = 4;
 
 #[derive(Default)]
 pub(super) struct Item<T> {
     pub(super) stage: Stage,
     /// The triggers that the object's next reconcile will answer.
     pub(super) request: Option<Request>,
-    /// The timer is kept while the item is in line, so that a resync cannot take a requeue's
-    /// priority away.
+    /// The earliest reason to run later. Any reconcile that starts before it takes its place.
     pub(super) timer: Option<Timer>,
-    /// The priority of a pending requeue that the next reconcile replaces. It is passed on to the
-    /// requeue which that reconcile asks for, and does not affect which line the item joins.
-    pub(super) inherited: Priority,
+    /// When its last reconcile for a change ended, or while it is held, when it last changed.
+    pub(super) changed_at: Option<CoarseTime>,
+    /// The depth of its last reconcile that wrote.
+    pub(super) depth: u8,
+    /// Whether its last reconcile wrote.
+    pub(super) has_written: bool,
     /// How many steps the object's back-off has taken.
     pub(super) failures: u8,
     pub(super) notes: T,
@@ -31,6 +40,8 @@ pub(super) enum Stage {
     /// The item is in no line. It may be running, or have a timer.
     #[default]
     Idle,
+    /// As `Idle`, with a debounce that may be put off until then.
+    Debouncing(Time),
     InLine {
         priority: Priority,
         ticket: u64,
@@ -47,7 +58,6 @@ pub(super) enum Stage {
 pub(super) struct Timer {
     pub(super) due: Time,
     pub(super) purpose: Purpose,
-    pub(super) priority: Priority,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -58,13 +68,29 @@ pub(super) enum Purpose {
     Retry,
     /// Like `Retry`, but a resync does not start the reconcile sooner.
     BackOff,
+    /// A trigger that has to wait.
+    Deferred {
+        priority: Priority,
+        depth: u8,
+    },
+}
+
+impl Purpose {
+    /// Whether a request waits for a timer of this purpose.
+    pub(super) fn absorbs(self, request: &Request) -> bool {
+        match self {
+            Self::BackOff => request.force <= Force::Resync,
+            Self::Retry => request.force == Force::OwnWrite,
+            _ => false,
+        }
+    }
 }
 
 /// A reconcile under way.
 pub(super) struct Run {
     pub(super) request: Request,
-    /// The priority to give a requeue, if this reconcile asks for one.
-    pub(super) next_priority: Priority,
+    /// Its depth, once it is known to have written.
+    pub(super) written_at: Option<u8>,
     pub(super) started: Time,
     pub(super) is_long: bool,
     /// The object was removed during the run, so the outcome must not affect a new object of the
@@ -112,7 +138,7 @@ impl Schedule {
                     self.parked.insert(place, count - 1);
                 }
             }
-            Stage::Idle | Stage::Held => {}
+            Stage::Idle | Stage::Debouncing(_) | Stage::Held => {}
         }
     }
 
@@ -144,29 +170,68 @@ impl Schedule {
         debounce: Duration,
         now: Time,
     ) {
-        let backs_off = item
+        let waits = item
             .timer
-            .is_some_and(|timer| timer.purpose == Purpose::BackOff);
-        if backs_off && request.cause == Cause::Resync {
+            .is_some_and(|timer| timer.purpose.absorbs(&request));
+        if waits || !self.unpark(key, item, &request) {
             return;
         }
-        if let Stage::Parked(reason) = item.stage {
-            if !request.ends(reason) {
-                return;
+        let latest = match item.stage {
+            Stage::Debouncing(latest) if item.is_debounced() => Some(latest),
+            Stage::Idle | Stage::Debouncing(_) => {
+                Some(now + debounce.saturating_mul(MOST_DEBOUNCES))
             }
-            self.make_idle(key, item);
+            _ => None,
+        };
+        if let Some(latest) = latest.filter(|_| !debounce.is_zero()) {
+            // The timer that this replaces may have stood for a trigger.
+            if let Some(Purpose::Deferred { .. }) = item.timer.map(|timer| timer.purpose) {
+                item.add(Request::new(Cause::Deferred, Priority::Low));
+            }
+            let (due, purpose) = ((now + debounce).min(latest), Purpose::Debounce);
+            self.set_timer(key, item, Timer { due, purpose });
+            item.stage = Stage::Debouncing(latest);
         }
-        if !debounce.is_zero() && item.stage == Stage::Idle {
-            item.inherit(item.timer.map_or(Priority::Low, |timer| timer.priority));
-            let timer = Timer {
-                due: now + debounce,
-                purpose: Purpose::Debounce,
-                priority: request.priority,
-            };
-            self.set_timer(key, item, timer);
+        if item.stage == Stage::Held && request.is_change {
+            item.changed_at = Some(now.into());
         }
         item.add(request);
         self.line_up(key, item, now);
+    }
+
+    /// Sees to it that a reconcile starts from now on, and is due by `due` at the latest.
+    pub(super) fn defer<T>(
+        &mut self,
+        key: &Key,
+        item: &mut Item<T>,
+        request: Request,
+        mut due: Time,
+    ) {
+        let (priority, mut depth) = (request.priority, request.depth);
+        match item.timer {
+            Some(timer) if timer.purpose == Purpose::Debounce => return item.add(request),
+            Some(timer) if timer.purpose.absorbs(&request) => return,
+            Some(Timer {
+                due: earlier,
+                purpose: Purpose::Deferred { depth: other, .. },
+            }) => (due, depth) = (due.min(earlier), merge_depths(depth, other)),
+            Some(timer) if timer.due <= due => return,
+            _ => {}
+        }
+        if self.unpark(key, item, &request) {
+            let purpose = Purpose::Deferred { priority, depth };
+            self.set_timer(key, item, Timer { due, purpose });
+        }
+    }
+
+    /// It gives `false` if the item stays parked in spite of the request.
+    fn unpark<T>(&mut self, key: &Key, item: &mut Item<T>, request: &Request) -> bool {
+        match item.stage {
+            Stage::Parked(reason) if !request.ends(reason) => return false,
+            Stage::Parked(_) => self.make_idle(key, item),
+            _ => {}
+        }
+        true
     }
 }
 
@@ -176,10 +241,6 @@ impl<T> Item<T> {
             Some(earlier) => earlier.merge(request),
             None => self.request = Some(request),
         }
-    }
-
-    pub(super) fn inherit(&mut self, priority: Priority) {
-        self.inherited = self.inherited.max(priority);
     }
 
     pub(super) fn is_debounced(&self) -> bool {

@@ -1,20 +1,25 @@
 //! The work queue: which object is reconciled when. It has no I/O, no clock and no randomness.
 //!
-//! - After a trigger, a reconcile of the object starts, unless the object goes or is held. The one
-//!   exception is a resync after a final error. During a back-off, a resync waits for the retry.
+//! - After a trigger, a reconcile of the object starts, unless the object goes or is held. The
+//!   exceptions are a resync and the object's own write, after a final error. During a back-off they
+//!   wait for the retry.
+//! - A trigger that may be part of a [loop](loops) waits, for five minutes at most.
 //! - No two reconciles of one name run at once, even if the object was recreated in between.
 //! - Whatever else keeps coming, an object that is in line gets its turn, unless reconciles that never
 //!   end have taken its namespace's share of a hard limit.
 
 mod item;
+mod loops;
 mod request;
 mod rotation;
 #[cfg(test)]
 mod tests;
 
 use std::{
+    cmp::Reverse,
     collections::{BTreeMap, BTreeSet},
     hash::Hash,
+    num::NonZeroU32,
     ops::{Add, Sub},
     time::Duration,
 };
@@ -23,10 +28,12 @@ use hashbrown::HashMap;
 
 use self::{
     item::{Item, Purpose, Run, Schedule, Stage, Timer},
-    request::Request,
-    rotation::Rotation,
+    loops::{Loops, Past},
+    request::{Force, Request},
+    rotation::{Rotation, SHARED},
 };
 pub(super) use self::{
+    loops::Origin,
     request::{Cause, Priority},
     rotation::Concurrency,
 };
@@ -35,6 +42,10 @@ use crate::{cache::hooks::Delays, syntax::key::Key};
 
 /// A reconcile that has run for this long may be hung.
 pub(super) const LONG: Duration = Duration::from_secs(30);
+/// After this long, a reconcile does not keep out a namespace that has none running.
+const SLOW: Duration = Duration::from_secs(1);
+/// Requeues and retries have high priority if they are due this soon after a change was reconciled.
+const AFTERMATH: Duration = Duration::from_secs(30);
 
 /// Nanoseconds since any fixed moment. It is half the size of an `Instant`, and each key has two.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -57,6 +68,25 @@ impl Sub for Time {
     }
 }
 
+/// A [`Time`] to within 134 ms, rounded up.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct CoarseTime(NonZeroU32);
+
+impl CoarseTime {
+    const SHIFT: u32 = 27;
+
+    fn time(self) -> Time {
+        Time(u64::from(self.0.get()) << Self::SHIFT)
+    }
+}
+
+impl From<Time> for CoarseTime {
+    fn from(time: Time) -> Self {
+        let ticks = u32::try_from(time.0 >> Self::SHIFT).unwrap_or(u32::MAX);
+        Self(NonZeroU32::MIN.saturating_add(ticks))
+    }
+}
+
 /// The work queue. It has an item for each object of the primary kind, with the caller's notes `T`
 /// on it.
 pub(super) struct Queue<T> {
@@ -65,7 +95,41 @@ pub(super) struct Queue<T> {
     schedule: Schedule,
     /// The running reconciles that have not lasted `LONG` yet, in the order in which they started.
     recent: BTreeSet<(Time, Key)>,
+    loops: Loops,
     debounce: Duration,
+}
+
+/// A reason to reconcile an object.
+#[derive(Clone)]
+pub(super) struct Reason {
+    pub(super) cause: Cause,
+    pub(super) priority: Priority,
+    pub(super) origin: Origin,
+    /// How long it waits at least.
+    pub(super) delay: Duration,
+}
+
+impl Reason {
+    pub(super) fn new(cause: Cause, priority: Priority) -> Self {
+        Self {
+            cause,
+            priority,
+            origin: match priority {
+                Priority::High => Origin::Unknown,
+                Priority::Low => Origin::Routine,
+            },
+            delay: Duration::ZERO,
+        }
+    }
+}
+
+/// What has come of a trigger.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Triggered {
+    /// The object is due with high priority, so no further trigger can add anything.
+    Urgently,
+    InLoop,
+    Otherwise,
 }
 
 /// A reconcile that the caller is to start, and later to [`finish`](Queue::finish).
@@ -73,6 +137,7 @@ pub(super) struct Start {
     pub(super) key: Key,
     pub(super) cause: Cause,
     pub(super) is_retry: bool,
+    pub(super) depth: u8,
     /// How long the object waited in line.
     pub(super) waited: Duration,
 }
@@ -106,6 +171,7 @@ impl<T: Default> Queue<T> {
                 parked: BTreeMap::new(),
             },
             recent: BTreeSet::new(),
+            loops: Loops::default(),
             debounce,
         }
     }
@@ -141,16 +207,47 @@ impl<T: Default> Queue<T> {
         if let Some(run) = self.schedule.running.get_mut(key) {
             run.is_orphan = true;
         }
+        self.loops.forget(key);
         trim(&mut self.items);
     }
 
     /// Asks for a reconcile. An object that the queue does not have is ignored: it is not cached,
     /// or its own event is still to come.
-    pub(super) fn trigger(&mut self, key: &Key, cause: Cause, priority: Priority, now: Time) {
-        if let Some((key, item)) = self.items.get_key_value_mut(key) {
-            let request = Request::new(cause, priority);
-            self.schedule
-                .trigger(key, item, request, self.debounce, now);
+    pub(super) fn trigger(&mut self, key: &Key, reason: Reason, now: Time) -> Triggered {
+        let Some((key, item)) = self.items.get_key_value_mut(key) else {
+            return Triggered::Otherwise;
+        };
+        let is_running = self.schedule.running.contains_key(key);
+        let ended = item.changed_at.filter(|_| item.stage != Stage::Held);
+        let past = Past {
+            depth: item.depth,
+            has_written: item.has_written,
+            ended: is_running.then_some(now).or(ended.map(CoarseTime::time)),
+        };
+        let verdict = self.loops.judge(key, reason.origin, past, now);
+        let delay = reason.delay.max(verdict.pause);
+        let priority = if delay < AFTERMATH {
+            reason.priority
+        } else {
+            Priority::Low
+        };
+        let mut request = Request::new(reason.cause, priority);
+        request.depth = verdict.depth;
+        if let Origin::Reconcile { is_own: true, .. } = reason.origin {
+            request.force = Force::OwnWrite;
+        }
+        let is_urgent =
+            delay.is_zero() && (priority, request.force) == (Priority::High, Force::Full);
+        match delay {
+            Duration::ZERO => self
+                .schedule
+                .trigger(key, item, request, self.debounce, now),
+            _ => self.schedule.defer(key, item, request, now + delay),
+        }
+        match verdict.is_loop {
+            true => Triggered::InLoop,
+            false if is_urgent => Triggered::Urgently,
+            false => Triggered::Otherwise,
         }
     }
 
@@ -171,13 +268,31 @@ impl<T: Default> Queue<T> {
         }
     }
 
-    /// Ends an [`Outcome::Hold`].
-    pub(super) fn release(&mut self, key: &Key, now: Time) {
-        if let Some((key, item)) = self.items.get_key_value_mut(key)
-            && item.stage == Stage::Held
-        {
-            item.stage = Stage::Idle;
-            self.schedule.line_up(key, item, now);
+    /// Makes objects due that have come to this replica. All have low priority, since their last
+    /// holder will have answered nearly all the changes that they have collected.
+    pub(super) fn take_over(&mut self, is_gained: impl Fn(&Key) -> bool, now: Time) {
+        for (key, item) in self.items.iter_mut().filter(|(key, _)| is_gained(key)) {
+            item.request = None;
+            let request = Request::new(Cause::TakenOver, Priority::Low);
+            self.schedule
+                .trigger(key, item, request, self.debounce, now);
+        }
+    }
+
+    /// Ends an [`Outcome::Hold`]. Those objects that changed last go first.
+    pub(super) fn release(&mut self, mut keys: Vec<Key>, now: Time) {
+        keys.sort_by_cached_key(|key| {
+            Reverse(self.items.get(key).and_then(|item| item.changed_at))
+        });
+        for key in keys {
+            if let Some(item) = self
+                .items
+                .get_mut(&key)
+                .filter(|item| item.stage == Stage::Held)
+            {
+                item.stage = Stage::Idle;
+                self.schedule.line_up(&key, item, now);
+            }
         }
     }
 
@@ -185,23 +300,36 @@ impl<T: Default> Queue<T> {
     pub(super) fn deadline(&self) -> Option<Time> {
         let due = self.schedule.timers.first().map(|(due, _)| *due);
         let long = self.recent.first().map(|(started, _)| *started + LONG);
-        due.into_iter().chain(long).min()
+        let room = self.schedule.turns.awaits_slow().then(|| self.room_at());
+        due.into_iter().chain(long).chain(room.flatten()).min()
+    }
+
+    /// From when fewer than [`SHARED`] of the running reconciles are not yet [`SLOW`].
+    fn room_at(&self) -> Option<Time> {
+        Some(self.recent.iter().nth_back(SHARED - 1)?.0 + SLOW)
     }
 
     /// Lets time pass, and returns the objects whose reconciles have just become [`LONG`].
     pub(super) fn advance(&mut self, now: Time) -> Vec<Key> {
-        while let Some((_, key)) = pop_if(&mut self.schedule.timers, |due| due <= now) {
+        while let Some((due, key)) = pop_if(&mut self.schedule.timers, |due| due <= now) {
             let Some(item) = self.items.get_mut(&key) else {
                 continue;
             };
-            match item.timer.take().map(|t| (t.purpose, t.priority)) {
-                Some((Purpose::Requeue, priority)) => {
-                    item.add(Request::new(Cause::Requeue, priority));
-                }
-                Some((Purpose::Retry | Purpose::BackOff, priority)) => {
+            let priority = match item.changed_at {
+                Some(changed) if due < changed.time() + AFTERMATH => Priority::High,
+                _ => Priority::Low,
+            };
+            match item.timer.take().map(|timer| timer.purpose) {
+                Some(Purpose::Requeue) => item.add(Request::new(Cause::Requeue, priority)),
+                Some(Purpose::Retry | Purpose::BackOff) => {
                     item.add(Request::new(Cause::Retry, priority))
                 }
-                Some((Purpose::Debounce, _)) | None => {}
+                Some(Purpose::Deferred { priority, depth }) => {
+                    self.loops.note_pause(&key);
+                    let request = Request::new(Cause::Deferred, priority);
+                    item.add(Request { depth, ..request });
+                }
+                Some(Purpose::Debounce) | None => {}
             }
             self.schedule.line_up(&key, item, now);
         }
@@ -218,26 +346,27 @@ impl<T: Default> Queue<T> {
 
     /// The next reconcile, if one is due and there is room for it.
     pub(super) fn start(&mut self, now: Time) -> Option<Start> {
-        let key = self.schedule.turns.start()?;
+        let has_room = || self.room_at().is_none_or(|at| at <= now);
+        let beside_slow = self.schedule.turns.awaits_slow() && has_room();
+        let key = self.schedule.turns.start(beside_slow)?;
         let item = self.items.get_mut(&key).expect("a key in line has an item");
-        let request = item.request.take().expect("an item in line has a request");
+        let mut request = item.request.take().expect("an item in line has a request");
         let waited = match std::mem::take(&mut item.stage) {
             Stage::InLine { since, .. } => now - since,
             _ => Duration::ZERO,
         };
-        // This reconcile does the work of a requeue that is not due yet, and hands its priority on.
-        let replaced = self.schedule.cancel_timer(&key, item);
-        let replaced = replaced.map_or(Priority::Low, |timer| timer.priority);
-        let inherited = std::mem::take(&mut item.inherited);
+        self.schedule.cancel_timer(&key, item);
+        request.depth = self.loops.start(&key, request.depth, now);
         let start = Start {
             key: key.clone(),
             cause: request.cause.clone(),
             is_retry: request.is_retry,
+            depth: request.depth,
             waited,
         };
         let run = Run {
-            next_priority: request.priority.max(replaced).max(inherited),
             request,
+            written_at: None,
             started: now,
             is_long: false,
             is_orphan: false,
@@ -245,6 +374,13 @@ impl<T: Default> Queue<T> {
         self.recent.insert((now, key.clone()));
         self.schedule.running.insert(key, run);
         Some(start)
+    }
+
+    /// Notes that a running reconcile has changed something.
+    pub(super) fn note_write(&mut self, key: &Key) {
+        if let Some(run) = self.schedule.running.get_mut(key) {
+            run.written_at = Some(run.request.depth);
+        }
     }
 
     pub(super) fn finish(&mut self, key: &Key, outcome: Outcome, now: Time) {
@@ -260,7 +396,17 @@ impl<T: Default> Queue<T> {
         let Some((key, item)) = self.items.get_key_value_mut(key) else {
             return;
         };
-        let priority = run.next_priority;
+        if !run.is_orphan && !matches!(outcome, Outcome::Hold | Outcome::Skipped) {
+            item.has_written = run.written_at.is_some();
+            item.depth = run.written_at.unwrap_or(item.depth);
+            item.changed_at = (run.request.is_change.then(|| now.into())).or(item.changed_at);
+            self.loops.finish(key, run.written_at, now);
+        }
+        let mut drop_request_if = |item: &mut Item<T>, test: &dyn Fn(&Request) -> bool| {
+            if item.request.take_if(|request| test(request)).is_some() && item.is_debounced() {
+                schedule.cancel_timer(key, item);
+            }
+        };
         let requeue = match outcome {
             _ if run.is_orphan => None,
             Outcome::Succeeded(delay) => {
@@ -272,41 +418,36 @@ impl<T: Default> Queue<T> {
                 if run.request.is_retry || item.failures == 0 {
                     item.failures = item.failures.saturating_add(1);
                 }
-                if item.request.take_if(|r| r.cause == Cause::Resync).is_some() {
-                    schedule.cancel_timer(key, item);
-                }
                 Some((delays.after(item.failures, jitter), Purpose::BackOff))
             }
             Outcome::Park(reason) => {
                 item.failures = 0;
-                item.request.take_if(|request| !request.ends(reason));
-                if item.request.is_none() {
-                    schedule.cancel_timer(key, item);
-                    schedule.park(key, item, reason);
-                }
+                drop_request_if(item, &|request| !request.ends(reason));
                 None
             }
             Outcome::Hold => {
+                item.changed_at = (run.request.is_change.then(|| now.into())).or(item.changed_at);
                 item.add(run.request);
-                item.inherit(priority);
                 item.stage = Stage::Held;
                 None
             }
             Outcome::Skipped => None,
         };
-        match requeue {
-            None => {}
-            // A debounced reconcile is already due, so it replaces the requeue and inherits its
-            // priority.
-            Some(_) if item.is_debounced() => item.inherit(priority),
-            Some((delay, purpose)) => {
-                let timer = Timer {
-                    due: now + delay.max(self.debounce),
-                    purpose,
-                    priority,
-                };
-                schedule.set_timer(key, item, timer);
+        if let Some((delay, purpose)) = requeue {
+            drop_request_if(item, &|request| purpose.absorbs(request));
+            let due = now + delay.max(self.debounce);
+            // A debounce or a deferred trigger may bring a reconcile sooner, which then does the work.
+            if item
+                .timer
+                .is_none_or(|timer| due < timer.due && !item.is_debounced())
+            {
+                schedule.set_timer(key, item, Timer { due, purpose });
             }
+        }
+        if let (Outcome::Park(reason), false, None, None) =
+            (outcome, run.is_orphan, &item.request, item.timer)
+        {
+            schedule.park(key, item, reason);
         }
         schedule.line_up(key, item, now);
     }
@@ -317,6 +458,7 @@ impl<T: Default> Queue<T> {
         stats.queued_high = schedule.turns.waiting(Priority::High);
         stats.queued_low = schedule.turns.waiting(Priority::Low);
         stats.delayed = schedule.timers.len();
+        stats.looping = self.loops.count(now);
         stats.running = schedule.running.len();
         let earliest = schedule.running.values().map(|run| run.started).min();
         stats.longest_running = earliest.map_or(Duration::ZERO, |started| now - started);

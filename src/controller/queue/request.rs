@@ -2,6 +2,7 @@
 
 use std::{fmt, sync::Arc};
 
+use super::loops::{FRESH, ROUTINE};
 use crate::controller::HoldReason;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,8 +25,20 @@ pub(in crate::controller) enum Cause {
     All,
     /// This replica has come to hold the object.
     TakenOver,
+    /// A trigger that had to wait, or a read that nothing watches.
+    Deferred,
     Requeue,
     Retry,
+}
+
+/// What a trigger may cut short after a failure.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Force {
+    /// The object's own write cuts nothing short.
+    OwnWrite,
+    /// A resync cuts the delay of an error policy short, but not a back-off or a final error.
+    Resync,
+    Full,
 }
 
 /// All the triggers that one reconcile will answer, merged into one.
@@ -33,6 +46,10 @@ pub(in crate::controller) enum Cause {
 pub(super) struct Request {
     pub(super) cause: Cause,
     pub(super) priority: Priority,
+    pub(super) force: Force,
+    pub(super) depth: u8,
+    /// It answers a change, and not only a timer or routine work.
+    pub(super) is_change: bool,
     /// The delay after a failure has passed. This stays set when other triggers are merged in.
     pub(super) is_retry: bool,
 }
@@ -41,6 +58,13 @@ impl Request {
     pub(super) fn new(cause: Cause, priority: Priority) -> Self {
         Self {
             is_retry: cause == Cause::Retry,
+            is_change: priority == Priority::High
+                && !matches!(cause, Cause::Requeue | Cause::Retry),
+            force: match cause {
+                Cause::Resync => Force::Resync,
+                _ => Force::Full,
+            },
+            depth: ROUTINE,
             cause,
             priority,
         }
@@ -48,19 +72,29 @@ impl Request {
 
     /// Whether this request should wake an object that was parked for `reason`.
     pub(super) fn ends(&self, reason: HoldReason) -> bool {
-        reason != HoldReason::FinalError || self.cause != Cause::Resync
+        reason != HoldReason::FinalError || self.force == Force::Full
     }
 
-    /// Adds a later request to this one. The first cause of the highest priority is kept. Any other
-    /// cause beats a resync, since a resync is the only one that does not wake an object after a
-    /// final error.
+    /// Adds a later request to this one. The first cause of the highest priority is kept, but any
+    /// other cause beats a resync.
     pub(super) fn merge(&mut self, later: Self) {
         let is_better = later.priority > self.priority || self.cause == Cause::Resync;
         if is_better && later.cause != Cause::Resync {
             self.cause = later.cause;
         }
         self.priority = self.priority.max(later.priority);
+        self.force = self.force.max(later.force);
+        self.depth = merge_depths(self.depth, later.depth);
+        self.is_change |= later.is_change;
         self.is_retry |= later.is_retry;
+    }
+}
+
+/// What follows from an outside change must not wait, and routine work must not hide a loop.
+pub(super) fn merge_depths(one: u8, other: u8) -> u8 {
+    match one.min(other) {
+        fresh @ ..=FRESH => fresh,
+        _ => one.max(other),
     }
 }
 
@@ -77,6 +111,7 @@ impl fmt::Display for Cause {
             Self::Outside => "outside trigger",
             Self::All => "bulk reconcile requested",
             Self::TakenOver => "taken over by this replica",
+            Self::Deferred => "deferred trigger",
             Self::Requeue => "reconciler requested retry",
             Self::Retry => "error policy requested retry",
         })

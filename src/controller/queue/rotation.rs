@@ -3,6 +3,9 @@
 //! Each namespace has a lane, with a line for each priority. Within a priority, the next start goes
 //! to the lane with the fewest reconciles running, and among equals to the one that has waited longest.
 //! Under a hard limit, a lane that has half of it goes after all others, of either priority.
+//!
+//! Under the default limit, a lane with nothing running may also start beside reconciles that are slow.
+//! Cluster-scoped objects share one lane, which always may, since each may be another tenant's.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -11,7 +14,7 @@ use hashbrown::HashMap;
 use super::Priority::{self, High, Low};
 use crate::syntax::key::Key;
 
-/// By default, how many reconciles run at once, and the most that one namespace ever has.
+/// By default, how many reconciles run at once, and the most that one namespace has, apart from long ones.
 pub(super) const SHARED: usize = 16;
 /// How many of one namespace's reconciles count against [`SHARED`]. The rest of it stays free for others.
 const COUNTED: usize = SHARED / 2;
@@ -45,6 +48,8 @@ pub(super) struct Rotation {
     lanes: HashMap<Arc<str>, Lane>,
     /// For each priority, the lanes that have something waiting and room to start it.
     ranks: [BTreeMap<Rank, Arc<str>>; 2],
+    /// For each priority, the lanes that may start beside slow reconciles, by their turn.
+    idle: [BTreeMap<u64, Arc<str>>; 2],
     /// The sum of [`Lane::load`].
     load: usize,
     waiting: [usize; 2],
@@ -58,6 +63,7 @@ struct Lane {
     /// Reconciles that have run for so long that they may be hung.
     long: usize,
     passed_over: u8,
+    is_cluster_scoped: bool,
 }
 
 #[derive(Default)]
@@ -78,9 +84,18 @@ impl Lane {
     /// How many of the lane's reconciles count against the controller's limit.
     fn load(&self, concurrency: Concurrency) -> usize {
         match concurrency {
+            Concurrency::Shared if self.is_cluster_scoped => self.running() - self.long,
             Concurrency::Shared => (self.running() - self.long).min(COUNTED),
             Concurrency::AtMost(_) => self.running(),
         }
+    }
+
+    /// The priority and the turn of each line that may start beside slow reconciles.
+    fn idle_turns(&self, concurrency: Concurrency) -> impl Iterator<Item = (usize, u64)> {
+        let is_idle = matches!(concurrency, Concurrency::Shared)
+            && (self.running() == 0 || self.is_cluster_scoped);
+        let lines = self.lines.iter().enumerate().filter(move |_| is_idle);
+        lines.filter_map(|(priority, line)| Some((priority, line.turn?)))
     }
 
     fn ranks(
@@ -90,7 +105,7 @@ impl Lane {
     ) -> impl Iterator<Item = (usize, Rank)> {
         let rank = move |line: &Line| {
             let (has_its_share, running) = match concurrency {
-                Concurrency::Shared if self.running() >= SHARED => return None,
+                Concurrency::Shared if self.running() - self.long >= SHARED => return None,
                 Concurrency::Shared => (false, line.active),
                 Concurrency::AtMost(limit) => {
                     let share = limit.div_ceil(2);
@@ -122,6 +137,7 @@ impl Rotation {
             has_timeout: false,
             lanes: HashMap::new(),
             ranks: Default::default(),
+            idle: Default::default(),
             load: 0,
             waiting: [0; 2],
             passed_over: 0,
@@ -153,27 +169,35 @@ impl Rotation {
         });
     }
 
+    /// Whether the limit is reached, and a lane waits that may start beside slow reconciles.
+    pub(super) fn awaits_slow(&self) -> bool {
+        self.load >= SHARED && self.idle.iter().any(|lanes| !lanes.is_empty())
+    }
+
     /// The key that starts now, if there is room. It runs until [`finish`](Self::finish).
-    pub(super) fn start(&mut self) -> Option<Key> {
+    /// `beside_slow` says that some of the reconciles which take up the limit are slow.
+    pub(super) fn start(&mut self, beside_slow: bool) -> Option<Key> {
         let limit = match self.concurrency {
             Concurrency::Shared => SHARED,
             Concurrency::AtMost(limit) => limit,
         };
-        if self.load >= limit {
-            return None;
-        }
-        let first = |priority: Priority| self.ranks[priority as usize].first_key_value();
+        // It gives a lane, and whether that has its share.
+        let first = |priority: Priority| match self.load < limit {
+            true => (self.ranks[priority as usize].first_key_value())
+                .map(|(rank, lane)| (lane, rank.has_its_share)),
+            false => (self.idle[priority as usize].first_key_value())
+                .and_then(|(_, lane)| beside_slow.then_some((lane, false))),
+        };
         let chosen = match (first(High), first(Low)) {
             // A lane that is below its share goes first, whatever the priority. Otherwise a lane
             // whose reconciles hang could fill the limit from a priority that no other lane uses.
-            (Some((high, _)), Some((low, _))) if high.has_its_share != low.has_its_share => {
-                if high.has_its_share { Low } else { High }
-            }
+            (Some((_, true)), Some((_, false))) => Low,
+            (Some((_, false)), Some((_, true))) => High,
             (Some(_), Some(_)) if self.passed_over >= PASSED_OVER => Low,
             (Some(_), _) => High,
             (None, _) => Low,
         };
-        let namespace = first(chosen)?.1.clone();
+        let namespace = first(chosen)?.0.clone();
         self.passed_over = match chosen {
             High => self.passed_over.saturating_add(first(Low).is_some().into()),
             Low => 0,
@@ -220,6 +244,10 @@ impl Rotation {
     fn edit<T>(&mut self, namespace: &str, edit: impl FnOnce(&mut Lane) -> T) -> T {
         let known = self.lanes.remove_entry(namespace);
         let (namespace, mut lane) = known.unwrap_or_else(|| (namespace.into(), Lane::default()));
+        lane.is_cluster_scoped = namespace.is_empty();
+        for (priority, turn) in lane.idle_turns(self.concurrency) {
+            self.idle[priority].remove(&turn);
+        }
         self.load -= lane.load(self.concurrency);
         for (priority, rank) in lane.ranks(self.concurrency, self.has_timeout) {
             self.ranks[priority].remove(&rank);
@@ -235,6 +263,9 @@ impl Rotation {
         for (priority, rank) in lane.ranks(self.concurrency, self.has_timeout) {
             self.ranks[priority].insert(rank, namespace.clone());
         }
+        for (priority, turn) in lane.idle_turns(self.concurrency) {
+            self.idle[priority].insert(turn, namespace.clone());
+        }
         if lane.running() > 0 || lane.lines.iter().any(|line| line.turn.is_some()) {
             self.lanes.insert(namespace, lane);
         } else {
@@ -247,6 +278,7 @@ impl Rotation {
     pub(super) fn is_empty(&self) -> bool {
         self.lanes.is_empty()
             && self.ranks.iter().all(BTreeMap::is_empty)
+            && self.idle.iter().all(BTreeMap::is_empty)
             && (self.load, self.waiting) == (0, [0; 2])
     }
 }

@@ -38,7 +38,8 @@ impl Rig {
             Low => Cause::Resync,
         };
         self.queue.insert(key);
-        self.queue.trigger(key, cause, priority, self.now);
+        self.queue
+            .trigger(key, Reason::new(cause, priority), self.now);
     }
 
     fn pass(&mut self, time: Duration) {
@@ -161,9 +162,8 @@ fn by_default_no_number_of_hung_namespaces_blocks_another() {
     assert_eq!(rig.start_all().len(), 8);
     rig.add(&key(2, 0), Low);
     assert_eq!(rig.start(), None);
-    rig.pass(LONG);
-    assert!(rig.start_all().contains(&key(2, 0)));
-    assert_eq!(rig.stats().running, 16 + 16 + 1);
+    rig.pass(SLOW);
+    assert_eq!(rig.start_all(), [key(2, 0)]);
 }
 
 #[test]
@@ -188,29 +188,80 @@ fn a_slow_namespace_gets_no_more_room_than_a_quick_one() {
 }
 
 #[test]
-fn a_resync_stays_low_and_hands_on_the_priority_of_the_requeue_that_it_replaces() {
-    let (hour, web) = (3600 * SECOND, key(0, 0));
-    let hourly = Outcome::Succeeded(Some(hour));
-    let queued = |rig: &Rig| (rig.stats().queued_high, rig.stats().queued_low);
-    for (while_running, is_held) in [(false, false), (true, false), (false, true)] {
-        let mut rig = Rig::new(Concurrency::Shared, SECOND);
-        rig.add(&web, High);
+fn only_the_requeues_soon_after_a_change_have_high_priority() {
+    for (period, high_ones) in [(1, 30), (20, 1), (60, 0)] {
+        let (mut rig, again) = (Rig::serial(), Outcome::Succeeded(Some(period * SECOND)));
+        rig.add(&key(0, 0), High);
+        let is_high = |_: &u32| {
+            rig.run_next(again);
+            rig.pass(period * SECOND);
+            rig.stats().queued_high == 1
+        };
+        assert_eq!(
+            Vec::from_iter((0..100).filter(is_high)),
+            Vec::from_iter(0..high_ones)
+        );
+    }
+}
+
+#[test]
+fn what_changed_on_a_standby_is_routine_work_with_the_latest_first() {
+    let mut rig = Rig::serial();
+    let keys = Vec::from_iter((0..50).map(|name| key(0, name)));
+    for key in &keys {
+        rig.add(key, High);
+        rig.run_next(Outcome::Hold);
         rig.pass(SECOND);
-        rig.start().unwrap();
-        if while_running {
-            rig.add(&web, Low);
-        }
-        rig.queue.finish(&web, hourly, rig.now);
-        rig.queue.trigger_all(&Cause::All, rig.now);
+    }
+    rig.add(&keys[7], High);
+    rig.queue.take_over(|_| true, rig.now);
+    rig.queue.release(keys.clone(), rig.now);
+    rig.add(&key(0, 99), High);
+    assert_eq!(
+        [(); 3].map(|()| rig.run_next(DONE)),
+        [key(0, 99), key(0, 7), key(0, 49)]
+    );
+}
+
+#[test]
+fn a_debounce_puts_a_reconcile_off_only_so_far() {
+    let mut rig = Rig::new(Concurrency::Shared, 2 * SECOND);
+    let runs = |_: &u32| {
+        rig.add(&key(0, 0), High);
         rig.pass(SECOND);
-        if is_held {
-            rig.run_next(Outcome::Hold);
-            rig.queue.release(&web, rig.now);
+        rig.start()
+            .inspect(|key| rig.queue.finish(key, DONE, rig.now))
+            .is_some()
+    };
+    assert_eq!(Vec::from_iter((1..=24).filter(runs)), [8, 16, 24]);
+}
+
+#[test]
+fn hung_reconciles_do_not_stop_their_namespace() {
+    let mut rig = Rig::new(Concurrency::Shared, Duration::ZERO);
+    (0..17).for_each(|name| rig.add(&key(0, name), High));
+    assert_eq!(rig.start_all().len(), 16);
+    rig.pass(LONG - SECOND);
+    assert_eq!(rig.start(), None);
+    rig.pass(SECOND);
+    assert_eq!(rig.start(), Some(key(0, 16)));
+}
+
+#[test]
+fn a_hundred_tenants_that_hang_delay_another_by_seconds() {
+    let namespaced = |tenant, name| key(tenant, name);
+    let cluster_scoped = |tenant, _| Key::new("", &format!("tenant-{tenant}"));
+    for key in [&namespaced as &dyn Fn(usize, usize) -> Key, &cluster_scoped] {
+        let mut rig = Rig::new(Concurrency::Shared, Duration::ZERO);
+        (0..2000).for_each(|name| rig.add(&key(name % 100, name), High));
+        rig.add(&key(100, 0), High);
+        while !rig.start_all().contains(&key(100, 0)) {
+            rig.pass(rig.queue.deadline().unwrap() - rig.now);
         }
-        assert_eq!(queued(&rig), (0, 1));
-        rig.run_next(hourly);
-        rig.pass(hour);
-        assert_eq!(queued(&rig), (1, 0));
+        assert_eq!(
+            (rig.now - Time::default(), rig.stats().running),
+            (6 * SECOND, 101)
+        );
     }
 }
 
@@ -310,7 +361,18 @@ impl Model {
         if let Some(object) = self.objects.get_mut(key) {
             object.note(cause == Cause::Resync);
         }
-        self.rig.queue.trigger(key, cause, priority, self.rig.now);
+        let delay = self.rng.u32(..4).saturating_sub(2) * SECOND;
+        // A deferred trigger runs later, and may be answered by any reconcile before that.
+        let delay = if cause == Cause::Updated {
+            delay
+        } else {
+            Duration::ZERO
+        };
+        let reason = Reason {
+            delay,
+            ..Reason::new(cause, priority)
+        };
+        self.rig.queue.trigger(key, reason, self.rig.now);
     }
 
     fn start(&mut self) -> bool {
@@ -326,7 +388,14 @@ impl Model {
         match self.concurrency {
             Concurrency::AtMost(limit) => assert!(self.running.len() < limit),
             Concurrency::Shared => {
-                assert!(self.running.keys().filter(in_namespace).count() < SHARED);
+                let runs = self
+                    .rig
+                    .queue
+                    .schedule
+                    .running
+                    .iter()
+                    .filter(|(_, run)| !run.is_long);
+                assert!(runs.map(|(key, _)| key).filter(in_namespace).count() <= SHARED);
             }
         }
         assert_eq!(self.running.insert(key, false), None, "it runs twice");
@@ -354,7 +423,7 @@ impl Model {
     }
 
     fn release(&mut self, key: &Key) {
-        self.rig.queue.release(key, self.rig.now);
+        self.rig.queue.release(vec![key.clone()], self.rig.now);
         if let Some(object) = self.objects.get_mut(key) {
             object.held = false;
         }

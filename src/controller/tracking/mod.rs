@@ -10,10 +10,7 @@ mod run;
 
 use std::{fmt, sync::Arc};
 
-pub(super) use self::{
-    dependencies::Dependencies,
-    run::{Run, Written},
-};
+pub(super) use self::{dependencies::Dependencies, run::Run};
 use super::Predicate;
 use crate::{
     Reader,

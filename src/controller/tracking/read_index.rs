@@ -7,7 +7,7 @@
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
     hash::BuildHasher,
-    sync::Weak,
+    sync::{Arc, Weak},
 };
 
 use foldhash::quality::RandomState;
@@ -20,15 +20,17 @@ use super::{
 use crate::{
     FieldSelector, LabelSelector,
     cache::hooks::{
-        Extractor, Informer, InformerState,
+        Extent, Extractor, Informer, InformerState,
         tracking::{Read, Until, UpdateTest},
     },
-    syntax::key::Key,
+    syntax::key::{Key, Span},
 };
 
 /// Of the anchors that a query could have, it gets the one that the fewest records share. They are
 /// counted up to this number.
 const CROWDED: usize = 16;
+/// The number of a record that is [muted](ReadIndex::mute). No reconcile has it.
+const MUTED: u64 = 0;
 
 #[derive(Hash, Clone, Copy)]
 pub(super) enum Anchor<'a> {
@@ -51,6 +53,11 @@ pub(super) struct ReadIndex {
     records: HashTable<Record>,
     /// An anchor, and the hash of the key of a record that has a note under it.
     index: BTreeSet<(u64, u64)>,
+    /// The queries that are [paced](Self::pace), in place of their entries in `index`. A hash of
+    /// the record's namespace stands between the anchor and the key's hash.
+    paced: BTreeSet<(u64, u64, u64)>,
+    /// How many entries of `paced` each anchor has.
+    crowds: HashMap<u64, usize>,
     hasher: RandomState,
     runs: u64,
 }
@@ -66,6 +73,8 @@ pub(super) struct TrackedKind {
     /// What records wait for, each with the namespace's list stamp at the time when the first of
     /// them began to wait.
     pub(super) waits: HashMap<Wait, u64>,
+    /// The namespaces that have been read, each with its [`coverage_stamp`] at the time.
+    pub(super) coverage: HashMap<Box<str>, u64>,
     /// A wait that is sent here is checked at once, in case it ended just before it was noted.
     pub(super) recheck: futures::channel::mpsc::UnboundedSender<Wait>,
 }
@@ -78,6 +87,10 @@ pub(super) struct Candidate {
     pub(super) fields: String,
     pub(super) terms: Vec<(usize, bool, String)>,
     pub(super) test: Option<UpdateTest>,
+}
+
+pub(super) fn coverage_stamp(kind: &Informer, namespace: &str) -> u64 {
+    kind.read(|state| Extent::new(state, Span::of(namespace)).coverage_stamp())
 }
 
 impl TrackedKind {
@@ -103,6 +116,10 @@ impl TrackedKind {
 }
 
 impl ReadIndex {
+    pub(super) fn kind_id(&self, informer: &Arc<Informer>) -> Option<KindId> {
+        (self.kinds.iter()).position(|kind| kind.informer.as_ptr() == Arc::as_ptr(informer))
+    }
+
     pub(super) fn anchor(&self, kind: KindId, namespace: &str, anchor: Anchor<'_>) -> u64 {
         self.hasher.hash_one((kind, namespace, anchor))
     }
@@ -127,16 +144,62 @@ impl ReadIndex {
         self.index.contains(&(anchor, self.hasher.hash_one(key)))
     }
 
-    /// The objects that have read anything of a kind.
-    pub(super) fn dependents_of_kind(&self, kind: KindId) -> Vec<Key> {
-        let has_read = |record: &&Record| record.notes().any(|note| note.kind == kind);
+    /// The objects that have read a kind in a namespace that passes `test`.
+    pub(super) fn dependents_in(
+        &self,
+        kind: KindId,
+        mut test: impl FnMut(&str) -> bool,
+    ) -> Vec<Key> {
+        let has_read = |record: &&Record| {
+            let notes = record.notes().filter(|note| note.kind == kind);
+            notes.filter(|note| test(note.namespace)).count() > 0
+        };
         let records = self.records.iter().filter(has_read);
         records.map(|record| record.key.clone()).collect()
     }
 
-    /// The filters under any of these anchors.
-    pub(super) fn candidates(&self, anchors: &HashSet<u64>) -> Vec<Candidate> {
-        let owners: BTreeSet<_> = anchors.iter().flat_map(|a| self.owners(*a)).collect();
+    /// The kinds and namespaces that an object has read, of those kinds that may have a stale branch.
+    pub(super) fn untrusted_reads(&self, key: &Key) -> Vec<(Arc<Informer>, Box<str>)> {
+        let untrusted =
+            |kind: &TrackedKind| kind.informer.upgrade().filter(|kind| !kind.is_trusted());
+        let record = (self.kinds.iter().find_map(untrusted)).and_then(|_| {
+            self.records
+                .find(self.hasher.hash_one(key), |record| record.key == *key)
+        });
+        let reads = record.into_iter().flat_map(Record::notes);
+        let reads: BTreeSet<_> = reads.map(|note| (note.kind, note.namespace)).collect();
+        let reads = reads.into_iter();
+        (reads.filter_map(|(kind, namespace)| {
+            Some((untrusted(&self.kinds[kind])?, namespace.into()))
+        }))
+        .collect()
+    }
+
+    fn home_of(&self, key: &Key) -> u64 {
+        self.hasher.hash_one(key.parts().0)
+    }
+
+    /// How many queries under these anchors are paced.
+    pub(super) fn crowd(&self, anchors: &HashSet<u64>) -> usize {
+        anchors
+            .iter()
+            .filter_map(|anchor| self.crowds.get(anchor))
+            .sum()
+    }
+
+    /// The filters under any of these anchors that a change in `namespace` has to visit.
+    pub(super) fn candidates(&self, anchors: &HashSet<u64>, namespace: &str) -> Vec<Candidate> {
+        let home = self.hasher.hash_one(namespace);
+        let owners = anchors.iter().flat_map(|&anchor| {
+            let near = self
+                .paced
+                .range((anchor, home, 0)..=(anchor, home, u64::MAX));
+            let near = near
+                .take_while(|_| !namespace.is_empty())
+                .map(|entry| entry.2);
+            self.owners(anchor).chain(near)
+        });
+        let owners: BTreeSet<_> = owners.collect();
         let mut found = Vec::new();
         for record in owners.into_iter().flat_map(|owner| self.records_of(owner)) {
             for note in record.notes() {
@@ -169,30 +232,65 @@ impl ReadIndex {
         (self.runs, old)
     }
 
+    /// Takes a record's gets and queries out of the index, or with `paces` moves its queries aside.
+    fn unindex(&mut self, key: &Key, paces: bool) {
+        let (owner, home) = (self.hasher.hash_one(key), self.home_of(key));
+        let record = self
+            .records
+            .find(owner, |record| record.key == *key && record.run != MUTED);
+        for note in record.into_iter().flat_map(Record::notes) {
+            match note.what {
+                What::Get(name) if !paces => {
+                    let anchor = self.anchor(note.kind, note.namespace, Anchor::Get(name));
+                    self.index.remove(&(anchor, owner));
+                }
+                What::Filter(filter) if !paces || filter.name.is_empty() => {
+                    for anchor in filter.anchors {
+                        self.index.remove(&(anchor, owner));
+                        let entry = (anchor, home, owner);
+                        if paces && self.paced.insert(entry) {
+                            *self.crowds.entry(anchor).or_default() += 1;
+                        } else if !paces && self.paced.remove(&entry) {
+                            let rest = self.crowds.remove(&anchor).filter(|count| *count > 1);
+                            self.crowds.extend(rest.map(|count| (anchor, count - 1)));
+                        }
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// Leaves a record only to be described, since its object is about to run again.
+    pub(super) fn mute(&mut self, key: &Key) {
+        self.unindex(key, false);
+        let owner = self.hasher.hash_one(key);
+        if let Some(record) = self.records.find_mut(owner, |record| record.key == *key) {
+            record.run = MUTED;
+        }
+    }
+
+    /// From now on, only changes in the object's own namespace find its queries.
+    pub(super) fn pace(&mut self, key: &Key) {
+        self.unindex(key, true);
+    }
+
     pub(super) fn forget(&mut self, key: &Key) -> Option<Record> {
+        self.unindex(key, false);
         let owner = self.hasher.hash_one(key);
         let found = self.records.find_entry(owner, |record| record.key == *key);
         let (record, _) = found.ok()?.remove();
         for note in record.notes() {
-            let anchor = match &note.what {
-                What::Get(name) => Anchor::Get(name),
-                What::Wait(until) => Anchor::Wait(*until),
-                What::Filter(filter) => {
-                    for anchor in &filter.anchors {
-                        self.index.remove(&(*anchor, owner));
+            match &note.what {
+                What::Get(_) => {}
+                What::Filter(filter) => self.kinds[note.kind].release(filter),
+                What::Wait(until) => {
+                    let anchor = self.anchor(note.kind, note.namespace, Anchor::Wait(*until));
+                    self.index.remove(&(anchor, owner));
+                    if self.owners(anchor).next().is_none() {
+                        (self.kinds[note.kind].waits).remove(&(*until, note.namespace.into()));
                     }
-                    self.kinds[note.kind].release(filter);
-                    continue;
                 }
-            };
-            let anchor = self.anchor(note.kind, note.namespace, anchor);
-            self.index.remove(&(anchor, owner));
-            if let What::Wait(until) = note.what
-                && self.owners(anchor).next().is_none()
-            {
-                self.kinds[note.kind]
-                    .waits
-                    .remove(&(until, note.namespace.into()));
             }
         }
         let (len, hasher) = (self.records.len(), &self.hasher);
@@ -273,7 +371,8 @@ impl ReadIndex {
         }
         let mut may_repeat = true;
         for anchor in &filter.anchors {
-            may_repeat &= !self.index.insert((*anchor, owner));
+            may_repeat &= self.paced.contains(&(*anchor, self.home_of(key), owner))
+                || !self.index.insert((*anchor, owner));
         }
         let Some(record) = self.record(key, run) else {
             return;
@@ -364,6 +463,7 @@ mod tests {
             informer: Weak::new(),
             extractors: Vec::new(),
             waits: HashMap::new(),
+            coverage: HashMap::new(),
             recheck: futures::channel::mpsc::unbounded().0,
         });
         read_index
@@ -402,7 +502,7 @@ mod tests {
             Anchor::Label("instance", "i7"),
         ];
         let anchors = labels.map(|label| read_index.anchor(0, "a", label)).into();
-        let found = read_index.candidates(&anchors);
+        let found = read_index.candidates(&anchors, "a");
         assert!(found.len() <= 2 && found.iter().any(|c| c.key.name() == "o7"));
     }
 
@@ -424,10 +524,17 @@ mod tests {
     fn nothing_is_left_of_records_that_were_replaced_and_forgotten() {
         let mut read_index = read_index();
         fill(&mut read_index, 1000);
-        for key in fill(&mut read_index, 1000) {
+        for (number, key) in fill(&mut read_index, 1000).into_iter().enumerate() {
+            if number % 2 == 0 {
+                read_index.pace(&key);
+            }
+            if number % 3 == 0 {
+                read_index.mute(&key);
+            }
             assert!(read_index.forget(&key).is_some());
         }
         assert!(read_index.index.is_empty() && read_index.records.capacity() <= 64);
+        assert!(read_index.paced.is_empty() && read_index.crowds.is_empty());
         assert!(read_index.kinds[0].waits.is_empty());
         assert!(read_index.kinds[0].extractors.iter().all(Option::is_none));
     }

@@ -2,24 +2,37 @@
 
 use std::{
     fmt::Display,
-    sync::{Arc, Weak},
+    sync::{
+        Arc, Weak,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
 };
 
 use futures::{StreamExt, stream};
-use parking_lot::Mutex;
 
-use super::{Tracking, dependencies::Dependencies, read_index::ReadIndex, record::KindId};
+use super::{
+    Tracking,
+    dependencies::Dependencies,
+    read_index::{ReadIndex, coverage_stamp},
+    record::KindId,
+};
 use crate::{
     cache::hooks::{
         Extent, Informer,
         tracking::{Observer, Read, TaskContext, Until, UpdateTest},
+        writes::{Author, Authorship, Writings},
     },
-    controller::{error::Problem, signal::Signal},
+    controller::{
+        error::Problem,
+        queue::{Cause, Priority},
+        signal::{Signal, Triggers},
+    },
     syntax::key::{Key, Span},
 };
 
-/// An object, with its kind.
-pub(in crate::controller) type Written = (Arc<Informer>, Key);
+/// A read that nothing watches is made again after three quarters of this time, or up to all of it.
+const RECHECK: Duration = Duration::from_secs(240);
 
 /// One reconcile. A task that it has spawned may keep this for longer than the controller runs.
 pub(in crate::controller) struct Run {
@@ -27,22 +40,26 @@ pub(in crate::controller) struct Run {
     /// Where reads are recorded, and this reconcile's number there. It is `None` if reads are not
     /// tracked.
     tracked: Option<(Weak<Dependencies>, u64)>,
-    /// The objects that the reconcile has written so far. It is `None` once the reconcile has
-    /// ended.
-    writes: Mutex<Option<Vec<Written>>>,
+    authorship: Authorship,
+    has_unwatched_read: AtomicBool,
 }
 
 impl Run {
     /// Starts to observe a reconcile, and empties the record of the object's last one.
-    pub(in crate::controller) fn begin(key: &Key, into: Option<&Arc<Dependencies>>) -> Arc<Self> {
+    pub(in crate::controller) fn begin(
+        author: Author,
+        into: Option<&Arc<Dependencies>>,
+    ) -> Arc<Self> {
+        let key = author.object.clone();
         let tracked = into.map(|dependencies| {
-            let (number, _old) = dependencies.read_index.lock().begin(key);
+            let (number, _old) = dependencies.read_index.lock().begin(&key);
             (Arc::downgrade(dependencies), number)
         });
         Arc::new(Self {
-            key: key.clone(),
+            key,
             tracked,
-            writes: Mutex::new(Some(Vec::new())),
+            authorship: Authorship::new(author),
+            has_unwatched_read: AtomicBool::new(false),
         })
     }
 
@@ -54,14 +71,14 @@ impl Run {
         })
     }
 
-    /// Ends the reconcile, and returns the objects that it wrote.
-    pub(in crate::controller) fn end(&self) -> Vec<Written> {
+    /// Ends the reconcile, and returns what it wrote.
+    pub(in crate::controller) fn end(&self) -> Writings {
         if let Some((dependencies, number)) = self.dependencies()
             && let Some(record) = dependencies.read_index.lock().record(&self.key, number)
         {
             record.shrink();
         }
-        self.writes.lock().take().unwrap_or_default()
+        self.authorship.end()
     }
 
     fn dependencies(&self) -> Option<(Arc<Dependencies>, u64)> {
@@ -69,7 +86,13 @@ impl Run {
         Some((dependencies.upgrade()?, *number))
     }
 
-    /// Calls `add` unless the object has gone, or its next reconcile has begun.
+    fn send(&self, signal: Signal) {
+        if let Some((dependencies, _)) = self.dependencies() {
+            let _ = (dependencies.intake).unbounded_send(stream::iter([signal]).boxed());
+        }
+    }
+
+    /// Calls `add` unless the object has gone, or its next reconcile is due or has begun.
     fn note(&self, kind: &Arc<Informer>, add: impl FnOnce(&mut ReadIndex, (&Key, u64), KindId)) {
         let Some((dependencies, number)) = self.dependencies() else {
             return;
@@ -92,8 +115,12 @@ impl Observer for Run {
     ) {
         // No object has an empty name.
         if !matches!(read, Read::Get("")) {
-            self.note(kind, |read_index, run, kind| {
-                read_index.add(run, (kind, namespace), read, test)
+            self.note(kind, |read_index, run, id| {
+                let coverage = &mut read_index.kinds[id].coverage;
+                if !coverage.contains_key(namespace) {
+                    coverage.insert(namespace.into(), coverage_stamp(kind, namespace));
+                }
+                read_index.add(run, (id, namespace), read, test)
             });
         }
     }
@@ -106,6 +133,7 @@ impl Observer for Run {
     }
 
     fn uncovered(&self, kind: String, is_miss: bool, why: &dyn Display) {
+        self.unwatched();
         if let Some((dependencies, _)) = self.dependencies()
             && dependencies.reported.lock().insert((kind.clone(), is_miss))
         {
@@ -117,14 +145,23 @@ impl Observer for Run {
                 reason,
                 "a reconcile made a read that cannot be tracked"
             );
-            let report = Signal::Report(Problem::Untracked { kind, reason });
-            let _ = (dependencies.intake).unbounded_send(stream::iter([report]).boxed());
+            self.send(Signal::Report(Problem::Untracked { kind, reason }));
         }
     }
 
-    fn wrote(&self, kind: &Arc<Informer>, object: Key) {
-        if let Some(writes) = &mut *self.writes.lock() {
-            writes.push((kind.clone(), object));
+    fn unwatched(&self) {
+        if !self.has_unwatched_read.swap(true, Relaxed) {
+            let mut recheck = Triggers::new(vec![self.key.clone()], Cause::Deferred, Priority::Low);
+            recheck.reason.delay = RECHECK.mul_f64(1.0 - fastrand::f64() / 4.0);
+            self.send(Signal::Reconcile(recheck));
         }
+    }
+
+    fn has_read(&self, kind: &Arc<Informer>) -> bool {
+        (self.dependencies()).is_some_and(|(all, _)| all.read_index.lock().kind_id(kind).is_some())
+    }
+
+    fn authorship(&self) -> &Authorship {
+        &self.authorship
     }
 }

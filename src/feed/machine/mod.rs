@@ -27,6 +27,7 @@ use self::{
 use crate::{
     config::Limits,
     error::Failure,
+    feed::catch_up::Lack,
     transport::{Retries, Trouble},
 };
 
@@ -37,9 +38,13 @@ const ACCEPTED: Duration = Duration::from_millis(250);
 /// A catch-all that leaves out more namespaces than this takes in changes to them once a second.
 const FEW_EXCLUSIONS: usize = 32;
 const REVIEW_INTERVAL: Duration = Duration::from_secs(1);
+/// The timeout of a watch that is opened to catch up. It is the shortest that may get a bookmark.
+const CATCH_UP_SECONDS: u64 = 3;
 
 struct OpenWatches {
     opened_at: Instant,
+    /// What they were opened to make up for.
+    lack: Option<Lack>,
     has_brought_news: bool,
 }
 
@@ -126,10 +131,12 @@ impl Machine {
         }
         let mut step = self.choose(demand, now);
         match step {
-            Step::Probe { .. } | Step::List(_) | Step::ListNamespace(_) if self.holds_permit() => {
+            Step::Probe { .. } | Step::FindGoal | Step::List(_) | Step::ListNamespace(_)
+                if self.holds_permit() =>
+            {
                 self.begin(&step, now);
             }
-            Step::Probe { .. } | Step::List(_) | Step::ListNamespace(_) => {
+            Step::Probe { .. } | Step::FindGoal | Step::List(_) | Step::ListNamespace(_) => {
                 step = self.queue(demand, now)
             }
             _ => self.permit = ListQueue::NotNeeded,
@@ -141,6 +148,14 @@ impl Machine {
     fn choose(&mut self, demand: &Demand, now: Instant) -> Step {
         if let Some(wait) = self.wait.take() {
             return Step::BackOff(wait);
+        }
+        if matches!(demand.lack, Some(Lack::Proof(..)))
+            && self
+                .open
+                .as_ref()
+                .is_some_and(|open| open.lack != demand.lack)
+        {
+            self.close(now);
         }
         let is_open = self.is_watching();
         // With no version to watch from, only a watch that is opened before the list leaves no gap.
@@ -168,6 +183,8 @@ impl Machine {
             Some(namespace) if !(must_stay_open && self.exclusions.has(namespace)) => {
                 return Step::ListNamespace(namespace.clone());
             }
+            _ if demand.lack == Some(Lack::Goal) => return Step::FindGoal,
+            _ if !is_open && demand.lack.is_some() => return Step::Watch(CATCH_UP_SECONDS),
             _ if !is_open => return Step::Watch(self.liveness.next_seconds(now, &mut self.rng)),
             _ => {}
         }

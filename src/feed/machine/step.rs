@@ -5,13 +5,18 @@ use std::{sync::Arc, time::Duration};
 use tokio::time::Instant;
 
 use super::StreamVerdict;
-use crate::{error::Failure, feed::Rediscovery};
+use crate::{
+    error::Failure,
+    feed::{Rediscovery, catch_up::Lack},
+};
 
 /// What the rest of the cache wants of a feed, and what it knows that the feed may use.
 #[derive(Debug, Clone, Default)]
 pub(in crate::feed) struct Demand {
     /// The feed must list all that it covers, for its routes or for a refresh.
     pub(in crate::feed) all: bool,
+    /// What the feed needs in order to catch up, if it has been asked to.
+    pub(in crate::feed) lack: Option<Lack>,
     /// How many namespaces must be listed one by one. `first` is the next of them.
     pub(in crate::feed) namespaces: usize,
     pub(in crate::feed) first: Option<Arc<str>>,
@@ -39,6 +44,8 @@ pub(in crate::feed) enum Step {
     Probe {
         as_list: bool,
     },
+    /// Asks the server which version the feed must reach to catch up.
+    FindGoal,
     List(ListForm),
     ListNamespace(Arc<str>),
     CheckDeletes,

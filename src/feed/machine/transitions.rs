@@ -8,7 +8,7 @@ use super::{
     Demand, ListForm, ListQueue, Machine, Notice, OpenWatches, Outcome, Step, StreamVerdict,
     recovery::{Attempt, Rung},
 };
-use crate::{error::Failure, transport::Trouble};
+use crate::{error::Failure, feed::catch_up::Lack, transport::Trouble};
 
 /// A watch that has lasted this long ends the back-off.
 const STEADY: Duration = Duration::from_secs(5);
@@ -32,7 +32,7 @@ impl Machine {
             } => {
                 return self.listed(has_version, is_watching, now);
             }
-            Outcome::Opened { watches } => self.opened(watches, now),
+            Outcome::Opened { watches } => self.opened(watches, demand.lack, now),
             Outcome::Heard {
                 watch,
                 is_bookmark,
@@ -73,7 +73,7 @@ impl Machine {
 
     fn attempt(&self) -> Attempt {
         match self.step {
-            Step::Probe { .. } => Attempt::Probe,
+            Step::Probe { .. } | Step::FindGoal => Attempt::Probe,
             Step::List(_) => Attempt::List,
             Step::ListNamespace(_) | Step::CheckDeletes => Attempt::PartialList,
             _ => Attempt::Watch,
@@ -98,7 +98,7 @@ impl Machine {
         self.liveness.cursors_renewed();
         self.last_failure = None;
         if is_watching {
-            self.opened(1, now);
+            self.opened(1, None, now);
         }
         if was_streamed {
             self.liveness.got_bookmark();
@@ -114,9 +114,10 @@ impl Machine {
             .map(Notice::Streaming)
     }
 
-    fn opened(&mut self, watches: usize, now: Instant) {
+    fn opened(&mut self, watches: usize, lack: Option<Lack>, now: Instant) {
         self.open = Some(OpenWatches {
             opened_at: now,
+            lack,
             has_brought_news: false,
         });
         self.liveness.opened(watches, now);

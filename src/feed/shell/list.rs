@@ -32,13 +32,35 @@ impl<D: Destination> Shell<D> {
         Ok(Outcome::Done)
     }
 
+    /// Finds the version that the feed must reach to have all that the server has now.
+    ///
+    /// A probe gives the version of all kinds together, which a quiet kind is always behind. But it
+    /// brings the server's watch cache up to date, whose version the feed may well have reached.
+    pub(super) async fn find_goal(&mut self) -> Result<Outcome, Failure> {
+        let (endpoint, feed) = (self.endpoint(None), &self.feed);
+        let (filter, moment) = (
+            ListFilter::all_of(&feed.key.spec, &[]).swap_remove(0),
+            feed.group.moment(),
+        );
+        let newest = Version::parse(&unrewound(feed, endpoint.version(&filter, false)).await?);
+        let newest = newest.ok_or_else(|| Failure::malformed("a list has no resource version"))?;
+        let watched = endpoint.watched_version(&filter).await.ok();
+        let goal = watched
+            .as_deref()
+            .and_then(Version::parse)
+            .map_or(newest, |own| own.min(newest));
+        feed.group.note_goal(feed.key.origin, goal, moment);
+        feed.set_goal(goal, moment);
+        Ok(Outcome::Done)
+    }
+
     pub(super) async fn list_all(&mut self, form: ListForm) -> Result<Outcome, Failure> {
         let feed = self.feed.clone();
         let is_short = feed.key.namespace.is_some() && feed.group.has_short_lists();
         let endpoint = self.endpoint(None).expecting_short_lists(is_short);
         self.deletes.clear();
         self.exclusions_version = self.destination.due(feed.id).exclusions_version;
-        let mut listing = self.destination.begin_list(&feed, None);
+        let (began, mut listing) = (feed.begin_list(), self.destination.begin_list(&feed, None));
         let exclusions_differ = self
             .machine
             .exclusions
@@ -74,8 +96,9 @@ impl<D: Destination> Shell<D> {
         }
         let (has_version, is_watching) = (!version.is_empty(), watch.is_some());
         listing.commit(version, filters.len()).await?;
+        feed.note_reached(began);
         if let Some(watch) = watch {
-            self.follow(vec![watch]);
+            self.follow(vec![watch], None);
         }
         self.refreshed.append(&mut self.refreshes);
         Ok(Outcome::Listed {

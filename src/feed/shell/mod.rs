@@ -16,6 +16,7 @@ use tokio::time::{Instant, Sleep, sleep_until, timeout};
 use self::watch::{Heard, Watches};
 use super::{
     Destination, Feed,
+    catch_up::Lack,
     deletes::UnconfirmedDeletes,
     group::ListPermit,
     handle::Refresh,
@@ -90,6 +91,9 @@ impl<D: Destination> Shell<D> {
             }
             None => {}
         }
+        if self.machine.has_just_failed().is_some() {
+            self.feed.stop_waiting();
+        }
         if let Some(failure) = self.machine.has_just_failed().filter(|_| was_request) {
             self.feed.report(self.machine.trouble());
             let all = self.refreshes.drain(..).chain(self.refreshed.drain(..));
@@ -125,6 +129,14 @@ impl<D: Destination> Shell<D> {
         let feed = &self.feed;
         let (group, spec) = (&feed.group, &feed.key.spec);
         self.refreshes.append(&mut feed.take_refreshes());
+        let moment = group.moment();
+        if let Some(goal) = group
+            .goal(feed.key.origin, moment)
+            .filter(|_| feed.lack() == Some(Lack::Goal))
+        {
+            feed.set_goal(goal, moment);
+        }
+        let (lack, is_versioned) = (feed.lack(), feed.progress(|p| p.is_versioned()));
         let due = self.destination.due(feed.id);
         if !due.all && due.namespaces == 0 {
             Refresh::answer(std::mem::take(&mut self.refreshed), &Ok(()));
@@ -136,10 +148,11 @@ impl<D: Destination> Shell<D> {
         // namespaces. It does not for a page, or for a watch of one name.
         let is_cheap_to_stream = feed.key.namespace.is_none() || spec.names.is_some();
         self.demand = Demand {
-            all: due.all || asked().any(Option::is_none),
+            all: due.all || asked().any(Option::is_none) || lack.is_some() && !is_versioned,
+            lack,
             namespaces: due.namespaces + self.refreshes.len(),
             first: due.first.or_else(|| asked().next()?.clone()),
-            can_list_apart: feed.key.namespace.is_none() && feed.progress(|p| p.is_versioned()),
+            can_list_apart: feed.key.namespace.is_none() && is_versioned,
             has_unidentified: feed.status(|status| status.unidentified > 0),
             exclusions_changed: due.exclusions_version != self.exclusions_version,
             deletes_due_at: None,
@@ -166,6 +179,7 @@ impl<D: Destination> Shell<D> {
             Step::ReviewExclusions => return Ok(Outcome::Done),
             Step::Watch(seconds) => self.open(seconds).boxed(),
             Step::Probe { as_list } => self.probe(as_list).boxed(),
+            Step::FindGoal => self.find_goal().boxed(),
             Step::List(form) => self.list_all(form).boxed(),
             Step::ListNamespace(namespace) => self.list_namespace(namespace).boxed(),
             Step::CheckDeletes => self.check_deletes().boxed(),
@@ -202,7 +216,7 @@ impl<D: Destination> Shell<D> {
         };
         let applied = match line {
             Ok(Heard::Line(line)) => self.apply(watch, line).await,
-            Ok(Heard::End) => Ok(Outcome::WatchEnded),
+            Ok(Heard::End) => Ok(self.note_end()),
             Ok(Heard::Bloat) => Ok(Outcome::WatchBloated),
             Err(failure) => Err(failure),
         };

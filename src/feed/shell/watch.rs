@@ -11,7 +11,7 @@ use futures::{
 use super::Shell;
 use crate::{
     error::Failure,
-    feed::{Destination, Report, machine::Outcome},
+    feed::{Destination, Report, catch_up::Lack, machine::Outcome},
     store::Version,
     syntax::key::Key,
     transport::{Line, Watch},
@@ -39,15 +39,23 @@ pub(super) struct Watches {
     patience: Duration,
     /// Whether new watches could resume from these ones' cursors, with no list.
     are_resumable: bool,
+    /// If they were opened to catch up: what the feed lacked, and which of them have sent nothing.
+    catch_up: Option<(Lack, Vec<bool>)>,
 }
 
 impl Watches {
-    fn new(watches: Vec<Watch>, patience: Duration, are_resumable: bool) -> Self {
+    fn new(
+        watches: Vec<Watch>,
+        patience: Duration,
+        are_resumable: bool,
+        lack: Option<Lack>,
+    ) -> Self {
         let mut all = Self {
             lines: Some(FuturesUnordered::new()),
             count: watches.len(),
             patience,
             are_resumable,
+            catch_up: lack.map(|lack| (lack, vec![true; watches.len()])),
         };
         for (number, watch) in watches.into_iter().enumerate() {
             all.read(number, watch);
@@ -75,15 +83,19 @@ impl Watches {
     /// Waits for any of the watches to bring something. It never returns if none is open.
     /// Cancelling it loses nothing.
     pub(super) async fn next(&mut self) -> Numbered {
-        let next = match &mut self.lines {
-            Some(lines) => lines.next().await,
-            None => None,
-        };
-        let Some((line, watch)) = next else {
-            return std::future::pending().await;
-        };
-        self.read(line.0, watch);
-        line
+        while let Some(lines) = &mut self.lines
+            && let Some((line, watch)) = lines.next().await
+        {
+            match (&line.1, &mut self.catch_up) {
+                // Each has to come to its own end.
+                (Ok(Heard::End), Some(_)) if !lines.is_empty() => continue,
+                (Ok(Heard::Line(_)), Some((_, silent))) => silent[line.0] = false,
+                _ => {}
+            }
+            self.read(line.0, watch);
+            return line;
+        }
+        std::future::pending().await
     }
 }
 
@@ -96,20 +108,32 @@ impl<D: Destination> Shell<D> {
         let each = filters.iter().enumerate();
         let watches =
             each.map(|(number, filter)| endpoint.watch(filter, Some(from(number)), seconds));
-        self.follow(try_join_all(watches).await?);
+        self.follow(try_join_all(watches).await?, self.demand.lack);
         self.feed.group.note_sign_of_life();
         Ok(Outcome::Opened {
             watches: filters.len(),
         })
     }
 
-    pub(super) fn follow(&mut self, watches: Vec<Watch>) {
+    pub(super) fn follow(&mut self, watches: Vec<Watch>, lack: Option<Lack>) {
         // A quiet kind gets no bookmarks, and its branches must not all give their watches up at once.
         let patience = self.feed.group.context.limits.watch_silence;
         let patience = patience - (patience / 10).mul_f64(fastrand::f64());
         let are_resumable = self.feed.progress(|progress| progress.is_resumable())
             && self.feed.status(|status| status.unidentified == 0);
-        self.watches = Watches::new(watches, patience, are_resumable);
+        self.watches = Watches::new(watches, patience, are_resumable, lack);
+    }
+
+    /// Takes the end of the watches, which may show that the feed has caught up.
+    pub(super) fn note_end(&mut self) -> Outcome {
+        if let Some((Lack::Proof(goal, moment), silent)) = self.watches.catch_up.take()
+            && self
+                .feed
+                .progress(|progress| progress.has_reached(goal, &silent))
+        {
+            self.feed.note_reached(moment);
+        }
+        Outcome::WatchEnded
     }
 
     pub(super) async fn apply(&mut self, watch: usize, line: Line) -> Result<Outcome, Failure> {

@@ -9,7 +9,10 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use tokio::{sync::watch, time::Instant};
+use tokio::{
+    sync::watch,
+    time::{Instant, timeout_at},
+};
 
 pub(crate) use self::permits::{Permit, Permits};
 use crate::{
@@ -46,6 +49,27 @@ pub(crate) struct Status {
     pub(crate) holders: Vec<String>,
     /// With the requests for Leases.
     pub(crate) trouble: Option<Trouble>,
+    /// The server has shown that it lets this replica write its Lease.
+    pub(crate) is_allowed: bool,
+}
+
+impl Status {
+    /// From when the replica counts as unable to use its Lease, if that is what it comes to.
+    fn locked_out_from(&self) -> Option<Instant> {
+        let trouble = self.trouble.as_ref()?;
+        let is_refusal = matches!(trouble.failure.code(), Some(401 | 403 | 404));
+        trouble
+            .lasting_from()
+            .filter(|_| is_refusal || !self.is_allowed)
+    }
+
+    fn is_ready(&self) -> bool {
+        matches!(self.role, Role::Leaving | Role::Left)
+            || self.is_allowed
+                && self
+                    .locked_out_from()
+                    .is_none_or(|from| Instant::now() < from)
+    }
 }
 
 impl Membership {
@@ -61,6 +85,7 @@ impl Membership {
                 role: Role::Standby,
                 holders: Vec::new(),
                 trouble: None,
+                is_allowed: is_sharded,
             }),
         })
     }
@@ -95,6 +120,22 @@ impl Membership {
             holders: status.holders.clone(),
             namespaces,
             failure: status.trouble.as_ref().map(|t| t.failure.clone()),
+            is_ready: status.is_ready(),
+        }
+    }
+
+    /// Waits until the replica is known to be able to use its Lease, or not to be.
+    pub(crate) async fn ready(&self, mut changes: watch::Receiver<()>) -> Result<(), Failure> {
+        loop {
+            let status = self.status.lock().clone();
+            match (status.locked_out_from(), status.trouble.as_ref()) {
+                _ if status.is_ready() => return Ok(()),
+                (Some(from), Some(trouble)) if from <= Instant::now() => {
+                    return Err(trouble.failure.clone());
+                }
+                (Some(from), _) => drop(timeout_at(from, changes.changed()).await),
+                (None, _) => changes.changed().await.map_err(|_| Failure::Stopped)?,
+            }
         }
     }
 

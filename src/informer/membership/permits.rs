@@ -3,7 +3,7 @@
 //! The election says what is held, and controllers ask for a [`Permit`] for each reconcile.
 
 use std::{
-    collections::{BTreeMap, VecDeque},
+    collections::{BTreeMap, HashMap, VecDeque},
     sync::Arc,
     task::Waker,
     time::Duration,
@@ -37,6 +37,12 @@ struct State {
     history: VecDeque<Arc<Share>>,
     /// How many shares there have been.
     shares: u64,
+    /// The number of the last share that the cache has been asked to catch up with, and of the last
+    /// that it has. Work starts only on the names that have been held since then.
+    asked: u64,
+    caught_up: u64,
+    /// The names whose work was lately aborted, each with when the last was.
+    aborted: HashMap<Box<str>, Instant>,
     running: BTreeMap<u64, Running>,
     issued: u64,
 }
@@ -53,6 +59,8 @@ struct Running {
 pub(crate) struct Permit {
     permits: Arc<Permits>,
     number: u64,
+    /// The work has begun and not come to its end, so blocking code or a task of it may go on.
+    is_under_way: bool,
 }
 
 impl State {
@@ -61,12 +69,27 @@ impl State {
     }
 
     fn holds(&self, name: &str) -> bool {
-        let mut shares = self.cached.iter().flatten().chain([&self.share]);
-        self.is_valid(Instant::now()) && shares.all(|share| share.holds(name))
+        let since = (self.shares - self.caught_up) as usize + 1;
+        let mut shares = self
+            .cached
+            .iter()
+            .flatten()
+            .chain(self.history.iter().rev().take(since));
+        self.is_valid(Instant::now())
+            && since <= self.history.len()
+            && shares.all(|share| share.holds(name))
     }
 
     fn remember(&mut self, share: Arc<Share>) {
         if self.history.back() != Some(&share) {
+            if self
+                .history
+                .back()
+                .is_some_and(|last| share.is_within(last))
+            {
+                self.asked += u64::from(self.asked == self.shares);
+                self.caught_up += u64::from(self.caught_up == self.shares);
+            }
             if self.history.len() == HISTORY {
                 self.history.pop_front();
             }
@@ -100,13 +123,17 @@ impl Permits {
         self.state.lock().epoch
     }
 
-    /// A test for the names that are held now, but were not at some time since the last call with
-    /// this `seen`. `None` if nothing has changed, or nothing is held.
+    /// A test for the names that the cache has caught up with, and that were not held at some time
+    /// since the last call with this `seen`. `None` if nothing has changed, or nothing is held.
     pub(crate) fn gained_since(&self, seen: &mut u64) -> Option<impl Fn(&str) -> bool + use<>> {
         let state = self.state.lock();
-        let missed = state.shares - std::mem::replace(seen, state.shares);
-        let mut shares = state.history.iter().rev().cloned();
-        let current = shares.next().filter(|now| missed > 0 && now.is_member())?;
+        let later = (state.shares - state.caught_up) as usize;
+        let mut shares = state.history.iter().rev().skip(later).cloned();
+        let current = shares.next()?;
+        let missed = state.caught_up - std::mem::replace(seen, state.caught_up);
+        if missed == 0 || !current.is_member() {
+            return None;
+        }
         // A share that is no longer remembered may have lacked any name.
         let is_forgotten = missed > shares.len() as u64;
         let earlier: Vec<_> = shares.take(missed as usize).collect();
@@ -128,7 +155,11 @@ impl Permits {
                 waker: None,
             };
             state.running.insert(number, running);
-            Permit { permits, number }
+            Permit {
+                permits,
+                number,
+                is_under_way: false,
+            }
         })
     }
 
@@ -181,6 +212,33 @@ impl Permits {
         state.is_drained() && cached.all(|cached| *cached == state.share)
     }
 
+    /// Whether work outside the share was aborted less than `grace` ago. It forgets older aborts.
+    pub(crate) fn has_aborted(&self, grace: Duration) -> bool {
+        let State { aborted, share, .. } = &mut *self.state.lock();
+        aborted.retain(|_, at| at.elapsed() < grace);
+        aborted.shrink_to_fit();
+        aborted.keys().any(|name| !share.holds(name))
+    }
+
+    /// Whether names have been gained, with which the cache must now catch up. Call
+    /// [`end_catch_up`](Self::end_catch_up) once it has, for the last call that said so.
+    pub(crate) fn begin_catch_up(&self) -> bool {
+        let State {
+            asked,
+            shares,
+            history,
+            ..
+        } = &mut *self.state.lock();
+        std::mem::replace(asked, *shares) != *shares
+            && history.back().is_some_and(|share| share.is_member())
+    }
+
+    pub(crate) fn end_catch_up(&self) {
+        let mut state = self.state.lock();
+        state.caught_up = state.asked;
+        state.epoch += 1;
+    }
+
     /// The share that the cache is to change to now, if any. Reconciles read the cache, so it keeps
     /// a namespace until they have ended. Call [`end_caching`](Self::end_caching) afterwards.
     pub(crate) fn begin_caching(&self) -> Option<Arc<Share>> {
@@ -208,20 +266,33 @@ impl Permit {
     /// Ask before each poll of the work. `waker` is woken when the permit is revoked.
     ///
     /// It reads the clock itself, since after a pause of the process the work may be the first to run.
-    pub(crate) fn may_go_on(&self, waker: &Waker) -> bool {
+    pub(crate) fn may_go_on(&mut self, waker: &Waker) -> bool {
         let mut state = self.permits.state.lock();
         let is_valid = state.is_valid(Instant::now());
-        state.running.get_mut(&self.number).is_some_and(|work| {
+        let may = state.running.get_mut(&self.number).is_some_and(|work| {
             work.waker = Some(waker.clone());
             is_valid && !work.is_revoked
-        })
+        });
+        self.is_under_way |= may;
+        may
+    }
+
+    pub(crate) fn note_finished(&mut self) {
+        self.is_under_way = false;
     }
 }
 
 impl Drop for Permit {
     fn drop(&mut self) {
-        let work = self.permits.state.lock().running.remove(&self.number);
-        if work.is_some_and(|work| work.is_revoked || work.stop_at.is_some()) {
+        let mut state = self.permits.state.lock();
+        let Some(work) = state.running.remove(&self.number) else {
+            return;
+        };
+        state
+            .aborted
+            .extend(self.is_under_way.then(|| (work.name, Instant::now())));
+        drop(state);
+        if work.is_revoked || work.stop_at.is_some() {
             self.permits.changed.send_replace(());
         }
     }
@@ -239,6 +310,10 @@ mod tests {
         let renew = |share| permits.update(share, Some(Instant::now() + TERM), TERM);
         let names = Vec::from_iter((0..50).map(|number| format!("team-{number}")));
         let mut gained = || {
+            if permits.begin_catch_up() {
+                assert!(!names.iter().all(|name| permits.holds(name)));
+                permits.end_catch_up();
+            }
             let is_gained = permits.gained_since(&mut seen);
             is_gained.map_or(0, |test| names.iter().filter(|name| test(name)).count())
         };

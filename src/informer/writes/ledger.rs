@@ -16,7 +16,7 @@ use crate::{
 /// How long a write is remembered at most. By then a branch has either brought it or reported that
 /// it is stale. Without a limit, a version that a restore of etcd has undone would be awaited for
 /// good.
-pub(super) const NOTE_LIFE: Duration = Duration::from_secs(10 * 60);
+pub(crate) const NOTE_LIFE: Duration = Duration::from_secs(10 * 60);
 /// The server gives up on a request after a minute, so a write cannot land later than this.
 pub(super) const DOUBT_LIFE: Duration = Duration::from_secs(60);
 const FEW: usize = 32;
@@ -272,6 +272,25 @@ impl Ledger {
             return;
         }
         self.notes.insert(key, (status, now));
+    }
+
+    pub(super) fn has_notes_on(&self, key: &Key) -> bool {
+        let range = notes_on(key.parts().0, &Subject::Named(key.name().into()));
+        self.notes.range(range).next().is_some()
+    }
+
+    /// The subject of a write before `horizon` that has no answer yet: this object, or `other`.
+    pub(super) fn sending(
+        &self,
+        (namespace, name): (&str, &str),
+        other: Option<Subject>,
+        horizon: NoteId,
+    ) -> Option<Subject> {
+        let named = (!self.notes.is_empty()).then(|| Subject::Named(name.into()))?;
+        [named].into_iter().chain(other).find(|subject| {
+            let mut notes = self.notes.range(notes_on(namespace, subject)).rev();
+            notes.any(|(key, note)| key.2 < horizon && note.0 == Status::Sending)
+        })
     }
 
     /// A cursor for a read that waits for the notes below `horizon`.

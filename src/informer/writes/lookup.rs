@@ -32,7 +32,7 @@ pub(crate) struct ServerRead {
 impl ServerRead {
     pub(crate) fn begin(informer: &Arc<Informer>, span: Span<'_>, name: Option<&str>) -> Self {
         let (horizon, (doubts, is_beyond_gets)) = {
-            let mut ledger = informer.writes.0.lock();
+            let mut ledger = informer.writes.ledger.lock();
             (ledger.horizon(), ledger.ask(span, name))
         };
         let keys = doubts
@@ -49,7 +49,7 @@ impl ServerRead {
 
     /// Takes the objects of the answer. With `is_whole`, those that it lacks do not exist.
     pub(crate) async fn finish(mut self, objects: &[Bytes], is_whole: bool) {
-        let (informer, ledger) = (&self.informer, &self.informer.writes.0);
+        let (informer, ledger) = (&self.informer, &self.informer.writes.ledger);
         for object in objects {
             let key = Header::read(object).map(|header| Key::new(&header.namespace, &header.name));
             if let Some((key, _)) = key.and_then(|key| self.asked.remove_entry(&key)) {

@@ -1,9 +1,13 @@
 //! The writes of this process that the table may not show yet.
 //!
 //! Cached clients, appliers, trackers and `wait_for_write` note theirs here. They and controllers
-//! ask here before they trust the table.
+//! ask here before they trust the table. Controllers also ask which reconcile has made a change.
 
 mod answer;
+mod authors;
+mod authorship;
+mod change;
+mod effect;
 mod expect;
 mod ledger;
 mod lookup;
@@ -14,33 +18,41 @@ mod wait;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use self::ledger::Ledger;
 pub(crate) use self::{
     answer::{Answer, Operation, TypeHint, accepted, refused},
-    ledger::{NoteId, Status, Subject, Visibility},
+    authors::{Author, AuthorId, Writer},
+    authorship::{Authorship, Exchange, Known, Writings},
+    change::Change,
+    ledger::{NOTE_LIFE, NoteId, Status, Subject, Visibility},
     lookup::{ServerRead, settle_doubts},
     wait::{catch_up, wait_for},
 };
+use self::{authors::Authors, ledger::Ledger};
 use super::Informer;
 use crate::syntax::key::{Key, Span};
 
-/// Its lock comes before the informer's.
+/// Its locks come in this order, and before the informer's.
 #[derive(Default)]
-pub(super) struct Writes(Mutex<Ledger>);
+pub(super) struct Writes {
+    ledger: Mutex<Ledger>,
+    authors: Mutex<Authors>,
+}
 
 impl Writes {
     pub(super) fn bytes(&self) -> usize {
-        self.0.lock().bytes()
+        self.ledger.lock().bytes() + self.authors.lock().bytes()
     }
 }
 
 pub(super) fn sweep(informer: &Informer) {
-    informer.writes.0.lock().sweep(informer, Instant::now());
+    let (mut ledger, now) = (informer.writes.ledger.lock(), Instant::now());
+    ledger.sweep(informer, now);
+    (informer.writes.authors.lock()).sweep(|key| ledger.has_notes_on(key), now);
 }
 
 /// Notes a write that is about to be sent. [`conclude`] must follow.
 pub(crate) fn begin(informer: &Informer, namespace: &str, subject: &Subject) -> NoteId {
-    let (mut ledger, now) = (informer.writes.0.lock(), Instant::now());
+    let (mut ledger, now) = (informer.writes.ledger.lock(), Instant::now());
     if ledger.needs_sweep() {
         ledger.sweep(informer, now);
     }
@@ -55,7 +67,7 @@ pub(crate) fn conclude(
 ) {
     informer
         .writes
-        .0
+        .ledger
         .lock()
         .conclude(note, outcomes, Instant::now());
     informer.feeds.wakeups.wake((note.0, note.1.name()));
@@ -64,12 +76,12 @@ pub(crate) fn conclude(
 /// An id that is higher than that of every note so far. A read waits only for the notes below the
 /// horizon at its start.
 pub(crate) fn horizon(informer: &Informer) -> NoteId {
-    informer.writes.0.lock().horizon()
+    informer.writes.ledger.lock().horizon()
 }
 
 /// Whether the table shows the writes to an object before `horizon`, right now.
 pub(crate) fn visibility(informer: &Informer, key: &Key, horizon: NoteId) -> Visibility {
-    let mut ledger = informer.writes.0.lock();
+    let mut ledger = informer.writes.ledger.lock();
     let mut cursor = ledger.cursor(Span::of(key.parts().0), Some(key.name()), horizon);
     (ledger.advance(&mut cursor, informer, Instant::now())).unwrap_or(Visibility::Late)
 }
@@ -77,6 +89,6 @@ pub(crate) fn visibility(informer: &Informer, key: &Key, horizon: NoteId) -> Vis
 /// The version that the table is about to show of an object, if the server has lately named it. A
 /// version that is long in coming may have been undone by a restore of etcd.
 pub(crate) fn coming_version(informer: &Informer, key: &Key) -> Option<Box<str>> {
-    let (version, since) = informer.writes.0.lock().latest_version(key)?;
+    let (version, since) = informer.writes.ledger.lock().latest_version(key)?;
     (since.elapsed() < ledger::DOUBT_LIFE / 2).then_some(version)
 }

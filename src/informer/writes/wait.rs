@@ -25,7 +25,7 @@ const ASKS: Delays = Delays {
 /// What a look has found, or else the object to wait for, and until when at most.
 type Look<T> = Result<T, (Key, Instant)>;
 
-async fn until<T>(informer: &Informer, mut look: impl FnMut() -> Look<T>) -> T {
+pub(super) async fn until<T>(informer: &Informer, mut look: impl FnMut() -> Look<T>) -> T {
     let mut subscribed = None;
     loop {
         let (key, deadline) = match look() {
@@ -48,7 +48,7 @@ pub(crate) async fn catch_up(
     horizon: NoteId,
     patience: Duration,
 ) -> Visibility {
-    let ledger = &informer.writes.0;
+    let ledger = &informer.writes.ledger;
     let mut cursor = ledger.lock().cursor(span, name, horizon);
     until(informer, || {
         let now = Instant::now();

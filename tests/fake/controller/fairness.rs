@@ -163,9 +163,9 @@ async fn hung_namespaces_stop_no_other_and_are_logged() {
     }
     sleep(seconds(600)).await;
     assert!(starts.wait_of_new(&rig.server, "a/later").await < seconds(1));
-    assert_eq!(starts.count("hung-"), 48);
+    assert_eq!(starts.count("hung-"), 120);
     let log = log.text();
-    assert_eq!(log.matches("may be hung").count(), 48);
+    assert_eq!(log.matches("may be hung").count(), 120);
     assert!(log.contains(r#"namespace="hung-1" name="web-0""#), "{log}");
 }
 

@@ -1,9 +1,10 @@
 //! What an object waits for.
 
 use k8s_openapi::api::core::v1::{Namespace, Node};
-use kube_cache::{Limits, Rule, testing::Fault};
+use kube_cache::{Rule, testing::Fault};
 
 use super::*;
+use crate::support::caches::assert_is;
 
 /// Answers requests for ConfigMaps in `namespace` with the fault.
 fn break_config_maps(server: &ApiServer, namespace: &'static str, fault: Fault) {
@@ -107,20 +108,124 @@ async fn a_namespace_waits_for_what_is_in_it() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_stale_kind_holds_back_only_past_the_limit() {
-    let builder = both_kinds().limits(Limits::new().staleness(seconds(60)));
-    let rig = Rig::start(server_with(&["a/web"]), builder).await;
-    let running = Running::idle(rig.controller().reads(&rig.reader));
-    let (running, server) = (running.settled().await, &rig.server);
-    server.forbid_kind("configmaps");
-    server.close_watches();
+async fn a_stale_kind_holds_back_the_objects_that_need_it() {
+    let rig = Rig::with(&["a/web", "a/db"]).await;
+    let declared = Running::idle(rig.controller().reads(&rig.reader));
+    let (tracked, _) = rig.tracking(async |object, reader, _| {
+        if object.name_any() == "web" {
+            reader.get("b", "password").unwrap();
+        }
+    });
+    let (declared, tracked) = (declared.settled().await, tracked.settled().await);
+    rig.server.forbid_kind("configmaps");
+    rig.server.close_watches();
+    sleep(seconds(5)).await;
 
-    server.put(&deployment("a/early", json!({})));
-    assert_eq!(running.results_after(seconds(120)).await, ["a/early"]);
-    server.put(&deployment("a/late", json!({})));
-    assert_eq!(running.results_after(seconds(60)).await, NOTHING);
-    server.allow_kind("configmaps");
-    assert_eq!(running.results_after(seconds(60)).await, ["a/late"]);
+    for id in ["a/web", "a/db"] {
+        rig.server
+            .put(&deployment(id, json!({"spec": {"replicas": 2}})));
+    }
+    assert_eq!(declared.results_after(seconds(120)).await, NOTHING);
+    assert_eq!(tracked.results().await, ["a/db"]);
+    assert!(declared.failures.lock()[0].contains("forbidden"));
+    rig.server.allow_kind("configmaps");
+    assert_eq!(declared.results_after(seconds(60)).await, ["a/db", "a/web"]);
+    assert_eq!(tracked.results().await, ["a/web"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn by_default_a_reader_gives_no_object_that_has_been_stale_for_five_minutes() {
+    let rig = Rig::with(&[]).await;
+    rig.server.forbid_kind("configmaps");
+    rig.server.close_watches();
+    sleep(seconds(295)).await;
+    assert!(rig.reader.get("a", "x").is_ok());
+    sleep(seconds(10)).await;
+    assert_is!(
+        rig.reader.get("a", "x"),
+        Err(kube_cache::Error::TooStale { .. })
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_forbidden_primary_kind_is_reported_for_as_long_as_it_lasts() {
+    let server = server_with(&["a/web"]);
+    server.forbid_kind("deployments.apps");
+    let rig = Rig::start(server, both_kinds()).await;
+    let running = Running::idle(rig.controller());
+    assert_eq!(running.results_after(seconds(80)).await, NOTHING);
+    rig.server.allow_kind("deployments.apps");
+    assert_eq!(running.results_after(seconds(30)).await, ["a/web"]);
+    let failures = std::mem::take(&mut *running.failures.lock());
+    assert!(failures.len() >= 3 && failures[0].contains("list and watch deployments.apps"));
+    sleep(seconds(600)).await;
+    assert_eq!(*running.failures.lock(), NOTHING);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_version_that_a_write_has_replaced_is_not_handed_out_however_late_the_watch_is() {
+    for lateness in [60, 3600] {
+        let rig = Rig::with(&[]).await;
+        rig.server.put(&config_map("a/x", data("dirty")));
+        let (api, seen) = (rig.api.clone(), Arc::new(Mutex::new(Vec::new())));
+        let (server, log) = (rig.server.clone(), seen.clone());
+        let _running = Running::with(Controller::new(&rig.reader), move |object| {
+            let (api, is_dirty) = (
+                api.clone(),
+                object.data.as_ref().unwrap()["value"] == "dirty",
+            );
+            log.lock().push(is_dirty);
+            if is_dirty {
+                server.pause_watches(true);
+            }
+            async move {
+                let clean = kube::api::Patch::Merge(data("clean"));
+                api.patch("x", &Default::default(), &clean).await.unwrap();
+                Ok(Action::requeue(seconds(1)))
+            }
+        });
+        sleep(seconds(lateness)).await;
+        rig.server.pause_watches(false);
+        sleep(seconds(120)).await;
+        assert_eq!(seen.lock().iter().filter(|is_dirty| **is_dirty).count(), 1);
+        assert_eq!(seen.lock().last(), Some(&false));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_object_that_leaves_the_scope_with_a_finalizer_is_reported() {
+    let server = ApiServer::new();
+    let put = |id, app: Option<&str>, finalizers: &[&str]| {
+        let labels = app.map(|app| json!({"app": app}));
+        server.put(&deployment(
+            id,
+            json!({"metadata": {"labels": labels, "finalizers": finalizers}}),
+        ));
+    };
+    for id in ["a/unlabelled", "a/resliced", "a/deleted", "b/dropped"] {
+        put(id, Some("web"), &["example.com/x"]);
+    }
+    put("b/plain", Some("web"), &[]);
+    let builder = both_kinds()
+        .namespaces(["a", "b"])
+        .defaults(Rule::new().labels("app"));
+    let rig = Rig::synced(server.clone(), builder).await;
+    let slice = rig.deployments().matching("app=web").unwrap();
+    let running = Running::idle(Controller::new(slice)).settled().await;
+
+    put("a/unlabelled", None, &["example.com/x"]);
+    put("a/resliced", Some("db"), &["example.com/x"]);
+    rig.cache.remove_namespace("b").await.unwrap();
+    let api = kube::Api::<Deployment>::namespaced(server.client(), "a");
+    api.delete("deleted", &Default::default()).await.unwrap();
+    let release = kube::api::Patch::Merge(json!({"metadata": {"finalizers": null}}));
+    api.patch("deleted", &Default::default(), &release)
+        .await
+        .unwrap();
+    let mut results = running.results().await;
+    results.retain(|result| result.starts_with("left"));
+    let left = |name| format!(r#"left {name} with ["example.com/x"]"#);
+    assert_eq!(results, ["dropped", "resliced", "unlabelled"].map(left));
 }
 
 #[tokio::test(start_paused = true)]

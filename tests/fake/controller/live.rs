@@ -129,8 +129,10 @@ async fn a_handle_takes_each_new_cache_for_a_new_one() {
     let (handle, running) = (controller.handle(), Running::idle(controller));
     for _ in 0..20 {
         let other = Rig::with(&[]).await;
-        assert!(handle.owns(&other.reader));
+        let reader = other.reader.clone();
         drop(other);
+        sleep(seconds(1)).await;
+        assert!(handle.owns(reader));
         assert!(running.results().await.contains(&"closed".to_owned()));
     }
 }

@@ -6,7 +6,10 @@ mod failures;
 mod fairness;
 mod gate;
 mod live;
+mod loops;
 mod mappers;
+mod reach;
+mod rest;
 mod running;
 mod slices;
 mod stats;
@@ -69,6 +72,10 @@ fn aimed_at(name: &str) -> Value {
     json!({"data": {"target": name}})
 }
 
+fn data(value: &str) -> Value {
+    json!({"data": {"value": value}})
+}
+
 fn targets(config_map: Arc<ConfigMap>) -> Option<ObjectRef<Deployment>> {
     let name = config_map.data.as_ref()?.get("target")?;
     Some(ObjectRef::new(name).within(&config_map.namespace()?))
@@ -115,6 +122,8 @@ impl Rig {
 /// Reads a controller's results in the background.
 struct Running {
     results: Arc<Mutex<Vec<String>>>,
+    /// The reports of branches that fail, which are not among the results.
+    failures: Arc<Mutex<Vec<String>>>,
     task: JoinHandle<()>,
 }
 
@@ -144,12 +153,23 @@ impl Running {
         stream: impl Stream<Item = Result<(ObjectRef<K>, Action), Error<Broken>>> + Send + 'static,
     ) -> Self {
         let results = Arc::new(Mutex::new(Vec::new()));
-        let log = results.clone();
+        let failures = Arc::new(Mutex::new(Vec::new()));
+        let (log, failed) = (results.clone(), failures.clone());
         let task = tokio::spawn(stream.for_each(move |result| {
-            log.lock().push(describe(result));
+            match result {
+                Err(Error::Cache(
+                    error @ (kube_cache::Error::NotSynced { .. }
+                    | kube_cache::Error::Request { .. }),
+                )) => failed.lock().push(error.to_string()),
+                result => log.lock().push(describe(result)),
+            }
             async {}
         }));
-        Self { results, task }
+        Self {
+            results,
+            failures,
+            task,
+        }
     }
 
     /// The results since the last call, sorted, once all is quiet.
@@ -189,6 +209,20 @@ fn describe<K: Resource>(result: Result<(ObjectRef<K>, Action), Error<Broken>>) 
             format!("undecodable {}", object.name())
         }
         Err(Error::Cache(kube_cache::Error::Closed)) => "closed".to_owned(),
+        Err(Error::Loop {
+            changed, writer, ..
+        }) => {
+            format!(
+                "loop {} by {:?}",
+                changed.name(),
+                writer.map(|writer| writer.name)
+            )
+        }
+        Err(Error::LeftWithFinalizers {
+            object, finalizers, ..
+        }) => {
+            format!("left {} with {finalizers:?}", object.name())
+        }
         Err(error) => format!("unexpected: {error}"),
     }
 }

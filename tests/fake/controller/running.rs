@@ -142,12 +142,19 @@ async fn dropping_the_stream_aborts_the_reconciles() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn dropping_the_cache_ends_the_stream_with_an_error() {
+async fn a_controller_keeps_its_cache_running_until_it_ends() {
     let rig = Rig::with(&["a/web"]).await;
-    let running = Running::idle(rig.controller().owns(&rig.reader))
-        .settled()
-        .await;
+    let controller = rig.controller().owns(&rig.reader);
+    let _handle = controller.handle();
     drop((rig.cache, rig.api));
-    assert_eq!(running.results().await, ["closed"]);
-    assert!(running.task.is_finished());
+    let running = Running::idle(controller).settled().await;
+    rig.server.put(&deployment("a/db", json!({})));
+    assert_eq!(running.results().await, ["a/db"]);
+
+    running.task.abort();
+    sleep(seconds(1)).await;
+    assert_eq!(rig.server.open_watches(), 0);
+    let late = Running::idle(Controller::new(rig.reader));
+    assert_eq!(late.results().await, ["closed"]);
+    assert!(late.task.is_finished());
 }

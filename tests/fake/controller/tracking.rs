@@ -11,17 +11,13 @@ use kube_cache::{
 
 use super::*;
 
-fn data(value: &str) -> Value {
-    json!({"data": {"value": value}})
-}
-
 fn labelled(app: &str, value: &str) -> Value {
     json!({"metadata": {"labels": {"app": app}}, "data": {"value": value}})
 }
 
 impl Rig {
     /// Runs a controller that tracks what `read` reads.
-    fn tracking<F: Future<Output = ()> + Send + 'static>(
+    pub(super) fn tracking<F: Future<Output = ()> + Send + 'static>(
         &self,
         read: impl Fn(Arc<Deployment>, Reader<ConfigMap>, Api<ConfigMap>) -> F + Send + 'static,
     ) -> (Running, Handle<Deployment>) {
@@ -39,7 +35,7 @@ impl Rig {
     }
 
     /// Writes a ConfigMap, and gives the reconciles that follow.
-    async fn put(&self, running: &Running, id: &str, patch: Value) -> Vec<String> {
+    pub(super) async fn put(&self, running: &Running, id: &str, patch: Value) -> Vec<String> {
         self.server.put(&config_map(id, patch));
         running.results().await
     }

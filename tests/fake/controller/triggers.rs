@@ -112,14 +112,10 @@ async fn triggers_come_from_several_caches() {
         .settled()
         .await;
 
+    drop(metadata);
     rig.server
         .put(&object("v1", "Secret", "a/key", of_deployment("web")));
     assert_eq!(running.results().await, ["a/web"]);
-
-    drop(metadata);
-    assert_eq!(running.results().await, ["closed"]);
-    rig.server.put(&deployment("a/db", json!({})));
-    assert_eq!(running.results().await, ["a/db"]);
 }
 
 #[tokio::test(start_paused = true)]

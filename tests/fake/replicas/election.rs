@@ -53,7 +53,7 @@ async fn a_standby_is_warm_and_takes_over_with_no_list_once_the_leader_has_drain
     sleep(Duration::from_millis(1100)).await;
     assert_eq!(cluster.started(), by(1));
     let requests = cluster.server.take_requests();
-    assert!(requests.iter().all(|r| r.resource() == "leases"));
+    assert!(!requests.iter().any(crate::rig::is_list));
     let spec = &cluster.server.get("leases", "default", "lock").unwrap()["spec"];
     assert_eq!(spec["holderIdentity"], standby.health().identity);
     assert_eq!(spec["leaseTransitions"], 1);
@@ -77,9 +77,17 @@ async fn a_leader_that_cannot_renew_aborts_first_and_leads_again_later() {
     assert_eq!(cluster.started(), by(1));
     assert_eq!(leader.health().failure, None);
     let asked = Instant::now();
-    standby.cache.leave().await.unwrap();
+    assert_is!(
+        standby.cache.leave().await,
+        Err(Error::Request {
+            failure: Failure::Aborted,
+            ..
+        })
+    );
     assert_eq!(asked.elapsed().as_secs(), 20, "the drain time-out");
-    sleep(seconds(2)).await;
+    sleep(seconds(11)).await;
+    assert_eq!(cluster.started(), [], "the Lease is left to expire");
+    sleep(seconds(6)).await;
     assert_eq!(cluster.started(), by(0), "the aborted reconcile is made up");
 }
 
@@ -98,11 +106,25 @@ async fn one_that_is_leaving_never_starts_even_if_its_write_wins() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_dropped_cache_aborts_its_reconciles_and_releases() {
-    let (cluster, leader, _standby) = pair(seconds(3600)).await;
-    drop(leader);
+async fn a_dropped_cache_releases_its_lease_once_its_controllers_have_ended() {
+    let cluster = Cluster::new(1);
+    let cache = builder(CONFIG)
+        .replicas(election())
+        .start(cluster.server.client());
+    let cache = cache.await.unwrap();
+    let controller = Controller::new(
+        cache
+            .reader::<k8s_openapi::api::core::v1::ConfigMap>()
+            .unwrap(),
+    );
+    sleep(seconds(1)).await;
+    let _standby = cluster.start(1, CONFIG, election()).await;
+    drop(cache);
+    sleep(seconds(60)).await;
+    assert_eq!(cluster.started(), []);
+    drop(controller);
     sleep(seconds(2)).await;
-    assert_eq!((cluster.started(), cluster.running()), (by(1).into(), 1));
+    assert_eq!(cluster.started(), by(1));
 }
 
 #[tokio::test(start_paused = true)]
@@ -159,18 +181,25 @@ async fn a_conflict_or_a_lost_answer_does_not_end_the_term() {
 async fn renewals_go_on_while_every_list_turn_is_taken() {
     let cluster = Cluster::new(0);
     cluster.server.put(&config_map("a/x", "", ""));
-    (cluster.server).intercept(|r| (r.resource() == "configmaps").then(Fault::hang));
     let builder = builder(CONFIG).limits(Limits::new().lists_in_flight(1));
-    let builder = builder.replicas(election());
-    let cache = builder.start(cluster.server.client()).await.unwrap();
-    let mut roles = cache.health_changes().map(|h| h.replica.unwrap().role);
-    while roles.next().await != Some(Role::Leader) {}
+    let cache = builder
+        .replicas(election())
+        .start(cluster.server.client())
+        .await
+        .unwrap();
+    cache.ready().await.unwrap();
+    (cluster.server).intercept(|r| (r.resource() == "secrets").then(Fault::hang));
+    cache
+        .add_kind(kube_cache::Kind::named("secrets"))
+        .await
+        .unwrap();
+    sleep(Duration::from_millis(100)).await;
     cluster.server.take_requests();
-    sleep(seconds(61)).await;
+    sleep(seconds(28)).await;
     let requests = cluster.server.take_requests();
     let of_leases = requests.iter().filter(|r| r.resource() == "leases");
     let verbs: Vec<_> = of_leases.map(|r| r.verb()).collect();
-    assert_eq!(verbs, ["update"; 20]);
+    assert_eq!(verbs, ["update"; 9]);
 }
 
 #[tokio::test(start_paused = true)]
@@ -229,6 +258,12 @@ async fn a_hung_reconcile_holds_a_graceful_shutdown_up_only_for_the_drain_time_o
         .run_with_backoff(hang, Backoff::default(), Arc::new(()));
     let ended = tokio::time::timeout(seconds(1000), results.count()).await;
     assert_eq!((ended, began.elapsed()), (Ok(0), seconds(107)));
-    leader.cache.leave().await.unwrap();
+    assert_is!(
+        leader.cache.leave().await,
+        Err(Error::Request {
+            failure: Failure::Aborted,
+            ..
+        })
+    );
     assert_eq!(began.elapsed(), seconds(107));
 }

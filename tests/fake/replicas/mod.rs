@@ -3,6 +3,7 @@
 mod catch_all;
 mod controllers;
 mod election;
+mod failover;
 mod leases;
 mod sharding;
 

@@ -19,6 +19,7 @@ on_both!(shared:
     a_watch_from_the_future_is_silent_until_its_timeout,
     a_watch_gets_a_bookmark_shortly_before_its_timeout,
     a_quiet_kind_gets_no_bookmark,
+    the_watch_cache_tells_its_version_but_sends_no_bookmark_for_what_a_watch_has_skipped,
     a_metadata_watch_needs_the_single_form,
     removing_a_definition_deletes_and_ends,
     changing_a_definition_ends_its_watches,
@@ -108,6 +109,29 @@ async fn a_quiet_kind_gets_no_bookmark(s: Subject) {
     let mut watch = s.watch(&format!("{path}?{query}")).await;
     s.config_map("of-another-kind", json!({})).await;
     assert_eq!(watch.next().await, None);
+}
+
+async fn the_watch_cache_tells_its_version_but_sends_no_bookmark_for_what_a_watch_has_skipped(
+    s: Subject,
+) {
+    let (_, path) = s.widgets(&["a"]).await;
+    let from = version(&s.get(&format!("{path}/a")).await.ok());
+    let labelled = json!({"metadata": {"labels": {"any": "thing"}}});
+    let written = version(&s.merge(&format!("{path}/a"), labelled).await.ok());
+    s.config_map("of-another-kind", json!({})).await;
+    let nothing = format!("{path}?resourceVersion=0&limit=1&fieldSelector=metadata.name%3D-");
+    eventually_async("the watch cache has the write", async || {
+        version(&s.get(&nothing).await.ok()) >= written
+    })
+    .await;
+    let query = "watch=true&allowWatchBookmarks=true&timeoutSeconds=3&labelSelector=none";
+    let mut watch = s
+        .watch(&format!("{path}?{query}&resourceVersion={from}"))
+        .await;
+    // It may have one for a report of etcd's progress.
+    while let Some(bookmark) = watch.next().await {
+        assert!(version(&bookmark["object"]) > written);
+    }
 }
 
 async fn a_watch_from_too_long_ago_gets_an_error_event(s: Subject) {

@@ -90,14 +90,18 @@ impl<'a> Pass<'a> {
     }
 
     pub(super) async fn run(&mut self) -> Result<Answer, Error> {
-        let mut attempts = 0;
+        let (objects, mut attempts) = (&self.applier.objects, 0);
+        objects.track(&self.name);
         loop {
             attempts += 1;
             match self.attempt().await {
                 Err(error) if attempts < ATTEMPTS && self.is_guarded && is_overtaken(&error) => {
                     tokio::time::sleep(CONFLICTS.after(attempts, fastrand::f64())).await;
                 }
-                result => return result.inspect(|(applied, _)| self.warn(applied)),
+                result => {
+                    objects.track_if_unwatched(&self.name);
+                    return result.inspect(|(applied, _)| self.warn(applied));
+                }
             }
         }
     }

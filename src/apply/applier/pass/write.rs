@@ -11,7 +11,6 @@ use crate::{
     apply::{
         Applied, Comparison, Difference, Error, Outcome, Reason, compare::Part, objects::version_of,
     },
-    cache::hooks::writes::Operation,
 };
 
 impl Pass<'_> {
@@ -120,7 +119,7 @@ impl Pass<'_> {
         let (manager, in_doubt) = (&self.applier.manager, AtomicBool::new(false));
         let request = objects.endpoint.merge(name, manager, &patch, &in_doubt);
         let (_, written) = objects
-            .write(name, Operation::Change, request, &in_doubt)
+            .write(name, Some(&patch), request, &in_doubt)
             .await?;
         self.note_write(false);
         if let Some(version) = body.pointer_mut("/metadata/resourceVersion") {
@@ -150,9 +149,7 @@ impl Pass<'_> {
         params.force = self.is_forced;
         let in_doubt = AtomicBool::new(false);
         let request = objects.endpoint.apply(name, part, &params, body, &in_doubt);
-        let result = objects
-            .write(name, Operation::Change, request, &in_doubt)
-            .await;
+        let result = objects.write(name, Some(body), request, &in_doubt).await;
         if in_doubt.into_inner() {
             self.note_write(self.is_absent && part == Part::Object);
         }

@@ -4,6 +4,7 @@ use std::{
     collections::{HashMap, HashSet},
     sync::Arc,
     task::{Context, Poll, ready},
+    time::Duration,
 };
 
 use futures::{StreamExt, channel::mpsc::UnboundedReceiver, stream};
@@ -14,23 +15,51 @@ use crate::{
     FieldSelector, LabelSelector,
     cache::hooks::{
         Delta, Entry, Extent, Extractor, Informer, InformerState, Notice, tracking::Until,
+        writes::Change,
     },
     controller::{
         queue::{Cause, Priority},
-        signal::{Signal, Signals},
+        signal::{Signal, Signals, Triggers},
         tracking::{
             Dependencies,
-            read_index::{Anchor, Candidate, Wait},
+            read_index::{Anchor, Candidate, Wait, coverage_stamp},
             record::KindId,
         },
     },
     syntax::key::{Key, Span},
 };
 
+/// Up to this many queries from other namespaces run at once when a change concerns them.
+const FEW: usize = 16;
+/// More of them are spread over this much time for each, within `PERIODS`.
+const PACE: Duration = Duration::from_millis(60);
+const PERIODS: [Duration; 2] = [Duration::from_secs(5), Duration::from_secs(300)];
+
+/// The objects that a change concerns.
+#[derive(Default)]
+struct Readers {
+    near: Vec<Key>,
+    /// Those whose query has reached into another namespace.
+    far: Vec<Key>,
+    /// How many queries like theirs are paced already.
+    crowd: usize,
+}
+
+impl From<Vec<Key>> for Readers {
+    fn from(near: Vec<Key>) -> Self {
+        Self {
+            near,
+            ..Self::default()
+        }
+    }
+}
+
 struct Follower {
     dependencies: Arc<Dependencies>,
     informer: Arc<Informer>,
     kind: KindId,
+    /// How many namespaces had been read after the last sweep.
+    namespaces_after_sweep: usize,
 }
 
 /// Turns a kind's changes into signals. It subscribes at once, so that it hears of every change
@@ -56,10 +85,11 @@ pub(in crate::controller::tracking) fn signals(
         Some((None, health))
     });
     let mut rechecks = stream::select(health, rechecks.map(Some)).boxed();
-    let follower = Follower {
+    let mut follower = Follower {
         dependencies,
         informer: informer.clone(),
         kind,
+        namespaces_after_sweep: 0,
     };
     let poll = move |context: &mut Context<'_>| {
         loop {
@@ -92,42 +122,46 @@ struct Extracted<'a> {
 impl Follower {
     /// The signal for a change, if that concerns anybody.
     fn signal_for(&self, notice: Notice) -> Option<Signal> {
-        match &notice {
-            Notice::Skipped(entry)
-            | Notice::Change(Delta::Added(entry) | Delta::Deleted(entry) | Delta::Dropped(entry)) => {
-                self.changed(&[entry], Priority::High)
-            }
-            Notice::Change(Delta::Listed(entry)) => self.changed(&[entry], Priority::Low),
-            Notice::Change(Delta::Updated(old, new)) => self.changed(&[old, new], Priority::High),
-            Notice::Change(Delta::Resync(_) | Delta::Synced) => None,
-            Notice::PassedOver(version) => self.passed_over(version),
+        let (entries, change) = match &notice {
+            Notice::Change(Delta::Resync(_) | Delta::Synced) => return None,
             Notice::Lost => {
-                let objects = (self.dependencies.read_index.lock()).dependents_of_kind(self.kind);
-                self.signal(objects, None, Priority::Low)
+                let objects =
+                    (self.dependencies.read_index.lock()).dependents_in(self.kind, |_| true);
+                return self.signal(objects.into(), None, Priority::Low, None);
+            }
+            Notice::Change(delta @ Delta::Updated(old, new)) => {
+                (vec![old, new], Change::of(&self.informer, delta))
+            }
+            Notice::Change(
+                delta @ (Delta::Added(entry)
+                | Delta::Listed(entry)
+                | Delta::Deleted(entry)
+                | Delta::Dropped(entry)),
+            ) => (vec![entry], Change::of(&self.informer, delta)),
+            Notice::Skipped(entry) | Notice::PassedOver(entry) => {
+                (vec![entry], Change::to(&self.informer, entry))
+            }
+        };
+        let mut readers = self.readers_of(&entries);
+        let priority = match &notice {
+            Notice::Change(Delta::Listed(_)) => Priority::Low,
+            _ => Priority::High,
+        };
+        // Only a read from the server can have seen a version that was kept out of the table.
+        if let Notice::PassedOver(version) = &notice {
+            let read_index = self.dependencies.read_index.lock();
+            let anchors = [version.namespace(), ""]
+                .map(|scope| read_index.anchor(self.kind, scope, Anchor::Wait(Until::Listed)));
+            for keys in [&mut readers.near, &mut readers.far] {
+                keys.retain(|key| anchors.iter().any(|anchor| read_index.has(key, *anchor)));
             }
         }
+        self.signal(readers, Some(entries[0]), priority, change)
     }
 
-    /// The signal for the objects that have read what changed. `entries` has both versions of an
-    /// update, or the one version of an object that was added or removed.
-    fn changed(&self, entries: &[&Arc<Entry>], priority: Priority) -> Option<Signal> {
-        let object = (entries[0].namespace(), entries[0].name());
-        self.signal(self.readers_of(entries), Some(object), priority)
-    }
-
-    /// Takes a version that was kept out of the table. Only a read from the server can have seen it.
-    fn passed_over(&self, version: &Arc<Entry>) -> Option<Signal> {
-        let mut objects = self.readers_of(&[version]);
-        let read_index = self.dependencies.read_index.lock();
-        let anchors = [version.namespace(), ""]
-            .map(|scope| read_index.anchor(self.kind, scope, Anchor::Wait(Until::Listed)));
-        objects.retain(|key| anchors.iter().any(|anchor| read_index.has(key, *anchor)));
-        drop(read_index);
-        let object = (version.namespace(), version.name());
-        self.signal(objects, Some(object), Priority::High)
-    }
-
-    fn readers_of(&self, entries: &[&Arc<Entry>]) -> Vec<Key> {
+    /// `entries` has both versions of an update, or the one version of an object that was added or
+    /// removed.
+    fn readers_of(&self, entries: &[&Arc<Entry>]) -> Readers {
         let (kind, read_index) = (self.kind, &self.dependencies.read_index);
         let (namespace, name) = (entries[0].namespace(), entries[0].name());
         // Extractors and predicates may be a user's functions, so they run outside the lock. A query
@@ -159,18 +193,35 @@ impl Follower {
                 }
             }
         }
-        let candidates = read_index.candidates(&anchors);
+        let candidates = read_index.candidates(&anchors, namespace);
+        let crowd = read_index.crowd(&anchors);
         let got = read_index.anchor(kind, namespace, Anchor::Get(name));
-        let mut objects: Vec<_> = read_index.dependents(got).collect();
+        let mut near: Vec<_> = read_index.dependents(got).collect();
         drop(read_index);
 
-        let concerned = candidates.into_iter().filter(|c| c.is_concerned(&versions));
-        objects.extend(concerned.map(|candidate| candidate.key));
-        objects
+        let mut far = Vec::new();
+        for candidate in candidates.into_iter().filter(|c| c.is_concerned(&versions)) {
+            match candidate.name.is_empty() && candidate.key.namespace() != Some(namespace) {
+                true => far.push(candidate.key),
+                false => near.push(candidate.key),
+            }
+        }
+        // An object hears of one change once, however often it has read the same thing.
+        for keys in [&mut near, &mut far] {
+            keys.sort_unstable();
+            keys.dedup();
+        }
+        far.retain(|key| near.binary_search(key).is_err());
+        Readers { near, far, crowd }
     }
 
     /// Triggers the objects whose wait is over. It checks `only` that wait, or else all of them.
-    fn end_waits(&self, only: Option<Wait>) -> Option<Signal> {
+    fn end_waits(&mut self, only: Option<Wait>) -> Option<Signal> {
+        let mut objects = if only.is_none() {
+            self.rescoped()
+        } else {
+            Vec::new()
+        };
         let (kind, read_index) = (self.kind, &self.dependencies.read_index);
         let mut waits: Vec<_> = {
             let all = &read_index.lock().kinds[kind].waits;
@@ -192,7 +243,6 @@ impl Follower {
                 }
             })
         });
-        let mut objects = Vec::new();
         for (wait, _) in waits {
             let mut read_index = read_index.lock();
             if read_index.kinds[kind].waits.remove(&wait).is_some() {
@@ -200,24 +250,64 @@ impl Follower {
                 objects.extend(read_index.dependents(anchor));
             }
         }
-        self.signal(objects, None, Priority::Low)
+        self.signal(objects.into(), None, Priority::Low, None)
+    }
+
+    /// The objects that have read a namespace which has since left the scope, or got other
+    /// selectors. No event tells of that if they found nothing.
+    fn rescoped(&mut self) -> Vec<Key> {
+        let mut read_index = self.dependencies.read_index.lock();
+        let coverage = &mut read_index.kinds[self.kind].coverage;
+        let changed = coverage
+            .extract_if(|namespace, stamp| *stamp != coverage_stamp(&self.informer, namespace));
+        let changed: HashSet<_> = changed.map(|(namespace, _)| namespace).collect();
+        if changed.is_empty() && coverage.len() <= 2 * self.namespaces_after_sweep + FEW {
+            return Vec::new();
+        }
+        let mut in_use = HashSet::<Box<str>>::new();
+        let objects = read_index.dependents_in(self.kind, |namespace| {
+            in_use.extend((!in_use.contains(namespace)).then(|| namespace.into()));
+            changed.contains(namespace)
+        });
+        let coverage = &mut read_index.kinds[self.kind].coverage;
+        coverage.retain(|namespace, _| in_use.contains(namespace));
+        coverage.shrink_to_fit();
+        self.namespaces_after_sweep = coverage.len();
+        objects
     }
 
     fn signal(
         &self,
-        objects: Vec<Key>,
-        changed: Option<(&str, &str)>,
+        Readers {
+            mut near,
+            mut far,
+            crowd,
+        }: Readers,
+        changed: Option<&Arc<Entry>>,
         priority: Priority,
+        change: Option<Change>,
     ) -> Option<Signal> {
-        let what = || match changed {
-            Some((namespace, name)) => self.informer.object_name(namespace, name).to_string(),
+        if near.is_empty() && far.is_empty() {
+            return None;
+        }
+        let what = match changed {
+            Some(entry) => self
+                .informer
+                .object_name(entry.namespace(), entry.name())
+                .to_string(),
             None => self.informer.read(InformerState::label),
         };
-        (!objects.is_empty()).then(|| Signal::Reconcile {
-            objects,
-            cause: Cause::Related(what().into()),
-            priority,
-        })
+        let crowd = crowd + far.len();
+        if crowd <= FEW {
+            near.append(&mut far);
+        }
+        let period = PACE.saturating_mul(crowd.try_into().unwrap_or(u32::MAX));
+        Some(Signal::Reconcile(Triggers {
+            change,
+            is_read: true,
+            paced: (far, period.clamp(PERIODS[0], PERIODS[1])),
+            ..Triggers::new(near, Cause::Related(what.into()), priority)
+        }))
     }
 }
 

@@ -15,7 +15,14 @@ use super::{
     read_index::{ReadIndex, TrackedKind},
     record::KindId,
 };
-use crate::{cache::hooks::Informer, controller::signal::Signals, syntax::key::Key};
+use crate::{
+    cache::hooks::Informer,
+    controller::{
+        gate::{StaleRead, health_changes},
+        signal::Signals,
+    },
+    syntax::key::Key,
+};
 
 /// What the objects of one controller have read.
 pub(in crate::controller) struct Dependencies {
@@ -42,6 +49,23 @@ impl Dependencies {
         drop(record);
     }
 
+    /// Keeps further changes from visiting objects that they cannot make more urgent: those that are
+    /// `due`, and from other namespaces those that are `paced`.
+    pub(in crate::controller) fn mute(&self, due: &[Key], paced: &[Key]) {
+        let mut read_index = self.read_index.lock();
+        due.iter().for_each(|key| read_index.mute(key));
+        paced.iter().for_each(|key| read_index.pace(key));
+    }
+
+    /// Something that the object's last reconcile read, and whose branch is now stale.
+    pub(in crate::controller) fn stale_read(&self, key: &Key) -> Option<StaleRead> {
+        let reads = self.read_index.lock().untrusted_reads(key);
+        let mut reads = reads
+            .into_iter()
+            .map(|(kind, namespace)| StaleRead(kind, namespace));
+        reads.find(|read| read.obstacle().is_some())
+    }
+
     pub(in crate::controller) fn of(&self, key: &Key) -> Vec<Dependency> {
         self.read_index.lock().describe(key)
     }
@@ -53,17 +77,24 @@ impl Dependencies {
         read_index: &mut ReadIndex,
         informer: &Arc<Informer>,
     ) -> KindId {
-        let is_it = |kind: &TrackedKind| kind.informer.as_ptr() == Arc::as_ptr(informer);
-        read_index.kinds.iter().position(is_it).unwrap_or_else(|| {
+        read_index.kind_id(informer).unwrap_or_else(|| {
             let (id, (recheck, rechecks)) = (read_index.kinds.len(), mpsc::unbounded());
             read_index.kinds.push(TrackedKind {
                 informer: Arc::downgrade(informer),
                 extractors: Vec::new(),
                 waits: HashMap::new(),
+                coverage: HashMap::new(),
                 recheck,
             });
             let signals = follow::signals(self.clone(), informer, id, rechecks);
-            let _ = self.intake.unbounded_send(signals);
+            // The kind may be of a cache that the gate does not know.
+            let is_first_of_cache = (read_index.kinds[..id].iter())
+                .filter_map(|other| other.informer.upgrade())
+                .all(|other| !Arc::ptr_eq(other.context(), informer.context()));
+            let health = is_first_of_cache.then(|| health_changes(informer));
+            for signals in [signals].into_iter().chain(health) {
+                let _ = self.intake.unbounded_send(signals);
+            }
             id
         })
     }

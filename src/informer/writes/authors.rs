@@ -1,0 +1,189 @@
+//! Which reconciles made the recent versions of a kind's objects. It has no I/O, lock or clock.
+
+use std::{
+    collections::{HashMap, HashSet, VecDeque},
+    hash::BuildHasher,
+    sync::Arc,
+    time::Duration,
+};
+
+use kube::core::ApiResource;
+use tokio::time::Instant;
+
+use super::effect::Field;
+use crate::{store::Version, syntax::key::Key};
+
+/// For how long a version's author is remembered, unless the table has yet to show it.
+const AUTHOR_LIFE: Duration = Duration::from_secs(30);
+/// A fight is remembered through the longest pauses of both sides.
+const FIGHT_LIFE: Duration = Duration::from_secs(11 * 60);
+/// A rival's change adds a round to a fight only if it comes this soon after ours.
+const PROMPT: Duration = Duration::from_secs(10);
+const MOST_VERSIONS: usize = 1024;
+const MOST_FIELDS: usize = 256;
+/// An estimate of what is remembered of an object that was written once.
+const OBJECT_BYTES: usize = 400;
+
+/// A reconcile, as the maker of a version.
+#[derive(Clone)]
+pub(crate) struct Author {
+    /// Its controller's primary kind. The address tells controllers apart.
+    pub(crate) controller: Arc<ApiResource>,
+    pub(crate) object: Key,
+    /// How many writes of reconciles led up to it, one after the other.
+    pub(crate) depth: u8,
+}
+
+/// Stands for all reconciles of one object by one controller.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct AuthorId(u64);
+
+impl AuthorId {
+    pub(crate) fn new(controller: &Arc<ApiResource>, object: &Key) -> Self {
+        let parts = (Arc::as_ptr(controller), object);
+        Self(foldhash::quality::FixedState::default().hash_one(parts))
+    }
+}
+
+impl Author {
+    pub(crate) fn id(&self) -> AuthorId {
+        AuthorId::new(&self.controller, &self.object)
+    }
+}
+
+/// Who made a change.
+pub(crate) enum Writer {
+    Outside,
+    /// Somebody outside, who has changed only fields that reconciles have lately written.
+    Rival {
+        /// How often that has followed their writes.
+        rounds: u8,
+        opponents: Arc<HashSet<AuthorId>>,
+    },
+    Reconcile {
+        author: Author,
+        /// The change has nothing of anybody else's.
+        is_alone: bool,
+    },
+}
+
+/// What one write has made of its object.
+pub(super) struct Made {
+    pub(super) author: Author,
+    /// The version in the answer. It is `None` if the object is gone from the server.
+    pub(super) version: Option<Version>,
+    /// The uid, if the write takes the object out of the table.
+    pub(super) removes: Option<u64>,
+    /// The version since which nobody else has changed the object, if that is certain. The inner
+    /// `None` is the time before it existed.
+    pub(super) alone_since: Option<Option<Version>>,
+}
+
+/// A change of the table.
+#[derive(Clone, Copy)]
+pub(super) enum Step {
+    Put { old: Option<Version>, new: Version },
+    Remove { uid: u64, last: Version },
+}
+
+struct Written {
+    /// The oldest comes first.
+    versions: VecDeque<(Made, Instant)>,
+    fields: Vec<Field>,
+    authors: Arc<HashSet<AuthorId>>,
+    written_at: Instant,
+    rounds: u8,
+    /// A rival has changed the object since the last write.
+    is_answered: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Authors(HashMap<Key, Written>);
+
+impl Authors {
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        self.0.len() * OBJECT_BYTES
+    }
+
+    pub(super) fn note(&mut self, key: Key, mut made: Made, fields: HashSet<Field>, now: Instant) {
+        let written = self.0.entry(key).or_insert_with(|| Written {
+            versions: VecDeque::with_capacity(1),
+            fields: Vec::new(),
+            authors: Arc::default(),
+            written_at: now,
+            rounds: 0,
+            is_answered: false,
+        });
+        let id = made.author.id();
+        let earlier = made.alone_since.flatten().and_then(|since| {
+            let mut versions = written.versions.iter().rev();
+            let (earlier, _) = versions.find(|(earlier, _)| earlier.version == Some(since))?;
+            earlier.alone_since.filter(|_| earlier.author.id() == id)
+        });
+        made.alone_since = earlier.or(made.alone_since);
+        if written.versions.len() == MOST_VERSIONS {
+            written.versions.pop_front();
+        }
+        written.versions.push_back((made, now));
+        written.fields.retain(|field| !fields.contains(field));
+        written.fields.splice(..0, fields);
+        written.fields.truncate(MOST_FIELDS);
+        Arc::make_mut(&mut written.authors).insert(id);
+        (written.written_at, written.is_answered) = (now, false);
+    }
+
+    pub(super) fn author_of(&self, key: &Key, step: Step) -> Option<Writer> {
+        let versions = self.0.get(key)?.versions.iter().map(|(made, _)| made);
+        let judge = |made: &Made| match step {
+            Step::Put { old, new } => (made.version == Some(new))
+                .then(|| old < Some(new) && made.alone_since.is_some_and(|since| since <= old)),
+            Step::Remove { uid, last } => {
+                let is_it = made.removes == Some(uid) && made.version.is_none_or(|own| last <= own);
+                is_it.then_some(true)
+            }
+        };
+        // A write that changed nothing may have been answered with the same version.
+        let matching = versions.filter_map(|made| Some((judge(made)?, made)));
+        let (is_alone, made) = matching.max_by_key(|(is_alone, _)| *is_alone)?;
+        let author = made.author.clone();
+        Some(Writer::Reconcile { author, is_alone })
+    }
+
+    pub(super) fn has_fields(&self, key: &Key) -> bool {
+        self.0.get(key).is_some_and(|own| !own.fields.is_empty())
+    }
+
+    /// Judges a change of these fields that no reconcile has made.
+    pub(super) fn outsider(&mut self, key: &Key, fields: &HashSet<Field>, now: Instant) -> Writer {
+        let is_contested = |own: &&mut Written| {
+            !fields.is_empty() && fields.iter().all(|field| own.fields.contains(field))
+        };
+        let Some(written) = self.0.get_mut(key).filter(is_contested) else {
+            return Writer::Outside;
+        };
+        if !std::mem::replace(&mut written.is_answered, true) && now < written.written_at + PROMPT {
+            written.rounds = written.rounds.saturating_add(1);
+        }
+        Writer::Rival {
+            rounds: written.rounds,
+            opponents: written.authors.clone(),
+        }
+    }
+
+    /// `is_late` says that the table has yet to show some write of an object.
+    pub(super) fn sweep(&mut self, is_late: impl Fn(&Key) -> bool, now: Instant) {
+        self.0.retain(|key, written| {
+            if !is_late(key) {
+                written.versions.retain(|(_, at)| now < *at + AUTHOR_LIFE);
+                written.versions.shrink_to_fit();
+            }
+            !written.versions.is_empty()
+                || written.rounds > 0 && now < written.written_at + FIGHT_LIFE
+        });
+        self.0.shrink_to(2 * self.0.len());
+    }
+}

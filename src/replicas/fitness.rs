@@ -1,0 +1,109 @@
+//! Keeps a replica that cannot read the cluster from leading while another could. It has no I/O and
+//! reads no clock.
+//!
+//! Nothing tells a replica how the others are. So an unfit one lets them go first, and if it leads
+//! all the same, offers them the Lease from time to time. If none takes it, it does what it can.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use crate::{BranchHealth, Health, State, cache::hooks::Delays};
+
+/// How long an offer stands. A standby reads the Lease once a second.
+const OFFER: Duration = Duration::from_secs(3);
+/// The longest time between two offers, in durations of the Lease.
+const LONGEST_TERM: u32 = 32;
+
+/// From best to worst.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Fitness {
+    Fit,
+    Syncing,
+    /// Some kind cannot be followed, other than in single namespaces.
+    Broken,
+}
+
+impl Fitness {
+    pub(super) fn of(health: &Health) -> Self {
+        let is_own = |branch: &&BranchHealth| !branch.stood_in_for;
+        let fails = |branch: &BranchHealth| {
+            is_own(&branch) && matches!(branch.state, State::Failed | State::Stale)
+        };
+        let is_wide = |branch: &&BranchHealth| branch.scope.namespace().is_none();
+        let mut kinds = health.branches.chunk_by(|a, b| a.kind == b.kind);
+        if kinds.any(|kind| kind.iter().all(fails) || kind.iter().filter(is_wide).any(fails)) {
+            Self::Broken
+        } else if (health.branches.iter().filter(is_own))
+            .any(|branch| branch.state == State::Syncing)
+        {
+            Self::Syncing
+        } else {
+            Self::Fit
+        }
+    }
+}
+
+/// What its fitness means for a replica in an election.
+pub(super) struct Candidacy {
+    fitness: Fitness,
+    lease_duration: Duration,
+    /// Since when it has led though it is broken.
+    leads_since: Option<Instant>,
+    /// Since when it could have had the Lease.
+    free_since: Option<Instant>,
+    /// How many offers it has made since it was last fit.
+    offers: u8,
+    /// It has released the Lease as an offer, and nobody has taken that.
+    is_offering: bool,
+}
+
+impl Candidacy {
+    pub(super) fn new(lease_duration: Duration) -> Self {
+        Self {
+            fitness: Fitness::Fit,
+            lease_duration,
+            leads_since: None,
+            free_since: None,
+            offers: 0,
+            is_offering: false,
+        }
+    }
+
+    pub(super) fn set_fitness(&mut self, fitness: Fitness) {
+        self.fitness = fitness;
+        if fitness == Fitness::Fit {
+            self.offers = 0;
+        }
+    }
+
+    /// Takes who has the Lease now: this replica, or else another.
+    pub(super) fn observe(&mut self, leads: bool, is_taken: bool, now: Instant) {
+        if !leads && self.makes_way(now) {
+            (self.offers, self.is_offering) = (self.offers.saturating_add(1), true);
+        }
+        self.is_offering &= !leads && !is_taken;
+        let is_broken_leader = leads && self.fitness == Fitness::Broken;
+        self.leads_since = is_broken_leader.then(|| self.leads_since.unwrap_or(now));
+        self.free_since = (!leads && !is_taken).then(|| self.free_since.unwrap_or(now));
+    }
+
+    pub(super) fn may_acquire(&self, now: Instant) -> bool {
+        let wait = if self.is_offering {
+            OFFER
+        } else {
+            self.lease_duration
+        };
+        self.fitness == Fitness::Fit || self.free_since.is_some_and(|since| since + wait <= now)
+    }
+
+    /// Whether it is to stop its work and release the Lease.
+    pub(super) fn makes_way(&self, now: Instant) -> bool {
+        let terms = Delays {
+            first: self.lease_duration,
+            longest: self.lease_duration * LONGEST_TERM,
+        };
+        let term = terms.after(self.offers.saturating_add(1), 0.0);
+        self.leads_since.is_some_and(|since| since + term <= now)
+    }
+}

@@ -1,0 +1,352 @@
+//! Reconciles that trigger themselves and each other.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use futures::TryStreamExt;
+use kube::{Api, api::Patch};
+use kube_cache::{Rule, controller::Backoff, testing::Fault};
+
+use super::*;
+
+const HOUR: Duration = Duration::from_secs(3600);
+
+/// A value that differs each time.
+pub(super) fn stamp() -> String {
+    static LAST: AtomicU64 = AtomicU64::new(0);
+    LAST.fetch_add(1, Relaxed).to_string()
+}
+
+pub(super) async fn set(api: &Api<ConfigMap>, name: &str, key: &str, value: &str) {
+    let patch = Patch::Merge(json!({"data": {key: value}}));
+    api.patch(name, &Default::default(), &patch).await.unwrap();
+}
+
+async fn rig_with(deployments: &[String]) -> Rig {
+    let rig = Rig::of(deployments).await;
+    for name in ["a/x", "a/y"] {
+        rig.server.put(&config_map(name, data("first")));
+    }
+    sleep(seconds(10)).await;
+    rig
+}
+
+impl Rig {
+    /// Its writes are an outsider's.
+    fn outside(&self) -> Api<ConfigMap> {
+        Api::namespaced(self.server.client(), "a")
+    }
+
+    /// Runs a controller that reads one ConfigMap, and stamps another or the same.
+    fn stamping(
+        &self,
+        read: &'static str,
+        written: &'static str,
+    ) -> (Running, kube_cache::controller::Handle<Deployment>) {
+        self.tracking(move |_, _, api| async move {
+            api.get(read).await.unwrap();
+            set(&api, written, "stamp", &stamp()).await;
+        })
+    }
+}
+
+/// The most reconciles of one object, and the other results.
+fn tally(results: Vec<String>) -> (usize, Vec<String>) {
+    let (runs, others): (Vec<_>, _) = results.into_iter().partition(|one| one.starts_with("a/"));
+    let most = runs.chunk_by(|a, b| a == b).map(<[_]>::len).max();
+    (most.unwrap_or(0), others)
+}
+
+/// Checks that a loop has slowed down to once in five minutes, and gives what was reported.
+async fn slows_down(running: &Running) -> Vec<String> {
+    let (first, reports) = tally(running.results_after(HOUR).await);
+    let (second, later_reports) = tally(running.results_after(HOUR).await);
+    assert!(
+        first <= 30 && (3..=12).contains(&second),
+        "{first} and {second} runs"
+    );
+    assert_eq!(later_reports, NOTHING);
+    reports
+}
+
+#[tokio::test(start_paused = true)]
+async fn no_form_of_its_own_write_runs_a_reconcile_again_whenever_the_answer_comes() {
+    for (form, is_answer_late) in (0..7).flat_map(|form| [(form, false), (form, true)]) {
+        let rig = rig_with(&numbered("a", 1)).await;
+        let lag = Fault::lag(Duration::from_millis(50));
+        let is_write = |verb: &str| !matches!(verb, "get" | "list" | "watch");
+        (rig.server)
+            .intercept(move |r| (is_answer_late && is_write(r.verb())).then(|| lag.clone()));
+        let (running, _) = rig.tracking(move |_, _, api| async move {
+            let mut all = api.list(&Default::default()).await.unwrap().items;
+            let (params, post) = (
+                kube::api::PatchParams::apply("me").force(),
+                Default::default(),
+            );
+            let mut x = all.remove(0);
+            let annotated = json!({"metadata": {"annotations": {"at": stamp()}}});
+            match form {
+                0 => set(&api, "x", "stamp", &stamp()).await,
+                1 => {
+                    x.data = Some([(stamp(), stamp())].into());
+                    api.replace("x", &post, &x).await.unwrap();
+                }
+                2 => drop(
+                    api.patch("x", &params, &Patch::Apply(config_map("a/x", annotated)))
+                        .await
+                        .unwrap(),
+                ),
+                3 => drop(
+                    api.patch_metadata("x", &Default::default(), &Patch::Merge(annotated))
+                        .await
+                        .unwrap(),
+                ),
+                4 => {
+                    let new = json!({"metadata": {"generateName": "z-"}});
+                    api.create(&post, &serde_json::from_value(new).unwrap())
+                        .await
+                        .unwrap();
+                }
+                5 => drop(
+                    api.delete(&x.name_any(), &Default::default())
+                        .await
+                        .unwrap(),
+                ),
+                _ => {
+                    set(&api, "x", "one", &stamp()).await;
+                    set(&api, "x", "other", &stamp()).await;
+                }
+            }
+        });
+        assert_eq!(
+            running.results_after(HOUR).await,
+            ["a/web-0"],
+            "form {form}"
+        );
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stamp_is_its_own_under_a_transform_too() {
+    let builder =
+        both_kinds().defaults(Rule::new().strip(["/metadata/managedFields", "/data/value"]));
+    let server = server_with(&["a/web"]);
+    server.put(&config_map("a/x", data("hidden")));
+    let rig = Rig::synced(server, builder).await;
+    let (running, _) = rig.stamping("x", "x");
+    assert_eq!(running.results_after(HOUR).await, ["a/web"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_outside_change_is_not_taken_for_our_own_when_it_is_in_the_answer() {
+    for (is_relisted, written) in [(false, "first"), (true, "first"), (true, "second")] {
+        let rig = rig_with(&numbered("a", 1)).await;
+        rig.server.pause_watches(true);
+        set(&rig.outside(), "x", "password", "new").await;
+        let seen = Arc::new(Mutex::new(Vec::new()));
+        let log = seen.clone();
+        let (running, _) = rig.tracking(move |_, reader, api| {
+            let x = reader.get("a", "x").unwrap().unwrap();
+            log.lock()
+                .push(x.data.as_ref().unwrap().contains_key("password"));
+            async move { set(&api, "x", "value", written).await }
+        });
+        running.results().await;
+        if is_relisted {
+            rig.cache.refresh().await.unwrap();
+        }
+        rig.server.pause_watches(false);
+        running.results().await;
+        assert_eq!(*seen.lock(), [false, true]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn its_own_write_does_not_cut_a_backoff_short_or_end_a_final_error() {
+    for is_final in [false, true] {
+        let rig = rig_with(&[]).await;
+        let reconcile = async |object: Arc<ConfigMap>, api: Arc<Api<ConfigMap>>| {
+            api.get(&object.name_any()).await.unwrap();
+            set(&api, &object.name_any(), "failed", &stamp()).await;
+            Err::<Action, _>(Broken)
+        };
+        let backoff = Backoff::default().final_when(move |_| is_final);
+        let controller = Controller::new(&rig.reader).track_reads();
+        let running =
+            Running::of(controller.run_with_backoff(reconcile, backoff, Arc::new(rig.api.clone())));
+        let runs = running.results_after(seconds(20)).await.len();
+        assert_eq!(runs, if is_final { 2 } else { 2 * 5 });
+        set(&rig.outside(), "x", "value", "mended").await;
+        assert_eq!(running.results().await.len(), 1);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn objects_that_stamp_one_parent_slow_down_say_so_once_and_still_hear_of_outside_changes() {
+    for objects in [2, 12, 60] {
+        let rig = rig_with(&numbered("a", objects)).await;
+        let (running, handle) = rig.stamping("x", "x");
+        let reports = slows_down(&running).await;
+        assert!(
+            matches!(&reports[..], [one] if one.starts_with("loop x by Some(\"web-")),
+            "{reports:?}"
+        );
+        assert_eq!(handle.stats().looping, objects);
+        for key in ["value", "stamp"] {
+            set(&rig.outside(), "x", key, "outside").await;
+            let mut results = running.results().await;
+            assert!(tally(results.clone()).0 <= 4);
+            results.dedup();
+            assert_eq!(results.len(), objects);
+            running.results_after(seconds(100)).await;
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn requeues_do_not_set_a_loop_going_again() {
+    let rig = rig_with(&numbered("a", 5)).await;
+    let api = rig.api.clone();
+    let running = Running::with(rig.controller().track_reads(), move |_| {
+        let api = api.clone();
+        async move {
+            api.get("x").await.unwrap();
+            set(&api, "x", "stamp", &stamp()).await;
+            Ok(Action::requeue(seconds(60)))
+        }
+    });
+    running.results_after(HOUR).await;
+    assert_eq!(tally(running.results_after(HOUR).await), (60, vec![]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_cycle_through_two_controllers_slows_down_and_passes_an_outside_change_on() {
+    let rig = rig_with(&numbered("a", 1)).await;
+    let ((one, _), (other, _)) = (rig.stamping("x", "y"), rig.stamping("y", "x"));
+    let reports = tokio::join!(slows_down(&one), slows_down(&other));
+    assert_eq!((reports.0.len(), reports.1.len()), (1, 1));
+    set(&rig.outside(), "x", "value", "outside").await;
+    assert_ne!(other.results().await, NOTHING);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_controller_that_stamps_its_own_objects_slows_down_without_tracked_reads() {
+    let rig = rig_with(&[]).await;
+    let api = rig.api.clone();
+    let running = Running::with(Controller::new(&rig.reader), move |object| {
+        let api = api.clone();
+        async move {
+            set(&api, &object.name_any(), "stamp", &stamp()).await;
+            Ok(Action::await_change())
+        }
+    });
+    assert_eq!(
+        slows_down(&running).await,
+        [r#"loop x by Some("x")"#, r#"loop y by Some("y")"#]
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_fight_with_another_process_slows_down() {
+    // The other process undoes our write, or answers it in a field or an object of its own.
+    for (name, key) in [("x", "stamp"), ("x", "theirs"), ("y", "theirs")] {
+        let rig = rig_with(&numbered("a", 1)).await;
+        let (outside, mut last) = (rig.outside(), None);
+        let mut events = kube::runtime::watcher(outside.clone(), Default::default()).boxed();
+        tokio::spawn(async move {
+            while let Ok(Some(event)) = events.try_next().await {
+                if let kube::runtime::watcher::Event::Apply(object) = event
+                    && let Some(ours) = object.data.unwrap().remove("stamp")
+                    && !ours.starts_with("theirs")
+                    && last.replace(ours.clone()) != Some(ours)
+                {
+                    sleep(Duration::from_millis(20)).await;
+                    set(&outside, name, key, &format!("theirs-{}", stamp())).await;
+                }
+            }
+        });
+        sleep(seconds(1)).await;
+        let (running, handle) = rig.stamping(name, "x");
+        assert_eq!(slows_down(&running).await, [format!("loop {name} by None")]);
+        assert_eq!(handle.stats().looping, 1);
+        set(&rig.outside(), name, "value", "outside").await;
+        assert_ne!(running.results().await, NOTHING);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stamp_through_a_plain_client_slows_down_too() {
+    let rig = rig_with(&numbered("a", 1)).await;
+    let outside = rig.outside();
+    let (running, _) = rig.tracking(move |_, reader, _| {
+        reader.get("a", "x").unwrap();
+        let outside = outside.clone();
+        async move { set(&outside, "x", "stamp", &stamp()).await }
+    });
+    let (runs, reports) = tally(running.results_after(HOUR).await);
+    assert!(
+        runs < 100 && reports == ["loop x by None"],
+        "{runs} {reports:?}"
+    );
+    assert_eq!(tally(running.results_after(HOUR).await).0, 12);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_busy_input_is_not_taken_for_a_loop_even_further_down() {
+    for period in [10, 300, 1000, 1500, 1900, 5000].map(Duration::from_millis) {
+        let rig = rig_with(&numbered("a", 1)).await;
+        let (first, _) = rig.stamping("x", "y");
+        let (second, _) = rig.stamping("y", "y");
+        for round in 0..40 {
+            for _ in 0..5 {
+                set(&rig.outside(), "x", "value", &stamp()).await;
+                sleep(period).await;
+            }
+            for running in [&first, &second] {
+                let (runs, reports) = tally(running.results_after(Duration::ZERO).await);
+                assert!(
+                    runs > 0 && reports.is_empty(),
+                    "{period:?}, round {round}: {reports:?}"
+                );
+            }
+        }
+        sleep(seconds(4)).await;
+        first.results().await;
+        assert_eq!(
+            first.results_after(HOUR).await,
+            NOTHING,
+            "the last change has waited"
+        );
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn many_objects_that_each_write_once_and_a_long_chain_are_no_loop() {
+    let rig = rig_with(&numbered("a", 100)).await;
+    let (running, handle) = rig.tracking(async |object, _, api| {
+        api.get("x").await.unwrap();
+        set(&api, "x", &object.name_any(), "registered").await;
+    });
+    assert_eq!(tally(running.results().await).1, NOTHING);
+    assert_eq!(running.results_after(HOUR).await, NOTHING);
+    assert_eq!(handle.stats().looping, 0);
+    running.task.abort();
+
+    let api = rig.api.clone();
+    let steps = Running::with(Controller::new(&rig.reader), move |object| {
+        let (api, step) = (
+            api.clone(),
+            object.data.as_ref().unwrap()["value"].parse::<u8>(),
+        );
+        async move {
+            if let Ok(step @ 1..) = step {
+                set(&api, "y", "value", &(step - 1).to_string()).await;
+            }
+            Ok(Action::await_change())
+        }
+    });
+    for _ in 0..2 {
+        steps.results_after(seconds(60)).await;
+        set(&rig.outside(), "y", "value", "10").await;
+        assert_eq!(steps.results_after(seconds(4)).await, ["a/y"; 11]);
+    }
+}
