@@ -32,6 +32,7 @@ pub(super) struct CatchUp {
     waits: FuturesUnordered<BoxFuture<'static, Key>>,
 }
 
+#[derive(Clone)]
 struct WrittenObject {
     kind: Arc<Informer>,
     key: Key,
@@ -60,12 +61,16 @@ impl WrittenObject {
     /// Waits for an object that is to be handed to the reconciler, which has no read of its own that
     /// could ask the server.
     async fn wait_for_primary(mut self) {
-        let mut visibility = self.wait(NOTE_LIFE / 2).await;
+        let mut visibility = self.wait(PATIENCE).await;
         if visibility == Visibility::InDoubt {
             writes::settle_doubts(&self.kind, self.read(), PATIENCE).await;
             self.horizon = writes::horizon(&self.kind);
-            visibility = self.wait(NOTE_LIFE / 2).await;
+            visibility = self.wait(PATIENCE).await;
         }
+        if visibility != Visibility::Late || writes::is_current(&self.kind, &self.key).await {
+            return;
+        }
+        let visibility = self.wait(NOTE_LIFE / 2).await;
         // The ledger is about to forget the write. If the list fails, the branch is stale, which
         // holds the object back too.
         if visibility == Visibility::Late {
@@ -79,8 +84,7 @@ impl CatchUp {
     pub(super) fn note(&mut self, key: &Key, written: Vec<(Arc<Informer>, Key)>) {
         let now = Instant::now();
         if self.written.len() > 2 * self.len_after_sweep + FEW {
-            (self.written)
-                .retain(|_, (all, until)| now < *until && !all.iter().all(WrittenObject::is_shown));
+            (self.written).retain(|_, (all, _)| !all.iter().all(WrittenObject::is_shown));
             self.written.shrink_to_fit();
             self.len_after_sweep = self.written.len();
         }
@@ -100,10 +104,14 @@ impl CatchUp {
             return true;
         }
         let own = WrittenObject::unless_shown(primary, key);
-        let others = self.written.remove(key).and_then(|(mut writes, until)| {
-            writes.retain(|write| !write.is_shown());
-            (!writes.is_empty() && Instant::now() < until).then_some((writes, until))
-        });
+        let others = self
+            .written
+            .get(key)
+            .cloned()
+            .and_then(|(mut writes, until)| {
+                writes.retain(|write| !write.is_shown());
+                (!writes.is_empty() && Instant::now() < until).then_some((writes, until))
+            });
         if own.is_none() && others.is_none() {
             return false;
         }
@@ -122,6 +130,17 @@ impl CatchUp {
             key
         }));
         true
+    }
+
+    /// Call it before a reconcile starts, which may read older versions than its last one wrote.
+    pub(super) fn stop_waiting(&mut self, key: &Key) {
+        let written = self
+            .written
+            .remove(key)
+            .into_iter()
+            .flat_map(|(all, _)| all);
+        (written.filter(|write| !write.is_shown()))
+            .for_each(|late| writes::disown(&late.kind, &late.key));
     }
 
     /// An object that need wait no longer. If there is none, the task is woken when there is.

@@ -24,6 +24,8 @@ use crate::{
 
 /// A loop is reported again only if it has been at rest for this long.
 const REPORT_LIFE: Duration = Duration::from_secs(3600);
+/// An object that waits no longer than this is as good as due.
+const BRIEF: Duration = Duration::from_secs(2);
 
 pub(super) struct Dispatch {
     resource: Arc<ApiResource>,
@@ -74,9 +76,12 @@ impl Dispatch {
     fn origin(&self, writer: &Writer, key: &Key) -> Origin {
         let id = || AuthorId::new(&self.resource, key);
         match writer {
-            Writer::Rival { rounds, opponents } if opponents.contains(&id()) => {
-                Origin::Rival { rounds: *rounds }
-            }
+            Writer::Rival {
+                is_contested,
+                opponents,
+            } if opponents.contains_key(&id()) => Origin::Rival {
+                is_contested: *is_contested,
+            },
             Writer::Outside | Writer::Rival { .. } => Origin::Outside,
             Writer::Reconcile { author, is_alone } => Origin::Reconcile {
                 depth: author.depth,
@@ -92,16 +97,32 @@ impl Dispatch {
         problems: &mut VecDeque<Problem>,
     ) {
         let (paced, period) = triggers.paced;
-        let objects = triggers.objects.into_iter().map(|key| (key, false));
-        let (mut due, mut waiting, mut looping) = (Vec::new(), Vec::new(), None);
+        let (mut due, mut waiting) = (Vec::new(), Vec::new());
         let mut state = self.state.lock();
         let now = state.now();
+        let (pause, is_lockstep) = match (&triggers.change, &writer) {
+            (Some(change), Some(Writer::Outside)) if !triggers.objects.is_empty() => {
+                (state.queue).judge_outside(change.object_id(), &triggers.objects, now)
+            }
+            _ => Default::default(),
+        };
+        let mut looping = triggers.objects.first().filter(|_| is_lockstep).cloned();
+        // One of them goes on hearing of the object, which tells whether it falls silent.
+        if (Duration::from_nanos(1)..=BRIEF).contains(&pause) {
+            due.extend(triggers.objects.iter().skip(1).cloned());
+        }
+        let objects = triggers.objects.into_iter().map(|key| (key, false));
         for (key, is_paced) in objects.chain(paced.into_iter().map(|key| (key, true))) {
             let mut reason = triggers.reason.clone();
+            reason.delay = reason.delay.max(pause);
             reason.origin =
                 (writer.as_ref()).map_or(reason.origin, |writer| self.origin(writer, &key));
             if triggers.is_read && matches!(reason.origin, Origin::Reconcile { is_own: true, .. }) {
                 continue;
+            }
+            // What follows is not fresh, or it would set the loops of this process going again.
+            if !pause.is_zero() {
+                reason.origin = Origin::Routine;
             }
             if is_paced {
                 reason = Reason {

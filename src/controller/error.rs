@@ -112,10 +112,11 @@ pub enum Error<E> {
         writer: Option<Box<ObjectRef<DynamicObject>>>,
     },
     /// An object has left the cache's scope or the controller's slice while it had finalizers. It is
-    /// not reconciled again, so a finalizer of this controller's will hold up its deletion.
+    /// not reconciled again, so a finalizer of this controller's will hold up its deletion. After
+    /// an outage, an object that was deleted under a selector looks the same.
     #[error(
-        "{object} is no longer in scope, but has the finalizers {finalizers:?}; if one is this \
-         controller's, bring the object back or remove it by hand"
+        "{object} is no longer in scope, and last had the finalizers {finalizers:?}; if it still \
+         exists and one is this controller's, bring it back into scope or remove that by hand"
     )]
     #[non_exhaustive]
     LeftWithFinalizers {

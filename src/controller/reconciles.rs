@@ -187,6 +187,7 @@ where
         {
             return Err(Miss::Held);
         }
+        self.catch_up.stop_waiting(key);
         let object = match self.reader.lookup(key.namespace(), key.name()) {
             Ok(Lookup::Found(object)) => object,
             Ok(_) => return Err(Miss::Gone),

@@ -273,7 +273,8 @@ where
 
     fn wake_at_deadline(&mut self, context: &mut Context<'_>) {
         let state = self.state.lock();
-        let Some(deadline) = state.queue.deadline() else {
+        let room = state.queue.next_room().filter(|_| self.intake.is_some());
+        let Some(deadline) = state.queue.deadline().into_iter().chain(room).min() else {
             return;
         };
         // The deadline moves on with nearly every reconcile, and waking too early does no harm.

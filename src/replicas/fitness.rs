@@ -26,17 +26,18 @@ pub(super) enum Fitness {
 
 impl Fitness {
     pub(super) fn of(health: &Health) -> Self {
-        let is_own = |branch: &&BranchHealth| !branch.stood_in_for;
-        let fails = |branch: &BranchHealth| {
-            is_own(&branch) && matches!(branch.state, State::Failed | State::Stale)
+        let is_any_kind = |test: &dyn Fn(&BranchHealth) -> bool| {
+            let counts = |branch: &BranchHealth| !branch.stood_in_for && test(branch);
+            let is_wide = |branch: &&BranchHealth| branch.scope.namespace().is_none();
+            let mut kinds = health.branches.chunk_by(|a, b| a.kind == b.kind);
+            kinds.any(|kind| kind.iter().all(counts) || kind.iter().filter(is_wide).any(counts))
         };
-        let is_wide = |branch: &&BranchHealth| branch.scope.namespace().is_none();
-        let mut kinds = health.branches.chunk_by(|a, b| a.kind == b.kind);
-        if kinds.any(|kind| kind.iter().all(fails) || kind.iter().filter(is_wide).any(fails)) {
+        let fails = |branch: &BranchHealth| {
+            branch.too_stale || matches!(branch.state, State::Failed | State::Stale)
+        };
+        if is_any_kind(&fails) {
             Self::Broken
-        } else if (health.branches.iter().filter(is_own))
-            .any(|branch| branch.state == State::Syncing)
-        {
+        } else if is_any_kind(&|branch| fails(branch) || branch.state == State::Syncing) {
             Self::Syncing
         } else {
             Self::Fit
@@ -56,6 +57,8 @@ pub(super) struct Candidacy {
     offers: u8,
     /// It has released the Lease as an offer, and nobody has taken that.
     is_offering: bool,
+    is_idle: bool,
+    makes_way: bool,
 }
 
 impl Candidacy {
@@ -67,11 +70,14 @@ impl Candidacy {
             free_since: None,
             offers: 0,
             is_offering: false,
+            is_idle: true,
+            makes_way: false,
         }
     }
 
-    pub(super) fn set_fitness(&mut self, fitness: Fitness) {
-        self.fitness = fitness;
+    /// `is_idle` says that no reconcile is running, which an offer would cut short.
+    pub(super) fn set_fitness(&mut self, fitness: Fitness, is_idle: bool) {
+        (self.fitness, self.is_idle) = (fitness, is_idle);
         if fitness == Fitness::Fit {
             self.offers = 0;
         }
@@ -79,12 +85,16 @@ impl Candidacy {
 
     /// Takes who has the Lease now: this replica, or else another.
     pub(super) fn observe(&mut self, leads: bool, is_taken: bool, now: Instant) {
-        if !leads && self.makes_way(now) {
+        if !leads && self.makes_way {
             (self.offers, self.is_offering) = (self.offers.saturating_add(1), true);
         }
         self.is_offering &= !leads && !is_taken;
         let is_broken_leader = leads && self.fitness == Fitness::Broken;
         self.leads_since = is_broken_leader.then(|| self.leads_since.unwrap_or(now));
+        let is_due = self
+            .leads_since
+            .is_some_and(|since| since + self.term() <= now);
+        self.makes_way = leads && (self.makes_way || is_due && self.is_idle);
         self.free_since = (!leads && !is_taken).then(|| self.free_since.unwrap_or(now));
     }
 
@@ -97,13 +107,16 @@ impl Candidacy {
         self.fitness == Fitness::Fit || self.free_since.is_some_and(|since| since + wait <= now)
     }
 
-    /// Whether it is to stop its work and release the Lease.
-    pub(super) fn makes_way(&self, now: Instant) -> bool {
+    /// Whether it is to start no more work, and release the Lease.
+    pub(super) fn makes_way(&self) -> bool {
+        self.makes_way
+    }
+
+    fn term(&self) -> Duration {
         let terms = Delays {
             first: self.lease_duration,
             longest: self.lease_duration * LONGEST_TERM,
         };
-        let term = terms.after(self.offers.saturating_add(1), 0.0);
-        self.leads_since.is_some_and(|since| since + term <= now)
+        terms.after(self.offers.saturating_add(1), 0.0)
     }
 }

@@ -167,7 +167,7 @@ impl Machine {
 
     pub(super) fn share(&self, now: Instant) -> Arc<Share> {
         let has_lapsed = self.share_until().is_none_or(|until| until <= now);
-        if self.is_leaving || has_lapsed || self.candidacy.makes_way(now) {
+        if self.is_leaving || has_lapsed || self.candidacy.makes_way() {
             return Arc::default();
         } else if !self.group.is_sharded {
             return Share::all();
@@ -308,7 +308,12 @@ impl Machine {
         let Some(read_at) = self.read_at.filter(|_| !self.must_read) else {
             return Step::Send(Request::Read);
         };
+        let made_way = self.candidacy.makes_way();
         (self.candidacy).observe(self.is_holder(), self.is_taken(now), now);
+        if self.candidacy.makes_way() && !made_way {
+            // The share has just become empty, which `is_settled` does not know yet.
+            return Step::BackOff(now);
+        }
         if let Some(lease) = self.own_write(now, wall, is_settled) {
             return Step::Send(Request::Write(Box::new(lease)));
         }
@@ -361,7 +366,7 @@ impl Machine {
         if is_settled
             && (probes
                 || self.is_named_in_lease()
-                    && (self.is_leaving || is_resting || self.candidacy.makes_way(now)))
+                    && (self.is_leaving || is_resting || self.candidacy.makes_way()))
         {
             if self.group.is_sharded {
                 record::set_group(&mut lease, &self.group.name);

@@ -121,7 +121,8 @@ impl Shell {
         let mut changes = permits.changed.subscribe();
         loop {
             let now = Instant::now();
-            (self.machine.candidacy).set_fitness(*self.fitness.borrow_and_update());
+            (self.machine.candidacy)
+                .set_fitness(*self.fitness.borrow_and_update(), permits.is_idle());
             self.publish(now);
             // An abort stops neither blocking code nor spawned tasks. So the names stay taken for as
             // long as they would if the process had died.

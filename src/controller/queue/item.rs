@@ -8,8 +8,8 @@ use std::{
 use hashbrown::HashMap;
 
 use super::{
-    Cause, CoarseTime, Priority, Time,
-    request::{Force, Request, merge_depths},
+    AFTERMATH, CoarseTime, Priority, Time,
+    request::{Deferred, Force, Request},
     rotation::Rotation,
 };
 use crate::{controller::HoldReason, syntax::key::Key};
@@ -28,8 +28,6 @@ pub(super) struct Item<T> {
     pub(super) changed_at: Option<CoarseTime>,
     /// The depth of its last reconcile that wrote.
     pub(super) depth: u8,
-    /// Whether its last reconcile wrote.
-    pub(super) has_written: bool,
     /// How many steps the object's back-off has taken.
     pub(super) failures: u8,
     pub(super) notes: T,
@@ -69,10 +67,7 @@ pub(super) enum Purpose {
     /// Like `Retry`, but a resync does not start the reconcile sooner.
     BackOff,
     /// A trigger that has to wait.
-    Deferred {
-        priority: Priority,
-        depth: u8,
-    },
+    Deferred(Deferred),
 }
 
 impl Purpose {
@@ -185,8 +180,8 @@ impl Schedule {
         };
         if let Some(latest) = latest.filter(|_| !debounce.is_zero()) {
             // The timer that this replaces may have stood for a trigger.
-            if let Some(Purpose::Deferred { .. }) = item.timer.map(|timer| timer.purpose) {
-                item.add(Request::new(Cause::Deferred, Priority::Low));
+            if let Some(Purpose::Deferred(deferred)) = item.timer.map(|timer| timer.purpose) {
+                item.add(deferred.into());
             }
             let (due, purpose) = ((now + debounce).min(latest), Purpose::Debounce);
             self.set_timer(key, item, Timer { due, purpose });
@@ -204,22 +199,21 @@ impl Schedule {
         &mut self,
         key: &Key,
         item: &mut Item<T>,
-        request: Request,
+        mut request: Request,
         mut due: Time,
     ) {
-        let (priority, mut depth) = (request.priority, request.depth);
-        match item.timer {
-            Some(timer) if timer.purpose == Purpose::Debounce => return item.add(request),
-            Some(timer) if timer.purpose.absorbs(&request) => return,
-            Some(Timer {
-                due: earlier,
-                purpose: Purpose::Deferred { depth: other, .. },
-            }) => (due, depth) = (due.min(earlier), merge_depths(depth, other)),
-            Some(timer) if timer.due <= due => return,
+        match item.timer.map(|timer| (timer.due, timer.purpose)) {
+            Some((_, Purpose::Debounce)) => return item.add(request),
+            Some((_, purpose)) if purpose.absorbs(&request) => return,
+            Some((earlier, Purpose::Deferred(other))) => {
+                due = due.min(earlier);
+                request.merge(other.into());
+            }
+            Some((earlier, _)) if earlier <= due => return,
             _ => {}
         }
         if self.unpark(key, item, &request) {
-            let purpose = Purpose::Deferred { priority, depth };
+            let purpose = Purpose::Deferred(request.into());
             self.set_timer(key, item, Timer { due, purpose });
         }
     }
@@ -240,6 +234,14 @@ impl<T> Item<T> {
         match &mut self.request {
             Some(earlier) => earlier.merge(request),
             None => self.request = Some(request),
+        }
+    }
+
+    /// The priority of work that follows from the item's last reconcile.
+    pub(super) fn priority_at(&self, due: Time) -> Priority {
+        match self.changed_at {
+            Some(changed) if due < changed.time() + AFTERMATH => Priority::High,
+            _ => Priority::Low,
         }
     }
 

@@ -1,8 +1,7 @@
-//! Tells a loop from a busy input, and says how long a trigger that may be part of one waits.
+//! Tells a loop from a busy input by the *depth* of a trigger, and says how long it waits.
 //!
-//! Within one process a loop shows in the *depth* of a trigger: a change from outside has depth 0,
-//! and one that a reconcile made has that reconcile's depth plus one. A loop through another process
-//! shows in its *lockstep*: an outside change follows each reconcile at once, and none comes while
+//! A change from outside has depth 0, and one that a reconcile made has that reconcile's depth plus
+//! one. So has another process's answer to a write, for as long as that process falls silent while
 //! the object waits.
 
 use std::time::Duration;
@@ -22,48 +21,31 @@ const FREE: u8 = 8;
 /// An object's depth grows by this much at most from one write to its next. So many objects that
 /// each write once do not add up to a loop.
 const STRIDE: u8 = 2;
-/// From this pause on, which is the fourth, a loop is reported. A long chain ends before it.
-const CERTAIN: u8 = FREE + 4;
+/// From this pause on a loop is reported. A long chain ends before it. If another process takes part,
+/// it must first have been silent through that pause.
+pub(super) const CERTAIN: u8 = 4;
 /// An object counts as in a loop for this long after its last deep trigger.
 const MEMORY: Duration = Duration::from_secs(15 * 60);
-
-/// An outside change that comes this soon after a reconcile may be an answer to it.
-const PROMPT: Duration = Duration::from_secs(2);
-/// How many reconciles in a row may be answered before there is a pause. One that is known to have
-/// written counts as `WRITE` of them; the others may have written through another client.
-const FREE_ROUNDS: u8 = 64;
-const WRITE: u8 = 8;
-/// More outside changes than this after one reconcile are no answer, but a busy input.
-const MOST_ANSWERS: u8 = 4;
+/// A rival's changes within this time count as one answer.
+const ANSWER: Duration = Duration::from_secs(1);
+/// A rival that changes the same fields may be several replicas, and answer this often.
+const MOST_ANSWERS: u8 = 3;
 
 /// Where a trigger comes from.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(in crate::controller) enum Origin {
     /// It tells of no change.
     Routine,
-    /// The user has asked for it, or it is not known what has changed.
-    Unknown,
     Outside,
-    /// Somebody outside has changed a field again that this object's reconciles write.
+    /// Somebody outside seems to answer this object's writes, in the same fields if `is_contested`.
     Rival {
-        rounds: u8,
+        is_contested: bool,
     },
     /// A reconcile of this depth has written. It was the object's own, if `is_own`.
     Reconcile {
         depth: u8,
         is_own: bool,
     },
-}
-
-/// What the queue remembers of every object's reconciles.
-#[derive(Clone, Copy)]
-pub(super) struct Past {
-    /// The depth of the last one that wrote.
-    pub(super) depth: u8,
-    /// Whether the last one wrote.
-    pub(super) has_written: bool,
-    /// When the last one ended, if that is known. It is now if one is running.
-    pub(super) ended: Option<Time>,
 }
 
 pub(super) struct Verdict {
@@ -74,29 +56,19 @@ pub(super) struct Verdict {
     pub(super) is_loop: bool,
 }
 
-#[derive(Default)]
-struct Suspect {
-    /// Its greatest depth, and when it last had a deep trigger.
-    deep: Option<(u8, Time)>,
-    lockstep: Option<Lockstep>,
-}
-
-#[derive(Default)]
-struct Lockstep {
-    rounds: u8,
-    /// The outside changes since the last reconcile started, and the most that there have been.
-    answers: u8,
-    most_answers: u8,
-    /// How many pauses have passed in silence.
-    pauses: u8,
-    is_pausing: bool,
-    /// When the last reconcile ended.
-    ended: Time,
+/// An object that has had a deep trigger.
+struct Looping {
+    /// The greatest at which it has written.
+    depth: u8,
+    confirmed_at: Time,
+    has_rival: bool,
+    /// How often a rival has answered since the last reconcile started, and when it last did.
+    answers: (u8, Time),
 }
 
 #[derive(Default)]
 pub(super) struct Loops {
-    suspects: HashMap<Key, Suspect>,
+    looping: HashMap<Key, Looping>,
     len_after_sweep: usize,
 }
 
@@ -110,142 +82,128 @@ impl Verdict {
     }
 }
 
-fn pause_at(depth: u8) -> Duration {
-    // They double, and once the loop is certain, grow fourfold.
-    let steps = (depth - FREE).saturating_add(depth.saturating_sub(CERTAIN - 1));
+/// The pauses count from 1. They double, and once a loop is certain, grow fourfold.
+pub(super) fn pause(number: u8) -> Duration {
+    let steps = number.saturating_add(number.saturating_sub(CERTAIN - 1));
     Delays::DEFAULT.after(steps, 0.0)
 }
 
-impl Suspect {
-    fn depth(&self, now: Time) -> Option<u8> {
-        let (depth, since) = self.deep?;
-        (now < since + MEMORY).then_some(depth)
+impl Looping {
+    fn is_current(&self, now: Time) -> bool {
+        now < self.confirmed_at + MEMORY
+    }
+
+    /// Notes a rival's change, and says whether they have come too often to be answers.
+    fn is_busy(&mut self, is_contested: bool, now: Time) -> bool {
+        let (count, last) = &mut self.answers;
+        if *count == 0 || *last + ANSWER <= now {
+            (*count, *last) = (count.saturating_add(1), now);
+        }
+        *count > if is_contested { MOST_ANSWERS } else { 1 }
     }
 }
 
 impl Loops {
-    pub(super) fn judge(&mut self, key: &Key, origin: Origin, past: Past, now: Time) -> Verdict {
-        let reach = past.depth.saturating_add(STRIDE);
+    fn known(&mut self, key: &Key, now: Time) -> Option<&mut Looping> {
+        self.looping.get_mut(key).filter(|own| own.is_current(now))
+    }
+
+    /// `last` is the depth of the object's last reconcile that wrote, or of the one that is running.
+    pub(super) fn judge(&mut self, key: &Key, origin: Origin, last: u8, now: Time) -> Verdict {
         let depth = match origin {
             Origin::Routine => return Verdict::now(ROUTINE),
-            Origin::Unknown => return Verdict::now(0),
-            Origin::Outside => return self.judge_outside(key, past, now),
-            Origin::Rival { rounds } => rounds.saturating_sub(1).saturating_mul(STRIDE).min(reach),
+            Origin::Outside => 0,
+            Origin::Rival { is_contested }
+                if self
+                    .known(key, now)
+                    .is_some_and(|own| own.is_busy(is_contested, now)) =>
+            {
+                0
+            }
+            Origin::Rival { .. } => last.saturating_add(1),
             Origin::Reconcile { depth, .. } => depth.saturating_add(1),
         };
         if depth <= FRESH {
             return Verdict::now(depth);
         }
-        let known = self.suspects.get(key).and_then(|own| own.depth(now));
+        let (known, reach) = (
+            self.known(key, now).map(|own| own.depth),
+            last.saturating_add(STRIDE),
+        );
         let level = depth.max(known.map_or(0, |known| known.saturating_add(1)));
         // An object that only looks on waits as the loop does, but is no part of it.
         let takes_part = known.is_some() || reach > FREE;
+        let is_rival = matches!(origin, Origin::Rival { .. });
         if takes_part && depth > FREE {
-            self.suspect(key, now).deep = Some((known.unwrap_or(FREE), now));
+            self.confirm(key, is_rival, now);
         }
+        let number = level.saturating_sub(FREE);
+        let has_rival = self.known(key, now).is_some_and(|own| own.has_rival);
         Verdict {
             depth: if takes_part {
                 level
             } else {
                 depth.min(reach.max(ROUTINE))
             },
-            pause: if level > FREE {
-                pause_at(level)
+            pause: if number > 0 {
+                pause(number)
             } else {
                 Duration::ZERO
             },
-            is_loop: takes_part && level >= CERTAIN && past.depth > FREE,
+            is_loop: takes_part && last > FREE && number >= CERTAIN + u8::from(has_rival),
         }
     }
 
-    fn judge_outside(&mut self, key: &Key, past: Past, now: Time) -> Verdict {
-        let known = self
-            .suspects
-            .get_mut(key)
-            .and_then(|own| own.lockstep.take());
-        let ended = past.ended.max(known.as_ref().map(|known| known.ended));
-        let mut lockstep = known.unwrap_or_default();
-        lockstep.answers += 1;
-        if ended.is_none_or(|ended| ended + PROMPT < now) || lockstep.answers > MOST_ANSWERS {
-            return Verdict::now(0);
+    fn confirm(&mut self, key: &Key, is_rival: bool, now: Time) {
+        if let Some(known) = self.known(key, now) {
+            (known.confirmed_at, known.has_rival) = (now, known.has_rival || is_rival);
+            return;
         }
-        if lockstep.answers == 1 {
-            let weight = if past.has_written { WRITE } else { 1 };
-            lockstep.rounds = lockstep.rounds.saturating_add(weight);
+        if self.looping.len() > 2 * self.len_after_sweep {
+            self.looping.retain(|_, own| own.is_current(now));
+            trim(&mut self.looping);
+            self.len_after_sweep = self.looping.len();
         }
-        // One change more than ever before may well be somebody else's.
-        lockstep.is_pausing =
-            lockstep.rounds > FREE_ROUNDS && lockstep.answers <= lockstep.most_answers;
-        lockstep.most_answers = lockstep.most_answers.max(lockstep.answers);
-        lockstep.ended = ended.unwrap_or(now);
-        let level = (FREE + 1).saturating_add(lockstep.pauses);
-        let verdict = match lockstep.is_pausing {
-            true => Verdict {
-                depth: if level >= CERTAIN { level } else { 0 },
-                pause: pause_at(level),
-                is_loop: level >= CERTAIN,
-            },
-            false => Verdict::now(0),
+        let looping = Looping {
+            depth: FREE,
+            confirmed_at: now,
+            has_rival: is_rival,
+            answers: (is_rival.into(), now),
         };
-        self.suspect(key, now).lockstep = Some(lockstep);
-        verdict
+        self.looping.insert(key.clone(), looping);
     }
 
-    fn suspect(&mut self, key: &Key, now: Time) -> &mut Suspect {
-        if self.suspects.len() > 2 * self.len_after_sweep + 16 {
-            self.suspects.retain(|_, own| {
-                let is_in_step = |own: &Lockstep| own.is_pausing || now < own.ended + super::LONG;
-                own.depth(now).is_some() || own.lockstep.as_ref().is_some_and(is_in_step)
-            });
-            trim(&mut self.suspects);
-            self.len_after_sweep = self.suspects.len();
-        }
-        self.suspects.entry(key.clone()).or_default()
-    }
-
-    /// Notes that a trigger has waited for as long as it had to.
-    pub(super) fn note_pause(&mut self, key: &Key) {
-        if let Some(lockstep) = self
-            .suspects
-            .get_mut(key)
-            .and_then(|own| own.lockstep.as_mut())
-        {
-            lockstep.pauses = lockstep.pauses.saturating_add(lockstep.is_pausing.into());
-        }
-    }
-
-    /// Gives the depth of a reconcile that starts for triggers of this depth.
+    /// Gives the depth of a reconcile that starts for triggers of this depth. An outside change may
+    /// call for several steps, so the object starts afresh.
     pub(super) fn start(&mut self, key: &Key, depth: u8, now: Time) -> u8 {
-        let Some(suspect) = self.suspects.get_mut(key) else {
-            return depth;
-        };
-        if let Some(lockstep) = &mut suspect.lockstep {
-            (lockstep.answers, lockstep.is_pausing) = (0, false);
+        if depth <= FRESH {
+            self.forget(key);
         }
-        let known = suspect.depth(now).filter(|_| depth > FRESH);
-        depth.max(known.unwrap_or(0))
+        self.known(key, now).map_or(depth, |known| {
+            known.answers.0 = 0;
+            depth.max(known.depth)
+        })
     }
 
     /// `written_at` is the reconcile's depth, if it wrote.
-    pub(super) fn finish(&mut self, key: &Key, written_at: Option<u8>, now: Time) {
-        if let Some(suspect) = self.suspects.get_mut(key) {
-            let deep = suspect.deep.zip(written_at);
-            suspect.deep = deep.map(|((known, since), depth)| (known.max(depth), since));
-            suspect.lockstep.iter_mut().for_each(|own| own.ended = now);
+    pub(super) fn finish(&mut self, key: &Key, written_at: Option<u8>) {
+        match (self.looping.get_mut(key), written_at) {
+            (Some(known), Some(depth)) => known.depth = known.depth.max(depth),
+            (Some(_), None) => self.forget(key),
+            (None, _) => {}
         }
     }
 
     pub(super) fn forget(&mut self, key: &Key) {
-        if self.suspects.remove(key).is_some() {
-            trim(&mut self.suspects);
+        if self.looping.remove(key).is_some() {
+            trim(&mut self.looping);
         }
     }
 
-    /// How many objects are slowed down because they seem to be in a loop.
     pub(super) fn count(&self, now: Time) -> usize {
-        let is_slowed = |own: &&Suspect| {
-            own.depth(now).is_some() || own.lockstep.as_ref().is_some_and(|own| own.is_pausing)
-        };
-        self.suspects.values().filter(is_slowed).count()
+        self.looping
+            .values()
+            .filter(|own| own.is_current(now))
+            .count()
     }
 }

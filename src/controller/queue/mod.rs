@@ -9,6 +9,7 @@
 //!   end have taken its namespace's share of a hard limit.
 
 mod item;
+mod lockstep;
 mod loops;
 mod request;
 mod rotation;
@@ -28,7 +29,8 @@ use hashbrown::HashMap;
 
 use self::{
     item::{Item, Purpose, Run, Schedule, Stage, Timer},
-    loops::{Loops, Past},
+    lockstep::{Lockstep, PROMPT},
+    loops::Loops,
     request::{Force, Request},
     rotation::{Rotation, SHARED},
 };
@@ -96,6 +98,7 @@ pub(super) struct Queue<T> {
     /// The running reconciles that have not lasted `LONG` yet, in the order in which they started.
     recent: BTreeSet<(Time, Key)>,
     loops: Loops,
+    lockstep: Lockstep,
     debounce: Duration,
 }
 
@@ -115,7 +118,7 @@ impl Reason {
             cause,
             priority,
             origin: match priority {
-                Priority::High => Origin::Unknown,
+                Priority::High => Origin::Outside,
                 Priority::Low => Origin::Routine,
             },
             delay: Duration::ZERO,
@@ -172,6 +175,7 @@ impl<T: Default> Queue<T> {
             },
             recent: BTreeSet::new(),
             loops: Loops::default(),
+            lockstep: Lockstep::default(),
             debounce,
         }
     }
@@ -217,25 +221,26 @@ impl<T: Default> Queue<T> {
         let Some((key, item)) = self.items.get_key_value_mut(key) else {
             return Triggered::Otherwise;
         };
-        let is_running = self.schedule.running.contains_key(key);
-        let ended = item.changed_at.filter(|_| item.stage != Stage::Held);
-        let past = Past {
-            depth: item.depth,
-            has_written: item.has_written,
-            ended: is_running.then_some(now).or(ended.map(CoarseTime::time)),
-        };
-        let verdict = self.loops.judge(key, reason.origin, past, now);
+        let running = self.schedule.running.get(key).map(|run| &run.request);
+        let last = running.map_or(item.depth, |running| running.depth);
+        let verdict = self.loops.judge(key, reason.origin, last, now);
         let delay = reason.delay.max(verdict.pause);
-        let priority = if delay < AFTERMATH {
-            reason.priority
-        } else {
-            Priority::Low
-        };
-        let mut request = Request::new(reason.cause, priority);
+        let mut request = Request::new(reason.cause, reason.priority);
         request.depth = verdict.depth;
+        // An object's own write is as urgent as a requeue would be.
         if let Origin::Reconcile { is_own: true, .. } = reason.origin {
-            request.force = Force::OwnWrite;
+            let follows_change = running.is_some_and(|running| running.is_change);
+            request.priority = if follows_change {
+                request.priority
+            } else {
+                item.priority_at(now)
+            };
+            (request.force, request.is_change) = (Force::OwnWrite, false);
         }
+        if delay >= AFTERMATH {
+            request.priority = Priority::Low;
+        }
+        let priority = request.priority;
         let is_urgent =
             delay.is_zero() && (priority, request.force) == (Priority::High, Force::Full);
         match delay {
@@ -249,6 +254,23 @@ impl<T: Default> Queue<T> {
             false if is_urgent => Triggered::Urgently,
             false => Triggered::Otherwise,
         }
+    }
+
+    /// Takes an outside change of `object` that concerns these readers. It gives how long they are to
+    /// wait, and whether that is for a certain loop.
+    pub(super) fn judge_outside(
+        &mut self,
+        object: u64,
+        readers: &[Key],
+        now: Time,
+    ) -> (Duration, bool) {
+        let is_prompt = readers.iter().any(|key| {
+            let item = self.items.get(key).filter(|item| item.stage != Stage::Held);
+            let ended = item.and_then(|item| item.changed_at).map(CoarseTime::time);
+            self.schedule.running.contains_key(key)
+                || ended.is_some_and(|ended| now <= ended + PROMPT)
+        });
+        self.lockstep.judge(object, (readers.len(), is_prompt), now)
     }
 
     pub(super) fn trigger_all(&mut self, cause: &Cause, now: Time) {
@@ -300,8 +322,12 @@ impl<T: Default> Queue<T> {
     pub(super) fn deadline(&self) -> Option<Time> {
         let due = self.schedule.timers.first().map(|(due, _)| *due);
         let long = self.recent.first().map(|(started, _)| *started + LONG);
-        let room = self.schedule.turns.awaits_slow().then(|| self.room_at());
-        due.into_iter().chain(long).chain(room.flatten()).min()
+        due.into_iter().chain(long).min()
+    }
+
+    /// When [`start`](Self::start) next has something to give, though no reconcile ends.
+    pub(super) fn next_room(&self) -> Option<Time> {
+        self.schedule.turns.awaits_slow().then(|| self.room_at())?
     }
 
     /// From when fewer than [`SHARED`] of the running reconciles are not yet [`SLOW`].
@@ -315,20 +341,13 @@ impl<T: Default> Queue<T> {
             let Some(item) = self.items.get_mut(&key) else {
                 continue;
             };
-            let priority = match item.changed_at {
-                Some(changed) if due < changed.time() + AFTERMATH => Priority::High,
-                _ => Priority::Low,
-            };
+            let priority = item.priority_at(due);
             match item.timer.take().map(|timer| timer.purpose) {
                 Some(Purpose::Requeue) => item.add(Request::new(Cause::Requeue, priority)),
                 Some(Purpose::Retry | Purpose::BackOff) => {
                     item.add(Request::new(Cause::Retry, priority))
                 }
-                Some(Purpose::Deferred { priority, depth }) => {
-                    self.loops.note_pause(&key);
-                    let request = Request::new(Cause::Deferred, priority);
-                    item.add(Request { depth, ..request });
-                }
+                Some(Purpose::Deferred(deferred)) => item.add(deferred.into()),
                 Some(Purpose::Debounce) | None => {}
             }
             self.schedule.line_up(&key, item, now);
@@ -397,13 +416,17 @@ impl<T: Default> Queue<T> {
             return;
         };
         if !run.is_orphan && !matches!(outcome, Outcome::Hold | Outcome::Skipped) {
-            item.has_written = run.written_at.is_some();
             item.depth = run.written_at.unwrap_or(item.depth);
             item.changed_at = (run.request.is_change.then(|| now.into())).or(item.changed_at);
-            self.loops.finish(key, run.written_at, now);
+            self.loops.finish(key, run.written_at);
         }
         let mut drop_request_if = |item: &mut Item<T>, test: &dyn Fn(&Request) -> bool| {
-            if item.request.take_if(|request| test(request)).is_some() && item.is_debounced() {
+            let is_dropped = item.request.take_if(|request| test(request)).is_some();
+            let is_moot = match item.timer.map(|timer| timer.purpose) {
+                Some(Purpose::Deferred(deferred)) => test(&deferred.into()),
+                _ => is_dropped,
+            };
+            if is_moot {
                 schedule.cancel_timer(key, item);
             }
         };
@@ -458,7 +481,7 @@ impl<T: Default> Queue<T> {
         stats.queued_high = schedule.turns.waiting(Priority::High);
         stats.queued_low = schedule.turns.waiting(Priority::Low);
         stats.delayed = schedule.timers.len();
-        stats.looping = self.loops.count(now);
+        stats.looping = self.loops.count(now) + self.lockstep.count(now);
         stats.running = schedule.running.len();
         let earliest = schedule.running.values().map(|run| run.started).min();
         stats.longest_running = earliest.map_or(Duration::ZERO, |started| now - started);

@@ -84,17 +84,39 @@ impl Request {
         }
         self.priority = self.priority.max(later.priority);
         self.force = self.force.max(later.force);
-        self.depth = merge_depths(self.depth, later.depth);
+        // What follows from an outside change must not wait, and routine work must not hide a loop.
+        self.depth = match self.depth.min(later.depth) {
+            fresh @ ..=FRESH => fresh,
+            _ => self.depth.max(later.depth),
+        };
         self.is_change |= later.is_change;
         self.is_retry |= later.is_retry;
     }
 }
 
-/// What follows from an outside change must not wait, and routine work must not hide a loop.
-pub(super) fn merge_depths(one: u8, other: u8) -> u8 {
-    match one.min(other) {
-        fresh @ ..=FRESH => fresh,
-        _ => one.max(other),
+/// A [`Request`] without its cause, which fits into a timer.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Deferred(Priority, Force, u8, bool);
+
+impl From<Request> for Deferred {
+    fn from(request: Request) -> Self {
+        Self(
+            request.priority,
+            request.force,
+            request.depth,
+            request.is_change,
+        )
+    }
+}
+
+impl From<Deferred> for Request {
+    fn from(Deferred(priority, force, depth, is_change): Deferred) -> Self {
+        Self {
+            force,
+            depth,
+            is_change,
+            ..Self::new(Cause::Deferred, priority)
+        }
     }
 }
 

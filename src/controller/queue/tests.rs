@@ -256,7 +256,7 @@ fn a_hundred_tenants_that_hang_delay_another_by_seconds() {
         (0..2000).for_each(|name| rig.add(&key(name % 100, name), High));
         rig.add(&key(100, 0), High);
         while !rig.start_all().contains(&key(100, 0)) {
-            rig.pass(rig.queue.deadline().unwrap() - rig.now);
+            rig.pass(rig.queue.next_room().unwrap() - rig.now);
         }
         assert_eq!(
             (rig.now - Time::default(), rig.stats().running),

@@ -119,6 +119,10 @@ impl Permits {
         self.state.lock().holds(name)
     }
 
+    pub(crate) fn is_idle(&self) -> bool {
+        self.state.lock().running.is_empty()
+    }
+
     pub(crate) fn epoch(&self) -> u64 {
         self.state.lock().epoch
     }

@@ -17,12 +17,14 @@ use crate::{store::Version, syntax::key::Key};
 const AUTHOR_LIFE: Duration = Duration::from_secs(30);
 /// A fight is remembered through the longest pauses of both sides.
 const FIGHT_LIFE: Duration = Duration::from_secs(11 * 60);
-/// A rival's change adds a round to a fight only if it comes this soon after ours.
+/// A write may be part of a fight if its reconcile is deeper than this.
+const SHALLOW: u8 = 5;
+/// An outside change may be an answer to our write if it comes this soon after it.
 const PROMPT: Duration = Duration::from_secs(10);
 const MOST_VERSIONS: usize = 1024;
 const MOST_FIELDS: usize = 256;
 /// An estimate of what is remembered of an object that was written once.
-const OBJECT_BYTES: usize = 400;
+const OBJECT_BYTES: usize = 500;
 
 /// A reconcile, as the maker of a version.
 #[derive(Clone)]
@@ -54,11 +56,11 @@ impl Author {
 /// Who made a change.
 pub(crate) enum Writer {
     Outside,
-    /// Somebody outside, who has changed only fields that reconciles have lately written.
+    /// Somebody outside, who seems to answer the writes of some reconciles, as on an earlier occasion.
     Rival {
-        /// How often that has followed their writes.
-        rounds: u8,
-        opponents: Arc<HashSet<AuthorId>>,
+        /// It has changed the very fields that they write.
+        is_contested: bool,
+        opponents: Arc<HashMap<AuthorId, Instant>>,
     },
     Reconcile {
         author: Author,
@@ -77,6 +79,8 @@ pub(super) struct Made {
     /// The version since which nobody else has changed the object, if that is certain. The inner
     /// `None` is the time before it existed.
     pub(super) alone_since: Option<Option<Version>>,
+    /// A later reconcile of its author may have read what it replaced.
+    pub(super) is_disowned: bool,
 }
 
 /// A change of the table.
@@ -89,12 +93,14 @@ pub(super) enum Step {
 struct Written {
     /// The oldest comes first.
     versions: VecDeque<(Made, Instant)>,
+    /// The latest come first.
     fields: Vec<Field>,
-    authors: Arc<HashSet<AuthorId>>,
+    /// Each with when it last wrote.
+    authors: Arc<HashMap<AuthorId, Instant>>,
     written_at: Instant,
-    rounds: u8,
-    /// A rival has changed the object since the last write.
-    is_answered: bool,
+    is_deep: bool,
+    /// The fields that outsiders have changed, each with the version in which that was first seen.
+    answers: HashMap<Field, Version>,
 }
 
 #[derive(Default)]
@@ -115,14 +121,17 @@ impl Authors {
             fields: Vec::new(),
             authors: Arc::default(),
             written_at: now,
-            rounds: 0,
-            is_answered: false,
+            is_deep: false,
+            answers: HashMap::new(),
         });
         let id = made.author.id();
+        written.is_deep |= made.author.depth > SHALLOW;
         let earlier = made.alone_since.flatten().and_then(|since| {
             let mut versions = written.versions.iter().rev();
             let (earlier, _) = versions.find(|(earlier, _)| earlier.version == Some(since))?;
-            earlier.alone_since.filter(|_| earlier.author.id() == id)
+            earlier
+                .alone_since
+                .filter(|_| earlier.author.id() == id && !earlier.is_disowned)
         });
         made.alone_since = earlier.or(made.alone_since);
         if written.versions.len() == MOST_VERSIONS {
@@ -132,8 +141,8 @@ impl Authors {
         written.fields.retain(|field| !fields.contains(field));
         written.fields.splice(..0, fields);
         written.fields.truncate(MOST_FIELDS);
-        Arc::make_mut(&mut written.authors).insert(id);
-        (written.written_at, written.is_answered) = (now, false);
+        Arc::make_mut(&mut written.authors).insert(id, now);
+        written.written_at = now;
     }
 
     pub(super) fn author_of(&self, key: &Key, step: Step) -> Option<Writer> {
@@ -150,27 +159,57 @@ impl Authors {
         let matching = versions.filter_map(|made| Some((judge(made)?, made)));
         let (is_alone, made) = matching.max_by_key(|(is_alone, _)| *is_alone)?;
         let author = made.author.clone();
+        let is_alone = is_alone && !made.is_disowned;
         Some(Writer::Reconcile { author, is_alone })
     }
 
-    pub(super) fn has_fields(&self, key: &Key) -> bool {
-        self.0.get(key).is_some_and(|own| !own.fields.is_empty())
+    /// Keeps the writes to an object so far from counting as their authors' alone.
+    pub(super) fn disown(&mut self, key: &Key) {
+        let versions = self
+            .0
+            .get_mut(key)
+            .into_iter()
+            .flat_map(|own| &mut own.versions);
+        versions.for_each(|(made, _)| made.is_disowned = true);
+    }
+
+    pub(super) fn may_have_rival(&self, key: &Key, now: Instant) -> bool {
+        (self.0.get(key)).is_some_and(|own| own.is_deep || now < own.written_at + PROMPT)
     }
 
     /// Judges a change of these fields that no reconcile has made.
-    pub(super) fn outsider(&mut self, key: &Key, fields: &HashSet<Field>, now: Instant) -> Writer {
-        let is_contested = |own: &&mut Written| {
-            !fields.is_empty() && fields.iter().all(|field| own.fields.contains(field))
-        };
-        let Some(written) = self.0.get_mut(key).filter(is_contested) else {
+    pub(super) fn outsider(
+        &mut self,
+        key: &Key,
+        (version, fields): (Version, &HashSet<Field>),
+        now: Instant,
+    ) -> Writer {
+        let Some(written) = self.0.get_mut(key) else {
             return Writer::Outside;
         };
-        if !std::mem::replace(&mut written.is_answered, true) && now < written.written_at + PROMPT {
-            written.rounds = written.rounds.saturating_add(1);
+        let mut is_known = !fields.is_empty();
+        for field in fields {
+            is_known &= written
+                .answers
+                .get(field)
+                .is_some_and(|first| *first != version);
+            if written.answers.len() < MOST_FIELDS {
+                written.answers.entry(*field).or_insert(version);
+            }
         }
-        Writer::Rival {
-            rounds: written.rounds,
-            opponents: written.authors.clone(),
+        let is_contested = fields
+            .iter()
+            .any(|field| !field.is_in_list && written.fields.contains(field));
+        // A new spec that follows our status is a new wish, however quickly it comes.
+        let is_wish = fields.iter().any(|field| field.is_content)
+            && !written.fields.iter().any(|field| field.is_content);
+        // A replica that is slowed down as we are answers late.
+        match is_known && (is_contested || !is_wish && now < written.written_at + PROMPT) {
+            true => Writer::Rival {
+                is_contested,
+                opponents: written.authors.clone(),
+            },
+            false => Writer::Outside,
         }
     }
 
@@ -181,8 +220,8 @@ impl Authors {
                 written.versions.retain(|(_, at)| now < *at + AUTHOR_LIFE);
                 written.versions.shrink_to_fit();
             }
-            !written.versions.is_empty()
-                || written.rounds > 0 && now < written.written_at + FIGHT_LIFE
+            Arc::make_mut(&mut written.authors).retain(|_, at| now < *at + FIGHT_LIFE);
+            !written.versions.is_empty() || written.is_deep && now < written.written_at + FIGHT_LIFE
         });
         self.0.shrink_to(2 * self.0.len());
     }

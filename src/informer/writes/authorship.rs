@@ -1,9 +1,6 @@
 //! Works out from a write and its answer what a reconcile has made of an object.
 
-use std::{
-    collections::{HashSet, VecDeque},
-    sync::Arc,
-};
+use std::{collections::VecDeque, sync::Arc};
 
 use bytes::Bytes;
 use parking_lot::Mutex;
@@ -11,7 +8,7 @@ use tokio::time::Instant;
 
 use super::{
     authors::{Author, Made},
-    effect::{Effect, Request},
+    effect::{Effect, Field, Request},
     ledger::{Expected, Status, Subject},
 };
 use crate::{
@@ -131,6 +128,7 @@ impl Authorship {
             version,
             removes,
             alone_since,
+            is_disowned: false,
         };
         for (subject, status) in outcomes {
             let (version, uid) = match status {
@@ -143,7 +141,11 @@ impl Authorship {
                 _ => continue,
             };
             let key = Key::new(namespace, subject.name());
-            note(key, made(version, Some(uid), None), HashSet::new());
+            note(
+                key,
+                made(version, Some(uid), None),
+                [Field::EXISTENCE].into(),
+            );
         }
         let Some((header, version)) = Header::read(exchange.answer)
             .and_then(|header| Version::parse(&header.version).map(|version| (header, version)))
@@ -158,7 +160,10 @@ impl Authorship {
         }
         let key = Key::new(namespace, &header.name);
         let after = as_cached(informer, &header, exchange.answer);
-        let effect = exchange.effect(after.as_ref()).unwrap_or_default();
+        let mut effect = exchange.effect(after.as_ref()).unwrap_or_default();
+        effect
+            .named
+            .extend(exchange.has_created.then_some(Field::EXISTENCE));
         let required = exchange.request.and_then(|request| {
             let metadata = json::member(request, "metadata")?;
             Version::parse(&json::text(json::member(metadata, "resourceVersion")?)?)
@@ -168,7 +173,7 @@ impl Authorship {
             let address = Arc::as_ptr(informer).addr();
             (so_far.answers).push_front((address, key.clone(), Known::Answered(version, after)));
         }
-        let alone_since = match (effect.requested.is_empty(), effect.other.is_empty()) {
+        let alone_since = match (effect.named.is_empty(), effect.unexplained.is_empty()) {
             _ if exchange.has_created => Some(None),
             _ if required == Some(version) => return false,
             _ if required.is_some() => Some(required),
@@ -179,11 +184,7 @@ impl Authorship {
         };
         // An object that the rule does not select leaves the table, and needs no note.
         let removes = outcomes.is_empty().then(|| uid_hash(&header.uid));
-        note(
-            key,
-            made(Some(version), removes, alone_since),
-            effect.requested,
-        );
+        note(key, made(Some(version), removes, alone_since), effect.named);
         true
     }
 }
@@ -191,7 +192,9 @@ impl Authorship {
 impl Exchange<'_> {
     fn effect(&self, after: Option<&Bytes>) -> Option<Effect> {
         let (before, after) = (self.before.as_ref()?.json()?, after?);
-        let request = Request::read(self.request.unwrap_or(Request::DELETE).trim_ascii());
+        let request = self
+            .request
+            .map_or_else(Request::delete, |body| Request::read(body.trim_ascii()));
         if !is_kind(self.answer, "PartialObjectMetadata") {
             return Some(Effect::between(&before, after, &request));
         }

@@ -1,12 +1,12 @@
 //! Tells who has made a change of the table.
 
-use std::{sync::Arc, time::Duration};
+use std::{hash::BuildHasher, sync::Arc, time::Duration};
 
 use tokio::time::Instant;
 
 use super::{
     authors::{Step, Writer},
-    effect::{Effect, Request},
+    effect::{Effect, Field, Request},
     ledger::{NoteId, Subject},
     wait::until,
 };
@@ -53,6 +53,12 @@ impl Change {
     pub(crate) fn object_name(&self) -> ObjectName {
         self.kind
             .object_name(self.entry.namespace(), self.entry.name())
+    }
+
+    /// The same for all changes of one object.
+    pub(crate) fn object_id(&self) -> u64 {
+        foldhash::quality::FixedState::default()
+            .hash_one((Arc::as_ptr(&self.kind), self.entry.order()))
     }
 
     pub(crate) fn is_update(&self) -> bool {
@@ -108,13 +114,17 @@ impl Change {
             return Ok(writer);
         }
         sending.map_or(Ok(()), Err)?;
-        let Some(old) = self.old.as_ref().filter(|_| authors.has_fields(&key)) else {
+        let now = Instant::now();
+        if !authors.may_have_rival(&key, now) {
             return Ok(Writer::Outside);
-        };
-        let effect = parking_lot::MutexGuard::unlocked(&mut authors, || {
-            let [old, new] = [old, entry].map(|entry| entry.unpack().unwrap_or_default());
-            Effect::between(&old, &new, &Request::default())
+        }
+        let fields = parking_lot::MutexGuard::unlocked(&mut authors, || match &self.old {
+            None => [Field::EXISTENCE].into(),
+            Some(old) => {
+                let [old, new] = [old, entry].map(|entry| entry.unpack().unwrap_or_default());
+                Effect::between(&old, &new, &Request::default()).unexplained
+            }
         });
-        Ok(authors.outsider(&key, &effect.other, Instant::now()))
+        Ok(authors.outsider(&key, (version, &fields), now))
     }
 }

@@ -13,14 +13,28 @@ use crate::syntax::json::{self, Member};
 /// What lies deeper counts as one value.
 const MAX_DEPTH: u8 = 48;
 
-/// A hash of a path, in which all elements of a list are alike.
-pub(super) type Field = u64;
+/// A path, in which all elements of a list are alike.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub(super) struct Field {
+    hash: u64,
+    pub(super) is_in_list: bool,
+    /// It is outside the metadata and the status.
+    pub(super) is_content: bool,
+}
+
+impl Field {
+    /// What a create or a delete changes.
+    pub(super) const EXISTENCE: Self = Self {
+        hash: 0,
+        is_in_list: false,
+        is_content: true,
+    };
+}
 
 #[derive(Clone, Copy, Default)]
 struct Place {
     field: Field,
     depth: u8,
-    is_in_list: bool,
     /// The request removes this place, or one above it.
     is_cleared: bool,
 }
@@ -28,11 +42,15 @@ struct Place {
 impl Place {
     /// `None` stands for an element.
     fn child(self, key: Option<&str>, request: &Request) -> Self {
-        let field = xxh3_64_with_seed(key.map_or(b"\xff", str::as_bytes), self.field);
+        let field = Field {
+            hash: xxh3_64_with_seed(key.map_or(b"\xff", str::as_bytes), self.field.hash),
+            is_in_list: self.field.is_in_list || key.is_none(),
+            is_content: self.field.is_content
+                || self.depth == 0 && !matches!(key, Some("metadata" | "status")),
+        };
         Self {
             field,
             depth: self.depth.saturating_add(1),
-            is_in_list: self.is_in_list || key.is_none(),
             is_cleared: self.is_cleared || request.cleared.contains(&field),
         }
     }
@@ -42,7 +60,7 @@ impl Place {
         match (self.depth, key) {
             (0, "apiVersion" | "kind") => true,
             (1, "resourceVersion" | "generation" | "managedFields") => {
-                self.field == xxh3_64_with_seed(b"metadata", 0)
+                self.field.hash == xxh3_64_with_seed(b"metadata", 0)
             }
             _ => false,
         }
@@ -74,28 +92,38 @@ fn digest(value: &[u8]) -> u64 {
 /// What the body of a write sets and removes.
 #[derive(Default)]
 pub(super) struct Request {
-    /// A field in a list comes with its value, since other elements have the same field.
+    /// A value of `None` is one that the server works out.
     set: HashSet<(Field, Option<u64>)>,
     cleared: HashSet<Field>,
 }
 
 impl Request {
     /// What a delete does to an object that stays for a while.
-    pub(super) const DELETE: &[u8] =
-        br#"{"metadata":{"deletionTimestamp":null,"deletionGracePeriodSeconds":null}}"#;
+    pub(super) fn delete() -> Self {
+        let (none, keys) = (
+            Self::default(),
+            ["deletionTimestamp", "deletionGracePeriodSeconds"],
+        );
+        let metadata = Place::default().child(Some("metadata"), &none);
+        let set = keys
+            .map(|key| (metadata.child(Some(key), &none).field, None))
+            .into();
+        Self { set, ..none }
+    }
 
     /// Reads an object, a patch in the shape of one, or a JSON patch.
     pub(super) fn read(body: &[u8]) -> Self {
         let (mut request, root, none) = (Self::default(), Place::default(), Self::default());
+        if let Some(data) = json::member(body, "stringData") {
+            let mut note = |place: Place, _: &[u8]| request.set.extend([(place.field, None)]);
+            root.child(Some("data"), &none).walk(data, &none, &mut note);
+        }
         let mut note = |place: Place, value: &[u8]| match value {
-            b"null" => drop(request.cleared.insert(place.field)),
-            _ => drop((request.set).insert((place.field, place.is_in_list.then(|| digest(value))))),
+            b"null" => request.cleared.extend([place.field]),
+            _ => request.set.extend([(place.field, Some(digest(value)))]),
         };
         if !body.starts_with(b"[") {
             root.walk(body, &none, &mut note);
-            if let Some(data) = json::member(body, "stringData") {
-                root.child(Some("data"), &none).walk(data, &none, &mut note);
-            }
             return request;
         }
         for Member { value: step, .. } in members(body) {
@@ -122,9 +150,11 @@ impl Request {
 /// How two versions differ.
 #[derive(Default)]
 pub(super) struct Effect {
-    /// The fields in which the request accounts for the difference.
-    pub(super) requested: HashSet<Field>,
-    pub(super) other: HashSet<Field>,
+    /// The fields that differ, and that the request names.
+    pub(super) named: HashSet<Field>,
+    /// The fields in which the request does not account for the difference. A server may ignore
+    /// or rewrite a value, so one field can be in both.
+    pub(super) unexplained: HashSet<Field>,
 }
 
 /// For a field and a value: by how many the new version has more of them.
@@ -138,22 +168,22 @@ impl Effect {
         for (place, more) in counts.values() {
             *growth.entry(place.field).or_default() += more;
         }
+        let mentioned: HashSet<_> = request.set.iter().map(|(field, _)| *field).collect();
         let mut effect = Self::default();
         for ((field, value), (place, more)) in counts {
-            let fields = match more {
+            let is_explained = match more {
                 0 => continue,
-                _ if place.is_cleared => &mut effect.requested,
-                1.. if request
-                    .set
-                    .contains(&(field, place.is_in_list.then_some(value))) =>
-                {
-                    &mut effect.requested
-                }
                 // A value that was replaced is judged by what has taken its place.
                 ..0 if growth[&field] >= 0 => continue,
-                _ => &mut effect.other,
+                ..0 => place.is_cleared,
+                1.. => [None, Some(value)]
+                    .iter()
+                    .any(|value| request.set.contains(&(field, *value))),
             };
-            fields.insert(field);
+            if is_explained || !field.is_in_list && mentioned.contains(&field) {
+                effect.named.insert(field);
+            }
+            effect.unexplained.extend((!is_explained).then_some(field));
         }
         effect
     }
@@ -198,7 +228,7 @@ mod tests {
 
     use super::*;
 
-    /// Whether some differences are the request's, and whether some are not.
+    /// Whether the request names some difference, and whether it fails to account for some.
     fn judge(change: Value, request: Value) -> (bool, bool) {
         let old = json!({
             "metadata": {"resourceVersion": "1", "finalizers": ["a"]},
@@ -210,7 +240,7 @@ mod tests {
         new["metadata"]["resourceVersion"] = "2".into();
         let [old, new, request] = [old, new, request].map(|value| value.to_string().into_bytes());
         let effect = Effect::between(&old, &new, &Request::read(&request));
-        (!effect.requested.is_empty(), !effect.other.is_empty())
+        (!effect.named.is_empty(), !effect.unexplained.is_empty())
     }
 
     #[test]
@@ -224,10 +254,11 @@ mod tests {
         let x = || data(json!({"x": "2"}));
         for (change, request, expected) in [
             (x(), x(), own),
+            (x(), data(json!({"x": "1"})), mixed),
             (x(), json!({"stringData": {"x": "text"}}), own),
             (x(), data(json!({"y": "1"})), foreign),
             (data(json!({"x": "2", "y": "2"})), x(), mixed),
-            (data(json!({"y": null})), data(json!({"y": "1"})), foreign),
+            (data(json!({"y": null})), data(json!({"x": "1"})), foreign),
             (data(Value::Null), data(Value::Null), own),
             (stamped("2", "1"), only_a("2"), own),
             (stamped("1", "2"), only_a("1"), foreign),
@@ -262,6 +293,6 @@ mod tests {
         let nested = |leaf| format!("{}{leaf}{}", r#"{"a":"#.repeat(50_000), "}".repeat(50_000));
         let (old, new) = (nested(1), nested(2));
         let effect = Effect::between(old.as_bytes(), new.as_bytes(), &Request::read(b""));
-        assert_eq!(effect.other.len(), 1);
+        assert_eq!(effect.unexplained.len(), 1);
     }
 }

@@ -90,3 +90,16 @@ pub(crate) async fn settle_doubts(
     }
     catch_up(informer, (span, name), super::horizon(informer), patience).await
 }
+
+/// Whether the server says that the table has the latest version of an object. So it does after a
+/// restore of etcd, which has undone the version that is waited for.
+pub(crate) async fn is_current(informer: &Informer, key: &Key) -> bool {
+    let Ok(found) = informer.get_from_server(key).await else {
+        return false;
+    };
+    let (found, (namespace, name)) = (found.as_deref().and_then(Header::read), key.parts());
+    informer.read(|state| {
+        let held = state.table.objects().get(namespace, name);
+        held.map(|held| held.resource_version()) == found.as_ref().map(|found| &*found.version)
+    })
+}

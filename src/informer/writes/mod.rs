@@ -24,7 +24,7 @@ pub(crate) use self::{
     authorship::{Authorship, Exchange, Known, Writings},
     change::Change,
     ledger::{NOTE_LIFE, NoteId, Status, Subject, Visibility},
-    lookup::{ServerRead, settle_doubts},
+    lookup::{ServerRead, is_current, settle_doubts},
     wait::{catch_up, wait_for},
 };
 use self::{authors::Authors, ledger::Ledger};
@@ -91,4 +91,10 @@ pub(crate) fn visibility(informer: &Informer, key: &Key, horizon: NoteId) -> Vis
 pub(crate) fn coming_version(informer: &Informer, key: &Key) -> Option<Box<str>> {
     let (version, since) = informer.writes.ledger.lock().latest_version(key)?;
     (since.elapsed() < ledger::DOUBT_LIFE / 2).then_some(version)
+}
+
+/// Notes that a reconcile is about to run though the table does not show its object's last write to
+/// this one. That write's event is then news to it.
+pub(crate) fn disown(informer: &Informer, key: &Key) {
+    informer.writes.authors.lock().disown(key);
 }

@@ -248,3 +248,20 @@ async fn a_primary_kind_that_inherits_the_default_labels_is_warned_of_once() {
     assert_eq!(warnings(Rule::new().all_labels()).await, 0);
     assert_eq!(warnings(Rule::new().labels("managed-by=me")).await, 0);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_write_that_a_restore_has_undone_is_not_waited_for() {
+    let rig = Rig::with(&[]).await;
+    rig.server.put(&config_map("a/x", data("first")));
+    let running = Running::idle(Controller::new(&rig.reader)).settled().await;
+    let snapshot = rig.server.snapshot();
+    rig.server.pause_watches(true);
+    for value in ["1", "2", "3"] {
+        super::loops::set(&rig.api, "x", "value", value).await;
+    }
+    rig.server.restore(&snapshot);
+    rig.server.pause_watches(false);
+    rig.server.put(&config_map("a/x", data("edited")));
+    rig.cache.refresh().await.unwrap();
+    assert_eq!(running.results_after(seconds(11)).await, ["a/x"]);
+}

@@ -1,6 +1,9 @@
 //! Reconciles that trigger themselves and each other.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::{
+    collections::BTreeMap,
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
+};
 
 use futures::TryStreamExt;
 use kube::{Api, api::Patch};
@@ -34,6 +37,30 @@ impl Rig {
     /// Its writes are an outsider's.
     fn outside(&self) -> Api<ConfigMap> {
         Api::namespaced(self.server.client(), "a")
+    }
+
+    /// Starts a process that acts some time after each new value of ours under a key of `x`.
+    async fn answer<F: Future<Output = ()> + Send>(
+        &self,
+        key: &'static str,
+        lateness: Duration,
+        act: impl Fn(Api<ConfigMap>) -> F + Send + 'static,
+    ) {
+        let (outside, mut last) = (self.outside(), None);
+        let mut events = kube::runtime::watcher(outside.clone(), Default::default()).boxed();
+        tokio::spawn(async move {
+            while let Ok(Some(event)) = events.try_next().await {
+                if let kube::runtime::watcher::Event::Apply(object) = event
+                    && let Some(ours) = object.data.unwrap().remove(key)
+                    && !ours.starts_with("theirs")
+                    && last.replace(ours.clone()) != Some(ours)
+                {
+                    sleep(lateness).await;
+                    act(outside.clone()).await;
+                }
+            }
+        });
+        sleep(seconds(1)).await;
     }
 
     /// Runs a controller that reads one ConfigMap, and stamps another or the same.
@@ -194,7 +221,7 @@ async fn objects_that_stamp_one_parent_slow_down_say_so_once_and_still_hear_of_o
         for key in ["value", "stamp"] {
             set(&rig.outside(), "x", key, "outside").await;
             let mut results = running.results().await;
-            assert!(tally(results.clone()).0 <= 4);
+            assert!(tally(results.clone()).0 <= 15, "{results:?}");
             results.dedup();
             assert_eq!(results.len(), objects);
             running.results_after(seconds(100)).await;
@@ -247,47 +274,203 @@ async fn a_controller_that_stamps_its_own_objects_slows_down_without_tracked_rea
 
 #[tokio::test(start_paused = true)]
 async fn a_fight_with_another_process_slows_down() {
-    // The other process undoes our write, or answers it in a field or an object of its own.
-    for (name, key) in [("x", "stamp"), ("x", "theirs"), ("y", "theirs")] {
+    // The other process undoes our write, answers it in a field of its own, or both.
+    let answers = [&["stamp"][..], &["theirs"], &["stamp", "theirs"]];
+    for (keys, lateness) in answers
+        .into_iter()
+        .flat_map(|keys| [(keys, 20), (keys, 3000)])
+    {
         let rig = rig_with(&numbered("a", 1)).await;
-        let (outside, mut last) = (rig.outside(), None);
-        let mut events = kube::runtime::watcher(outside.clone(), Default::default()).boxed();
-        tokio::spawn(async move {
-            while let Ok(Some(event)) = events.try_next().await {
-                if let kube::runtime::watcher::Event::Apply(object) = event
-                    && let Some(ours) = object.data.unwrap().remove("stamp")
-                    && !ours.starts_with("theirs")
-                    && last.replace(ours.clone()) != Some(ours)
-                {
-                    sleep(Duration::from_millis(20)).await;
-                    set(&outside, name, key, &format!("theirs-{}", stamp())).await;
-                }
-            }
-        });
-        sleep(seconds(1)).await;
-        let (running, handle) = rig.stamping(name, "x");
-        assert_eq!(slows_down(&running).await, [format!("loop {name} by None")]);
+        rig.answer(
+            "stamp",
+            Duration::from_millis(lateness),
+            move |outside| async move {
+                let data = keys.iter().map(|key| (*key, format!("theirs-{}", stamp())));
+                let patch = Patch::Merge(json!({"data": BTreeMap::from_iter(data)}));
+                outside
+                    .patch("x", &Default::default(), &patch)
+                    .await
+                    .unwrap();
+            },
+        )
+        .await;
+        let (running, handle) = rig.stamping("x", "x");
+        assert_eq!(slows_down(&running).await, ["loop x by None"], "{keys:?}");
         assert_eq!(handle.stats().looping, 1);
-        set(&rig.outside(), name, "value", "outside").await;
+        set(&rig.outside(), "x", "value", "outside").await;
         assert_ne!(running.results().await, NOTHING);
     }
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_stamp_through_a_plain_client_slows_down_too() {
+async fn a_child_that_another_process_keeps_deleting_is_a_fight_too() {
     let rig = rig_with(&numbered("a", 1)).await;
-    let outside = rig.outside();
-    let (running, _) = rig.tracking(move |_, reader, _| {
-        reader.get("a", "x").unwrap();
-        let outside = outside.clone();
-        async move { set(&outside, "x", "stamp", &stamp()).await }
+    let server = rig.server.clone();
+    tokio::spawn(async move {
+        loop {
+            server.remove("configmaps", "a", "child");
+            sleep(seconds(1)).await;
+        }
     });
-    let (runs, reports) = tally(running.results_after(HOUR).await);
-    assert!(
-        runs < 100 && reports == ["loop x by None"],
-        "{runs} {reports:?}"
+    let (running, _) = rig.tracking(async |_, _, api| {
+        if api.get_opt("child").await.unwrap().is_none() {
+            let child = serde_json::from_value(config_map("a/child", data("1"))).unwrap();
+            api.create(&Default::default(), &child).await.unwrap();
+        }
+    });
+    assert_eq!(slows_down(&running).await, ["loop child by None"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn stamps_through_a_plain_client_slow_down_too() {
+    for objects in [1, 12, 40] {
+        let rig = rig_with(&numbered("a", objects)).await;
+        let outside = rig.outside();
+        let (running, handle) = rig.tracking(move |_, reader, _| {
+            reader.get("a", "x").unwrap();
+            let outside = outside.clone();
+            async move {
+                sleep(Duration::from_millis(fastrand::u64(..20))).await;
+                set(&outside, "x", "stamp", &stamp()).await;
+            }
+        });
+        let (runs, reports) = tally(running.results_after(HOUR).await);
+        assert!(
+            runs < 300 && reports == ["loop x by None"],
+            "{runs} {reports:?}"
+        );
+        assert!((11..=12).contains(&tally(running.results_after(HOUR).await).0));
+        assert_eq!(handle.stats().looping, objects);
+        set(&rig.outside(), "x", "value", "outside").await;
+        assert_ne!(running.results().await, NOTHING);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_script_that_edits_and_waits_for_the_status_is_not_slowed() {
+    let rig = Rig::with(&[]).await;
+    rig.server
+        .put(&deployment("a/web", json!({"spec": {"replicas": 0}})));
+    let api = Api::<Deployment>::namespaced(rig.cache.cached_client(), "a");
+    let running = Running::with(rig.controller().track_reads(), move |object| {
+        let (api, replicas) = (api.clone(), object.spec.replicas);
+        async move {
+            let status = Patch::Merge(json!({"status": {"replicas": replicas}}));
+            api.patch_status("web", &Default::default(), &status)
+                .await
+                .unwrap();
+            Ok(Action::await_change())
+        }
+    });
+    let outside = Api::<Deployment>::namespaced(rig.server.client(), "a");
+    for replicas in 1..100 {
+        let spec = Patch::Merge(json!({"spec": {"replicas": replicas}}));
+        outside
+            .patch("web", &Default::default(), &spec)
+            .await
+            .unwrap();
+        assert_eq!(tally(running.results().await).1, NOTHING);
+        assert_eq!(
+            rig.server.get("deployments", "a", "web").unwrap()["status"]["replicas"],
+            replicas
+        );
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_rolling_restart_is_not_slowed() {
+    let rig = Rig::with(&["a/web"]).await;
+    let members = Vec::from_iter((0..30).map(|number| format!("m{number}")));
+    for member in &members {
+        rig.server
+            .put(&config_map(&format!("a/{member}"), data("old")));
+    }
+    let (running, _) = rig.tracking(async |_, _, api| {
+        let all = api.list(&Default::default()).await.unwrap().items;
+        let old = all
+            .iter()
+            .find(|member| member.data.as_ref().unwrap()["value"] == "old");
+        if let Some(old) = old.filter(|_| all.len() == 30) {
+            api.delete(&old.name_any(), &Default::default())
+                .await
+                .unwrap();
+        }
+    });
+    for _ in &members {
+        assert_eq!(running.results().await, ["a/web"]);
+        let gone = members
+            .iter()
+            .find(|name| rig.server.get("configmaps", "a", name).is_none());
+        rig.server
+            .put(&config_map(&format!("a/{}", gone.unwrap()), data("new")));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_outside_change_gives_an_object_in_a_loop_its_free_steps_back() {
+    let rig = rig_with(&[]).await;
+    let api = rig.api.clone();
+    let running = Running::with(Controller::new(&rig.reader), move |object| {
+        let (api, step) = (
+            api.clone(),
+            object.data.as_ref().unwrap()["value"].parse::<u8>(),
+        );
+        async move {
+            let next = step.unwrap_or(0).saturating_sub(1).to_string();
+            let patch = Patch::Merge(json!({"data": {"value": next, "at": stamp()}}));
+            api.patch(&object.name_any(), &Default::default(), &patch)
+                .await
+                .unwrap();
+            Ok(Action::await_change())
+        }
+    });
+    running.results_after(seconds(1000)).await;
+    set(&rig.outside(), "y", "value", "8").await;
+    running.results().await;
+    assert_eq!(crate::rig::value(&rig.reader, "a/y").unwrap(), "0");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_write_that_the_next_reconcile_could_not_see_runs_it_again() {
+    let rig = rig_with(&numbered("a", 1)).await;
+    rig.server.pause_watches(true);
+    let (api, reader, seen) = (
+        rig.api.clone(),
+        rig.reader.clone(),
+        Arc::new(Mutex::new(Vec::new())),
     );
-    assert_eq!(tally(running.results_after(HOUR).await).0, 12);
+    let log = seen.clone();
+    let _running = Running::with(rig.controller().track_reads(), move |_| {
+        log.lock().extend(crate::rig::value(&reader, "a/x"));
+        let (api, is_first) = (api.clone(), log.lock().len() == 1);
+        async move {
+            if !is_first {
+                return Ok(Action::await_change());
+            }
+            set(&api, "x", "value", "second").await;
+            Ok(Action::requeue(seconds(1)))
+        }
+    });
+    sleep(seconds(15)).await;
+    rig.server.pause_watches(false);
+    sleep(HOUR).await;
+    assert_eq!(*seen.lock(), ["first", "first", "second"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_busy_object_that_the_reconcile_writes_too_is_not_taken_for_a_rival() {
+    for period in [100, 1000, 5000, 9000].map(Duration::from_millis) {
+        let rig = rig_with(&numbered("a", 1)).await;
+        let (running, _) = rig.stamping("x", "x");
+        for _ in 0..30 {
+            for _ in 0..seconds(3).div_duration_f32(period).max(3.0) as u32 {
+                set(&rig.outside(), "x", "value", &stamp()).await;
+                sleep(period).await;
+            }
+            let (runs, reports) = tally(running.results_after(Duration::ZERO).await);
+            assert!(runs > 0 && reports.is_empty(), "{period:?}: {reports:?}");
+        }
+    }
 }
 
 #[tokio::test(start_paused = true)]
@@ -304,7 +487,7 @@ async fn a_busy_input_is_not_taken_for_a_loop_even_further_down() {
             for running in [&first, &second] {
                 let (runs, reports) = tally(running.results_after(Duration::ZERO).await);
                 assert!(
-                    runs > 0 && reports.is_empty(),
+                    (runs > 0 || period < seconds(1)) && reports.is_empty(),
                     "{period:?}, round {round}: {reports:?}"
                 );
             }

@@ -158,3 +158,26 @@ async fn a_controller_keeps_its_cache_running_until_it_ends() {
     assert_eq!(late.results().await, ["closed"]);
     assert!(late.task.is_finished());
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_graceful_shutdown_does_not_spin_while_objects_wait_for_slow_reconciles() {
+    let ids = Vec::from_iter((0..40).map(|number| format!("t{number}/web")));
+    let rig = Rig::of(&ids).await;
+    let slow = async |_, _| {
+        sleep(seconds(20)).await;
+        Ok::<_, Broken>(Action::await_change())
+    };
+    let controller = rig
+        .controller()
+        .graceful_shutdown_on(sleep(Duration::from_millis(500)));
+    let mut results = controller
+        .run(slow, |_, _, _| unreachable!(), Arc::new(()))
+        .boxed();
+    let mut polls = 0;
+    let counted = futures::stream::poll_fn(|context| {
+        polls += 1;
+        assert!(polls < 200);
+        results.poll_next_unpin(context)
+    });
+    assert_eq!(counted.count().await, 16);
+}

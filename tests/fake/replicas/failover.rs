@@ -429,3 +429,13 @@ fn no_holder_sees_a_version_older_than_the_last_holders_writes() {
         });
     assert!(handovers.sum::<usize>() >= 20 * seeds.count());
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_leader_that_cannot_list_one_kind_cuts_no_reconcile_short_to_make_way() {
+    let cluster = Cluster::new(1);
+    cluster.server.forbid_kind("secrets");
+    cluster.work.lock().duration = seconds(120);
+    let _replica = cluster.start(0, CONFIG, election()).await;
+    sleep(seconds(137)).await;
+    assert_eq!(cluster.work.lock().finished.len(), 1);
+}
