@@ -317,7 +317,8 @@ impl Feed {
         let context = &self.group.context;
         let mut state = self.state.lock();
         let outcome = change(&mut state);
-        let may_expire = state.status.trouble.is_some() || state.catch_up.is_overdue();
+        let may_expire = state.status.lists > 0
+            && (state.status.trouble.is_some() || state.catch_up.is_overdue());
         let is_untrusted = !state.retired && (may_expire || state.status.unidentified > 0);
         self.group
             .set_untrusted(&mut state.is_untrusted, is_untrusted);

@@ -15,13 +15,12 @@ mod request;
 mod rotation;
 #[cfg(test)]
 mod tests;
+mod time;
 
 use std::{
     cmp::Reverse,
     collections::{BTreeMap, BTreeSet},
     hash::Hash,
-    num::NonZeroU32,
-    ops::{Add, Sub},
     time::Duration,
 };
 
@@ -33,11 +32,13 @@ use self::{
     loops::Loops,
     request::{Force, Request},
     rotation::{Rotation, SHARED},
+    time::CoarseTime,
 };
 pub(super) use self::{
     loops::Origin,
     request::{Cause, Priority},
     rotation::Concurrency,
+    time::Time,
 };
 use super::{HeldBack, HoldReason, Stats};
 use crate::{cache::hooks::Delays, syntax::key::Key};
@@ -48,46 +49,6 @@ pub(super) const LONG: Duration = Duration::from_secs(30);
 const SLOW: Duration = Duration::from_secs(1);
 /// Requeues and retries have high priority if they are due this soon after a change was reconciled.
 const AFTERMATH: Duration = Duration::from_secs(30);
-
-/// Nanoseconds since any fixed moment. It is half the size of an `Instant`, and each key has two.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Time(u64);
-
-impl Add<Duration> for Time {
-    type Output = Self;
-
-    fn add(self, delay: Duration) -> Self {
-        let nanos = u64::try_from(delay.as_nanos()).unwrap_or(u64::MAX);
-        Self(self.0.saturating_add(nanos))
-    }
-}
-
-impl Sub for Time {
-    type Output = Duration;
-
-    fn sub(self, earlier: Self) -> Duration {
-        Duration::from_nanos(self.0.saturating_sub(earlier.0))
-    }
-}
-
-/// A [`Time`] to within 134 ms, rounded up.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct CoarseTime(NonZeroU32);
-
-impl CoarseTime {
-    const SHIFT: u32 = 27;
-
-    fn time(self) -> Time {
-        Time(u64::from(self.0.get()) << Self::SHIFT)
-    }
-}
-
-impl From<Time> for CoarseTime {
-    fn from(time: Time) -> Self {
-        let ticks = u32::try_from(time.0 >> Self::SHIFT).unwrap_or(u32::MAX);
-        Self(NonZeroU32::MIN.saturating_add(ticks))
-    }
-}
 
 /// The work queue. It has an item for each object of the primary kind, with the caller's notes `T`
 /// on it.
