@@ -101,7 +101,9 @@ impl Dispatch {
         let mut state = self.state.lock();
         let now = state.now();
         let (pause, is_lockstep) = match (&triggers.change, &writer) {
-            (Some(change), Some(Writer::Outside)) if !triggers.objects.is_empty() => {
+            (Some(change), Some(Writer::Outside | Writer::Rival { .. }))
+                if !triggers.objects.is_empty() =>
+            {
                 (state.queue).judge_outside(change.object_id(), &triggers.objects, now)
             }
             _ => Default::default(),
@@ -119,10 +121,6 @@ impl Dispatch {
                 (writer.as_ref()).map_or(reason.origin, |writer| self.origin(writer, &key));
             if triggers.is_read && matches!(reason.origin, Origin::Reconcile { is_own: true, .. }) {
                 continue;
-            }
-            // What follows is not fresh, or it would set the loops of this process going again.
-            if !pause.is_zero() {
-                reason.origin = Origin::Routine;
             }
             if is_paced {
                 reason = Reason {

@@ -29,7 +29,7 @@ use hashbrown::HashMap;
 use self::{
     item::{Item, Purpose, Run, Schedule, Stage, Timer},
     lockstep::{Lockstep, PROMPT},
-    loops::Loops,
+    loops::{Loops, ROUTINE},
     request::{Force, Request},
     rotation::{Rotation, SHARED},
     time::CoarseTime,
@@ -187,7 +187,8 @@ impl<T: Default> Queue<T> {
         let verdict = self.loops.judge(key, reason.origin, last, now);
         let delay = reason.delay.max(verdict.pause);
         let mut request = Request::new(reason.cause, reason.priority);
-        request.depth = verdict.depth;
+        // What has had to wait is not fresh, or it would set the loops of this process going again.
+        request.depth = verdict.depth.max(if delay.is_zero() { 0 } else { ROUTINE });
         // An object's own write is as urgent as a requeue would be.
         if let Origin::Reconcile { is_own: true, .. } = reason.origin {
             let follows_change = running.is_some_and(|running| running.is_change);

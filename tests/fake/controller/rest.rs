@@ -78,7 +78,8 @@ async fn start(server: &ApiServer, replicas: Replicas, seed: u64, log: &Arc<Mute
     cache
 }
 
-/// Gives the most reconciles of one object in a quiet hour.
+/// Gives the most reconciles of one object in a quiet hour, or in a quiet minute of a sharded group.
+/// Its members may take several of each other's loops for a busy input, which is only limited in rate.
 async fn run(seed: u64, is_sharded: bool) -> usize {
     let replicas = || {
         let make = if is_sharded {
@@ -115,7 +116,7 @@ async fn run(seed: u64, is_sharded: bool) -> usize {
         .objects
         .values_mut()
         .for_each(|(runs, _)| *runs = 0);
-    sleep(seconds(3600)).await;
+    sleep(seconds(if is_sharded { 60 } else { 3600 })).await;
     let most = log.lock().objects.values().map(|(runs, _)| *runs).max();
 
     log.lock().is_frozen = true;
@@ -143,7 +144,10 @@ fn random_reconcilers_come_to_rest_and_have_seen_the_current_state() {
         let mut runtime = tokio::runtime::Builder::new_current_thread();
         let runtime = runtime.enable_all().start_paused(true).build().unwrap();
         let most = runtime.block_on(run(seed, is_sharded));
-        eprintln!("MOST {seed} {is_sharded} {most}");
+        assert!(
+            most <= if is_sharded { 1200 } else { 30 },
+            "seed {seed}: {most} runs"
+        );
         loops += usize::from(most > 0);
     }
     assert!(loops > 0);
