@@ -302,7 +302,7 @@ async fn an_orphaning_delete_leaves_the_children() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_standby_takes_over_without_a_request() {
+async fn a_standby_takes_over_with_only_the_probes_that_show_it_has_caught_up() {
     let (server, leader) = running().await;
     let standby = Replica::start(&server).await;
     assert!(
@@ -324,7 +324,14 @@ async fn a_standby_takes_over_without_a_request() {
     ] {
         assert!(metrics.lines().any(|found| found == line), "{metrics}");
     }
-    assert_eq!(take_requests(&server), [""; 0]);
+    let mut requests = server.take_requests();
+    requests.retain(|request| request.resource() != "leases" && request.verb() != "watch");
+    assert_eq!(requests.len(), 2 * standby.cache.health().kinds.len());
+    assert!(
+        requests
+            .iter()
+            .all(|request| request.parameter("limit").as_deref() == Some("1"))
+    );
 }
 
 #[tokio::test(start_paused = true)]

@@ -187,8 +187,11 @@ impl<T: Default> Queue<T> {
         let verdict = self.loops.judge(key, reason.origin, last, now);
         let delay = reason.delay.max(verdict.pause);
         let mut request = Request::new(reason.cause, reason.priority);
-        // What has had to wait is not fresh, or it would set the loops of this process going again.
-        request.depth = verdict.depth.max(if delay.is_zero() { 0 } else { ROUTINE });
+        request.depth = match reason.origin {
+            // What has had to wait is not fresh, or it would set the loops of this process going again.
+            Origin::Outside if !delay.is_zero() => ROUTINE,
+            _ => verdict.depth,
+        };
         // An object's own write is as urgent as a requeue would be.
         if let Origin::Reconcile { is_own: true, .. } = reason.origin {
             let follows_change = running.is_some_and(|running| running.is_change);
