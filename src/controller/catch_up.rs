@@ -13,7 +13,7 @@ use tokio::time::{Instant, timeout_at};
 
 use crate::{
     cache::hooks::{
-        Informer, refresh,
+        Informer, Sweeps, refresh,
         writes::{self, NOTE_LIFE, NoteId, Visibility},
     },
     syntax::key::{Key, Span},
@@ -24,10 +24,10 @@ const PATIENCE: Duration = Duration::from_secs(10);
 const FEW: usize = 16;
 
 #[derive(Default)]
-pub(super) struct CatchUp {
+pub(super) struct AwaitedWrites {
     /// What each object's last reconcile wrote, and until when that is worth waiting for.
     written: HashMap<Key, (Vec<WrittenObject>, Instant)>,
-    len_after_sweep: usize,
+    sweeps: Sweeps,
     behind: HashSet<Key>,
     waits: FuturesUnordered<BoxFuture<'static, Key>>,
 }
@@ -79,14 +79,14 @@ impl WrittenObject {
     }
 }
 
-impl CatchUp {
+impl AwaitedWrites {
     /// Takes the objects that a reconcile of `key` wrote.
     pub(super) fn note(&mut self, key: &Key, written: Vec<(Arc<Informer>, Key)>) {
         let now = Instant::now();
-        if self.written.len() > 2 * self.len_after_sweep + FEW {
+        if self.sweeps.is_due(self.written.len()) {
             (self.written).retain(|_, (all, _)| !all.iter().all(WrittenObject::is_shown));
             self.written.shrink_to_fit();
-            self.len_after_sweep = self.written.len();
+            self.sweeps.note_done(self.written.len());
         }
         let writes = written
             .iter()

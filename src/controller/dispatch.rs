@@ -18,7 +18,10 @@ use super::{
     state::SharedState,
 };
 use crate::{
-    cache::hooks::writes::{AuthorId, Change, Writer},
+    cache::hooks::{
+        Sweeps,
+        writes::{AuthorId, Change, Writer},
+    },
     syntax::key::Key,
 };
 
@@ -34,7 +37,7 @@ pub(super) struct Dispatch {
     unattributed: FuturesUnordered<BoxFuture<'static, (Triggers, Writer)>>,
     /// The objects whose changes have kept a loop going, each with when one last did.
     reported: HashMap<String, Instant>,
-    len_after_sweep: usize,
+    sweeps: Sweeps,
 }
 
 impl Dispatch {
@@ -44,7 +47,7 @@ impl Dispatch {
             state,
             unattributed: FuturesUnordered::new(),
             reported: HashMap::new(),
-            len_after_sweep: 0,
+            sweeps: Sweeps::default(),
         }
     }
 
@@ -125,7 +128,7 @@ impl Dispatch {
             if is_paced {
                 reason = Reason {
                     priority: Priority::Low,
-                    delay: period.mul_f64(1.0 - fastrand::f64() / 2.0),
+                    delay: (reason.delay).max(period.mul_f64(1.0 - fastrand::f64() / 2.0)),
                     ..reason
                 };
             }
@@ -146,9 +149,9 @@ impl Dispatch {
 
     fn report_loop(&mut self, key: &Key, change: &Change, writer: Writer) -> Option<Problem> {
         let (changed, now) = (change.object_name(), Instant::now());
-        if self.reported.len() > 2 * self.len_after_sweep {
+        if self.sweeps.is_due(self.reported.len()) {
             self.reported.retain(|_, at| now < *at + REPORT_LIFE);
-            self.len_after_sweep = self.reported.len();
+            self.sweeps.note_done(self.reported.len());
         }
         // A loop may make objects with ever new names.
         let name = match change.is_update() {

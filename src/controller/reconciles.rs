@@ -21,7 +21,7 @@ use tracing::Instrument;
 use super::{
     Action, Error, HoldReason, ObjectRef, Stats, Trigger,
     action::requeue_after,
-    catch_up::CatchUp,
+    catch_up::AwaitedWrites,
     error::Problem,
     holder::Ticket,
     queue::{LONG, Outcome, Start},
@@ -49,7 +49,7 @@ pub(super) struct Reconciles<K: Resource, E> {
     /// ended and how long it ran, or `None` if the replica had to give its object up.
     tasks: JoinSet<Option<(Ending<E>, Duration)>>,
     running: HashMap<task::Id, Running<K>>,
-    catch_up: CatchUp,
+    catch_up: AwaitedWrites,
 }
 
 struct Running<K: Resource> {
@@ -96,7 +96,7 @@ where
             state,
             tasks: JoinSet::new(),
             running: HashMap::default(),
-            catch_up: CatchUp::default(),
+            catch_up: AwaitedWrites::default(),
         }
     }
 

@@ -10,7 +10,10 @@ use std::{sync::Arc, time::Duration};
 use foldhash::HashMap;
 use tokio::time::Instant;
 
-use crate::{store::Version, syntax::key::Key};
+use crate::{
+    store::{Sweeps, Version},
+    syntax::key::Key,
+};
 
 /// How long a deletion is remembered. Its event may have come before it was noted, and then nothing
 /// else clears the note.
@@ -36,7 +39,7 @@ pub(crate) struct VersionFloors {
     /// The uid of each object that the server has accepted a delete for, and when that note
     /// expires.
     deleted: HashMap<Key, (u64, Instant)>,
-    len_after_sweep: usize,
+    sweeps: Sweeps,
 }
 
 impl VersionFloors {
@@ -98,7 +101,7 @@ impl VersionFloors {
     /// Forgets the floors that every watch has passed. Unless `now` is set, it waits until there
     /// are enough to be worth the work.
     pub(super) fn sweep(&mut self, applied: Option<Version>, now: bool) {
-        if self.len() == 0 || !(now || self.len() > 2 * self.len_after_sweep + 16) {
+        if self.len() == 0 || !(now || self.sweeps.is_due(self.len())) {
             return;
         }
         let now = Instant::now();
@@ -108,6 +111,6 @@ impl VersionFloors {
         self.objects.shrink_to_fit();
         self.namespaces.shrink_to_fit();
         self.deleted.shrink_to_fit();
-        self.len_after_sweep = self.len();
+        self.sweeps.note_done(self.len());
     }
 }

@@ -174,11 +174,11 @@ impl<'a> Extent<'a> {
         fields: &FieldSelector,
     ) -> Result<Option<Version>, Shortfall> {
         self.check()?;
+        if !self.takes_all(labels, fields) {
+            return Err(Shortfall::Filter);
+        }
         let (namespace, mut oldest, mut owes) = (self.span.as_str(), None, false);
         for route in self.routes() {
-            if !route.rule.takes_all(labels, fields) {
-                return Err(Shortfall::Filter);
-            }
             self.state.feed(route).progress(|progress| {
                 let applied = progress.applied_in(namespace);
                 oldest = Some(oldest.unwrap_or(applied).min(applied));

@@ -18,6 +18,7 @@ mod secret;
 mod sent;
 mod sent_of_entry;
 mod skipped;
+mod sweeps;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -35,6 +36,7 @@ pub(crate) use queue::{Notice, Queue};
 pub(crate) use sent::HiddenFields;
 pub(crate) use sent::{MetaDigests, MetaField};
 pub(crate) use skipped::Fingerprint;
+pub(crate) use sweeps::Sweeps;
 pub(crate) use table::Table;
 pub(crate) use unreadable::Unreadable;
 pub(crate) use version::Version;

@@ -286,6 +286,7 @@ impl Endpoint {
             // The event's type and brackets come on top of the object.
             lines: Assembler::new(self.limits.object_size + 64),
             due_to_end: opened + Duration::from_secs(seconds.saturating_sub(1)),
+            drained_by: None,
             right: self.right(),
         })
     }
@@ -434,6 +435,8 @@ pub(crate) struct Watch {
     /// Takes the place of `lines` if the watch is in protobuf.
     protobuf: Option<Box<Events>>,
     due_to_end: Instant,
+    /// By when all must have been read that was on its way at the timeout.
+    drained_by: Option<Instant>,
     right: String,
 }
 
@@ -441,6 +444,16 @@ impl Watch {
     /// Whether it holds a grown buffer, which a new watch would not.
     pub(crate) fn is_bloated(&self) -> bool {
         self.response.was_long()
+    }
+
+    /// Whether it has been read for `grace` since its timeout. Its events are then older than that,
+    /// since a proxy or a slow link holds them back, and there is no telling how much older.
+    pub(crate) fn is_overdue(&mut self, grace: Duration) -> bool {
+        let now = Instant::now();
+        if self.drained_by.is_none() && now >= self.due_to_end {
+            self.drained_by = now.checked_add(grace);
+        }
+        self.drained_by.is_some_and(|limit| now > limit)
     }
 
     /// The next event, or `None` if the watch ended at its timeout. Cancelling this call loses

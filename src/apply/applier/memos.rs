@@ -2,7 +2,10 @@
 
 use std::collections::HashMap;
 
-use crate::apply::{Applied, Fingerprint, endpoint::Name};
+use crate::{
+    apply::{Applied, Fingerprint, endpoint::Name},
+    cache::hooks::Sweeps,
+};
 
 /// How many memos a sweep keeps of objects that the cache does not hold.
 const UNCACHED: usize = 4096;
@@ -40,7 +43,7 @@ pub(super) struct IdleApply {
 pub(super) struct Memos {
     all: HashMap<Name, Memo>,
     uses: u64,
-    len_after_sweep: usize,
+    sweeps: Sweeps,
 }
 
 impl Memos {
@@ -51,12 +54,12 @@ impl Memos {
     /// Nothing tells us when an object is gone. So whenever the number of memos has doubled, the
     /// oldest of objects that are not cached are forgotten.
     pub(super) fn edit(&mut self, name: &Name, is_cached: impl Fn(&Name) -> bool) -> &mut Memo {
-        if self.all.len() >= 2 * self.len_after_sweep.max(UNCACHED) {
+        if self.all.len() > UNCACHED && self.sweeps.is_due(self.all.len()) {
             let mut others: Vec<_> = self.all.extract_if(|name, _| !is_cached(name)).collect();
             others.sort_unstable_by_key(|(_, memo)| std::cmp::Reverse(memo.used));
             self.all.extend(others.into_iter().take(UNCACHED));
-            self.len_after_sweep = self.all.len();
-            self.all.shrink_to(2 * self.len_after_sweep);
+            self.sweeps.note_done(self.all.len());
+            self.all.shrink_to(2 * self.all.len());
         }
         self.uses += 1;
         let memo = self.all.entry(name.clone()).or_default();
@@ -81,7 +84,7 @@ mod tests {
         memos.edit(&name("cached".into()), is_cached);
         for number in 0..10 * UNCACHED {
             memos.edit(&name(number.to_string()), is_cached);
-            assert!(memos.all.len() <= 2 * (UNCACHED + 1));
+            assert!(memos.all.len() <= 2 * UNCACHED + 20);
         }
         assert!(memos.get(&name("cached".into())).is_some());
         assert!(memos.get(&name("0".into())).is_none());

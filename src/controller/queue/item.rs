@@ -84,8 +84,7 @@ impl Purpose {
 /// A reconcile under way.
 pub(super) struct Run {
     pub(super) request: Request,
-    /// Its depth, once it is known to have written.
-    pub(super) written_at: Option<u8>,
+    pub(super) has_written: bool,
     pub(super) started: Time,
     pub(super) is_long: bool,
     /// The object was removed during the run, so the outcome must not affect a new object of the

@@ -13,6 +13,7 @@ use super::{
     loops::{CERTAIN, pause},
     trim,
 };
+use crate::cache::hooks::Sweeps;
 
 /// A change that comes this soon after a reconcile may be its doing.
 pub(super) const PROMPT: Duration = Duration::from_secs(2);
@@ -33,7 +34,7 @@ struct Streak {
 #[derive(Default)]
 pub(super) struct Lockstep {
     streaks: HashMap<u64, Streak>,
-    len_after_sweep: usize,
+    sweeps: Sweeps,
 }
 
 impl Lockstep {
@@ -67,11 +68,11 @@ impl Lockstep {
             Duration::ZERO
         };
         let verdict = (wait, streak.pauses > CERTAIN);
-        if self.streaks.len() > 2 * self.len_after_sweep + 16 {
+        if self.sweeps.is_due(self.streaks.len()) {
             (self.streaks)
                 .retain(|_, own| now < own.changed_at.max(own.paused_until) + super::LONG);
             trim(&mut self.streaks);
-            self.len_after_sweep = self.streaks.len();
+            self.sweeps.note_done(self.streaks.len());
         }
         self.streaks.insert(object, streak);
         verdict

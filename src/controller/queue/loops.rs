@@ -9,7 +9,10 @@ use std::time::Duration;
 use hashbrown::HashMap;
 
 use super::{Time, trim};
-use crate::{cache::hooks::Delays, syntax::key::Key};
+use crate::{
+    cache::hooks::{Delays, Sweeps},
+    syntax::key::Key,
+};
 
 /// Up to this depth a trigger is so close to an outside change that it never waits.
 pub(super) const FRESH: u8 = 2;
@@ -69,7 +72,7 @@ struct Looping {
 #[derive(Default)]
 pub(super) struct Loops {
     looping: HashMap<Key, Looping>,
-    len_after_sweep: usize,
+    sweeps: Sweeps,
 }
 
 impl Verdict {
@@ -159,10 +162,10 @@ impl Loops {
             (known.confirmed_at, known.has_rival) = (now, known.has_rival || is_rival);
             return;
         }
-        if self.looping.len() > 2 * self.len_after_sweep {
+        if self.sweeps.is_due(self.looping.len()) {
             self.looping.retain(|_, own| own.is_current(now));
             trim(&mut self.looping);
-            self.len_after_sweep = self.looping.len();
+            self.sweeps.note_done(self.looping.len());
         }
         let looping = Looping {
             depth: FREE,

@@ -330,8 +330,8 @@ impl<T: Default> Queue<T> {
 
     /// The next reconcile, if one is due and there is room for it.
     pub(super) fn start(&mut self, now: Time) -> Option<Start> {
-        let has_room = || self.room_at().is_none_or(|at| at <= now);
-        let beside_slow = self.schedule.turns.awaits_slow() && has_room();
+        let beside_slow =
+            self.schedule.turns.awaits_slow() && self.room_at().is_none_or(|at| at <= now);
         let key = self.schedule.turns.start(beside_slow)?;
         let item = self.items.get_mut(&key).expect("a key in line has an item");
         let mut request = item.request.take().expect("an item in line has a request");
@@ -350,7 +350,7 @@ impl<T: Default> Queue<T> {
         };
         let run = Run {
             request,
-            written_at: None,
+            has_written: false,
             started: now,
             is_long: false,
             is_orphan: false,
@@ -363,7 +363,7 @@ impl<T: Default> Queue<T> {
     /// Notes that a running reconcile has changed something.
     pub(super) fn note_write(&mut self, key: &Key) {
         if let Some(run) = self.schedule.running.get_mut(key) {
-            run.written_at = Some(run.request.depth);
+            run.has_written = true;
         }
     }
 
@@ -380,10 +380,13 @@ impl<T: Default> Queue<T> {
         let Some((key, item)) = self.items.get_key_value_mut(key) else {
             return;
         };
-        if !run.is_orphan && !matches!(outcome, Outcome::Hold | Outcome::Skipped) {
-            item.depth = run.written_at.unwrap_or(item.depth);
+        if !run.is_orphan && !matches!(outcome, Outcome::Skipped) {
             item.changed_at = (run.request.is_change.then(|| now.into())).or(item.changed_at);
-            self.loops.finish(key, run.written_at);
+            if !matches!(outcome, Outcome::Hold) {
+                let written_at = run.has_written.then_some(run.request.depth);
+                item.depth = written_at.unwrap_or(item.depth);
+                self.loops.finish(key, written_at);
+            }
         }
         let mut drop_request_if = |item: &mut Item<T>, test: &dyn Fn(&Request) -> bool| {
             let is_dropped = item.request.take_if(|request| test(request)).is_some();
@@ -414,7 +417,6 @@ impl<T: Default> Queue<T> {
                 None
             }
             Outcome::Hold => {
-                item.changed_at = (run.request.is_change.then(|| now.into())).or(item.changed_at);
                 item.add(run.request);
                 item.stage = Stage::Held;
                 None

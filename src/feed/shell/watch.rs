@@ -66,7 +66,11 @@ impl Watches {
     fn read(&mut self, number: usize, mut watch: Watch) {
         let sheds_buffer = self.are_resumable && watch.is_bloated() && QUIET < self.patience;
         let patience = if sheds_buffer { QUIET } else { self.patience };
+        let is_overdue = watch.is_overdue(self.patience / 3);
         let next = async move {
+            if is_overdue {
+                return ((number, Err(Failure::timeout("the end of a watch"))), watch);
+            }
             let heard = match watch.next(patience).await {
                 Err(failure) if failure == Failure::SILENT_WATCH && sheds_buffer => {
                     Ok(Heard::Bloat)

@@ -9,7 +9,7 @@ use std::{collections::BTreeMap, ops::Bound, time::Duration};
 use tokio::time::Instant;
 
 use crate::{
-    store::Version,
+    store::{Sweeps, Version},
     syntax::key::{Key, Span},
 };
 
@@ -183,7 +183,7 @@ pub(super) struct Ledger {
     /// Each with the time when its status last changed.
     notes: BTreeMap<NoteKey, (Status, Instant)>,
     last_id: NoteId,
-    len_after_sweep: usize,
+    sweeps: Sweeps,
 }
 
 fn check(
@@ -222,12 +222,12 @@ impl Ledger {
 
     /// Whether the notes have doubled since the last sweep.
     pub(super) fn needs_sweep(&self) -> bool {
-        self.notes.len() > 2 * self.len_after_sweep + FEW
+        self.sweeps.is_due(self.notes.len())
     }
 
     pub(super) fn sweep(&mut self, table: &impl Reflection, now: Instant) {
         (self.notes).retain(|key, note| check(key, note, table, now) != Shown::Yes);
-        self.len_after_sweep = self.notes.len();
+        self.sweeps.note_done(self.notes.len());
     }
 
     /// Notes a write that is about to be sent. [`conclude`](Self::conclude) must follow.
@@ -341,7 +341,7 @@ impl Ledger {
                     cursor.has_met_doubt = true;
                 }
             }
-            self.len_after_sweep = self.len_after_sweep.min(self.notes.len());
+            self.sweeps.note_shrunk(self.notes.len());
             unshown.map_or(Ok(()), Err)?;
             cursor.ranges.pop();
         }

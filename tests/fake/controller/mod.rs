@@ -95,6 +95,11 @@ fn numbered(namespace: &str, count: usize) -> Vec<String> {
     ids.collect()
 }
 
+/// `t0/web` and so on.
+fn one_in_each(namespaces: usize) -> Vec<String> {
+    Vec::from_iter((0..namespaces).map(|number| format!("t{number}/web")))
+}
+
 fn both_kinds() -> Builder {
     Cache::builder()
         .kind(Kind::<Deployment>::new())

@@ -5,13 +5,9 @@ use kube_cache::{Rule, apply::Applier};
 
 use super::{loops::stamp, *};
 
-fn tenants(count: usize) -> Vec<String> {
-    (0..count).map(|number| format!("t{number}/web")).collect()
-}
-
 #[tokio::test(start_paused = true)]
 async fn a_crowd_of_scans_is_paced_except_in_the_namespace_of_the_change() {
-    let rig = Rig::of(&tenants(500)).await;
+    let rig = Rig::of(&one_in_each(500)).await;
     let (running, _) = rig.tracking(async |_, reader, _| drop(reader.list().unwrap()));
     assert_eq!(running.results().await.len(), 500);
     for id in ["t7/x", "t8/x", "t7/x"] {
@@ -38,7 +34,7 @@ async fn a_crowd_of_scans_is_paced_except_in_the_namespace_of_the_change() {
 
 #[tokio::test(start_paused = true)]
 async fn a_few_scans_and_any_number_of_gets_run_at_once() {
-    let rig = Rig::of(&tenants(100)).await;
+    let rig = Rig::of(&one_in_each(100)).await;
     let (running, _) =
         rig.tracking(
             async |object, reader, _| match object.namespace().unwrap().len() {

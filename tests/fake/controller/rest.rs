@@ -155,7 +155,7 @@ fn random_reconcilers_come_to_rest_and_have_seen_the_current_state() {
 
 #[tokio::test(start_paused = true)]
 async fn members_of_a_group_that_stamp_one_field_slow_down_together() {
-    let tenants = Vec::from_iter((0..12).map(|number| format!("t{number}/web")));
+    let tenants = one_in_each(12);
     let (server, mut members) = (server_with(&tenants), Vec::new());
     server.put(&config_map("a/parent", data("first")));
     for _ in 0..3 {

@@ -161,7 +161,7 @@ async fn a_controller_keeps_its_cache_running_until_it_ends() {
 
 #[tokio::test(start_paused = true)]
 async fn a_graceful_shutdown_does_not_spin_while_objects_wait_for_slow_reconciles() {
-    let ids = Vec::from_iter((0..40).map(|number| format!("t{number}/web")));
+    let ids = one_in_each(40);
     let rig = Rig::of(&ids).await;
     let slow = async |_, _| {
         sleep(seconds(20)).await;

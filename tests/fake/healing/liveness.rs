@@ -158,3 +158,25 @@ async fn a_client_that_panics_once_does_not_end_the_search_for_a_kind() {
     assert!(!ARMED.load(Ordering::Relaxed));
     assert_mirrors(&server, &cache.dynamic("widgets").unwrap());
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_watch_that_trickles_on_past_its_timeout_is_replaced() {
+    let server = ApiServer::new();
+    let (_cache, reader) = start(&server, ALL, "cm").await;
+    let is_first = AtomicBool::new(true);
+    server.intercept(move |request| {
+        let lags = request.verb() == "watch" && is_first.swap(false, Ordering::Relaxed);
+        lags.then(|| Fault::lag(Duration::from_secs(5)))
+    });
+    server.close_watches();
+    pass(10).await;
+    // A watch that has been held back sends all its events before it ends.
+    server.pause_watches(true);
+    for value in 0..1000 {
+        put(&server, "a/busy", "", &value.to_string());
+    }
+    pass(1).await;
+    server.pause_watches(false);
+    pass(340).await;
+    assert_mirrors(&server, &reader);
+}

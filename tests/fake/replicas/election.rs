@@ -181,7 +181,11 @@ async fn a_conflict_or_a_lost_answer_does_not_end_the_term() {
 async fn renewals_go_on_while_every_list_turn_is_taken() {
     let cluster = Cluster::new(0);
     cluster.server.put(&config_map("a/x", "", ""));
-    let builder = builder(CONFIG).limits(Limits::new().lists_in_flight(1));
+    // The hung list keeps its permit for all of the test.
+    let limits = Limits::new()
+        .lists_in_flight(1)
+        .response_timeout(seconds(120));
+    let builder = builder(CONFIG).limits(limits);
     let cache = builder
         .replicas(election())
         .start(cluster.server.client())
@@ -195,11 +199,11 @@ async fn renewals_go_on_while_every_list_turn_is_taken() {
         .unwrap();
     sleep(Duration::from_millis(100)).await;
     cluster.server.take_requests();
-    sleep(seconds(28)).await;
+    sleep(seconds(61)).await;
     let requests = cluster.server.take_requests();
     let of_leases = requests.iter().filter(|r| r.resource() == "leases");
     let verbs: Vec<_> = of_leases.map(|r| r.verb()).collect();
-    assert_eq!(verbs, ["update"; 9]);
+    assert_eq!(verbs, ["update"; 20]);
 }
 
 #[tokio::test(start_paused = true)]

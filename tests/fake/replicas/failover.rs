@@ -274,6 +274,9 @@ async fn a_replica_that_cannot_list_leads_only_while_no_other_can() {
     assert_eq!((role(&broken), role(&fit)), (Role::Standby, Role::Leader));
 
     network.set(0, |_| None);
+    // Its back-off may last this long.
+    sleep(seconds(31)).await;
+    assert!(broken.health().is_ready());
     network.set_watches(1, Some(Fault::status(403)));
     sleep(seconds(35)).await;
     assert_eq!((role(&broken), role(&fit)), (Role::Leader, Role::Standby));

@@ -145,11 +145,10 @@ impl Layout {
     }
 }
 
-pub fn random_limits(rng: &mut Rng, quirks: &Quirks) -> Limits {
+pub fn random_limits(rng: &mut Rng, quirks: &Quirks, staleness: Duration) -> Limits {
     (quirks.memory_limit.into_iter())
         .fold(Limits::new(), Limits::memory)
-        // The oracle goes on judging reads through the longest outages.
-        .staleness(std::time::Duration::MAX)
+        .staleness(staleness)
         .page_size(rng.choice([1, 3, 500]).unwrap())
         .lists_in_flight(rng.choice([2, 16]).unwrap())
         .streaming_lists(rng.u8(..4) > 0)

@@ -21,6 +21,7 @@ use self::layout::{Layout, random_limits};
 use self::oracle::Oracle;
 use self::quirks::Quirks;
 use self::world::{Definition, NAMESPACES, SLOTS, World};
+use crate::rig::seconds;
 use crate::support::replica::Replica;
 
 const STEPS: usize = 60;
@@ -78,7 +79,10 @@ impl<'a> Run<'a> {
         world.has_new_fields = seed % 4 == 3;
         trace.server = Some(world.server.clone());
         let quirks = Quirks::random(&mut rng);
-        let (layout, limits) = (Layout::random(&mut rng), random_limits(&mut rng, &quirks));
+        // With no limit, the oracle goes on judging reads through the longest outages.
+        let staleness = [Duration::MAX, seconds(20), seconds(300)][(seed / 4 % 3) as usize];
+        let layout = Layout::random(&mut rng);
+        let limits = random_limits(&mut rng, &quirks, staleness);
         trace.note(format!("{layout:?}\n{limits:?}\n{quirks:?}"));
         for _ in 0..rng.usize(..20) {
             trace.note(world.write(&mut rng));

@@ -225,6 +225,11 @@ impl Oracle {
     fn check_read(&mut self, world: &World, namespace: usize, claims_fresh: bool) {
         let name = NAMESPACES[namespace];
         let read = self.reader.query().namespace(name).objects();
+        if let Err(Error::TooStale { branches, .. }) = &read {
+            let is_stale = |branch: &BranchHealth| branch.state == State::Stale && branch.too_stale;
+            assert!(!claims_fresh && branches.iter().any(is_stale), "{read:?}");
+            return;
+        }
         let mut replayed = self.prompt.contents.clone();
         replayed.retain(|key, _| key.0 == name);
         let held = contents(read.iter().flatten().map(json_of));

@@ -14,10 +14,11 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 use crate::{
     FieldSelector, LabelSelector,
     cache::hooks::{
-        Delta, Entry, Extent, Extractor, Informer, InformerState, Notice, tracking::Until,
+        Delta, Entry, Extent, Extractor, Informer, InformerState, Notice, Sweeps, tracking::Until,
         writes::Change,
     },
     controller::{
+        gate::health_changes,
         queue::{Cause, Priority},
         signal::{Signal, Signals, Triggers},
         tracking::{
@@ -58,8 +59,8 @@ struct Follower {
     dependencies: Arc<Dependencies>,
     informer: Arc<Informer>,
     kind: KindId,
-    /// How many namespaces had been read after the last sweep.
-    namespaces_after_sweep: usize,
+    /// Of the namespaces that have been read.
+    sweeps: Sweeps,
 }
 
 /// Turns a kind's changes into signals. It subscribes at once, so that it hears of every change
@@ -79,17 +80,13 @@ pub(in crate::controller::tracking) fn signals(
             seed ^ version.uid(),
         ))
     }));
-    let health = informer.context().health_changed.subscribe();
-    let health = stream::unfold(health, async |mut health| {
-        health.changed().await.ok()?;
-        Some((None, health))
-    });
+    let health = health_changes(informer).map(|_| None);
     let mut rechecks = stream::select(health, rechecks.map(Some)).boxed();
     let mut follower = Follower {
         dependencies,
         informer: informer.clone(),
         kind,
-        namespaces_after_sweep: 0,
+        sweeps: Sweeps::default(),
     };
     let poll = move |context: &mut Context<'_>| {
         loop {
@@ -261,7 +258,7 @@ impl Follower {
         let changed = coverage
             .extract_if(|namespace, stamp| *stamp != coverage_stamp(&self.informer, namespace));
         let changed: HashSet<_> = changed.map(|(namespace, _)| namespace).collect();
-        if changed.is_empty() && coverage.len() <= 2 * self.namespaces_after_sweep + FEW {
+        if changed.is_empty() && !self.sweeps.is_due(coverage.len()) {
             return Vec::new();
         }
         let mut in_use = HashSet::<Box<str>>::new();
@@ -272,7 +269,7 @@ impl Follower {
         let coverage = &mut read_index.kinds[self.kind].coverage;
         coverage.retain(|namespace, _| in_use.contains(namespace));
         coverage.shrink_to_fit();
-        self.namespaces_after_sweep = coverage.len();
+        self.sweeps.note_done(coverage.len());
         objects
     }
 
