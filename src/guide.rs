@@ -26,6 +26,7 @@ pages! {
     controller_runtime "docs/controller-runtime.md"
     controllers "docs/controllers.md"
     design "DESIGN.md"
+    memory "docs/memory.md"
     metrics "docs/metrics.md"
     operating "docs/operating.md"
     operator "docs/operator.md"

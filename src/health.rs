@@ -11,9 +11,9 @@ use crate::error::{BranchHealth, Error, Failure, State};
 #[non_exhaustive]
 pub struct Health {
     /// Every branch, in order of kind and then of namespace. A kind's cluster-wide branch comes
-    /// last.
+    /// last, and those that were opened at run time follow the configured kinds.
     pub branches: Vec<BranchHealth>,
-    /// The counters of each kind, in the order of the config.
+    /// The counters of each kind, in the same order.
     pub kinds: Vec<KindHealth>,
     /// The estimated size of the objects that are kept decoded because they are in use. Those under
     /// `storage: decoded` count in their branch's `bytes` instead.
@@ -31,6 +31,13 @@ pub struct Health {
 pub struct KindHealth {
     /// The kind, as kubectl names it.
     pub kind: String,
+    /// Whether these branches were [opened](BranchHealth::opened) at run time.
+    pub opened: bool,
+    /// How many objects it keeps whole because they were read; see
+    /// [`Rule::on_demand`](crate::Rule::on_demand).
+    pub bodies: usize,
+    /// The size of those, which is a part of its branches' `bytes`.
+    pub body_bytes: usize,
     /// How many events its watches have received. A watch that branches share counts once, and
     /// one that has been replaced still counts.
     pub events: u64,
@@ -148,7 +155,12 @@ impl Health {
     /// and for a replica that may not use its Lease.
     #[doc(alias = "readyz")]
     pub fn is_ready(&self) -> bool {
-        self.may_use_lease() && !self.branches.iter().any(BranchHealth::is_unready)
+        self.may_use_lease() && !self.configured().iter().any(BranchHealth::is_unready)
+    }
+
+    /// The branches that count for readiness.
+    pub(crate) fn configured(&self) -> &[BranchHealth] {
+        &self.branches[..self.branches.partition_point(|branch| !branch.opened)]
     }
 
     fn may_use_lease(&self) -> bool {
@@ -179,8 +191,11 @@ impl Health {
         };
         let is_broken =
             |branch: &BranchHealth| branch.is_unready() && branch.state != State::Syncing;
-        let mut kinds = self.branches.chunk_by(|a, b| a.kind == b.kind);
-        let mut unready = self.branches.iter().filter(|branch| branch.is_unready());
+        let mut kinds = self.configured().chunk_by(|a, b| a.kind == b.kind);
+        let mut unready = self
+            .configured()
+            .iter()
+            .filter(|branch| branch.is_unready());
         self.may_use_lease()
             && unready.all(is_excused)
             && (self.has_served || !kinds.any(|kind| kind.iter().all(is_broken)))

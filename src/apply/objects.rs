@@ -17,10 +17,10 @@ use super::{
     endpoint::{Endpoint, Name},
 };
 use crate::{
-    Cache, Lookup, Object, Reader,
+    Cache, FieldSelector, LabelSelector, Lookup, Object, Reader,
     cache::hooks::{
-        Write,
-        tracking::{Read, Until, track, untracked},
+        Extent, Write, bodies,
+        tracking::{Read, Until, follow_get, is_tracked, track, untracked},
         writes::{self, Operation, ServerRead, Subject, Visibility},
     },
     syntax::key::Span,
@@ -61,7 +61,7 @@ impl Objects {
     /// There is none while the namespace is moving to another client, and the cache still shows what
     /// the old one brought.
     pub(super) fn reader(&self, name: &Name) -> Option<Reader<DynamicObject>> {
-        let reader = self.endpoint.cache.dynamic(&self.endpoint.resource).ok();
+        let reader = self.endpoint.cache.reader_at(&self.endpoint.resource).ok();
         reader.filter(|reader| reader.informer().is_fed_by(name.key.parts().0, name.origin))
     }
 
@@ -80,7 +80,10 @@ impl Objects {
             untracked(|| reader.lookup(key.namespace(), key.name())),
         ) {
             (Visibility::Shown, Ok(Lookup::Found(object))) => Cached::Current(object),
-            (Visibility::Shown, Ok(Lookup::Absent)) => Cached::Absent,
+            (Visibility::Shown, Ok(Lookup::Absent)) => {
+                bodies::expect(informer, key.parts().0, key.name());
+                Cached::Absent
+            }
             (Visibility::Late, Ok(Lookup::Found(_))) => {
                 writes::coming_version(informer, key).map_or(Cached::Unknown, Cached::Late)
             }
@@ -88,12 +91,47 @@ impl Objects {
         }
     }
 
-    /// Makes an object a read of the reconcile that this task belongs to. Call it before the look.
-    pub(super) fn track(&self, name: &Name) {
-        if let Some(reader) = self.reader(name) {
-            let (namespace, name) = name.key.parts();
-            track(|tracker| tracker.read(reader.informer(), namespace, Read::Get(name)));
+    /// The object's JSON as the server has it, if the cache has that or keeps it on demand.
+    pub(super) async fn body(&self, name: &Name) -> Option<Value> {
+        match self.cached(name) {
+            Cached::Current(object) => json_of(&object.body().await?),
+            _ => None,
         }
+    }
+
+    /// Makes an object a read of the reconcile that this task belongs to. Call it before the look. If
+    /// the cache would not hold it with these labels, it gets a watch of its own; the result says so.
+    pub(super) async fn track(&self, name: &Name, labels: &Value) -> bool {
+        if !is_tracked() {
+            return false;
+        }
+        let (namespace, own_name) = name.key.parts();
+        if let Some(reader) = self.reader(name) {
+            track(|tracker| tracker.read(reader.informer(), namespace, Read::Get(own_name)));
+            let labels = labels.as_object().into_iter().flatten();
+            let labels = labels.fold(LabelSelector::default(), |all, (key, value)| {
+                all.with_label(key, true, value.as_str().unwrap_or_default())
+            });
+            let fields = FieldSelector::default().with_term("metadata.name", true, own_name);
+            let covered = (reader.informer())
+                .read(|state| Extent::new(state, Span::of(namespace)).list(&labels, &fields));
+            if self.is_cached(name) || !covered.is_err_and(|shortfall| shortfall.is_unwatched()) {
+                return false;
+            }
+        }
+        let Endpoint {
+            cache, resource, ..
+        } = &self.endpoint;
+        let follow = async {
+            let kind = cache.watchable_kind([&resource.group, &resource.version, &resource.plural]);
+            match kind.await {
+                Some(kind) => {
+                    follow_get(cache.context(), (kind, name.origin), name.key.parts()).await
+                }
+                None => false,
+            }
+        };
+        Box::pin(follow).await
     }
 
     /// Call it after the look. No event need tell of a change of an object that is not cached.

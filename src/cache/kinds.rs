@@ -68,10 +68,21 @@ pub(super) async fn planner_for(
     Ok(planner)
 }
 
+pub(super) fn informer_for(
+    context: &Arc<Context>,
+    membership: &Option<Arc<Membership>>,
+    kind: &KindConfig,
+    served: Option<&ServedKind>,
+) -> Arc<Informer> {
+    let informer = Informer::new(context, membership.clone(), &kind.name, served, kind.opened);
+    kind.rust_type.prefer.inspect(|prefer| prefer(&informer));
+    informer
+}
+
 /// The informers of a cache.
 #[derive(Default)]
 pub(super) struct Informers {
-    /// One for each kind of the config, in its order.
+    /// One for each kind of the planner, in its order.
     pub(super) current: Vec<Arc<Informer>>,
     /// The informers of kinds that were removed. Each lives for as long as a reader holds it.
     removed: Vec<Weak<Informer>>,
@@ -91,14 +102,11 @@ impl Informers {
     ) -> Self {
         let mut spare: Vec<_> = self.current.iter().cloned().chain(self.removed()).collect();
         let mut take = |((name, served), kind): ((&KindName, Option<&ServedKind>), &KindConfig)| {
-            let new = || {
-                let informer = Informer::new(context, membership.clone(), name, served);
-                kind.rust_type.prefer.inspect(|prefer| prefer(&informer));
-                informer
-            };
-            let known = spare
-                .iter()
-                .position(|informer| informer.read(|state| state.is_for(name, served)));
+            let known = spare.iter().position(|informer| {
+                informer.users.as_ref().map(|users| users.opened) == kind.opened
+                    && informer.read(|state| kind.opened.is_some() || state.is_for(name, served))
+            });
+            let new = || informer_for(context, membership, kind, served);
             known.map_or_else(new, |at| spare.remove(at))
         };
         let current = planner
@@ -106,6 +114,7 @@ impl Informers {
             .zip(&planner.config().kinds)
             .map(&mut take)
             .collect();
+        spare.retain(|informer| informer.users.is_none());
         let removed = spare.iter().map(Arc::downgrade).collect();
         spare.retain(|informer| informer.read(|state| state.table().has_added_index()));
         Self {
@@ -124,7 +133,7 @@ impl Informers {
 /// prefers the one in the core group, as kubectl does.
 pub(super) fn position(planner: &Planner, name: &KindName) -> Option<usize> {
     let answering = planner
-        .kinds()
+        .configured()
         .enumerate()
         .filter(|(_, (own, served))| own.is_same(*served, name));
     let rank = |(_, (own, served)): &(usize, (&KindName, Option<&ServedKind>))| {
@@ -141,7 +150,7 @@ pub(super) fn not_cached(planner: &Planner, name: &KindName) -> Error {
         Some(version) => format!("{name} ({version})"),
         None => name.to_string(),
     };
-    let cached = planner.kinds().map(|(name, served)| match served {
+    let cached = planner.configured().map(|(name, served)| match served {
         Some(served) => describe(&(&served.resource).into()),
         None => describe(name),
     });

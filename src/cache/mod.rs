@@ -5,14 +5,15 @@ pub(crate) mod hooks;
 mod kinds;
 mod namespace_list;
 mod offline;
-mod on_demand;
+mod open;
+mod read_watches;
 mod rust_type;
 mod supervisor;
 mod targets;
 
 use std::{fmt, sync::Arc};
 
-use futures::{Stream, StreamExt};
+use futures::{FutureExt, Stream, StreamExt};
 use kube::{
     Client, Resource,
     core::{ApiResource, DynamicObject},
@@ -137,7 +138,8 @@ impl Cache {
         ))
     }
 
-    /// Waits until every branch has synced, except those of optional kinds that are not installed.
+    /// Waits until every branch has synced, except those of optional kinds that are not installed,
+    /// and those that were [opened](Self::open).
     ///
     /// ```
     /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
@@ -163,7 +165,7 @@ impl Cache {
     #[doc(alias("WaitForCacheSync", "wait_until_ready"))]
     pub async fn ready(&self) -> Result<()> {
         let supervisor = self.supervisor();
-        ready(&supervisor.context, || Ok(supervisor.informers())).await?;
+        ready(&supervisor.context, || Ok(supervisor.configured())).await?;
         let Some(membership) = &supervisor.membership else {
             return Ok(());
         };
@@ -216,8 +218,14 @@ impl Cache {
         let installed = (informers.iter()).filter(|kind| {
             kind.read(InformerState::availability_of_kind) != Availability::NotInstalled
         });
-        let all = futures::future::join_all(installed.map(|kind| refresh(kind, None))).await;
-        all.into_iter().collect()
+        let each = installed.map(|kind| {
+            refresh(kind, None).map(move |outcome| match outcome {
+                // It may lack the rights, or have been closed meanwhile.
+                Err(_) if kind.users.is_some() && !kind.read(InformerState::has_synced) => Ok(()),
+                outcome => outcome,
+            })
+        });
+        futures::future::join_all(each).await.into_iter().collect()
     }
 
     /// Replaces the config of the running cache. Readers, indexes, subscribers and controllers
@@ -290,6 +298,7 @@ impl Cache {
 
     /// Starts to cache a kind. If it is cached already, by whatever name, this changes nothing and
     /// returns `false`, so a reconciler may call it on every pass. [`Reader::ready`] waits for it.
+    /// [`open`](Self::open) caches a kind once more, under other rules.
     ///
     /// ```
     /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }

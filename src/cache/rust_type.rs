@@ -35,11 +35,22 @@ impl Config {
 }
 
 fn prefer<K: Resource + DeserializeOwned + Send + Sync + 'static>(informer: &dyn Any) {
-    let fixed = (&() as &dyn Any).downcast_ref::<K::DynamicType>();
-    if let Some((informer, unit)) = informer.downcast_ref::<Arc<Informer>>().zip(fixed) {
-        let version = K::api_version(unit).into_owned();
-        Reader::<K>::primary(informer.clone(), !K::metadata_api(), version);
-    }
+    informer
+        .downcast_ref::<Arc<Informer>>()
+        .and_then(typed_reader::<K>);
+}
+
+/// It is `None` if the type does not say which kind it is for.
+pub(super) fn typed_reader<K>(informer: &Arc<Informer>) -> Option<Reader<K>>
+where
+    K: Resource + DeserializeOwned + Send + Sync + 'static,
+{
+    let version = K::api_version((&() as &dyn Any).downcast_ref()?).into_owned();
+    Some(Reader::primary(
+        informer.clone(),
+        !K::metadata_api(),
+        version,
+    ))
 }
 
 /// What discovery would say of the kind, if its type says all of that.

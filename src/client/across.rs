@@ -23,7 +23,7 @@ impl Service {
             return client.send(request).await;
         }
         let (rest, mut apart) = self.cache.origins_across(&self.resource(address));
-        let fields = address.selectors().0.fields;
+        let fields = address.selectors().fields;
         apart.retain(|(name, _)| {
             let mut terms = fields.terms().filter(|(field, ..)| *field == NAMESPACE);
             terms.all(|(_, equal, value)| (value == name) == equal)

@@ -27,8 +27,9 @@ pub(super) fn response(status: StatusCode, body: Vec<u8>) -> Response<Body> {
 }
 
 /// Fails unless the part of the object that `form` asks for is cached just as the server sent it.
-fn check(entry: &Entry, form: Form) -> Result<(), Reason> {
+pub(super) fn check(entry: &Entry, form: Form) -> Result<(), Reason> {
     match form {
+        _ if entry.is_stub() => Err(Reason::NotFetched),
         Form::Whole if entry.provenance().metadata_only => Err(Reason::MetadataOnly),
         _ if entry.is_as_sent(form == Form::Metadata) => Ok(()),
         _ => Err(Reason::Transformed),

@@ -22,6 +22,7 @@ mod answer;
 mod bypass;
 mod on_read;
 mod read;
+mod reading;
 mod request;
 mod stats;
 mod wipe;
@@ -34,7 +35,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResource;
 use kube::{Client, client::Body, core::ApiResource};
 
 pub use self::stats::{KindStats, Reason};
-use self::{bypass::Bypassed, on_read::Refusals, request::Address, stats::RequestCounts};
+use self::{bypass::Bypassed, request::Address, stats::RequestCounts};
 use crate::{Cache, KindName, cache::hooks::Handout};
 
 /// The settings of a cached client, for [`Cache::cached_client_with`].
@@ -82,11 +83,12 @@ impl Options {
         self
     }
 
-    /// Whether a get or a list of a kind that is not cached [adds](Cache::add_kind) it to the cache,
-    /// under the default rules. The server answers until it has synced. Default: `false`.
+    /// Whether a get or a list of a kind that is not cached starts to cache it, under the default
+    /// rules and [on demand](crate::Rule::on_demand). The server answers until it has synced. The kind
+    /// goes again after ten minutes without a read, unless a tracked read names it. Default: `false`.
     ///
-    /// That needs the rights to list and watch the kind wherever those rules reach. Without them its
-    /// branches fail, which shows in the cache's health, and the server goes on answering.
+    /// That needs the rights to list and watch the kind wherever those rules reach. Without them the
+    /// server goes on answering, and the cache stays ready.
     pub fn cache_on_read(mut self, enabled: bool) -> Self {
         self.caches_on_read = enabled;
         self
@@ -127,7 +129,6 @@ impl Cache {
             cache: self.clone(),
             options,
             bypassed: Bypassed::default(),
-            refusals: Refusals::default(),
             counts: self.extension(),
         });
         // kube calls a service in a task of its own, but the caller's task polls the future. So all
@@ -146,7 +147,6 @@ struct Service {
     cache: Cache,
     options: Options,
     bypassed: Bypassed,
-    refusals: Refusals,
     counts: Arc<RequestCounts>,
 }
 

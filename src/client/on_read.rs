@@ -1,59 +1,49 @@
-//! Adds a kind to the cache when it is first read.
+//! Opens what a read needs and the config lacks.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::sync::Arc;
 
-use parking_lot::Mutex;
-use tokio::time::Instant;
-
-use super::{Service, request::Address};
+use super::{
+    Service,
+    request::{Address, Selectors},
+};
 use crate::{
-    Kind, KindName,
-    cache::hooks::{Informer, discover},
+    cache::hooks::{
+        Informer,
+        tracking::{Followed, Selection, Wanted, follow},
+    },
     syntax::kind::ServedKind,
 };
 
-/// A kind that could not be added is tried again after this long, since it may be installed later.
-const RETRY: Duration = Duration::from_secs(60);
-
-/// Discovery that has failed is tried again sooner, but not for every read.
-const RETRY_AFTER_FAILURE: Duration = Duration::from_secs(2);
-
-/// Until when no read is to try again to cache each kind in each version.
-pub(super) type Refusals = Mutex<HashMap<String, Instant>>;
-
 impl Service {
+    /// The kind may be bypassed under another of its names, and only discovery knows them all.
+    async fn kind_to_cache(&self, address: &Address<'_>) -> Option<ServedKind> {
+        let kind = (self.cache).watchable_kind([address.group, address.version, address.plural]);
+        kind.await.filter(|kind| !self.bypasses(kind))
+    }
+
     pub(super) async fn start_caching(&self, address: &Address<'_>) -> Option<Arc<Informer>> {
-        let label = address.label();
-        let key = format!("{label}/{}", address.version);
-        if (self.refusals.lock().get(&key)).is_some_and(|until| Instant::now() < *until) {
-            return None;
-        }
-        let name = match address.group {
-            "" => label.clone(),
-            group => [address.plural, address.version, group].join("."),
+        let kind = self.kind_to_cache(address).await?;
+        Some(self.cache.open_for_reads(kind).await?.0)
+    }
+
+    /// The watch for just what a tracked read asks for.
+    pub(super) async fn follow(&self, address: &Address<'_>) -> Option<Followed> {
+        let selection = match (address.key().1, address.selectors()) {
+            (Some(name), _) => Selection::Name(name.to_owned()),
+            (
+                None,
+                Selectors {
+                    are_valid: false, ..
+                },
+            ) => return None,
+            (None, Selectors { labels, fields, .. }) => Selection::Matching(labels, fields),
         };
-        // The kind may be bypassed under another of its names, and only discovery knows them all.
-        let sought = [(KindName::from(name), true)];
-        let found = discover(self.cache.client(), self.cache.limits(), &sought).await;
-        let pause = match found.iter().any(Result::is_err) {
-            true => RETRY_AFTER_FAILURE,
-            false => RETRY,
+        let wanted = Wanted {
+            kind: self.kind_to_cache(address).await?,
+            origin: (self.cache.context().origins).client_number(self.origin(address)),
+            namespace: address.namespace.to_string(),
+            selection,
         };
-        let found = found.into_iter().flatten().flatten().next();
-        let is_wanted = |kind: &ServedKind| {
-            kind.watchable && kind.resource.group == address.group && !self.bypasses(kind)
-        };
-        if let Some(kind) = found.filter(is_wanted)
-            && let Err(error) = self.cache.add_kind(Kind::named(&kind.resource)).await
-        {
-            tracing::warn!(kind = label, %error, "a kind that was read cannot be cached");
-        }
-        let informer = self.cache.informer_at(address.kind());
-        if informer.is_none() {
-            let mut refusals = self.refusals.lock();
-            refusals.retain(|_, until| Instant::now() < *until);
-            refusals.insert(key, Instant::now() + pause);
-        }
-        informer
+        follow(self.cache.context(), wanted).await
     }
 }

@@ -33,10 +33,16 @@ pub(super) enum Form {
 }
 
 /// The selectors of a list. One that does not parse is left empty, which selects more.
-#[derive(Default)]
 pub(super) struct Selectors {
     pub(super) labels: LabelSelector,
     pub(super) fields: FieldSelector,
+    /// Both parse.
+    pub(super) are_valid: bool,
+    /// The most items in one page.
+    pub(super) limit: Option<usize>,
+    /// The parameters are plain enough for the cache: none for a get, and only valid selectors and a
+    /// limit for a list.
+    pub(super) is_plain: bool,
 }
 
 impl<'a> Address<'a> {
@@ -142,24 +148,28 @@ impl<'a> Address<'a> {
         ["attach", "exec", "log", "portforward", "proxy", "token"].contains(&self.subresource)
     }
 
-    /// The request's selectors, and whether its parameters are plain enough for the cache: none for
-    /// a get, and only valid selectors for a list.
-    pub(super) fn selectors(&self) -> (Selectors, bool) {
-        let (mut labels, mut fields, mut is_plain) = (None, None, true);
+    pub(super) fn selectors(&self) -> Selectors {
+        let (mut labels, mut fields, mut limit, mut is_plain) = (None, None, None, true);
         for (key, value) in self.parameters() {
             match &*key {
                 "labelSelector" if labels.is_none() => labels = Some(value.parse().ok()),
                 "fieldSelector" if fields.is_none() => fields = Some(value.parse().ok()),
+                "limit" if limit.is_none() => limit = Some(value.parse::<u32>().ok()),
                 _ => is_plain = false,
             }
             is_plain &= self.name.is_empty();
         }
-        is_plain &= !matches!(labels, Some(None)) && !matches!(fields, Some(None));
-        let selectors = Selectors {
+        let are_valid = !matches!(labels, Some(None)) && !matches!(fields, Some(None));
+        Selectors {
             labels: labels.flatten().unwrap_or_default(),
             fields: fields.flatten().unwrap_or_default(),
-        };
-        (selectors, is_plain)
+            are_valid,
+            limit: limit
+                .flatten()
+                .filter(|most| *most > 0)
+                .map(|most| most as usize),
+            is_plain: is_plain && are_valid && limit != Some(None),
+        }
     }
 
     /// Whether the server takes the namespace and the name, and quotes them as they are.

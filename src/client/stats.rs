@@ -27,8 +27,8 @@ pub enum Reason {
     Watch,
     /// It reads or connects to a subresource, such as `status`, `log` or `exec`.
     Subresource,
-    /// It has a resource version, a page size, or another parameter, header or selector whose
-    /// meaning only the server knows.
+    /// It has a resource version, a limit that its result does not fit in, or another parameter,
+    /// header or selector whose meaning only the server knows.
     Parameters,
     /// The kind has [opted out](crate::client::Options::bypass).
     Bypassed,
@@ -44,6 +44,9 @@ pub enum Reason {
     Filtered,
     /// Only metadata is cached, and the whole object was asked for.
     MetadataOnly,
+    /// The kind is cached [on demand](crate::Rule::on_demand), and the cache did not have the whole of
+    /// an object that was asked for.
+    NotFetched,
     /// A transform has changed an object, or the branch reads a [`Source`](crate::Source) of yours.
     Transformed,
     /// An object cannot be read from the cache, because it is too large, for example.
@@ -69,6 +72,7 @@ impl fmt::Display for Reason {
             Self::OutOfTouch => "out_of_touch",
             Self::Filtered => "filtered",
             Self::MetadataOnly => "metadata_only",
+            Self::NotFetched => "not_fetched",
             Self::Transformed => "transformed",
             Self::Unreadable => "unreadable",
             Self::WriteNotSeen => "write_not_seen",
@@ -90,6 +94,10 @@ impl RequestCounts {
             None => &mut stats.answered,
             Some(reason) => stats.passed_on.entry(reason).or_default(),
         } += 1;
+    }
+
+    pub(super) fn has_passed_on(&self, kind: &str, reason: Reason) -> bool {
+        (self.0.lock().get(kind)).is_some_and(|stats| stats.passed_on.contains_key(&reason))
     }
 }
 

@@ -1,12 +1,14 @@
 //! Refuses a write that would wipe what the cache hid from its readers.
 
+use std::sync::Arc;
+
 use http::{HeaderValue, Method, Response, StatusCode, header, request::Parts};
 use kube::client::Body;
 use serde_json::Value;
 
 use super::{Answer, Service, across::redirected, answer, buffer, request::Address};
 use crate::{
-    cache::hooks::{Guard, Handout, Header, Verb, has_masks},
+    cache::hooks::{Guard, Handout, Header, Informer, Verb, has_masks},
     syntax::{json, kind::is_built_in},
 };
 
@@ -18,18 +20,18 @@ impl Service {
         response: Response<Body>,
         handout: Handout,
     ) -> Answer {
-        let informer = self.cache.informer_at(address.kind());
-        let is_noted = response.status().is_success() && address.subresource != "scale";
-        let Some(informer) = informer.filter(|k| is_noted && has_masks(k, &address.namespace))
-        else {
+        let mut informers = self.cache.informers_with_readers(address.kind());
+        informers.retain(|informer| has_masks(informer, &address.namespace));
+        if informers.is_empty() || !response.status().is_success() || address.subresource == "scale"
+        {
             return Ok(response);
-        };
+        }
         let (response, body) = buffer(response).await?;
         let api_version = json::member(&body, "apiVersion").and_then(json::text);
         if api_version.is_some_and(|version| version != "meta.k8s.io/v1") {
             let objects = json::items(&body).unwrap_or_default();
             for object in objects.iter().chain([&body]) {
-                informer.masks.note_whole(object, handout);
+                (informers.iter()).for_each(|informer| informer.masks.note_whole(object, handout));
             }
         }
         Ok(response)
@@ -42,16 +44,18 @@ impl Service {
         request: &Parts,
         sent: &[u8],
     ) -> kube::Result<Option<Response<Body>>> {
-        let informer = self.cache.informer_at(address.kind());
-        let header = Header::read(sent).filter(|header| was_read(request, header, sent));
-        let (Some(informer), Some(header)) = (informer, header) else {
+        let Some(header) = Header::read(sent).filter(|header| was_read(request, header, sent))
+        else {
             return Ok(None);
         };
         let (namespace, parts) = (&*address.namespace, written_parts(address));
-        let Some(guard) = Guard::new(&informer, namespace, &header, parts) else {
+        let informers = self.cache.informers_with_readers(address.kind());
+        let guard = |informer: &Arc<Informer>| Guard::new(informer, namespace, &header, parts);
+        let guards: Vec<_> = informers.iter().filter_map(guard).collect();
+        if guards.is_empty() {
             return Ok(None);
-        };
-        let stored = match guard.stored() {
+        }
+        let stored = match guards.iter().find_map(Guard::stored) {
             Some(stored) => stored,
             None => match buffer(self.get_stored(address, request).await?).await? {
                 (response, body) if response.status().is_success() => body.into(),
@@ -68,7 +72,10 @@ impl Service {
         let sent = parse(sent).map_err(kube::Error::SerdeError)?;
         let manager = address.parameters().find(|(key, _)| key == "fieldManager");
         let manager = manager.unwrap_or_default().1;
-        let find = |with_status| guard.wiped(&whole, verb(request, &manager), &sent, with_status);
+        let find = |with_status| {
+            (guards.iter())
+                .find_map(|guard| guard.wiped(&whole, verb(request, &manager), &sent, with_status))
+        };
         // A write to the object itself leaves the status alone, if that is a subresource.
         let is_of_object = address.subresource.is_empty();
         let mut lost = find(!is_of_object);
@@ -80,7 +87,7 @@ impl Service {
             }
         }
         Ok(lost.map(|pointer| {
-            let object = informer.object_name(namespace, &address.name);
+            let object = informers[0].object_name(namespace, &address.name);
             let message = format!(
                 "this write would wipe {pointer} of {object}, which the cache hides from its \
                  readers; send a patch with only your changes"

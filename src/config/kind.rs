@@ -44,12 +44,35 @@ pub struct Kind<K = DynamicObject>(pub(crate) KindConfig, pub(crate) PhantomData
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct KindConfig {
+    /// It is set if the kind was opened at run time, and is not one of the user's config.
+    pub(crate) opened: Option<Opened>,
     pub(crate) name: KindName,
     pub(crate) rule: Rule,
     pub(crate) level: Level,
     pub(crate) single_watch: bool,
     pub(crate) optional: bool,
+    /// A controller reconciles its whole objects, so no rule makes it on demand.
+    pub(crate) is_primary: bool,
     pub(crate) rust_type: RustType,
+}
+
+/// A kind that is cached beside the configured ones, for as long as it is used.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) struct Opened {
+    /// No two of one cache have the same.
+    pub(crate) id: u64,
+    pub(crate) purpose: Purpose,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Purpose {
+    /// A user has asked for a reader.
+    Reader,
+    /// A cached client has read a kind that the config lacks.
+    Kind,
+    /// It follows one tracked read, through the client with this number. The cache's own rules and
+    /// namespaces do not apply to it.
+    Read { origin: usize },
 }
 
 /// What the Rust type of a kind says. It makes no difference to what is cached.
@@ -69,6 +92,22 @@ impl PartialEq for RustType {
 }
 
 impl KindConfig {
+    pub(crate) fn purpose(&self) -> Option<Purpose> {
+        Some(self.opened?.purpose)
+    }
+
+    /// Whether the two would have the same branches, if they are of one kind.
+    pub(crate) fn has_the_rules_of(&self, other: &Self) -> bool {
+        (&self.rule, &self.level) == (&other.rule, &other.level)
+            && (self.single_watch, self.optional) == (other.single_watch, other.optional)
+    }
+
+    /// Adds the mistakes in its rules and namespaces to `all`.
+    pub(crate) fn report(&self, all: &mut Vec<Mistake>) {
+        self.rule.report(format_args!("kinds.{}.", self.name), all);
+        self.level.report(format_args!("kinds.{}.", self.name), all);
+    }
+
     pub(crate) fn mistake(&self, problem: Problem) -> Mistake {
         Mistake::new(format_args!("kinds.{}", self.name), problem)
     }
@@ -92,11 +131,13 @@ impl Kind {
     /// [`Cache::dynamic`](crate::Cache::dynamic).
     pub fn named(name: impl Into<KindName>) -> Self {
         let config = KindConfig {
+            opened: None,
             name: name.into(),
             rule: Rule::new(),
             level: Level::default(),
             single_watch: false,
             optional: false,
+            is_primary: false,
             rust_type: RustType::default(),
         };
         Self(config, PhantomData)

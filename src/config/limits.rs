@@ -25,6 +25,7 @@ pub struct Limits {
     pub(crate) object_size: usize,
     pub(crate) memory: Option<usize>,
     pub(crate) staleness: Duration,
+    pub(crate) read_watches: usize,
 }
 
 impl Default for Limits {
@@ -39,6 +40,7 @@ impl Default for Limits {
             protobuf: true,
             object_size: 16 << 20,
             memory: None,
+            read_watches: 512,
             staleness: Duration::from_secs(5 * 60),
         }
     }
@@ -115,8 +117,8 @@ impl Limits {
     /// The most bytes that the whole cache holds, apart from the connection and the few KB that
     /// each branch has. Default: no limit.
     ///
-    /// At the limit, the cache first gives up what it can do without: decoded objects, indexes that
-    /// it made on demand and compressors. A subscriber that is behind gets its events merged. If the
+    /// At the limit, the cache first gives up what it can do without: decoded objects, the bodies
+    /// and indexes that it keeps on demand, and compressors. A subscriber that is behind gets its events merged. If the
     /// objects and the indexes that you added still do not fit, a branch that would grow fails with
     /// [`Failure::MemoryLimit`](crate::Failure::MemoryLimit), and tries again later.
     ///
@@ -124,6 +126,14 @@ impl Limits {
     /// relist is about to replace, and old versions that only a subscriber or your own code holds.
     pub fn memory(mut self, bytes: usize) -> Self {
         self.memory = Some(bytes);
+        self
+    }
+
+    /// How many watches tracked reads may open, for names and selectors that the config does not
+    /// cover. A read beyond that is made again every few minutes instead. Over HTTP/1.1 each watch
+    /// takes a connection. Default: 512.
+    pub fn read_watches(mut self, watches: usize) -> Self {
+        self.read_watches = watches;
         self
     }
 

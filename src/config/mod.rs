@@ -27,7 +27,7 @@ pub use self::{
     transform::Transform,
 };
 pub(crate) use self::{
-    kind::{KindConfig, RustType},
+    kind::{KindConfig, Opened, Purpose, RustType},
     level::{Labels, Level, RuleChoice},
     namespaces::check_name,
     rule::Values,
@@ -182,6 +182,7 @@ impl Config {
     /// The config with what it takes over from the `running` one that it replaces.
     pub(crate) fn replacing(mut self, running: &Self) -> Self {
         (self.group, self.tenants) = (running.group.clone(), running.tenants.clone());
+        self.kinds.retain(|kind| kind.opened.is_none());
         // A config that has read the variables itself may have overridden them since.
         match running.uses_env && !self.uses_env {
             true => self.with_env(),
@@ -229,10 +230,9 @@ impl Config {
             all.extend(problems.map(|problem| Mistake::new("narrowTo", problem)));
         }
         let mut seen = HashSet::new();
-        for kind in &self.kinds {
+        for kind in self.configured() {
             let name = kind.name.to_string();
-            kind.rule.report(format_args!("kinds.{name}."), &mut all);
-            kind.level.report(format_args!("kinds.{name}."), &mut all);
+            kind.report(&mut all);
             if !seen.insert(name.clone()) {
                 all.push(kind.mistake(Problem::KindTwice(name)));
             }
@@ -257,7 +257,7 @@ impl Config {
     /// Whether a name that the server lacks stands for a kind that may come later, and so is not
     /// misspelt: it is that of a Rust type, or of an optional kind.
     pub(crate) fn expects_kind(&self, name: &KindName) -> bool {
-        let mut optional = self.kinds.iter().filter(|kind| kind.optional);
+        let mut optional = self.configured().iter().filter(|kind| kind.optional);
         // The groups without a dot are those of Kubernetes' first kinds, which every server has.
         name.api_version()
             .is_some_and(|version| version.contains('.'))
@@ -345,5 +345,10 @@ impl Config {
                 .kinds
                 .iter()
                 .any(|kind| kind.level.named.contains_key(name))
+    }
+
+    /// The kinds that the user has given. Those that were opened at run time follow them.
+    pub(crate) fn configured(&self) -> &[KindConfig] {
+        &self.kinds[..self.kinds.partition_point(|kind| kind.opened.is_none())]
     }
 }

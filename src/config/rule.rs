@@ -73,6 +73,7 @@ pub(crate) struct Values {
     pub(crate) transform: Option<Transform>,
     pub(crate) and_transform: Transform,
     pub(crate) metadata_only: Option<bool>,
+    pub(crate) on_demand: Option<bool>,
     pub(crate) storage: Option<Storage>,
     pub(crate) resync: Option<Period>,
     pub(crate) every_replica: Option<bool>,
@@ -250,6 +251,40 @@ impl Rule {
     #[must_use]
     pub fn full_objects(self) -> Self {
         self.edit(|rule| rule.metadata_only = Some(false))
+    }
+
+    /// Holds only a *stub* of each object, and the whole of those that are read. A stub has the
+    /// object's name, uid, version, generation, labels, owners, finalizers and deletion mark.
+    ///
+    /// A cached client, [`get_live`](crate::Reader::get_live) and an applier fetch an object once, and
+    /// the watch keeps it current from then on. It goes again after ten minutes without use, unless a
+    /// tracked read names it. A synchronous read gives the stub as `PartialObjectMeta<K>`, and
+    /// fails with [`Error::MetadataOnly`](crate::Error::MetadataOnly) if it needs more.
+    ///
+    /// It does not apply under [`metadata_only`](Self::metadata_only), to a
+    /// [`Source`](crate::Source), or to a kind that a controller reconciles.
+    ///
+    /// ```
+    /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
+    /// # use example::*; run(async |server, cache| {
+    /// let kind = Kind::<ConfigMap>::new().rule(Rule::new().on_demand());
+    /// let cache = Cache::builder().kind(kind).start(server.client()).await?;
+    /// cache.ready().await?;
+    ///
+    /// let maps = cache.reader::<ConfigMap>()?;
+    /// assert!(maps.get_live("team-a", "settings").await?.unwrap().data.is_some());
+    /// assert!(matches!(maps.get("team-a", "settings"), Err(Error::MetadataOnly { .. })));
+    /// # Ok(()) });
+    /// ```
+    #[must_use]
+    pub fn on_demand(self) -> Self {
+        self.edit(|rule| rule.on_demand = Some(true))
+    }
+
+    /// Opts out of an inherited [`on_demand`](Self::on_demand). This is the default.
+    #[must_use]
+    pub fn up_front(self) -> Self {
+        self.edit(|rule| rule.on_demand = Some(false))
     }
 
     /// Sets how the objects are held. Default: [`Storage::Packed`].

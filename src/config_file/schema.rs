@@ -43,6 +43,7 @@ const RULE: &[&str] = &[
     "andStrip",
     "keep",
     "metadataOnly",
+    "onDemand",
     "storage",
     "resync",
     "everyReplica",
@@ -209,6 +210,10 @@ fn rule_key(rule: Rule, (key, value): (&str, Located<'_>)) -> Rule {
             } else {
                 rule.full_objects()
             }
+        }),
+        "onDemand" => set(rule, value.boolean(), |rule, on_demand| match on_demand {
+            true => rule.on_demand(),
+            false => rule.up_front(),
         }),
         "everyReplica" => set(rule, value.boolean(), |rule, every| match every {
             true => rule.every_replica(),

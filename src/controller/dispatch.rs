@@ -27,8 +27,6 @@ use crate::{
 
 /// A loop is reported again only if it has been at rest for this long.
 const REPORT_LIFE: Duration = Duration::from_secs(3600);
-/// An object that waits no longer than this is as good as due.
-const BRIEF: Duration = Duration::from_secs(2);
 
 pub(super) struct Dispatch {
     resource: Arc<ApiResource>,
@@ -112,10 +110,7 @@ impl Dispatch {
             _ => Default::default(),
         };
         let mut looping = triggers.objects.first().filter(|_| is_lockstep).cloned();
-        // One of them goes on hearing of the object, which tells whether it falls silent.
-        if (Duration::from_nanos(1)..=BRIEF).contains(&pause) {
-            due.extend(triggers.objects.iter().skip(1).cloned());
-        }
+        let mut has_listener = false;
         let objects = triggers.objects.into_iter().map(|key| (key, false));
         for (key, is_paced) in objects.chain(paced.into_iter().map(|key| (key, true))) {
             let mut reason = triggers.reason.clone();
@@ -135,6 +130,10 @@ impl Dispatch {
             match state.queue.trigger(&key, reason, now) {
                 Triggered::InLoop if looping.is_none() => looping = Some(key.clone()),
                 Triggered::Urgently => due.push(key.clone()),
+                // One of them goes on hearing of the object, which tells whether it falls silent.
+                Triggered::Soon if std::mem::replace(&mut has_listener, true) => {
+                    due.push(key.clone())
+                }
                 _ => {}
             }
             waiting.extend(is_paced.then_some(key));

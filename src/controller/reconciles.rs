@@ -29,7 +29,7 @@ use super::{
     tracking::Run,
 };
 use crate::{
-    Error as CacheError, LabelSelector, Lookup, Reader,
+    Cache, Error as CacheError, LabelSelector, Lookup, Reader,
     cache::hooks::{Availability, Delays, InformerState, writes::Author},
     syntax::key::{Key, Span},
 };
@@ -50,6 +50,7 @@ pub(super) struct Reconciles<K: Resource, E> {
     tasks: JoinSet<Option<(Ending<E>, Duration)>>,
     running: HashMap<task::Id, Running<K>>,
     catch_up: AwaitedWrites,
+    asking: Option<task::JoinHandle<()>>,
 }
 
 struct Running<K: Resource> {
@@ -97,6 +98,7 @@ where
             tasks: JoinSet::new(),
             running: HashMap::default(),
             catch_up: AwaitedWrites::default(),
+            asking: None,
         }
     }
 
@@ -214,7 +216,25 @@ where
         if !object.matches(&self.selector) {
             return Err(Miss::Gone);
         }
+        if object.lacks_body() {
+            self.ask_for_whole_objects();
+            return Err(Miss::Gone);
+        }
         object.decode().map_err(Miss::Unreadable)
+    }
+
+    /// Has the primary kind listed whole, if it is on demand. That triggers each object again.
+    fn ask_for_whole_objects(&mut self) {
+        let informer = self.reader.informer();
+        if self
+            .asking
+            .as_ref()
+            .is_none_or(task::JoinHandle::is_finished)
+            && let Some(cache) = Cache::of(informer)
+        {
+            let change = cache.supervisor().clone().make_primary(informer.clone());
+            self.asking = Some(cache.runtime().spawn(change));
+        }
     }
 
     fn spawn<F: TryFuture<Ok = Action, Error = E> + Send + 'static>(
@@ -313,7 +333,7 @@ where
     /// Makes an aborted reconcile due again, for when this replica holds its object.
     fn put_back(&mut self, id: task::Id) {
         if let Some(Running { key, run, .. }) = self.running.remove(&id) {
-            self.end(&key, &run);
+            self.end(&key, &run, false);
             let mut state = self.state.lock();
             let now = state.now();
             state.queue.finish(&key, Outcome::Hold, now);
@@ -321,8 +341,8 @@ where
         }
     }
 
-    fn end(&mut self, key: &Key, run: &Run) {
-        let written = run.end();
+    fn end(&mut self, key: &Key, run: &Run, has_succeeded: bool) {
+        let written = run.end(has_succeeded);
         self.catch_up.note(key, written.objects);
         if written.has_effect {
             self.state.lock().queue.note_write(key);
@@ -343,7 +363,7 @@ where
             span,
             run,
         } = running;
-        self.end(&key, &run);
+        self.end(&key, &run, matches!(ending, Ending::Returned(Ok(_))));
         let _entered = span.enter();
         let erased = |reference: ObjectRef<K>| Box::new(reference.erase());
         let back_off = Outcome::BackOff(self.delays, fastrand::f64());

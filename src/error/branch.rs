@@ -18,6 +18,9 @@ pub struct BranchHealth {
     pub since: SystemTime,
     /// The latest reason why it is stale or has failed.
     pub failure: Option<Failure>,
+    /// Whether it was opened at run time, by [`Cache::open`](crate::Cache::open) or for a read. Such a
+    /// branch ends when it is no longer used, and does not count for readiness.
+    pub opened: bool,
     /// Whether it is past [`Limits::staleness`](crate::Limits::staleness), or has failed to catch
     /// up since this replica took work over, so that reads fail.
     pub too_stale: bool,
@@ -119,7 +122,8 @@ impl fmt::Display for State {
 
 impl fmt::Display for BranchHealth {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} ({}): {}", self.kind, self.scope, self.state)?;
+        let opened = if self.opened { ", opened" } else { "" };
+        write!(f, "{} ({}{opened}): {}", self.kind, self.scope, self.state)?;
         if self.unidentified > 0 {
             write!(f, ", with {} items that have no name", self.unidentified)?;
         }

@@ -140,9 +140,11 @@ pub enum Error {
         /// The branches that got such items.
         branches: Vec<BranchHealth>,
     },
-    /// Only the object's metadata is cached, and the read needs more.
+    /// Only the object's metadata is cached, or under [`on_demand`](crate::Rule::on_demand) only its
+    /// stub, and the read needs more.
     #[error(
-        "only the metadata of {object} is cached; read it as PartialObjectMeta, or use get_live"
+        "only the metadata of {object} is cached; read it as PartialObjectMeta, or whole with \
+         get_live or a cached client"
     )]
     #[non_exhaustive]
     MetadataOnly {

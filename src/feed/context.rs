@@ -15,6 +15,7 @@ use tokio::{
     time::{Instant, sleep, sleep_until},
 };
 
+use super::findings::Findings;
 use crate::{
     config::Limits,
     error::Failure,
@@ -43,6 +44,7 @@ pub(crate) struct Context {
     /// The `Cache` itself, for those who have only a reader and must keep it running.
     pub(crate) owner: OnceLock<Weak<dyn Any + Send + Sync>>,
     pub(super) lists: Arc<Semaphore>,
+    pub(super) findings: Findings,
     pacer: Mutex<Pacer>,
 }
 
@@ -62,6 +64,7 @@ impl Context {
             rediscovery_asked: Notify::new(),
             has_own_branch: OnceLock::new(),
             owner: OnceLock::new(),
+            findings: Findings::default(),
             pacer: Mutex::default(),
         }
     }

@@ -35,6 +35,10 @@ pub(crate) trait Destination: Send + Sync + 'static {
     /// namespace of a feed that covers more.
     fn begin_list(self: &Arc<Self>, feed: &Arc<Feed>, only: Option<&Arc<str>>) -> Self::Listing;
 
+    /// Says that the server has gone back in time, so that a version may come to stand for another
+    /// state of its object.
+    fn note_rewound(&self);
+
     /// Applies one event.
     fn observe(
         self: &Arc<Self>,

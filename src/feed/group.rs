@@ -12,7 +12,7 @@ use tokio::{
 };
 
 use super::{
-    Context, catch_up::Moment, machine::Streaming, rediscovery::Rediscovery, wakeups::Wakeups,
+    Context, catch_up::Moment, findings::KindFindings, rediscovery::Rediscovery, wakeups::Wakeups,
 };
 use crate::{
     store::Version,
@@ -20,7 +20,7 @@ use crate::{
 };
 
 /// A place among the lists in flight.
-pub(super) type ListPermit = [Option<OwnedSemaphorePermit>; 2];
+pub(crate) type ListPermit = [Option<OwnedSemaphorePermit>; 2];
 
 pub(crate) struct FeedGroup {
     pub(crate) context: Arc<Context>,
@@ -35,12 +35,10 @@ pub(crate) struct FeedGroup {
     /// Permits for the lists of failing feeds. They get at most 3/4 of the lists in flight, so that
     /// a kind whose API hangs does not starve the others.
     retries: Arc<Semaphore>,
-    pub(super) streaming: Mutex<Streaming>,
+    pub(super) findings: Arc<KindFindings>,
     pub(crate) negotiation: Arc<Negotiation>,
     /// The bytes in the longest list of a feed of one namespace, plus one; 0 before the first.
     longest_list: AtomicU64,
-    /// For each origin, when it last answered a consistent read of the kind.
-    probes: Mutex<Vec<(usize, Instant)>>,
     moment: AtomicU64,
     /// For each origin, the version at which a feed has caught up with a moment.
     goals: Mutex<Vec<(usize, Version, Moment)>>,
@@ -48,7 +46,7 @@ pub(crate) struct FeedGroup {
 }
 
 impl FeedGroup {
-    pub(crate) fn new(context: &Arc<Context>) -> Self {
+    pub(crate) fn new(context: &Arc<Context>, kind: String) -> Self {
         let retries = (context.limits.lists_in_flight * 3 / 4).max(1);
         Self {
             context: context.clone(),
@@ -58,14 +56,17 @@ impl FeedGroup {
             relists: AtomicU64::new(0),
             untrusted: AtomicUsize::new(0),
             retries: Arc::new(Semaphore::new(retries)),
-            streaming: Mutex::default(),
+            findings: context.findings.of(kind),
             negotiation: Arc::default(),
             longest_list: AtomicU64::new(0),
-            probes: Mutex::default(),
             moment: AtomicU64::new(0),
             goals: Mutex::default(),
             rediscovery: Mutex::default(),
         }
+    }
+
+    pub(crate) fn is_of_the_kind_of(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.findings, &other.findings)
     }
 
     pub(crate) fn events(&self) -> u64 {
@@ -102,7 +103,7 @@ impl FeedGroup {
         };
     }
 
-    pub(super) fn list_permit(&self, is_retry: bool) -> impl Future<Output = ListPermit> + use<> {
+    pub(crate) fn list_permit(&self, is_retry: bool) -> impl Future<Output = ListPermit> + use<> {
         let (retries, lists) = (self.retries.clone(), self.context.lists.clone());
         async move {
             let retry = match is_retry {
@@ -123,12 +124,12 @@ impl FeedGroup {
     }
 
     pub(super) fn last_probe(&self, origin: usize) -> Option<Instant> {
-        let probes = self.probes.lock();
+        let probes = self.findings.probes.lock();
         Some(probes.iter().find(|probe| probe.0 == origin)?.1)
     }
 
     pub(super) fn note_probe(&self, origin: usize, at: Instant) {
-        let mut probes = self.probes.lock();
+        let mut probes = self.findings.probes.lock();
         probes.retain(|probe| probe.0 != origin);
         probes.push((origin, at));
     }

@@ -5,6 +5,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
+use kube::Client;
 use parking_lot::Mutex;
 use tokio::{
     sync::{Notify, oneshot},
@@ -21,7 +22,7 @@ use crate::{
     error::Failure,
     store::{Header, Version},
     syntax::kind::ServedKind,
-    transport::{Origin, Trouble},
+    transport::{Endpoint, Origin, Trouble},
 };
 
 /// Brings the result of a refresh. It closes with no answer if the feed is replaced first.
@@ -137,6 +138,25 @@ impl Feed {
     pub(crate) fn freeze(&self) {
         self.state.lock().frozen = true;
         self.retire();
+    }
+
+    /// `namespace` narrows a feed that covers more than one.
+    pub(crate) fn endpoint(
+        &self,
+        client: &Client,
+        namespace: Option<&str>,
+        metadata_only: bool,
+    ) -> Endpoint {
+        let (group, resource) = (&self.group, &self.kind.resource);
+        let namespace = namespace.or(self.key.namespace.as_deref());
+        Endpoint::new(
+            client,
+            &group.context.limits,
+            resource,
+            namespace,
+            metadata_only,
+        )
+        .negotiating(&group.negotiation, self.key.origin, resource)
     }
 
     pub(crate) fn wake(&self) {

@@ -17,6 +17,7 @@ pub(super) fn blank(state: &InformerState, scope: Scope, status: State) -> Branc
         state: status,
         since: state.since,
         failure: None,
+        opened: state.is_opened,
         too_stale: false,
         stood_in_for: false,
         objects: 0,

@@ -25,12 +25,21 @@ pub(crate) enum Shortfall {
     Namespace,
     /// A branch has not synced yet, or is stale.
     OutOfTouch,
+    /// A branch has never synced, for want of rights.
+    Forbidden,
     /// A selector or a transform may have kept an object out.
     Filter,
     /// The table is ahead of its feed for some objects, and lacks them until the watch gets there.
     Behind,
     /// A branch reads a user's source, which need not have what the server has.
     Source,
+}
+
+impl Shortfall {
+    /// Whether no watch of the kind will bring the changes to what was asked for.
+    pub(crate) fn is_unwatched(self) -> bool {
+        matches!(self, Self::Namespace | Self::Forbidden | Self::Filter)
+    }
 }
 
 /// A list that has all that the table may lack of one branch.
@@ -81,6 +90,16 @@ impl<'a> Extent<'a> {
         })
     }
 
+    /// Whether a branch has never synced, and was last refused for want of rights.
+    pub(crate) fn is_forbidden(&self) -> bool {
+        let unserved = self.slots().filter(|slot| slot.served.is_none());
+        (unserved.flat_map(|slot| &slot.wanted)).any(|route| {
+            self.state.feed(route).status(|status| {
+                (status.trouble.as_ref()).is_some_and(|trouble| trouble.failure.code() == Some(403))
+            })
+        })
+    }
+
     /// Whether it can be read, and is kept up to date from the server that requests for it would go
     /// to.
     pub(crate) fn is_in_touch(&self) -> bool {
@@ -107,6 +126,8 @@ impl<'a> Extent<'a> {
             Err(Shortfall::Namespace)
         } else if self.is_in_touch() {
             Ok(())
+        } else if self.is_forbidden() {
+            Err(Shortfall::Forbidden)
         } else if state.availability(self.span).is_in_scope() {
             Err(Shortfall::OutOfTouch)
         } else {

@@ -5,7 +5,7 @@ use std::{borrow::Cow, sync::Arc};
 use crate::{
     config::Storage,
     plan::{Settings, field_of},
-    store::{Entry, Gauge, Header, HiddenFields, Provenance, TypePrefix},
+    store::{Entry, Gauge, Header, HiddenFields, Provenance, StubForm, TypePrefix},
     syntax::{
         kind::ServedKind,
         selector::{FieldSelector, LabelSelector},
@@ -50,14 +50,37 @@ impl IngestRule {
         second_hand: bool,
         gauge: &Arc<Gauge>,
     ) -> Self {
-        let provenance = Arc::new(Provenance {
+        let as_sent = || Provenance {
             api_version: kind.served.resource.api_version.clone(),
-            transform: settings.transform.clone(),
-            hidden: HiddenFields::by(&settings.transform),
-            metadata_only: settings.metadata_only,
-            second_hand,
-            pinned: settings.storage == Storage::Decoded,
             gauge: gauge.clone(),
+            ..Provenance::default()
+        };
+        let transform = &settings.transform;
+        let provenance = Arc::new(if settings.on_demand && !second_hand {
+            Provenance {
+                transform: StubForm::as_transform(),
+                hidden: HiddenFields::by_stub(),
+                metadata_only: true,
+                stub: Some(StubForm {
+                    prefix: kind.prefix.clone(),
+                    transform: transform.clone(),
+                }),
+                of_bodies: Some(Arc::new(as_sent())),
+                ..as_sent()
+            }
+        } else {
+            // A user who has taken content out does not want the cache to hold it.
+            let hides_content =
+                settings.metadata_only || second_hand || transform.may_prune_content();
+            Provenance {
+                transform: transform.clone(),
+                hidden: HiddenFields::by(transform),
+                metadata_only: settings.metadata_only,
+                second_hand,
+                pinned: settings.storage == Storage::Decoded,
+                of_bodies: (!transform.is_empty() && !hides_content).then(|| Arc::new(as_sent())),
+                ..as_sent()
+            }
         });
         Self {
             kind: kind.clone(),
@@ -80,6 +103,7 @@ impl IngestRule {
             filter,
             transform,
             metadata_only,
+            on_demand,
             storage,
             resync: _,
         } = &*self.settings;
@@ -88,6 +112,7 @@ impl IngestRule {
                 filter,
                 transform,
                 metadata_only,
+                on_demand,
                 storage,
                 &self.local_fields,
                 self.provenance.second_hand,
@@ -95,6 +120,7 @@ impl IngestRule {
                 &settings.filter,
                 &settings.transform,
                 &settings.metadata_only,
+                &settings.on_demand,
                 &settings.storage,
                 local_fields,
                 second_hand,
@@ -154,8 +180,39 @@ impl IngestRule {
         passes.then(|| self.shape(header, raw))?
     }
 
-    /// Applies the transform. It gives `None` if that drops the object.
+    /// Gives the object the form in which it is stored, or `None` if the transform drops it.
     pub(super) fn shape(&self, header: &Header<'_>, raw: &Raw) -> Option<Shaped> {
+        let Some(form) = &self.provenance.stub else {
+            return self.transform(header, raw);
+        };
+        // As for any entry, an object that cannot be judged is kept as an unreadable one.
+        let is_judged = self.settings.transform.may_drop() || header.damaged && !raw.truncated;
+        if is_judged && let Err(reason) = self.transform(header, raw)? {
+            return Some(Err(reason));
+        }
+        Some(Ok(form.text_of(header)))
+    }
+
+    /// The object as the server sent it, if that may be kept beside the entry.
+    pub(super) fn body(&self, header: &Header<'_>, raw: &Raw) -> Option<Vec<u8>> {
+        if self.provenance.of_bodies.is_none() || raw.truncated || header.damaged {
+            return None;
+        }
+        let body = header.canonical(&self.kind.prefix, false);
+        let content = |json: &[u8]| {
+            let mut object: serde_json::Map<_, _> = serde_json::from_slice(json).ok()?;
+            object.remove("metadata");
+            Some(object)
+        };
+        let may_hide_content =
+            self.provenance.stub.is_none() && self.settings.transform.has_function();
+        if may_hide_content && content(&self.transform(header, raw)?.ok()?) != content(&body) {
+            return None;
+        }
+        Some(body)
+    }
+
+    fn transform(&self, header: &Header<'_>, raw: &Raw) -> Option<Shaped> {
         let Settings {
             transform,
             metadata_only,

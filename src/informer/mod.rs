@@ -5,6 +5,7 @@
 
 mod allowance;
 mod availability;
+pub(crate) mod bodies;
 mod branches;
 mod cost;
 mod demand;
@@ -24,6 +25,7 @@ mod reroute;
 mod resync;
 mod routing;
 mod state;
+mod users;
 pub(crate) mod writes;
 
 use std::sync::{Arc, OnceLock, atomic::AtomicUsize};
@@ -42,9 +44,11 @@ pub(crate) use self::{
     report::{branches, kind_health},
     reroute::{Vanished, follow_namespace, follow_plan, remove_deleted, remove_kind},
     state::InformerState,
+    users::Hold,
 };
-use self::{cost::CostWarnings, demand::Demand, lock::Lock, membership::Membership};
+use self::{cost::CostWarnings, demand::Demand, lock::Lock, membership::Membership, users::Users};
 use crate::{
+    config::{Opened, Purpose},
     error::{Error, ObjectName},
     feed::{Context, Feed, FeedGroup},
     store::{
@@ -66,6 +70,9 @@ pub(crate) struct Informer {
     lock: Lock,
     pub(crate) views: Views,
     pub(crate) feeds: Arc<FeedGroup>,
+    pub(crate) bodies: bodies::Bodies,
+    /// It is set if the informer was opened at run time.
+    pub(crate) users: Option<Users>,
     gets: SharedGets,
     pub(crate) masks: masks::MaskHistory,
     writes: writes::Writes,
@@ -87,13 +94,19 @@ impl Informer {
         membership: Option<Arc<Membership>>,
         name: &KindName,
         served: Option<&ServedKind>,
+        opened: Option<Opened>,
     ) -> Arc<Self> {
         let gauge = Arc::new(Gauge::within(context.memory.clone()));
-        let feeds = Arc::new(FeedGroup::new(context));
+        let label = served.map_or_else(|| name.to_string(), ServedKind::to_string);
+        let feeds = Arc::new(FeedGroup::new(context, label));
+        let mut state = InformerState::new(name, served, &feeds, membership);
+        state.is_opened = opened.is_some();
         Arc::new(Self {
-            lock: Lock::new(InformerState::new(name, served, &feeds, membership)),
+            lock: Lock::new(state),
             views: Views::new(context.budget.clone()),
             feeds,
+            bodies: Default::default(),
+            users: opened.map(Users::new),
             gets: SharedGets::default(),
             masks: Default::default(),
             writes: Default::default(),
@@ -145,8 +158,44 @@ impl Informer {
         Ok(found?.map(|raw| raw.json))
     }
 
-    pub(crate) fn held_uid(&self, (namespace, name): (&str, &str)) -> Option<u64> {
-        self.read(|state| Some(state.table.objects().get(namespace, name)?.uid()))
+    pub(crate) fn held(&self, (namespace, name): (&str, &str)) -> Option<Arc<Entry>> {
+        self.read(|state| state.table.objects().get(namespace, name).cloned())
+    }
+
+    pub(crate) fn held_uid(&self, object: (&str, &str)) -> Option<u64> {
+        Some(self.held(object)?.uid())
+    }
+
+    /// Why it was opened at run time, if it was.
+    pub(crate) fn purpose(&self) -> Option<Purpose> {
+        Some(self.users.as_ref()?.opened.purpose)
+    }
+
+    /// Keeps it running, if it was opened at run time and still runs.
+    pub(crate) fn hold(&self) -> Option<Hold> {
+        self.users.as_ref()?.hold()
+    }
+
+    /// Ends an opened informer with no grace, unless somebody holds it.
+    pub(crate) fn close_if_unused(self: &Arc<Self>) {
+        if self.users.as_ref().is_some_and(Users::expire_if_unused) {
+            self.close();
+        }
+    }
+
+    async fn closed(&self) {
+        let mut changes = self.context().health_changed.subscribe();
+        while !self.read(InformerState::is_closed) && changes.changed().await.is_ok() {}
+    }
+
+    /// Whether a write to a namespace, and to this name unless that is empty, may concern its table.
+    pub(crate) fn may_hold(&self, (namespace, name): (&str, &str)) -> bool {
+        self.read(|state| {
+            state.routing.slot(namespace).routes().any(|route| {
+                let names = route.rule.settings.filter.names.as_ref();
+                name.is_empty() || names.is_none_or(|names| names.contains(name))
+            })
+        })
     }
 
     pub(crate) fn subscribe(&self) -> Arc<Queue> {
@@ -215,6 +264,8 @@ impl Informer {
 
     /// Call it once a tick. It frees what has been idle.
     pub(crate) fn tick(self: &Arc<Self>) {
+        self.users.iter().for_each(Users::tick);
+        bodies::tick(self);
         self.demand.age();
         self.masks.sweep();
         self.feeds.wakeups.sweep();
@@ -226,10 +277,14 @@ impl Informer {
         }
     }
 
-    /// Frees all that only makes queries and packing quicker.
+    /// Frees bodies, and if that is not enough all that only makes queries and packing quicker.
     pub(crate) fn make_room(self: &Arc<Self>) {
-        self.packer.rest();
-        self.drop_indexes_on_demand(|_| true);
+        // There may be a little room again, since the body that did not fit has gone.
+        bodies::shed(self);
+        if self.context().memory.room() == 0 {
+            self.packer.rest();
+            self.drop_indexes_on_demand(|_| true);
+        }
     }
 
     /// The origin that the plan gives to a namespace, or would give it if it were in scope. It is

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{
-    Informer, InformerState,
+    Informer, InformerState, bodies,
     listing::PendingList,
     packing::{check_memory, pack},
 };
@@ -50,6 +50,10 @@ impl Destination for Informer {
         PendingList::begin(self, feed, only)
     }
 
+    fn note_rewound(&self) {
+        bodies::forget(self);
+    }
+
     async fn observe(self: &Arc<Self>, feed: &Feed, report: &Report<'_>) -> Result<(), Failure> {
         let Report {
             header,
@@ -78,6 +82,8 @@ impl Destination for Informer {
         };
         let entry = shaped.map(|shaped| pack(self, &rule, header, &shaped, current));
         let grows = !deleted && entry.as_ref().map(|entry| entry.footprint()) > held;
+        let has_body = !deleted && entry.as_ref().is_some_and(|entry| entry.may_have_body());
+        let body = has_body.then(|| bodies::of_event(self, &rule, header, raw));
 
         let turn = self.turn().await;
         if !self.read(|state| is_news(state, feed, report)) {
@@ -94,7 +100,7 @@ impl Destination for Informer {
             };
             report.as_of.iter().for_each(raise);
         };
-        let old = self.read(|state| state.table.objects().get(namespace, name).cloned());
+        let old = self.held((namespace, name));
         let Some(edit) = edit_for(old, entry, *deleted) else {
             raise_floor();
             return Ok(());
@@ -120,6 +126,7 @@ impl Destination for Informer {
                     progress.keep_out(namespace, name, version, AtFloor::Awaited)
                 });
             }
+            bodies::follow_event(self, (namespace, name), body.flatten())
         });
         commit.await;
         Ok(())

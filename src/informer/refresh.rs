@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use futures::future::join_all;
 
-use super::{Informer, InformerState, branches::for_one};
+use super::{Informer, InformerState, bodies, branches::for_one};
 use crate::{
     error::{Error, Failure, Result},
     feed::RefreshAnswer,
@@ -13,6 +13,8 @@ use crate::{
 
 /// Relists one namespace or all, and returns when readers see the result.
 pub(crate) async fn refresh(informer: &Informer, namespace: Option<&str>) -> Result<()> {
+    // A list of metadata would not show that a version has come to stand for other content.
+    bodies::forget(informer);
     loop {
         let answers = join_all(informer.read(|state| ask_to_refresh(state, namespace))?).await;
         if let Some(failure) = answers.iter().flatten().find_map(|done| done.clone().err()) {

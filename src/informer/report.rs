@@ -73,7 +73,12 @@ pub(crate) fn branches(informer: &Informer) -> Vec<BranchHealth> {
     let scratch = (memory.scratch.bytes() as f64 * part.min(1.0)) as usize;
     let queues = informer.read(|state| state.table.queues());
     let backlogs: usize = queues.iter().map(|queue| queue.bytes()).sum();
-    let held = held + scratch + backlogs + informer.packer.own_bytes() + informer.writes.bytes();
+    let held = held
+        + scratch
+        + backlogs
+        + informer.packer.own_bytes()
+        + informer.writes.bytes()
+        + informer.bodies.own_bytes();
     let own = KIND_BYTES + informer.views.usage().own_bytes;
     informer.read(|state| sized(state, held + state.table.objects().own_bytes(), own))
 }
@@ -81,8 +86,12 @@ pub(crate) fn branches(informer: &Informer) -> Vec<BranchHealth> {
 pub(crate) fn kind_health(informer: &Informer) -> KindHealth {
     let usage = informer.views.usage();
     let (left_out, last_left_out) = informer.left_out.lock().clone();
+    let (bodies, body_bytes) = informer.bodies.totals();
     KindHealth {
         kind: informer.read(InformerState::label),
+        opened: informer.users.is_some(),
+        bodies,
+        body_bytes,
         events: informer.feeds.events(),
         relists: informer.feeds.relists(),
         format: informer.feeds.negotiation.format(),

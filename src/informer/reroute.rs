@@ -13,6 +13,7 @@ use super::{
     state::Presence,
 };
 use crate::{
+    config::Purpose,
     error::{Detail, Failure},
     feed::FeedKey,
     plan::{Branch, KindPlan, NamespacePlan},
@@ -45,7 +46,14 @@ impl Router<'_> {
         } else {
             own
         };
-        let second_hand = matches!(origin, Some((_, Origin::Custom(_))));
+        let number = origin.map_or(0, |(number, _)| number);
+        // A user's source feeds only the configured kind, since it may not be able to feed two.
+        let number = match self.informer.purpose() {
+            None => number,
+            Some(Purpose::Read { origin }) => origin,
+            Some(_) => origins.client_number(number),
+        };
+        let second_hand = matches!(origins.get(number), Some(Origin::Custom(_)));
         let fields = &branch.settings.filter.fields;
         let local = if second_hand {
             fields.clone()
@@ -95,7 +103,7 @@ impl Router<'_> {
                     .find(|spec| **spec == branch.watch)
                     .unwrap_or(&branch.watch)
                     .clone(),
-                origin: origin.map_or(0, |(number, _)| number),
+                origin: number,
             },
             rule,
             resync: branch.settings.resync,

@@ -44,6 +44,8 @@ pub(crate) struct InformerState {
     /// When `presence` last changed.
     pub(super) since: SystemTime,
     pub(super) name: KindName,
+    /// It was opened at run time.
+    pub(super) is_opened: bool,
     /// As it was last served.
     pub(super) kind: Option<Arc<KindInfo>>,
     /// As its plan says, for a controller to warn of.
@@ -90,6 +92,7 @@ impl InformerState {
             presence: Presence::Starting,
             since: SystemTime::now(),
             name: name.clone(),
+            is_opened: false,
             kind: served.map(KindInfo::new),
             inherits_default_labels: false,
             undecided: None,

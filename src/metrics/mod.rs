@@ -210,7 +210,7 @@ impl Metrics {
             self.replace_gauges(gauges);
             #[cfg(feature = "client")]
             self.record_requests(recorder);
-            for kind in &health.kinds {
+            for kind in health.kinds.iter().filter(|kind| !kind.opened) {
                 self.count(recorder, kind);
             }
         });

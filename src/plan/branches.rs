@@ -197,13 +197,15 @@ impl<'a> BranchMaker<'a> {
                 ..branch.clone()
             };
         }
-        let settings = self.shared_settings(rules.settings(self.resource));
+        let mut settings = rules.settings(self.resource);
+        settings.on_demand &= !self.coverage.kind.is_primary;
+        let settings = self.shared_settings(settings);
         let selects = settings
             .filter
             .labels
             .iter()
             .any(|selector| !selector.is_empty());
-        let own = || WatchSpec::new(&settings.filter, settings.metadata_only, cluster_wide);
+        let own = || WatchSpec::new(self.coverage, scope, cluster_wide);
         let single = self.single_watch.clone().filter(|_| !is_tenant);
         let watch = self.shared_watch(single.unwrap_or_else(own).without_tenants(self.coverage));
         let branch = Branch {

@@ -1,10 +1,13 @@
 //! Which namespaces a kind is cached in, and which rules hold in each.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, LazyLock},
+};
 
 use super::settings::Rules;
 use crate::{
-    config::{Config, KindConfig, Labels, Rule, RuleChoice},
+    config::{Config, KindConfig, Labels, Purpose, Rule, RuleChoice},
     syntax::kind::{KindName, ServedKind},
 };
 
@@ -46,6 +49,11 @@ impl<'a> Coverage<'a> {
         kind: &'a KindConfig,
         served: Option<&'a ServedKind>,
     ) -> Self {
+        static NO_RULES: LazyLock<Config> = LazyLock::new(Config::new);
+        let config = match kind.purpose() {
+            Some(Purpose::Read { .. }) => &NO_RULES,
+            _ => config,
+        };
         let defaults = config.effective_defaults();
         Self {
             config,

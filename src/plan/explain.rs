@@ -74,9 +74,10 @@ impl Display for Plan {
             } else {
                 ""
             };
+            let opened = coverage.kind.opened.map_or("", |_| ", opened at run time");
             writeln!(
                 f,
-                "{} ({} {}{single})",
+                "{} ({} {}{single}{opened})",
                 plan.name, resource.api_version, resource.kind
             )?;
             for (namespace, branch) in plan.branches() {
@@ -225,6 +226,7 @@ fn write_settings(
         |r| join(Some(&r.and_transform).filter(|t| !t.is_empty()), ""),
     );
     table.setting("metadataOnly", |r| &r.metadata_only, bool::to_string);
+    table.setting("onDemand", |r| &r.on_demand, bool::to_string);
     table.setting("storage", |r| &r.storage, ToString::to_string);
     table.setting(
         "resync",
@@ -298,6 +300,8 @@ fn slot_name(level: &Level, slot: RuleChoice) -> String {
 fn request(watch: &WatchSpec) -> String {
     let form = if watch.metadata_only {
         "metadata"
+    } else if watch.lists_metadata {
+        "metadata in lists, and full objects in watches"
     } else {
         "full objects"
     };

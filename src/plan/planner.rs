@@ -9,8 +9,8 @@ use super::{
     watch::{Asks, SingleWatch},
 };
 use crate::{
-    config::{Config, Labels, Level, Rule, Share, check_name},
-    error::{ConfigError, Problem},
+    config::{Config, KindConfig, Labels, Level, Rule, Share, check_name},
+    error::{ConfigError, Mistake, Problem},
     syntax::kind::{KindName, ServedKind},
 };
 
@@ -33,6 +33,41 @@ struct FoundKind {
     is_shared_out: bool,
 }
 
+impl FoundKind {
+    fn new(config: &Config, kind: &KindConfig, served: Option<&ServedKind>) -> Self {
+        let (coverage, resource) = cover(config, kind, served);
+        let mut problems = Vec::new();
+        match served {
+            None if !kind.optional => problems.push(Problem::UnknownKind),
+            Some(served) if !served.watchable => problems.push(Problem::NotWatchable),
+            _ => {}
+        }
+        if !coverage.namespaced && kind.level != Level::default() {
+            problems.push(Problem::ClusterScoped);
+        }
+        let asks = Asks::of_kind(&coverage);
+        let single_watch = SingleWatch::new(&asks, &resource);
+        let server_only = single_watch.iter().flat_map(|single| &single.server_only);
+        problems.extend(server_only.cloned().map(Problem::ServerOnlyField));
+        Self {
+            served: served.cloned(),
+            problems,
+            asks,
+            single_watch,
+            is_shared_out: config.is_sharded()
+                && (coverage.all_possible_scopes()).any(|scope| coverage.is_shared_out(scope)),
+        }
+    }
+
+    /// The problems that refuse a config. An optional kind that cannot be watched is left for health
+    /// to report.
+    fn mistakes(&self, kind: &KindConfig) -> impl Iterator<Item = Mistake> {
+        let problems = self.problems.iter();
+        let problems = problems.filter(|p| !(kind.optional && **p == Problem::NotWatchable));
+        problems.map(|problem| kind.mistake(problem.clone()))
+    }
+}
+
 impl Planner {
     /// `served` has an entry for each of [`Config::kind_names`], which is `None` if the server
     /// lacks the kind.
@@ -41,37 +76,63 @@ impl Planner {
         let mut kinds = Vec::with_capacity(config.kinds.len());
         for (index, kind) in config.kinds.iter().enumerate() {
             let served = served.get(index).and_then(Option::as_ref);
-            let (coverage, resource) = cover(&config, kind, served);
-            let mut problems = Vec::new();
-            match served {
-                None if !kind.optional => problems.push(Problem::UnknownKind),
-                Some(served) if !served.watchable => problems.push(Problem::NotWatchable),
-                _ => {}
-            }
-            if !coverage.namespaced && kind.level != Level::default() {
-                problems.push(Problem::ClusterScoped);
-            }
-            if let Some(ServedKind { resource, .. }) = served {
+            let mut found = FoundKind::new(&config, kind, served);
+            if let Some(ServedKind { resource, .. }) = served.filter(|_| kind.opened.is_none()) {
                 let name = kind.name.to_string();
                 let first = first_names.entry((&resource.group, &resource.plural));
                 let first = first.or_insert_with(|| name.clone());
                 // The config's own check reports a kind that is given twice in the same spelling.
-                problems.extend((*first != name).then(|| Problem::KindTwice(first.clone())));
+                (found.problems)
+                    .extend((*first != name).then(|| Problem::KindTwice(first.clone())));
             }
-            let asks = Asks::of_kind(&coverage);
-            let single_watch = SingleWatch::new(&asks, &resource);
-            let server_only = single_watch.iter().flat_map(|single| &single.server_only);
-            problems.extend(server_only.cloned().map(Problem::ServerOnlyField));
-            kinds.push(FoundKind {
-                served: served.cloned(),
-                problems,
-                asks,
-                single_watch,
-                is_shared_out: config.is_sharded()
-                    && (coverage.all_possible_scopes()).any(|scope| coverage.is_shared_out(scope)),
-            });
+            kinds.push(found);
         }
         Self { config, kinds }
+    }
+
+    /// Adds a kind that is opened at run time, unless it has mistakes, and gives its position.
+    pub(crate) fn open(
+        &mut self,
+        kind: KindConfig,
+        served: Option<&ServedKind>,
+    ) -> Result<usize, ConfigError> {
+        let (found, mut mistakes) = (FoundKind::new(&self.config, &kind, served), Vec::new());
+        kind.report(&mut mistakes);
+        mistakes.extend(found.mistakes(&kind));
+        ConfigError::unless_empty(mistakes)?;
+        self.config.kinds.push(kind);
+        self.kinds.push(found);
+        Ok(self.kinds.len() - 1)
+    }
+
+    /// Takes out the kinds at those positions for which `stays` is `false`.
+    pub(crate) fn retain(&mut self, stays: &[bool]) {
+        let (mut first, mut second) = (stays.iter(), stays.iter());
+        self.config.kinds.retain(|_| first.next() == Some(&true));
+        self.kinds.retain(|_| second.next() == Some(&true));
+    }
+
+    /// Has a kind cached whole, whatever its rules say.
+    pub(crate) fn make_primary(&mut self, kind: usize) {
+        self.config.kinds[kind].is_primary = true;
+        let served = self.kinds[kind].served.as_ref();
+        self.kinds[kind] = FoundKind::new(&self.config, &self.config.kinds[kind], served);
+    }
+
+    /// Takes over what has come about while the cache ran, and so is in no config of the user's.
+    pub(crate) fn inherit(&mut self, running: &Self) {
+        for (kind, found) in running.config.kinds.iter().zip(&running.kinds) {
+            let served = found.served.as_ref();
+            if kind.opened.is_some() {
+                self.kinds.push(FoundKind::new(&self.config, kind, served));
+                self.config.kinds.push(kind.clone());
+            } else if kind.is_primary {
+                let same = self
+                    .configured()
+                    .position(|(name, _)| kind.name.is_same(served, name));
+                same.into_iter().for_each(|same| self.make_primary(same));
+            }
+        }
     }
 
     /// Fails if the config has mistakes.
@@ -85,10 +146,7 @@ impl Planner {
                 let mut kinds = running.config.kinds.iter().zip(&running.kinds);
                 kinds.any(|(old, was)| old == kind && was.problems == found.problems)
             });
-            let is_reported =
-                |p: &Problem| is_known || kind.optional && *p == Problem::NotWatchable;
-            let problems = found.problems.iter().filter(|p| !is_reported(p));
-            mistakes.extend(problems.map(|problem| kind.mistake(problem.clone())));
+            mistakes.extend(found.mistakes(kind).filter(|_| !is_known));
         }
         ConfigError::unless_empty(mistakes)
     }
@@ -128,18 +186,23 @@ impl Planner {
         ConfigError::unless_empty(refused.map(|(kind, _)| kind.mistake(problem())).collect())
     }
 
-    /// Returns the planner with the kind `name` now served as `is`. If the planner no longer has
-    /// the kind as `was`, the news is out of date and changes nothing.
+    /// Returns the planner with the kind at `position` now served as `is`. If the planner no longer
+    /// has the kind as `was`, the news is out of date and changes nothing.
     #[must_use]
     pub(crate) fn with_kind(
         self,
-        name: &KindName,
+        position: usize,
         was: Option<&ServedKind>,
         is: Option<&ServedKind>,
     ) -> Self {
-        let served = self
-            .kinds()
-            .map(|kind| if kind == (name, was) { is } else { kind.1 }.cloned());
+        let served = (self.kinds().enumerate()).map(|(at, (_, own))| {
+            if (at, own) == (position, was) {
+                is
+            } else {
+                own
+            }
+            .cloned()
+        });
         let served: Vec<_> = served.collect();
         Self::new(self.config, &served)
     }
@@ -152,6 +215,11 @@ impl Planner {
     pub(crate) fn kinds(&self) -> impl Iterator<Item = (&KindName, Option<&ServedKind>)> {
         let both = self.config.kinds.iter().zip(&self.kinds);
         both.map(|(kind, found)| (&kind.name, found.served.as_ref()))
+    }
+
+    /// As [`kinds`](Self::kinds), without those that were opened at run time.
+    pub(crate) fn configured(&self) -> impl Iterator<Item = (&KindName, Option<&ServedKind>)> {
+        self.kinds().take(self.config.configured().len())
     }
 
     /// Whether the server has the kind, and the config fits it.
@@ -178,9 +246,15 @@ impl Planner {
 
     /// Whether the kind's branches go by the Namespaces and their labels.
     pub(crate) fn selects_namespaces(&self, kind: usize) -> bool {
+        self.is_cached(kind) && self.may_select_namespaces(kind)
+    }
+
+    /// As [`selects_namespaces`](Self::selects_namespaces), also for a kind that is not installed yet.
+    pub(crate) fn may_select_namespaces(&self, kind: usize) -> bool {
         let served = self.kinds[kind].served.as_ref();
-        let (coverage, _) = cover(&self.config, &self.config.kinds[kind], served);
-        self.is_cached(kind) && coverage.follows_namespaces()
+        cover(&self.config, &self.config.kinds[kind], served)
+            .0
+            .follows_namespaces()
     }
 
     /// For each kind, whether its plan may differ from the one that it has under `earlier`.

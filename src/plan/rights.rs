@@ -189,8 +189,7 @@ impl Plan {
                 if single.is_some() && !scope.namespace.is_some_and(|n| coverage.is_tenant(n)) {
                     continue;
                 }
-                let filter = coverage.rules(scope).filter();
-                let watch = WatchSpec::new(&filter, false, scope.namespace.is_none());
+                let watch = WatchSpec::new(&coverage, scope, scope.namespace.is_none());
                 watches.push((scope.namespace, resource.clone(), watch));
             }
             watches.extend(single.map(|single| (None, resource, single.spec)));

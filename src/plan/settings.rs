@@ -18,6 +18,8 @@ pub(crate) struct Settings {
     pub(crate) filter: Filter,
     pub(crate) transform: Transform,
     pub(crate) metadata_only: bool,
+    /// It is never set together with `metadata_only`.
+    pub(crate) on_demand: bool,
     pub(crate) storage: Storage,
     pub(crate) resync: Option<Duration>,
 }
@@ -98,6 +100,19 @@ impl<'a> Rules<'a> {
         self.value(|rule| &rule.metadata_only).unwrap_or_default()
     }
 
+    pub(super) fn on_demand(self) -> bool {
+        self.value(|rule| &rule.on_demand).unwrap_or_default() && !self.metadata_only()
+    }
+
+    /// Whether some transform may drop objects, whatever kind it is for.
+    pub(super) fn may_drop(self) -> bool {
+        let own = self.winner(|rule| &rule.transform).map(|(_, own)| own);
+        let added = self.adding(|rule| &rule.transform);
+        (own.into_iter()
+            .chain(added.map(|(_, rule)| &rule.and_transform)))
+        .any(Transform::may_drop)
+    }
+
     pub(super) fn every_replica(self) -> bool {
         self.value(|rule| &rule.every_replica).unwrap_or_default()
     }
@@ -118,6 +133,7 @@ impl<'a> Rules<'a> {
             filter: self.filter(),
             transform: transform.for_kind(resource),
             metadata_only: self.metadata_only(),
+            on_demand: self.on_demand(),
             storage: self.value(|rule| &rule.storage).unwrap_or_default(),
             resync: self.value(|rule| &rule.resync).and_then(Period::duration),
         }

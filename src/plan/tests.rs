@@ -216,12 +216,14 @@ fn a_single_watch_sends_what_all_scopes_share() {
         fields: "source=s".parse().unwrap(),
         names: None,
         metadata_only: true,
+        lists_metadata: true,
     };
     assert_eq!(*watch("metadata.name=n"), expected);
     assert_eq!(
         *watch("reason=r"),
         WatchSpec {
             metadata_only: false,
+            lists_metadata: false,
             ..expected
         }
     );

@@ -5,7 +5,6 @@ use std::collections::{BTreeSet, HashMap};
 use kube::core::ApiResource;
 
 use super::{
-    Filter,
     coverage::{BranchScope, Coverage},
     local_field,
     settings::each_and,
@@ -22,6 +21,8 @@ pub(crate) struct WatchSpec {
     pub(crate) fields: FieldSelector,
     pub(crate) names: Option<BTreeSet<String>>,
     pub(crate) metadata_only: bool,
+    /// Lists need only metadata. Unless `metadata_only` is set too, watches bring whole objects.
+    pub(crate) lists_metadata: bool,
 }
 
 /// The one watch that serves all of a kind's scopes.
@@ -33,14 +34,18 @@ pub(super) struct SingleWatch {
 }
 
 impl WatchSpec {
-    pub(super) fn new(filter: &Filter, metadata_only: bool, cluster_wide: bool) -> Self {
+    pub(super) fn new(coverage: &Coverage<'_>, scope: BranchScope<'_>, cluster_wide: bool) -> Self {
+        let rules = coverage.rules(scope);
+        let (filter, metadata_only) = (rules.filter(), rules.metadata_only());
+        let lists_stubs = rules.on_demand() && !coverage.kind.is_primary && !rules.may_drop();
         let rest = filter.exclude.as_ref().and_then(LabelSelector::negated);
         Self {
             cluster_wide,
             labels: each_and(&filter.labels, &rest.unwrap_or_default()),
-            fields: filter.fields.clone(),
-            names: filter.names.clone(),
+            fields: filter.fields,
+            names: filter.names,
             metadata_only,
+            lists_metadata: metadata_only || lists_stubs,
         }
     }
 
@@ -63,6 +68,7 @@ impl WatchSpec {
             .names
             .filter(|names| other.names.as_ref() == Some(names));
         self.metadata_only &= other.metadata_only;
+        self.lists_metadata &= other.lists_metadata;
         self
     }
 }
@@ -98,8 +104,7 @@ impl Asks {
         if scope.namespace.is_some_and(|name| coverage.is_tenant(name)) {
             return;
         }
-        let rules = coverage.rules(scope);
-        let spec = WatchSpec::new(&rules.filter(), rules.metadata_only(), true);
+        let spec = WatchSpec::new(coverage, scope, true);
         let count = self.0.entry(spec).or_default();
         *count = count.saturating_add_signed(sign);
     }
@@ -115,7 +120,8 @@ impl SingleWatch {
         for scope in specs() {
             for field in scope.fields.without(&spec.fields).fields() {
                 match local_field(resource, field) {
-                    Some(local) => spec.metadata_only &= local.pointer.starts_with("/metadata/"),
+                    Some(local) if local.pointer.starts_with("/metadata/") => {}
+                    Some(_) => (spec.metadata_only, spec.lists_metadata) = (false, false),
                     None => drop(server_only.insert(field.to_owned())),
                 }
             }

@@ -2,20 +2,20 @@
 
 use std::sync::Arc;
 
-use bytes::Bytes;
 use serde::de::DeserializeOwned;
 
 use super::{
     AsNamespace, Lookup, Reader,
-    tracking::{Until, track},
+    tracking::{Until, follow_get, is_tracked, track, untracked},
 };
 use crate::{
-    error::{Error, Result},
-    informer::{Handout, InformerState, has_masks},
+    config::Transform,
+    error::{Error, ObjectName, Result},
+    informer::{Extent, Handout, InformerState, bodies, has_masks},
     store::Unreadable,
     syntax::{
         json,
-        key::{Key, is_name},
+        key::{Key, Span, is_name},
     },
 };
 
@@ -24,12 +24,14 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
     /// cache cannot tell. That is so for a miss under a selector, in a metadata-only branch, and in
     /// a namespace that is not cached, has not synced or is stale.
     ///
+    /// Under [`on_demand`](crate::Rule::on_demand) it fetches the object once, and the cache keeps it.
+    ///
     /// Where the cache can tell, its answer counts, even if it has yet to show a write of yours; see
     /// [`wait_for_write`](Self::wait_for_write).
     ///
     /// Calls for one object at the same time share a GET, but never one that was sent before the
     /// call. It needs the right to `get`, and uses the [client](crate::Builder::client_for) of the
-    /// namespace. The result is not cached, and no rule's transform is applied to it.
+    /// namespace. What the cache cannot tell about is not cached, and gets no rule's transform.
     ///
     /// ```
     /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
@@ -51,15 +53,35 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
         name: &str,
     ) -> Result<Option<Arc<K>>> {
         let namespace = namespace.as_namespace().unwrap_or_default();
-        let cached = self
-            .lookup(namespace, name)
-            .and_then(|lookup| match lookup {
-                Lookup::Found(object) => object.decode().map(|object| Some(Some(object))),
-                Lookup::Absent => Ok(Some(None)),
-                Lookup::Unknown => Ok(None),
-            });
+        let is_followed = is_tracked() && Box::pin(self.follow(namespace, name)).await;
+        let lookup = match is_followed {
+            true => untracked(|| self.lookup(namespace, name)),
+            false => self.lookup(namespace, name),
+        };
+        let is_fresh = self.is_fresh(namespace);
+        if let Ok(Lookup::Found(object)) = &lookup
+            && let Some(form) = &object.entry.provenance().stub
+            && is_fresh
+            && let Some(body) = object.body().await
+        {
+            return self.decode_whole(&body.json()?, &form.transform, object.object_name());
+        }
+        let cached = lookup.and_then(|lookup| match lookup {
+            Lookup::Found(object) if object.entry.is_stub() => Err(Error::MetadataOnly {
+                object: object.object_name(),
+            }),
+            Lookup::Found(object) => object.decode().map(|object| Some(Some(object))),
+            Lookup::Absent => Ok(Some(None)),
+            Lookup::Unknown => Ok(None),
+        });
+        let stored = || (self.informer).read(|state| self.stored_namespace(state, namespace));
         let is_filtered = match cached {
-            Ok(Some(answer)) if self.is_fresh(namespace) => return Ok(answer),
+            Ok(Some(answer)) if is_fresh => {
+                if answer.is_none() {
+                    bodies::expect(&self.informer, stored()?, name);
+                }
+                return Ok(answer);
+            }
             Ok(Some(_)) => false,
             Ok(None) => true,
             Err(
@@ -74,13 +96,13 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
             return Ok(None);
         }
 
-        let namespace = (self.informer).read(|state| self.stored_namespace(state, namespace))?;
+        let namespace = stored()?;
         track(|tracker| tracker.wait(&self.informer, namespace, Until::Listed));
         let object = self.informer.object_name(namespace, name);
         let raw = (self.informer)
             .get_from_server(&Key::new(namespace, name))
             .await?;
-        if is_filtered {
+        if is_filtered && !is_followed {
             track(|tracker| {
                 let kind = self.informer.read(InformerState::label);
                 match raw {
@@ -90,21 +112,51 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
                 }
             });
         }
-        let key = &self.view.key;
-        if let Some(raw) = &raw
-            && key.needs_body
-            && !key.left_out.may_hide()
-            && has_masks(&self.informer, namespace)
-        {
-            self.informer.masks.note_whole(raw, Handout::Read);
-        }
-        let decode = |raw: Bytes| {
-            let json = key.left_out.apply(raw.trim_ascii());
-            let json = json.map_err(Unreadable::Broken)?.unwrap_or_default();
-            json::decode(&json)
-                .map(Arc::new)
-                .map_err(Unreadable::Misfit)
+        raw.map_or(Ok(None), |raw| {
+            self.decode_whole(&raw, &Transform::default(), object)
+        })
+    }
+
+    /// Gives a tracked get a watch of its own if no other covers it, and says whether it has one.
+    async fn follow(&self, namespace: &str, name: &str) -> bool {
+        let informer = &self.informer;
+        let unwatched = informer.read(|state| {
+            let namespace = self.stored_namespace(state, namespace).ok()?;
+            let shortfall = Extent::new(state, Span::of(namespace)).get(name).err()?;
+            Some((state.served()?.clone(), namespace)).filter(|_| shortfall.is_unwatched())
+        });
+        let Some((kind, namespace)) = unwatched else {
+            return false;
         };
-        raw.map(decode).transpose().map_err(|why| why.about(object))
+        let origin = informer.origin_for(namespace).unwrap_or_default();
+        follow_get(informer.context(), (kind, origin), (namespace, name)).await
+    }
+
+    /// Decodes an object as the server has sent it, after `transform`.
+    fn decode_whole(
+        &self,
+        sent: &[u8],
+        transform: &Transform,
+        object: ObjectName,
+    ) -> Result<Option<Arc<K>>> {
+        let key = &self.view.key;
+        if key.needs_body
+            && !(key.left_out.may_hide() || transform.may_hide())
+            && has_masks(&self.informer, object.namespace().unwrap_or_default())
+        {
+            self.informer.masks.note_whole(sent, Handout::Read);
+        }
+        let decode = || {
+            let Some(json) = transform
+                .apply(sent.trim_ascii())
+                .map_err(Unreadable::Broken)?
+            else {
+                return Ok(None);
+            };
+            let json = key.left_out.apply(&json).map_err(Unreadable::Broken)?;
+            let decoded = json::decode(&json.unwrap_or_default()).map_err(Unreadable::Misfit)?;
+            Ok(Some(Arc::new(decoded)))
+        };
+        decode().map_err(|why: Unreadable| why.about(object))
     }
 }

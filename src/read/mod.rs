@@ -31,7 +31,7 @@ pub use self::{
 use crate::{
     config::Transform,
     error::{BranchHealth, Error, Result},
-    informer::{Extent, Informer, InformerState, branches, kind_ready, note_cost, refresh},
+    informer::{Extent, Hold, Informer, InformerState, branches, kind_ready, note_cost, refresh},
     store::{
         Entry, Unreadable,
         decoded::{View, ViewKey},
@@ -76,6 +76,7 @@ use crate::{
 pub struct Reader<K> {
     informer: Arc<Informer>,
     view: Arc<View<K>>,
+    hold: Option<Hold>,
 }
 
 /// What the cache knows about the object with one name. [`Reader::lookup`] returns it.
@@ -96,6 +97,7 @@ impl<K> Clone for Reader<K> {
         Self {
             informer: self.informer.clone(),
             view: self.view.clone(),
+            hold: self.hold.clone(),
         }
     }
 }
@@ -126,6 +128,7 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
     fn with_key(informer: Arc<Informer>, key: ViewKey) -> Self {
         Self {
             view: informer.views.view(key),
+            hold: informer.hold(),
             informer,
         }
     }

@@ -9,12 +9,16 @@ use std::{
     sync::{Arc, Weak},
 };
 
+use futures::future::BoxFuture;
+
 use crate::{
     error::Error,
-    informer::{Informer, InformerState, writes::Authorship},
+    feed::Context,
+    informer::{Hold, Informer, InformerState, writes::Authorship},
     store::{Entry, Extractor},
     syntax::{
         key::Span,
+        kind::ServedKind,
         selector::{FieldSelector, LabelSelector},
     },
 };
@@ -73,12 +77,33 @@ pub(crate) enum Read<'a> {
     },
 }
 
+/// A read that needs a watch of its own.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Wanted {
+    pub(crate) kind: ServedKind,
+    /// The number of the client that the read goes through.
+    pub(crate) origin: usize,
+    /// It is empty for all, and for a cluster-scoped kind.
+    pub(crate) namespace: String,
+    pub(crate) selection: Selection,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) enum Selection {
+    Name(String),
+    Matching(LabelSelector, FieldSelector),
+}
+
+/// A watch that was opened for a read. Once the read is noted on it, the record holds it too.
+pub(crate) type Followed = (Arc<Informer>, Hold);
+
 /// What a reconcile is to run again after, where no event would say that its read is outdated.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Until {
     /// The read failed, and the namespace can be read now.
     Readable,
-    /// The cached client had to ask a server that was out of reach, and the branch follows it again.
+    /// The cached client had to ask a server that was out of reach, and the branch follows it again, or
+    /// turns out to be forbidden.
     InTouch,
     /// The server answered the read, and the namespace has been listed since. A list has no event for
     /// an object that came and went before it.
@@ -99,6 +124,8 @@ pub(crate) trait Observer: Send + Sync {
     fn uncovered(&self, kind: String, is_miss: bool, why: &dyn Display);
     /// No event may come when what was read changes, and that is no news to the user.
     fn unwatched(&self);
+    /// Opens a watch in the cache that has this context.
+    fn follow(&self, context: &Context, wanted: Wanted) -> BoxFuture<'static, Option<Followed>>;
     fn has_read(&self, kind: &Arc<Informer>) -> bool;
     fn authorship(&self) -> &Authorship;
 }
@@ -123,6 +150,46 @@ pub(crate) fn track(note: impl FnOnce(Tracker<'_>)) {
             note(Tracker(observer, scope));
         }
     });
+}
+
+/// Whether this task's reads are tracked.
+pub(crate) fn is_tracked() -> bool {
+    let mut is_tracked = false;
+    track(|_| is_tracked = true);
+    is_tracked
+}
+
+/// The watch that a tracked read needs, if it can have one.
+pub(crate) async fn follow(context: &Context, wanted: Wanted) -> Option<Followed> {
+    let mut opening = None;
+    track(|tracker| opening = Some(tracker.0.follow(context, wanted)));
+    opening?.await
+}
+
+/// Makes a get of the server a tracked read, through a watch of its own, and says whether that has
+/// worked. Call it before the get is sent.
+pub(crate) async fn follow_get(
+    context: &Context,
+    (kind, origin): (ServedKind, usize),
+    (namespace, name): (&str, &str),
+) -> bool {
+    let wanted = Wanted {
+        kind,
+        origin: context.origins.client_number(origin),
+        namespace: namespace.to_owned(),
+        selection: Selection::Name(name.to_owned()),
+    };
+    let Some((own, _hold)) = follow(context, wanted).await else {
+        return false;
+    };
+    track(|tracker| {
+        tracker.read(&own, namespace, Read::Get(name));
+        tracker.wait(&own, namespace, Until::Listed);
+        if !own.read(|state| state.is_fresh(Span::of(namespace))) {
+            tracker.unwatched();
+        }
+    });
+    true
 }
 
 /// Whether a mapper is searching for its controller's primary objects, which are of this kind.
@@ -151,7 +218,9 @@ fn stored<'a>(kind: &Informer, namespace: &'a str) -> &'a str {
 
 impl Tracker<'_> {
     pub(crate) fn read(&self, kind: &Arc<Informer>, namespace: &str, read: Read<'_>) {
-        let test = (self.1.tests.iter()).rfind(|(tested, _)| Arc::ptr_eq(tested, kind));
+        let test = (self.1.tests.iter()).rfind(|(tested, _)| {
+            Arc::ptr_eq(tested, kind) || tested.feeds.is_of_the_kind_of(&kind.feeds)
+        });
         let test = test.map(|(_, test)| test);
         self.0.read(kind, stored(kind, namespace), read, test);
     }

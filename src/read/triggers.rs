@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use super::Object;
 use crate::{
     error::Result,
+    informer::bodies,
     store::MetaDigests,
     syntax::{key::Key, selector::LabelSelector},
 };
@@ -32,6 +33,24 @@ impl<K> Object<K> {
 
     pub(crate) fn key(&self) -> Key {
         self.entry.key()
+    }
+
+    /// Whether it is a stub, and its reader's type needs more.
+    pub(crate) fn lacks_body(&self) -> bool {
+        self.entry.is_stub() && self.reader.view.key.needs_body
+    }
+
+    /// The same version as the server sent it, if it is cached with less and that can be made up for.
+    pub(crate) async fn body(&self) -> Option<Self> {
+        let (informer, entry) = (&self.reader.informer, &self.entry);
+        let body = match bodies::held(informer, entry) {
+            None if entry.may_have_body() => Box::pin(bodies::fetch(informer, entry)).await,
+            held => held,
+        };
+        Some(
+            self.reader
+                .object(body.filter(|body| body.is_body_of(entry))?),
+        )
     }
 
     pub(crate) fn is_metadata_only(&self) -> bool {

@@ -29,7 +29,7 @@ impl Fitness {
         let is_any_kind = |test: &dyn Fn(&BranchHealth) -> bool| {
             let counts = |branch: &BranchHealth| !branch.stood_in_for && test(branch);
             let is_wide = |branch: &&BranchHealth| branch.scope.namespace().is_none();
-            let mut kinds = health.branches.chunk_by(|a, b| a.kind == b.kind);
+            let mut kinds = health.configured().chunk_by(|a, b| a.kind == b.kind);
             kinds.any(|kind| kind.iter().all(counts) || kind.iter().filter(is_wide).any(counts))
         };
         let fails = |branch: &BranchHealth| {
@@ -91,10 +91,10 @@ impl Candidacy {
         self.is_offering &= !leads && !is_taken;
         let is_broken_leader = leads && self.fitness == Fitness::Broken;
         self.leads_since = is_broken_leader.then(|| self.leads_since.unwrap_or(now));
-        let is_due = self
-            .leads_since
-            .is_some_and(|since| since + self.term() <= now);
-        self.makes_way = leads && (self.makes_way || is_due && self.is_idle);
+        // A replica that is never idle must not lead for ever.
+        let grace = self.lease_duration * LONGEST_TERM * u32::from(!self.is_idle);
+        let is_due = (self.leads_since).is_some_and(|since| since + self.term() + grace <= now);
+        self.makes_way = leads && (self.makes_way || is_due);
         self.free_since = (!leads && !is_taken).then(|| self.free_since.unwrap_or(now));
     }
 

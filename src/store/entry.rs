@@ -144,6 +144,23 @@ impl Entry {
         !self.provenance().second_hand && self.flags.load(Ordering::Relaxed) & changed == 0
     }
 
+    pub(crate) fn is_stub(&self) -> bool {
+        self.provenance().stub.is_some()
+    }
+
+    /// Whether the object as the server sent it may be kept beside this entry, which has less.
+    pub(crate) fn may_have_body(&self) -> bool {
+        self.provenance().of_bodies.is_some() && !self.is_as_sent(true)
+    }
+
+    /// Whether this is the very version that `entry` has less of, under the same rule.
+    pub(crate) fn is_body_of(&self, entry: &Self) -> bool {
+        let of_bodies = entry.provenance().of_bodies.as_ref();
+        of_bodies.is_some_and(|own| Arc::ptr_eq(own, &self.meta.provenance))
+            && (self.uid, self.resource_version()) == (entry.uid, entry.resource_version())
+            && self.version_len > 0
+    }
+
     /// The bytes that this entry does not share with others.
     pub(crate) fn size(&self) -> usize {
         /// An entry's cost in the table: a pointer, in a B-tree whose nodes are about half full.
@@ -167,7 +184,12 @@ impl Entry {
         if self.len == 0 {
             return Err(String::from_utf8_lossy(payload).into_owned());
         }
+        if let Some(form) = &self.provenance().stub {
+            let identity = [self.name(), self.namespace(), self.resource_version()];
+            return Ok(form.write(identity, self.labels(), self.meta.hidden_owners(), payload));
+        }
         let memory = &self.provenance().gauge.memory;
+        memory.heap.note_turnover(self.json_len());
         super::pack::unpack(memory, payload, self.reference.as_deref(), self.json_len())
             .ok_or_else(|| "it could not be unpacked".to_owned())
     }
@@ -237,7 +259,9 @@ impl Entry {
 impl Drop for Entry {
     fn drop(&mut self) {
         self.set_charged(false);
-        self.provenance().gauge.release(self.size());
+        let gauge = &self.provenance().gauge;
+        gauge.release(self.size());
+        gauge.memory.heap.note_turnover(self.size());
     }
 }
 
@@ -266,7 +290,11 @@ impl Packer {
     ) -> Arc<Entry> {
         let packed = content.and_then(|json| {
             let len = u32::try_from(json.len()).map_err(|_| "it is too large")?;
-            let packed = self.compressor.pack(json, header.family, secret);
+            provenance.gauge.memory.heap.note_turnover(json.len());
+            let packed = match provenance.stub {
+                Some(_) => Some((super::stub::rest_of(header), None)),
+                None => self.compressor.pack(json, header.family, secret),
+            };
             Ok((packed.ok_or("it could not be packed")?, len))
         });
         let (payload, reference, len) = match &packed {
@@ -275,7 +303,11 @@ impl Packer {
         };
         let digests = provenance.hidden.digests(header);
         let transformed = content.ok().filter(|_| !provenance.transform.is_empty());
-        let changed = match transformed.map(|json| header.is_kept_in(json)) {
+        let is_kept = |json| match provenance.stub {
+            Some(_) => (false, false),
+            None => header.is_kept_in(json),
+        };
+        let changed = match transformed.map(is_kept) {
             None | Some((true, true)) => 0,
             Some((true, false)) => CHANGED,
             Some((false, _)) => CHANGED | METADATA_CHANGED,

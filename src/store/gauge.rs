@@ -5,7 +5,10 @@ use std::sync::{
     atomic::{AtomicIsize, AtomicUsize, Ordering::Relaxed},
 };
 
-use super::scratch::{Scratch, ScratchPool};
+use super::{
+    Heap,
+    scratch::{Scratch, ScratchPool},
+};
 
 /// A sum that may be below zero for a moment, since threads add and subtract in any order.
 #[derive(Debug, Default)]
@@ -32,11 +35,12 @@ pub(crate) struct Memory {
     /// What the cache cannot do without: the current objects, and the indexes that the user added.
     /// A branch stops growing when this passes the limit.
     pub(crate) charged: ByteCount,
-    /// The charged bytes, plus those that are freed under pressure: old versions, pinned decoded
+    /// The charged bytes, plus those that are freed under pressure: old versions, bodies, pinned decoded
     /// copies, indexes made on demand, and the tables of compressors. These do not stop a branch,
     /// since it might then never start again.
     pub(crate) held: ByteCount,
     pub(crate) scratch: ScratchPool,
+    pub(crate) heap: Heap,
 }
 
 impl Memory {

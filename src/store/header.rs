@@ -34,6 +34,7 @@ pub(crate) struct Header<'a> {
 ///
 /// Items of a list lack these two, watch events have them, and metadata-only answers have others.
 /// Writing them anew makes an object the same bytes whichever way it came.
+#[derive(Clone)]
 pub(crate) struct TypePrefix(String);
 
 impl TypePrefix {
@@ -41,6 +42,10 @@ impl TypePrefix {
         let quoted = |text: &str| serde_json::Value::from(text).to_string();
         let (version, kind) = (quoted(&resource.api_version), quoted(&resource.kind));
         Self(format!(r#"{{"apiVersion":{version},"kind":{kind}"#))
+    }
+
+    pub(super) fn as_bytes(&self) -> &[u8] {
+        self.0.as_bytes()
     }
 }
 

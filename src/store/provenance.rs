@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Gauge, HiddenFields};
+use super::{Gauge, HiddenFields, StubForm};
 use crate::config::Transform;
 
 /// What was done to an object on its way in. It stays with the entry, since the rule of its
@@ -17,5 +17,9 @@ pub(crate) struct Provenance {
     pub(crate) second_hand: bool,
     /// Decoded copies of the object are kept for good, outside the budget.
     pub(crate) pinned: bool,
+    /// It is set if the entries are stubs.
+    pub(crate) stub: Option<StubForm>,
+    /// That of the objects as the server sent them, if those may be kept beside the entries.
+    pub(crate) of_bodies: Option<Arc<Provenance>>,
     pub(crate) gauge: Arc<Gauge>,
 }

@@ -57,15 +57,30 @@ impl MetaField {
 
 /// The [`MetaField`]s that a transform may change.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct HiddenFields([bool; MetaField::ALL.len()]);
+pub(crate) struct HiddenFields {
+    fields: [bool; MetaField::ALL.len()],
+    is_of_stub: bool,
+}
 
 impl HiddenFields {
     pub(crate) fn by(transform: &Transform) -> Self {
-        Self(MetaField::ALL.map(|field| !transform.spares(field.path().steps())))
+        Self {
+            fields: MetaField::ALL.map(|field| !transform.spares(field.path().steps())),
+            is_of_stub: false,
+        }
+    }
+
+    /// A stub has its owners, but only where siblings share them.
+    pub(crate) fn by_stub() -> Self {
+        let is_apart = |field| matches!(field, MetaField::Annotations | MetaField::OwnerReferences);
+        Self {
+            fields: MetaField::ALL.map(is_apart),
+            is_of_stub: true,
+        }
     }
 
     pub(crate) fn has(self, field: MetaField) -> bool {
-        self.0[field as usize]
+        self.fields[field as usize]
     }
 
     pub(super) fn digested(self) -> impl Iterator<Item = MetaField> {
@@ -82,12 +97,44 @@ impl HiddenFields {
     /// The text of the owners, if they are hidden. An entry keeps it beside its labels, where
     /// siblings share it.
     pub(super) fn owners<'a>(self, header: &Header<'a>) -> Cow<'a, str> {
-        if self.has(MetaField::OwnerReferences) {
+        if self.is_of_stub {
+            sorted_owners(header)
+        } else if self.has(MetaField::OwnerReferences) {
             String::from_utf8_lossy(MetaField::OwnerReferences.value_in(header.metadata()))
         } else {
             Cow::Borrowed("")
         }
     }
+}
+
+/// A server orders the members of a custom resource in one way, and those of its metadata alone in
+/// another. Sorting them makes a stub the same whichever it was made of.
+pub(super) fn write_sorted<'a>(
+    json: &mut Vec<u8>,
+    members: impl Iterator<Item = json::Member<'a>>,
+) {
+    let mut members: Vec<_> = members.collect();
+    members.sort_by_key(|member| member.key);
+    for member in members {
+        for part in [b",", member.key, b":", member.value] {
+            json.extend_from_slice(part);
+        }
+    }
+}
+
+fn sorted_owners(header: &Header<'_>) -> Cow<'static, str> {
+    let mut json = Vec::new();
+    let owners = json::children(MetaField::OwnerReferences.value_in(header.metadata()));
+    for owner in owners.map_while(Result::ok) {
+        let start = json.len();
+        json.push(if start == 0 { b'[' } else { b',' });
+        write_sorted(&mut json, json::children(owner.value).map_while(Result::ok));
+        // The brace takes the place of the first member's comma.
+        json.splice(start + 1..json.len().min(start + 2), *b"{");
+        json.push(b'}');
+    }
+    json.extend((!json.is_empty()).then_some(b']'));
+    String::from_utf8_lossy(&json).into_owned().into()
 }
 
 /// Zero stands for a field that is absent.

@@ -32,6 +32,7 @@ impl Unreadable {
             _ => false,
         };
         match transform.may_prune(steps) || steps.iter().enumerate().any(lacks_key) {
+            true if entry.is_stub() => Err(Self::MetadataOnly),
             true => Err(Self::Broken(format!(
                 "the read needs {path}, which its rule strips"
             ))),

@@ -152,7 +152,7 @@ fn frozen_informer(served: ServedKind, objects: Fixed) -> Arc<Informer> {
             origins,
             Limits::default(),
         ));
-        let informer = Informer::new(&context, None, &name, Some(&served));
+        let informer = Informer::new(&context, None, &name, Some(&served), None);
 
         let planner = Planner::new(Config::new().kind(Kind::named(name)), &[Some(served)]);
         let followed =

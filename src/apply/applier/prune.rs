@@ -101,7 +101,7 @@ impl Prune<'_> {
     async fn run(mut self, namespace: Option<&str>) -> Result<Vec<ObjectName>, Error> {
         let objects = &self.applier.objects;
         let endpoint = &objects.endpoint;
-        let reader = endpoint.cache.dynamic(&endpoint.resource);
+        let reader = endpoint.cache.reader_at(&endpoint.resource);
         let reader = reader.map_err(unreadable)?;
         let (informer, span) = (
             reader.informer(),
@@ -199,6 +199,9 @@ impl Prune<'_> {
     ) -> Result<Option<ObjectName>, Error> {
         let objects = &self.applier.objects;
         let mut attempts = 0;
+        if known.is_none() {
+            known = objects.body(name).await;
+        }
         loop {
             attempts += 1;
             let live = match known.take() {

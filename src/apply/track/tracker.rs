@@ -222,7 +222,7 @@ impl<K> Tracker<K> {
                 json_of(&object)
             }
             Cached::Absent => return Ok(None),
-            _ => None,
+            _ => self.objects.body(name).await,
         };
         let object = match cached {
             Some(object) => Some(object),

@@ -12,10 +12,11 @@ pub(crate) use self::write::Write;
 pub(crate) use super::Supervisor;
 use super::{Cache, Running};
 pub(crate) use crate::{
-    config::{Group, Members, Share},
+    config::{Group, Members, Purpose, Share},
+    feed::Context,
     informer::{
-        Availability, Extent, Guard, Handout, Informer, InformerState, Repeat, Shortfall, Verb,
-        failures, has_masks,
+        Availability, Extent, Guard, Handout, Hold, Informer, InformerState, Repeat, Shortfall,
+        Verb, bodies, failures, has_masks,
         membership::{Goal, Membership, Permit, Permits, Status},
         refresh, writes,
     },
@@ -37,13 +38,15 @@ impl WeakCache {
 impl Cache {
     /// The cache that has this kind, unless it has been dropped.
     pub(crate) fn of(kind: &Informer) -> Option<Self> {
-        kind.context()
-            .owner
-            .get()?
-            .upgrade()?
-            .downcast()
-            .ok()
-            .map(Self)
+        Self::with_context(kind.context())
+    }
+
+    pub(crate) fn with_context(context: &Context) -> Option<Self> {
+        context.owner.get()?.upgrade()?.downcast().ok().map(Self)
+    }
+
+    pub(crate) fn context(&self) -> &Arc<Context> {
+        &self.supervisor().context
     }
 
     pub(crate) fn downgrade(&self) -> WeakCache {

@@ -24,13 +24,19 @@ pub(crate) struct Write<'a> {
     operation: Operation,
     /// The number of the client that it goes through.
     origin: usize,
-    note: Option<(Arc<Informer>, NoteId)>,
-    /// `None` until there is a clear answer.
-    outcomes: Option<Vec<(Subject, Status)>>,
+    notes: Vec<Note>,
     /// The reconcile that makes it.
     observer: Option<Arc<dyn Observer>>,
-    before: Option<Known>,
     is_without_effect: bool,
+}
+
+/// The write, as one of the informers of its kind knows it.
+struct Note {
+    informer: Arc<Informer>,
+    id: NoteId,
+    before: Option<Known>,
+    /// `None` until there is a clear answer.
+    outcomes: Option<Vec<(Subject, Status)>>,
 }
 
 impl<'a> Write<'a> {
@@ -48,40 +54,49 @@ impl<'a> Write<'a> {
             subject,
             operation,
             origin,
-            note: None,
-            outcomes: None,
+            notes: Vec::new(),
             observer: tracking::observer(),
-            before: None,
             is_without_effect: false,
         };
-        if let (Some(informer), Some(observer)) = (write.informer(), &write.observer) {
-            let key = Key::new(namespace, write.subject.name());
-            write.before = observer.authorship().latest(&informer, &key);
-            if write.before.is_none() && operation != Operation::Delete {
+        write.note_everywhere();
+        let Some(observer) = &write.observer else {
+            return write;
+        };
+        let key = Key::new(namespace, write.subject.name());
+        for Note {
+            informer, before, ..
+        } in &mut write.notes
+        {
+            *before = observer.authorship().latest(informer, &key);
+            if before.is_none() && operation != Operation::Delete {
                 // If the new object is deleted again before the next list, no event tells of that.
-                tracking::track(|tracker| {
-                    tracker.wait_if_read(&informer, namespace, Until::Listed)
-                });
+                tracking::track(|tracker| tracker.wait_if_read(informer, namespace, Until::Listed));
             }
         }
         write
     }
 
-    /// It notes the write if that has not been done, since the kind may be added while it is sent.
-    fn informer(&mut self) -> Option<Arc<Informer>> {
-        if self.note.is_none() {
-            let informer = self.cache.informer_at(self.kind)?;
-            let id = writes::begin(&informer, self.namespace, &self.subject);
-            self.note = Some((informer, id));
+    /// It is repeated at each step, since an informer may be added while the write is sent.
+    fn note_everywhere(&mut self) {
+        for informer in (self.cache).informers_at(self.kind, (self.namespace, self.subject.name()))
+        {
+            if !(self.notes.iter()).any(|note| Arc::ptr_eq(&note.informer, &informer)) {
+                self.notes.push(Note {
+                    id: writes::begin(&informer, self.namespace, &self.subject),
+                    informer,
+                    before: None,
+                    outcomes: None,
+                });
+            }
         }
-        Some(self.note.as_ref()?.0.clone())
     }
 
     /// The server has answered with an error.
     pub(crate) fn refused(mut self, code: u16) {
-        if let Some(informer) = self.informer() {
+        self.note_everywhere();
+        for note in &mut self.notes {
             let target = (self.namespace, &self.subject);
-            self.outcomes = writes::refused(&informer, target, self.operation, code);
+            note.outcomes = writes::refused(&note.informer, target, self.operation, code);
         }
         self.is_without_effect = code < 500;
     }
@@ -89,26 +104,29 @@ impl<'a> Write<'a> {
     /// The server has accepted the write of `request`, and answered with `body`.
     pub(crate) async fn accepted(
         mut self,
-        request: impl FnOnce() -> Bytes,
+        request: impl Fn() -> Bytes,
         body: Bytes,
         has_created: bool,
     ) {
-        let informer = self.informer();
-        if let Some(informer) = informer.filter(|kind| kind.is_fed_by(self.namespace, self.origin))
-        {
-            let target = (self.namespace, &self.subject);
-            self.outcomes = writes::accepted(&informer, target, self.operation, &body).await;
-            if let (Some(observer), Some(outcomes)) = (&self.observer, &self.outcomes) {
-                let request = (self.operation != Operation::Delete).then(request);
+        self.note_everywhere();
+        let target = (self.namespace, &self.subject);
+        for note in &mut self.notes {
+            let informer = &note.informer;
+            if !informer.is_fed_by(self.namespace, self.origin) {
+                continue;
+            }
+            note.outcomes = writes::accepted(informer, target, self.operation, &body).await;
+            if let (Some(observer), Some(outcomes)) = (&self.observer, &note.outcomes) {
+                let request = (self.operation != Operation::Delete).then(&request);
                 let exchange = Exchange {
-                    before: self.before.take(),
+                    before: note.before.take(),
                     request: request.as_deref(),
                     answer: &body,
                     has_created,
                 };
                 let authorship = observer.authorship();
-                self.is_without_effect =
-                    !authorship.note(&informer, self.namespace, &exchange, outcomes);
+                self.is_without_effect |=
+                    !authorship.note(informer, self.namespace, &exchange, outcomes);
             }
         }
     }
@@ -119,16 +137,25 @@ impl Drop for Write<'_> {
         let observer = self.observer.take();
         let authorship = observer.as_deref().map(Observer::authorship);
         authorship.inspect(|own| own.edit(|written| written.has_effect |= !self.is_without_effect));
-        let (Some(_), Some((informer, id))) = (self.informer(), self.note.take()) else {
-            return;
-        };
-        let in_doubt = || vec![(self.subject.clone(), Status::UNKNOWN)];
-        let outcomes = self.outcomes.take().unwrap_or_else(in_doubt);
-        let names = outcomes.iter().map(|(subject, _)| subject.name());
-        let objects: Vec<_> = (names.filter(|name| !name.is_empty()))
-            .map(|name| (informer.clone(), Key::new(self.namespace, name)))
-            .collect();
-        writes::conclude(&informer, (self.namespace, &self.subject, id), outcomes);
-        authorship.inspect(|own| own.edit(|written| written.objects.extend(objects)));
+        // An informer that has come since a clear answer lists what the write has made.
+        if self.notes.is_empty() || self.notes.iter().any(|note| note.outcomes.is_none()) {
+            self.note_everywhere();
+        }
+        for Note {
+            informer,
+            id,
+            outcomes,
+            ..
+        } in self.notes.drain(..)
+        {
+            let outcomes =
+                outcomes.unwrap_or_else(|| vec![(self.subject.clone(), Status::UNKNOWN)]);
+            let names = outcomes.iter().map(|(subject, _)| subject.name());
+            let objects: Vec<_> = (names.filter(|name| !name.is_empty()))
+                .map(|name| (informer.clone(), Key::new(self.namespace, name)))
+                .collect();
+            writes::conclude(&informer, (self.namespace, &self.subject, id), outcomes);
+            authorship.inspect(|own| own.edit(|written| written.objects.extend(objects)));
+        }
     }
 }

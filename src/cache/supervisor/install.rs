@@ -26,7 +26,7 @@ type Editing = OwnedMutexGuard<()>;
 /// The work that one informer has to do for a change.
 type Job = BoxFuture<'static, Result<(), Failure>>;
 
-fn could_not_change(failure: Failure) -> Error {
+pub(super) fn could_not_change(failure: Failure) -> Error {
     let action = "change what is cached".to_owned();
     Error::Request { action, failure }
 }
@@ -129,12 +129,23 @@ impl Supervisor {
             let (_editing, _installing) = (editing, this.installing.lock().await);
             let running = this.planner();
             // While this waited, the background search may have seen a kind come, go or change.
-            let kinds = asked.kinds().zip(running.kinds());
+            let kinds = asked.configured().zip(running.configured());
             for ((name, was), (_, is)) in kinds.filter(|(was, is)| was != is) {
-                planner = planner.with_kind(name, was, is);
+                let position = planner.configured().position(|(own, _)| own == name);
+                if let Some(position) = position {
+                    planner = planner.with_kind(position, was, is);
+                }
             }
             planner.set_share(running.config().share().clone());
-            let changed = planner.changed_since(&running);
+            planner.inherit(&running);
+            let mut changed = planner.changed_since(&running);
+            // A kind that was opened may need the Namespaces too, and have started a watch meanwhile.
+            let current = this.inputs.lock().namespaces.clone();
+            if (namespaces.as_ref().zip(current.as_ref())).is_some_and(|(a, b)| !Arc::ptr_eq(a, b))
+            {
+                changed.fill(true);
+            }
+            let namespaces = namespaces.or(current.filter(|_| planner.watches_namespaces()));
             this.install(Arc::new(planner), namespaces, changed, &[])
                 .await
         };
@@ -159,7 +170,10 @@ impl Supervisor {
     }
 
     /// The watch of Namespaces that a config needs: the one that runs, or else a new one.
-    async fn watch_for(self: &Arc<Self>, planner: &Planner) -> Result<Option<Arc<NamespaceWatch>>> {
+    pub(super) async fn watch_for(
+        self: &Arc<Self>,
+        planner: &Planner,
+    ) -> Result<Option<Arc<NamespaceWatch>>> {
         let running = self.inputs.lock().namespaces.clone();
         if running.is_some() || !planner.watches_namespaces() {
             return Ok(running.filter(|_| planner.watches_namespaces()));
@@ -173,8 +187,13 @@ impl Supervisor {
     pub(in crate::cache) async fn follow_findings(self: &Arc<Self>, findings: Vec<Finding>) {
         let (_installing, running) = (self.installing.lock().await, self.planner());
         let mut planner = Planner::clone(&running);
-        for Finding { name, was, is, .. } in &findings {
-            planner = planner.with_kind(name, was.as_ref(), is.as_ref());
+        for Finding {
+            informer, was, is, ..
+        } in &findings
+        {
+            if let Some(position) = self.position_of(informer) {
+                planner = planner.with_kind(position, was.as_ref(), is.as_ref());
+            }
         }
         let (changed, namespaces) = (
             planner.changed_since(&running),
@@ -225,7 +244,7 @@ impl Supervisor {
     /// Replaces the planner and the watch of Namespaces, and returns a future that brings the
     /// informers in line. `changed` says for each kind whether it needs a new plan. The caller must
     /// hold `installing` until the future has ended.
-    fn install(
+    pub(super) fn install(
         &self,
         planner: Arc<Planner>,
         namespaces: Option<Arc<NamespaceWatch>>,
@@ -247,9 +266,7 @@ impl Supervisor {
             .arranged_for(&planner, &self.context, &self.membership);
         let got_labels = snapshot.is_some() && !inputs.has_labels;
         let mut jobs = Vec::<Job>::new();
-        for (kind, (informer, (name, _))) in
-            informers.current.iter().zip(planner.kinds()).enumerate()
-        {
+        for (kind, (informer, _)) in informers.current.iter().zip(planner.kinds()).enumerate() {
             let selects = planner.selects_namespaces(kind);
             if !(changed[kind] || selects && got_labels) {
                 continue;
@@ -264,14 +281,17 @@ impl Supervisor {
             );
             let vanished = findings
                 .iter()
-                .find(|finding| finding.name == *name)
+                .find(|finding| Arc::ptr_eq(&finding.informer, &informer))
                 .and_then(|finding| finding.vanished);
             jobs.push(
                 async move { follow_plan(&informer, plan, size, selection, vanished).await }
                     .boxed(),
             );
         }
-        let instead: Arc<[String]> = planner.kinds().map(|(name, _)| name.to_string()).collect();
+        let instead: Arc<[String]> = planner
+            .configured()
+            .map(|(name, _)| name.to_string())
+            .collect();
         for informer in informers.removed() {
             let instead = instead.clone();
             jobs.push(async move { remove_kind(&informer, instead).await }.boxed());

@@ -6,6 +6,7 @@
 pub(super) mod departure;
 pub(super) mod install;
 pub(super) mod namespace_watch;
+pub(super) mod opened;
 pub(super) mod search;
 pub(super) mod upkeep;
 
@@ -68,6 +69,15 @@ pub(super) struct Inputs {
 }
 
 impl Inputs {
+    fn configured(&self) -> impl Iterator<Item = &Arc<Informer>> {
+        let kinds = self
+            .informers
+            .current
+            .iter()
+            .take_while(|kind| kind.users.is_none());
+        kinds.chain(self.namespaces.as_ref().map(|watch| &watch.informer))
+    }
+
     /// Records that the inputs have changed. Returns the outdated plan, so that the caller can free
     /// it outside the lock.
     pub(super) fn note_change(&mut self) -> Option<Arc<Plan>> {
@@ -105,7 +115,10 @@ impl Supervisor {
         let supervisor = Arc::downgrade(&this);
         this.context.has_own_branch.get_or_init(|| {
             Box::new(move |namespace| {
-                let mut informers = supervisor.upgrade().into_iter().flat_map(|s| s.informers());
+                let mut informers = supervisor
+                    .upgrade()
+                    .into_iter()
+                    .flat_map(|s| s.configured());
                 informers.any(|kind| kind.read(|state| state.has_own_branch(namespace)))
             })
         });
@@ -179,16 +192,19 @@ impl Supervisor {
     }
 
     /// Returns the informers of the config's kinds, and that of Namespaces if they are watched.
+    pub(super) fn configured(&self) -> Vec<Arc<Informer>> {
+        self.inputs.lock().configured().cloned().collect()
+    }
+
+    /// As [`configured`](Self::configured), followed by those that were opened at run time.
     pub(crate) fn informers(&self) -> Vec<Arc<Informer>> {
         let inputs = self.inputs.lock();
-        let namespaces = inputs.namespaces.as_ref().map(|watch| &watch.informer);
-        inputs
+        let opened = inputs
             .informers
             .current
             .iter()
-            .chain(namespaces)
-            .cloned()
-            .collect()
+            .filter(|kind| kind.users.is_some());
+        inputs.configured().chain(opened).cloned().collect()
     }
 
     /// Returns the informers whose branches depend on the labels of Namespaces.
@@ -224,6 +240,11 @@ impl Supervisor {
         kinds::position(&self.inputs.lock().planner, name)
     }
 
+    fn position_of(&self, informer: &Arc<Informer>) -> Option<usize> {
+        let is_it = |own: &Arc<Informer>| Arc::ptr_eq(own, informer);
+        self.inputs.lock().informers.current.iter().position(is_it)
+    }
+
     pub(super) fn informer(&self, name: &KindName) -> Result<Arc<Informer>> {
         let Inputs {
             planner, informers, ..
@@ -234,7 +255,7 @@ impl Supervisor {
     }
 
     pub(super) fn kind_labels(&self) -> Vec<String> {
-        self.informers()
+        self.configured()
             .iter()
             .map(|informer| informer.read(InformerState::label))
             .collect()
@@ -244,7 +265,10 @@ impl Supervisor {
         let (membership, planner) = (self.membership.as_ref()?, self.planner());
         let config = planner.config();
         let held = config.is_sharded().then(|| {
-            let names = branches.iter().filter_map(|b| b.scope.namespace());
+            let names = branches
+                .iter()
+                .filter(|b| !b.opened)
+                .filter_map(|b| b.scope.namespace());
             let names: HashSet<_> = names.collect();
             names
                 .iter()
@@ -278,7 +302,7 @@ impl Supervisor {
         let mut changes = self.context.health_changed.subscribe();
         let is_listing = |state: &InformerState| Extent::new(state, Span::All).is_listing();
         loop {
-            let kinds = self.informers();
+            let kinds = self.configured();
             if !kinds.iter().any(|kind| kind.read(is_listing)) && self.health().is_serving() {
                 return;
             }

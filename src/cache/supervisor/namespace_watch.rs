@@ -72,6 +72,7 @@ impl NamespaceWatch {
             None,
             &KindName::of::<Namespace>(),
             Some(&served),
+            None,
         );
         let known = Arc::new(Mutex::new(Known {
             queue: informer.subscribe(),

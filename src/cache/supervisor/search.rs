@@ -32,7 +32,8 @@ pub(in crate::cache) struct Sought {
 
 /// A kind that the server now serves differently from what the plan assumes.
 pub(in crate::cache) struct Finding {
-    pub(in crate::cache) name: KindName,
+    /// Others of the same kind go by what their own feeds see.
+    pub(in crate::cache) informer: Arc<Informer>,
     /// The kind as the plan had it when the server was asked.
     pub(in crate::cache) was: Option<ServedKind>,
     pub(in crate::cache) is: Option<ServedKind>,
@@ -118,7 +119,7 @@ impl Sought {
                 .inspect(|rediscovery| self.informer.feeds.rediscover(*rediscovery));
         }
         (is != self.served && !is_outdated).then(|| Finding {
-            name: self.name,
+            informer: self.informer,
             was: self.served,
             is,
             vanished: has_vanished.then_some(Vanished(signs)),

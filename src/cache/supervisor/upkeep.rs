@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::Supervisor;
-use crate::store::decoded::TICK;
+use crate::store::{Heap, decoded::TICK};
 
 /// A cache that stays at its memory limit asks for room with every event, so requests are served at
 /// most this often.
@@ -25,9 +25,7 @@ pub(in crate::cache) async fn run(supervisor: Arc<Supervisor>) {
         {
             context.memory.scratch.clear();
             for informer in supervisor.informers() {
-                if context.memory.room() == 0 {
-                    informer.make_room();
-                }
+                informer.make_room();
             }
             sleep(PAUSE_AFTER_MAKING_ROOM).await;
         }
@@ -35,12 +33,16 @@ pub(in crate::cache) async fn run(supervisor: Arc<Supervisor>) {
         for informer in supervisor.informers() {
             informer.tick();
         }
+        supervisor.close_unused().await;
         if context.budget.used() <= QUICK_TO_FREE {
             drop(context.budget.tick());
         } else {
             let budget = context.budget.clone();
             // It fails only as the runtime shuts down, or if a user's type panics when it is dropped.
             let _ = (context.runtime.spawn_blocking(move || drop(budget.tick()))).await;
+        }
+        if context.memory.heap.tick() {
+            context.runtime.spawn_blocking(Heap::trim);
         }
     }
 }

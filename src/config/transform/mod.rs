@@ -111,6 +111,19 @@ impl Transform {
         self.stages.is_empty()
     }
 
+    /// Whether a `keep` or a `strip` may remove something outside the metadata.
+    pub(crate) fn may_prune_content(&self) -> bool {
+        self.stages.iter().any(|stage| match stage {
+            Stage::Prune(Prune::Strip, paths) => !paths.iter().all(Path::is_in_metadata),
+            Stage::Prune(Prune::Keep, _) => true,
+            Stage::Function(_) => false,
+        })
+    }
+
+    pub(crate) fn has_function(&self) -> bool {
+        (self.stages.iter()).any(|stage| matches!(stage, Stage::Function(_)))
+    }
+
     fn parsed(
         texts: impl IntoIterator<Item = impl IntoPath>,
         build: fn(Vec<Path>) -> Self,

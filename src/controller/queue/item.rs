@@ -48,7 +48,8 @@ pub(super) enum Stage {
     /// The item may not start until it is released. It keeps its request, and collects further
     /// triggers.
     Held,
-    /// Retrying cannot help, so the item has no request and waits for a trigger that may.
+    /// Retrying cannot help, so the item has no request and waits for a trigger that may. Its timer, if
+    /// it has one, is such a trigger.
     Parked(HoldReason),
 }
 
@@ -201,6 +202,9 @@ impl Schedule {
         mut request: Request,
         mut due: Time,
     ) {
+        if !self.unpark(key, item, &request) {
+            return;
+        }
         match item.timer.map(|timer| (timer.due, timer.purpose)) {
             Some((_, Purpose::Debounce)) => return item.add(request),
             Some((_, purpose)) if purpose.absorbs(&request) => return,
@@ -211,10 +215,8 @@ impl Schedule {
             Some((earlier, _)) if earlier <= due => return,
             _ => {}
         }
-        if self.unpark(key, item, &request) {
-            let purpose = Purpose::Deferred(request.into());
-            self.set_timer(key, item, Timer { due, purpose });
-        }
+        let purpose = Purpose::Deferred(request.into());
+        self.set_timer(key, item, Timer { due, purpose });
     }
 
     /// It gives `false` if the item stays parked in spite of the request.

@@ -92,6 +92,8 @@ impl Reason {
 pub(super) enum Triggered {
     /// The object is due with high priority, so no further trigger can add anything.
     Urgently,
+    /// As `Urgently`, after a wait so brief that it is as good as due.
+    Soon,
     InLoop,
     Otherwise,
 }
@@ -173,6 +175,7 @@ impl<T: Default> Queue<T> {
             run.is_orphan = true;
         }
         self.loops.forget(key);
+        self.lockstep.forget(key);
         trim(&mut self.items);
     }
 
@@ -207,7 +210,7 @@ impl<T: Default> Queue<T> {
         }
         let priority = request.priority;
         let is_urgent =
-            delay.is_zero() && (priority, request.force) == (Priority::High, Force::Full);
+            verdict.pause.is_zero() && (priority, request.force) == (Priority::High, Force::Full);
         match delay {
             Duration::ZERO => self
                 .schedule
@@ -216,7 +219,8 @@ impl<T: Default> Queue<T> {
         }
         match verdict.is_loop {
             true => Triggered::InLoop,
-            false if is_urgent => Triggered::Urgently,
+            false if is_urgent && delay.is_zero() => Triggered::Urgently,
+            false if is_urgent && delay <= PROMPT => Triggered::Soon,
             false => Triggered::Otherwise,
         }
     }
@@ -232,10 +236,10 @@ impl<T: Default> Queue<T> {
         let is_prompt = readers.iter().any(|key| {
             let item = self.items.get(key).filter(|item| item.stage != Stage::Held);
             let ended = item.and_then(|item| item.changed_at).map(CoarseTime::time);
-            self.schedule.running.contains_key(key)
+            (self.schedule.running.get(key)).is_some_and(|run| run.request.is_change)
                 || ended.is_some_and(|ended| now <= ended + PROMPT)
         });
-        self.lockstep.judge(object, (readers.len(), is_prompt), now)
+        self.lockstep.judge(object, (readers, is_prompt), now)
     }
 
     pub(super) fn trigger_all(&mut self, cause: &Cause, now: Time) {
@@ -427,16 +431,17 @@ impl<T: Default> Queue<T> {
             drop_request_if(item, &|request| purpose.absorbs(request));
             let due = now + delay.max(self.debounce);
             // A debounce or a deferred trigger may bring a reconcile sooner, which then does the work.
-            if item
-                .timer
-                .is_none_or(|timer| due < timer.due && !item.is_debounced())
-            {
-                schedule.set_timer(key, item, Timer { due, purpose });
+            match item.timer {
+                _ if item.is_debounced() => {}
+                Some(sooner) if sooner.due <= due && purpose == Purpose::Requeue => {}
+                // After a failure the timer must also hold the object's own writes back.
+                sooner => {
+                    let due = sooner.map_or(due, |sooner| sooner.due.min(due));
+                    schedule.set_timer(key, item, Timer { due, purpose });
+                }
             }
         }
-        if let (Outcome::Park(reason), false, None, None) =
-            (outcome, run.is_orphan, &item.request, item.timer)
-        {
+        if let (Outcome::Park(reason), false, None) = (outcome, run.is_orphan, &item.request) {
             schedule.park(key, item, reason);
         }
         schedule.line_up(key, item, now);

@@ -84,7 +84,7 @@ fn low_priority_gets_one_start_in_eight() {
 }
 
 #[test]
-fn a_requeue_keeps_its_priority_through_a_resync() {
+fn a_retry_soon_after_a_change_stays_urgent_through_a_resync() {
     for priority in [Low, High] {
         for resync_runs in [false, true] {
             let mut rig = Rig::serial();

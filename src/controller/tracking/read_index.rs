@@ -5,7 +5,7 @@
 //! all the anchors that it has, so an event never visits the records that lack them.
 
 use std::{
-    collections::{BTreeSet, HashMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     hash::BuildHasher,
     sync::{Arc, Weak},
 };
@@ -20,7 +20,8 @@ use super::{
 use crate::{
     FieldSelector, LabelSelector,
     cache::hooks::{
-        Extent, Extractor, Informer, InformerState,
+        Extent, Extractor, Informer, InformerState, Purpose,
+        bodies::Keeper,
         tracking::{Read, Until, UpdateTest},
     },
     syntax::key::{Key, Span},
@@ -50,6 +51,12 @@ pub(super) enum Anchor<'a> {
 #[derive(Default)]
 pub(super) struct ReadIndex {
     pub(super) kinds: Vec<TrackedKind>,
+    /// By the address of the informer.
+    ids: HashMap<usize, KindId>,
+    /// The places of the opened kinds that have been closed, which no record is about.
+    vacant: Vec<KindId>,
+    /// The address of each cache that has been read.
+    pub(super) caches: HashSet<usize>,
     records: HashTable<Record>,
     /// An anchor, and the hash of the key of a record that has a note under it.
     index: BTreeSet<(u64, u64)>,
@@ -77,6 +84,8 @@ pub(super) struct TrackedKind {
     pub(super) coverage: HashMap<Box<str>, u64>,
     /// A wait that is sent here is checked at once, in case it ended just before it was noted.
     pub(super) recheck: futures::channel::mpsc::UnboundedSender<Wait>,
+    /// It keeps the bodies that records name, for as long as it lives.
+    pub(super) _keeper: Arc<Keeper>,
 }
 
 /// A [`Filter`] that an event may concern, in a form that can be tested outside the lock.
@@ -117,7 +126,24 @@ impl TrackedKind {
 
 impl ReadIndex {
     pub(super) fn kind_id(&self, informer: &Arc<Informer>) -> Option<KindId> {
-        (self.kinds.iter()).position(|kind| kind.informer.as_ptr() == Arc::as_ptr(informer))
+        self.ids.get(&Arc::as_ptr(informer).addr()).copied()
+    }
+
+    pub(super) fn add_kind(&mut self, make: impl FnOnce(KindId) -> TrackedKind) -> KindId {
+        let id = self.vacant.pop().unwrap_or(self.kinds.len());
+        let kind = make(id);
+        self.ids.insert(kind.informer.as_ptr().addr(), id);
+        match self.kinds.get_mut(id) {
+            Some(vacant) => *vacant = kind,
+            None => self.kinds.push(kind),
+        }
+        id
+    }
+
+    pub(super) fn remove_kind(&mut self, id: KindId) {
+        self.ids
+            .remove(&std::mem::take(&mut self.kinds[id].informer).as_ptr().addr());
+        self.vacant.push(id);
     }
 
     pub(super) fn anchor(&self, kind: KindId, namespace: &str, anchor: Anchor<'_>) -> u64 {
@@ -160,19 +186,23 @@ impl ReadIndex {
 
     /// The kinds and namespaces that an object has read, of those kinds that may have a stale branch.
     pub(super) fn untrusted_reads(&self, key: &Key) -> Vec<(Arc<Informer>, Box<str>)> {
-        let untrusted =
-            |kind: &TrackedKind| kind.informer.upgrade().filter(|kind| !kind.is_trusted());
-        let record = (self.kinds.iter().find_map(untrusted)).and_then(|_| {
-            self.records
-                .find(self.hasher.hash_one(key), |record| record.key == *key)
-        });
-        let reads = record.into_iter().flat_map(Record::notes);
-        let reads: BTreeSet<_> = reads.map(|note| (note.kind, note.namespace)).collect();
-        let reads = reads.into_iter();
-        (reads.filter_map(|(kind, namespace)| {
-            Some((untrusted(&self.kinds[kind])?, namespace.into()))
-        }))
-        .collect()
+        // While a watch that reads have opened is stale, they go to the server.
+        let is_untrusted = |kind: &Arc<Informer>| {
+            !kind.is_trusted() && matches!(kind.purpose(), None | Some(Purpose::Reader))
+        };
+        let record = (self.records).find(self.hasher.hash_one(key), |record| record.key == *key);
+        let reads = record
+            .into_iter()
+            .flat_map(Record::notes)
+            .filter_map(|note| {
+                let kind = self.kinds[note.kind]
+                    .informer
+                    .upgrade()
+                    .filter(is_untrusted)?;
+                Some(((note.kind, note.namespace), kind))
+            });
+        let reads = reads.collect::<BTreeMap<_, _>>().into_iter();
+        (reads.map(|((_, namespace), kind)| (kind, namespace.into()))).collect()
     }
 
     fn home_of(&self, key: &Key) -> u64 {
@@ -225,9 +255,9 @@ impl ReadIndex {
     /// It also returns the old record, which the caller drops outside its lock, since it may hold a
     /// user's predicates.
     pub(super) fn begin(&mut self, key: &Key) -> (u64, Option<Record>) {
-        let (old, hasher) = (self.forget(key), &self.hasher);
+        let (mut old, hasher) = (self.forget(key), &self.hasher);
         self.runs += 1;
-        let record = Record::new(key.clone(), self.runs);
+        let record = Record::new(key.clone(), self.runs, old.as_mut());
         (self.records).insert_unique(hasher.hash_one(key), record, |r| hasher.hash_one(&r.key));
         (self.runs, old)
     }
@@ -465,6 +495,7 @@ mod tests {
             waits: HashMap::new(),
             coverage: HashMap::new(),
             recheck: futures::channel::mpsc::unbounded().0,
+            _keeper: Arc::new(|_, _| false),
         });
         read_index
     }

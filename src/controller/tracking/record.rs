@@ -1,7 +1,10 @@
 //! The reads of one reconcile, packed into one allocation.
 
 use crate::{
-    cache::hooks::tracking::{Until, UpdateTest},
+    cache::hooks::{
+        Hold,
+        tracking::{Until, UpdateTest},
+    },
     syntax::key::Key,
 };
 
@@ -13,11 +16,17 @@ pub(super) struct Record {
     /// The number of the reconcile that made these reads.
     pub(super) run: u64,
     bytes: Vec<u8>,
-    #[expect(
-        clippy::box_collection,
-        reason = "few records have any, so a pointer is all it costs"
-    )]
-    tests: Option<Box<Vec<UpdateTest>>>,
+    /// Few records have any, so a pointer is all it costs.
+    extras: Option<Box<Extras>>,
+}
+
+#[derive(Default)]
+struct Extras {
+    tests: Vec<UpdateTest>,
+    /// They keep the opened kinds running that the notes are about.
+    holds: Vec<Hold>,
+    /// Those of an earlier reconcile, since this one may fail before it gets to its reads.
+    inherited: Vec<Hold>,
 }
 
 pub(super) struct Note<'a> {
@@ -64,12 +73,30 @@ const FILTER: usize = 2;
 const AT_HOME: usize = 4;
 
 impl Record {
-    pub(super) fn new(key: Key, run: u64) -> Self {
+    pub(super) fn new(key: Key, run: u64, earlier: Option<&mut Self>) -> Self {
+        let earlier = earlier.and_then(|earlier| earlier.extras.as_mut());
+        let inherited = earlier.map(|earlier| match earlier.inherited.is_empty() {
+            true => std::mem::take(&mut earlier.holds),
+            false => std::mem::take(&mut earlier.inherited),
+        });
+        let extras = |inherited| {
+            Box::new(Extras {
+                inherited,
+                ..Extras::default()
+            })
+        };
         Self {
             key,
             run,
             bytes: Vec::new(),
-            tests: None,
+            extras: inherited.filter(|holds| !holds.is_empty()).map(extras),
+        }
+    }
+
+    pub(super) fn add_hold(&mut self, hold: Hold) {
+        let holds = &mut self.extras.get_or_insert_default().holds;
+        if !holds.contains(&hold) {
+            holds.push(hold);
         }
     }
 
@@ -80,7 +107,7 @@ impl Record {
     /// The position of a predicate in the record, which is added if it is new. It is `None` if the
     /// record is full.
     pub(super) fn place_of(&mut self, test: &UpdateTest) -> Option<usize> {
-        let tests = self.tests.get_or_insert_default();
+        let tests = &mut self.extras.get_or_insert_default().tests;
         let known = tests
             .iter()
             .position(|known| UpdateTest::ptr_eq(known, test));
@@ -93,7 +120,7 @@ impl Record {
     }
 
     pub(super) fn test(&self, place: usize) -> Option<&UpdateTest> {
-        self.tests.as_ref()?.get(place)
+        self.extras.as_ref()?.tests.get(place)
     }
 
     /// Adds a note, unless `may_repeat` is set and it is there already. Says whether it did.
@@ -131,8 +158,13 @@ impl Record {
         std::iter::from_fn(move || (!reader.0.is_empty()).then(|| reader.note(self.home())))
     }
 
-    pub(super) fn shrink(&mut self) {
+    /// Call it when the reconcile has ended.
+    pub(super) fn finish(&mut self, has_succeeded: bool) {
         self.bytes.shrink_to_fit();
+        if let Some(extras) = self.extras.as_mut().filter(|_| has_succeeded) {
+            extras.inherited = Vec::new();
+        }
+        (self.extras).take_if(|own| own.tests.len() + own.holds.len() + own.inherited.len() == 0);
     }
 }
 

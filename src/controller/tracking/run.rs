@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use futures::{StreamExt, stream};
+use futures::{StreamExt, future::BoxFuture, stream};
 
 use super::{
     Tracking,
@@ -18,9 +18,10 @@ use super::{
     record::KindId,
 };
 use crate::{
+    Cache,
     cache::hooks::{
-        Extent, Informer,
-        tracking::{Observer, Read, TaskContext, Until, UpdateTest},
+        Context, Extent, Informer,
+        tracking::{Followed, Observer, Read, TaskContext, Until, UpdateTest, Wanted},
         writes::{Author, Authorship, Writings},
     },
     controller::{
@@ -72,11 +73,11 @@ impl Run {
     }
 
     /// Ends the reconcile, and returns what it wrote.
-    pub(in crate::controller) fn end(&self) -> Writings {
+    pub(in crate::controller) fn end(&self, has_succeeded: bool) -> Writings {
         if let Some((dependencies, number)) = self.dependencies()
             && let Some(record) = dependencies.read_index.lock().record(&self.key, number)
         {
-            record.shrink();
+            record.finish(has_succeeded);
         }
         self.authorship.end()
     }
@@ -97,8 +98,13 @@ impl Run {
         let Some((dependencies, number)) = self.dependencies() else {
             return;
         };
+        let hold = kind.hold();
+        if hold.is_none() && kind.users.is_some() {
+            return self.unwatched();
+        }
         let mut read_index = dependencies.read_index.lock();
-        if read_index.record(&self.key, number).is_some() {
+        if let Some(record) = read_index.record(&self.key, number) {
+            hold.into_iter().for_each(|hold| record.add_hold(hold));
             let kind = dependencies.kind_id(&mut read_index, kind);
             add(&mut read_index, (&self.key, number), kind);
         }
@@ -155,6 +161,11 @@ impl Observer for Run {
             recheck.reason.delay = RECHECK.mul_f64(1.0 - fastrand::f64() / 4.0);
             self.send(Signal::Reconcile(recheck));
         }
+    }
+
+    fn follow(&self, context: &Context, wanted: Wanted) -> BoxFuture<'static, Option<Followed>> {
+        let cache = Cache::with_context(context);
+        Box::pin(async move { cache?.watch_for_read(&wanted).await })
     }
 
     fn has_read(&self, kind: &Arc<Informer>) -> bool {

@@ -24,7 +24,7 @@ const CHECKS_IN_FLIGHT: usize = 8;
 
 impl<D: Destination> Shell<D> {
     pub(super) async fn probe(&mut self, as_list: bool) -> Result<Outcome, Failure> {
-        let (endpoint, feed) = (self.endpoint(None), &self.feed);
+        let (endpoint, feed) = (self.list_endpoint(None), &self.feed);
         let filter = ListFilter::all_of(&feed.key.spec, &[]).swap_remove(0);
         let asked_at = Instant::now();
         unrewound(feed, endpoint.version(&filter, as_list)).await?;
@@ -57,7 +57,7 @@ impl<D: Destination> Shell<D> {
     pub(super) async fn list_all(&mut self, form: ListForm) -> Result<Outcome, Failure> {
         let feed = self.feed.clone();
         let is_short = feed.key.namespace.is_some() && feed.group.has_short_lists();
-        let endpoint = self.endpoint(None).expecting_short_lists(is_short);
+        let endpoint = self.list_endpoint(None).expecting_short_lists(is_short);
         self.deletes.clear();
         self.exclusions_version = self.destination.due(feed.id).exclusions_version;
         let (began, mut listing) = (feed.begin_list(), self.destination.begin_list(&feed, None));
@@ -80,7 +80,9 @@ impl<D: Destination> Shell<D> {
             ListForm::Streamed(seconds) => {
                 let (version, watch) =
                     in_time(&feed, streamed(&feed, &endpoint, &filters[0], seconds, add)).await?;
-                (version, Some(watch).filter(|watch| !watch.is_bloated()))
+                let spec = &feed.key.spec;
+                let may_go_on = !watch.is_bloated() && spec.lists_metadata == spec.metadata_only;
+                (version, may_go_on.then_some(watch))
             }
             _ => (
                 in_time(
@@ -108,7 +110,7 @@ impl<D: Destination> Shell<D> {
     }
 
     pub(super) async fn list_namespace(&mut self, namespace: Arc<str>) -> Result<Outcome, Failure> {
-        let (feed, endpoint) = (&self.feed, self.endpoint(Some(&namespace)));
+        let (feed, endpoint) = (&self.feed, self.list_endpoint(Some(&namespace)));
         let mut listing = self.destination.begin_list(feed, Some(&namespace));
         let filters = ListFilter::all_of(&feed.key.spec, &[]);
         let listed = list(&endpoint, &filters, true, |raw| listing.add(raw));

@@ -83,11 +83,14 @@ impl<D: Destination> Shell<D> {
         let now = Instant::now();
         let is_line = matches!(event, Outcome::Heard { .. });
         let was_request = matches!(event, Outcome::Failed(_));
+        if matches!(event, Outcome::Failed(Failure::Rewound)) {
+            self.destination.note_rewound();
+        }
         match self.machine.handle(event, &self.demand, now) {
             Some(Notice::Rediscover(rediscovery)) => self.feed.group.rediscover(rediscovery),
             Some(Notice::Streaming(verdict)) => {
                 tracing::debug!(kind = %self.feed.kind, ?verdict, "whether the server streams lists");
-                self.feed.group.streaming.lock().note(verdict, now);
+                self.feed.group.findings.streaming.lock().note(verdict, now);
             }
             None => {}
         }
@@ -159,7 +162,7 @@ impl<D: Destination> Shell<D> {
             may_stream: group.context.limits.streaming_lists
                 && has_one_watch
                 && is_cheap_to_stream
-                && group.streaming.lock().is_worth_trying(now),
+                && group.findings.streaming.lock().is_worth_trying(now),
             probed_at: group.last_probe(feed.key.origin),
         };
     }
@@ -234,19 +237,16 @@ impl<D: Destination> Shell<D> {
 
     /// `namespace` narrows a feed that covers more than one.
     fn endpoint(&self, namespace: Option<&str>) -> Endpoint {
-        let Feed {
-            key, kind, group, ..
-        } = &*self.feed;
-        let namespace = namespace.or(key.namespace.as_deref());
-        let limits = &group.context.limits;
-        let endpoint = Endpoint::new(
-            &self.client,
-            limits,
-            &kind.resource,
-            namespace,
-            key.spec.metadata_only,
-        )
-        .negotiating(&group.negotiation, key.origin, &kind.resource);
+        self.endpoint_of(namespace, self.feed.key.spec.metadata_only)
+    }
+
+    /// As [`endpoint`](Self::endpoint), for a list that is to replace what the table has.
+    fn list_endpoint(&self, namespace: Option<&str>) -> Endpoint {
+        self.endpoint_of(namespace, self.feed.key.spec.lists_metadata)
+    }
+
+    fn endpoint_of(&self, namespace: Option<&str>, metadata_only: bool) -> Endpoint {
+        let endpoint = self.feed.endpoint(&self.client, namespace, metadata_only);
         if self.machine.is_patient() {
             endpoint.patient()
         } else {

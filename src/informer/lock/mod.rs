@@ -16,7 +16,7 @@ use parking_lot::{RwLock, RwLockWriteGuard};
 use tokio::sync::OwnedMutexGuard;
 
 use self::leftovers::Leftovers;
-use super::{Informer, InformerState, state::Presence};
+use super::{Informer, InformerState, bodies, state::Presence};
 use crate::{error::Failure, feed::let_others_run};
 
 /// The most objects or namespaces that are worked on under the lock, or by an async worker, at once.
@@ -109,6 +109,7 @@ impl Informer {
         feeds.values().for_each(|feed| feed.retire());
         resyncs.values().for_each(|task| task.abort());
         self.announce_change();
+        bodies::forget(self);
 
         let informer = self.clone();
         self.in_background_if_many(table.objects().len(), move || {
@@ -137,6 +138,7 @@ impl Informer {
     }
 
     pub(super) fn announce_change(&self) {
+        self.bodies.note_outdated();
         self.feeds.wakeups.wake_all();
         self.context().health_changed.send_replace(());
     }

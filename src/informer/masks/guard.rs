@@ -10,8 +10,8 @@ use super::{
     outcome::{Verb, outcome, with_string_data},
 };
 use crate::{
-    informer::Informer,
-    store::{Entry, Header},
+    informer::{Informer, bodies},
+    store::{Entry, Header, StubForm},
     syntax::path::Path,
 };
 
@@ -39,8 +39,22 @@ pub(crate) struct Guard<'a> {
 /// Every way in which a reader may have got less of an object in this namespace than there is, and
 /// what a write must show to count as made from the whole.
 fn masks(informer: &Informer, namespace: &str) -> Vec<(Mask, Evidence)> {
-    let (mut of_views, mut has_unmasked_reads) = (Vec::new(), false);
+    let (of_rule, has_stubs) = informer.read(|state| {
+        let slot = state.routing.slot(namespace);
+        let has_stubs = slot
+            .routes()
+            .any(|route| route.rule.provenance.stub.is_some());
+        (mask_of(slot), has_stubs)
+    });
+    // Bodies are read without a view.
+    let (mut of_views, mut has_unmasked_reads) = (Vec::new(), has_stubs);
     informer.views.each_key(|key, has_decoded| {
+        if has_stubs && has_decoded && !key.needs_body {
+            of_views.push(Mask {
+                transform: StubForm::as_transform(),
+                metadata_only: true,
+            });
+        }
         if key.drops_body && has_decoded || key.left_out.may_hide() {
             let (transform, metadata_only) = (key.left_out.clone(), key.drops_body);
             of_views.push(Mask {
@@ -59,7 +73,6 @@ fn masks(informer: &Informer, namespace: &str) -> Vec<(Mask, Evidence)> {
                 (true, false) => (mask, Evidence::KeptValue),
                 (true, true) => (mask, Evidence::AnyValue),
             });
-    let of_rule = informer.read(|state| mask_of(state.routing.slot(namespace)));
     let of_rules = of_rule.into_iter().chain(informer.masks.retired(namespace));
     of_rules
         .map(|mask| (mask, Evidence::None))
@@ -109,6 +122,7 @@ impl<'a> Guard<'a> {
         let is_second_hand = held
             .as_ref()
             .is_some_and(|held| held.provenance().second_hand);
+        let held = held.map(|held| bodies::peek(informer, held));
         (is_second_hand || !masks.is_empty()).then_some(Self {
             parts,
             masks,

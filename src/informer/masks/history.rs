@@ -52,8 +52,10 @@ pub(crate) struct MaskHistory {
 
 /// The mask of the rule under which a slot is served, if that may hide something.
 pub(in crate::informer) fn mask_of(slot: &Slot<IngestRule>) -> Option<Mask> {
-    let stored = &slot.served.as_ref()?.rule.provenance;
-    let may_hide = stored.metadata_only || stored.second_hand || stored.transform.may_hide();
+    let rule = &slot.served.as_ref()?.rule;
+    let stored = &rule.settings;
+    let may_hide =
+        stored.metadata_only || rule.provenance.second_hand || stored.transform.may_hide();
     may_hide.then(|| Mask {
         transform: stored.transform.clone(),
         metadata_only: stored.metadata_only,

@@ -16,6 +16,7 @@ fn key(namespace: Option<&str>) -> FeedKey {
         fields: FieldSelector::default(),
         names: None,
         metadata_only: false,
+        lists_metadata: false,
     };
     FeedKey {
         namespace: namespace.map(Arc::from),

@@ -95,6 +95,8 @@ struct Written {
     versions: VecDeque<(Made, Instant)>,
     /// The latest come first.
     fields: Vec<Field>,
+    /// Whether the latest write changed more than metadata and status.
+    has_written_content: bool,
     /// Each with when it last wrote.
     authors: Arc<HashMap<AuthorId, Instant>>,
     written_at: Instant,
@@ -119,6 +121,7 @@ impl Authors {
         let written = self.0.entry(key).or_insert_with(|| Written {
             versions: VecDeque::with_capacity(1),
             fields: Vec::new(),
+            has_written_content: false,
             authors: Arc::default(),
             written_at: now,
             is_deep: false,
@@ -138,6 +141,7 @@ impl Authors {
             written.versions.pop_front();
         }
         written.versions.push_back((made, now));
+        written.has_written_content = fields.iter().any(|field| field.is_content);
         written.fields.retain(|field| !fields.contains(field));
         written.fields.splice(..0, fields);
         written.fields.truncate(MOST_FIELDS);
@@ -201,8 +205,7 @@ impl Authors {
             .iter()
             .any(|field| !field.is_in_list && written.fields.contains(field));
         // A new spec that follows our status is a new wish, however quickly it comes.
-        let is_wish = fields.iter().any(|field| field.is_content)
-            && !written.fields.iter().any(|field| field.is_content);
+        let is_wish = fields.iter().any(|field| field.is_content) && !written.has_written_content;
         // A replica that is slowed down as we are answers late.
         match is_known && (is_contested || !is_wish && now < written.written_at + PROMPT) {
             true => Writer::Rival {

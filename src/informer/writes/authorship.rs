@@ -12,7 +12,7 @@ use super::{
     ledger::{Expected, Status, Subject},
 };
 use crate::{
-    informer::Informer,
+    informer::{Informer, bodies},
     store::{Entry, Header, Version, uid_hash},
     syntax::{json, key::Key},
     transport::Raw,
@@ -96,8 +96,9 @@ impl Authorship {
     }
 
     pub(crate) fn latest(&self, informer: &Arc<Informer>, key: &Key) -> Option<Known> {
-        let (namespace, name) = key.parts();
-        let held = informer.read(|state| state.table.objects().get(namespace, name).cloned());
+        let held = informer
+            .held(key.parts())
+            .map(|held| bodies::peek(informer, held));
         let so_far = self.so_far.lock();
         let mut answers = so_far.iter().flat_map(|so_far| &so_far.answers);
         let answered = answers.find(|own| (own.0, &own.1) == (Arc::as_ptr(informer).addr(), key));
@@ -210,13 +211,17 @@ fn is_kind(object: &[u8], kind: &str) -> bool {
     json::member(object, "kind").and_then(json::text).as_deref() == Some(kind)
 }
 
-/// An answer as its branch would cache it, unless it is of another kind or version.
+/// An answer as its branch would cache it or keep its body, unless it is of another kind or version.
 fn as_cached(informer: &Informer, header: &Header<'_>, answer: &Bytes) -> Option<Bytes> {
     let route = informer.read(|state| state.routing.slot(&header.namespace).served.clone())?;
     let (rule, api_version) = (&route.rule, json::member(answer, "apiVersion"));
     let resource = &rule.kind.served.resource;
     let is_comparable = is_kind(answer, "PartialObjectMetadata")
         || is_kind(answer, &resource.kind) && json::text(api_version?)? == resource.api_version;
-    let shaped = is_comparable.then(|| rule.shape(header, &Raw::from(answer.clone())))??;
-    shaped.ok().map(Bytes::from)
+    let raw = Raw::from(answer.clone());
+    let shaped = is_comparable.then(|| match rule.provenance.stub {
+        Some(_) => rule.body(header, &raw),
+        None => rule.shape(header, &raw)?.ok(),
+    });
+    shaped?.map(Bytes::from)
 }

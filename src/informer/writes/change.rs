@@ -122,7 +122,10 @@ impl Change {
             None => [Field::EXISTENCE].into(),
             Some(old) => {
                 let [old, new] = [old, entry].map(|entry| entry.unpack().unwrap_or_default());
-                Effect::between(&old, &new, &Request::default()).unexplained
+                let mut fields = Effect::between(&old, &new, &Request::default()).unexplained;
+                let is_unseen = fields.is_empty() && entry.provenance().metadata_only;
+                fields.extend(is_unseen.then_some(Field::UNSEEN));
+                fields
             }
         });
         Ok(authors.outsider(&key, (version, &fields), now))

@@ -29,6 +29,13 @@ impl Field {
         is_in_list: false,
         is_content: true,
     };
+
+    /// Whatever has changed that the cache does not hold.
+    pub(super) const UNSEEN: Self = Self {
+        hash: 1,
+        is_in_list: false,
+        is_content: false,
+    };
 }
 
 #[derive(Clone, Copy, Default)]

@@ -97,9 +97,9 @@ pub(crate) async fn is_current(informer: &Informer, key: &Key) -> bool {
     let Ok(found) = informer.get_from_server(key).await else {
         return false;
     };
-    let (found, (namespace, name)) = (found.as_deref().and_then(Header::read), key.parts());
-    informer.read(|state| {
-        let held = state.table.objects().get(namespace, name);
-        held.map(|held| held.resource_version()) == found.as_ref().map(|found| &*found.version)
-    })
+    let (found, held) = (
+        found.as_deref().and_then(Header::read),
+        informer.held(key.parts()),
+    );
+    held.as_ref().map(|held| held.resource_version()) == found.as_ref().map(|found| &*found.version)
 }

@@ -252,6 +252,7 @@ impl Budget {
 
     pub(super) fn release_listed(&self, bytes: usize) {
         self.listed.fetch_sub(bytes, Relaxed);
+        self.memory.heap.note_turnover(bytes);
     }
 
     fn make_room(&self, lines: &mut Lines, bytes: usize, claim: Claim, to: &mut Released) -> bool {

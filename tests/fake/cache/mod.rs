@@ -9,6 +9,7 @@ mod in_use;
 mod indexes;
 mod live_changes;
 mod odd_servers;
+mod opened;
 mod partial;
 mod queries;
 mod rules_and_queries;

@@ -53,7 +53,7 @@ async fn only_objects_that_a_transform_has_changed_are_asked_of_the_server() {
     let rig = Rig::of_config("kinds: {configmaps: {strip: [/metadata/labels/app]}}").await;
     assert_eq!(rig.get("one").await, (some("0"), Some(Transformed)));
     assert_eq!(rig.get("two").await, (some("0"), None));
-    assert_eq!(rig.list("").await, ("one two".into(), Some(Transformed)));
+    assert_eq!(rig.get("one").await, (some("0"), None));
 
     for (rule, reason) in [
         ("strip: [/data]", Transformed),
@@ -155,16 +155,11 @@ async fn a_kind_can_opt_out_and_others_start_being_cached_when_read() {
     let config_maps = Api::<ConfigMap>::all(client.clone());
     assert_eq!(rig.route(config_maps.list(&all)).await.1, Some(Bypassed));
     Api::<Secret>::all(client.clone()).list(&all).await.unwrap();
-    assert!(rig.cache.reader::<Secret>().is_err());
+    assert_eq!(rig.cache.health().kinds.len(), 1);
 
     let services = Api::<Service>::all(client);
     services.list(&all).await.unwrap();
-    rig.cache
-        .reader::<Service>()
-        .unwrap()
-        .ready()
-        .await
-        .unwrap();
+    crate::rig::settle().await;
     assert_eq!(rig.route(services.list(&all)).await.1, None);
 
     let secret =
@@ -222,11 +217,11 @@ async fn a_kind_is_cached_by_a_later_read_if_discovery_failed_for_the_first() {
     let (services, all) = (Api::<Service>::all(client), ListParams::default());
     (rig.server).intercept(|request| (request.resource() == "").then(|| Fault::status(403)));
     services.list(&all).await.unwrap();
-    assert!(rig.cache.reader::<Service>().is_err());
+    assert_eq!(rig.cache.health().kinds.len(), 1);
     rig.server.clear_interceptors();
     tokio::time::sleep(std::time::Duration::from_secs(2)).await;
     services.list(&all).await.unwrap();
-    assert!(rig.cache.reader::<Service>().is_ok());
+    assert_eq!(rig.cache.health().kinds.len(), 2);
 }
 
 #[tokio::test(start_paused = true)]

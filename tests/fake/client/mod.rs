@@ -1,6 +1,7 @@
 //! The cached client, on ConfigMaps.
 
 mod answers;
+mod on_demand;
 mod writes;
 
 use k8s_openapi::api::core::v1::ConfigMap;

@@ -25,7 +25,13 @@ pub(super) async fn set(api: &Api<ConfigMap>, name: &str, key: &str, value: &str
 }
 
 async fn rig_with(deployments: &[String]) -> Rig {
-    let rig = Rig::of(deployments).await;
+    rig_under(deployments, Rule::new()).await
+}
+
+async fn rig_under(deployments: &[String], rule: Rule) -> Rig {
+    let builder = Cache::builder().kind(Kind::<Deployment>::new());
+    let builder = builder.kind(Kind::<ConfigMap>::new().rule(rule));
+    let rig = Rig::synced(server_with(deployments), builder).await;
     for name in ["a/x", "a/y"] {
         rig.server.put(&config_map(name, data("first")));
     }
@@ -189,10 +195,23 @@ async fn an_outside_change_is_not_taken_for_our_own_when_it_is_in_the_answer() {
 
 #[tokio::test(start_paused = true)]
 async fn its_own_write_does_not_cut_a_backoff_short_or_end_a_final_error() {
-    for is_final in [false, true] {
+    for (is_final, has_recheck) in [(false, false), (true, false), (true, true)] {
         let rig = rig_with(&[]).await;
-        let reconcile = async |object: Arc<ConfigMap>, api: Arc<Api<ConfigMap>>| {
+        let lag = Fault::lag(Duration::from_millis(10));
+        (rig.server).intercept(move |request| (request.verb() == "watch").then(|| lag.clone()));
+        rig.server.close_watches();
+        sleep(seconds(5)).await;
+        let reconcile = move |object: Arc<ConfigMap>, api: Arc<Api<ConfigMap>>| async move {
             api.get(&object.name_any()).await.unwrap();
+            if has_recheck {
+                let unknown = kube::core::GroupVersionKind::gvk("example.com", "v1", "Unknown");
+                let unknown = kube::core::ApiResource::from_gvk(&unknown);
+                let api = Api::<kube::api::DynamicObject>::all_with(
+                    Api::clone(&api).into_client(),
+                    &unknown,
+                );
+                api.get("x").await.unwrap_err();
+            }
             set(&api, &object.name_any(), "failed", &stamp()).await;
             Err::<Action, _>(Broken)
         };
@@ -200,7 +219,11 @@ async fn its_own_write_does_not_cut_a_backoff_short_or_end_a_final_error() {
         let controller = Controller::new(&rig.reader).track_reads();
         let running =
             Running::of(controller.run_with_backoff(reconcile, backoff, Arc::new(rig.api.clone())));
-        let runs = running.results_after(seconds(20)).await.len();
+        let results = running.results_after(seconds(20)).await;
+        let runs = results
+            .iter()
+            .filter(|result| result.starts_with("failed"))
+            .count();
         assert_eq!(runs, if is_final { 2 } else { 2 * 5 });
         set(&rig.outside(), "x", "value", "mended").await;
         assert_eq!(running.results().await.len(), 1);
@@ -303,6 +326,24 @@ async fn a_fight_with_another_process_slows_down() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn loops_and_fights_slow_down_over_bodies_and_watches_of_their_own_too() {
+    for rule in [Rule::new().on_demand(), Rule::new().labels("managed")] {
+        for is_fight in [false, true] {
+            let rig = rig_under(&numbered("a", if is_fight { 1 } else { 2 }), rule.clone()).await;
+            if is_fight {
+                let answer = |api| async move {
+                    set(&api, "x", "stamp", &format!("theirs{}", stamp())).await
+                };
+                rig.answer("stamp", Duration::from_millis(100), answer)
+                    .await;
+            }
+            let (running, _) = rig.stamping("x", "x");
+            assert_eq!(slows_down(&running).await.len(), 1, "{rule:?}");
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_child_that_another_process_keeps_deleting_is_a_fight_too() {
     let rig = rig_with(&numbered("a", 1)).await;
     let server = rig.server.clone();
@@ -347,6 +388,78 @@ async fn stamps_through_a_plain_client_slow_down_too() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn stamps_of_several_objects_through_a_plain_client_slow_down_together() {
+    let rig = rig_with(&numbered("a", 4)).await;
+    for number in 0..4 {
+        rig.server
+            .put(&config_map(&format!("a/web-{number}"), data("first")));
+    }
+    let outside = rig.outside();
+    let (running, handle) = rig.tracking(move |object, reader, _| {
+        let (outside, names) = (outside.clone(), [object.name_any(), "x".to_owned()]);
+        async move {
+            for name in names {
+                reader.get("a", &name).unwrap();
+                sleep(Duration::from_millis(fastrand::u64(..20))).await;
+                set(&outside, &name, "stamp", &stamp()).await;
+            }
+        }
+    });
+    assert_ne!(tally(running.results_after(HOUR).await).1, NOTHING);
+    assert!(tally(running.results_after(HOUR).await).0 <= 12);
+    assert_eq!(handle.stats().looping, 4);
+    for value in ["outside", "right after"] {
+        set(&rig.outside(), "x", "value", value).await;
+        assert_ne!(
+            running.results_after(Duration::from_millis(1100)).await,
+            NOTHING
+        );
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_periodic_input_is_no_loop_though_its_reader_is_always_running() {
+    for period in [20, 60] {
+        let rig = rig_with(&numbered("a", 1)).await;
+        let (running, _) = rig.tracking(async |_, reader, _| {
+            drop((reader.get("a", "x").unwrap(), reader.get("a", "y").unwrap()));
+            sleep(seconds(5)).await;
+        });
+        for step in 0..270 * period / 4 {
+            let name = if step % (period / 4) == 0 {
+                "a/x"
+            } else {
+                "a/y"
+            };
+            rig.server.put(&config_map(name, data(&stamp())));
+            sleep(seconds(4)).await;
+        }
+        assert_eq!(tally(running.results().await).1, NOTHING);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_busy_object_is_not_taken_for_a_rival_by_the_second_of_its_readers_either() {
+    let rig = rig_with(&numbered("a", 2)).await;
+    let (running, _) = rig.tracking(async |object, _, api| {
+        api.get("x").await.unwrap();
+        if object.name_any() == "web-1" {
+            set(&api, "x", "stamp", &stamp()).await;
+        }
+    });
+    for round in 0..3 {
+        for _ in 0..600 {
+            set(&rig.outside(), "x", "value", &stamp()).await;
+            sleep(Duration::from_millis(100)).await;
+        }
+        let results = running.results().await;
+        let runs = results.iter().filter(|one| *one == "a/web-1").count();
+        assert!(runs >= 15, "{runs} in round {round}");
+        assert_eq!(tally(results).1, NOTHING);
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_script_that_edits_and_waits_for_the_status_is_not_slowed() {
     let rig = Rig::with(&[]).await;
     rig.server
@@ -355,6 +468,12 @@ async fn a_script_that_edits_and_waits_for_the_status_is_not_slowed() {
     let running = Running::with(rig.controller().track_reads(), move |object| {
         let (api, replicas) = (api.clone(), object.spec.replicas);
         async move {
+            if replicas == Some(0) {
+                let default = Patch::Merge(json!({"spec": {"minReadySeconds": 5}}));
+                api.patch("web", &Default::default(), &default)
+                    .await
+                    .unwrap();
+            }
             let status = Patch::Merge(json!({"status": {"replicas": replicas}}));
             api.patch_status("web", &Default::default(), &status)
                 .await
@@ -363,6 +482,7 @@ async fn a_script_that_edits_and_waits_for_the_status_is_not_slowed() {
         }
     });
     let outside = Api::<Deployment>::namespaced(rig.server.client(), "a");
+    running.results().await;
     for replicas in 1..100 {
         let spec = Patch::Merge(json!({"spec": {"replicas": replicas}}));
         outside

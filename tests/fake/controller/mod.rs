@@ -9,6 +9,7 @@ mod live;
 mod loops;
 mod mappers;
 mod reach;
+mod read_watches;
 mod rest;
 mod running;
 mod slices;

@@ -104,7 +104,8 @@ async fn a_child_that_was_applied_comes_back_with_no_owns_even_if_it_is_not_cach
 
 #[tokio::test(start_paused = true)]
 async fn a_miss_is_repeated_when_its_namespace_leaves_and_then_every_few_minutes() {
-    let rig = Rig::synced(server_with(&["a/web"]), both_kinds().namespaces(["a", "b"])).await;
+    let builder = both_kinds().limits(kube_cache::Limits::new().read_watches(0));
+    let rig = Rig::synced(server_with(&["a/web"]), builder.namespaces(["a", "b"])).await;
     let seen = Arc::new(Mutex::new(false));
     let log = seen.clone();
     let (running, _) = rig.tracking(move |_, _, api| {

@@ -150,6 +150,7 @@ async fn a_read_of_a_branch_that_has_not_synced_is_repeated_once_it_has() {
 async fn what_cannot_be_tracked_is_reported_once_for_each_kind() {
     let builder = Cache::builder().kind(Kind::<Deployment>::new());
     let builder = builder.kind(Kind::<ConfigMap>::new().rule(Rule::new().labels("app")));
+    let builder = builder.limits(kube_cache::Limits::new().read_watches(0));
     let rig = Rig::start(server_with(&["a/web", "a/db"]), builder).await;
     rig.cache.ready().await.unwrap();
     let (running, _) = rig.tracking(async |_, _, api| {
@@ -250,6 +251,7 @@ async fn a_miss_under_a_selector_does_not_hide_the_report_of_an_object_that_is_f
     server.put(&config_map("a/theirs", data("1")));
     let builder = Cache::builder().kind(Kind::<Deployment>::new());
     let builder = builder.kind(Kind::<ConfigMap>::new().rule(Rule::new().labels("app")));
+    let builder = builder.limits(kube_cache::Limits::new().read_watches(0));
     let rig = Rig::start(server, builder).await;
     rig.cache.ready().await.unwrap();
     let (running, _) = rig.tracking(async |_, _, api| {
@@ -363,13 +365,29 @@ type Log = Arc<Mutex<std::collections::BTreeMap<String, Vec<(Read, Vec<String>)>
 #[tokio::test(start_paused = true)]
 async fn the_last_reconcile_saw_the_current_state_and_only_readers_of_a_change_run() {
     let (mut ran, mut spared) = (0, 0);
-    for seed in crate::support::seeds(0..12) {
+    for seed in crate::support::seeds(0..24) {
         let mut rng = fastrand::Rng::with_seed(seed);
-        let (rig, log) = (Rig::of(&numbered("a", 8)).await, Log::default());
-        let written = log.clone();
-        let (running, _) = rig.tracking(move |object, reader, api| {
-            let log = written.clone();
+        // Where the cache has less than all, the client makes up for it, and an opened reader has all.
+        let rule = [
+            "{}",
+            "{onDemand: true}",
+            "{labels: app=0}",
+            "{namespaces: [b]}",
+        ][seed as usize % 4];
+        let config = format!("kinds: {{deployments.apps: {{}}, configmaps: {rule}}}");
+        let builder = crate::support::caches::builder(&config);
+        let (rig, log) = (
+            Rig::synced(server_with(&numbered("a", 8)), builder).await,
+            Log::default(),
+        );
+        let truth = Rig::synced(rig.server.clone(), both_kinds()).await;
+        let (written, cache) = (log.clone(), rig.cache.clone());
+        let (running, _) = rig.tracking(move |object, mut reader, api| {
+            let (log, cache) = (written.clone(), cache.clone());
             async move {
+                if rule != "{}" {
+                    reader = cache.open(Kind::new()).await.unwrap();
+                }
                 let (id, mut reads) = (format!("a/{}", object.name_any()), Vec::new());
                 for _ in 0..3 {
                     // What it reads next depends on what it has found so far.
@@ -389,7 +407,7 @@ async fn the_last_reconcile_saw_the_current_state_and_only_readers_of_a_change_r
             let (mut outdated, all) = (Vec::new(), log.lock().clone());
             for (id, reads) in all {
                 for (read, found) in reads {
-                    if read.make(&rig.reader, None).await != found {
+                    if read.make(&truth.reader, None).await != found {
                         outdated.push(id);
                         break;
                     }
@@ -415,7 +433,18 @@ async fn the_last_reconcile_saw_the_current_state_and_only_readers_of_a_change_r
                 }
                 sleep(Duration::from_millis(rng.u64(..15))).await;
             }
-            let results = running.results_after(seconds(5)).await;
+            let mut results = running.results_after(seconds(5)).await;
+            // A change that comes through two watches may run its reader twice.
+            if rule != "{}" {
+                results.dedup();
+            }
+            if round % 7 == 6 {
+                assert_eq!(
+                    running.results_after(seconds(700)).await,
+                    NOTHING,
+                    "seed {seed}"
+                );
+            }
             assert_eq!(outdated(&log).await, NOTHING, "seed {seed}, round {round}");
             if changes == 1 {
                 assert_eq!(

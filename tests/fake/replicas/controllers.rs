@@ -255,11 +255,15 @@ async fn a_mapper_searches_the_share_of_its_primary_kind_and_of_no_other() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_tracked_get_outside_this_replicas_share_names_the_way_out() {
+async fn a_tracked_get_outside_this_replicas_share_that_may_not_be_watched_names_the_way_out() {
     let cluster = Cluster::new(TEAMS);
     let replicas = group_of(2, &cluster, CATCH_ALL).await;
     let theirs = share(&replicas[1]).pop_first().unwrap();
     let api = kube::Api::<ConfigMap>::namespaced(replicas[0].cache.cached_client(), &theirs);
+    cluster.server.intercept(|request| {
+        let is_by_name = request.parameter("fieldSelector")? == "metadata.name=x";
+        is_by_name.then(|| kube_cache::testing::Fault::status(403))
+    });
     let get = async |_, api: Arc<kube::Api<ConfigMap>>| {
         api.get("x").await.map(|_| Action::await_change())
     };

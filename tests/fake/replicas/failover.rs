@@ -283,6 +283,22 @@ async fn a_replica_that_cannot_list_leads_only_while_no_other_can() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_hung_reconcile_does_not_keep_a_replica_that_cannot_list_in_the_lead() {
+    let network = Network::new(1);
+    network.set(0, |r| {
+        (r.resource() == "secrets").then(|| Fault::status(403))
+    });
+    let broken = network.start(0, election()).await;
+    control(&broken, |_, _| std::future::pending());
+    sleep(seconds(20)).await;
+    let fit = network.start(1, election()).await;
+    sleep(seconds(60)).await;
+    assert_eq!(role(&broken), Role::Leader);
+    sleep(seconds(600)).await;
+    assert_eq!(role(&fit), Role::Leader);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_new_object_passes_all_that_changed_while_the_replica_stood_by() {
     let cluster = Cluster::new(0);
     cluster.work.lock().duration = seconds(1);

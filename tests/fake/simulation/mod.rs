@@ -5,6 +5,7 @@
 mod layout;
 mod oracle;
 mod quirks;
+mod visitors;
 mod weather;
 mod world;
 
@@ -20,6 +21,7 @@ use tokio::time::{Instant, sleep};
 use self::layout::{Layout, random_limits};
 use self::oracle::Oracle;
 use self::quirks::Quirks;
+use self::visitors::Visitors;
 use self::world::{Definition, NAMESPACES, SLOTS, World};
 use crate::rig::seconds;
 use crate::support::replica::Replica;
@@ -66,6 +68,8 @@ struct Run<'a> {
     /// Whether faults may be ones that take a time-out to notice.
     silent_faults: bool,
     changes_scope: bool,
+    visitors: Visitors,
+    has_visitors: bool,
 }
 
 impl<'a> Run<'a> {
@@ -94,6 +98,9 @@ impl<'a> Run<'a> {
             oracle: Oracle::new(&cache, &world, layout),
             silent_faults: rng.bool(),
             changes_scope: rng.bool(),
+            visitors: Visitors::default(),
+            // The oracle knows what may fill the memory only for the configured kind.
+            has_visitors: seed % 5 < 2 && quirks.memory_limit.is_none(),
             rng,
             trace,
             world,
@@ -185,6 +192,8 @@ impl<'a> Run<'a> {
             520 => "flood": self.flood().await,
             521..536 => "lose an event": self.lose_event(),
             556..616 if self.quirks.memory_limit.is_some() => "swell": self.swell(),
+            616..716 if self.has_visitors => "read on demand": self.visitors.read(&self.cache, &self.world),
+            716..756 if self.has_visitors => "open or drop": self.visitors.come_or_go(&self.cache, &self.world),
         }
     }
 
@@ -327,6 +336,7 @@ impl<'a> Run<'a> {
             sleep(RETRY).await;
         }
         self.oracle.check_at_rest(&self.cache, &self.world);
+        self.visitors.check_at_rest(&self.world).await;
         self.trace.note("at rest, and equal");
         self.change_weather();
     }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use fastrand::Rng;
+use futures::StreamExt;
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace};
 use kube::{
     Api, Client, Resource,
@@ -10,19 +11,29 @@ use kube::{
     core::Request,
     discovery::Scope,
 };
-use kube_cache::{Cache, apply::Applier, client::Reason};
+use kube_cache::{
+    Cache, Kind, Rule,
+    apply::Applier,
+    client::Reason,
+    controller::{Action, Backoff, Controller, Tracking},
+    testing::ApiServer,
+};
 use serde_json::{Value, from_value, json};
 
 use super::with_slow_watches;
 use crate::support::{
     RealServer,
-    caches::{builder, synced},
+    caches::{builder, comes_to_hold, synced},
     crd,
     objects::{object, write},
     seeds, unique,
 };
 
-const RULES: [&str; 12] = [
+const RULES: [&str; 16] = [
+    "{onDemand: true}",
+    "{onDemand: true}",
+    "{onDemand: true, labels: [app=x, tier=web]}",
+    "{onDemand: true, strip: [/data/extra]}",
     "{}",
     "{}",
     "{}",
@@ -151,7 +162,8 @@ impl World {
         let scope = Some(namespace).filter(|_| sort != 6 || !self.is_custom);
         let request = Request::new(DynamicObject::url_path(&self.resource, scope));
         let list = ListParams::default().labels(pick(&mut self.rng, &LABELS));
-        let list = list.fields(pick(&mut self.rng, &FIELDS));
+        let mut list = list.fields(pick(&mut self.rng, &FIELDS));
+        list.limit = self.rng.bool().then_some(100);
         let request = match sort {
             0..=1 => request.get(name, &Default::default()),
             2 => request.get_metadata(name, &Default::default()),
@@ -184,13 +196,30 @@ async fn answer(client: &Client, request: http::Request<Vec<u8>>) -> (u16, Value
     (status, body)
 }
 
+/// Reads in its scope are tracked ones, and so may be answered by watches of their own.
+async fn tracking_of_a_reconcile() -> Tracking {
+    let server = ApiServer::new();
+    server.put(&object::<ConfigMap>("a/x", "", json!({})));
+    let cache = synced(builder("kinds: [configmaps]"), server.client()).await;
+    let (send, mut trackings) = futures::channel::mpsc::unbounded();
+    let reconcile = move |_, _| {
+        drop(send.unbounded_send(Tracking::current()));
+        async { Ok::<_, kube::Error>(Action::await_change()) }
+    };
+    let controller = Controller::new(cache.reader::<ConfigMap>().unwrap()).track_reads();
+    let results =
+        controller.run_with_backoff(reconcile, Backoff::default(), std::sync::Arc::new(()));
+    tokio::spawn(results.for_each(async |_| {}));
+    trackings.next().await.unwrap()
+}
+
 #[tokio::test]
 async fn the_cached_client_answers_as_the_plain_one_and_shows_each_write() {
     let server = RealServer::shared().await;
     let group = format!("{}.example.com", unique("client"));
     let custom = server.install_crd(&crd(&group, "Gadget", true)).await;
     let (mut answered, mut passed_on) = (0, std::collections::BTreeMap::<Reason, u64>::new());
-    for seed in seeds(0..12) {
+    for seed in seeds(0..18) {
         let (mut rng, is_custom) = (Rng::with_seed(seed), seed % 2 == 0);
         // The server sorts the second before the first.
         let first = server.namespace("client").await;
@@ -227,6 +256,18 @@ async fn the_cached_client_answers_as_the_plain_one_and_shows_each_write() {
             cache,
         };
         let mut history = vec![format!("seed {seed}: {config}")];
+        let tracking = match seed % 3 {
+            0 => tracking_of_a_reconcile().await,
+            _ => Tracking::off(),
+        };
+        let in_tier = Kind::named(&world.resource).namespaces(&world.namespaces);
+        let in_tier = in_tier.rule(
+            Rule::new()
+                .labels("tier=web")
+                .exclude_labels("")
+                .all_fields(),
+        );
+        let opened = world.cache.open(in_tier).await.unwrap();
         for _ in 0..30 {
             let namespace = pick(&mut world.rng, &world.namespaces);
             let name = format!("o{}", world.rng.u8(..3));
@@ -235,11 +276,30 @@ async fn the_cached_client_answers_as_the_plain_one_and_shows_each_write() {
             }
             for _ in 0..3 {
                 let request = world.read(&namespace, &name);
-                let ours = answer(&world.cached, request.clone()).await;
+                let ours = tracking
+                    .clone()
+                    .scope(answer(&world.cached, request.clone()))
+                    .await;
                 let theirs = answer(&world.plain, request.clone()).await;
                 assert_eq!(ours, theirs, "{request:?} after {history:#?}");
             }
         }
+        let (mut expected, names) = (Vec::new(), config.contains("defaults: {names"));
+        for namespace in &world.namespaces {
+            let api =
+                Api::<DynamicObject>::namespaced_with(server.admin(), namespace, &world.resource);
+            let listed = api
+                .list(&ListParams::default().labels("tier=web"))
+                .await
+                .unwrap();
+            let listed = listed.into_iter().flat_map(|object| object.metadata.name);
+            let inherits_names = names
+                || config.contains(&format!("{namespace}: {{names"))
+                || *namespace == world.namespaces[1] && config.contains("otherNamespaces: {names");
+            let listed = listed.filter(|name| !inherits_names || name == "o0" || name == "o1");
+            expected.extend(listed.map(|name| format!("{namespace}/{name}")));
+        }
+        comes_to_hold(&opened, &expected).await;
         let stats = world.cache.client_stats().remove(&kind).unwrap();
         answered += stats.answered;
         for (reason, count) in stats.passed_on {

@@ -3,6 +3,7 @@
 mod aliases;
 mod differential;
 mod hidden;
+mod on_demand;
 mod plain_reconciler;
 mod server_only;
 

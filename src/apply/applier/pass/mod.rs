@@ -91,7 +91,7 @@ impl<'a> Pass<'a> {
 
     pub(super) async fn run(&mut self) -> Result<Answer, Error> {
         let (objects, mut attempts) = (&self.applier.objects, 0);
-        objects.track(&self.name);
+        let is_followed = objects.track(&self.name, self.intent.labels()).await;
         loop {
             attempts += 1;
             match self.attempt().await {
@@ -99,7 +99,9 @@ impl<'a> Pass<'a> {
                     tokio::time::sleep(CONFLICTS.after(attempts, fastrand::f64())).await;
                 }
                 result => {
-                    objects.track_if_unwatched(&self.name);
+                    if !is_followed {
+                        objects.track_if_unwatched(&self.name);
+                    }
                     return result.inspect(|(applied, _)| self.warn(applied));
                 }
             }
@@ -114,7 +116,10 @@ impl<'a> Pass<'a> {
             Cached::Current(object) => {
                 match self.known_answer(idle.as_deref(), object.resource_version()) {
                     Some(applied) => return Ok((applied, None)),
-                    None => self.usable(&object),
+                    None => match self.usable(&object) {
+                        None => object.body().await.and_then(|body| self.usable(&body)),
+                        usable => usable,
+                    },
                 }
             }
             Cached::Late(version) => match self.known_answer(idle.as_deref(), &version) {
@@ -215,17 +220,16 @@ impl<'a> Pass<'a> {
     fn wiped(&self, live: &Value) -> Option<String> {
         let desired = self.intent.as_read()?;
         let endpoint = &self.applier.objects.endpoint;
-        let reader = endpoint.cache.dynamic(&endpoint.resource).ok()?;
+        let kind = (&*endpoint.resource.group, &*endpoint.resource.plural);
         let (text, is_status) = (desired.to_string(), self.intent.part == Part::Status);
         let parts: &[&[&str]] = if is_status { &[&["status"]] } else { &[&[]] };
-        let namespace = self.name.key.parts().0;
-        let guard = Guard::new(
-            reader.informer(),
-            namespace,
-            &Header::read(text.as_bytes())?,
-            parts,
-        )?;
-        guard.wiped(live, Verb::Apply(&self.applier.manager), desired, is_status)
+        let (object, header) = (self.name.key.parts(), Header::read(text.as_bytes())?);
+        let informers = endpoint.cache.informers_with_readers(kind).into_iter();
+        let mut guards =
+            informers.filter_map(|informer| Guard::new(&informer, object.0, &header, parts));
+        guards.find_map(|guard| {
+            guard.wiped(live, Verb::Apply(&self.applier.manager), desired, is_status)
+        })
     }
 
     fn not_ours(&self, live: &Value) -> Error {

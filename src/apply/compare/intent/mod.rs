@@ -143,6 +143,10 @@ impl<'a> Intent<'a> {
         self.has_status_endpoint = true;
     }
 
+    pub(in crate::apply) fn labels(&self) -> &Value {
+        &self.desired["metadata"]["labels"]
+    }
+
     pub(in crate::apply) fn against(&self, live: &Value) -> Result<Comparison, Error> {
         if !live["metadata"].is_object() {
             return Err(Error::invalid("the live object's metadata is not a map"));

@@ -2,7 +2,7 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    sync::Arc,
+    sync::{Arc, Weak},
     task::{Context, Poll, ready},
     time::Duration,
 };
@@ -14,8 +14,8 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 use crate::{
     FieldSelector, LabelSelector,
     cache::hooks::{
-        Delta, Entry, Extent, Extractor, Informer, InformerState, Notice, Sweeps, tracking::Until,
-        writes::Change,
+        Delta, Entry, Extent, Extractor, Informer, InformerState, Notice, Sweeps, bodies::Keeper,
+        tracking::Until, writes::Change,
     },
     controller::{
         gate::health_changes,
@@ -64,7 +64,7 @@ struct Follower {
 }
 
 /// Turns a kind's changes into signals. It subscribes at once, so that it hears of every change
-/// from here on. The stream ends with the cache.
+/// from here on. The stream ends with the informer.
 pub(in crate::controller::tracking) fn signals(
     dependencies: Arc<Dependencies>,
     informer: &Arc<Informer>,
@@ -96,7 +96,10 @@ pub(in crate::controller::tracking) fn signals(
                 Poll::Ready(Some(wait)) => follower.end_waits(wait),
                 _ => match ready!(queue.poll_notice(context)) {
                     Some(notice) => follower.signal_for(notice),
-                    None => return Poll::Ready(None),
+                    None => {
+                        follower.end();
+                        return Poll::Ready(None);
+                    }
                 },
             };
             budget.made_progress();
@@ -116,7 +119,89 @@ struct Extracted<'a> {
     values: HashMap<usize, Vec<String>>,
 }
 
+/// `entries` has both versions of an update, or the one version of an object that was added or
+/// removed.
+fn readers_of(dependencies: &Dependencies, kind: KindId, entries: &[&Arc<Entry>]) -> Readers {
+    let read_index = &dependencies.read_index;
+    let (namespace, name) = (entries[0].namespace(), entries[0].name());
+    // Extractors and predicates may be a user's functions, so they run outside the lock. A query
+    // that brings a new extractor meanwhile has seen this change.
+    let extractors = read_index.lock().kinds[kind].extractors.clone();
+    let versions = Vec::from_iter(
+        entries
+            .iter()
+            .map(|entry| Extracted::of(entry, &extractors)),
+    );
+
+    let read_index = read_index.lock();
+    let mut anchors = HashSet::new();
+    let mut add = |anchor: Anchor<'_>| {
+        anchors.extend([namespace, ""].map(|scope| read_index.anchor(kind, scope, anchor)));
+    };
+    add(Anchor::Any);
+    add(Anchor::Name(name));
+    for version in &versions {
+        (version.entry.labels()).for_each(|(key, value)| add(Anchor::Label(key, value)));
+        for (place, _) in extractors
+            .iter()
+            .enumerate()
+            .filter(|slot| slot.1.is_some())
+        {
+            match version.values.get(&place) {
+                Some(values) => values.iter().for_each(|v| add(Anchor::Value(place, v))),
+                None => add(Anchor::Unknown(place)),
+            }
+        }
+    }
+    let candidates = read_index.candidates(&anchors, namespace);
+    let crowd = read_index.crowd(&anchors);
+    let got = read_index.anchor(kind, namespace, Anchor::Get(name));
+    let mut near: Vec<_> = read_index.dependents(got).collect();
+    drop(read_index);
+
+    let mut far = Vec::new();
+    for candidate in candidates.into_iter().filter(|c| c.is_concerned(&versions)) {
+        match candidate.name.is_empty() && candidate.key.namespace() != Some(namespace) {
+            true => far.push(candidate.key),
+            false => near.push(candidate.key),
+        }
+    }
+    // An object hears of one change once, however often it has read the same thing.
+    for keys in [&mut near, &mut far] {
+        keys.sort_unstable();
+        keys.dedup();
+    }
+    far.retain(|key| near.binary_search(key).is_err());
+    Readers { near, far, crowd }
+}
+
+/// Tells the informer which of its bodies are named by a record.
+pub(super) fn keeper(dependencies: Weak<Dependencies>, kind: KindId) -> Arc<Keeper> {
+    Arc::new(move |key, entry| {
+        dependencies
+            .upgrade()
+            .is_some_and(|dependencies| match entry {
+                Some(entry) => {
+                    let readers = readers_of(&dependencies, kind, &[entry]);
+                    !(readers.near.is_empty() && readers.far.is_empty())
+                }
+                None => {
+                    let read_index = dependencies.read_index.lock();
+                    let got = read_index.anchor(kind, key.parts().0, Anchor::Get(key.name()));
+                    read_index.dependents(got).next().is_some()
+                }
+            })
+    })
+}
+
 impl Follower {
+    /// A kind that was closed for want of users is in no record, so its place is free.
+    fn end(&self) {
+        if (self.informer.users.as_ref()).is_some_and(|users| users.has_expired()) {
+            self.dependencies.read_index.lock().remove_kind(self.kind);
+        }
+    }
+
     /// The signal for a change, if that concerns anybody.
     fn signal_for(&self, notice: Notice) -> Option<Signal> {
         let (entries, change) = match &notice {
@@ -139,7 +224,7 @@ impl Follower {
                 (vec![entry], Change::to(&self.informer, entry))
             }
         };
-        let mut readers = self.readers_of(&entries);
+        let mut readers = readers_of(&self.dependencies, self.kind, &entries);
         let priority = match &notice {
             Notice::Change(Delta::Listed(_)) => Priority::Low,
             _ => Priority::High,
@@ -154,62 +239,6 @@ impl Follower {
             }
         }
         self.signal(readers, Some(entries[0]), priority, change)
-    }
-
-    /// `entries` has both versions of an update, or the one version of an object that was added or
-    /// removed.
-    fn readers_of(&self, entries: &[&Arc<Entry>]) -> Readers {
-        let (kind, read_index) = (self.kind, &self.dependencies.read_index);
-        let (namespace, name) = (entries[0].namespace(), entries[0].name());
-        // Extractors and predicates may be a user's functions, so they run outside the lock. A query
-        // that brings a new extractor meanwhile has seen this change.
-        let extractors = read_index.lock().kinds[kind].extractors.clone();
-        let versions = Vec::from_iter(
-            entries
-                .iter()
-                .map(|entry| Extracted::of(entry, &extractors)),
-        );
-
-        let read_index = read_index.lock();
-        let mut anchors = HashSet::new();
-        let mut add = |anchor: Anchor<'_>| {
-            anchors.extend([namespace, ""].map(|scope| read_index.anchor(kind, scope, anchor)));
-        };
-        add(Anchor::Any);
-        add(Anchor::Name(name));
-        for version in &versions {
-            (version.entry.labels()).for_each(|(key, value)| add(Anchor::Label(key, value)));
-            for (place, _) in extractors
-                .iter()
-                .enumerate()
-                .filter(|slot| slot.1.is_some())
-            {
-                match version.values.get(&place) {
-                    Some(values) => values.iter().for_each(|v| add(Anchor::Value(place, v))),
-                    None => add(Anchor::Unknown(place)),
-                }
-            }
-        }
-        let candidates = read_index.candidates(&anchors, namespace);
-        let crowd = read_index.crowd(&anchors);
-        let got = read_index.anchor(kind, namespace, Anchor::Get(name));
-        let mut near: Vec<_> = read_index.dependents(got).collect();
-        drop(read_index);
-
-        let mut far = Vec::new();
-        for candidate in candidates.into_iter().filter(|c| c.is_concerned(&versions)) {
-            match candidate.name.is_empty() && candidate.key.namespace() != Some(namespace) {
-                true => far.push(candidate.key),
-                false => near.push(candidate.key),
-            }
-        }
-        // An object hears of one change once, however often it has read the same thing.
-        for keys in [&mut near, &mut far] {
-            keys.sort_unstable();
-            keys.dedup();
-        }
-        far.retain(|key| near.binary_search(key).is_err());
-        Readers { near, far, crowd }
     }
 
     /// Triggers the objects whose wait is over. It checks `only` that wait, or else all of them.
@@ -233,7 +262,7 @@ impl Follower {
                 let extent = Extent::new(state, span);
                 match until {
                     Until::Readable => state.availability(span).is_readable(),
-                    Until::InTouch => extent.is_in_touch(),
+                    Until::InTouch => extent.is_in_touch() || extent.is_forbidden(),
                     // Waiting for the sync to end avoids a trigger for each of a thousand branches
                     // that sync one after the other.
                     Until::Listed => extent.list_stamp() != *stamp && !extent.is_listing(),

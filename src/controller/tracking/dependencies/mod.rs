@@ -78,19 +78,23 @@ impl Dependencies {
         informer: &Arc<Informer>,
     ) -> KindId {
         read_index.kind_id(informer).unwrap_or_else(|| {
-            let (id, (recheck, rechecks)) = (read_index.kinds.len(), mpsc::unbounded());
-            read_index.kinds.push(TrackedKind {
-                informer: Arc::downgrade(informer),
-                extractors: Vec::new(),
-                waits: HashMap::new(),
-                coverage: HashMap::new(),
-                recheck,
+            let (recheck, rechecks) = mpsc::unbounded();
+            let id = read_index.add_kind(|id| {
+                let keeper = follow::keeper(Arc::downgrade(self), id);
+                informer.bodies.add_keeper(&keeper);
+                TrackedKind {
+                    informer: Arc::downgrade(informer),
+                    extractors: Vec::new(),
+                    waits: HashMap::new(),
+                    coverage: HashMap::new(),
+                    recheck,
+                    _keeper: keeper,
+                }
             });
             let signals = follow::signals(self.clone(), informer, id, rechecks);
             // The kind may be of a cache that the gate does not know.
-            let is_first_of_cache = (read_index.kinds[..id].iter())
-                .filter_map(|other| other.informer.upgrade())
-                .all(|other| !Arc::ptr_eq(other.context(), informer.context()));
+            let is_first_of_cache =
+                (read_index.caches).insert(Arc::as_ptr(informer.context()).addr());
             let health = is_first_of_cache.then(|| health_changes(informer));
             for signals in [signals].into_iter().chain(health) {
                 let _ = self.intake.unbounded_send(signals);

@@ -211,19 +211,21 @@ impl<K: DeserializeOwned + Send + Sync + 'static> View<K> {
         entry: &Arc<Entry>,
         is_repeat: bool,
     ) -> Result<Decoded<K>, Unreadable> {
+        (self.find(entry)).map_or_else(|| self.decode(entry, is_repeat), Ok)
+    }
+
+    #[inline]
+    pub(super) fn find(&self, entry: &Arc<Entry>) -> Option<Decoded<K>> {
         let held = |slot: &Kept<K>| Decoded {
             value: slot.value.clone(),
             bytes: slot.bytes(),
             tenure: Some(slot.tenure),
             claim: Claim::Window,
         };
-        let found = entry.was_decoded().then(|| {
+        entry.was_decoded().then(|| {
             let (hash, clock) = (self.slots.hash_of(entry), &self.budget.clock);
             self.slots.hit(hash, clock, |slot| slot.is_of(entry), held)
-        });
-        found
-            .flatten()
-            .map_or_else(|| self.decode(entry, is_repeat), Ok)
+        })?
     }
 
     /// The part of an entry's text that this view decodes.

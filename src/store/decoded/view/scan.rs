@@ -19,7 +19,7 @@ use serde::de::DeserializeOwned;
 
 use super::{Decoded, View};
 use crate::store::{
-    Entry, Unreadable,
+    Entry, Heap, Unreadable,
     decoded::{
         budget::{Claim, DEFAULT_BUDGET, Released},
         clock::{Clock, Tick, Volume},
@@ -29,6 +29,10 @@ use crate::store::{
 };
 
 const LONG: usize = DEFAULT_BUDGET / 2;
+/// What a scan of this many bytes has freed is given back to the kernel before the next one of
+/// `MANY` objects. That may run on another thread, whose allocations would not reuse it.
+const HUGE: usize = 32 << 20;
+const MANY: usize = 512;
 
 /// The entries that pass a query.
 pub(crate) struct Picked {
@@ -50,6 +54,8 @@ pub(in crate::store::decoded) struct Lists<K> {
     scan_tick: AtomicU16,
     /// How many scans are running. They have not added their sizes to `lengths` yet.
     scans_under_way: AtomicUsize,
+    /// The bytes that the last scan decoded, and left to its caller to free.
+    unkept: AtomicUsize,
     /// The bytes of the objects whose tenure is [`Tenure::Listed`].
     pub(in crate::store::decoded) bytes: AtomicUsize,
     /// For each recent tick, the bytes of the longest list that repeated in it.
@@ -64,6 +70,7 @@ impl<K> Default for Lists<K> {
             whole_tick: AtomicU16::new(0),
             scan_tick: AtomicU16::new(0),
             scans_under_way: AtomicUsize::new(0),
+            unkept: AtomicUsize::new(0),
             bytes: AtomicUsize::new(0),
             lengths: Mutex::default(),
         }
@@ -175,12 +182,16 @@ impl<K: DeserializeOwned + Send + Sync + 'static> View<K> {
         let repeats = self.lists.is_whole_in_use(clock)
             || has_scanned && entries.iter().filter(was_listed).count() > entries.len() / 2;
 
+        if entries.len() >= MANY && self.lists.unkept.swap(0, Relaxed) >= HUGE {
+            Heap::trim();
+        }
         let _under_way = UnderWay::begin(&self.lists.scans_under_way);
         // `kept` has the values for as long as the view holds every one, and `repeated` their bytes.
         let mut kept = picked.epoch.filter(|_| repeats).map(|_| Vec::new());
-        let (mut repeated, mut longest) = (0_usize, None);
+        let (mut repeated, mut unkept, mut longest) = (0_usize, 0, None);
         let outcome = entries.iter().zip(1..).try_for_each(|(entry, count)| {
-            let is_repeat = clock.renew(&entry.reads.listed) && has_scanned || repeats;
+            let has_twin = is_whole && self.lists.scans_under_way.load(Relaxed) > 1;
+            let is_repeat = clock.renew(&entry.reads.listed) && has_scanned || repeats || has_twin;
             let read = self.find_or_decode(entry, is_repeat).map(|mut decoded| {
                 // A small kind that is listed whole may evict more readily, since keeping all of it
                 // is worth more than keeping a part of a large one.
@@ -196,13 +207,21 @@ impl<K: DeserializeOwned + Send + Sync + 'static> View<K> {
                     let longest = *longest.get_or_insert_with(|| self.lists.longest(clock));
                     is_whole || self.listed_bytes() + decoded.bytes <= longest.max(repeated)
                 };
-                let is_held = is_repeat
+                let stays = is_repeat
                     && is_long
                     && (decoded.tenure == Some(Tenure::Listed)
                         || may_grow() && self.keep_listed(entry, &decoded))
-                    || decoded.tenure.is_some()
-                    || self.keep(entry, &decoded);
-                (decoded.value, is_held)
+                    || decoded.tenure.is_some();
+                // What the budget takes in is pushed out again by the rest of a huge list.
+                let is_held = stays || self.keep(entry, &decoded);
+                // Another scan may have decoded the object at the same time.
+                match (has_twin && !is_held).then(|| self.find(entry)).flatten() {
+                    Some(theirs) => (theirs.value, true),
+                    None => {
+                        unkept += if stays { 0 } else { decoded.bytes };
+                        (decoded.value, is_held)
+                    }
+                }
             });
             match (&mut kept, &read) {
                 (Some(kept), Ok((value, true))) => kept.push(value.clone()),
@@ -211,6 +230,9 @@ impl<K: DeserializeOwned + Send + Sync + 'static> View<K> {
             visit(entry, read.map(|(value, _)| value))
         });
 
+        if unkept >= HUGE {
+            self.lists.unkept.store(unkept, Relaxed);
+        }
         if repeated > 0 && (is_whole || repeated > LONG) {
             self.lists.note_length(clock, repeated);
             if !is_whole && self.budgeted.load(Relaxed) > 0 {

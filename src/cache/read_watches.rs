@@ -1,0 +1,230 @@
+//! Opens what a read needs and the config lacks: a whole kind, or a watch for one name or selector.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Weak},
+    time::Duration,
+};
+
+use kube::core::ApiResource;
+use parking_lot::Mutex;
+use tokio::time::{Instant, timeout_at};
+
+use super::{Cache, supervisor::opened::Held};
+use crate::{
+    config::{Kind, KindConfig, Purpose, Rule},
+    error::Failure,
+    informer::{Informer, InformerState, branches},
+    read::tracking::{Selection, Wanted},
+    store::Sweeps,
+    syntax::kind::{KindName, ServedKind},
+    transport::{Cooldown, discover},
+};
+
+/// For how long after a watch was opened its reads wait for it, before they ask the server.
+const PATIENCE: Duration = Duration::from_secs(2);
+/// For how long a refusal or what discovery has found holds.
+const LONG: Duration = Duration::from_secs(10 * 60);
+/// A kind that the server lacks is looked for again after this long, since it may be installed later.
+const MISSING: Duration = Duration::from_secs(60);
+/// What has failed by chance is tried again sooner, but not for every read.
+const BRIEF: Duration = Duration::from_secs(2);
+/// After this many refusals in a row, no watch of the kind is tried for a while.
+const MOST_REFUSALS: u32 = 16;
+
+#[derive(Default)]
+struct ReadWatches {
+    tries: HashMap<Wanted, Try>,
+    sweeps: Sweeps,
+    /// For each kind, its refusals in a row, and the pause that they have led to.
+    refusals: HashMap<ApiResource, (u32, Cooldown)>,
+}
+
+enum Try {
+    /// With the end of the time for which reads wait for it.
+    Opened(Weak<Informer>, Instant),
+    Failed(Cooldown),
+}
+
+/// What discovery has said of a kind, and for how long that holds.
+type Discovered = Arc<tokio::sync::Mutex<(Option<ServedKind>, Cooldown)>>;
+
+impl ReadWatches {
+    /// The watch that is open, if any. It fails if none is to be opened now.
+    fn look(&self, wanted: &Wanted) -> Result<Option<(Held, Instant)>, ()> {
+        let now = Instant::now();
+        let held = |informer: Arc<Informer>| informer.hold().map(|hold| (informer, hold));
+        let open = match self.tries.get(wanted) {
+            Some(Try::Failed(pause)) if pause.is_on(now) => return Err(()),
+            Some(Try::Opened(informer, until)) => {
+                informer.upgrade().and_then(held).zip(Some(*until))
+            }
+            _ => None,
+        };
+        let refusals = self.refusals.get(&wanted.kind.resource);
+        match open.is_none() && refusals.is_some_and(|(_, pause)| pause.is_on(now)) {
+            true => Err(()),
+            false => Ok(open),
+        }
+    }
+
+    fn note(&mut self, wanted: &Wanted, new: Try) {
+        if self.sweeps.is_due(self.tries.len()) {
+            self.tries.retain(|_, own| match own {
+                Try::Opened(informer, _) => informer.strong_count() > 0,
+                Try::Failed(pause) => pause.is_on(Instant::now()),
+            });
+            self.tries.shrink_to_fit();
+            self.sweeps.note_done(self.tries.len());
+        }
+        self.tries.insert(wanted.clone(), new);
+    }
+
+    fn note_failure(&mut self, wanted: &Wanted, failure: &Failure) {
+        let is_refusal = !failure.may_pass() && failure.code().is_some();
+        let pause = Cooldown::until(Instant::now() + if is_refusal { LONG } else { BRIEF });
+        self.note(wanted, Try::Failed(pause));
+        if is_refusal {
+            let (count, of_kind) = self
+                .refusals
+                .entry(wanted.kind.resource.clone())
+                .or_default();
+            *count += 1;
+            if count.is_multiple_of(MOST_REFUSALS) {
+                *of_kind = pause;
+            }
+        }
+    }
+}
+
+fn kind_for(wanted: &Wanted) -> KindConfig {
+    let rule = match &wanted.selection {
+        Selection::Name(name) => Rule::new().names([name]),
+        Selection::Matching(labels, fields) => {
+            Rule::new().labels(labels).fields(fields).on_demand()
+        }
+    };
+    let kind = Kind::named(&wanted.kind.resource).optional();
+    match &*wanted.namespace {
+        "" => kind.rule(rule).0,
+        namespace => kind.namespace(namespace, rule).0,
+    }
+}
+
+/// Waits until an informer has synced. It fails if a first list does.
+async fn first_list(informer: &Informer, until: Instant) -> Result<(), Failure> {
+    let mut changes = informer.context().health_changed.subscribe();
+    while !informer.read(InformerState::has_synced) {
+        if let Some(failure) = branches(informer)
+            .into_iter()
+            .find_map(|branch| branch.failure)
+        {
+            return Err(failure);
+        }
+        if !matches!(timeout_at(until, changes.changed()).await, Ok(Ok(()))) {
+            break;
+        }
+    }
+    Ok(())
+}
+
+impl Cache {
+    /// The kind with this group, version and plural, if the server has it and it can be watched.
+    pub(crate) async fn watchable_kind(
+        &self,
+        [group, version, plural]: [&str; 3],
+    ) -> Option<ServedKind> {
+        let is_it = |kind: &ServedKind| {
+            kind.watchable && (&*kind.resource.group, &*kind.resource.version) == (group, version)
+        };
+        let cached = self.informer_at((group, plural));
+        let cached = cached.and_then(|kind| kind.read(|state| state.served().cloned()));
+        if let Some(kind) = cached.filter(is_it) {
+            return Some(kind);
+        }
+        let name = match group {
+            "" => plural.to_owned(),
+            group => [plural, version, group].join("."),
+        };
+        let discovered = {
+            let all = self.extension::<Mutex<HashMap<String, Discovered>>>();
+            let mut all = all.lock();
+            if !all.contains_key(&name) {
+                all.retain(|_, own| {
+                    own.try_lock()
+                        .map_or(true, |own| own.1.is_on(Instant::now()))
+                });
+            }
+            all.entry(name.clone()).or_default().clone()
+        };
+        let mut discovered = discovered.lock().await;
+        if !discovered.1.is_on(Instant::now()) {
+            let sought = [(KindName::from(name), true)];
+            let (kind, pause) = match discover(self.client(), self.limits(), &sought).await.pop() {
+                Some(Ok(Some(kind))) => (Some(kind), LONG),
+                Some(Ok(None)) => (None, MISSING),
+                _ => (None, BRIEF),
+            };
+            *discovered = (kind, Cooldown::until(Instant::now() + pause));
+        }
+        discovered.0.clone().filter(is_it)
+    }
+
+    /// Caches a kind on demand under the default rules, for as long as it is read.
+    pub(crate) async fn open_for_reads(&self, kind: ServedKind) -> Option<Held> {
+        let config = Kind::named(&kind.resource)
+            .optional()
+            .rule(Rule::new().on_demand());
+        let opened = self.supervisor().open(config.0, Some(kind), Purpose::Kind);
+        opened.await.ok()?
+    }
+
+    /// The watch for one read, which has synced unless that takes long. It is `None` if the server
+    /// does not allow it, or there are too many.
+    pub(crate) async fn watch_for_read(&self, wanted: &Wanted) -> Option<Held> {
+        let watches = self.extension::<Mutex<ReadWatches>>();
+        let known = watches.lock().look(wanted).ok()?;
+        let ((informer, hold), until) = match known {
+            Some(known) => known,
+            None if !self.may_watch(wanted) => return None,
+            None => {
+                let (kind, origin) = (Some(wanted.kind.clone()), wanted.origin);
+                let opened =
+                    (self.supervisor()).open(kind_for(wanted), kind, Purpose::Read { origin });
+                let (held, until) = (opened.await.ok()??, Instant::now() + PATIENCE);
+                watches
+                    .lock()
+                    .note(wanted, Try::Opened(Arc::downgrade(&held.0), until));
+                (held, until)
+            }
+        };
+        let had_synced = informer.read(InformerState::has_synced);
+        let Err(failure) = first_list(&informer, until).await else {
+            if !had_synced && informer.read(InformerState::has_synced) {
+                watches.lock().refusals.remove(&wanted.kind.resource);
+            }
+            return Some((informer, hold));
+        };
+        watches.lock().note_failure(wanted, &failure);
+        drop(hold);
+        informer.close_if_unused();
+        None
+    }
+
+    /// A watch across namespaces would go against `narrowTo`, and may need several clients.
+    fn may_watch(&self, wanted: &Wanted) -> bool {
+        let is_narrowed = || {
+            self.supervisor()
+                .inputs
+                .lock()
+                .planner
+                .config()
+                .narrow_to
+                .is_some()
+        };
+        wanted.kind.has_scope_of(&wanted.namespace)
+            || wanted.namespace.is_empty()
+                && matches!(wanted.selection, Selection::Matching(..))
+                && !(is_narrowed() || self.has_targets())
+    }
+}
