@@ -11,6 +11,7 @@ use kube::{Api, Client};
 use serde_json::{Value, json};
 
 use crate::in_use::PODS_PER_WIDGET;
+use crate::operator;
 use crate::protocol::numbered_group;
 use crate::support::binaries::NEWEST_VERSION;
 use crate::support::{Options, RealServer, crd};
@@ -31,6 +32,12 @@ pub enum Load {
     Kinds,
     /// Namespaces that hold one tiny ConfigMap each.
     Namespaces,
+    /// Namespaces alone.
+    Nothing,
+    /// Secrets, with a parent and a child for some of them.
+    Operator,
+    /// Children, with their parents and a Secret for each parent.
+    Children,
 }
 
 /// The names of the first `count` generated namespaces.
@@ -46,6 +53,11 @@ pub async fn start(load: Load, size: usize, streaming: bool) -> Result<RealServe
         .without_audit()
         .flag("--enable-priority-and-fairness=false")
         .flag("--max-requests-inflight=0");
+    let options = match load {
+        // Large Secrets come and go there, and etcd's quota takes in their history.
+        Load::Nothing => options.flag("--etcd-compaction-interval=10s"),
+        _ => options,
+    };
     let server = RealServer::start(options).await;
     let client = server.admin();
     if streaming {
@@ -91,6 +103,9 @@ pub async fn start(load: Load, size: usize, streaming: bool) -> Result<RealServe
             };
             kinds.try_for_each_concurrent(16, each).await?;
         }
+        Load::Nothing => {}
+        Load::Operator => operator::load(&client, size, operator::READ_ONE_IN, 1).await?,
+        Load::Children => operator::load_children(&client, size).await?,
         Load::Namespaces => {
             let tiny = |name| json!({"metadata": {"namespace": name, "name": "settings"}, "data": {"tenant": name}});
             create_all(&client, "api/v1", "configmaps", names.iter().map(tiny)).await?;
@@ -133,7 +148,7 @@ async fn check_streaming(client: &Client) -> Result<()> {
     Ok(())
 }
 
-async fn create_all(
+pub async fn create_all(
     client: &Client,
     api: &str,
     plural: &str,

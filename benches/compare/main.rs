@@ -18,6 +18,7 @@ mod held;
 mod in_use;
 mod load;
 mod loopback;
+mod operator;
 mod process;
 mod protocol;
 mod questions;

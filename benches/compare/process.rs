@@ -29,6 +29,25 @@ pub fn build_go(folder: &Path) -> Result<PathBuf> {
     Ok(program)
 }
 
+/// Builds one of the Rust contenders that are programs of their own.
+pub fn build_alone(name: &str) -> Result<PathBuf> {
+    let profile = if cfg!(debug_assertions) {
+        "dev"
+    } else {
+        "bench"
+    };
+    let output = std::process::Command::new(env!("CARGO"))
+        .args(["build", "--message-format=json-render-diagnostics"])
+        .args(["--profile", profile, "--bench", name])
+        .current_dir(env!("CARGO_MANIFEST_DIR"))
+        .stderr(Stdio::inherit())
+        .output()?;
+    ensure!(output.status.success(), "{name} did not build");
+    let messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter();
+    let program = |message: serde_json::Value| Some(message["executable"].as_str()?.into());
+    (messages.flatten().find_map(program)).context("cargo named no program")
+}
+
 pub struct Process {
     child: Child,
     answers: Lines<BufReader<ChildStdout>>,
@@ -80,7 +99,11 @@ impl Process {
         ));
         let status =
             std::fs::read_to_string(proc.join("status")).context("this benchmark needs Linux")?;
-        for (name, field) in [("rss", "VmRSS:"), ("peak_rss", "VmHWM:")] {
+        for (name, field) in [
+            ("rss", "VmRSS:"),
+            ("peak_rss", "VmHWM:"),
+            ("anonymous", "RssAnon:"),
+        ] {
             let kib = status
                 .lines()
                 .find_map(|line| line.strip_prefix(field)?.strip_suffix("kB"));

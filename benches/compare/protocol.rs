@@ -107,6 +107,25 @@ pub struct Job {
     pub queue: Option<QueueJob>,
     /// Set in the section `client`.
     pub client: Option<ClientJob>,
+    pub on_demand: bool,
+    /// Runs a Rust contender as a program that links none of the others.
+    pub alone: bool,
+    /// Set in the sections `operator` and `children`.
+    pub operator: Option<OperatorJob>,
+}
+
+/// What the name of a parent starts with, and so that of a Secret that is read.
+pub const PARENT_PREFIX: &str = "parent-";
+/// The user whose rights to Secrets are by `resourceNames`.
+pub const BY_NAME_USER: &str = "by-name";
+
+/// The part of a [`Job`] that makes it an operator.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct OperatorJob {
+    /// How many each parent has.
+    pub children: usize,
+    /// Reconciles only a few parents, as [`BY_NAME_USER`].
+    pub by_name: bool,
 }
 
 /// The part of a [`Job`] that makes it one of the section `client`.
@@ -174,6 +193,10 @@ pub enum Command {
     Read,
     /// Lists all objects at once.
     Scan,
+    /// Lists all objects this many times, on eight threads.
+    Lists { count: usize, at_once: bool },
+    /// Waits until this many objects are held, as [`Command::Count`] counts them.
+    Hold(usize),
     /// Goes through all objects, in the way that takes the least memory.
     Iterate,
     /// Waits until the cache has a change, without reading it, and then times a list of all objects.

@@ -51,6 +51,27 @@ pub const TABLES: &[(&str, Table)] = &[
     ])),
     ("heap", workloads!("sync.heap")),
     ("rss", workloads!("sync.peak_rss")),
+    ("alone", Contenders(TUNED, &[[HEADLINE, "headline-alone", "sync.anonymous"]])),
+    ("operator", Contenders(&[KubeCache, KubeRuntime, KubeRuntimeTuned, ControllerRuntime, ControllerRuntimeTuned], &[
+        ["heap", "operator", "rotated.heap"],
+        ["anonymous RSS", "operator", "rotated.anonymous"],
+        ["time until all are reconciled", "operator", "start.wall"],
+        ["… the server's CPU for that", "operator", "start.server_cpu"],
+        ["… gets and lists for that", "operator", "start.requests"],
+        ["gets for 500 rotations", "operator", "rotated.requests"],
+    ])),
+    ("children", Alone(
+        &[["time until all are reconciled", "start.wall"], ["gets and lists of children", "start.of_children"]],
+        &[["10,000 children of 2,000 parents", "children"]],
+    )),
+    ("by-name", Alone(
+        &[["time until all are reconciled", "start.wall"], ["gets for 500 rotations", "rotated.requests"], ["time until no watch is left", "left.wall"]],
+        &[["500 Secrets by `resourceNames`", "by-name"]],
+    )),
+    ("returned", Alone(
+        &[["anonymous RSS before", "sync.anonymous"], ["peak RSS", "full.peak_rss"], ["anonymous RSS two minutes after", "later.anonymous"]],
+        &[["one list of 30,000 Pods", "lists-one"], ["ten lists on eight threads, in turn", "lists-in-turn"], ["… at once", "lists-at-once"], ["1,000 Secrets of 500 KB come and go", "flood-whole"], ["… on demand", "flood-on-demand"]],
+    )),
     ("steady", Contenders(&[KubeCache, KubeCacheTuned, KubeRuntimeTuned, ControllerRuntimeTuned], &[
         ["heap at the start", "steady", "sync.heap"],
         ["heap at the end", "steady", "steady.heap"],

@@ -12,7 +12,8 @@ use crate::feed::Feed;
 use crate::in_use;
 use crate::load;
 use crate::loopback::{self, Loopback};
-use crate::process::{Process, build_go};
+use crate::operator;
+use crate::process::{Process, build_alone, build_go};
 use crate::protocol::{Command, Contender, Figures, Job};
 use crate::results::{CaseResult, SectionResult, machine};
 use crate::sections::{Case, MAPPED_WIDGETS, Section, Step};
@@ -25,15 +26,18 @@ use crate::workload::Pods;
 pub struct Runner<'a> {
     arguments: &'a Arguments,
     go_program: Option<PathBuf>,
+    /// kube-cache and kube-runtime, as programs of their own.
+    alone: Option<[PathBuf; 2]>,
 }
 
 impl<'a> Runner<'a> {
-    /// Builds the server and the Go contender now if they will be needed, so that a missing Go wastes
+    /// Builds the server and the other programs now if they will be needed, so that a missing Go wastes
     /// no run.
     pub fn new(arguments: &'a Arguments) -> Result<Self> {
         let mut runner = Self {
             arguments,
             go_program: None,
+            alone: None,
         };
         let needs_server = |section: &Section| {
             section.load.is_some() && (arguments.serve || !runner.cases(section).is_empty())
@@ -42,15 +46,15 @@ impl<'a> Runner<'a> {
             eprintln!("Finding kube-apiserver. Its first build takes about 18 minutes of CPU.");
             default_to_newest()?;
         }
-        let cases = arguments
-            .sections()
-            .flat_map(|section| runner.cases(section));
-        if !arguments.serve
-            && cases
-                .flat_map(|(_, contenders)| contenders)
-                .any(Contender::is_go)
-        {
+        let sections = arguments.sections().filter(|_| !arguments.serve);
+        let cases = Vec::from_iter(sections.flat_map(|section| runner.cases(section)));
+        let mut contenders = cases.iter().flat_map(|(_, contenders)| contenders);
+        if contenders.any(|contender| contender.is_go()) {
             runner.go_program = Some(build_go(&arguments.out)?);
+        }
+        if cases.iter().any(|(case, _)| case.job.alone) {
+            let ours = build_alone("kube-cache-alone")?;
+            runner.alone = Some([ours, build_alone("kube-runtime-alone")?]);
         }
         Ok(runner)
     }
@@ -187,8 +191,10 @@ impl<'a> Runner<'a> {
     }
 
     async fn start(&self, job: &Job) -> Result<Process> {
-        let program = match &self.go_program {
-            Some(program) if job.contender.is_go() => program.clone(),
+        let program = match (&self.go_program, &self.alone) {
+            (Some(program), _) if job.contender.is_go() => program.clone(),
+            (_, Some([ours, _])) if job.alone && job.contender.is_ours() => ours.clone(),
+            (_, Some([_, peer])) if job.alone => peer.clone(),
             _ => std::env::current_exe()?,
         };
         let limit = job
@@ -237,7 +243,7 @@ impl<'a> Runner<'a> {
         let job = Job {
             contender,
             kubeconfig: kubeconfig.into(),
-            uncounted: self.arguments.uncounted,
+            uncounted: self.arguments.uncounted || case.job.uncounted,
             ..case.job.clone()
         };
         let follow = || {
@@ -256,9 +262,17 @@ impl<'a> Runner<'a> {
             server.collect_garbage().await?;
         }
         let server_cpu = || server.as_ref().map(Server::cpu).transpose();
+        let real = || server.as_ref().context("this case needs a real server");
+        let requests = async || {
+            let counting = server.as_ref().filter(|_| job.operator.is_some());
+            OptionFuture::from(counting.map(Server::requests))
+                .await
+                .transpose()
+        };
         let mut process = self.start(&job).await?;
         let mut all = Figures::new();
         for (name, step) in &case.steps {
+            let requests_before = requests().await?;
             let server_cpu_before = server_cpu()?;
             let mut figures = match *step {
                 Step::Ask(ref command) => process.ask(command).await?,
@@ -286,9 +300,28 @@ impl<'a> Runner<'a> {
                 }
                 Step::Steady => in_use::steady(&mut process, kubeconfig, case.objects).await?,
                 Step::PassLargeSecrets => {
-                    let server = server.as_ref().context("this case needs a real server")?;
-                    server.pass_large_secrets(&job.namespaces).await?;
+                    real()?.pass_large_secrets(&job.namespaces).await?;
                     process.ask(&Command::Hello).await?
+                }
+                Step::Flood(count) => {
+                    real()?.flood(count).await?;
+                    process.ask(&Command::Hold(count)).await?
+                }
+                Step::Drain(count) => {
+                    real()?.drain(count).await?;
+                    process.ask(&Command::Hold(0)).await?
+                }
+                Step::Rotate(versions) => {
+                    operator::rotate(real()?).await?;
+                    process.ask(&Command::Control(versions)).await?
+                }
+                Step::Refer(refers) => {
+                    operator::refer(real()?, refers).await?;
+                    continue;
+                }
+                Step::AwaitWatches(count) => {
+                    let wall = operator::await_watches(real()?, count).await?;
+                    Figures::from([("wall".into(), wall)])
                 }
                 Step::Wait(duration) => {
                     tokio::time::sleep(duration).await;
@@ -304,6 +337,14 @@ impl<'a> Runner<'a> {
             };
             if let Some((before, after)) = server_cpu_before.zip(server_cpu()?) {
                 figures.insert("server_cpu".into(), after - before);
+            }
+            if let Some((before, after)) = requests_before.zip(requests().await?) {
+                let of_children = after.of_children - before.of_children;
+                let all = after.of_secrets - before.of_secrets + of_children;
+                figures.extend([
+                    ("requests".into(), all),
+                    ("of_children".into(), of_children),
+                ]);
             }
             all.extend(
                 figures

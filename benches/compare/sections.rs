@@ -54,6 +54,16 @@ pub enum Step {
     Steady,
     /// Creates and deletes a large Secret in each of the job's namespaces.
     PassLargeSecrets,
+    /// Creates this many large Secrets, and waits until the contender holds them.
+    Flood(usize),
+    /// Deletes them again.
+    Drain(usize),
+    /// Changes some Secrets that are read, and waits until reconciles have seen this many versions.
+    Rotate(usize),
+    /// Gives some parents their references to Secrets, or takes them away, and goes on.
+    Refer(bool),
+    /// Waits until the server has this many watches of single Secrets.
+    AwaitWatches(usize),
     Wait(Duration),
     /// Syncs a second process of the same contender.
     Fresh,
@@ -139,7 +149,7 @@ impl Case {
         self.ours().job(|job| job.paged = true)
     }
 
-    fn then(mut self, step: (&'static str, Step)) -> Self {
+    pub fn then(mut self, step: (&'static str, Step)) -> Self {
         self.steps.push(step);
         self
     }
@@ -195,6 +205,30 @@ pub const SECTIONS: &[Section] = &[
                     .read(),
             ]
         },
+    },
+    Section {
+        name: "operator",
+        size: 30_000,
+        load: Some(Load::Operator),
+        cases: crate::operator::cases,
+    },
+    Section {
+        name: "children",
+        size: 10_000,
+        load: Some(Load::Children),
+        cases: crate::operator::children_cases,
+    },
+    Section {
+        name: "flood",
+        size: 1_000,
+        load: Some(Load::Nothing),
+        cases: flood,
+    },
+    Section {
+        name: "lists",
+        size: 30_000,
+        load: None,
+        cases: lists,
     },
     Section {
         name: "widgets",
@@ -323,6 +357,37 @@ fn pods(size: usize) -> Vec<Case> {
     ]
 }
 
+fn flood(size: usize) -> Vec<Case> {
+    let case = |name, title, on_demand| {
+        Case::new(name, title, 0)
+            .of(Kind::Secrets)
+            .only(&[KubeCache])
+            .job(|job| (job.simulated_clock, job.on_demand) = (true, on_demand))
+            .then(("full", Step::Flood(size)))
+            .then(("drained", Step::Drain(size)))
+            .ask("later", Command::Pass(120))
+    };
+    vec![
+        case("flood-whole", "Secrets, then a flood of large ones", false),
+        case("flood-on-demand", "Secrets, the same on demand", true),
+    ]
+}
+
+fn lists(size: usize) -> Vec<Case> {
+    let case = |name, title, count, at_once| {
+        Case::new(name, title, size)
+            .only(&[KubeCache])
+            .job(|job| job.simulated_clock = true)
+            .ask("full", Command::Lists { count, at_once })
+            .ask("later", Command::Pass(120))
+    };
+    vec![
+        case("lists-one", "Pods, listed once", 1, false),
+        case("lists-in-turn", "Pods, ten lists in turn", 10, false),
+        case("lists-at-once", "Pods, ten lists at once", 10, true),
+    ]
+}
+
 fn in_use(size: usize) -> Vec<Case> {
     let case = |name, title, count| {
         Case::new(name, title, count)
@@ -374,17 +439,22 @@ fn many_kinds(size: usize) -> Vec<Case> {
 
 fn config_maps(size: usize) -> Vec<Case> {
     let title = "ConfigMaps: one namespace in full and 5% of the rest";
+    let headline = |name, title| {
+        Case::new(name, title, workload::headline_count(size))
+            .of(Kind::ConfigMaps)
+            .job(|job| {
+                job.namespaces = vec![HOME_NAMESPACE.into()];
+                job.elsewhere = Some(MANAGED.into());
+            })
+    };
     vec![
         Case::new("configmaps", "ConfigMaps", size)
             .of(Kind::ConfigMaps)
             .read(),
-        Case::new("headline", title, workload::headline_count(size))
-            .of(Kind::ConfigMaps)
-            .read()
-            .job(|job| {
-                job.namespaces = vec![HOME_NAMESPACE.into()];
-                job.elsewhere = Some(MANAGED.into());
-            }),
+        headline("headline", title).read(),
+        headline("headline-alone", "of those, each in a program of its own")
+            .only(TUNED)
+            .job(|job| (job.alone, job.uncounted) = (true, true)),
     ]
 }
 

@@ -8,12 +8,26 @@ use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::{ByteString, apimachinery::pkg::apis::meta::v1::ObjectMeta};
 use kube::config::Kubeconfig;
 use kube::{Api, Client, Config};
+use serde_json::json;
+
+use crate::load::create_all;
+use crate::workload::{namespace_of, secret_data};
 
 /// The size of the Secret that passes through each watch.
 const LARGE_SECRET: usize = 400_000;
+/// The size of each Secret of a flood.
+const FLOOD_SECRET: usize = 500_000;
+
+/// What the server has counted since it started.
+pub struct Requests {
+    /// Gets and lists.
+    pub of_secrets: f64,
+    pub of_children: f64,
+    pub watches_of_single_secrets: f64,
+}
 
 pub struct Server {
-    client: Client,
+    pub client: Client,
     /// The folders of kube-apiserver and etcd under `/proc`.
     processes: [PathBuf; 2],
 }
@@ -54,6 +68,52 @@ impl Server {
             }
         }
         Ok(nanoseconds * 1e-9)
+    }
+
+    pub async fn requests(&self) -> Result<Requests> {
+        let request = Request::get("/metrics").body(Vec::new())?;
+        let metrics = self.client.request_text(request).await?;
+        let sum = |parts: &[&str]| -> f64 {
+            let lines = metrics.lines();
+            lines
+                .filter(|line| parts.iter().all(|part| line.contains(part)))
+                .filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok())
+                .sum()
+        };
+        let reads = |resource| {
+            let of = |verb| sum(&["apiserver_request_total{", resource, verb]);
+            of(r#"verb="GET""#) + of(r#"verb="LIST""#)
+        };
+        let secrets = r#"resource="secrets""#;
+        Ok(Requests {
+            of_secrets: reads(secrets),
+            of_children: reads(r#"resource="serviceaccounts""#),
+            watches_of_single_secrets: sum(&[
+                "apiserver_longrunning_requests{",
+                secrets,
+                r#"scope="resource""#,
+            ]),
+        })
+    }
+
+    /// Creates this many large Secrets.
+    pub async fn flood(&self, count: usize) -> Result<()> {
+        let data = secret_data(FLOOD_SECRET);
+        let secrets = (0..count).map(|index| {
+            let name = format!("release-{index}");
+            json!({"metadata": {"namespace": namespace_of(index), "name": name}, "data": data})
+        });
+        create_all(&self.client, "api/v1", "secrets", secrets).await
+    }
+
+    /// Deletes the Secrets of a [`Self::flood`].
+    pub async fn drain(&self, count: usize) -> Result<()> {
+        for index in 0..count {
+            let secrets = Api::<Secret>::namespaced(self.client.clone(), &namespace_of(index));
+            let name = format!("release-{index}");
+            secrets.delete(&name, &Default::default()).await?;
+        }
+        Ok(())
     }
 
     /// Creates a large Secret in each namespace in turn, and deletes it again.

@@ -28,6 +28,7 @@ const AT_REST: &[Row] = &[
     Row("heap at rest, each", "sync.heap", Bytes, Per::Object),
     Row("peak heap, first sync", "sync.peak_heap", Bytes, Per::Run),
     Row("peak RSS, first sync", "sync.peak_rss", Bytes, Per::Run),
+    Row("anonymous RSS then", "sync.anonymous", Bytes, Per::Run),
     Row(
         "CPU for the first sync, each",
         "sync.cpu",
@@ -45,6 +46,28 @@ const SHARDS: &[Row] = &[
     Row("Pods in the largest of 2, against an even share", "2.largest", Times, Per::Run),
     Row("… the largest of 4", "4.largest", Times, Per::Run),
     Row("namespaces that a fifth replica moves", "5.moved", Percent, Per::Run),
+];
+#[rustfmt::skip]
+const OPERATOR: &[Row] = &[
+    Row("time until all are reconciled", "start.wall", Seconds, Per::Run),
+    Row("CPU for that", "start.cpu", Seconds, Per::Run),
+    Row("the server's CPU for that", "start.server_cpu", Seconds, Per::Run),
+    Row("gets and lists for that", "start.requests", Count, Per::Run),
+    Row("… of children", "start.of_children", Count, Per::Run),
+    Row("time from then until all are watched", "followed.wall", Seconds, Per::Run),
+    Row("gets and lists for rotations", "rotated.requests", Count, Per::Run),
+    Row("heap after them", "rotated.heap", Bytes, Per::Run),
+    Row("anonymous RSS", "rotated.anonymous", Bytes, Per::Run),
+    Row("peak RSS", "rotated.peak_rss", Bytes, Per::Run),
+    Row("time until no watch is left", "left.wall", Seconds, Per::Run),
+];
+#[rustfmt::skip]
+const RETURNED: &[Row] = &[
+    Row("anonymous RSS before", "sync.anonymous", Bytes, Per::Run),
+    Row("heap before", "sync.heap", Bytes, Per::Run),
+    Row("heap then", "full.heap", Bytes, Per::Run),
+    Row("peak RSS", "full.peak_rss", Bytes, Per::Run),
+    Row("anonymous RSS two minutes after", "later.anonymous", Bytes, Per::Run),
 ];
 const LATER: &[Row] = &[
     Row(
@@ -286,6 +309,8 @@ fn rows(case: &str) -> impl Iterator<Item = &'static Row> {
         "rescan-pods" | "rescan-widgets" | "steady" => &[IN_USE],
         "kinds" => &[KINDS],
         "shards" => &[SHARDS],
+        "operator" | "by-name" | "children" => &[OPERATOR],
+        _ if case.starts_with("flood-") || case.starts_with("lists-") => &[RETURNED],
         _ if case.starts_with("queue-") => &[QUEUE],
         _ if case.starts_with("client-") => &[CLIENT],
         _ if case.starts_with("burst") => &[HOLDS],

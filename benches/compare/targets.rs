@@ -1,6 +1,7 @@
 //! The project's targets, and whether the medians meet them.
 
 use crate::load::OBJECTS_PER_KIND;
+use crate::operator::READ_ONE_IN;
 use crate::protocol::Contender::{self, *};
 use crate::results::Results;
 use crate::sections::RELIST_CHANGES_ONE_IN;
@@ -9,6 +10,12 @@ use crate::unit::Unit::{self, *};
 use crate::workload::SECRET_ENTROPY;
 
 const MB: f64 = 1e6;
+const PEERS: &[Contender] = &[
+    KubeRuntime,
+    KubeRuntimeTuned,
+    ControllerRuntime,
+    ControllerRuntimeTuned,
+];
 const TWO_RECONCILES: f64 = 2.0 * crate::queue::RECONCILE.as_secs_f64();
 /// Growth counts as linear while the cost of each item rises by no more than this.
 const LINEAR: f64 = 1.25;
@@ -124,6 +131,35 @@ impl Results {
         )
     }
 
+    /// Our figure as an operator, as a multiple of the lowest of these peers'.
+    fn as_operator(&self, peers: &[Contender], figure: &str) -> Option<f64> {
+        let mut leads = peers
+            .iter()
+            .map(|peer| self.lead(*peer, "operator", figure));
+        leads.try_fold(0.0, |most, lead| Some(lead?.recip().max(most)))
+    }
+
+    /// The operator's heap, less the data of the Secrets that it reads, for each of its objects.
+    fn heap_beside_bodies(&self) -> Option<Check> {
+        let parents = self.objects("operator")?;
+        let rest = self.ours("operator", "rotated.heap")? - parents * SECRET_ENTROPY as f64;
+        Some(AtMost(rest / (parents * (READ_ONE_IN + 2) as f64), 200.0))
+    }
+
+    /// The most that is added to a figure between the first sync and a step, in any of these cases.
+    fn added(&self, cases: &[&str], step: &str, figure: &str) -> Option<f64> {
+        let at = |case, step| self.ours(case, &format!("{step}.{figure}"));
+        let mut added = cases
+            .iter()
+            .map(|case| Some(at(case, step)? - at(case, "sync")?));
+        added.try_fold(0.0, |most, added| Some(added?.max(most)))
+    }
+
+    fn peak_of_lists(&self, case: &str) -> Option<Check> {
+        let peak = |case| self.ours(case, "full.peak_rss");
+        Some(AtMost(peak(case)? / peak("lists-one")?, 1.3))
+    }
+
     fn ready(&self, case: &str, limit: f64) -> Option<Check> {
         Some(AtMost(self.against_best(case, "sync.wall")?, limit))
     }
@@ -148,13 +184,7 @@ impl Results {
             "secrets",
             "widgets",
         ];
-        let mut added = cases
-            .iter()
-            .map(|case| Some(self.ours(case, "read.heap")? - self.ours(case, "sync.heap")?));
-        Some(AtMost(
-            added.try_fold(0.0, |most, added| Some(added?.max(most)))?,
-            256e3,
-        ))
+        Some(AtMost(self.added(&cases, "read", "heap")?, 256e3))
     }
 
     fn rescan_heap(&self, case: &str, ours: Contender, peer: Contender) -> Option<Check> {
@@ -211,6 +241,20 @@ const TARGETS: &[Target] = &[
     Target("… CPU a Pod, against 10,000", Times, |r| r.growth("events", "million", "sync.cpu")),
     Target("… time a Pod, against 10,000", Times, |r| r.growth("events", "million", "sync.wall")),
     Target("random Secrets: heap beyond the entropy, each", Bytes, |r| Some(AtMost(r.each("secrets", "sync.heap")? - SECRET_ENTROPY as f64, 400.0))),
+    Target("an operator: heap beside the data that it reads, for each object", Bytes, Results::heap_beside_bodies),
+    Target("… heap, against the smaller full cache", Times, |r| Some(AtMost(r.as_operator(&[KubeRuntime, ControllerRuntime], "rotated.heap")?, 0.1))),
+    Target("… gets for rotations", Count, |r| Some(AtMost(r.ours("operator", "rotated.requests")?, 0.0))),
+    Target("… time until all are reconciled, against the best peer", Times, |r| Some(AtMost(r.as_operator(PEERS, "start.wall")?, 1.0))),
+    Target("… the server's CPU for that", Times, |r| Some(AtMost(r.as_operator(PEERS, "start.server_cpu")?, 1.0))),
+    Target("requests for 10,000 children after a restart", Count, |r| Some(AtMost(r.ours("children", "start.of_children")?, 500.0))),
+    Target("time until 500 Secrets are followed by name", Seconds, |r| Some(AtMost(r.ours("by-name", "start.wall")? + r.ours("by-name", "followed.wall")?, 5.0))),
+    Target("heap added by 1,000 large Secrets that nobody reads", Bytes, |r| Some(AtMost(r.added(&["flood-on-demand"], "full", "heap")?, MB))),
+    Target("RSS left two minutes after lists", Bytes, |r| Some(AtMost(r.added(&["lists-one", "lists-in-turn", "lists-at-once"], "later", "rss")?, 20.0 * MB))),
+    Target("… after mass deletes", Bytes, |r| Some(AtMost(r.added(&["flood-whole", "flood-on-demand"], "later", "rss")?, 20.0 * MB))),
+    Target("peak RSS of ten lists in turn, against one", Times, |r| r.peak_of_lists("lists-in-turn")),
+    Target("… at once", Times, |r| r.peak_of_lists("lists-at-once")),
+    Target("anonymous RSS in the headline case, against tuned kube-runtime", Times, |r| Some(AtMost(r.lead(KubeRuntimeTuned, "headline-alone", "sync.anonymous")?.recip(), 1.0))),
+    Target("CPU for ten minutes of a controller, against tuned controller-runtime", Times, |r| Some(AtMost(r.lead(ControllerRuntimeTuned, "steady", "steady.cpu")?.recip(), 2.0 / 3.0))),
     Target("peak heap, first sync, real server", Bytes, |r| r.peak("pods", "sync")),
     Target("… first sync, paged", Bytes, |r| r.peak("events", "sync")),
     Target("… first sync, streaming", Bytes, |r| r.peak("events-streaming", "sync")),

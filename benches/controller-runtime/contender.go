@@ -25,6 +25,11 @@ type job struct {
 	Elsewhere  *string
 	Widgets    bool
 	Queue      *queueJob
+	Operator   *operatorJob
+}
+
+func (j job) isTuned() bool {
+	return j.Contender == "controller-runtime-tuned"
 }
 
 func (j job) options() (cache.Options, error) {
@@ -39,7 +44,7 @@ func (j job) options() (cache.Options, error) {
 		}
 		options.DefaultNamespaces[cache.AllNamespaces] = cache.Config{LabelSelector: selector}
 	}
-	if j.Contender == "controller-runtime-tuned" {
+	if j.isTuned() {
 		options.DefaultTransform = cache.TransformStripManagedFields()
 		options.DefaultUnsafeDisableDeepCopy = ptr.To(true)
 	}
@@ -60,6 +65,9 @@ func contend(argument string) error {
 	}
 	if j.Queue != nil {
 		return contendInQueue(config, *j.Queue)
+	}
+	if j.Operator != nil {
+		return contendAsOperator(config, j)
 	}
 	options, err := j.options()
 	if err != nil {

@@ -74,11 +74,13 @@ func (w *work) control(ctx context.Context) error {
 	if err := started.Watch(source.Kind(w.held, &corev1.ConfigMap{}, enqueue, count)); err != nil {
 		return err
 	}
-	go func() {
-		fmt.Fprintln(os.Stderr, "the controller ended:", started.Start(ctx))
-		os.Exit(1)
-	}()
+	go runController(ctx, started)
 	return nil
+}
+
+func runController(ctx context.Context, started controller.Controller) {
+	fmt.Fprintln(os.Stderr, "the controller ended:", started.Start(ctx))
+	os.Exit(1)
 }
 
 func (w *work) sortedWaits() []float64 {

@@ -458,6 +458,11 @@ pub fn secrets(count: usize) -> impl Iterator<Item = Value> + Send {
     )
 }
 
+/// The `data` of a Secret of this many random bytes.
+pub fn secret_data(bytes: usize) -> Value {
+    json!({"key": letters(&mut seeded(&[3]), BASE64, bytes / 3 * 4)})
+}
+
 /// Custom resources of kind `Widget` in `example.com/v1`.
 pub fn widgets(count: usize) -> impl Iterator<Item = Value> + Send {
     widgets_with_routes(count, 1..4)

@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use kube::ResourceExt;
 use tokio::runtime::{Builder, Runtime};
 
+use super::meter::process_cpu;
 use crate::held::{Held, Object};
 use crate::protocol::{Figures, Second, Written};
 use crate::widget::Widget;
@@ -31,8 +32,13 @@ fn skip_a_second(runtime: &Runtime) -> Result<()> {
 pub fn pass(runtime: &Runtime, seconds: u64) -> Result<()> {
     for _ in 0..seconds {
         skip_a_second(runtime)?;
-        // A request that is under way must have the time to be answered.
-        std::thread::sleep(Duration::from_millis(20));
+        // A request that is under way must have the time to be answered, and work the time to end.
+        let mut is_busy = true;
+        while is_busy {
+            let before = process_cpu();
+            std::thread::sleep(Duration::from_millis(20));
+            is_busy = process_cpu() - before > 0.005;
+        }
     }
     Ok(())
 }

@@ -6,6 +6,7 @@ mod client;
 mod holds;
 mod in_use;
 mod kinds;
+mod lists;
 mod live;
 mod meter;
 mod queue;
@@ -128,11 +129,14 @@ impl<K: Object, H: Held<K>> Session<'_, K, H> {
                 if let Some(kinds) = &self.kinds {
                     return Ok([("objects".into(), kinds.count() as f64)].into());
                 }
-                let names = self.held()?.names();
-                let loaded = names
-                    .iter()
-                    .filter(|(namespace, _)| namespace != "kube-system");
-                return Ok([("objects".into(), loaded.count() as f64)].into());
+                return Ok([("objects".into(), self.held()?.loaded() as f64)].into());
+            }
+            Command::Hold(objects) => {
+                let held = self.held()?;
+                wait_until(|| held.loaded() == objects);
+            }
+            Command::Lists { count, at_once } => {
+                lists::list(&self.held()?.ours()?.reader, count, at_once)?;
             }
             Command::Read => {
                 let held = self.held()?;

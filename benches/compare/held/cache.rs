@@ -39,6 +39,9 @@ impl<K: Object> Cached<K> {
         if job.contender == Contender::KubeCacheDecoded {
             config = config.defaults(Rule::new().storage(Storage::Decoded));
         }
+        if job.on_demand {
+            config = config.defaults(Rule::new().on_demand());
+        }
         if !job.namespaces.is_empty() {
             config = config.namespaces(&job.namespaces);
         }

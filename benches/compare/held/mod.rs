@@ -67,6 +67,13 @@ pub trait Held<K: Object>: Sized {
 
     /// Every object's namespace and name.
     fn names(&self) -> Vec<(String, String)>;
+    /// How many objects it has, apart from the server's own.
+    fn loaded(&self) -> usize {
+        let names = self.names().into_iter();
+        names
+            .filter(|(namespace, _)| namespace != "kube-system")
+            .count()
+    }
     fn get(&self, namespace: &str, name: &str) -> Option<Arc<K>>;
     fn get_by_key(&self, key: &Self::Key) -> Option<Arc<K>>;
     fn all(&self) -> Vec<Arc<K>>;
