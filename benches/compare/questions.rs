@@ -53,12 +53,13 @@ pub const TABLES: &[(&str, Table)] = &[
     ("rss", workloads!("sync.peak_rss")),
     ("alone", Contenders(TUNED, &[[HEADLINE, "headline-alone", "sync.anonymous"]])),
     ("operator", Contenders(&[KubeCache, KubeRuntime, KubeRuntimeTuned, ControllerRuntime, ControllerRuntimeTuned], &[
-        ["heap", "operator", "rotated.heap"],
-        ["anonymous RSS", "operator", "rotated.anonymous"],
         ["time until all are reconciled", "operator", "start.wall"],
         ["… the server's CPU for that", "operator", "start.server_cpu"],
         ["… gets and lists for that", "operator", "start.requests"],
+        ["… heap then", "operator", "start.heap"],
         ["gets for 500 rotations", "operator", "rotated.requests"],
+        ["… heap then", "operator", "rotated.heap"],
+        ["… anonymous RSS", "operator", "rotated.anonymous"],
     ])),
     ("children", Alone(
         &[["time until all are reconciled", "start.wall"], ["gets and lists of children", "start.of_children"]],

@@ -76,26 +76,25 @@ fn fill(page: &str, name: &str, text: &str) -> Result<String> {
     Ok(format!("{before}{mark}\n\n{text}\n{END}{after}"))
 }
 
-/// Fills the marked places in `docs/benchmarks.md`.
+/// Fills each marked place in `docs/benchmarks.md` whose figures have all been measured.
 pub fn publish(results: &Results) -> Result<()> {
     let trials = trial_sections(results).join(", ");
     ensure!(
         trials.is_empty(),
         "not published: run these sections in full first: {trials}"
     );
-    ensure!(
-        targets::all_measured(results),
-        "not published: some targets have not been run"
-    );
     let docs = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs");
     let page = std::fs::read_to_string(docs.join("benchmarks.md"))?;
     let mut page = fill(&page, "machine", &machine(results))?;
     for (name, table) in TABLES {
-        page = fill(&page, name, &table.markdown(results)?)?;
+        match table.markdown(results) {
+            Ok(text) => page = fill(&page, name, &text)?,
+            Err(lack) => eprintln!("The table {name} stays as it is: {lack}"),
+        }
     }
-    std::fs::write(
-        docs.join("benchmarks.svg"),
-        chart::svg(results).context("no chart")?,
-    )?;
+    match chart::svg(results) {
+        Some(svg) => std::fs::write(docs.join("benchmarks.svg"), svg)?,
+        None => eprintln!("The chart stays as it is"),
+    }
     Ok(std::fs::write(docs.join("benchmarks.md"), page)?)
 }

@@ -371,10 +371,3 @@ pub fn table(results: &Results) -> String {
     }
     markdown(&lines)
 }
-
-/// Whether every target has its figures.
-pub fn all_measured(results: &Results) -> bool {
-    TARGETS
-        .iter()
-        .all(|Target(_, _, check)| check(results).is_some())
-}

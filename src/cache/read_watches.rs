@@ -8,21 +8,22 @@ use std::{
 
 use kube::core::ApiResource;
 use parking_lot::Mutex;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::Instant;
 
 use super::{Cache, supervisor::opened::Held};
 use crate::{
     config::{Kind, KindConfig, Purpose, Rule},
     error::Failure,
-    informer::{Informer, InformerState, branches},
+    informer::{Informer, InformerState, branches, first_list},
     read::tracking::{Selection, Wanted},
     store::Sweeps,
-    syntax::kind::{KindName, ServedKind},
+    syntax::{
+        key::Span,
+        kind::{KindName, ServedKind},
+    },
     transport::{Cooldown, discover},
 };
 
-/// For how long after a watch was opened its reads wait for it, before they ask the server.
-const PATIENCE: Duration = Duration::from_secs(2);
 /// For how long a refusal or what discovery has found holds.
 const LONG: Duration = Duration::from_secs(10 * 60);
 /// A kind that the server lacks is looked for again after this long, since it may be installed later.
@@ -36,13 +37,12 @@ const MOST_REFUSALS: u32 = 16;
 struct ReadWatches {
     tries: HashMap<Wanted, Try>,
     sweeps: Sweeps,
-    /// For each kind, its refusals in a row, and the pause that they have led to.
-    refusals: HashMap<ApiResource, (u32, Cooldown)>,
+    /// For each kind and client, its refusals in a row, and the pause that they have led to.
+    refusals: HashMap<(ApiResource, usize), (u32, Cooldown)>,
 }
 
 enum Try {
-    /// With the end of the time for which reads wait for it.
-    Opened(Weak<Informer>, Instant),
+    Opened(Weak<Informer>),
     Failed(Cooldown),
 }
 
@@ -51,17 +51,15 @@ type Discovered = Arc<tokio::sync::Mutex<(Option<ServedKind>, Cooldown)>>;
 
 impl ReadWatches {
     /// The watch that is open, if any. It fails if none is to be opened now.
-    fn look(&self, wanted: &Wanted) -> Result<Option<(Held, Instant)>, ()> {
+    fn look(&self, wanted: &Wanted) -> Result<Option<Held>, ()> {
         let now = Instant::now();
         let held = |informer: Arc<Informer>| informer.hold().map(|hold| (informer, hold));
         let open = match self.tries.get(wanted) {
             Some(Try::Failed(pause)) if pause.is_on(now) => return Err(()),
-            Some(Try::Opened(informer, until)) => {
-                informer.upgrade().and_then(held).zip(Some(*until))
-            }
+            Some(Try::Opened(informer)) => informer.upgrade().and_then(held),
             _ => None,
         };
-        let refusals = self.refusals.get(&wanted.kind.resource);
+        let refusals = self.refusals.get(&asker(wanted));
         match open.is_none() && refusals.is_some_and(|(_, pause)| pause.is_on(now)) {
             true => Err(()),
             false => Ok(open),
@@ -71,7 +69,7 @@ impl ReadWatches {
     fn note(&mut self, wanted: &Wanted, new: Try) {
         if self.sweeps.is_due(self.tries.len()) {
             self.tries.retain(|_, own| match own {
-                Try::Opened(informer, _) => informer.strong_count() > 0,
+                Try::Opened(informer) => informer.strong_count() > 0,
                 Try::Failed(pause) => pause.is_on(Instant::now()),
             });
             self.tries.shrink_to_fit();
@@ -81,20 +79,30 @@ impl ReadWatches {
     }
 
     fn note_failure(&mut self, wanted: &Wanted, failure: &Failure) {
-        let is_refusal = !failure.may_pass() && failure.code().is_some();
+        // Many reads may have waited for one watch.
+        if matches!(self.tries.get(wanted), Some(Try::Failed(pause)) if pause.is_on(Instant::now()))
+        {
+            return;
+        }
+        let is_refusal = is_refusal(failure);
         let pause = Cooldown::until(Instant::now() + if is_refusal { LONG } else { BRIEF });
         self.note(wanted, Try::Failed(pause));
         if is_refusal {
-            let (count, of_kind) = self
-                .refusals
-                .entry(wanted.kind.resource.clone())
-                .or_default();
+            let (count, of_kind) = self.refusals.entry(asker(wanted)).or_default();
             *count += 1;
             if count.is_multiple_of(MOST_REFUSALS) {
                 *of_kind = pause;
             }
         }
     }
+}
+
+fn asker(wanted: &Wanted) -> (ApiResource, usize) {
+    (wanted.kind.resource.clone(), wanted.origin)
+}
+
+fn is_refusal(failure: &Failure) -> bool {
+    !failure.may_pass() && failure.code().is_some()
 }
 
 fn kind_for(wanted: &Wanted) -> KindConfig {
@@ -109,23 +117,6 @@ fn kind_for(wanted: &Wanted) -> KindConfig {
         "" => kind.rule(rule).0,
         namespace => kind.namespace(namespace, rule).0,
     }
-}
-
-/// Waits until an informer has synced. It fails if a first list does.
-async fn first_list(informer: &Informer, until: Instant) -> Result<(), Failure> {
-    let mut changes = informer.context().health_changed.subscribe();
-    while !informer.read(InformerState::has_synced) {
-        if let Some(failure) = branches(informer)
-            .into_iter()
-            .find_map(|branch| branch.failure)
-        {
-            return Err(failure);
-        }
-        if !matches!(timeout_at(until, changes.changed()).await, Ok(Ok(()))) {
-            break;
-        }
-    }
-    Ok(())
 }
 
 impl Cache {
@@ -184,24 +175,30 @@ impl Cache {
     pub(crate) async fn watch_for_read(&self, wanted: &Wanted) -> Option<Held> {
         let watches = self.extension::<Mutex<ReadWatches>>();
         let known = watches.lock().look(wanted).ok()?;
-        let ((informer, hold), until) = match known {
+        let (informer, hold) = match known {
             Some(known) => known,
             None if !self.may_watch(wanted) => return None,
             None => {
                 let (kind, origin) = (Some(wanted.kind.clone()), wanted.origin);
                 let opened =
                     (self.supervisor()).open(kind_for(wanted), kind, Purpose::Read { origin });
-                let (held, until) = (opened.await.ok()??, Instant::now() + PATIENCE);
+                let held = opened.await.ok()??;
                 watches
                     .lock()
-                    .note(wanted, Try::Opened(Arc::downgrade(&held.0), until));
-                (held, until)
+                    .note(wanted, Try::Opened(Arc::downgrade(&held.0)));
+                held
             }
         };
         let had_synced = informer.read(InformerState::has_synced);
-        let Err(failure) = first_list(&informer, until).await else {
-            if !had_synced && informer.read(InformerState::has_synced) {
-                watches.lock().refusals.remove(&wanted.kind.resource);
+        first_list(&informer, Span::of(&wanted.namespace)).await;
+        let has_synced = informer.read(InformerState::has_synced);
+        // The right to list does not imply that to watch.
+        let mut failures = branches(&informer)
+            .into_iter()
+            .filter_map(|branch| branch.failure);
+        let Some(failure) = failures.find(|own| !has_synced || own.code() == Some(403)) else {
+            if !had_synced && has_synced {
+                watches.lock().refusals.remove(&asker(wanted));
             }
             return Some((informer, hold));
         };

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     cache::hooks::{
-        Header, Informer, InformerState, Shortfall, bodies,
+        Header, Informer, InformerState, Shortfall, bodies, first_list,
         tracking::{Until, is_tracked, track},
         writes::{self, ServerRead, Visibility},
     },
@@ -43,6 +43,9 @@ impl Service {
         let mut informer = self.cache.informer_at(address.kind());
         if informer.is_none() && self.options.caches_on_read && knows_bypassed {
             informer = Box::pin(self.start_caching(address)).await;
+        }
+        if let Some(informer) = informer.as_ref().filter(|_| is_tracked()) {
+            first_list(informer, Span::of(&address.namespace)).await;
         }
         let form = address.form(request.headers());
         let mut miss = match informer {

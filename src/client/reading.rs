@@ -176,11 +176,9 @@ impl<'a> Reading<'a> {
         let response = match covered {
             Covered::Object(Some(entry)) => match answer::check(&entry, form) {
                 Err(reason) if entry.may_have_body() => {
-                    let mut body = bodies::held(informer, &entry);
-                    if body.is_none() {
-                        fetched_for = Some(reason);
-                        body = Box::pin(bodies::fetch(informer, &entry)).await;
-                    }
+                    let mut has_fetched = false;
+                    let body = bodies::body_of(informer, &entry, &mut has_fetched).await;
+                    fetched_for = has_fetched.then_some(reason);
                     answer::object(&*body.ok_or(reason)?, form)?
                 }
                 _ => answer::object(&entry, form)?,

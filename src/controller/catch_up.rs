@@ -13,7 +13,7 @@ use tokio::time::{Instant, timeout_at};
 
 use crate::{
     cache::hooks::{
-        Informer, Sweeps, refresh,
+        Extent, Informer, Sweeps, refresh,
         writes::{self, NOTE_LIFE, NoteId, Visibility},
     },
     syntax::key::{Key, Span},
@@ -47,7 +47,9 @@ impl WrittenObject {
     }
 
     fn is_shown(&self) -> bool {
+        let is_in_touch = |state: &_| Extent::new(state, self.read().0).is_in_touch();
         writes::visibility(&self.kind, &self.key, self.horizon) == Visibility::Shown
+            || self.kind.is_opened_by_reads() && !self.kind.read(is_in_touch)
     }
 
     fn read(&self) -> (Span<'_>, Option<&str>) {

@@ -216,7 +216,7 @@ where
         if !object.matches(&self.selector) {
             return Err(Miss::Gone);
         }
-        if object.lacks_body() {
+        if object.is_stub() {
             self.ask_for_whole_objects();
             return Err(Miss::Gone);
         }

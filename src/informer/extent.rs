@@ -92,8 +92,16 @@ impl<'a> Extent<'a> {
 
     /// Whether a branch has never synced, and was last refused for want of rights.
     pub(crate) fn is_forbidden(&self) -> bool {
-        let unserved = self.slots().filter(|slot| slot.served.is_none());
-        (unserved.flat_map(|slot| &slot.wanted)).any(|route| {
+        self.is_any_refused(self.slots().filter(|slot| slot.served.is_none()))
+    }
+
+    /// Whether a branch was last refused for want of rights.
+    pub(crate) fn is_refused(&self) -> bool {
+        self.is_any_refused(self.slots())
+    }
+
+    fn is_any_refused(&self, slots: impl Iterator<Item = &'a Slot>) -> bool {
+        slots.flat_map(|slot| &slot.wanted).any(|route| {
             self.state.feed(route).status(|status| {
                 (status.trouble.as_ref()).is_some_and(|trouble| trouble.failure.code() == Some(403))
             })

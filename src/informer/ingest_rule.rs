@@ -193,7 +193,7 @@ impl IngestRule {
         Some(Ok(form.text_of(header)))
     }
 
-    /// The object as the server sent it, if that may be kept beside the entry.
+    /// The object as the server sent it, if that can stand beside the entry.
     pub(super) fn body(&self, header: &Header<'_>, raw: &Raw) -> Option<Vec<u8>> {
         if self.provenance.of_bodies.is_none() || raw.truncated || header.damaged {
             return None;
@@ -207,7 +207,9 @@ impl IngestRule {
         let may_hide_content =
             self.provenance.stub.is_none() && self.settings.transform.has_function();
         if may_hide_content && content(&self.transform(header, raw)?.ok()?) != content(&body) {
-            return None;
+            self.provenance
+                .hides_content
+                .store(true, std::sync::atomic::Ordering::Relaxed);
         }
         Some(body)
     }

@@ -39,7 +39,7 @@ pub(crate) use self::{
     extent::{Extent, Shortfall},
     failures::{Repeat, failures},
     masks::{Guard, Handout, Verb, has_masks},
-    ready::{kind_ready, ready},
+    ready::{first_list, kind_ready, ready},
     refresh::refresh,
     report::{branches, kind_health},
     reroute::{Vanished, follow_namespace, follow_plan, remove_deleted, remove_kind},
@@ -85,6 +85,7 @@ pub(crate) struct Informer {
     lists_under_way: AtomicUsize,
     packer: Packer,
     gauge: Arc<Gauge>,
+    started: tokio::time::Instant,
 }
 
 impl Informer {
@@ -117,6 +118,7 @@ impl Informer {
             lists_under_way: AtomicUsize::new(0),
             packer: Packer::new(gauge.clone()),
             gauge,
+            started: tokio::time::Instant::now(),
         })
     }
 
@@ -164,6 +166,12 @@ impl Informer {
 
     pub(crate) fn held_uid(&self, object: (&str, &str)) -> Option<u64> {
         Some(self.held(object)?.uid())
+    }
+
+    /// Whether reads have opened it. While it is out of touch, they go to the server.
+    pub(crate) fn is_opened_by_reads(&self) -> bool {
+        self.purpose()
+            .is_some_and(|purpose| purpose != Purpose::Reader)
     }
 
     /// Why it was opened at run time, if it was.

@@ -5,12 +5,13 @@ use std::{sync::Arc, time::Duration};
 use tokio::time::{Instant, timeout_at};
 
 use super::{
-    Availability, Informer,
+    Availability, Extent, Informer,
     branches::{hopeless_from, unsettled},
 };
 use crate::{
     error::{Error, Result},
     feed::Context,
+    syntax::key::Span,
 };
 
 /// While other branches are still listing, the report of a lasting failure waits this long for them.
@@ -71,6 +72,22 @@ pub(crate) async fn ready(
         match deadline {
             Some(deadline) => drop(timeout_at(deadline, changes.changed()).await),
             None => drop(changes.changed().await),
+        }
+    }
+}
+
+/// Waits while a first list is under way, if the informer has only just started. A tracked read that
+/// the server answers meanwhile would be made again after that list.
+pub(crate) async fn first_list(informer: &Informer, span: Span<'_>) {
+    const PATIENCE: Duration = Duration::from_secs(2);
+    let until = informer.started + PATIENCE;
+    if Instant::now() >= until {
+        return;
+    }
+    let mut changes = informer.context().health_changed.subscribe();
+    while informer.read(|state| Extent::new(state, span).is_listing()) {
+        if !matches!(timeout_at(until, changes.changed()).await, Ok(Ok(()))) {
+            break;
         }
     }
 }

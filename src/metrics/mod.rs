@@ -265,11 +265,14 @@ impl Metrics {
                 .or_default()
                 .push(branch);
         }
-        for (labels, branches) in groups {
+        for (labels, mut branches) in groups {
+            let bytes: usize = branches.iter().map(|branch| branch.bytes).sum();
+            set(PACKED, &labels, bytes as f64);
+            branches.retain(|branch| !branch.opened);
             let sum =
                 |of: fn(&BranchHealth) -> usize| branches.iter().copied().map(of).sum::<usize>();
             set(OBJECTS, &labels, sum(|branch| branch.objects) as f64);
-            set(PACKED, &labels, sum(|branch| branch.bytes) as f64);
+
             set(JSON, &labels, sum(|branch| branch.json_bytes) as f64);
             let in_state = |state| branches.iter().filter(move |branch| branch.state == state);
             let stale = in_state(State::Stale).filter_map(|branch| branch.since.elapsed().ok());

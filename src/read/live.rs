@@ -59,12 +59,17 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
             false => self.lookup(namespace, name),
         };
         let is_fresh = self.is_fresh(namespace);
+        let mut transform = Transform::default();
         if let Ok(Lookup::Found(object)) = &lookup
             && let Some(form) = &object.entry.provenance().stub
-            && is_fresh
-            && let Some(body) = object.body().await
         {
-            return self.decode_whole(&body.json()?, &form.transform, object.object_name());
+            if is_fresh
+                && let Some(body) = bodies::body_of(&self.informer, &object.entry, &mut false).await
+            {
+                let json = self.object(body).json()?;
+                return self.decode_whole(&json, &form.transform, object.object_name());
+            }
+            transform = form.transform.clone();
         }
         let cached = lookup.and_then(|lookup| match lookup {
             Lookup::Found(object) if object.entry.is_stub() => Err(Error::MetadataOnly {
@@ -112,9 +117,7 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
                 }
             });
         }
-        raw.map_or(Ok(None), |raw| {
-            self.decode_whole(&raw, &Transform::default(), object)
-        })
+        raw.map_or(Ok(None), |raw| self.decode_whole(&raw, &transform, object))
     }
 
     /// Gives a tracked get a watch of its own if no other covers it, and says whether it has one.

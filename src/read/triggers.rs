@@ -35,18 +35,14 @@ impl<K> Object<K> {
         self.entry.key()
     }
 
-    /// Whether it is a stub, and its reader's type needs more.
-    pub(crate) fn lacks_body(&self) -> bool {
-        self.entry.is_stub() && self.reader.view.key.needs_body
+    pub(crate) fn is_stub(&self) -> bool {
+        self.entry.is_stub()
     }
 
     /// The same version as the server sent it, if it is cached with less and that can be made up for.
     pub(crate) async fn body(&self) -> Option<Self> {
         let (informer, entry) = (&self.reader.informer, &self.entry);
-        let body = match bodies::held(informer, entry) {
-            None if entry.may_have_body() => Box::pin(bodies::fetch(informer, entry)).await,
-            held => held,
-        };
+        let body = bodies::body_of(informer, entry, &mut false).await;
         Some(
             self.reader
                 .object(body.filter(|body| body.is_body_of(entry))?),

@@ -150,7 +150,7 @@ impl Entry {
 
     /// Whether the object as the server sent it may be kept beside this entry, which has less.
     pub(crate) fn may_have_body(&self) -> bool {
-        self.provenance().of_bodies.is_some() && !self.is_as_sent(true)
+        self.provenance().keeps_bodies() && !self.is_as_sent(true)
     }
 
     /// Whether this is the very version that `entry` has less of, under the same rule.

@@ -1,6 +1,9 @@
 //! What all the entries that one rule has made have in common.
 
-use std::sync::Arc;
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering::Relaxed},
+};
 
 use super::{Gauge, HiddenFields, StubForm};
 use crate::config::Transform;
@@ -21,5 +24,13 @@ pub(crate) struct Provenance {
     pub(crate) stub: Option<StubForm>,
     /// That of the objects as the server sent them, if those may be kept beside the entries.
     pub(crate) of_bodies: Option<Arc<Provenance>>,
+    /// A transform's function has turned out to change more than metadata, so no body is kept.
+    pub(crate) hides_content: AtomicBool,
     pub(crate) gauge: Arc<Gauge>,
+}
+
+impl Provenance {
+    pub(crate) fn keeps_bodies(&self) -> bool {
+        self.of_bodies.is_some() && !self.hides_content.load(Relaxed)
+    }
 }

@@ -12,11 +12,11 @@ pub(crate) use self::write::Write;
 pub(crate) use super::Supervisor;
 use super::{Cache, Running};
 pub(crate) use crate::{
-    config::{Group, Members, Purpose, Share},
+    config::{Group, Members, Share},
     feed::Context,
     informer::{
         Availability, Extent, Guard, Handout, Hold, Informer, InformerState, Repeat, Shortfall,
-        Verb, bodies, failures, has_masks,
+        Verb, bodies, failures, first_list, has_masks,
         membership::{Goal, Membership, Permit, Permits, Status},
         refresh, writes,
     },

@@ -11,6 +11,7 @@ use crate::{
         writes::{self, Exchange, Known, NoteId, Operation, Status, Subject},
     },
     read::tracking::{self, Observer, Until},
+    store::Header,
     syntax::key::Key,
 };
 
@@ -110,9 +111,18 @@ impl<'a> Write<'a> {
     ) {
         self.note_everywhere();
         let target = (self.namespace, &self.subject);
+        let is_unnamed = has_created && self.subject.name().is_empty();
+        let generated = is_unnamed.then(|| Header::read(&body)).flatten();
         for note in &mut self.notes {
             let informer = &note.informer;
             if !informer.is_fed_by(self.namespace, self.origin) {
+                continue;
+            }
+            if generated
+                .as_ref()
+                .is_some_and(|new| !informer.may_hold((self.namespace, &new.name)))
+            {
+                note.outcomes = Some(Vec::new());
                 continue;
             }
             note.outcomes = writes::accepted(informer, target, self.operation, &body).await;

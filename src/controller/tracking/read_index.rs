@@ -20,7 +20,7 @@ use super::{
 use crate::{
     FieldSelector, LabelSelector,
     cache::hooks::{
-        Extent, Extractor, Informer, InformerState, Purpose,
+        Extent, Extractor, Informer, InformerState,
         bodies::Keeper,
         tracking::{Read, Until, UpdateTest},
     },
@@ -99,7 +99,11 @@ pub(super) struct Candidate {
 }
 
 pub(super) fn coverage_stamp(kind: &Informer, namespace: &str) -> u64 {
-    kind.read(|state| Extent::new(state, Span::of(namespace)).coverage_stamp())
+    kind.read(|state| {
+        let extent = Extent::new(state, Span::of(namespace));
+        // Nobody is told if a watch that reads have opened is refused, so they are made again.
+        extent.coverage_stamp() ^ u64::from(kind.is_opened_by_reads() && extent.is_refused())
+    })
 }
 
 impl TrackedKind {
@@ -186,10 +190,7 @@ impl ReadIndex {
 
     /// The kinds and namespaces that an object has read, of those kinds that may have a stale branch.
     pub(super) fn untrusted_reads(&self, key: &Key) -> Vec<(Arc<Informer>, Box<str>)> {
-        // While a watch that reads have opened is stale, they go to the server.
-        let is_untrusted = |kind: &Arc<Informer>| {
-            !kind.is_trusted() && matches!(kind.purpose(), None | Some(Purpose::Reader))
-        };
+        let is_untrusted = |kind: &Arc<Informer>| !kind.is_trusted() && !kind.is_opened_by_reads();
         let record = (self.records).find(self.hasher.hash_one(key), |record| record.key == *key);
         let reads = record
             .into_iter()

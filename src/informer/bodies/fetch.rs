@@ -20,8 +20,22 @@ const WITHOUT_GET: Duration = Duration::from_secs(10 * 60);
 const FETCHES_OF_A_LIST: usize = 8;
 
 /// The body of an entry, or of a later version of its object. It is `None` if the server does not
-/// give one, and the caller's own request will then tell why.
-pub(crate) async fn fetch(informer: &Arc<Informer>, entry: &Arc<Entry>) -> Option<Arc<Entry>> {
+/// give one, and the caller's own request will then tell why. `has_fetched` is set unless it was held.
+pub(crate) async fn body_of(
+    informer: &Arc<Informer>,
+    entry: &Arc<Entry>,
+    has_fetched: &mut bool,
+) -> Option<Arc<Entry>> {
+    match store::held(informer, entry) {
+        None if entry.may_have_body() => {
+            *has_fetched = true;
+            Box::pin(fetch(informer, entry)).await
+        }
+        held => held,
+    }
+}
+
+async fn fetch(informer: &Arc<Informer>, entry: &Arc<Entry>) -> Option<Arc<Entry>> {
     let key = entry.key();
     read_ahead::wait_for(informer, entry).await;
     let shared = informer.read(|state| {

@@ -16,8 +16,8 @@ use std::sync::{
 use parking_lot::Mutex;
 
 pub(crate) use self::{
-    fetch::{fetch, fetch_few},
-    store::{expect, held, keep_listed, peek},
+    fetch::{body_of, fetch_few},
+    store::{expect, keep_listed, peek},
 };
 use self::{held::HeldBodies, read_ahead::ReadAhead};
 pub(super) use self::{

@@ -28,6 +28,8 @@ const LEAST_FETCHES: usize = 256;
 const LEAST_GAIN: usize = 8;
 /// A controller reads all its children, so a list of such objects is made this many times sooner.
 const OWNED: usize = 4;
+/// A list also takes memory and our own CPU for what nobody reads, which multiplies its price.
+const WASTE: usize = 2;
 /// A list is given up once it has brought this many times the expected bytes, and an object is
 /// passed over if it is this many times larger than any that was asked for.
 const SURPRISE: usize = 4;
@@ -197,7 +199,7 @@ impl Ahead {
             .iter_mut()
             .for_each(|filter| filter.labels = filter.labels.and(&common));
         let sooner = if self.family.1.is_empty() { 1 } else { OWNED };
-        let price = self.burst.gets_worth(filters.len(), items).div_ceil(sooner);
+        let price = (WASTE * self.burst.gets_worth(filters.len(), items)).div_ceil(sooner);
 
         let (spent, due_at) = if missing < LEAST_GAIN.max(price) {
             (*spent, 2 * fetches)

@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// The body of an entry, if it is held. That counts as a use.
-pub(crate) fn held(informer: &Informer, entry: &Entry) -> Option<Arc<Entry>> {
+pub(super) fn held(informer: &Informer, entry: &Entry) -> Option<Arc<Entry>> {
     (entry.may_have_body()).then(|| informer.bodies.held.lock().get(entry.key(), entry))?
 }
 
@@ -33,7 +33,7 @@ pub(crate) fn peek(informer: &Informer, entry: Arc<Entry>) -> Arc<Entry> {
 /// Notes that an object was asked for and is missing, so that the watch keeps its body if it comes.
 pub(crate) fn expect(informer: &Informer, namespace: &str, name: &str) {
     let rule = rule_for(informer, namespace);
-    if rule.is_some_and(|rule| rule.provenance.of_bodies.is_some()) {
+    if rule.is_some_and(|rule| rule.provenance.keeps_bodies()) {
         informer.bodies.held.lock().want(Key::new(namespace, name));
     }
 }
@@ -72,10 +72,11 @@ pub(in crate::informer) fn of_event(
     header: &Header<'_>,
     raw: &Raw,
 ) -> Option<Arc<Entry>> {
-    rule.provenance.of_bodies.as_ref()?;
-    let key = Key::new(&header.namespace, &header.name);
-    let is_wanted = informer.bodies.held.lock().is_wanted(&key);
-    is_wanted.then(|| pack(informer, rule, header, raw))?
+    let key = || Key::new(&header.namespace, &header.name);
+    let is_wanted = rule.provenance.keeps_bodies() && informer.bodies.held.lock().is_wanted(&key());
+    let body = is_wanted.then(|| pack(informer, rule, header, raw))?;
+    // Packing it may have shown what the rule hides.
+    body.filter(|_| rule.provenance.keeps_bodies())
 }
 
 /// Puts the body of an event in the place of the last, which it gives. Call it in the commit.

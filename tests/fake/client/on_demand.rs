@@ -364,6 +364,15 @@ async fn a_transform_applies_to_what_get_live_gives_and_may_drop_by_content() {
         "yes!"
     );
     assert_eq!(rig.get("kept").await, (some("yes"), None));
+
+    // The server's answer is newer than the stub.
+    put(&rig.server, "a/late", "", "yes");
+    settle().await;
+    rig.server.pause_watches(true);
+    put(&rig.server, "a/late", "changed=yes", "yes");
+    rig.reads();
+    let late = rig.reader.get_live("a", "late").await.unwrap().unwrap();
+    assert_eq!((value_of(&late), rig.reads()), ("yes!", (1, 0)));
 }
 
 #[tokio::test(start_paused = true)]

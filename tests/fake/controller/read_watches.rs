@@ -304,3 +304,97 @@ async fn a_kind_that_is_reconciled_is_cached_whole_and_owns_works_from_stubs() {
         (0, 0)
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn with_the_right_to_list_but_not_to_watch_a_read_is_made_again_every_few_minutes() {
+    for caches_on_read in [false, true] {
+        let rig = Rig::idle(server_with(&["a/web"]), builder(LABELLED)).await;
+        rig.server.intercept(|r| {
+            (r.resource() == "secrets" && r.verb() == "watch").then(|| Fault::status(403))
+        });
+        let client = (rig.cache).cached_client_with(Options::new().cache_on_read(caches_on_read));
+        let seen = Arc::new(AtomicBool::new(false));
+        let log = seen.clone();
+        let (running, _) = rig.tracking(move |_, _, _| {
+            let (api, log) = (Api::<Secret>::namespaced(client.clone(), "a"), log.clone());
+            async move { log.store(api.get_opt("x").await.unwrap().is_some(), Relaxed) }
+        });
+        running.results_after(seconds(30)).await;
+        rig.server.put(&secret("a/x", "1"));
+        running.results_after(seconds(240)).await;
+        assert!(seen.load(Relaxed));
+        assert!(running.results_after(seconds(3600)).await.len() < 40);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_refusal_that_many_wait_for_stops_no_other_watch() {
+    let rig = Rig::idle(server_with(&numbered("a", 16)), builder(LABELLED)).await;
+    rig.server.intercept(|r| {
+        (r.parameter("fieldSelector")? == "metadata.name=locked").then(|| Fault::status(403))
+    });
+    let (running, _) = rig.tracking(async |_, _, api| {
+        for name in ["locked", "open"] {
+            secrets(api.clone()).get_opt(name).await.unwrap();
+        }
+    });
+    running.results_after(seconds(5)).await;
+    assert_eq!(rig.server.open_watches(), 3);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_write_to_a_kind_that_may_not_be_listed_holds_no_reconcile_back() {
+    let rig = Rig::idle(
+        server_with(&["a/web"]),
+        builder("kinds: [deployments.apps, configmaps]"),
+    )
+    .await;
+    rig.server.put(&secret("a/x", ""));
+    rig.server.intercept(|r| {
+        (r.resource() == "secrets" && matches!(r.verb(), "list" | "watch"))
+            .then(|| Fault::status(403))
+    });
+    let client = (rig.cache).cached_client_with(Options::new().cache_on_read(true));
+    let running = Running::with(rig.controller(), move |_| {
+        let api = Api::<Secret>::namespaced(client.clone(), "a");
+        async move {
+            api.get("x").await.unwrap();
+            let patch = kube::api::Patch::Merge(json!({"stringData": {"value": stamp()}}));
+            api.patch("x", &Default::default(), &patch).await.unwrap();
+            Ok(Action::requeue(seconds(1)))
+        }
+    });
+    assert!(running.results_after(seconds(30)).await.len() > 25);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_controller_of_metadata_gets_annotations_though_its_kind_is_on_demand() {
+    let server = ApiServer::new();
+    server.put(&config_map(
+        "a/x",
+        json!({"metadata": {"annotations": {"wish": "yes"}}}),
+    ));
+    let rig = Rig::idle(server, builder(ON_DEMAND)).await;
+    let reader = rig
+        .cache
+        .reader::<kube::core::PartialObjectMeta<ConfigMap>>()
+        .unwrap();
+    let reconcile = async |object: Arc<kube::core::PartialObjectMeta<ConfigMap>>, _| {
+        assert_eq!(object.annotations()["wish"], "yes");
+        Ok::<_, Broken>(Action::await_change())
+    };
+    let results = Controller::new(reader).run(reconcile, |_, _, _| unreachable!(), Arc::new(()));
+    results.boxed().next().await.unwrap().unwrap();
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_tracked_read_waits_a_little_for_a_first_list_and_is_made_once() {
+    let server = server_with(&["a/web"]);
+    server.put(&config_map("a/x", data("1")));
+    server.intercept(|r| {
+        (r.resource() == "configmaps" && r.verb() != "get").then(|| Fault::delay(seconds(1) / 2))
+    });
+    let rig = Rig::start(server, builder(ON_DEMAND)).await;
+    let (running, _) = rig.tracking(async |_, _, api| drop(api.get("x").await.unwrap()));
+    assert_eq!(running.results_after(seconds(60)).await, ["a/web"]);
+}
