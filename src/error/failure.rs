@@ -84,6 +84,8 @@ enum Particular {
     EndedEarly,
     #[error("its objects are not of the scope that discovery gave for the kind")]
     WrongScope,
+    #[error("a streaming list has no end")]
+    EndlessList,
     #[error("its protobuf cannot be read in full")]
     NeedsJson,
     #[error("{0}")]
@@ -102,6 +104,7 @@ impl Failure {
     pub(crate) const ENDED_EARLY: Self = Self::Connection(Detail(Particular::EndedEarly));
     /// A list whose objects have namespaces though the kind had none, or the other way round.
     pub(crate) const WRONG_SCOPE: Self = Self::Malformed(Detail(Particular::WrongScope));
+    pub(crate) const ENDLESS_LIST: Self = Self::Malformed(Detail(Particular::EndlessList));
     /// An answer in protobuf that must be asked for again in JSON. A feed does that at once, so no
     /// user sees it.
     pub(crate) const NEEDS_JSON: Self = Self::Malformed(Detail(Particular::NeedsJson));

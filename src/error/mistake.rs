@@ -75,6 +75,12 @@ pub enum Problem {
          it, or turn singleWatch off"
     )]
     ServerOnlyField(String),
+    /// A branch has a watch for each pair of a name and a label selector, and at most 10,000.
+    #[error(
+        "its names times its label selectors come to over 10,000 watches for one branch: select by \
+         one label, or cache the kind on demand"
+    )]
+    TooManyWatches,
     /// The file cannot be read, for this reason.
     #[error("cannot be read: {0}")]
     Unreadable(String),

@@ -45,6 +45,11 @@ impl FoundKind {
         if !coverage.namespaced && kind.level != Level::default() {
             problems.push(Problem::ClusterScoped);
         }
+        if (coverage.all_possible_scopes())
+            .any(|scope| coverage.rules(scope).has_too_many_watches())
+        {
+            problems.push(Problem::TooManyWatches);
+        }
         let asks = Asks::of_kind(&coverage);
         let single_watch = SingleWatch::new(&asks, &resource);
         let server_only = single_watch.iter().flat_map(|single| &single.server_only);
@@ -332,7 +337,9 @@ impl Planner {
         let same_watches = kinds.all(|(kind, found)| {
             let (coverage, resource) = cover(&self.config, kind, found.served.as_ref());
             let mut scopes = coverage.possible_scopes(Some(name));
+            let is_too_much = |scope| coverage.rules(scope).has_too_many_watches();
             SingleWatch::new(&found.asks, &resource) == found.single_watch
+                && !coverage.possible_scopes(Some(name)).any(is_too_much)
                 && (found.is_shared_out || !scopes.any(|scope| coverage.is_shared_out(scope)))
         });
         if !same_watches {

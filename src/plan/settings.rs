@@ -12,6 +12,9 @@ use crate::{
     },
 };
 
+/// For one branch. [`Problem::TooManyWatches`](crate::Problem::TooManyWatches) names this number.
+const MOST_WATCHES: usize = 10_000;
+
 /// What a branch holds, and in what form.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct Settings {
@@ -94,6 +97,17 @@ impl<'a> Rules<'a> {
                 .fold(fields, |all, (_, rule)| all.and(&rule.and_fields)),
             names: self.value(|rule| &rule.names),
         }
+    }
+
+    /// Whether a branch would need more watches than any server should be asked for.
+    pub(super) fn has_too_many_watches(self) -> bool {
+        let names = self
+            .winner(|rule| &rule.names)
+            .map_or(1, |(_, all)| all.len());
+        let labels = self
+            .winner(|rule| &rule.labels)
+            .map_or(1, |(_, all)| all.len());
+        names.saturating_mul(labels) > MOST_WATCHES
     }
 
     pub(super) fn metadata_only(self) -> bool {

@@ -5,9 +5,14 @@ use crate::{error::Failure, syntax::json};
 
 /// One event of a watch.
 pub(crate) enum Line {
-    Put(Raw),
+    Added(Raw),
+    Modified(Raw),
     Delete(Raw),
-    Bookmark { version: String, ends_list: bool },
+    /// Some proxies and aggregated servers leave its version empty.
+    Bookmark {
+        version: String,
+        ends_list: bool,
+    },
 }
 
 impl Line {
@@ -29,19 +34,17 @@ impl Line {
     pub(super) fn new(kind: &[u8], object: Raw, right: &str) -> Result<Self, Failure> {
         let malformed = Self::malformed;
         match kind {
-            b"ADDED" | b"MODIFIED" => Ok(Self::Put(object)),
+            b"ADDED" => Ok(Self::Added(object)),
+            b"MODIFIED" => Ok(Self::Modified(object)),
             b"DELETED" => Ok(Self::Delete(object)),
             b"ERROR" => Err(Failure::answer(0, &object.json, None, right)),
             b"BOOKMARK" => {
                 let metadata = json::member(&object.json, "metadata").ok_or_else(malformed)?;
                 let version = json::member(metadata, "resourceVersion").and_then(json::text);
-                let version = version
-                    .filter(|version| !version.is_empty())
-                    .ok_or_else(malformed)?;
                 let mark = json::member(metadata, "annotations")
                     .and_then(|annotations| json::member(annotations, "k8s.io/initial-events-end"));
                 Ok(Self::Bookmark {
-                    version: version.into(),
+                    version: version.unwrap_or_default().into(),
                     ends_list: mark == Some(b"\"true\""),
                 })
             }

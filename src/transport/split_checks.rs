@@ -67,7 +67,9 @@ pub(crate) fn watch(body: &[u8]) {
         assert_eq!(lines(size), whole);
     }
     for (json, truncated) in whole.unwrap_or_default() {
-        if let Ok(Line::Put(raw) | Line::Delete(raw)) = Line::parse(&Raw { json, truncated }, "") {
+        if let Ok(Line::Added(raw) | Line::Modified(raw) | Line::Delete(raw)) =
+            Line::parse(&Raw { json, truncated }, "")
+        {
             crate::store::Header::read(&raw.json);
         }
     }

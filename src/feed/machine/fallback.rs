@@ -33,7 +33,9 @@ impl StreamVerdict {
     /// `None` for a failure that a paged list would have too.
     pub(super) fn of(failure: &Failure) -> Option<Self> {
         match (failure, failure.code()) {
-            _ if *failure == Failure::SILENT_WATCH => Some(Self::Unsupported),
+            _ if [Failure::SILENT_WATCH, Failure::ENDLESS_LIST].contains(failure) => {
+                Some(Self::Unsupported)
+            }
             (_, Some(400 | 405 | 422)) => Some(Self::Unsupported),
             (_, Some(500)) => Some(Self::Suspected),
             (Failure::Connection(_) | Failure::Malformed(_), _) | (_, Some(410 | 504)) => {

@@ -216,18 +216,18 @@ async fn streamed(
             .next(feed.group.context.limits.response_timeout)
             .await?
         {
-            Some(Line::Put(raw)) => {
+            Some(Line::Added(raw)) => {
                 add(&raw)?;
                 pace.after(&raw).await;
             }
             Some(Line::Bookmark {
                 version,
                 ends_list: true,
-            }) => return Ok((version, watch)),
-            // A server that ignores the request for initial events sends a plain watch.
-            Some(Line::Bookmark { .. } | Line::Delete(_)) | None => {
-                return Err(Failure::malformed("a streaming list has no end"));
-            }
+            }) if !version.is_empty() => return Ok((version, watch)),
+            // A server that ignores the request for initial events sends a plain watch, and some
+            // proxies drop the closing bookmark.
+            Some(_) => return Err(Failure::ENDLESS_LIST),
+            None => return Err(Failure::malformed("a streaming list was cut short")),
         }
     }
 }

@@ -148,8 +148,9 @@ impl<D: Destination> Shell<D> {
             is_news,
         };
         let (raw, deleted) = match line {
-            Line::Put(raw) => (raw, false),
+            Line::Added(raw) | Line::Modified(raw) => (raw, false),
             Line::Delete(raw) => (raw, true),
+            Line::Bookmark { version, .. } if version.is_empty() => return Ok(heard(false, false)),
             Line::Bookmark { version, .. } => {
                 let is_news =
                     feed.advance(None, |progress| progress.advance(watch, &version, true));

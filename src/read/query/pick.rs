@@ -300,13 +300,10 @@ impl<K> Query<'_, K> {
     fn makes_an_index(&self, list: &Shortlist<'_>) -> bool {
         let (informer, found) = (&self.reader.informer, list.picked.entries.len());
         let is_due =
-            |extractor, objects| informer.index_if_due(extractor, objects, list.picked.total);
-        let label = self.labels.equalities().next();
-        let label = label.filter(|_| list.looked_at > found);
-        let label = label.map(|(key, _)| Extractor::Label(key.to_owned()));
-        label
-            .as_ref()
-            .is_some_and(|label| is_due(label, list.looked_at))
+            |extractor: &_, objects| informer.index_if_due(extractor, objects, list.picked.total);
+        // Nothing tells which label narrows a query most, so each may get an index.
+        let mut labels = self.labels.equalities().filter(|_| list.looked_at > found);
+        labels.any(|(key, _)| is_due(&Extractor::Label(key.to_owned()), list.looked_at))
             || (list.unindexed.iter()).any(|term| is_due(&term.extractor, found))
     }
 

@@ -264,7 +264,7 @@ impl Sample {
         let mut expected = Vec::new();
         if self.form == "watch" {
             while let Some(line) = Assembler::new(NO_LIMIT).line(&mut json).unwrap() {
-                let Ok(Line::Put(raw)) = Line::parse(&line, "") else {
+                let Ok(Line::Added(raw) | Line::Modified(raw)) = Line::parse(&line, "") else {
                     panic!("a sample has only added objects");
                 };
                 expected.push((raw.json, false));

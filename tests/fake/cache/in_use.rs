@@ -497,3 +497,27 @@ async fn metadata_is_charged_for_no_more_than_it_keeps() {
     let whole = metadata.view::<ConfigMap>().list().unwrap();
     assert_eq!(value_of(&whole[0]).len(), 20_000);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_query_gets_an_index_of_its_narrow_label_whatever_that_is_called() {
+    let index_bytes = async |wide: &str, asks_for_both: bool| {
+        let server = ApiServer::new();
+        for (number, key) in numbered("a/", 600).iter().enumerate() {
+            put(&server, key, &format!("{wide}=shop,instance=i{number}"), "");
+        }
+        let rig = Rig::synced(server, builder(ALL)).await;
+        let labels = match asks_for_both {
+            true => format!("{wide}=shop,instance=i7"),
+            false => "instance=i7".to_owned(),
+        };
+        for _ in 0..6 {
+            assert_eq!(rig.reader.query().labels(&*labels).count().unwrap(), 1);
+        }
+        rig.cache.health().kinds[0].index_bytes
+    };
+    let narrow = index_bytes("app", false).await;
+    assert!(narrow > 0);
+    for wide in ["app", "zapp"] {
+        assert!(index_bytes(wide, true).await >= narrow, "{wide}");
+    }
+}

@@ -8,7 +8,7 @@ use k8s_openapi::api::core::v1::ConfigMap;
 use kube::api::DynamicObject;
 use kube_cache::testing::{ApiServer, Fault};
 use kube_cache::{
-    Cache, Error, Event, Failure, Index, Kind, Limits, Rule, State, Transform, WireFormat,
+    Cache, Error, Event, Failure, Index, Kind, Limits, Problem, Rule, State, Transform, WireFormat,
 };
 use serde_json::{Value, json};
 
@@ -322,4 +322,33 @@ async fn a_watch_line_that_never_ends_is_given_up(format: WireFormat) {
     assert_eq!(reader.list().unwrap().len(), 1);
     pass(5).await;
     assert_alive(&server, &reader, &["a"]).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_branch_of_too_many_watches_is_refused_wherever_its_factors_come_from() {
+    let (server, names) = (ApiServer::new(), crate::rig::numbered("n", 101));
+    let (by_name, by_label) = (
+        Rule::new().names(&names),
+        Rule::new().labels_any_of(names.clone()),
+    );
+    let is_refused = |outcome: Result<(), Error>| {
+        let Err(Error::Config(error)) = outcome else {
+            return false;
+        };
+        error.mistakes()[0].problem() == &Problem::TooManyWatches
+    };
+    let builder = || Cache::builder().kind(Kind::<ConfigMap>::new().rule(by_name.clone()));
+    let started = builder().defaults(by_label.clone()).start(server.client());
+    assert!(is_refused(started.await.map(drop)));
+
+    let cache = builder()
+        .namespaces(["a"])
+        .start(server.client())
+        .await
+        .unwrap();
+    assert!(is_refused(
+        cache.add_namespace("b", by_label.clone()).await.map(drop)
+    ));
+    let opened = cache.open(Kind::<ConfigMap>::new().rule(by_label.names(&names)));
+    assert!(is_refused(opened.await.map(drop)));
 }

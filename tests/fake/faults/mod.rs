@@ -2,6 +2,7 @@
 
 mod limits;
 mod panics;
+mod proxies;
 mod recovery;
 
 use crate::rig::{Rig, pass};
