@@ -14,7 +14,7 @@ use super::{Cache, supervisor::opened::Held};
 use crate::{
     config::{Kind, KindConfig, Purpose, Rule},
     error::Failure,
-    informer::{Informer, InformerState, branches, first_list},
+    informer::{Extent, Informer, InformerState, branches, first_list},
     read::tracking::{Selection, Wanted},
     store::Sweeps,
     syntax::{
@@ -64,6 +64,20 @@ impl ReadWatches {
             true => Err(()),
             false => Ok(open),
         }
+    }
+
+    /// The watches of lists that may have the object of a get.
+    fn lists_around(&self, wanted: &Wanted) -> Vec<Arc<Informer>> {
+        let is_around = |list: &Wanted| {
+            matches!(list.selection, Selection::Matching(..))
+                && (list.namespace.is_empty() || list.namespace == wanted.namespace)
+                && (list.origin, &list.kind) == (wanted.origin, &wanted.kind)
+        };
+        let lists = self.tries.iter().filter_map(|(list, own)| match own {
+            Try::Opened(informer) if is_around(list) => informer.upgrade(),
+            _ => None,
+        });
+        lists.collect()
     }
 
     fn note(&mut self, wanted: &Wanted, new: Try) {
@@ -174,6 +188,16 @@ impl Cache {
     /// does not allow it, or there are too many.
     pub(crate) async fn watch_for_read(&self, wanted: &Wanted) -> Option<Held> {
         let watches = self.extension::<Mutex<ReadWatches>>();
+        // A get of what was listed needs no second watch, which could also be behind the first.
+        if let Selection::Name(name) = &wanted.selection {
+            let span = Span::of(&wanted.namespace);
+            let has_it = |state: &_| matches!(Extent::new(state, span).get(name), Ok(Some(_)));
+            let lists = watches.lock().lists_around(wanted);
+            let mut lists = lists.into_iter().filter(|list| list.read(has_it));
+            if let Some(held) = lists.find_map(|list| list.hold().map(|hold| (list, hold))) {
+                return Some(held);
+            }
+        }
         let known = watches.lock().look(wanted).ok()?;
         let (informer, hold) = match known {
             Some(known) => known,

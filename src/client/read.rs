@@ -47,6 +47,16 @@ impl Service {
         if let Some(informer) = informer.as_ref().filter(|_| is_tracked()) {
             first_list(informer, Span::of(&address.namespace)).await;
         }
+        // Every change would concern a list by a field that stubs lack, so it gets a watch of its own.
+        let is_beyond =
+            |kind: &Arc<Informer>| Reading::new(address, kind.clone()).is_beyond_stubs();
+        let needs_own =
+            is_tracked() && address.name.is_empty() && informer.as_ref().is_some_and(is_beyond);
+        let own = match needs_own && knows_bypassed {
+            true => Box::pin(self.follow(address)).await,
+            false => None,
+        };
+        let informer = own.as_ref().map(|(own, _hold)| own.clone()).or(informer);
         let form = address.form(request.headers());
         let mut miss = match informer {
             None => None,

@@ -87,6 +87,15 @@ impl<'a> Reading<'a> {
         })
     }
 
+    /// Whether it selects by a field that the kind's stubs lack.
+    pub(super) fn is_beyond_stubs(&self) -> bool {
+        let is_in_stub = |field| matches!(field, "metadata.name" | "metadata.namespace");
+        !self.local_fields.fields().all(is_in_stub)
+            && self
+                .informer
+                .read(|state| self.extent(state).is_on_demand())
+    }
+
     /// Reports this read to the reconcile that makes it, if any. A selector's field that the cache
     /// does not know is treated as a path, which is certain to be right only for a custom resource.
     pub(super) fn track(&self, knows_fields: bool) {
@@ -144,7 +153,11 @@ impl<'a> Reading<'a> {
                 }
                 Shortfall::Forbidden => {
                     tracker.wait(&self.informer, namespace, Until::Readable);
-                    tracker.unwatched();
+                    // Health tells of a configured kind.
+                    match self.informer.is_opened_by_reads() {
+                        true => uncovered("it may not be listed"),
+                        false => tracker.unwatched(),
+                    }
                 }
                 Shortfall::Behind => {}
                 Shortfall::Source => {
@@ -175,6 +188,10 @@ impl<'a> Reading<'a> {
         let (informer, mut fetched_for) = (&self.informer, None);
         let response = match covered {
             Covered::Object(Some(entry)) => match answer::check(&entry, form) {
+                // Whoever asks for metadata does not want the rest to take memory.
+                Err(reason) if form == Form::Metadata => {
+                    answer::object(&*bodies::held(informer, &entry).ok_or(reason)?, form)?
+                }
                 Err(reason) if entry.may_have_body() => {
                     let mut has_fetched = false;
                     let body = bodies::body_of(informer, &entry, &mut has_fetched).await;
@@ -196,6 +213,9 @@ impl<'a> Reading<'a> {
     }
 
     async fn list(&self, version: Option<Version>, form: Form) -> Result<Answered, Reason> {
+        if self.is_beyond_stubs() {
+            return Err(Reason::Parameters);
+        }
         let entries = self.with_query(|query| query.entries());
         // The rules may have changed while the objects were picked.
         self.cover()?;

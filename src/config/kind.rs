@@ -51,8 +51,8 @@ pub(crate) struct KindConfig {
     pub(crate) level: Level,
     pub(crate) single_watch: bool,
     pub(crate) optional: bool,
-    /// A controller reconciles its whole objects, so no rule makes it on demand.
-    pub(crate) is_primary: bool,
+    /// A controller reconciles or maps its whole objects, so no rule makes it on demand.
+    pub(crate) is_whole: bool,
     pub(crate) rust_type: RustType,
 }
 
@@ -137,7 +137,7 @@ impl Kind {
             level: Level::default(),
             single_watch: false,
             optional: false,
-            is_primary: false,
+            is_whole: false,
             rust_type: RustType::default(),
         };
         Self(config, PhantomData)

@@ -71,7 +71,8 @@ pub enum Error<E> {
     /// cache does not cover, so the object is reconciled every few minutes instead. The read itself is not affected.
     /// This comes once for each kind, and once more if a get misses under a selector.
     #[error(
-        "a read of {kind} cannot be tracked: {reason}; cache what was read, or read it under \
+        "a read of {kind} cannot be tracked: {reason}; cache what was read, allow a watch of \
+         it (the rights to list and watch, and room under Limits::read_watches), or read it under \
          Tracking::off()"
     )]
     #[non_exhaustive]

@@ -61,6 +61,7 @@ mod state;
 mod stats;
 mod tracking;
 mod trigger;
+mod whole;
 
 use std::{convert::Infallible, fmt, panic::AssertUnwindSafe, sync::Arc, time::Duration};
 

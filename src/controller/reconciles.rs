@@ -27,9 +27,10 @@ use super::{
     queue::{LONG, Outcome, Start},
     state::{SharedState, State, VersionId},
     tracking::Run,
+    whole::WholeObjects,
 };
 use crate::{
-    Cache, Error as CacheError, LabelSelector, Lookup, Reader,
+    Error as CacheError, LabelSelector, Lookup, Reader,
     cache::hooks::{Availability, Delays, InformerState, writes::Author},
     syntax::key::{Key, Span},
 };
@@ -50,7 +51,7 @@ pub(super) struct Reconciles<K: Resource, E> {
     tasks: JoinSet<Option<(Ending<E>, Duration)>>,
     running: HashMap<task::Id, Running<K>>,
     catch_up: AwaitedWrites,
-    asking: Option<task::JoinHandle<()>>,
+    whole: WholeObjects,
 }
 
 struct Running<K: Resource> {
@@ -98,7 +99,7 @@ where
             tasks: JoinSet::new(),
             running: HashMap::default(),
             catch_up: AwaitedWrites::default(),
-            asking: None,
+            whole: WholeObjects::default(),
         }
     }
 
@@ -217,24 +218,10 @@ where
             return Err(Miss::Gone);
         }
         if object.is_stub() {
-            self.ask_for_whole_objects();
+            self.whole.ask_for(self.reader.informer());
             return Err(Miss::Gone);
         }
         object.decode().map_err(Miss::Unreadable)
-    }
-
-    /// Has the primary kind listed whole, if it is on demand. That triggers each object again.
-    fn ask_for_whole_objects(&mut self) {
-        let informer = self.reader.informer();
-        if self
-            .asking
-            .as_ref()
-            .is_none_or(task::JoinHandle::is_finished)
-            && let Some(cache) = Cache::of(informer)
-        {
-            let change = cache.supervisor().clone().make_primary(informer.clone());
-            self.asking = Some(cache.runtime().spawn(change));
-        }
     }
 
     fn spawn<F: TryFuture<Ok = Action, Error = E> + Send + 'static>(

@@ -80,6 +80,12 @@ impl<'a> Extent<'a> {
         })
     }
 
+    /// Whether a branch holds stubs, or is about to.
+    pub(crate) fn is_on_demand(&self) -> bool {
+        let mut routes = self.slots().flat_map(Slot::routes);
+        routes.any(|route| route.rule.provenance.stub.is_some())
+    }
+
     /// Whether a branch is making its first list, and has not failed at it.
     pub(crate) fn is_listing(&self) -> bool {
         let unserved = self.slots().filter(|slot| slot.served.is_none());

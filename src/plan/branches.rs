@@ -198,7 +198,7 @@ impl<'a> BranchMaker<'a> {
             };
         }
         let mut settings = rules.settings(self.resource);
-        settings.on_demand &= !self.coverage.kind.is_primary;
+        settings.on_demand &= !self.coverage.kind.is_whole;
         let settings = self.shared_settings(settings);
         let selects = settings
             .filter

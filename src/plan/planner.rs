@@ -118,8 +118,8 @@ impl Planner {
     }
 
     /// Has a kind cached whole, whatever its rules say.
-    pub(crate) fn make_primary(&mut self, kind: usize) {
-        self.config.kinds[kind].is_primary = true;
+    pub(crate) fn make_whole(&mut self, kind: usize) {
+        self.config.kinds[kind].is_whole = true;
         let served = self.kinds[kind].served.as_ref();
         self.kinds[kind] = FoundKind::new(&self.config, &self.config.kinds[kind], served);
     }
@@ -131,11 +131,11 @@ impl Planner {
             if kind.opened.is_some() {
                 self.kinds.push(FoundKind::new(&self.config, kind, served));
                 self.config.kinds.push(kind.clone());
-            } else if kind.is_primary {
+            } else if kind.is_whole {
                 let same = self
                     .configured()
                     .position(|(name, _)| kind.name.is_same(served, name));
-                same.into_iter().for_each(|same| self.make_primary(same));
+                same.into_iter().for_each(|same| self.make_whole(same));
             }
         }
     }

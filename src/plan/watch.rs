@@ -37,7 +37,7 @@ impl WatchSpec {
     pub(super) fn new(coverage: &Coverage<'_>, scope: BranchScope<'_>, cluster_wide: bool) -> Self {
         let rules = coverage.rules(scope);
         let (filter, metadata_only) = (rules.filter(), rules.metadata_only());
-        let lists_stubs = rules.on_demand() && !coverage.kind.is_primary && !rules.may_drop();
+        let lists_stubs = rules.on_demand() && !coverage.kind.is_whole && !rules.may_drop();
         let rest = filter.exclude.as_ref().and_then(LabelSelector::negated);
         Self {
             cluster_wide,

@@ -14,7 +14,7 @@ use futures::future::BoxFuture;
 use crate::{
     error::Error,
     feed::Context,
-    informer::{Hold, Informer, InformerState, writes::Authorship},
+    informer::{Extent, Hold, Informer, InformerState, Shortfall, writes::Authorship},
     store::{Entry, Extractor},
     syntax::{
         key::Span,
@@ -185,7 +185,13 @@ pub(crate) async fn follow_get(
     track(|tracker| {
         tracker.read(&own, namespace, Read::Get(name));
         tracker.wait(&own, namespace, Until::Listed);
-        if !own.read(|state| state.is_fresh(Span::of(namespace))) {
+        // If it is the watch of a list, the object may have left that before the read was noted.
+        let covers = |state: &InformerState| {
+            let span = Span::of(namespace);
+            state.is_fresh(span)
+                && !matches!(Extent::new(state, span).get(name), Err(Shortfall::Filter))
+        };
+        if !own.read(covers) {
             tracker.unwatched();
         }
     });

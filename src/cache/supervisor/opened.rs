@@ -145,15 +145,15 @@ impl Supervisor {
         }
     }
 
-    /// Has a kind cached whole from now on, since a controller reconciles its objects.
-    pub(crate) async fn make_primary(self: Arc<Self>, informer: Arc<Informer>) {
+    /// Has a kind cached whole from now on, since a controller needs each of its objects.
+    pub(crate) async fn make_whole(self: Arc<Self>, informer: Arc<Informer>) {
         let (_installing, running) = (self.installing.lock().await, self.planner());
         let position = self.position_of(&informer);
-        if let Some(position) = position.filter(|at| !running.config().kinds[*at].is_primary) {
+        if let Some(position) = position.filter(|at| !running.config().kinds[*at].is_whole) {
             let kind = &running.config().kinds[position].name;
-            tracing::info!(%kind, "a controller reconciles this kind, so it is cached whole, and not on demand");
+            tracing::info!(%kind, "a controller reconciles or maps each object of this kind, so it is cached whole, and not on demand");
             let mut planner = Planner::clone(&running);
-            planner.make_primary(position);
+            planner.make_whole(position);
             drop(self.replan(Arc::new(planner), Some(position)).await);
         }
     }

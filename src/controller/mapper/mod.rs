@@ -25,6 +25,7 @@ use super::{
     queue::Cause,
     related::{News, RelatedChange, Relation, follow},
     signal::{Signal, Signals},
+    whole::WholeObjects,
 };
 use crate::{
     Error, Object, Reader,
@@ -58,6 +59,7 @@ struct Mapper<O> {
     /// wait.
     for_changes: FallBack,
     for_resyncs: FallBack,
+    whole: WholeObjects,
 }
 
 /// The versions of one related object that are still to be mapped.
@@ -126,6 +128,7 @@ where
         next_round: None,
         for_changes: FallBack::new(Cause::All),
         for_resyncs: FallBack::new(Cause::Resync),
+        whole: WholeObjects::default(),
     };
     follow(others, mapper)
 }
@@ -136,6 +139,14 @@ impl<O: DeserializeOwned + Send + Sync + 'static> Mapper<O> {
             Ok(decoded) => decoded,
             // This version will never decode, so no reconcile can have read it either.
             Err(_) if version.is_past => return Ok(None),
+            Err(error @ Error::MetadataOnly { .. }) if version.object.is_stub() => {
+                self.whole.ask_for(self.others.informer());
+                // The list may skip this version, or have an event that a predicate drops.
+                return match version.news {
+                    News::Changed => Err((error.into(), None)),
+                    News::Listed | News::Resync => Ok(None),
+                };
+            }
             Err(error) => return Ok(Some(Signal::Report(Problem::Cache(error)))),
         };
         let call = || self.kinds.call(|| (self.function)(decoded));

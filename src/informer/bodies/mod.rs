@@ -17,7 +17,7 @@ use parking_lot::Mutex;
 
 pub(crate) use self::{
     fetch::{body_of, fetch_few},
-    store::{expect, keep_listed, peek},
+    store::{expect, held, keep_listed, peek},
 };
 use self::{held::HeldBodies, read_ahead::ReadAhead};
 pub(super) use self::{

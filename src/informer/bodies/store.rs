@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// The body of an entry, if it is held. That counts as a use.
-pub(super) fn held(informer: &Informer, entry: &Entry) -> Option<Arc<Entry>> {
+pub(crate) fn held(informer: &Informer, entry: &Entry) -> Option<Arc<Entry>> {
     (entry.may_have_body()).then(|| informer.bodies.held.lock().get(entry.key(), entry))?
 }
 
@@ -151,9 +151,10 @@ pub(in crate::informer) fn tick(informer: &Arc<Informer>) {
     informer.bodies.read_ahead.lock().tick();
     let (gone, expiring) = informer.bodies.held.lock().tick();
     let is_outdated = informer.bodies.may_be_outdated.swap(false, Relaxed);
-    let all = is_outdated
-        .then(|| informer.bodies.held.lock().all())
-        .unwrap_or_default();
+    let all = match is_outdated {
+        true => informer.bodies.held.lock().all(),
+        false => Vec::new(),
+    };
     let (size, own) = (gone.len() + expiring.len() + all.len(), informer.clone());
     informer.in_background_if_many(size, move || {
         drop(gone);

@@ -505,3 +505,10 @@ async fn a_kind_that_reads_add_and_that_may_not_be_listed_leaves_the_cache_ready
         pass(20).await;
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_read_of_metadata_keeps_no_body() {
+    let rig = Rig::of_config(ON_DEMAND).await;
+    assert_eq!(rig.route(rig.api.get_metadata("one")).await.1, FETCHED);
+    assert_eq!(rig.bodies(), 0);
+}

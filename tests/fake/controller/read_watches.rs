@@ -398,3 +398,80 @@ async fn a_tracked_read_waits_a_little_for_a_first_list_and_is_made_once() {
     let (running, _) = rig.tracking(async |_, _, api| drop(api.get("x").await.unwrap()));
     assert_eq!(running.results_after(seconds(60)).await, ["a/web"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn gets_of_what_was_listed_share_the_lists_watch() {
+    let rig = Rig::idle(server_with(&["a/web"]), builder(LABELLED)).await;
+    for id in numbered("a", 30) {
+        rig.server.put(&secret(&id, ""));
+    }
+    let (running, _) = rig.tracking(async |_, _, api| {
+        let api = secrets(api);
+        for listed in api.list(&Default::default()).await.unwrap() {
+            assert_eq!(api.get(&listed.name_any()).await.unwrap(), listed);
+        }
+    });
+    assert_eq!(running.results_after(seconds(60)).await, ["a/web"]);
+    assert_eq!(
+        (rig.requests_for_objects(), rig.server.open_watches()),
+        (2, 3)
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_list_by_a_field_that_stubs_lack_is_answered_and_hears_only_of_its_matches() {
+    let config = "kinds: {deployments.apps: {}, configmaps: {}, secrets: {onDemand: true}}";
+    let rig = Rig::idle(server_with(&["a/web"]), builder(config)).await;
+    let of_type = |id, name| object("v1", "Secret", id, json!({"type": name}));
+    let (running, _) = rig.tracking(async |_, _, api| {
+        let params = ListParams::default().fields("type=mine");
+        secrets(api).list(&params).await.unwrap();
+    });
+    assert_eq!(running.results_after(seconds(5)).await, ["a/web"]);
+    rig.server.put(&of_type("a/other", "Opaque"));
+    assert_eq!(running.results().await, NOTHING);
+    rig.server.put(&of_type("a/x", "mine"));
+    assert_eq!(running.results().await, ["a/web"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_mapper_of_whole_objects_has_its_kind_cached_whole() {
+    for is_there_at_first in [true, false] {
+        let server = server_with(&["a/web", "a/db"]);
+        if is_there_at_first {
+            server.put(&config_map("a/x", data("nobody")));
+        }
+        let rig = Rig::idle(server, builder(ON_DEMAND)).await;
+        let mapper =
+            |map: Arc<ConfigMap>| Some(ObjectRef::new(&map.data.as_ref()?["value"]).within("a"));
+        let running = Running::idle(rig.controller().watches(&rig.reader, mapper));
+        assert_eq!(running.results_after(seconds(60)).await, ["a/db", "a/web"]);
+        assert!(
+            rig.put(&running, "a/x", data("web"))
+                .await
+                .contains(&"a/web".to_owned())
+        );
+        running.results_after(seconds(60)).await;
+        assert_eq!(rig.put(&running, "a/y", data("db")).await, ["a/db"]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_kind_that_reads_add_is_reported_if_it_may_not_be_listed() {
+    let rig = Rig::idle(server_with(&["a/web"]), builder(LABELLED)).await;
+    (rig.server).intercept(|r| {
+        (r.resource() == "secrets" && r.verb() != "get").then(|| Fault::status(403))
+    });
+    let client = (rig.cache).cached_client_with(Options::new().cache_on_read(true));
+    let (running, _) = rig.tracking(move |_, _, _| {
+        let api = Api::<Secret>::namespaced(client.clone(), "a");
+        async move { drop(api.get_opt("x").await.unwrap()) }
+    });
+    let results = running.results_after(seconds(60)).await;
+    assert!(
+        results
+            .iter()
+            .any(|result| result.contains("may not be listed")),
+        "{results:?}"
+    );
+}

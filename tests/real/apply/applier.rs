@@ -81,12 +81,16 @@ async fn what_the_cache_cannot_tell_is_asked() {
         map.data = Some([("key".to_owned(), "ours".to_owned())].into());
         map
     });
-    for rule in [
-        Rule::new().strip(["/data"]),
-        Rule::new().keep(["/data"]),
-        Rule::new().transform(Transform::strip_managed_fields()),
-        Rule::new().transform(pretend),
-        Rule::new().metadata_only(),
+    for (rule, keeps_bodies) in [
+        (Rule::new().strip(["/data"]), false),
+        (Rule::new().keep(["/data"]), false),
+        (
+            Rule::new().transform(Transform::strip_managed_fields()),
+            true,
+        ),
+        (Rule::new().on_demand(), true),
+        (Rule::new().transform(pretend), false),
+        (Rule::new().metadata_only(), false),
     ] {
         let mut trial = Trial::new(config_map()).await;
         trial.remote.apply(ME, &trial.object).await.unwrap();
@@ -108,7 +112,10 @@ async fn what_the_cache_cannot_tell_is_asked() {
             .unwrap();
         trial.settle(&cache).await;
         assert_eq!(outcome(&applier, &trial.object).await, Patched);
-        assert_eq!(trial.requests(), ["get", "patch"]);
+        assert_eq!(
+            trial.requests(),
+            ["get", "patch"][usize::from(keeps_bodies)..]
+        );
     }
 }
 

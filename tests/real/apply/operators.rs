@@ -20,7 +20,7 @@ async fn the_resulting_object_is_whole_whatever_the_cache_holds() {
         (Rule::new().strip(["/data/theirs"]), &["get"; 2]),
         (
             Rule::new().transform(Transform::strip_managed_fields()),
-            &["get"; 2],
+            &[],
         ),
         (Rule::new().metadata_only(), &["get"; 2]),
     ] {

@@ -167,7 +167,12 @@ async fn a_mark_counts_though_the_cache_does_not_show_it() {
     let rewrites = Rule::new().transform(Transform::map(
         |map: k8s_openapi::api::core::v1::ConfigMap| map,
     ));
-    for (rule, is_held) in [(Rule::new(), true), (hides, false), (rewrites, false)] {
+    for (rule, is_held, requests) in [
+        (Rule::new(), true, &["get"][..]),
+        // The cache has kept the body.
+        (hides, false, &[]),
+        (rewrites, false, &["get"]),
+    ] {
         let mut trial = trial(config_map()).await;
         let tracker = start(&trial, rule, Records::digest(RECORD)).await;
         let unmarked = trial.remote.get().await;
@@ -175,7 +180,7 @@ async fn a_mark_counts_though_the_cache_does_not_show_it() {
         assert_eq!(handle(&trial, &tracker).await, Created);
         trial.requests();
         assert_eq!(tracker.check(&unmarked).await.unwrap().change(), Unchanged);
-        assert_eq!(trial.requests(), ["get"]);
+        assert_eq!(trial.requests(), requests);
     }
 }
 
