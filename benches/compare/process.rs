@@ -36,7 +36,15 @@ pub fn build_alone(name: &str) -> Result<PathBuf> {
     } else {
         "bench"
     };
-    let output = std::process::Command::new(env!("CARGO"))
+    let mut cargo = std::process::Command::new(env!("CARGO"));
+    // Some build scripts run again if they see what cargo has set for this program.
+    for (name, _) in std::env::vars_os() {
+        let is_ours = |prefix| name.to_string_lossy().starts_with(prefix);
+        if ["CARGO_PKG_", "CARGO_MANIFEST_"].into_iter().any(is_ours) {
+            cargo.env_remove(&name);
+        }
+    }
+    let output = cargo
         .args(["build", "--message-format=json-render-diagnostics"])
         .args(["--profile", profile, "--bench", name])
         .current_dir(env!("CARGO_MANIFEST_DIR"))
