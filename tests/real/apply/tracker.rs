@@ -169,9 +169,9 @@ async fn a_mark_counts_though_the_cache_does_not_show_it() {
     ));
     for (rule, is_held, requests) in [
         (Rule::new(), true, &["get"][..]),
-        // The cache has kept the body.
-        (hides, false, &[]),
-        (rewrites, false, &["get"]),
+        (hides, false, &["get"]),
+        // The check before the mark has fetched the body, and the watch has kept it current.
+        (rewrites, false, &[]),
     ] {
         let mut trial = trial(config_map()).await;
         let tracker = start(&trial, rule, Records::digest(RECORD)).await;
