@@ -88,6 +88,8 @@ pub struct Job {
     pub single_watch: bool,
     /// Runs on one tokio worker, and measures how long tasks hold it.
     pub holds: bool,
+    /// Runs 32 tasks beside the cache, each of which works for 2 ms at a time.
+    pub busy: bool,
     /// Keeps an index whose function takes the decoded object.
     pub index: bool,
     /// Subscribes and changes the scope from a task, during each [`Command::Follow`].

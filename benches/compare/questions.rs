@@ -142,6 +142,10 @@ pub const TABLES: &[(&str, Table)] = &[
         ["CPU for a relist, for each Pod", "events", "relist.cpu"],
         ["peak heap in a relist", "events", "relist.peak_heap"],
     ])),
+    ("busy", Contenders(RUST, &[
+        ["10,000 Pods", "busy", "sync.wall"],
+        ["the same in pages, with kube's client", "busy-paged", "sync.wall"],
+    ])),
     ("holds", Alone(
         &[["first sync", "sync.hold_cpu"], ["relist", "relist.hold_cpu"], ["an update of every Pod", "events.hold_cpu"]],
         &[["100,000 Pods", "burst"], ["50,000 Pods, nine watches", "burst-feeds"], ["10,000 Pods, and an index function", "burst-index"], ["the same, and changes of config", "burst-live"]],

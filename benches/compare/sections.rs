@@ -172,6 +172,12 @@ pub const SECTIONS: &[Section] = &[
         cases: pods,
     },
     Section {
+        name: "busy",
+        size: 10_000,
+        load: Some(Load::Pods),
+        cases: busy,
+    },
+    Section {
         name: "streaming",
         size: 2_000,
         load: Some(Load::Pods),
@@ -354,6 +360,22 @@ fn pods(size: usize) -> Vec<Case> {
             steps: vec![("control", Step::Ask(Command::Control(size)))],
             ..controller
         },
+    ]
+}
+
+fn busy(size: usize) -> Vec<Case> {
+    let case = |name, title| {
+        let case = Case::new(name, title, size).only(RUST);
+        case.usually(&[KubeCache, KubeRuntimeTuned])
+            .job(|job| job.busy = true)
+    };
+    vec![
+        case("busy", "Pods, beside 32 busy tasks"),
+        case(
+            "busy-paged",
+            "Pods, the same in pages with kube's HTTP/1.1 client",
+        )
+        .job(|job| (job.paged, job.http1) = (true, true)),
     ]
 }
 

@@ -255,6 +255,7 @@ const TARGETS: &[Target] = &[
     Target("… at once", Times, |r| r.peak_of_lists("lists-at-once")),
     Target("anonymous RSS in the headline case, against tuned kube-runtime", Times, |r| Some(AtMost(r.lead(KubeRuntimeTuned, "headline-alone", "sync.anonymous")?.recip(), 1.0))),
     Target("CPU for ten minutes of a controller, against tuned controller-runtime", Times, |r| Some(AtMost(r.lead(ControllerRuntimeTuned, "steady", "steady.cpu")?.recip(), 2.0 / 3.0))),
+    Target("time to ready on a busy runtime, against tuned kube-runtime", Times, |r| Some(AtMost(r.lead(KubeRuntimeTuned, "busy", "sync.wall")?.recip(), 1.0))),
     Target("peak heap, first sync, real server", Bytes, |r| r.peak("pods", "sync")),
     Target("… first sync, paged", Bytes, |r| r.peak("events", "sync")),
     Target("… first sync, streaming", Bytes, |r| r.peak("events-streaming", "sync")),

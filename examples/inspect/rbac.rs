@@ -11,6 +11,9 @@ pub struct Rbac {
     to: Subject,
     #[command(flatten)]
     replicas: ReplicaFlags,
+    /// Also print a FlowSchema that keeps the Leases from waiting behind lists
+    #[arg(long, requires = "replicas")]
+    flow_schema: bool,
 }
 
 #[derive(clap::Args)]
@@ -45,12 +48,15 @@ impl Rbac {
         };
         // Each grantee gets roles of its own. A role's name may have any character but these two.
         let name = format!("kube-cache:{}", who.replace(['/', '%'], "_"));
-        let rbac = self
-            .replicas
-            .add_to(setup)
-            .plan()
-            .await?
-            .rbac(&name, &grantee);
+        let plan = self.replicas.add_to(setup).plan().await?;
+        let rbac = plan.rbac(&name, &grantee);
+        if self.flow_schema {
+            // Its name may have fewer characters than a role's.
+            let name =
+                (name.to_ascii_lowercase()).replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+            let schema = plan.flow_schema(&format!("{name}-leases"), &grantee);
+            schema.iter().try_for_each(document)?;
+        }
         if let Some((role, binding)) = rbac.cluster_role() {
             document(role)?;
             document(binding)?;

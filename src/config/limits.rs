@@ -75,7 +75,7 @@ impl Limits {
         self
     }
 
-    /// How many lists the whole cache runs at once; at least 1. Default: 16.
+    /// How many lists the whole cache runs at once, and how many probes; at least 1. Default: 16.
     pub fn lists_in_flight(mut self, lists: usize) -> Self {
         self.lists_in_flight = lists.clamp(1, 1 << 20);
         self

@@ -88,6 +88,12 @@ enum Particular {
     EndlessList,
     #[error("its protobuf cannot be read in full")]
     NeedsJson,
+    #[error("the rest of a watch event")]
+    HeldEvent,
+    #[error("a list or another request, while the watch went unread")]
+    Unwatched,
+    #[error("the list gave way to a Lease")]
+    GaveWay,
     #[error("{0}")]
     Other(Cow<'static, str>),
 }
@@ -101,6 +107,12 @@ impl Detail {
 impl Failure {
     pub(crate) const NO_RESPONSE: Self = Self::Timeout(Detail(Particular::NoResponse));
     pub(crate) const SILENT_WATCH: Self = Self::Timeout(Detail(Particular::SilentWatch));
+    /// A part of an event has come, and the rest has not, as through a proxy that fills buffers.
+    pub(crate) const HELD_EVENT: Self = Self::Timeout(Detail(Particular::HeldEvent));
+    /// No request has failed, but the branch has had no watch to follow for a long time.
+    pub(crate) const UNWATCHED: Self = Self::Timeout(Detail(Particular::Unwatched));
+    /// The list is made again when its turn comes, so no user sees this.
+    pub(crate) const GAVE_WAY: Self = Self::Connection(Detail(Particular::GaveWay));
     pub(crate) const ENDED_EARLY: Self = Self::Connection(Detail(Particular::EndedEarly));
     /// A list whose objects have namespaces though the kind had none, or the other way round.
     pub(crate) const WRONG_SCOPE: Self = Self::Malformed(Detail(Particular::WrongScope));
@@ -121,6 +133,11 @@ impl Failure {
     /// Whether the same request may well succeed in a moment.
     pub(crate) fn may_pass(&self) -> bool {
         matches!(self, Self::Connection(_)) || matches!(self.code(), Some(401 | 410 | 429 | 500..))
+    }
+
+    /// Whether a request that had been under way for a while may have run into a limit on its time.
+    pub(crate) fn may_be_time_limit(&self) -> bool {
+        matches!(self, Self::Connection(_) | Self::Timeout(_)) || self.code() == Some(504)
     }
 
     /// Whether a write that met it may have been carried out.

@@ -11,11 +11,11 @@ use kube::Client;
 use parking_lot::Mutex;
 use tokio::{
     runtime::Handle,
-    sync::{Notify, Semaphore, watch},
+    sync::{Notify, watch},
     time::{Instant, sleep, sleep_until},
 };
 
-use super::findings::Findings;
+use super::{ListPermits, findings::Findings};
 use crate::{
     config::Limits,
     error::Failure,
@@ -43,7 +43,9 @@ pub(crate) struct Context {
     pub(crate) has_own_branch: OnceLock<NamespaceTest>,
     /// The `Cache` itself, for those who have only a reader and must keep it running.
     pub(crate) owner: OnceLock<Weak<dyn Any + Send + Sync>>,
-    pub(super) lists: Arc<Semaphore>,
+    pub(crate) lists: Arc<ListPermits>,
+    /// Probes are small, so they wait for no list.
+    pub(super) probes: Arc<ListPermits>,
     pub(super) findings: Findings,
     pacer: Mutex<Pacer>,
 }
@@ -54,7 +56,8 @@ impl Context {
         Self {
             client,
             origins,
-            lists: Arc::new(Semaphore::new(limits.lists_in_flight)),
+            lists: ListPermits::new(limits.lists_in_flight),
+            probes: ListPermits::new(limits.lists_in_flight),
             limits: Arc::new(limits),
             budget: Arc::new(Budget::new(memory.clone())),
             memory,
@@ -122,8 +125,12 @@ impl Context {
     /// retries are spread.
     pub(super) async fn back_off(&self, wait: Duration) {
         let failed = Instant::now();
-        sleep(wait).await;
+        if !wait.is_zero() {
+            sleep(wait).await;
+        }
         let start = self.pacer.lock().next_start(failed, Instant::now());
-        sleep_until(start).await;
+        if start > Instant::now() {
+            sleep_until(start).await;
+        }
     }
 }

@@ -9,12 +9,20 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::machine::Streaming;
+use crate::store::Version;
+
+/// A probe that the server has answered.
+#[derive(Clone, Copy)]
+pub(super) struct Probe {
+    pub(super) asked_at: Instant,
+    pub(super) version: Option<Version>,
+}
 
 #[derive(Default)]
 pub(super) struct KindFindings {
     pub(super) streaming: Mutex<Streaming>,
-    /// For each origin, when it last answered a consistent read of the kind.
-    pub(super) probes: Mutex<Vec<(usize, Instant)>>,
+    /// The latest of each origin.
+    pub(super) probes: Mutex<Vec<(usize, Probe)>>,
 }
 
 /// By the kind's name.

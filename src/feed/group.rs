@@ -6,21 +6,21 @@ use std::sync::{
 };
 
 use parking_lot::Mutex;
-use tokio::{
-    sync::{OwnedSemaphorePermit, Semaphore},
-    time::Instant,
-};
+use tokio::sync::Semaphore;
 
 use super::{
-    Context, catch_up::Moment, findings::KindFindings, rediscovery::Rediscovery, wakeups::Wakeups,
+    Context,
+    catch_up::Moment,
+    findings::{KindFindings, Probe},
+    machine::PermitFor,
+    permits::ListPermit,
+    rediscovery::Rediscovery,
+    wakeups::Wakeups,
 };
 use crate::{
     store::Version,
     transport::{LONG, Negotiation},
 };
-
-/// A place among the lists in flight.
-pub(crate) type ListPermit = [Option<OwnedSemaphorePermit>; 2];
 
 pub(crate) struct FeedGroup {
     pub(crate) context: Arc<Context>,
@@ -103,14 +103,21 @@ impl FeedGroup {
         };
     }
 
-    pub(crate) fn list_permit(&self, is_retry: bool) -> impl Future<Output = ListPermit> + use<> {
-        let (retries, lists) = (self.retries.clone(), self.context.lists.clone());
+    pub(crate) async fn list_permit(&self) -> ListPermit {
+        self.context.lists.clone().acquire(None).await
+    }
+
+    pub(super) fn permit(&self, purpose: PermitFor) -> impl Future<Output = ListPermit> + use<> {
+        let (retries, permits) = match purpose.is_list {
+            true => (self.retries.clone(), self.context.lists.clone()),
+            false => (self.retries.clone(), self.context.probes.clone()),
+        };
         async move {
-            let retry = match is_retry {
+            let retry = match purpose.is_retry {
                 true => retries.acquire_owned().await.ok(),
                 false => None,
             };
-            [retry, lists.acquire_owned().await.ok()]
+            permits.acquire(retry).await
         }
     }
 
@@ -123,15 +130,15 @@ impl FeedGroup {
         self.longest_list.fetch_max(bytes + 1, Ordering::Relaxed);
     }
 
-    pub(super) fn last_probe(&self, origin: usize) -> Option<Instant> {
+    pub(super) fn last_probe(&self, origin: usize) -> Option<Probe> {
         let probes = self.findings.probes.lock();
         Some(probes.iter().find(|probe| probe.0 == origin)?.1)
     }
 
-    pub(super) fn note_probe(&self, origin: usize, at: Instant) {
+    pub(super) fn note_probe(&self, origin: usize, probe: Probe) {
         let mut probes = self.findings.probes.lock();
         probes.retain(|probe| probe.0 != origin);
-        probes.push((origin, at));
+        probes.push((origin, probe));
     }
 
     pub(super) fn moment(&self) -> Moment {

@@ -43,6 +43,8 @@ struct FeedState {
     progress: Progress,
     catch_up: CatchUp,
     status: FeedStatus,
+    /// What health reports while the feed has no trouble of its own.
+    lapse: Option<Arc<Trouble>>,
     refreshes: Vec<Refresh>,
     task: Option<AbortHandle>,
     /// The feed is in a state that may make a read fail, and its group counts it as untrusted.
@@ -65,6 +67,22 @@ pub(crate) struct FeedStatus {
 }
 
 impl FeedStatus {
+    /// The trouble of one of the feed's branches. One that has yet to sync is not behind its watch.
+    pub(crate) fn trouble_of_branch(&self, has_synced: bool) -> Option<&Trouble> {
+        (self.trouble.as_ref())
+            .filter(|trouble| has_synced || trouble.failure != Failure::UNWATCHED)
+    }
+
+    /// Returns the earlier one.
+    fn set_trouble(&mut self, trouble: Option<&Trouble>) -> Option<Trouble> {
+        if self.trouble.is_some() != trouble.is_some() {
+            let unnoticed = trouble.map_or(Duration::ZERO, |trouble| trouble.since.elapsed());
+            let now = SystemTime::now();
+            self.since = now.checked_sub(unnoticed).unwrap_or(now);
+        }
+        std::mem::replace(&mut self.trouble, trouble.cloned())
+    }
+
     /// Whether the feed's runtime has shut down.
     pub(crate) fn has_stopped(&self) -> bool {
         self.trouble
@@ -114,6 +132,7 @@ impl Feed {
                 progress: Progress::default(),
                 catch_up: CatchUp::default(),
                 status,
+                lapse: None,
                 refreshes: Vec::new(),
                 task: None,
                 is_untrusted: false,
@@ -159,6 +178,10 @@ impl Feed {
         .negotiating(&group.negotiation, self.key.origin, resource)
     }
 
+    pub(super) fn spans_namespaces(&self) -> bool {
+        self.kind.namespaced && self.key.namespace.is_none()
+    }
+
     pub(crate) fn wake(&self) {
         self.wake.notify_one();
     }
@@ -187,7 +210,7 @@ impl Feed {
     /// Notes a list that has been committed, in which so many items had no name.
     pub(crate) fn count_list(&self, is_full: bool, unidentified: usize) {
         self.group.note_sign_of_life();
-        self.update(|FeedState { status, .. }| {
+        self.update(|FeedState { status, lapse, .. }| {
             if is_full {
                 self.group
                     .relists
@@ -195,7 +218,7 @@ impl Feed {
                 (status.lists, status.unidentified) = (status.lists + 1, 0);
                 // A branch that has just synced was never stale.
                 if status.lists == 1 && !status.has_stopped() {
-                    (status.trouble, status.since) = (None, SystemTime::now());
+                    (status.trouble, status.since) = (lapse.as_deref().cloned(), SystemTime::now());
                 }
             }
             status.unidentified = status.unidentified.max(unidentified);
@@ -306,19 +329,29 @@ impl Feed {
         }
     }
 
-    /// Puts the feed's trouble, or that it has none, into health and the log.
-    pub(super) fn report(&self, trouble: Option<&Trouble>) {
-        if self.status(|status| status.trouble.as_ref() == trouble) {
+    /// Makes the feed's branches stale for as long as the replica cannot tell that they are still its
+    /// own, or with `None` ends that.
+    pub(crate) fn set_lapse(&self, lapse: Option<&Arc<Trouble>>) {
+        if self.state.lock().lapse.as_ref() == lapse {
             return;
         }
-        let earlier = self.update(|FeedState { status, .. }| {
-            if status.trouble.is_some() != trouble.is_some() {
-                let unnoticed = trouble.map_or(Duration::ZERO, |trouble| trouble.since.elapsed());
-                let now = SystemTime::now();
-                status.since = now.checked_sub(unnoticed).unwrap_or(now);
+        self.update(|state| {
+            let earlier = std::mem::replace(&mut state.lapse, lapse.cloned());
+            if state.status.trouble.as_ref() == earlier.as_deref() {
+                state.status.set_trouble(state.lapse.as_deref());
             }
-            std::mem::replace(&mut status.trouble, trouble.cloned())
         });
+    }
+
+    /// Puts the feed's trouble, or that it has none, into health and the log.
+    pub(super) fn report(&self, trouble: Option<&Trouble>) {
+        let is_reported =
+            |state: &FeedState| state.status.trouble.as_ref() == trouble.or(state.lapse.as_deref());
+        if is_reported(&self.state.lock()) {
+            return;
+        }
+        let earlier =
+            self.update(|state| state.status.set_trouble(trouble.or(state.lapse.as_deref())));
         let (kind, namespace) = (&self.kind, self.key.namespace.as_deref());
         let is_news = |failure: &Failure| earlier.as_ref().is_none_or(|e| e.failure != *failure);
         match trouble.map(|trouble| &trouble.failure) {

@@ -95,7 +95,7 @@ impl<D: Destination> SourceFeed<D> {
             let event = tokio::select! {
                 biased;
                 () = feed.wake.notified() => if self.needs_new_stream() { return Ok(()) } else { continue },
-                event = stream.next() => event.ok_or_else(|| Failure::of_source("its stream ended"))?,
+                event = self.pace.read(stream.next()) => event.ok_or_else(|| Failure::of_source("its stream ended"))?,
                 () = tokio::time::sleep(patience), if !self.synced || self.listing.is_some() => {
                     return Err(Failure::timeout("a source's full state"));
                 }

@@ -14,12 +14,16 @@ use bytes::Bytes;
 use h2::{Ping, PingPong, client::SendRequest};
 use http::Uri;
 use hyper_util::client::legacy::connect::HttpConnector;
-use kube::{Config, client::ConfigExt};
+use kube::Config;
 use tokio::{
     net::TcpStream,
     time::{Instant, sleep, timeout},
 };
-use tokio_rustls::{TlsConnector, client::TlsStream, rustls::pki_types::ServerName};
+use tokio_rustls::{
+    TlsConnector,
+    client::TlsStream,
+    rustls::{ClientConfig, pki_types::ServerName},
+};
 use tokio_util::io::InspectReader;
 use tower::{BoxError, ServiceExt};
 
@@ -82,19 +86,18 @@ impl LastRead {
 }
 
 impl Dialer {
-    pub(super) fn new(config: &Config, settings: Settings) -> kube::Result<Self> {
-        let mut tls = config.rustls_client_config()?;
+    pub(super) fn new(config: &Config, mut tls: ClientConfig, settings: Settings) -> Self {
         tls.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
         let host = config.cluster_url.host().unwrap_or_default();
         let host = host.trim_matches(['[', ']']);
-        Ok(Self {
+        Self {
             url: config.cluster_url.clone(),
             server_name: config.tls_server_name.as_deref().unwrap_or(host).into(),
             tls: Arc::new(tls).into(),
             connect_timeout: config.connect_timeout.unwrap_or(LONGEST_DIAL),
             read_timeout: config.read_timeout,
             settings,
-        })
+        }
     }
 
     /// Opens a connection. It gives `None` if the server does not offer HTTP/2.

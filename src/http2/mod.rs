@@ -15,32 +15,35 @@
 //! # }
 //! ```
 //!
-//! It is a whole client, so your own reads and writes can use it too. Credentials, certificates and
-//! impersonation are handled by kube, and TLS by rustls. It differs from kube's client in these ways:
+//! It is a whole client, so your own reads and writes can use it too. Credentials, certificates,
+//! impersonation, retries and tracing spans are as in kube. It differs from kube's client in these ways:
 //!
-//! - It does not repeat a request that was answered with 429, 503 or 504, whatever
-//!   [`Config::default_retry`] says. The cache and its controllers back off by themselves, and can
-//!   then say why. Only a request that the server provably did not take is sent again.
+//! - It does not repeat the cache's own requests after a 429, 503 or 504. The cache backs off by
+//!   itself, and can then say why.
+//! - It takes up a client certificate that has been renewed.
 //! - Writes have connections of their own, so none waits behind the bytes of a list.
 //! - A silent connection is tested with pings, which take the place of [`Config::write_timeout`].
 //! - Answers are compressed only with [`Builder::gzip`].
 //!
-//! It uses kube's HTTP/1.1 client if the config has a proxy or an `http://` address, or if the server
-//! does not offer HTTP/2. It also does for `exec`, `attach` and `portforward`, and for URLs of over
-//! 8,000 bytes.
+//! It uses kube's HTTP/1.1 client if kube is built without rustls, if the config has a proxy or an
+//! `http://` address, or if the server does not offer HTTP/2. It also does for `exec`, `attach` and
+//! `portforward`.
 
 mod connection;
 mod gzip;
 mod pool;
+mod renewal;
+mod retry;
 mod route;
 mod stream;
+mod tls;
 
 use std::{fmt, sync::Arc, time::Duration};
 
 use kube::{Client, Config, client::ConfigExt};
 use tower::{BoxError, ServiceBuilder};
 
-use self::{connection::Settings, route::Router};
+use self::{connection::Settings, renewal::Renewing, retry::Retries};
 
 /// Makes a client with the default settings of a [`Builder`].
 ///
@@ -136,25 +139,27 @@ impl Builder {
             let mistake = "the server's address lacks a scheme, such as https://";
             return Err(kube::Error::Service(mistake.into()));
         }
-        config.default_retry = false;
+        let retries = std::mem::take(&mut config.default_retry).then(Retries::layer);
         // kube's decoder stops after the first event of a compressed watch.
         config.disable_compression = true;
         let authorization = config.auth_layer()?;
         if authorization.is_some() {
             leave_only_certificates(&mut config);
         }
-        let http1 = Client::try_from(config.clone())?;
-        let valid_until = *http1.valid_until();
-        let router = Arc::new(Router::new(&config, http1, self.settings)?);
+        let namespace = config.default_namespace.clone();
+        let router = Arc::new(Renewing::new(config, self.settings)?);
+        let valid_until = router.valid_until();
         let gzip = self.gzip;
         let service = ServiceBuilder::new()
+            .option_layer(retries)
+            .map_err(BoxError::from)
             .option_layer(authorization)
             .map_err(BoxError::from)
             .service_fn(move |request| {
                 let router = router.clone();
                 async move { gzip::around(gzip, request, |request| router.send(request)).await }
             });
-        Ok(Client::new(service, config.default_namespace).with_valid_until(valid_until))
+        Ok(Client::new(service, namespace).with_valid_until(valid_until))
     }
 }
 

@@ -16,6 +16,7 @@ use http::{
 use http_body::Frame;
 use tokio::time::{Instant, Sleep, sleep, timeout};
 use tower::BoxError;
+use tracing::{Instrument, field::Empty};
 
 use super::pool::{Reservation, Seat};
 
@@ -30,18 +31,44 @@ const HOP_BY_HOP: [HeaderName; 5] = [
 
 pub(super) enum Unanswered {
     /// The server has not acted on the request, so even a write may be sent again.
-    NotTaken(BoxError),
+    NotTaken,
     /// The server has not acted on the request, and wants it over HTTP/1.1.
     NeedsHttp1,
     Broken(BoxError),
 }
 
-pub(super) async fn exchange(
+/// Makes the exchange in a span like that of kube's client, so that filters and dashboards go on working.
+pub(super) async fn traced_exchange(
+    reservation: Reservation,
+    request: Request<Bytes>,
+) -> Result<Response<Incoming>, Unanswered> {
+    let span = tracing::debug_span!(
+        target: "kube_client::client::builder",
+        "HTTP",
+        http.method = %request.method(),
+        http.url = %request.uri(),
+        http.status_code = Empty,
+        otel.name = request.extensions().get::<&str>().copied().unwrap_or("HTTP"),
+        otel.kind = "client",
+        otel.status_code = Empty,
+    );
+    let outcome = exchange(reservation, request)
+        .instrument(span.clone())
+        .await;
+    let code = outcome.as_ref().ok().map(|answer| answer.status().as_u16());
+    span.record("http.status_code", code);
+    if !matches!(code, Some(..400)) {
+        span.record("otel.status_code", "ERROR");
+    }
+    outcome
+}
+
+async fn exchange(
     Reservation { sender, seat }: Reservation,
     request: Request<Bytes>,
 ) -> Result<Response<Incoming>, Unanswered> {
     let (mut head, body) = request.into_parts();
-    tracing::debug!(method = %head.method, url = %head.uri, "requesting");
+    tracing::debug!(target: "kube_client::client::builder", "requesting");
     head.version = Version::HTTP_2;
     for name in HOP_BY_HOP {
         head.headers.remove(name);
@@ -53,9 +80,9 @@ pub(super) async fn exchange(
     let sender = sender.ready().await;
     let (response, mut upload) = sender
         .and_then(|mut sender| sender.send_request(request, body.is_empty()))
-        .map_err(|error| {
+        .map_err(|_| {
             seat.retire_connection();
-            Unanswered::NotTaken(seat.explain(error))
+            Unanswered::NotTaken
         })?;
     if !body.is_empty() {
         // If the server has already answered or refused the request, `response` says so.
@@ -88,7 +115,7 @@ pub(super) async fn exchange(
                 && (error.is_go_away() || error.reason() == Some(Reason::REFUSED_STREAM)) =>
         {
             seat.retire_connection();
-            Err(Unanswered::NotTaken(error.into()))
+            Err(Unanswered::NotTaken)
         }
         Err(error) => Err(Unanswered::Broken(seat.explain(error))),
     }
@@ -138,7 +165,10 @@ impl http_body::Body for Incoming {
         };
         this.silence = None;
         Poll::Ready(data.map(|data| {
-            let data = data.map_err(|error| this.seat.explain(error))?;
+            // By this kind of error kube knows a watch that was cut, and ends its stream quietly.
+            let cut =
+                |error| io::Error::new(io::ErrorKind::UnexpectedEof, this.seat.explain(error));
+            let data = data.map_err(cut)?;
             this.stream.flow_control().release_capacity(data.len())?;
             Ok(Frame::data(data))
         }))

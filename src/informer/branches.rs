@@ -78,7 +78,8 @@ pub(super) fn describe(
     let scope = scope(state, namespace);
     let too_stale = synced && is_too_stale(state, route);
     state.feed(route).status(|status| {
-        let of_branch = match (synced, &status.trouble) {
+        let trouble = status.trouble_of_branch(synced);
+        let of_branch = match (synced, trouble) {
             (true, None) => State::Ready,
             (true, Some(_)) => State::Stale,
             (false, None) => State::Syncing,
@@ -86,10 +87,7 @@ pub(super) fn describe(
         };
         BranchHealth {
             since: status.since,
-            failure: status
-                .trouble
-                .as_ref()
-                .map(|trouble| trouble.failure.clone()),
+            failure: trouble.map(|trouble| trouble.failure.clone()),
             too_stale,
             listed: status.listed,
             unidentified: status.unidentified,

@@ -92,7 +92,7 @@ impl<'a> Extent<'a> {
         (unserved.flat_map(|slot| &slot.wanted)).any(|route| {
             self.state
                 .feed(route)
-                .status(|status| status.trouble.is_none())
+                .status(|status| status.trouble_of_branch(false).is_none())
         })
     }
 

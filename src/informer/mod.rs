@@ -59,7 +59,7 @@ use crate::{
         key::Key,
         kind::{KindName, ServedKind},
     },
-    transport::{Endpoint, SharedGets},
+    transport::{Endpoint, SharedGets, Trouble},
 };
 
 /// A subscriber's events merge once the old versions among them have this much JSON, or an eighth
@@ -308,6 +308,17 @@ impl Informer {
 
     pub(crate) fn all_feeds(&self) -> Vec<Arc<Feed>> {
         self.read(|state| state.feeds.values().cloned().collect())
+    }
+
+    /// Makes the replica's share stale for this reason, or with `None` ends that.
+    pub(crate) fn set_lapse(&self, lapse: Option<&Arc<Trouble>>) {
+        let share = self.read(|state| state.share.clone());
+        for feed in self.all_feeds() {
+            let namespace = feed.key.namespace.as_deref();
+            let is_in_share = (share.as_ref())
+                .is_some_and(|share| namespace.is_none_or(|name| share.holds(name)));
+            feed.set_lapse(lapse.filter(|_| is_in_share));
+        }
     }
 
     /// Has each feed find out when its part of the table is as new as the server is now.

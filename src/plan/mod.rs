@@ -5,6 +5,7 @@ mod branches;
 mod coverage;
 mod explain;
 mod field;
+mod flow_schema;
 mod local_field;
 mod planner;
 mod rbac;

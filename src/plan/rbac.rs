@@ -12,7 +12,7 @@ const GROUP: &str = "rbac.authorization.k8s.io";
 
 /// Whom [`Plan::rbac`] grants rights to.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Grantee(Subject);
+pub struct Grantee(pub(super) Subject);
 
 impl Grantee {
     /// A user, by the name that the server knows.

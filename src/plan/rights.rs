@@ -101,7 +101,7 @@ impl fmt::Display for Right {
 }
 
 impl Group {
-    fn rights(&self) -> Vec<Right> {
+    pub(super) fn rights(&self) -> Vec<Right> {
         let right = |verbs, names| Right {
             namespace: Some(self.namespace.clone()),
             group: "coordination.k8s.io".into(),

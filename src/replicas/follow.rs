@@ -63,7 +63,7 @@ pub(super) async fn follow(
     fitness: Option<watch::Sender<Fitness>>,
 ) {
     let (permits, mut changes) = (&membership.permits, membership.permits.changed.subscribe());
-    let mut catch_up = None;
+    let (mut catch_up, mut has_lapsed) = (None, false);
     loop {
         let (supervisor, mut branches) = (supervisor.upgrade(), 0);
         // This comes first, so that the lists for a new share count as having begun after it.
@@ -79,6 +79,11 @@ pub(super) async fn follow(
         }
         match supervisor {
             Some(supervisor) => {
+                let lapse = membership.lapse().map(Arc::new);
+                if std::mem::replace(&mut has_lapsed, lapse.is_some()) || has_lapsed {
+                    let kinds = supervisor.informers();
+                    kinds.iter().for_each(|kind| kind.set_lapse(lapse.as_ref()));
+                }
                 if catch_up.take_if(|own| own.is_over(&supervisor)).is_some() {
                     permits.end_catch_up();
                     supervisor.context.health_changed.send_replace(());
@@ -92,7 +97,7 @@ pub(super) async fn follow(
             }
             None => catch_up = None,
         }
-        if branches.max(catch_up.as_ref().map_or(0, |own| own.behind)) > FEW {
+        if has_lapsed || branches.max(catch_up.as_ref().map_or(0, |own| own.behind)) > FEW {
             sleep(PAUSE).await;
         }
         tokio::select! {

@@ -88,9 +88,9 @@ impl Timing {
         self.0 * 2 / 3
     }
 
-    /// A member that cannot renew keeps its objects for this long, so that a short outage costs no list.
-    fn caching(self) -> Duration {
-        self.0 * 9 / 10
+    /// A request that takes this long may be queued behind lists.
+    pub(super) fn prompt(self) -> Duration {
+        self.request() / 4
     }
 }
 
@@ -160,14 +160,10 @@ impl Machine {
         Some(self.renewed_at? + self.timing.validity())
     }
 
-    /// When [`share`](Self::share) becomes empty, unless the Lease is renewed.
-    pub(super) fn share_until(&self) -> Option<Instant> {
-        Some(self.renewed_at? + self.timing.caching())
-    }
-
-    pub(super) fn share(&self, now: Instant) -> Arc<Share> {
-        let has_lapsed = self.share_until().is_none_or(|until| until <= now);
-        if self.is_leaving || has_lapsed || self.candidacy.makes_way() {
+    /// It outlasts [`valid_until`](Self::valid_until), until the Lease is seen to be lost. So the cache
+    /// keeps its objects through an outage.
+    pub(super) fn share(&self) -> Arc<Share> {
+        if self.is_leaving || self.renewed_at.is_none() || self.candidacy.makes_way() {
             return Arc::default();
         } else if !self.group.is_sharded {
             return Share::all();
@@ -292,7 +288,7 @@ impl Machine {
         self.is_leaving = true;
     }
 
-    /// `is_settled` says that no work is outside [`share`](Self::share) as it is `now`.
+    /// `is_settled` says that no work is outside [`share`](Self::share) now.
     pub(super) fn next(&mut self, now: Instant, wall: Timestamp, is_settled: bool) -> Step {
         if self.is_leaving && is_settled {
             let gives_up = *self.drained_at.get_or_insert(now) + self.timing.request() <= now;

@@ -214,6 +214,7 @@ impl Replicas {
                 group,
                 own: lease_name,
                 timing,
+                lists: context.lists.clone(),
             }));
         })
     }

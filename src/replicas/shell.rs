@@ -22,7 +22,7 @@ use super::{
 };
 use crate::{
     Failure, Role,
-    cache::hooks::{Goal, Group, Membership, Share, Status, Trouble},
+    cache::hooks::{Goal, Group, ListPermits, Membership, Share, Status, Trouble},
 };
 
 /// The Leases of one group on the server.
@@ -32,6 +32,8 @@ pub(super) struct Leases {
     /// The name of this replica's.
     pub(super) own: String,
     pub(super) timing: Timing,
+    /// The cache's, which give way to these requests.
+    pub(super) lists: Arc<ListPermits>,
 }
 
 impl Leases {
@@ -46,6 +48,7 @@ impl Leases {
         let namespace = &self.group.namespace;
         let right = || format!("{verb} leases.coordination.k8s.io in the namespace {namespace}");
         let answer = AssertUnwindSafe(self.exchange(request, dry_run)).catch_unwind();
+        let answer = self.ahead_of_lists(answer);
         let leases = match timeout(self.timing.request(), answer).await {
             Ok(Ok(answer)) => answer.map_err(|error| Failure::from_kube(&error, &right())),
             Ok(Err(_)) => Err(Failure::Panicked),
@@ -57,6 +60,26 @@ impl Leases {
                 Err(Failure::malformed("a Lease was not stored as it was sent"))
             }
             _ => Ok(leases),
+        }
+    }
+
+    /// Has the cache run fewer lists for as long as the answer is late, and more again if it is not.
+    async fn ahead_of_lists<T, P>(
+        &self,
+        answer: impl Future<Output = Result<kube::Result<T>, P>>,
+    ) -> Result<kube::Result<T>, P> {
+        let (mut answer, mut is_late) = (pin!(answer), false);
+        loop {
+            let Ok(answer) = timeout(self.timing.prompt(), &mut answer).await else {
+                is_late = true;
+                self.lists.give_way();
+                continue;
+            };
+            match &answer {
+                Ok(Err(kube::Error::Api(status))) if status.code == 429 => self.lists.give_way(),
+                _ => self.lists.widen((!is_late).into()),
+            }
+            return answer;
         }
     }
 
@@ -94,6 +117,12 @@ impl Leases {
                 Vec::new()
             }
         })
+    }
+}
+
+impl Drop for Leases {
+    fn drop(&mut self) {
+        self.lists.widen(usize::MAX);
     }
 }
 
@@ -245,7 +274,7 @@ impl Shell {
             Goal::LeaveNow => Duration::ZERO,
             _ => self.membership.drain_timeout,
         };
-        let (permits, share) = (&self.membership.permits, self.machine.share(now));
+        let (permits, share) = (&self.membership.permits, self.machine.share());
         let (epoch, valid_until) = (permits.epoch(), self.machine.valid_until());
         let deadline = permits.update(&share, valid_until, drain);
         let role = match valid_until.is_some_and(|until| now < until) {
@@ -264,8 +293,7 @@ impl Shell {
         if self.membership.report(status) || permits.epoch() != epoch {
             self.health_changed.send_replace(());
         }
-        let share_until = self.machine.share_until().filter(|until| now < *until);
-        deadline.into_iter().chain(share_until).min()
+        deadline
     }
 }
 

@@ -116,7 +116,7 @@ impl Replica {
     }
 
     fn read_share(&mut self) {
-        let share = self.machine.share(self.now);
+        let share = self.machine.share();
         self.share = NAMES.map(|name| share.holds(name));
     }
 
@@ -279,7 +279,7 @@ fn a_claim_that_has_timed_out_counts_until_it_can_no_longer_be_stored() {
                 machine.handle(&request, answer, now, now);
             }
         }
-        let share = machine.share(now);
+        let share = machine.share();
         NAMES.iter().filter(|name| share.holds(name)).count()
     };
     assert_eq!(run(&mut old, false), NAMES.len());

@@ -53,6 +53,23 @@ impl ListFilter {
         })
     }
 
+    pub(super) fn has_selectors(&self) -> bool {
+        !(self.labels.is_empty() && self.fields.is_empty())
+    }
+
+    /// Narrows it to one name and, if asked to, one namespace. Hardly any kind allows that name.
+    pub(super) fn of_one_key(&self, needs_namespace: bool) -> Self {
+        let mut filter = self.clone();
+        if !filter.is_by_name() {
+            filter.fields = by_name(&filter.fields, "-");
+        }
+        if needs_namespace && !filter.fields.fixes("metadata.namespace") {
+            filter.fields =
+                (filter.fields).with_term("metadata.namespace", true, "kube-cache-probe");
+        }
+        filter
+    }
+
     pub(super) fn is_by_name(&self) -> bool {
         self.fields.fixes("metadata.name")
     }

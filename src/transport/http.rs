@@ -72,6 +72,27 @@ pub(super) struct Response {
     starved: bool,
 }
 
+/// How long a watch may be silent.
+#[derive(Clone, Copy)]
+pub(crate) struct Patience {
+    pub(crate) between_events: Duration,
+    pub(crate) mid_event: Duration,
+}
+
+impl Patience {
+    pub(crate) fn of(silence: Duration) -> Self {
+        Self {
+            between_events: silence,
+            mid_event: silence,
+        }
+    }
+}
+
+/// Marks the cache's own requests, which no client should send again. The cache backs off by itself,
+/// and can then say why.
+#[derive(Clone, Copy)]
+pub(crate) struct NoRetries;
+
 /// An answer with a status other than success.
 pub(super) struct Refusal {
     pub(super) failure: Failure,
@@ -170,10 +191,11 @@ async fn guarded<T>(
 
 async fn begin(
     client: &Client,
-    request: http::Request<Vec<u8>>,
+    mut request: http::Request<Vec<u8>>,
     patience: Duration,
     right: &str,
 ) -> Result<Response, Failure> {
+    request.extensions_mut().insert(NoRetries);
     let (head, body) = guarded(
         patience,
         Failure::NO_RESPONSE,
@@ -226,6 +248,20 @@ impl Response {
             self.received += self.chunk.len() as u64;
         }
         Ok(true)
+    }
+
+    /// As [`fill`](Self::fill), for a watch.
+    pub(super) async fn fill_event(
+        &mut self,
+        patience: Patience,
+        is_between_events: bool,
+    ) -> Result<bool, Failure> {
+        let (limit, late) = match !is_between_events && patience.mid_event < patience.between_events
+        {
+            true => (patience.mid_event, Failure::HELD_EVENT),
+            false => (patience.between_events, Failure::SILENT_WATCH),
+        };
+        self.fill(limit, late).await
     }
 
     /// After the end of a long body, gives its connection the time to reach the pool. A request

@@ -8,6 +8,7 @@ mod endpoint;
 mod filter;
 mod http;
 mod line;
+mod list;
 mod preflight;
 mod protobuf;
 mod resend;
@@ -18,13 +19,14 @@ mod split;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod split_checks;
 mod target;
+mod watch;
 
 pub use custom::{Source, SourceEvent, SourceRequest, SourceStream, WatcherSource};
 pub(crate) use delays::{Cooldown, Delays};
 pub(crate) use discovery::{Search, Sighting, discover};
-pub(crate) use endpoint::{Endpoint, Watch};
+pub(crate) use endpoint::{Endpoint, SmallerPages};
 pub(crate) use filter::ListFilter;
-pub(crate) use http::{LONG, PROTOBUF};
+pub(crate) use http::{LONG, NoRetries, PROTOBUF, Patience};
 pub(crate) use line::Line;
 pub(crate) use protobuf::Encoder;
 #[cfg(any(test, fuzzing))]
@@ -37,3 +39,4 @@ pub(crate) use shared_get::SharedGets;
 pub(crate) use split::Raw;
 pub use target::Target;
 pub(crate) use target::{Origin, Origins};
+pub(crate) use watch::Watch;

@@ -19,6 +19,8 @@ const CEILING: Duration = Duration::from_millis(29_900);
 /// The time between two feeds' retries, so that a server which comes back sees at most about 200 a
 /// second.
 const SPACING: Duration = Duration::from_millis(5);
+/// So many feeds may try again together after a calm.
+const BURST: u32 = 64;
 /// How long a failure may go on before it counts as lasting. A server answers 403 for a moment
 /// after a restart.
 const GRACE: Duration = Duration::from_secs(4);
@@ -46,7 +48,7 @@ impl Retries {
     }
 }
 
-/// Spreads the retries of many feeds, and costs a lone one nothing.
+/// Spreads the retries of many feeds, and costs a few nothing.
 #[derive(Default)]
 pub(crate) struct Pacer {
     next_free: Option<Instant>,
@@ -56,11 +58,12 @@ impl Pacer {
     /// When a feed may try again, given that it failed at `failed` and that its back-off ends
     /// `now`.
     pub(crate) fn next_start(&mut self, failed: Instant, now: Instant) -> Instant {
-        let turn = self.next_free.map_or(now, |free| free.max(now));
+        let free = self.next_free.map_or(now, |free| free.max(now));
+        let turn = now + (free - now).saturating_sub(SPACING * BURST);
         if turn > failed + CEILING {
             return failed + CEILING;
         }
-        self.next_free = Some(turn + SPACING);
+        self.next_free = Some(free + SPACING);
         turn
     }
 }
@@ -90,6 +93,8 @@ impl Trouble {
         let failure = &self.failure;
         match failure {
             Failure::Stopped | Failure::Left | Failure::Misconfigured(_) => Some(self.since),
+            // The request that takes so long may well succeed.
+            _ if *failure == Failure::UNWATCHED => None,
             // A time-out needs no second try, since it has been waited for already.
             Failure::Timeout(_) => Some(self.since + GRACE),
             _ if self.attempts < 2 => None,
@@ -105,20 +110,22 @@ impl Trouble {
     }
 }
 
-/// Makes a request that may safely be repeated, until it succeeds or its failure is lasting.
-pub(crate) async fn persist<T, F>(attempt: impl Fn() -> F) -> Result<T, Failure>
-where
-    F: Future<Output = Result<T, Failure>>,
-{
-    let (mut backoff, mut rng, mut earlier) = (Retries::default(), Rng::new(), None);
-    loop {
-        let failure = match attempt().await {
-            Err(failure) if !matches!(failure, Failure::Timeout(_)) => failure,
-            outcome => return outcome,
-        };
+/// The tries of one request that may safely be repeated.
+#[derive(Default)]
+pub(super) struct Tries {
+    backoff: Retries,
+    trouble: Option<Trouble>,
+}
+
+impl Tries {
+    /// Waits for the next try, or returns the failure if it is lasting.
+    pub(super) async fn after(&mut self, failure: Failure) -> Result<(), Failure> {
+        if matches!(failure, Failure::Timeout(_)) {
+            return Err(failure);
+        }
         let now = Instant::now();
-        let mut next_try = now + backoff.next(&failure, &mut rng);
-        let trouble = Trouble::after(earlier, failure, now);
+        let mut next_try = now + self.backoff.next(&failure, &mut Rng::new());
+        let trouble = Trouble::after(self.trouble.take(), failure, now);
         match trouble.lasting_from() {
             Some(from) if from <= now => return Err(trouble.failure),
             // The last try is made just as the failure would become lasting, unless the server has
@@ -126,8 +133,23 @@ where
             Some(from) if trouble.failure.retry_after().is_none() => next_try = next_try.min(from),
             _ => {}
         }
-        earlier = Some(trouble);
+        self.trouble = Some(trouble);
         tokio::time::sleep_until(next_try).await;
+        Ok(())
+    }
+}
+
+/// Makes a request that may safely be repeated, until it succeeds or its failure is lasting.
+pub(crate) async fn persist<T, F>(attempt: impl Fn() -> F) -> Result<T, Failure>
+where
+    F: Future<Output = Result<T, Failure>>,
+{
+    let mut tries = Tries::default();
+    loop {
+        match attempt().await {
+            Ok(answer) => return Ok(answer),
+            Err(failure) => tries.after(failure).await?,
+        }
     }
 }
 
@@ -165,7 +187,7 @@ mod tests {
         let turns: Vec<_> = (0..10_000)
             .map(|_| pacer.next_start(now, now) - now)
             .collect();
-        assert_eq!((turns[0], turns[200].as_secs_f64()), (Duration::ZERO, 1.0));
+        assert_eq!((turns[64], turns[264].as_secs_f64()), (Duration::ZERO, 1.0));
         assert_eq!(turns[9_999], CEILING);
         let later = now + Duration::from_secs(31);
         assert_eq!(pacer.next_start(later, later), later);

@@ -65,6 +65,47 @@ pub fn cutting_idle(upstream: Client, limit: Duration) -> Client {
     })
 }
 
+/// Breaks each answer off once it has lasted for `limit`, as some proxies do.
+pub fn cutting_after(upstream: Client, limit: Duration) -> Client {
+    changing_bodies(upstream, move |_, pieces| {
+        let deadline = tokio::time::Instant::now() + limit;
+        let next = move |mut pieces: Pieces| async move {
+            match tokio::time::timeout_at(deadline, pieces.try_next()).await {
+                Ok(piece) => Ok(piece?.map(|piece| (piece, pieces))),
+                Err(_) => Err(io::ErrorKind::ConnectionReset.into()),
+            }
+        };
+        futures::stream::try_unfold(pieces, next).boxed()
+    })
+}
+
+/// Passes an answer on in blocks of 4 KiB, and the rest at its end. Its head comes with the first.
+pub fn buffering(upstream: Client) -> Client {
+    let relay = move |request: Request<kube::client::Body>| {
+        let upstream = upstream.clone();
+        async move {
+            let (head, body) = upstream.send(request).await?.into_parts();
+            let bytes = body
+                .into_data_stream()
+                .map_ok(|piece| futures::stream::iter(piece).map(Ok::<_, kube::Error>));
+            let blocks = bytes
+                .try_flatten()
+                .try_chunks(4 << 10)
+                .map_err(|error| error.1);
+            let mut blocks = blocks
+                .map_ok(|block| Frame::data(Bytes::from(block)))
+                .boxed()
+                .fuse();
+            let first = futures::stream::iter(blocks.next().await);
+            Ok::<_, kube::Error>(http::Response::from_parts(
+                head,
+                StreamBody::new(first.chain(blocks)),
+            ))
+        }
+    };
+    Client::new(tower::service_fn(relay), "default")
+}
+
 /// Makes the server answer discovery as one does that has no aggregated form.
 pub fn without_aggregated_discovery(upstream: Client) -> Client {
     let relay = move |mut request: Request<kube::client::Body>| {

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tokio::runtime::{Builder, Runtime};
+use tokio::task::JoinSet;
 
 use super::meter::thread_cpu;
 use crate::protocol::Figures;
@@ -49,4 +50,17 @@ impl Holds {
         let (cpu, wall) = std::mem::take(&mut *self.0.lock());
         [("hold_cpu".into(), cpu), ("hold_wall".into(), wall)].into()
     }
+}
+
+/// Until the result is dropped, 32 tasks each work for 2 ms at a time, as busy reconciles do.
+pub fn keep_busy(runtime: &Runtime) -> JoinSet<()> {
+    let work = || async {
+        loop {
+            let until = thread_cpu() + 0.002;
+            while thread_cpu() < until {}
+            tokio::task::yield_now().await;
+        }
+    };
+    let _runtime = runtime.enter();
+    (0..32).map(|_| work()).collect()
 }

@@ -113,6 +113,7 @@ impl<K: Object, H: Held<K>> Session<'_, K, H> {
             Command::Hello => {}
             Command::Rest => std::thread::sleep(3 * client::BRIEF_IDLE),
             Command::Sync => {
+                let _busy = job.busy.then(|| holds::keep_busy(self.runtime));
                 let (held, widgets) = self.runtime.block_on(H::sync(client, job))?;
                 (self.held, self.widgets) = (Some(held), widgets);
             }

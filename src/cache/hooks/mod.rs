@@ -13,7 +13,7 @@ pub(crate) use super::Supervisor;
 use super::{Cache, Running};
 pub(crate) use crate::{
     config::{Group, Members, Share},
-    feed::Context,
+    feed::{Context, ListPermits},
     informer::{
         Availability, Extent, Guard, Handout, Hold, Informer, InformerState, Repeat, Shortfall,
         Verb, bodies, failures, first_list, has_masks,

@@ -22,8 +22,10 @@ const STARVED_FOR_LONG: Duration = Duration::from_secs(60);
 /// A watch that is cut after less idle time than this is not blamed on a load balancer's idle
 /// limit.
 const LEAST_IDLE_LIMIT: Duration = Duration::from_secs(2);
-/// For how long watches are kept under a balancer's idle limit, before a long one tries it again.
-const IDLE_LIMIT_LIFE: Duration = Duration::from_secs(10 * 60);
+/// A watch whose answer takes this long to begin may have been held back by a proxy.
+const LATE_ANSWER: Duration = Duration::from_secs(2);
+/// For how long watches are kept short for a balancer or a proxy, before a long one tries it again.
+const SHORT_FOR: Duration = Duration::from_secs(10 * 60);
 
 /// What shows that watches get through. A server with no watch cache sends no bookmarks, so silence
 /// alone proves nothing.
@@ -58,6 +60,10 @@ pub(super) struct Liveness {
     idle_limit: Option<Duration>,
     /// While it is on, watches are ended before `idle_limit`. It is set once two were cut at that limit.
     long_watches: Cooldown,
+    /// While it is on, watches are brief, since a proxy passes on what it has buffered when they end.
+    buffered: Cooldown,
+    /// The last watch got no answer, so a brief one is to show whether a proxy has held that back.
+    was_unanswered: bool,
 }
 
 impl Liveness {
@@ -73,6 +79,8 @@ impl Liveness {
             patience: silence.mul_f64(1.01 + rng.f64() / 10.0),
             idle_limit: None,
             long_watches: Cooldown::default(),
+            buffered: Cooldown::default(),
+            was_unanswered: false,
         }
     }
 
@@ -92,7 +100,7 @@ impl Liveness {
         if self.long_watches.is_on(now) {
             self.idle_limit.into_iter().for_each(end_within);
         }
-        if self.is_starved(STARVED) {
+        if self.is_starved(STARVED) || self.is_buffered(now) || self.was_unanswered {
             seconds = seconds.min(BOOKMARK_SECONDS);
         }
         seconds
@@ -134,7 +142,28 @@ impl Liveness {
         }
     }
 
+    pub(super) fn was_unanswered(&mut self) {
+        self.was_unanswered = true;
+    }
+
+    pub(super) fn is_buffered(&self, now: Instant) -> bool {
+        self.buffered.is_on(now)
+    }
+
+    pub(super) fn was_buffered(&mut self, now: Instant) {
+        self.buffered = Cooldown::until(now + SHORT_FOR);
+    }
+
+    /// Notes the end of a brief watch, whose answer took `waited` to begin, and which ended `late` after
+    /// its timeout. One that was queued by the server ends as late as it began.
+    pub(super) fn ended(&mut self, waited: Duration, late: Duration, now: Instant) {
+        if waited >= LATE_ANSWER && late < waited / 2 {
+            self.was_buffered(now);
+        }
+    }
+
     pub(super) fn opened(&mut self, watches: usize, now: Instant) {
+        self.was_unanswered = false;
         let before = Duration::ZERO;
         self.watches
             .resize_with(watches, || Quiet { since: now, before });
@@ -182,21 +211,16 @@ impl Liveness {
         was_brief
     }
 
-    /// Notes that a watch was cut. Returns whether that was to be expected, because a load balancer
-    /// cut an earlier one after the same idle time.
-    pub(super) fn was_cut(&mut self, watch: usize, now: Instant) -> bool {
+    /// Notes that a watch was cut. A second cut after the same idle time shows a balancer's limit.
+    pub(super) fn was_cut(&mut self, watch: usize, now: Instant) {
         let idle = now - self.watches[watch].since;
         if idle < LEAST_IDLE_LIMIT {
-            return false;
+            return;
         }
-        let is_expected = self
-            .idle_limit
-            .is_some_and(|limit| limit.abs_diff(idle) <= limit / 10);
-        if is_expected {
-            self.long_watches = Cooldown::until(now + IDLE_LIMIT_LIFE);
+        if (self.idle_limit).is_some_and(|limit| limit.abs_diff(idle) <= limit / 10) {
+            self.long_watches = Cooldown::until(now + SHORT_FOR);
         } else if !self.long_watches.is_on(now) {
             self.idle_limit = Some(idle);
         }
-        is_expected
     }
 }

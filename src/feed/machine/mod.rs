@@ -3,7 +3,9 @@
 //! The shell asks for the [`next`](Machine::next) step, carries it out, and gives the outcome to
 //! [`handle`](Machine::handle). Time and chance come in as arguments.
 
+mod costs;
 mod fallback;
+mod lag;
 mod liveness;
 mod recovery;
 mod step;
@@ -16,23 +18,23 @@ use std::time::Duration;
 use fastrand::Rng;
 use tokio::time::Instant;
 
+use self::{
+    costs::ListCosts,
+    lag::Lag,
+    liveness::Liveness,
+    recovery::{Attempt, Recovery, Rung},
+};
 pub(super) use self::{
     fallback::{Exclusions, StreamVerdict, Streaming},
     step::{Demand, ListForm, Notice, Outcome, PermitFor, Step},
-};
-use self::{
-    liveness::Liveness,
-    recovery::{Attempt, Recovery, Rung},
 };
 use crate::{
     config::Limits,
     error::Failure,
     feed::catch_up::Lack,
-    transport::{Retries, Trouble},
+    transport::{Retries, SmallerPages, Trouble},
 };
 
-/// With more namespaces than this to list, one list of everything is the cheaper way.
-const MAX_PARTIAL_LISTS: usize = 32;
 /// A watch that the server refuses in its first event does so well within this time.
 const ACCEPTED: Duration = Duration::from_millis(250);
 /// A catch-all that leaves out more namespaces than this takes in changes to them once a second.
@@ -42,7 +44,10 @@ const REVIEW_INTERVAL: Duration = Duration::from_secs(1);
 const CATCH_UP_SECONDS: u64 = 3;
 
 struct OpenWatches {
+    asked_at: Instant,
     opened_at: Instant,
+    /// The timeout that they were asked for.
+    timeout: Duration,
     /// What they were opened to make up for.
     lack: Option<Lack>,
     has_brought_news: bool,
@@ -51,11 +56,15 @@ struct OpenWatches {
 pub(super) struct Machine {
     /// The step that [`next`](Self::next) last returned.
     step: Step,
+    step_began: Instant,
     open: Option<OpenWatches>,
     permit: ListQueue,
     recovery: Recovery,
     liveness: Liveness,
+    lag: Lag,
+    costs: ListCosts,
     pub(super) exclusions: Exclusions,
+    pub(super) pages: SmallerPages,
     /// Whether the last list had a version to watch from. It is `None` until the first list.
     has_version: Option<bool>,
     /// The streaming list has just failed, so a paged one is next.
@@ -65,8 +74,13 @@ pub(super) struct Machine {
     trouble: Option<Trouble>,
     /// When the silence began, if a watch was given up for it without a failure being reported.
     silent_since: Option<Instant>,
+    /// A watch has broken off since the last one that lasted, so the next that does is a failure.
+    is_mending: bool,
+    /// The probe that is due need not be sent if another feed has asked for one after this.
+    shares_probes_after: Option<Instant>,
     backoff: Retries,
     wait: Option<Duration>,
+    has_just_failed: bool,
     response_timeout: Duration,
     watch_silence: Duration,
     rng: Rng,
@@ -77,25 +91,32 @@ pub(super) struct Machine {
 enum ListQueue {
     NotNeeded,
     AwaitedSince(Instant),
-    Held,
+    Held { is_list: bool },
 }
 
 impl Machine {
     pub(super) fn new(limits: &Limits, now: Instant, mut rng: Rng) -> Self {
         Self {
             step: Step::BackOff(Duration::ZERO),
+            step_began: now,
             open: None,
             permit: ListQueue::NotNeeded,
             recovery: Recovery::new(),
             liveness: Liveness::new(limits.watch_silence, now, &mut rng),
+            lag: Lag::default(),
+            costs: ListCosts::new(),
             exclusions: Exclusions::default(),
+            pages: SmallerPages::default(),
             has_version: None,
             stream_failed: None,
             last_failure: None,
             trouble: None,
             silent_since: None,
+            is_mending: false,
+            shares_probes_after: None,
             backoff: Retries::default(),
             wait: None,
+            has_just_failed: false,
             response_timeout: limits.response_timeout,
             watch_silence: limits.watch_silence,
             rng,
@@ -103,8 +124,15 @@ impl Machine {
     }
 
     /// The failure that health is to report, if any. It may change with each step and each outcome.
-    pub(super) fn trouble(&self) -> Option<&Trouble> {
-        self.trouble.as_ref()
+    pub(super) fn trouble(&self) -> Option<Trouble> {
+        let of_lag = || self.lag.stale_since().and_then(|_| self.lag.as_trouble());
+        self.trouble.clone().or_else(of_lag)
+    }
+
+    /// The trouble that health is to report if the current step is still under way at that time.
+    pub(super) fn trouble_ahead(&self) -> Option<(Instant, Trouble)> {
+        let at = self.lag.stale_at().filter(|_| self.trouble.is_none())?;
+        Some((at, self.lag.as_trouble()?))
     }
 
     /// Whether the feed's watches should be open. The shell closes them whenever this is `false`.
@@ -115,7 +143,7 @@ impl Machine {
     /// Whether the feed needs its list permit. The shell gives the permit back whenever this is
     /// `false`.
     pub(super) fn holds_permit(&self) -> bool {
-        self.permit == ListQueue::Held
+        matches!(self.permit, ListQueue::Held { .. })
     }
 
     /// Whether the next request is given longer, because the answer to the last did not begin in
@@ -126,22 +154,37 @@ impl Machine {
 
     pub(super) fn next(&mut self, demand: &Demand, now: Instant) -> Step {
         demand.probed_at.inspect(|at| self.liveness.confirm(*at));
+        if (self
+            .shares_probes_after
+            .take_if(|after| demand.probed_at > Some(*after)))
+        .is_some()
+        {
+            self.recovery.succeed(Attempt::Probe);
+        }
         if self.recovers_at().is_some_and(|at| at <= now) && now < self.liveness.probe_at() {
-            self.trouble = None;
+            self.recover();
         }
+        let is_lagging = self.lag.is_long(now);
+        let demand = if is_lagging { &demand.urgent() } else { demand };
         let mut step = self.choose(demand, now);
-        match step {
-            Step::Probe { .. } | Step::FindGoal | Step::List(_) | Step::ListNamespace(_)
-                if self.holds_permit() =>
-            {
-                self.begin(&step, now);
+        match (step.needs_permit(), self.permit) {
+            (None, _) => self.permit = ListQueue::NotNeeded,
+            (Some(needs_list), ListQueue::Held { is_list }) if is_list || !needs_list => {
+                self.begin(&step, now)
             }
-            Step::Probe { .. } | Step::FindGoal | Step::List(_) | Step::ListNamespace(_) => {
-                step = self.queue(demand, now)
-            }
-            _ => self.permit = ListQueue::NotNeeded,
+            (Some(is_list), _) => step = self.queue(is_list, demand, now),
         }
-        self.step = step.clone();
+        match &mut step {
+            // There is nothing to fall behind with, or the failure says so already.
+            _ if self.has_version.is_none() || self.has_just_failed => self.lag = Lag::default(),
+            Step::Wait { until, .. } if self.is_watching() => {
+                self.lag.begin_step(true, now);
+                let read_at = self.lag.ends_at().filter(|_| is_lagging);
+                *until = until.iter().copied().chain(read_at).min();
+            }
+            _ => self.lag.begin_step(false, now),
+        }
+        (self.step, self.step_began, self.has_just_failed) = (step.clone(), now, false);
         step
     }
 
@@ -166,13 +209,12 @@ impl Machine {
         {
             return Step::CheckDeletes;
         }
-        let most_apart = if demand.can_list_apart {
-            MAX_PARTIAL_LISTS
-        } else {
-            0
+        let lists_all = match demand.can_list_apart {
+            true => self.costs.prefers_all(demand.namespaces),
+            false => demand.namespaces > 0,
         };
-        if self.recovery.rung == Rung::Relist || demand.all || demand.namespaces > most_apart {
-            return Step::List(self.list_form(demand));
+        if self.recovery.rung == Rung::Relist || demand.all || lists_all {
+            return Step::List(self.list_form(demand, now));
         }
         if self.recovery.rung == Rung::Probe || is_open && self.liveness.probe_at() <= now {
             let as_list = self.recovery.probes_as_list();
@@ -206,11 +248,12 @@ impl Machine {
         }
     }
 
-    fn list_form(&mut self, demand: &Demand) -> ListForm {
+    fn list_form(&mut self, demand: &Demand, now: Instant) -> ListForm {
         let has_expired = self.last_failure.as_ref().and_then(Failure::code) == Some(410);
         if has_expired && self.recovery.has_failed(Attempt::List) {
             ListForm::Whole
         } else if demand.may_stream
+            && !self.liveness.is_buffered(now)
             && self.stream_failed.is_none()
             && self.has_version != Some(false)
         {
@@ -221,7 +264,7 @@ impl Machine {
     }
 
     /// Waits for a permit. The open watches go on meanwhile, so waiting alone makes nothing stale.
-    fn queue(&mut self, demand: &Demand, now: Instant) -> Step {
+    fn queue(&mut self, is_list: bool, demand: &Demand, now: Instant) -> Step {
         let since = match self.permit {
             ListQueue::AwaitedSince(since) => since,
             _ => now,
@@ -245,11 +288,7 @@ impl Machine {
         let is_retry = self.trouble.is_some() || is_unconfirmed;
         Step::Wait {
             until: deadlines.into_iter().flatten().min(),
-            permit: Some(if is_retry {
-                PermitFor::Retry
-            } else {
-                PermitFor::FirstTry
-            }),
+            permit: Some(PermitFor { is_list, is_retry }),
         }
     }
 
@@ -269,6 +308,12 @@ impl Machine {
         }
     }
 
+    fn recover(&mut self) {
+        if self.trouble.take().is_some() {
+            self.lag = Lag::default();
+        }
+    }
+
     /// When a failing feed counts as recovered, if nothing fails before then.
     fn recovers_at(&self) -> Option<Instant> {
         let may_recover = self.trouble.is_some()
@@ -284,6 +329,6 @@ impl Machine {
 
     /// Whether the last outcome was a failure that is reported, and not one that is worked around.
     pub(super) fn has_just_failed(&self) -> Option<&Failure> {
-        self.wait.and(self.last_failure.as_ref())
+        self.last_failure.as_ref().filter(|_| self.has_just_failed)
     }
 }

@@ -28,8 +28,22 @@ pub(in crate::feed) struct Demand {
     pub(in crate::feed) exclusions_changed: bool,
     pub(in crate::feed) deletes_due_at: Option<Instant>,
     pub(in crate::feed) may_stream: bool,
-    /// When another feed of the kind last probed the same server.
+    /// When a feed of the kind last probed the same server, unless it found a version that this one
+    /// has passed.
     pub(in crate::feed) probed_at: Option<Instant>,
+}
+
+impl Demand {
+    /// The same without what can wait until the watches have been read.
+    pub(super) fn urgent(&self) -> Self {
+        Self {
+            namespaces: 0,
+            first: None,
+            exclusions_changed: false,
+            deletes_due_at: None,
+            ..self.clone()
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -55,11 +69,23 @@ pub(in crate::feed) enum Step {
     ReviewExclusions,
 }
 
-/// Why a feed waits for a permit among the lists in flight.
+impl Step {
+    /// If it needs a permit: whether that must be a list's.
+    pub(super) fn needs_permit(&self) -> Option<bool> {
+        match self {
+            Self::Probe { .. } | Self::FindGoal => Some(false),
+            Self::List(_) | Self::ListNamespace(_) => Some(true),
+            _ => None,
+        }
+    }
+}
+
+/// What a feed waits for a permit for.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(in crate::feed) enum PermitFor {
-    FirstTry,
-    Retry,
+pub(in crate::feed) struct PermitFor {
+    /// A list, and not just a probe.
+    pub(in crate::feed) is_list: bool,
+    pub(in crate::feed) is_retry: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]

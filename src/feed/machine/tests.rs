@@ -113,6 +113,10 @@ fn a_broken_watch_is_resumed_after_a_probe_and_counts_as_well_once_it_is_accepte
     rig.fail_watch(cut());
     rig.expect(PROBE, Outcome::Done);
     rig.open();
+    assert!(rig.is_well(), "the next watch has mended the first cut");
+    rig.fail_watch(cut());
+    rig.expect(PROBE, Outcome::Done);
+    rig.open();
     rig.wait(1);
     assert!(!rig.is_well());
     rig.next();
@@ -184,11 +188,10 @@ fn bookmarks_that_bring_no_news_lead_to_a_probe_unless_another_feed_has_made_one
 }
 
 #[test]
-fn a_second_cut_after_the_same_idle_time_is_no_failure_and_shortens_watches() {
+fn a_second_cut_after_the_same_idle_time_shortens_watches() {
     let mut rig = Rig::watching();
     rig.wait(20);
     rig.fail_watch(cut());
-    assert!(!rig.is_well());
     rig.expect(PROBE, Outcome::Done);
     assert!(rig.open() >= 240);
     rig.wait(1);
@@ -305,6 +308,8 @@ fn from_any_state_it_never_spins_and_heals() {
         Failure::NO_RESPONSE,
         Failure::SILENT_WATCH,
         Failure::Rewound,
+        Failure::HELD_EVENT,
+        Failure::GAVE_WAY,
     ];
     let failures = [&failures[..], &others[..]].concat();
     for seed in 0..3000 {
@@ -315,6 +320,10 @@ fn from_any_state_it_never_spins_and_heals() {
             if is_stormy {
                 rig.demand.may_stream = rng.bool();
                 rig.demand.all |= rng.u8(..20) == 0;
+                if rng.u8(..10) == 0 {
+                    (rig.demand.namespaces, rig.demand.first) =
+                        (rng.usize(1..64), Some("a".into()));
+                }
                 rig.demand.exclusions_changed |= rng.u8(..10) == 0;
                 rig.demand.deletes_due_at =
                     (rng.u8(..10) == 0).then(|| rig.now + SECOND * rng.u32(..2));
@@ -354,8 +363,13 @@ fn from_any_state_it_never_spins_and_heals() {
                     Outcome::ExclusionsDiffer
                 }
                 (_, Some(failure)) => Outcome::Failed(failure),
+                (Step::ListNamespace(_), None) => {
+                    (rig.demand.namespaces, rig.demand.first) = (0, None);
+                    rig.now += SECOND * rng.u32(..20) * is_stormy.into();
+                    Outcome::Done
+                }
                 (Step::List(_), None) => {
-                    rig.demand.all = false;
+                    (rig.demand.all, rig.demand.namespaces, rig.demand.first) = (false, 0, None);
                     listed(has_version)
                 }
                 (Step::Watch(_), None) => Outcome::Opened { watches: 1 },
@@ -366,8 +380,8 @@ fn from_any_state_it_never_spins_and_heals() {
             };
             rig.tell(outcome);
         }
-        rig.bookmark(true);
         rig.now += SECOND;
+        rig.bookmark(true);
         rig.machine.next(&rig.demand, rig.now);
         assert!(rig.is_well() && rig.machine.is_watching(), "seed {seed}");
     }

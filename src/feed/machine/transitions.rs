@@ -6,12 +6,19 @@ use tokio::time::Instant;
 
 use super::{
     Demand, ListForm, ListQueue, Machine, Notice, OpenWatches, Outcome, Step, StreamVerdict,
+    lag::Lag,
     recovery::{Attempt, Rung},
 };
-use crate::{error::Failure, feed::catch_up::Lack, transport::Trouble};
+use crate::{
+    error::Failure,
+    feed::catch_up::Lack,
+    transport::{SmallerPages, Trouble},
+};
 
 /// A watch that has lasted this long ends the back-off.
 const STEADY: Duration = Duration::from_secs(5);
+/// Two watches in a row that are cut sooner than this are a failure.
+const BRIEF: Duration = Duration::from_secs(1);
 
 impl Machine {
     /// Takes the outcome of the current step. `demand` is the one that the step was chosen for.
@@ -23,9 +30,14 @@ impl Machine {
     ) -> Option<Notice> {
         let was_watching = self.is_watching();
         let mut notice = None;
+        self.lag
+            .end_step(matches!(event, Outcome::Heard { .. }), now);
         match event {
             Outcome::Done => self.finish(now),
-            Outcome::Permitted => self.permit = ListQueue::Held,
+            Outcome::Permitted => {
+                let is_list = matches!(self.step, Step::Wait { permit: Some(purpose), .. } if purpose.is_list);
+                self.permit = ListQueue::Held { is_list };
+            }
             Outcome::Listed {
                 has_version,
                 is_watching,
@@ -48,14 +60,22 @@ impl Machine {
                 }
             }
             Outcome::WatchEnded => {
+                if let Some(open) = self.open.as_ref().filter(|open| open.timeout <= STEADY) {
+                    let (waited, took) = (open.opened_at - open.asked_at, now - open.asked_at);
+                    self.liveness
+                        .ended(waited, took.saturating_sub(open.timeout), now);
+                }
                 self.close(now);
                 self.liveness.got_through();
                 self.liveness.cursors_renewed();
                 self.recovery.succeed(Attempt::Watch);
-                self.trouble = None;
+                (self.trouble, self.lag, self.is_mending) = (None, Lag::default(), false);
             }
             // Nothing is wrong with the server or the cursors, so the same step is taken again.
             Outcome::Failed(failure) if failure == Failure::NEEDS_JSON => {}
+            Outcome::Failed(failure) if failure == Failure::GAVE_WAY => {
+                self.permit = ListQueue::NotNeeded
+            }
             Outcome::WatchFailed { failure, .. } if failure == Failure::NEEDS_JSON => {
                 self.close(now)
             }
@@ -81,6 +101,11 @@ impl Machine {
     }
 
     fn finish(&mut self, now: Instant) {
+        match self.step {
+            Step::List(_) => self.costs.note_all(now - self.step_began),
+            Step::ListNamespace(_) => self.costs.note_one(now - self.step_began),
+            _ => {}
+        }
         let attempt = self.attempt();
         if attempt != Attempt::Watch {
             self.recovery.succeed(attempt);
@@ -96,7 +121,7 @@ impl Machine {
         }
         self.finish(now);
         self.liveness.cursors_renewed();
-        self.last_failure = None;
+        (self.last_failure, self.pages) = (None, SmallerPages::default());
         if is_watching {
             self.opened(1, None, now);
         }
@@ -106,7 +131,7 @@ impl Machine {
         // A paged relist does not end the trouble, since it does not show whether a watch will be
         // allowed.
         if is_first || was_streamed {
-            self.trouble = None;
+            self.recover();
         }
         let verdict = self.stream_failed.take();
         verdict
@@ -115,12 +140,23 @@ impl Machine {
     }
 
     fn opened(&mut self, watches: usize, lack: Option<Lack>, now: Instant) {
+        let timeout = match self.step {
+            Step::Watch(seconds) | Step::List(ListForm::Streamed(seconds)) => {
+                Duration::from_secs(seconds)
+            }
+            _ => Duration::MAX,
+        };
         self.open = Some(OpenWatches {
+            asked_at: self.step_began,
+            timeout,
             opened_at: now,
             lack,
             has_brought_news: false,
         });
-        self.liveness.opened(watches, now);
+        // A proxy's limit on idle time runs from the request, however late it passes the answer on.
+        let is_plain = matches!(self.step, Step::Watch(_));
+        self.liveness
+            .opened(watches, if is_plain { self.step_began } else { now });
         self.silent_since = None;
         if self.has_version == Some(false) {
             self.recovery.climb(Rung::Relist);
@@ -131,41 +167,75 @@ impl Machine {
         if let Some(open) = self.open.take() {
             self.liveness.closed(now);
             if now - open.opened_at >= STEADY {
+                self.is_mending = false;
                 self.backoff.reset();
             }
         }
     }
 
-    fn watch_failed(&mut self, watch: usize, failure: Failure, now: Instant) -> Option<Notice> {
+    fn watch_failed(&mut self, watch: usize, mut failure: Failure, now: Instant) -> Option<Notice> {
         let open = self.open.as_ref()?;
-        let (has_brought_news, was_steady) =
-            (open.has_brought_news, now - open.opened_at >= STEADY);
+        let (has_brought_news, lasted) = (open.has_brought_news, now - open.opened_at);
+        // A proxy that gives up on a quiet answer lets out what it has held back, the head included.
+        let came_at_its_end = open.opened_at - open.asked_at >= STEADY && lasted < BRIEF;
+        if failure == Failure::HELD_EVENT
+            || came_at_its_end && matches!(failure, Failure::Connection(_))
+        {
+            self.liveness.was_buffered(now);
+        }
+        // It should have ended by itself, so nothing shows that anything gets through.
+        if failure.may_be_time_limit()
+            && !has_brought_news
+            && lasted > open.timeout.saturating_add(BRIEF)
+        {
+            failure = Failure::SILENT_WATCH;
+        }
         self.close(now);
-        let is_failure = match &failure {
-            _ if failure == Failure::SILENT_WATCH => {
-                self.silent_since = now.checked_sub(self.watch_silence);
-                self.liveness.was_silent()
+        if failure == Failure::SILENT_WATCH {
+            self.silent_since = now.checked_sub(self.watch_silence.min(lasted));
+            if self.liveness.was_silent() {
+                return self.fail(Attempt::Watch, failure, now);
             }
-            Failure::Connection(_) => {
-                if has_brought_news || was_steady {
-                    self.backoff.reset();
-                    self.recovery.succeed(Attempt::Watch);
-                }
-                // A server ends a watch that has fallen behind in a burst. Waiting would make that worse.
-                let fell_behind = has_brought_news && failure == Failure::ENDED_EARLY;
-                !(self.liveness.was_cut(watch, now) || fell_behind)
+            // The quiet watches of a kind are given up within a tenth of that time.
+            self.shares_probes_after = now.checked_sub(self.watch_silence / 8);
+        } else if matches!(failure, Failure::Connection(_)) || failure == Failure::HELD_EVENT {
+            if has_brought_news || lasted >= STEADY {
+                self.backoff.reset();
+                self.recovery.succeed(Attempt::Watch);
             }
-            _ => true,
-        };
-        if is_failure {
+            self.liveness.was_cut(watch, now);
+            // A server ends a watch that has fallen behind in a burst. Waiting would make that worse.
+            let fell_behind = has_brought_news && failure == Failure::ENDED_EARLY;
+            self.is_mending &= lasted < BRIEF && !fell_behind;
+            if !self.mends(Rung::Probe, now) {
+                return self.fail(Attempt::Watch, failure, now);
+            }
+        } else if has_brought_news || !self.mends_expiry(&failure, now) {
             return self.fail(Attempt::Watch, failure, now);
         }
         self.recovery.climb(Rung::Probe);
         None
     }
 
+    /// Goes on from `rung` at once, and reports no failure, unless the last watch has broken off too.
+    fn mends(&mut self, rung: Rung, now: Instant) -> bool {
+        if std::mem::replace(&mut self.is_mending, true) {
+            return false;
+        }
+        (self.wait, self.shares_probes_after) = (Some(Duration::ZERO), Some(now));
+        self.recovery.climb(rung);
+        true
+    }
+
+    /// The cursor of a quiet kind that gets no bookmarks expires at each compaction, though nothing
+    /// has been missed.
+    fn mends_expiry(&mut self, failure: &Failure, now: Instant) -> bool {
+        failure.code() == Some(410) && self.mends(Rung::Relist, now)
+    }
+
     fn step_failed(&mut self, failure: Failure, now: Instant) -> Option<Notice> {
-        match self.step {
+        let met_time_limit = failure.may_be_time_limit() && now - self.step_began >= STEADY;
+        match self.step.clone() {
             Step::List(ListForm::Streamed(_))
                 if let Some(verdict) = StreamVerdict::of(&failure) =>
             {
@@ -187,6 +257,17 @@ impl Machine {
             Step::Probe { .. } if self.is_watching() => {
                 self.silent_since = Some(self.liveness.confirmed_at())
             }
+            Step::Watch(_) => {
+                if met_time_limit {
+                    self.liveness.was_unanswered();
+                }
+                let was_cut =
+                    matches!(failure, Failure::Connection(_)) && now - self.step_began >= BRIEF;
+                if was_cut && self.mends(Rung::Probe, now) || self.mends_expiry(&failure, now) {
+                    return None;
+                }
+            }
+            Step::List(_) | Step::ListNamespace(_) if met_time_limit => drop(self.pages.shrink()),
             _ => {}
         }
         self.fail(self.attempt(), failure, now)
@@ -200,10 +281,11 @@ impl Machine {
             self.has_version = Some(true);
             self.recovery.climb(Rung::Relist);
         }
-        self.stream_failed = None;
+        (self.stream_failed, self.shares_probes_after) = (None, None);
+        self.has_just_failed = true;
         self.wait = Some(self.backoff.next(&failure, &mut self.rng));
         self.last_failure = Some(failure.clone());
-        let since = self.silent_since.take().unwrap_or(now);
+        let since = (self.silent_since.take().or(self.lag.stale_since())).unwrap_or(now);
         self.trouble = Some(Trouble::after(self.trouble.take(), failure, since));
         rediscovery.map(Notice::Rediscover)
     }

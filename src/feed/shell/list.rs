@@ -11,12 +11,13 @@ use crate::{
     feed::{
         Destination, Feed, Listing, Report,
         deletes::{Check, UnconfirmedDeletes},
+        findings::Probe,
         machine::{ListForm, Outcome},
         pace::Pace,
     },
     store::{Header, Version},
     syntax::key::Key,
-    transport::{Endpoint, Line, ListFilter, Raw, Watch},
+    transport::{Endpoint, Line, ListFilter, Patience, Raw, Watch},
 };
 
 /// How many lists of one check of deletes run at once.
@@ -27,8 +28,12 @@ impl<D: Destination> Shell<D> {
         let (endpoint, feed) = (self.list_endpoint(None), &self.feed);
         let filter = ListFilter::all_of(&feed.key.spec, &[]).swap_remove(0);
         let asked_at = Instant::now();
-        unrewound(feed, endpoint.version(&filter, as_list)).await?;
-        feed.group.note_probe(feed.key.origin, asked_at);
+        let version = match as_list {
+            true => unrewound(feed, endpoint.version_as_list(&filter)).await?,
+            false => unrewound(feed, endpoint.version(&filter, feed.spans_namespaces())).await?,
+        };
+        let version = Version::parse(&version);
+        (feed.group).note_probe(feed.key.origin, Probe { asked_at, version });
         Ok(Outcome::Done)
     }
 
@@ -42,7 +47,8 @@ impl<D: Destination> Shell<D> {
             ListFilter::all_of(&feed.key.spec, &[]).swap_remove(0),
             feed.group.moment(),
         );
-        let newest = Version::parse(&unrewound(feed, endpoint.version(&filter, false)).await?);
+        let newest = unrewound(feed, endpoint.version(&filter, feed.spans_namespaces())).await?;
+        let newest = Version::parse(&newest);
         let newest = newest.ok_or_else(|| Failure::malformed("a list has no resource version"))?;
         let watched = endpoint.watched_version(&filter).await.ok();
         let goal = watched
@@ -78,8 +84,12 @@ impl<D: Destination> Shell<D> {
         };
         let (version, watch) = match form {
             ListForm::Streamed(seconds) => {
-                let (version, watch) =
-                    in_time(&feed, streamed(&feed, &endpoint, &filters[0], seconds, add)).await?;
+                let (version, watch) = in_time(
+                    &feed,
+                    self.permit.as_ref(),
+                    streamed(&feed, &endpoint, &filters[0], seconds, add),
+                )
+                .await?;
                 let spec = &feed.key.spec;
                 let may_go_on = !watch.is_bloated() && spec.lists_metadata == spec.metadata_only;
                 (version, may_go_on.then_some(watch))
@@ -87,6 +97,7 @@ impl<D: Destination> Shell<D> {
             _ => (
                 in_time(
                     &feed,
+                    self.permit.as_ref(),
                     list(&endpoint, &filters, form == ListForm::Paged, add),
                 )
                 .await?,
@@ -114,7 +125,7 @@ impl<D: Destination> Shell<D> {
         let mut listing = self.destination.begin_list(feed, Some(&namespace));
         let filters = ListFilter::all_of(&feed.key.spec, &[]);
         let listed = list(&endpoint, &filters, true, |raw| listing.add(raw));
-        let version = unrewound(feed, in_time(feed, listed)).await?;
+        let version = unrewound(feed, in_time(feed, self.permit.as_ref(), listed)).await?;
         listing.commit(version, filters.len()).await?;
         let answered = self
             .refreshes
@@ -181,7 +192,11 @@ async fn survivors(
         found.extend(deletes.has(&key).then(|| (key, raw.copied())));
         Ok(())
     };
-    let version = unrewound(feed, in_time(feed, list(&endpoint, &filters, false, keep))).await?;
+    let version = unrewound(
+        feed,
+        in_time(feed, None, list(&endpoint, &filters, false, keep)),
+    )
+    .await?;
     Ok((check, Version::parse(&version), found))
 }
 
@@ -211,11 +226,9 @@ async fn streamed(
         endpoint.watch(filter, None, seconds).await?,
         Pace::default(),
     );
+    let patience = feed.group.context.limits.response_timeout;
     loop {
-        match watch
-            .next(feed.group.context.limits.response_timeout)
-            .await?
-        {
+        match pace.read(watch.next(Patience::of(patience))).await? {
             Some(Line::Added(raw)) => {
                 add(&raw)?;
                 pace.after(&raw).await;
@@ -242,7 +255,7 @@ async fn list(
     let (mut version, mut pace) = (None, Pace::default());
     for filter in filters {
         let mut list = endpoint.list(filter, version.as_deref(), paged);
-        while let Some(raw) = list.next().await? {
+        while let Some(raw) = pace.read(list.next()).await? {
             add(&raw)?;
             pace.after(&raw).await;
         }

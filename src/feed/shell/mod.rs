@@ -3,7 +3,11 @@
 mod list;
 mod watch;
 
-use std::{panic::AssertUnwindSafe, pin::Pin, sync::Arc};
+use std::{
+    panic::AssertUnwindSafe,
+    pin::{Pin, pin},
+    sync::Arc,
+};
 
 use fastrand::Rng;
 use futures::{
@@ -18,10 +22,10 @@ use super::{
     Destination, Feed,
     catch_up::Lack,
     deletes::UnconfirmedDeletes,
-    group::ListPermit,
     handle::Refresh,
     machine::{Demand, Machine, Notice, Outcome, PermitFor, Step},
     pace::Pace,
+    permits::ListPermit,
 };
 use crate::{error::Failure, transport::Endpoint};
 
@@ -42,7 +46,7 @@ struct Shell<D> {
     exclusions_version: u64,
     permit: Option<ListPermit>,
     /// Kept from one wait to the next, so that an event does not cost the feed its place in line.
-    awaited_permit: Option<BoxFuture<'static, ListPermit>>,
+    awaited_permit: Option<(PermitFor, BoxFuture<'static, ListPermit>)>,
     timer: Pin<Box<Sleep>>,
     pace: Pace,
 }
@@ -68,7 +72,19 @@ pub(super) async fn run<D: Destination>(feed: Arc<Feed>, destination: Arc<D>, cl
     let mut event = Outcome::Done;
     loop {
         let step = shell.decide(event);
-        let outcome = AssertUnwindSafe(shell.carry_out(step)).catch_unwind().await;
+        let ahead = (shell.machine.trouble_ahead()).map(|(at, trouble)| {
+            let feed = shell.feed.clone();
+            Box::pin(async move {
+                sleep_until(at).await;
+                feed.report(Some(&trouble));
+            })
+        });
+        let mut work = pin!(AssertUnwindSafe(shell.carry_out(step)).catch_unwind());
+        let outcome = tokio::select! {
+            biased;
+            outcome = &mut work => outcome,
+            Some(()) = OptionFuture::from(ahead) => work.await,
+        };
         // A panic's message may quote an object, so it is not passed on.
         event = outcome
             .unwrap_or(Err(Failure::Panicked))
@@ -98,7 +114,7 @@ impl<D: Destination> Shell<D> {
             self.feed.stop_waiting();
         }
         if let Some(failure) = self.machine.has_just_failed().filter(|_| was_request) {
-            self.feed.report(self.machine.trouble());
+            self.feed.report(self.machine.trouble().as_ref());
             let all = self.refreshes.drain(..).chain(self.refreshed.drain(..));
             Refresh::answer(all, &Err(failure.clone()));
         } else if !is_line {
@@ -109,22 +125,16 @@ impl<D: Destination> Shell<D> {
         self.demand.deletes_due_at = self.deletes.due_at(now);
 
         let step = self.machine.next(&self.demand, now);
-        self.feed.report(self.machine.trouble());
+        self.feed.report(self.machine.trouble().as_ref());
         if !self.machine.is_watching() {
             self.watches = Watches::default();
         }
         if !self.machine.holds_permit() {
             self.permit = None;
         }
-        if !matches!(
-            step,
-            Step::Wait {
-                permit: Some(_),
-                ..
-            }
-        ) {
-            self.awaited_permit = None;
-        }
+        self.awaited_permit.take_if(|(awaited, _)| {
+            !matches!(step, Step::Wait { permit: Some(needed), .. } if needed.is_list == awaited.is_list)
+        });
         step
     }
 
@@ -163,7 +173,11 @@ impl<D: Destination> Shell<D> {
                 && has_one_watch
                 && is_cheap_to_stream
                 && group.findings.streaming.lock().is_worth_trying(now),
-            probed_at: group.last_probe(feed.key.origin),
+            probed_at: (group.last_probe(feed.key.origin))
+                .filter(|probe| {
+                    probe.version.is_none() || probe.version >= feed.progress(|p| p.reached())
+                })
+                .map(|probe| probe.asked_at),
         };
     }
 
@@ -196,12 +210,7 @@ impl<D: Destination> Shell<D> {
         permit: Option<PermitFor>,
     ) -> Result<Outcome, Failure> {
         if let Some(purpose) = permit.filter(|_| self.awaited_permit.is_none()) {
-            self.awaited_permit = Some(
-                self.feed
-                    .group
-                    .list_permit(purpose == PermitFor::Retry)
-                    .boxed(),
-            );
+            self.awaited_permit = Some((purpose, self.feed.group.permit(purpose).boxed()));
         }
         if let Some(until) = until.filter(|until| *until != self.timer.deadline()) {
             self.timer.as_mut().reset(until);
@@ -210,11 +219,11 @@ impl<D: Destination> Shell<D> {
         let (watch, line) = tokio::select! {
             biased;
             () = self.feed.wake.notified() => return Ok(Outcome::Done),
-            Some(permit) = OptionFuture::from(self.awaited_permit.as_mut()) => {
+            Some(permit) = OptionFuture::from(self.awaited_permit.as_mut().map(|(_, permit)| permit)) => {
                 (self.permit, self.awaited_permit) = (Some(permit), None);
                 return Ok(Outcome::Permitted);
             }
-            line = self.watches.next() => line,
+            line = self.pace.read(self.watches.next()) => line,
             () = &mut self.timer, if until.is_some() => return Ok(Outcome::Done),
         };
         let applied = match line {
@@ -246,7 +255,8 @@ impl<D: Destination> Shell<D> {
     }
 
     fn endpoint_of(&self, namespace: Option<&str>, metadata_only: bool) -> Endpoint {
-        let endpoint = self.feed.endpoint(&self.client, namespace, metadata_only);
+        let endpoint = (self.feed.endpoint(&self.client, namespace, metadata_only))
+            .with_pages(self.machine.pages);
         if self.machine.is_patient() {
             endpoint.patient()
         } else {
@@ -255,11 +265,19 @@ impl<D: Destination> Shell<D> {
     }
 }
 
-/// Puts [`Limits::list_timeout`](crate::config::Limits::list_timeout) on the requests of a list.
+/// Puts [`Limits::list_timeout`](crate::config::Limits::list_timeout) on the requests of a list, and
+/// ends them if their permit is taken back.
 async fn in_time<T>(
     feed: &Feed,
+    permit: Option<&ListPermit>,
     list: impl Future<Output = Result<T, Failure>>,
 ) -> Result<T, Failure> {
-    let listed = timeout(feed.group.context.limits.list_timeout, list).await;
-    listed.unwrap_or(Err(Failure::timeout("a whole list")))
+    let list = pin!(async {
+        let listed = timeout(feed.group.context.limits.list_timeout, list).await;
+        listed.unwrap_or(Err(Failure::timeout("a whole list")))
+    });
+    match permit {
+        Some(permit) => permit.run(list).await,
+        None => list.await,
+    }
 }

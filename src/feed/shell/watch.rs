@@ -14,12 +14,16 @@ use crate::{
     feed::{Destination, Report, catch_up::Lack, machine::Outcome},
     store::Version,
     syntax::key::Key,
-    transport::{Line, Watch},
+    transport::{Line, Patience, Watch},
 };
 
 /// An HTTP/1.1 connection keeps the buffer that a large object or a burst has made it grow. A watch
 /// on such a connection is opened anew once it has been quiet for this long.
 const QUIET: Duration = Duration::from_secs(10);
+
+/// A server writes each event at once, so something on the way is holding back the rest of one that
+/// takes this long. A brief watch ends sooner, and that empties a proxy's buffer.
+const MID_EVENT: Duration = Duration::from_secs(7);
 
 pub(super) enum Heard {
     Line(Line),
@@ -65,7 +69,10 @@ impl Watches {
 
     fn read(&mut self, number: usize, mut watch: Watch) {
         let sheds_buffer = self.are_resumable && watch.is_bloated() && QUIET < self.patience;
-        let patience = if sheds_buffer { QUIET } else { self.patience };
+        let patience = Patience {
+            between_events: if sheds_buffer { QUIET } else { self.patience },
+            mid_event: MID_EVENT,
+        };
         let is_overdue = watch.is_overdue(self.patience / 3);
         let next = async move {
             if is_overdue {

@@ -208,8 +208,12 @@ impl Ahead {
         } else {
             is_listing.send_replace(true);
             let limit = informer.context().limits.list_timeout;
+            let list = async {
+                let permit = informer.feeds.list_permit().await;
+                permit.run(self.list(&filters, items)).await
+            };
             let listed = tokio::select! {
-                listed = timeout(limit, self.list(&filters, items)) => listed.ok(),
+                listed = timeout(limit, list) => listed.ok(),
                 () = informer.closed() => return,
             };
             match listed {
@@ -260,7 +264,7 @@ impl Ahead {
     /// Says whether it got to the end.
     async fn list(&self, filters: &[ListFilter], items: usize) -> Result<bool, Failure> {
         let (informer, burst) = (&self.informer, &self.burst);
-        let _permit = informer.feeds.list_permit(false).await;
+
         let client = informer.context().client_of(self.feed.key.origin);
         let endpoint = self
             .feed
@@ -270,7 +274,7 @@ impl Ahead {
         let mut pace = Pace::default();
         for filter in filters {
             let mut list = endpoint.list(filter, None, true);
-            while let Some(raw) = list.next().await? {
+            while let Some(raw) = pace.read(list.next()).await? {
                 allowed = allowed.saturating_sub(raw.json.len());
                 let has_room =
                     store::has_room(informer) && informer.bodies.held.lock().has_room_ahead();

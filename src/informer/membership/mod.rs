@@ -112,6 +112,15 @@ impl Membership {
         }
     }
 
+    /// Why the replica cannot tell whether the share that it caches is still its own, if so.
+    pub(crate) fn lapse(&self) -> Option<Trouble> {
+        let since = self.permits.lapsed_at()?;
+        let failure = self
+            .trouble()
+            .map_or(Failure::NO_RESPONSE, |trouble| trouble.failure);
+        Some(Trouble::after(None, failure, since))
+    }
+
     pub(crate) fn health(&self, namespaces: Option<usize>) -> ReplicaHealth {
         let status = self.status.lock();
         ReplicaHealth {

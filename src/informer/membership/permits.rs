@@ -119,6 +119,13 @@ impl Permits {
         self.state.lock().holds(name)
     }
 
+    /// When the Lease ran out, if it has and the cache still keeps its share.
+    pub(crate) fn lapsed_at(&self) -> Option<Instant> {
+        let state = self.state.lock();
+        let keeps_share = state.cached.is_some() && state.share.is_member();
+        (state.valid_until).filter(|until| keeps_share && *until <= Instant::now())
+    }
+
     pub(crate) fn is_idle(&self) -> bool {
         self.state.lock().running.is_empty()
     }

@@ -1,7 +1,5 @@
 //! Reads the items of a list and the events of a watch from a response in protobuf.
 
-use std::time::Duration;
-
 use tokio::time::Instant;
 
 use super::{
@@ -12,7 +10,7 @@ use super::{
 };
 use crate::{
     error::Failure,
-    transport::{Line, Raw, http::Response, split::PageEnd},
+    transport::{Line, Patience, Raw, http::Response, split::PageEnd},
 };
 
 /// Transcodes the objects of one response.
@@ -105,10 +103,14 @@ impl Events {
     pub(in crate::transport) async fn next(
         &mut self,
         response: &mut Response,
-        patience: Duration,
+        patience: Patience,
         right: &str,
     ) -> Result<Option<Line>, Failure> {
-        while self.held.is_none() && response.fill(patience, Failure::SILENT_WATCH).await? {
+        while self.held.is_none()
+            && response
+                .fill_event(patience, self.is_between_events())
+                .await?
+        {
             let frame = self.splitter.event(&mut response.chunk);
             self.held = frame.map_err(|reason| self.reader.offer.withdraw(reason))?;
         }

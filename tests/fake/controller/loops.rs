@@ -188,7 +188,7 @@ async fn an_outside_change_is_not_taken_for_our_own_when_it_is_in_the_answer() {
             rig.cache.refresh().await.unwrap();
         }
         rig.server.pause_watches(false);
-        running.results().await;
+        running.results_after(seconds(1)).await;
         assert_eq!(*seen.lock(), [false, true]);
     }
 }

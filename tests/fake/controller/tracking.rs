@@ -229,7 +229,7 @@ async fn a_version_that_the_server_gave_counts_though_the_cache_never_holds_it()
             api.delete("brief", &Default::default()).await.unwrap();
         }
         rig.server.pause_watches(false);
-        assert_eq!(running.results().await, ["a/web"]);
+        assert_eq!(running.results_after(seconds(1)).await, ["a/web"]);
         assert_eq!(*seen.lock(), [true, false]);
     }
 }

@@ -184,7 +184,7 @@ async fn no_predicate_swallows_a_resync_a_recreation_or_a_deletion_timestamp() {
         json!({"metadata": {"finalizers": ["a.io/b"]}}),
     ));
     rig.deployments().refresh(None).await.unwrap();
-    assert_eq!(running.results().await, ["a/web"]);
+    assert_eq!(running.results_after(seconds(1)).await, ["a/web"]);
     server.pause_watches(false);
 
     let api = Api::<Deployment>::namespaced(server.client(), "a");

@@ -1,6 +1,7 @@
 //! Faults that need exact timing, great numbers, or bytes that no real server sends.
 
 mod limits;
+mod long_lists;
 mod panics;
 mod proxies;
 mod recovery;

@@ -33,8 +33,7 @@ async fn a_quiet_branch_stays_ready_behind_a_balancer_that_cuts_idle_connections
         let window = Window::slide(&server);
         let client = cutting_idle(server.client(), Duration::from_secs(idle));
         let cache = synced(builder("{namespaces: [a], kinds: [cm]}"), client).await;
-        // One cut cannot be told from a fault.
-        pass(idle + 3).await;
+
         assert_eq!(times_unready(&cache, 900).await, 0, "cut after {idle} s");
         assert_eq!(window.refused(), 0, "cut after {idle} s");
 
@@ -179,4 +178,63 @@ async fn a_watch_that_trickles_on_past_its_timeout_is_replaced() {
     server.pause_watches(false);
     pass(340).await;
     assert_mirrors(&server, &reader);
+}
+
+#[tokio::test(start_paused = true)]
+async fn namespaces_that_get_no_bookmarks_share_their_probes() {
+    let server = ApiServer::new();
+    let yaml = format!(
+        "{{namespaces: {:?}, kinds: [cm]}}",
+        crate::rig::numbered("n", 100)
+    );
+    let (cache, _) = start(&server, &yaml, "cm").await;
+    let probes = || {
+        server
+            .take_requests()
+            .into_iter()
+            .filter(super::is_probe)
+            .count()
+    };
+    assert_eq!(times_unready(&cache, 400).await, 0);
+    assert!((4..=5).contains(&probes()));
+    // etcd's reports of progress bring a few bookmarks, and then the watches are silent again.
+    pass(3600).await;
+    let in_an_hour = probes();
+    assert!(in_an_hour <= 60, "{in_an_hour} probes");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_probe_that_finds_an_older_server_is_not_shared() {
+    let server = ApiServer::new();
+    let yaml = format!(
+        "{{namespaces: {:?}, kinds: [cm]}}",
+        crate::rig::numbered("n", 100)
+    );
+    let (_cache, reader) = start(&server, &yaml, "cm").await;
+    let snapshot = server.snapshot();
+    put(&server, "n0098/undone", "", "");
+    put(&server, "n0099/undone", "", "");
+    pass(1).await;
+    server.restore(&snapshot);
+    pass(5).await;
+    assert_mirrors(&server, &reader);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_quiet_branch_whose_cursor_has_expired_relists_and_stays_ready() {
+    let server = ApiServer::new();
+    server.set_protobuf(false);
+    // Events get no bookmarks.
+    let without_bookmarks = crate::middlebox::editing(server.client(), |event| {
+        if event["type"] == "BOOKMARK" {
+            *event = serde_json::Value::Null;
+        }
+    });
+    let cache = synced(builder("{namespaces: [a], kinds: [cm]}"), without_bookmarks).await;
+    for round in 0..4 {
+        put(&server, "b/elsewhere", "", &round.to_string());
+        server.compact();
+        assert_eq!(times_unready(&cache, 300).await, 0);
+    }
+    assert_eq!(cache.health().branches[0].relists, 4);
 }

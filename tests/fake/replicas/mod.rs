@@ -5,6 +5,7 @@ mod controllers;
 mod election;
 mod failover;
 mod leases;
+mod load;
 mod sharding;
 
 use std::{

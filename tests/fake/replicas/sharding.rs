@@ -160,16 +160,16 @@ async fn a_member_that_is_cut_off_stops_before_the_others_start_and_then_rejoins
     replicas[2].cut_off(true);
     settle(&replicas[..2]).await;
     assert!(cut.elapsed() <= seconds(15 + 3 + 1));
+    assert_eq!(cached(&replicas[2]), before);
+    let is_fresh = |team: &String| replicas[2].config_maps.is_fresh(team.as_str());
+    assert!(!before.iter().any(is_fresh));
+
+    // It lets its objects go once it sees that they have other holders.
+    replicas[2].cut_off(false);
+    settle(&replicas).await;
     let told = told(&mut events);
     let dropped = told.iter().filter(|event| event.starts_with("Dropped"));
     assert_eq!(dropped.count(), before.len());
-    assert_is!(
-        replicas[2].config_maps.query().own_share().list(),
-        Err(Error::NotSynced { .. })
-    );
-
-    replicas[2].cut_off(false);
-    settle(&replicas).await;
     assert_eq!(cached(&replicas[2]), before);
     cluster.started();
     assert_eq!(cluster.running(), TEAMS);

@@ -82,7 +82,7 @@ impl<'a> Run<'a> {
         world.server.set_protobuf(seed % 2 == 1);
         world.has_new_fields = seed % 4 == 3;
         trace.server = Some(world.server.clone());
-        let quirks = Quirks::random(&mut rng);
+        let quirks = Quirks::random(&mut rng, seed.is_multiple_of(2));
         // With no limit, the oracle goes on judging reads through the longest outages.
         let staleness = [Duration::MAX, seconds(20), seconds(300)][(seed / 4 % 3) as usize];
         let layout = Layout::random(&mut rng);
@@ -96,7 +96,8 @@ impl<'a> Run<'a> {
         let cache = builder.start(quirks.client(&world.server)).await.unwrap();
         let mut run = Self {
             oracle: Oracle::new(&cache, &world, layout),
-            silent_faults: rng.bool(),
+            // A streaming list with no end is silent.
+            silent_faults: rng.bool() || quirks.spoils_bookmarks.is_some(),
             changes_scope: rng.bool(),
             visitors: Visitors::default(),
             // The oracle knows what may fill the memory only for the configured kind.
@@ -136,7 +137,7 @@ impl<'a> Run<'a> {
     async fn wait(&mut self) {
         let most = self.rng.choice([2, 2, 300, 3000, 40_000]).unwrap();
         sleep(Duration::from_millis(self.rng.u64(1..most))).await;
-        // A branch stays ready through a refresh, and with large objects each page takes 2 ms.
+        // A branch stays ready for the first seconds of a relist, whose pages may be sent again.
         let is_listing = || {
             self.oracle
                 .reader
@@ -144,8 +145,8 @@ impl<'a> Run<'a> {
                 .iter()
                 .any(|branch| branch.listed > 0)
         };
-        while !self.silent_faults && self.quirks.memory_limit.is_some() && is_listing() {
-            sleep(Duration::from_millis(1)).await;
+        while !self.silent_faults && is_listing() {
+            sleep(Duration::from_millis(20)).await;
         }
         self.oracle
             .check(&self.cache, &self.world, !self.silent_faults);
@@ -275,7 +276,9 @@ impl<'a> Run<'a> {
         server.intercept(|_| Some(Fault::unreachable()));
         server.disconnect();
         sleep(Duration::from_millis(1)).await;
-        for branch in self.cache.health().branches {
+        // A list tries its page again for a few seconds.
+        for branch in (self.cache.health().branches.into_iter()).filter(|branch| branch.listed == 0)
+        {
             assert_ne!(branch.state, State::Ready, "{branch}, with the server gone");
         }
         self.write(5);

@@ -7,8 +7,9 @@ use std::time::Duration;
 use fastrand::Rng;
 use kube::Client;
 use kube_cache::testing::{ApiServer, Fault, Request};
+use serde_json::Value;
 
-use crate::middlebox::cutting_idle;
+use crate::middlebox::{cutting_after, cutting_idle, editing};
 
 /// Every object matches these, so they change only what the requests look like.
 pub const BOUND_LABEL: (&str, &str) = ("site", "here");
@@ -21,24 +22,40 @@ pub struct Quirks {
     pub binds_rights: bool,
     refuses_exclusions: bool,
     idle_limit: Option<Duration>,
+    /// A proxy ends every request after this long.
+    time_limit: Option<Duration>,
+    /// A proxy takes this member out of each bookmark's metadata, if it comes as JSON.
+    pub spoils_bookmarks: Option<&'static str>,
     /// The server cannot send the event at this version, so each watch from before it gets 500.
     unsendable: Arc<AtomicU64>,
 }
 
 impl Quirks {
-    pub fn random(rng: &mut Rng) -> Self {
+    pub fn random(rng: &mut Rng, is_json: bool) -> Self {
         let (memory_limit, idle_seconds) = (rng.usize(130_000..200_000), rng.u64(30..58));
         Self {
             memory_limit: (rng.u8(..12) == 0).then_some(memory_limit),
             binds_rights: rng.u8(..5) == 0,
             refuses_exclusions: rng.u8(..8) == 0,
             idle_limit: (rng.u8(..16) == 0).then_some(Duration::from_secs(idle_seconds)),
+            time_limit: (rng.u8(..16) == 0).then_some(Duration::from_secs(15)),
+            spoils_bookmarks: (is_json && rng.u8(..8) == 0)
+                .then(|| rng.choice(["annotations", "resourceVersion"]).unwrap()),
             unsendable: Arc::default(),
         }
     }
 
     pub fn client(&self, server: &ApiServer) -> Client {
-        (self.idle_limit.into_iter()).fold(server.client(), cutting_idle)
+        let spoil = |client, member| {
+            editing(client, move |event| {
+                if event["type"] == "BOOKMARK" {
+                    event["object"]["metadata"][member] = Value::Null;
+                }
+            })
+        };
+        let client = (self.spoils_bookmarks.into_iter()).fold(server.client(), spoil);
+        let client = (self.idle_limit.into_iter()).fold(client, cutting_idle);
+        (self.time_limit.into_iter()).fold(client, cutting_after)
     }
 
     /// Version 0 stands for no event.

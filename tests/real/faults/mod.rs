@@ -1,6 +1,8 @@
 //! The cache under faults, with steady writes. [`Soak`] checks after each write that reads go on and
 //! that no delete is invented, and at the end that the cache equals the server.
 
+mod fairness;
+mod nginx;
 pub mod proxy;
 mod soak;
 mod wire;
@@ -200,7 +202,7 @@ async fn etcd_is_compacted_during_an_outage() {
     each_way(async |way| {
         let mut soak = Soak::start(RealServer::shared_uncached().await, way, limits()).await;
         soak.proxy.cut_off();
-        soak.write_until_stale(|failure| matches!(failure, Failure::Connection(_)))
+        soak.write_until_stale(|failure| matches!(failure, Failure::Timeout(_)))
             .await;
         soak.write_until_compacted().await;
         soak.recover().await;

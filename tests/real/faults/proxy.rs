@@ -132,6 +132,10 @@ impl Proxy {
         }
     }
 
+    pub fn url(&self) -> String {
+        self.url.to_string()
+    }
+
     pub fn config(&self, user: &User) -> Config {
         let mut config = Config::new(self.url.clone());
         config.auth_info.token = Some(user.token.clone().into());

@@ -10,7 +10,7 @@ use kube::{Client, ResourceExt};
 use kube_cache::{Cache, Failure, Kind, Limits, Reader, Rule, State, WireFormat, http2};
 use serde_json::{Value, json};
 
-use super::proxy::{Protocol, Proxy};
+use super::proxy::{Action, Protocol, Proxy, is_watch};
 use crate::support::replica::{Change, Contents, Replica, cached, contents};
 use crate::support::{RealServer, eventually, unique, within};
 
@@ -71,6 +71,18 @@ impl Soak {
         let proxy = Proxy::speaking(server, way.0).await;
         let mut config = proxy.config(&server.superuser());
         adjust(&mut config);
+        Self::start_through(server, way, resource, limits, proxy, config).await
+    }
+
+    /// `config` leads to `proxy`, or past it.
+    pub async fn start_through(
+        server: &RealServer,
+        way: Way,
+        resource: ApiResource,
+        limits: Limits,
+        proxy: Proxy,
+        config: kube::Config,
+    ) -> Self {
         let client = match way.0 {
             Protocol::Http1 => Client::try_from(config),
             Protocol::Http2 => http2::client(config),
@@ -243,6 +255,42 @@ impl Soak {
         // No fault is taken for a reason to give protobuf up. Custom resources have none.
         if self.resource == config_maps() {
             assert_eq!(self.cache.health().kinds[0].format, Some(self.way.1));
+        }
+    }
+
+    /// Goes through each fault of the proxy, and recovers from it. What stands between that and the
+    /// cache may turn one failure into another, so none is expected.
+    pub async fn weather_each_fault(&mut self) {
+        let refusals = [401, 403, 429, 500, 504].map(Action::Status);
+        let others = [
+            Action::PlainText(429),
+            Action::Cut(30),
+            Action::Cut(400),
+            Action::Stall(400),
+        ];
+        let faults = refusals.into_iter().chain(others);
+        for (action, only_watches) in faults.zip([false, true].into_iter().cycle()) {
+            let harmed = self.proxy.harmed();
+            self.proxy
+                .set_rule(move |request| match only_watches && !is_watch(request) {
+                    true => Action::Pass,
+                    false => action,
+                });
+            let reader = self.reader.clone();
+            let _refresh =
+                tokio::task::JoinSet::from_iter([async move { reader.refresh(None).await }]);
+            self.write_until("a request is harmed", async |soak| {
+                soak.proxy.harmed() > harmed
+            })
+            .await;
+            self.proxy.heal();
+            self.proxy.cut_all();
+            // A refresh ends the back-off.
+            self.write_until("a refresh succeeds", async |soak| {
+                soak.reader.refresh(None).await.is_ok()
+            })
+            .await;
+            self.recover().await;
         }
     }
 

@@ -3,6 +3,7 @@
 
 mod conversion;
 mod definitions;
+mod events;
 mod liveness;
 mod node_agent;
 mod odd_kinds;

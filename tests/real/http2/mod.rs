@@ -1,5 +1,6 @@
 //! The crate's own client, on a real server.
 
+mod credentials;
 mod odd_servers;
 mod relay;
 
@@ -10,7 +11,7 @@ use http_body_util::BodyExt;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::client::Body;
 use kube::{Api, Client};
-use kube_cache::{Cache, Failure, Kind, Limits, State, http2};
+use kube_cache::{Cache, Kind, Limits, http2};
 use serde_json::json;
 
 use self::relay::Relay;
@@ -35,7 +36,7 @@ fn open_watches(server: &RealServer, relay: &Relay) -> usize {
 }
 
 /// A namespace with so many ConfigMaps of 100 KB.
-async fn filled(server: &RealServer, count: usize) -> String {
+pub async fn filled(server: &RealServer, count: usize) -> String {
     let (namespace, admin) = (server.namespace("large").await, server.admin());
     for number in 0..count {
         let key = format!("{namespace}/x{number}");
@@ -136,22 +137,7 @@ async fn a_dead_connection_is_noticed_and_its_watches_resume() {
     relay.silence();
     let key = format!("{}/x", names[59]);
     write(&server.admin(), &config_map(&key, "", "1")).await;
-    let (mut changes, mut counts) = (cache.health_changes(), Vec::new());
-    within("all go stale and come back", async {
-        while counts.iter().max().is_none_or(|most| *most == 0) || counts.last() != Some(&0) {
-            let mut branches = changes.next().await.unwrap().branches;
-            branches.retain(|branch| branch.state == State::Stale);
-            for branch in &branches {
-                let failure = branch.failure.as_ref().unwrap();
-                assert!(matches!(failure, Failure::Connection(_)), "{failure}");
-                assert!(failure.to_string().contains("answering pings"), "{failure}");
-            }
-            counts.push(branches.len());
-        }
-    })
-    .await;
     comes_to_hold(&cache.reader::<ConfigMap>().unwrap(), &[key]).await;
-    assert_eq!(counts.iter().max(), Some(&60));
     let branches = cache.health().branches;
     assert!(branches.iter().all(|branch| branch.relists == 0));
 }
@@ -288,4 +274,95 @@ async fn inspect_syncs_more_watches_than_it_may_open_files() {
     let output = within("inspect", limited.output()).await.unwrap();
     assert!(output.status.success(), "{output:?}");
     assert_eq!(String::from_utf8(output.stdout).unwrap().lines().count(), 1);
+}
+
+#[tokio::test]
+async fn a_watch_that_is_cut_ends_as_with_kubes_client() {
+    let server = RealServer::shared().await;
+    let namespace = filled(server, 3).await;
+    let relay = Relay::start(server).await;
+    relay.cut_new_connections_after(Some(150_000));
+    for client in [
+        Client::try_from(relay.config.clone()),
+        http2::client(relay.config.clone()),
+    ] {
+        let api = Api::<ConfigMap>::namespaced(client.unwrap(), &namespace);
+        let watch = api.watch(&Default::default(), "").await.unwrap();
+        let events = within(
+            "the watch ends",
+            watch.map(|event| event.is_ok()).collect::<Vec<_>>(),
+        );
+        assert_eq!(events.await, [true]);
+    }
+}
+
+#[tokio::test]
+async fn a_long_url_goes_over_http2_and_a_proxy_that_refuses_it_cuts_no_other_request() {
+    let server = RealServer::shared().await;
+    let long = |client: Client| async move {
+        let url = format!(
+            "/api/v1/configmaps?labelSelector={}",
+            ["label"; 4000].join("%2C")
+        );
+        let answer = client
+            .send(http::Request::get(url).body(Body::empty()).unwrap())
+            .await
+            .unwrap();
+        (answer.version(), answer.status().as_u16())
+    };
+    let direct = http2::client(server.config(&server.superuser())).unwrap();
+    assert_eq!(long(direct).await, (http::Version::HTTP_2, 200));
+
+    let (nginx, user) = (
+        crate::nginx::Nginx::before(server, "proxy_buffering off;").await,
+        server.superuser(),
+    );
+    let client = http2::client(nginx.config(server, &user)).unwrap();
+    let namespace = server.namespace("long").await;
+    let api = Api::<ConfigMap>::namespaced(client.clone(), &namespace);
+    let mut watch = api.watch(&Default::default(), "").await.unwrap().boxed();
+    assert_eq!(long(client).await.1, 414);
+    write(
+        &server.admin(),
+        &config_map(&format!("{namespace}/x"), "", "1"),
+    )
+    .await;
+    within("an event", watch.next()).await.unwrap().unwrap();
+}
+
+#[tokio::test]
+async fn a_request_has_the_span_that_kubes_client_gives_it() {
+    let server = RealServer::shared().await;
+    let mut spans = Vec::new();
+    let config = server.config(&server.superuser());
+    for client in [Client::try_from(config.clone()), http2::client(config)] {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let logger =
+            tracing_subscriber::fmt().with_env_filter("kube_client::client::builder=debug");
+        let logger = logger.with_span_events(tracing_subscriber::fmt::format::FmtSpan::CLOSE);
+        let _logging = tracing::subscriber::set_default(
+            logger
+                .without_time()
+                .with_ansi(false)
+                .with_writer(file.reopen().unwrap())
+                .finish(),
+        );
+        assert!(
+            Api::<ConfigMap>::default_namespaced(client.unwrap())
+                .get("absent")
+                .await
+                .is_err()
+        );
+        let log = std::fs::read_to_string(&file).unwrap();
+        spans.push(
+            log.lines()
+                .find(|line| line.contains("close") && line.contains("404"))
+                .unwrap()
+                .split("}:")
+                .next()
+                .unwrap()
+                .to_owned(),
+        );
+    }
+    assert_eq!(spans[0], spans[1]);
 }

@@ -95,7 +95,7 @@ async fn a_server_that_does_not_offer_http2_gets_the_same_request_over_http1() {
 }
 
 #[tokio::test]
-async fn upgrades_and_very_long_urls_go_over_http1() {
+async fn upgrades_and_writes_with_very_long_urls_go_over_http1() {
     let (config, _listener) = listen(&["h2", "http/1.1"], echo).await;
     let client = http2::client(config).unwrap();
     let cases = [
@@ -108,7 +108,7 @@ async fn upgrades_and_very_long_urls_go_over_http1() {
             Version::HTTP_11,
         ),
         (
-            Request::get(format!("/x?{}", "y".repeat(9000))),
+            Request::put(format!("/x?{}", "y".repeat(9000))),
             Version::HTTP_11,
         ),
     ];
@@ -292,4 +292,44 @@ async fn a_proxy_that_demands_http1_gets_it() {
     for _ in 0..2 {
         assert_eq!(get(&client).await.unwrap().version(), Version::HTTP_11);
     }
+}
+
+#[tokio::test]
+async fn only_a_users_own_requests_are_sent_again_after_429_and_503() {
+    let seen = Arc::new(Mutex::new(0));
+    let count = seen.clone();
+    let (mut config, _listener) = listen(&["h2"], move |_, stream| {
+        let count = count.clone();
+        async move {
+            let mut connection = h2::server::handshake(stream).await?;
+            while let Some((request, mut respond)) = connection.accept().await.transpose()? {
+                let mut count = count.lock();
+                let is_users = request.uri().path().ends_with("/x");
+                *count += usize::from(is_users);
+                let code = if is_users {
+                    [200, 429, 503][*count % 3]
+                } else {
+                    503
+                };
+                respond.send_response(Response::builder().status(code).body(())?, true)?;
+            }
+            Ok(())
+        }
+    })
+    .await;
+    config.default_retry = true;
+    let client = http2::client(config.clone()).unwrap();
+    post(&client, 5).await.unwrap();
+    assert_eq!(*seen.lock(), 3);
+
+    // With kube's retries, it would wait in vain for an answer.
+    let builder = kube_cache::Cache::builder().kind(kube_cache::Kind::named("pods"));
+    let error = builder.start(client).await.unwrap_err().to_string();
+    assert!(error.contains("503"), "{error}");
+
+    config.default_retry = false;
+    assert_eq!(
+        get(&http2::client(config).unwrap()).await.unwrap().status(),
+        429
+    );
 }
