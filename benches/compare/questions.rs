@@ -144,7 +144,8 @@ pub const TABLES: &[(&str, Table)] = &[
     ])),
     ("busy", Contenders(RUST, &[
         ["10,000 Pods", "busy", "sync.wall"],
-        ["the same in pages, with kube's client", "busy-paged", "sync.wall"],
+        ["the same, in pages", "busy-paged", "sync.wall"],
+        ["the same, in pages with kube's client", "busy-http1", "sync.wall"],
     ])),
     ("holds", Alone(
         &[["first sync", "sync.hold_cpu"], ["relist", "relist.hold_cpu"], ["an update of every Pod", "events.hold_cpu"]],

@@ -371,8 +371,9 @@ fn busy(size: usize) -> Vec<Case> {
     };
     vec![
         case("busy", "Pods, beside 32 busy tasks"),
+        case("busy-paged", "Pods, the same in pages").job(|job| job.paged = true),
         case(
-            "busy-paged",
+            "busy-http1",
             "Pods, the same in pages with kube's HTTP/1.1 client",
         )
         .job(|job| (job.paged, job.http1) = (true, true)),

@@ -32,9 +32,9 @@ pub(crate) struct FeedGroup {
     /// How many reasons there currently are to refuse some read of the table. At zero, a read need
     /// not check its branches.
     untrusted: AtomicUsize,
-    /// Permits for the lists of failing feeds. They get at most 3/4 of the lists in flight, so that
-    /// a kind whose API hangs does not starve the others.
-    retries: Arc<Semaphore>,
+    /// Permits for the probes of failing feeds, and for their lists. They get at most 3/4 of those in
+    /// flight, so that a kind whose API hangs does not starve the others.
+    retries: [Arc<Semaphore>; 2],
     pub(super) findings: Arc<KindFindings>,
     pub(crate) negotiation: Arc<Negotiation>,
     /// The bytes in the longest list of a feed of one namespace, plus one; 0 before the first.
@@ -55,7 +55,7 @@ impl FeedGroup {
             signs_of_life: AtomicU64::new(0),
             relists: AtomicU64::new(0),
             untrusted: AtomicUsize::new(0),
-            retries: Arc::new(Semaphore::new(retries)),
+            retries: [(); 2].map(|()| Arc::new(Semaphore::new(retries))),
             findings: context.findings.of(kind),
             negotiation: Arc::default(),
             longest_list: AtomicU64::new(0),
@@ -109,8 +109,8 @@ impl FeedGroup {
 
     pub(super) fn permit(&self, purpose: PermitFor) -> impl Future<Output = ListPermit> + use<> {
         let (retries, permits) = match purpose.is_list {
-            true => (self.retries.clone(), self.context.lists.clone()),
-            false => (self.retries.clone(), self.context.probes.clone()),
+            true => (self.retries[1].clone(), self.context.lists.clone()),
+            false => (self.retries[0].clone(), self.context.probes.clone()),
         };
         async move {
             let retry = match purpose.is_retry {

@@ -16,9 +16,9 @@ use crate::transport::Raw;
 /// may each do as much before a timer is looked at.
 const LEAST_BYTES: usize = 128 << 10;
 /// The longest that all feeds together work while other tasks wait.
-const LONGEST_SLICE: Duration = Duration::from_millis(5);
-/// A wait for the server that takes this long has let the other tasks run. A shorter one may have
-/// let only the task of the connection run.
+const LONGEST_SLICE: Duration = Duration::from_millis(6);
+/// A wait that takes this long has let the other tasks run. A shorter one may have let only the task of
+/// a connection run.
 const PAUSE: Duration = Duration::from_millis(1);
 
 /// The nanoseconds that all paced work has taken. Caches share their runtime, so they share this too.
@@ -27,8 +27,10 @@ static PACED: AtomicU64 = AtomicU64::new(0);
 /// Has the runtime look at its timers and sockets, and then goes behind the tasks that they woke.
 /// `yield_now` alone may come back ahead of those, again and again.
 pub(crate) async fn let_others_run() {
+    let left = Instant::now();
     tokio::task::yield_now().await;
-    let mut has_waited = false;
+    // If that took long they have run, and on a busy runtime a second wait would take as long again.
+    let mut has_waited = left.elapsed() >= PAUSE;
     let to_the_back = poll_fn(|context| {
         if std::mem::replace(&mut has_waited, true) {
             return Poll::Ready(());
@@ -60,14 +62,14 @@ impl Default for Pace {
 impl Pace {
     /// Awaits the next piece of work. The wait does not count as work.
     pub(crate) async fn read<T>(&mut self, next: impl Future<Output = T>) -> T {
-        let (mut next, mut waits_since) = (pin!(next), None::<Instant>);
+        let (mut next, mut left) = (pin!(next), None::<(Instant, u64)>);
         let timed = poll_fn(|context| {
-            if let Some(since) = waits_since.filter(|since| since.elapsed() >= PAUSE) {
-                self.end_slice(since);
-                self.began = Instant::now();
+            if let Some(left) = left.filter(|(at, _)| at.elapsed() >= PAUSE) {
+                let own = self.end_slice(left.0);
+                self.begin_slice(self.slice, left.1.wrapping_add(own));
             }
             let polled = next.as_mut().poll(context);
-            waits_since = polled.is_pending().then(Instant::now);
+            left = (polled.is_pending()).then(|| (Instant::now(), PACED.load(Relaxed)));
             polled
         });
         timed.await
@@ -77,19 +79,25 @@ impl Pace {
         self.bytes += raw.json.len() + (4 << 10);
         if self.bytes > LEAST_BYTES && self.began.elapsed() >= self.slice {
             let left = Instant::now();
-            let paced = self.end_slice(left);
+            self.end_slice(left);
+            let paced = PACED.load(Relaxed);
             let_others_run().await;
-            let of_other_feeds = Duration::from_nanos(PACED.load(Relaxed).wrapping_sub(paced));
-            self.began = Instant::now();
-            self.slice = ((self.began - left).min(LONGEST_SLICE)).saturating_sub(of_other_feeds);
+            self.begin_slice(left.elapsed().min(LONGEST_SLICE), paced);
         }
     }
 
-    /// Returns the new total of paced work.
+    /// What other feeds have done since the total was `paced` comes off the length.
+    fn begin_slice(&mut self, length: Duration, paced: u64) {
+        let of_other_feeds = Duration::from_nanos(PACED.load(Relaxed).wrapping_sub(paced));
+        (self.slice, self.began) = (length.saturating_sub(of_other_feeds), Instant::now());
+    }
+
+    /// Returns the nanoseconds that it has added to the total.
     fn end_slice(&mut self, at: Instant) -> u64 {
         let worked = (at - self.began).min(LONGEST_SLICE).as_nanos() as u64;
         self.bytes = 0;
-        PACED.fetch_add(worked, Relaxed).wrapping_add(worked)
+        PACED.fetch_add(worked, Relaxed);
+        worked
     }
 }
 
@@ -99,7 +107,7 @@ mod tests {
 
     use super::*;
 
-    /// How often a list of 1,000 objects of 12 KiB yields, if the other tasks then take so long.
+    /// How often a list of 1,000 objects of 12 KiB has to wait, if the other tasks then take so long.
     async fn yields_beside(others: Duration) -> usize {
         let mut list = pin!(async {
             let (mut pace, raw) = (
@@ -115,13 +123,13 @@ mod tests {
             polls += 1;
             tokio::time::advance(others).await;
         }
-        polls / 2
+        polls
     }
 
     /// The clock stands still during the work, so a slice that has been lengthened never ends.
     #[tokio::test(start_paused = true)]
     async fn slices_are_lengthened_only_by_a_busy_runtime() {
-        assert_eq!(yields_beside(Duration::ZERO).await, 111);
+        assert_eq!(yields_beside(Duration::ZERO).await, 2 * 111);
         assert!(yields_beside(Duration::from_millis(32)).await < 10);
     }
 }

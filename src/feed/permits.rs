@@ -50,8 +50,11 @@ impl ListPermits {
         let (grant, is_granted) = watch::channel(false);
         let number = self.change(|state| {
             state.issued += 1;
-            state.waiting.insert(state.issued, grant);
-            state.issued
+            // While there are fewer places, a failing kind could hold them all, so it goes last.
+            let goes_last = retry.is_some() && state.limit < self.most;
+            let number = state.issued | u64::from(goes_last) << 63;
+            state.waiting.insert(number, grant);
+            number
         });
         let mut permit = ListPermit {
             permits: self,

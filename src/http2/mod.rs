@@ -88,7 +88,7 @@ impl Builder {
             settings: Settings {
                 keep_alive: Duration::from_secs(5),
                 idle_timeout: Duration::from_secs(90),
-                window: 256 << 10,
+                window: 512 << 10,
             },
         }
     }
@@ -115,8 +115,8 @@ impl Builder {
 
     /// How many bytes of one answer the server may send ahead of its reader. That bounds the memory
     /// of an answer that is not being read. It is also the most that an answer gets in one round trip,
-    /// so the default gives about 5 MB/s to a list from 50 ms away. From 64 KiB to 16 MiB.
-    /// Default: 256 KiB.
+    /// so the default gives about 10 MB/s to a list from 50 ms away. From 64 KiB to 16 MiB.
+    /// Default: 512 KiB.
     pub fn window(mut self, bytes: usize) -> Self {
         self.settings.window = bytes.clamp(64 << 10, 16 << 20) as u32;
         self

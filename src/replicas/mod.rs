@@ -15,7 +15,8 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use kube::{Api, Client};
+use k8s_openapi::api::coordination::v1::Lease;
+use kube::{Client, Resource};
 use tokio::{sync::watch, time::Instant};
 
 use self::{
@@ -208,9 +209,10 @@ impl Replicas {
                 health,
                 elects.then_some(fitness),
             ));
-            let api = Api::namespaced(client, &group.namespace);
+            let urls = kube::core::Request::new(Lease::url_path(&(), Some(&group.namespace)));
             (context.runtime).spawn(shell.run(Leases {
-                api,
+                client,
+                urls,
                 group,
                 own: lease_name,
                 timing,

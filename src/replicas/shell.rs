@@ -7,9 +7,10 @@ use std::{panic::AssertUnwindSafe, pin::pin, sync::Arc, time::Duration};
 use futures::{FutureExt, future::OptionFuture};
 use k8s_openapi::{api::coordination::v1::Lease, jiff::Timestamp};
 use kube::{
-    Api, ResourceExt,
-    api::{DeleteParams, ListParams, PostParams, Preconditions},
+    Client, ResourceExt,
+    api::{DeleteParams, ListParams, ObjectList, PostParams, Preconditions},
 };
+use serde::de::{DeserializeOwned, IgnoredAny};
 use tokio::{
     sync::watch,
     time::{Instant, sleep_until, timeout},
@@ -22,12 +23,13 @@ use super::{
 };
 use crate::{
     Failure, Role,
-    cache::hooks::{Goal, Group, ListPermits, Membership, Share, Status, Trouble},
+    cache::hooks::{Goal, Group, ListPermits, Membership, NoRetries, Share, Status, Trouble},
 };
 
 /// The Leases of one group on the server.
 pub(super) struct Leases {
-    pub(super) api: Api<Lease>,
+    pub(super) client: Client,
+    pub(super) urls: kube::core::Request,
     pub(super) group: Group,
     /// The name of this replica's.
     pub(super) own: String,
@@ -84,39 +86,62 @@ impl Leases {
     }
 
     async fn exchange(&self, request: &Request, dry_run: bool) -> kube::Result<Vec<Lease>> {
-        let (api, name, post) = (
-            &self.api,
-            &self.group.name,
+        let (urls, name) = (&self.urls, &self.group.name);
+        let (post, json) = (
             PostParams {
                 dry_run,
                 field_manager: None,
             },
+            |lease| serde_json::to_vec(lease).map_err(kube::Error::SerdeError),
         );
         Ok(match request {
             Request::Read if self.group.is_sharded => {
                 let of_group = ListParams::default().labels(&format!("{GROUP_LABEL}={name}"));
-                let mut leases = api.list(&of_group).await?.items;
+                let mut leases = self
+                    .call::<ObjectList<Lease>>(urls.list(&of_group))
+                    .await?
+                    .items;
                 if !leases.iter().any(|lease| lease.name_any() == self.own) {
                     // One that has the label was created after the list, and must wait for the next.
-                    let own = api.get_opt(&self.own).await?;
+                    let own = self.get(&self.own).await?;
                     leases.extend(own.filter(|own| record::group(own) != Some(name)));
                 }
                 leases
             }
-            Request::Read => Vec::from_iter(api.get_opt(name).await?),
+            Request::Read => Vec::from_iter(self.get(name).await?),
             Request::Write(lease) if lease.resource_version().is_none() => {
-                vec![api.create(&post, lease).await?]
+                vec![self.call(urls.create(&post, json(lease)?)).await?]
             }
-            Request::Write(lease) => vec![api.replace(&lease.name_any(), &post, lease).await?],
+            Request::Write(lease) => vec![
+                self.call(urls.replace(&lease.name_any(), &post, json(lease)?))
+                    .await?,
+            ],
             Request::Delete(lease) => {
                 let unchanged = DeleteParams::default().preconditions(Preconditions {
                     resource_version: lease.resource_version(),
                     uid: lease.uid(),
                 });
-                api.delete(&lease.name_any(), &unchanged).await?;
+                self.call::<IgnoredAny>(urls.delete(&lease.name_any(), &unchanged))
+                    .await?;
                 Vec::new()
             }
         })
+    }
+
+    async fn get(&self, name: &str) -> kube::Result<Option<Lease>> {
+        match self.call(self.urls.get(name, &Default::default())).await {
+            Err(kube::Error::Api(status)) if status.is_not_found() => Ok(None),
+            lease => lease.map(Some),
+        }
+    }
+
+    async fn call<T: DeserializeOwned>(
+        &self,
+        request: Result<http::Request<Vec<u8>>, kube::core::request::Error>,
+    ) -> kube::Result<T> {
+        let mut request = request.map_err(kube::Error::BuildRequest)?;
+        request.extensions_mut().insert(NoRetries);
+        self.client.request(request).await
     }
 }
 

@@ -29,8 +29,9 @@ const NAP: Duration = Duration::from_millis(2);
 /// A reader naps only after a wait for a chunk in this range. Such a wait shows that the server is
 /// the slower side, yet sends enough to fill a nap.
 const STARVED: Range<Duration> = Duration::from_micros(100)..Duration::from_millis(1);
-/// At least this many bytes are read between two naps. A busy runtime makes waits long too, and
-/// this bounds what needless naps then cost.
+/// A nap that takes this long shows a busy runtime, where more of them would only slow the reader.
+const OVERSLEPT: Duration = Duration::from_millis(8);
+/// At least this many bytes are read between two naps.
 const BYTES_PER_NAP: u64 = 48 << 10;
 
 /// What becomes of an HTTP/1.1 connection after a request. HTTP/2 has no need of it, and drops the
@@ -66,8 +67,8 @@ pub(super) struct Response {
     pub(super) chunk: Bytes,
     /// The bytes of the body so far.
     received: u64,
-    /// What `received` was at the last nap.
-    napped_at: u64,
+    /// What `received` must have passed before the next nap.
+    naps_from: u64,
     /// The last chunk had to be waited for.
     starved: bool,
 }
@@ -217,7 +218,7 @@ async fn begin(
         body,
         chunk: Bytes::new(),
         received: 0,
-        napped_at: 0,
+        naps_from: BYTES_PER_NAP,
         starved: false,
     })
 }
@@ -232,9 +233,13 @@ impl Response {
         while self.chunk.is_empty() {
             // An empty slice would still pin the connection's buffer.
             self.chunk = Bytes::new();
-            if self.starved && self.received - self.napped_at > BYTES_PER_NAP {
-                self.napped_at = self.received;
+            if self.starved && self.received > self.naps_from {
+                let began = Instant::now();
+                self.naps_from = self.received + BYTES_PER_NAP;
                 sleep(NAP).await;
+                if began.elapsed() >= OVERSLEPT {
+                    self.naps_from = self.received + 128 * BYTES_PER_NAP;
+                }
             }
             let asked = Instant::now();
             let frame = guarded(patience, late.clone(), self.body.frame()).await;

@@ -23,7 +23,7 @@ pub(crate) use crate::{
     plan::local_field,
     read::tracking,
     store::{Delta, Entry, Extractor, Header, MetaField, Notice, Sweeps, Version},
-    transport::{Delays, Trouble, blames_request, discover, send_with_retries},
+    transport::{Delays, NoRetries, Trouble, blames_request, discover, send_with_retries},
 };
 
 /// A cache that is not kept running.

@@ -20,7 +20,8 @@ impl ListCosts {
     }
 
     pub(super) fn note_all(&mut self, took: Duration) {
-        self.of_all = took;
+        // Only lists of single namespaces can correct their average, so they must get another chance.
+        (self.of_all, self.of_one) = (took, self.of_one / 2);
     }
 
     pub(super) fn note_one(&mut self, took: Duration) {

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::ACCEPTED;
 use crate::{error::Failure, transport::Trouble};
 
 /// After this long, the watches are read before anything that can wait.
@@ -12,16 +11,25 @@ const LONG: Duration = Duration::from_secs(2);
 /// After this long, the feed's branches are stale.
 const TOLERATED: Duration = Duration::from_secs(10);
 /// A watch that has brought nothing for this long has no backlog.
-const QUIET: Duration = Duration::from_millis(20);
-/// One that is never quiet is read for as long as it was left, up to this.
+const QUIET: Duration = Duration::from_millis(250);
+/// If it is never quiet, and no version shows its backlog, it is read for as long as it was left, up
+/// to this.
 const LONGEST_READING: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Copy)]
+struct Reading {
+    began: Instant,
+    last_line: Instant,
+    /// The last line was older than a version that the server is known to have had.
+    is_behind: bool,
+}
 
 /// The default is no lag.
 #[derive(Default)]
 pub(super) struct Lag {
     since: Option<Instant>,
-    /// When the feed went back to its watches, and when they last brought a line.
-    reading: Option<(Instant, Instant)>,
+    /// It is set while the feed is back at its watches.
+    reading: Option<Reading>,
     is_stale: bool,
 }
 
@@ -31,14 +39,19 @@ impl Lag {
             self.since.get_or_insert(now);
             self.reading = None;
         } else if self.since.is_some() {
-            self.reading.get_or_insert((now, now));
+            self.reading.get_or_insert(Reading {
+                began: now,
+                last_line: now,
+                is_behind: false,
+            });
         }
     }
 
-    pub(super) fn end_step(&mut self, has_heard: bool, now: Instant) {
+    /// If the step has brought a line, `is_behind` says whether that was of a backlog.
+    pub(super) fn end_step(&mut self, is_behind: Option<bool>, now: Instant) {
         self.is_stale |= self.stale_at().is_some_and(|at| at <= now);
-        if let Some((_, last_line)) = self.reading.as_mut().filter(|_| has_heard) {
-            *last_line = now;
+        if let Some((reading, is_behind)) = self.reading.as_mut().zip(is_behind) {
+            (reading.last_line, reading.is_behind) = (now, is_behind);
         }
         if self.ends_at().is_some_and(|at| at <= now) {
             *self = Self::default();
@@ -51,18 +64,18 @@ impl Lag {
 
     /// When the watches count as read, if the feed stays with them.
     pub(super) fn ends_at(&self) -> Option<Instant> {
-        let (since, (began, last_line)) = self.since.zip(self.reading)?;
-        let when_quiet = (began + ACCEPTED).max(last_line + QUIET);
-        Some(when_quiet.min(began + (began - since).min(LONGEST_READING)))
+        let (since, reading) = self.since.zip(self.reading)?;
+        let when_quiet = reading.last_line + QUIET;
+        Some(match reading.is_behind {
+            true => when_quiet,
+            false => when_quiet.min(reading.began + (reading.began - since).min(LONGEST_READING)),
+        })
     }
 
     /// When the branches become stale, if the current step goes on until then.
     pub(super) fn stale_at(&self) -> Option<Instant> {
-        Some(
-            self.since
-                .filter(|_| self.reading.is_none() && !self.is_stale)?
-                + TOLERATED,
-        )
+        let is_behind = self.reading.is_none_or(|reading| reading.is_behind);
+        Some(self.since.filter(|_| is_behind && !self.is_stale)? + TOLERATED)
     }
 
     /// Since when the branches have been stale, if they are.

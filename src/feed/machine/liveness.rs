@@ -211,16 +211,19 @@ impl Liveness {
         was_brief
     }
 
-    /// Notes that a watch was cut. A second cut after the same idle time shows a balancer's limit.
-    pub(super) fn was_cut(&mut self, watch: usize, now: Instant) {
+    /// Notes that a watch was cut. Returns whether that has shown a balancer's limit, which the next
+    /// watches will keep to. That takes a second cut after the same idle time.
+    pub(super) fn was_cut(&mut self, watch: usize, now: Instant) -> bool {
         let idle = now - self.watches[watch].since;
         if idle < LEAST_IDLE_LIMIT {
-            return;
+            return false;
         }
+        let was_known = self.long_watches.is_on(now);
         if (self.idle_limit).is_some_and(|limit| limit.abs_diff(idle) <= limit / 10) {
             self.long_watches = Cooldown::until(now + SHORT_FOR);
-        } else if !self.long_watches.is_on(now) {
+        } else if !was_known {
             self.idle_limit = Some(idle);
         }
+        !was_known && self.long_watches.is_on(now)
     }
 }

@@ -179,7 +179,7 @@ impl Machine {
             _ if self.has_version.is_none() || self.has_just_failed => self.lag = Lag::default(),
             Step::Wait { until, .. } if self.is_watching() => {
                 self.lag.begin_step(true, now);
-                let read_at = self.lag.ends_at().filter(|_| is_lagging);
+                let read_at = self.lag.ends_at().filter(|at| now < *at);
                 *until = until.iter().copied().chain(read_at).min();
             }
             _ => self.lag.begin_step(false, now),

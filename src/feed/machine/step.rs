@@ -114,6 +114,8 @@ pub(in crate::feed) enum Outcome {
         watch: usize,
         is_bookmark: bool,
         is_news: bool,
+        /// A list or a probe has seen the server at a later version than this line.
+        is_behind: bool,
     },
     /// A watch has ended at its timeout, as it should.
     WatchEnded,

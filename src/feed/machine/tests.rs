@@ -99,6 +99,7 @@ impl Rig {
             watch: 0,
             is_bookmark: true,
             is_news,
+            is_behind: false,
         });
     }
 
@@ -298,6 +299,49 @@ fn waiting_for_a_turn_makes_a_feed_stale_only_if_it_has_no_watch() {
     }
 }
 
+#[test]
+fn one_slow_list_of_a_namespace_does_not_lead_to_full_lists_for_ever() {
+    let mut rig = Rig::new();
+    let take = |rig: &mut Rig, seconds: u32, outcome| {
+        let step = rig.next();
+        rig.now += SECOND * seconds;
+        rig.tell(outcome);
+        step
+    };
+    assert_eq!(take(&mut rig, 40, listed(true)), PAGED);
+    (rig.demand.namespaces, rig.demand.first) = (1, Some("a".into()));
+    take(&mut rig, 12, Outcome::Done);
+    rig.demand.namespaces = 40;
+    let steps = [40, 0].map(|seconds| {
+        rig.open();
+        rig.wait(1);
+        rig.tell(Outcome::Done);
+        take(&mut rig, seconds, listed(true))
+    });
+    assert_eq!(steps, [PAGED, Step::ListNamespace("a".into())]);
+}
+
+#[test]
+fn a_backlog_is_read_before_the_next_list_and_makes_the_feed_stale_if_that_takes_long() {
+    let mut rig = Rig::watching();
+    (rig.demand.namespaces, rig.demand.first) = (9, Some("a".into()));
+    assert_eq!(rig.next(), Step::ListNamespace("a".into()));
+    rig.now += SECOND * 2;
+    rig.tell(Outcome::Done);
+    for tenth in 1..=100 {
+        assert!(matches!(rig.next(), Step::Wait { .. }));
+        rig.now += SECOND / 10;
+        rig.tell(Outcome::Heard {
+            watch: 0,
+            is_bookmark: false,
+            is_news: true,
+            is_behind: tenth < 100,
+        });
+        assert_eq!(rig.is_well(), !(80..100).contains(&tenth), "{tenth}");
+    }
+    assert_eq!(rig.next(), Step::ListNamespace("a".into()));
+}
+
 /// Whatever has happened, a feed never waits for a time that has passed, and a server that answers
 /// makes it well within a few steps.
 #[test]
@@ -351,6 +395,7 @@ fn from_any_state_it_never_spins_and_heals() {
                             watch: 0,
                             is_bookmark: true,
                             is_news: true,
+                            is_behind: is_stormy && rng.bool(),
                         },
                         None => {
                             rig.now = until.expect("it waits for something");

@@ -17,7 +17,7 @@ use crate::{
 
 /// A watch that has lasted this long ends the back-off.
 const STEADY: Duration = Duration::from_secs(5);
-/// Two watches in a row that are cut sooner than this are a failure.
+/// A watch that is cut sooner than this has mended nothing, whatever it has brought.
 const BRIEF: Duration = Duration::from_secs(1);
 
 impl Machine {
@@ -30,8 +30,11 @@ impl Machine {
     ) -> Option<Notice> {
         let was_watching = self.is_watching();
         let mut notice = None;
-        self.lag
-            .end_step(matches!(event, Outcome::Heard { .. }), now);
+        let is_behind = match event {
+            Outcome::Heard { is_behind, .. } => Some(is_behind),
+            _ => None,
+        };
+        self.lag.end_step(is_behind, now);
         match event {
             Outcome::Done => self.finish(now),
             Outcome::Permitted => {
@@ -49,6 +52,7 @@ impl Machine {
                 watch,
                 is_bookmark,
                 is_news,
+                ..
             } => {
                 self.liveness.heard(watch, is_bookmark, now);
                 if is_news {
@@ -203,10 +207,11 @@ impl Machine {
                 self.backoff.reset();
                 self.recovery.succeed(Attempt::Watch);
             }
-            self.liveness.was_cut(watch, now);
+            let has_learnt = self.liveness.was_cut(watch, now);
             // A server ends a watch that has fallen behind in a burst. Waiting would make that worse.
-            let fell_behind = has_brought_news && failure == Failure::ENDED_EARLY;
-            self.is_mending &= lasted < BRIEF && !fell_behind;
+            let was_of_use =
+                has_brought_news && (lasted >= BRIEF || failure == Failure::ENDED_EARLY);
+            self.is_mending &= !(was_of_use || has_learnt);
             if !self.mends(Rung::Probe, now) {
                 return self.fail(Attempt::Watch, failure, now);
             }

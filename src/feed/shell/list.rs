@@ -1,9 +1,9 @@
 //! A feed's consistent reads: lists, probes and checks of deletes.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use futures::{StreamExt, TryStreamExt};
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 
 use super::{Shell, in_time};
 use crate::{
@@ -22,6 +22,8 @@ use crate::{
 
 /// How many lists of one check of deletes run at once.
 const CHECKS_IN_FLIGHT: usize = 8;
+/// A streaming list that takes longer may have lost its end, and be bringing objects as they are created.
+const LONG_STREAM: Duration = Duration::from_secs(2);
 
 impl<D: Destination> Shell<D> {
     pub(super) async fn probe(&mut self, as_list: bool) -> Result<Outcome, Failure> {
@@ -227,9 +229,31 @@ async fn streamed(
         Pace::default(),
     );
     let patience = feed.group.context.limits.response_timeout;
+    // No object of the list is newer than a probe that is sent after the first has come.
+    let (mut first_at, mut newest) = (None, None);
     loop {
         match pace.read(watch.next(Patience::of(patience))).await? {
             Some(Line::Added(raw)) => {
+                if let Some(Some(newest)) = newest
+                    && Header::read(&raw.json)
+                        .is_some_and(|header| Version::parse(&header.version) > Some(newest))
+                {
+                    return Err(Failure::ENDLESS_LIST);
+                }
+                if newest.is_none()
+                    && first_at.get_or_insert_with(Instant::now).elapsed() >= LONG_STREAM
+                {
+                    let probe = timeout(
+                        LONG_STREAM,
+                        endpoint.version(filter, feed.spans_namespaces()),
+                    )
+                    .await;
+                    newest = Some(
+                        probe
+                            .ok()
+                            .and_then(|version| Version::parse(&version.ok()?)),
+                    );
+                }
                 add(&raw)?;
                 pace.after(&raw).await;
             }

@@ -4,9 +4,11 @@ use std::time::Duration;
 
 use futures::{
     StreamExt,
-    future::{BoxFuture, try_join_all},
+    future::{BoxFuture, OptionFuture, try_join_all},
     stream::FuturesUnordered,
 };
+
+use tokio::time::{Instant, sleep_until};
 
 use super::Shell;
 use crate::{
@@ -24,6 +26,9 @@ const QUIET: Duration = Duration::from_secs(10);
 /// A server writes each event at once, so something on the way is holding back the rest of one that
 /// takes this long. A brief watch ends sooner, and that empties a proxy's buffer.
 const MID_EVENT: Duration = Duration::from_secs(7);
+
+/// Once one watch of a feed has ended, the others get this long to bring what they have.
+const LAST_CALL: Duration = Duration::from_secs(2);
 
 pub(super) enum Heard {
     Line(Line),
@@ -45,6 +50,8 @@ pub(super) struct Watches {
     are_resumable: bool,
     /// If they were opened to catch up: what the feed lacked, and which of them have sent nothing.
     catch_up: Option<(Lack, Vec<bool>)>,
+    /// When they count as ended, since one of them has.
+    end_at: Option<Instant>,
 }
 
 impl Watches {
@@ -60,6 +67,7 @@ impl Watches {
             patience,
             are_resumable,
             catch_up: lack.map(|lack| (lack, vec![true; watches.len()])),
+            end_at: None,
         };
         for (number, watch) in watches.into_iter().enumerate() {
             all.read(number, watch);
@@ -94,12 +102,21 @@ impl Watches {
     /// Waits for any of the watches to bring something. It never returns if none is open.
     /// Cancelling it loses nothing.
     pub(super) async fn next(&mut self) -> Numbered {
-        while let Some(lines) = &mut self.lines
-            && let Some((line, watch)) = lines.next().await
-        {
+        while let Some(lines) = &mut self.lines {
+            let end = OptionFuture::from(self.end_at.map(|at| Box::pin(sleep_until(at))));
+            let (line, watch) = tokio::select! {
+                biased;
+                Some(next) = lines.next() => next,
+                Some(()) = end => return (0, Ok(Heard::End)),
+                else => break,
+            };
             match (&line.1, &mut self.catch_up) {
-                // Each has to come to its own end.
+                // As proof of having caught up, each has to come to its own end.
                 (Ok(Heard::End), Some(_)) if !lines.is_empty() => continue,
+                (Ok(Heard::End), None) if !lines.is_empty() => {
+                    self.end_at.get_or_insert(Instant::now() + LAST_CALL);
+                    continue;
+                }
                 (Ok(Heard::Line(_)), Some((_, silent))) => silent[line.0] = false,
                 _ => {}
             }
@@ -148,11 +165,13 @@ impl<D: Destination> Shell<D> {
     }
 
     pub(super) async fn apply(&mut self, watch: usize, line: Line) -> Result<Outcome, Failure> {
-        let feed = &self.feed;
+        let (feed, is_alone) = (&self.feed, self.watches.count == 1);
         let heard = |is_bookmark, is_news| Outcome::Heard {
             watch,
             is_bookmark,
             is_news,
+            is_behind: is_alone
+                && feed.progress(|progress| progress.applied() < progress.reached()),
         };
         let (raw, deleted) = match line {
             Line::Added(raw) | Line::Modified(raw) => (raw, false),

@@ -14,12 +14,17 @@ const CONFIG: &str = "kinds: [configmaps]";
 
 #[tokio::test(start_paused = true)]
 async fn a_change_shows_at_once_that_a_streaming_list_has_lost_its_end() {
+    lose_the_end(|_| "x".to_owned(), 3).await;
+    lose_the_end(|round| format!("x{round}"), 5).await;
+}
+
+async fn lose_the_end(name: fn(u64) -> String, within: u64) {
     let server = ApiServer::new();
     server.set_protobuf(false);
     let busy = server.clone();
     tokio::spawn(async move {
         for round in 0_u64.. {
-            put(&busy, "a", "x", &round.to_string());
+            put(&busy, "a", &name(round), &round.to_string());
             pass(1).await;
         }
     });
@@ -30,7 +35,7 @@ async fn a_change_shows_at_once_that_a_streaming_list_has_lost_its_end() {
     });
     let began = Instant::now();
     let cache = synced(builder(CONFIG), client).await;
-    assert!(began.elapsed() < seconds(3), "{:?}", began.elapsed());
+    assert!(began.elapsed() < seconds(within), "{:?}", began.elapsed());
     cache.refresh().await.unwrap();
     let requests = server.requests();
     assert_eq!(requests.iter().filter(|r| is_streaming_list(r)).count(), 1);
@@ -142,4 +147,35 @@ async fn watches_that_the_server_queues_are_not_taken_for_buffered_ones() {
     pass(600).await;
     let watches = server.requests().into_iter().filter(is_watch).count();
     assert!(watches < 16, "{watches} watches in ten minutes");
+}
+
+#[tokio::test(start_paused = true)]
+async fn watches_that_deliver_nothing_and_are_soon_cut_are_a_failure() {
+    for tenths in [15, 25, 40] {
+        let server = ApiServer::new();
+        let client = cutting_after(server.client(), seconds(tenths) / 10);
+        let cache = synced(builder("{namespaces: [a], kinds: [cm]}"), client).await;
+        server.intercept(|request| (request.verb() == "watch").then(|| Fault::stall_after(0)));
+        server.disconnect();
+        let mut stale = 0;
+        for _ in 0..300 {
+            pass(1).await;
+            stale += usize::from(cache.health().branches[0].state == State::Stale);
+        }
+        assert!(stale > 200, "{stale} s, if cut after {tenths} tenths");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn behind_such_a_proxy_a_quiet_watch_does_not_cut_a_busy_one_short() {
+    let server = ApiServer::new();
+    let yaml = "{namespaces: [a], kinds: {cm: {names: [quiet, x]}}}";
+    let cache = synced(builder(yaml), buffering(server.client())).await;
+    let reader = cache.reader().unwrap();
+    for second in 0..200 {
+        (0..2).for_each(|half| put(&server, "a", "x", &(2 * second + half).to_string()));
+        pass(1).await;
+        let seen = text(&reader, "a", "x").map_or(0, |seen| seen.parse().unwrap()) / 2;
+        assert!(second < 75 || second - seen <= 5, "{seen} at {second}");
+    }
 }

@@ -95,7 +95,7 @@ async fn relists_after_a_compaction_take_turns(format: WireFormat) {
     let lists: Vec<_> = server
         .requests()
         .into_iter()
-        .filter(|r| r.verb() == "list")
+        .filter(crate::rig::is_list)
         .collect();
     assert!(
         lists
