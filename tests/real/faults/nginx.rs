@@ -66,15 +66,24 @@ async fn reloads_of_nginx_are_no_outage() {
         soak.write_until("both branches watch", async |_| watches().1 == 2)
             .await;
         for _ in 0..4 {
+            // Two cuts within a few seconds are a failure if nothing has come between them.
+            let events = |soak: &Soak| {
+                Vec::from_iter(soak.reader.health().iter().map(|branch| branch.events))
+            };
+            let earlier = events(&soak);
+            soak.write_until("both watches bring events", async |soak| {
+                events(soak)
+                    .iter()
+                    .zip(&earlier)
+                    .all(|(now, earlier)| now > earlier)
+            })
+            .await;
             let before = watches().0;
             nginx.reload();
             soak.write_until("both watches are opened again", async |soak| {
-                assert_eq!(
-                    soak.states(),
-                    [State::Ready; 2],
-                    "{}",
-                    soak.cache.health().branches[0]
-                );
+                for branch in soak.reader.health() {
+                    assert_eq!(branch.state, State::Ready, "{branch}");
+                }
                 watches().0 >= before + 2
             })
             .await;
