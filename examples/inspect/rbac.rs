@@ -2,6 +2,7 @@
 
 use kube_cache::Grantee;
 use serde::Serialize;
+use sha2::{Digest, Sha256};
 
 use crate::{exit::Exit, output, replicas::ReplicaFlags, setup::Setup};
 
@@ -50,12 +51,12 @@ impl Rbac {
         let name = format!("kube-cache:{}", who.replace(['/', '%'], "_"));
         let plan = self.replicas.add_to(setup).plan().await?;
         let rbac = plan.rbac(&name, &grantee);
-        if self.flow_schema {
-            // Its name may have fewer characters than a role's.
-            let name =
-                (name.to_ascii_lowercase()).replace(|c: char| !c.is_ascii_alphanumeric(), "-");
-            let schema = plan.flow_schema(&format!("{name}-leases"), &grantee);
-            schema.iter().try_for_each(document)?;
+        if let Some(mut schema) = plan.flow_schema("", &grantee).filter(|_| self.flow_schema) {
+            // Its name is cluster-wide and may have few characters, so it goes by what it matches.
+            let digest = Sha256::digest(schema["spec"].to_string());
+            let digest = String::from_iter(digest[..8].iter().map(|byte| format!("{byte:02x}")));
+            schema["metadata"]["name"] = format!("kube-cache-leases-{digest}").into();
+            document(&schema)?;
         }
         if let Some((role, binding)) = rbac.cluster_role() {
             document(role)?;

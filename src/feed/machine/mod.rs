@@ -74,8 +74,8 @@ pub(super) struct Machine {
     trouble: Option<Trouble>,
     /// When the silence began, if a watch was given up for it without a failure being reported.
     silent_since: Option<Instant>,
-    /// A watch has broken off since the last one that lasted, so the next that does is a failure.
-    is_mending: bool,
+    /// How many cuts have gone unreported since the last watch that lasted.
+    mended: u8,
     /// The probe that is due need not be sent if another feed has asked for one after this.
     shares_probes_after: Option<Instant>,
     backoff: Retries,
@@ -112,7 +112,7 @@ impl Machine {
             last_failure: None,
             trouble: None,
             silent_since: None,
-            is_mending: false,
+            mended: 0,
             shares_probes_after: None,
             backoff: Retries::default(),
             wait: None,

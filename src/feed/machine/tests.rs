@@ -112,9 +112,10 @@ impl Rig {
 fn a_broken_watch_is_resumed_after_a_probe_and_counts_as_well_once_it_is_accepted() {
     let mut rig = Rig::watching();
     rig.fail_watch(cut());
+    rig.expect(PROBE, Outcome::Failed(cut()));
     rig.expect(PROBE, Outcome::Done);
     rig.open();
-    assert!(rig.is_well(), "the next watch has mended the first cut");
+    assert!(rig.is_well(), "the next watch has mended both cuts");
     rig.fail_watch(cut());
     rig.expect(PROBE, Outcome::Done);
     rig.open();
@@ -143,7 +144,7 @@ fn failures_climb_from_probe_to_relist_to_discovery() {
 fn an_outage_or_an_overload_costs_no_relist() {
     for failure in [cut(), status(401), status(403), status(429), status(503)] {
         let mut rig = Rig::watching();
-        rig.fail_watch(cut());
+        rig.fail_watch(status(503));
         for attempt in 0..9 {
             let as_list = attempt % 3 == 2;
             rig.expect(Step::Probe { as_list }, Outcome::Failed(failure.clone()));
@@ -297,6 +298,25 @@ fn waiting_for_a_turn_makes_a_feed_stale_only_if_it_has_no_watch() {
         }
         assert_eq!(rig.is_well(), has_watch);
     }
+}
+
+#[test]
+fn a_server_that_is_back_and_has_forgotten_the_cursor_is_listed_at_once_but_not_in_a_loop() {
+    let mut rig = Rig::watching();
+    rig.fail_watch(status(503));
+    for _ in 0..6 {
+        rig.next();
+        rig.tell(Outcome::Failed(cut()));
+    }
+    rig.expect(PROBE, Outcome::Done);
+    let waits = [(); 6].map(|()| {
+        rig.open();
+        let failed_at = rig.now;
+        rig.fail_watch(status(410));
+        rig.expect(PAGED, listed(true));
+        rig.now - failed_at
+    });
+    assert!(waits[0] < SECOND && waits[5] > SECOND * 10, "{waits:?}");
 }
 
 #[test]

@@ -19,6 +19,8 @@ use crate::{
 const STEADY: Duration = Duration::from_secs(5);
 /// A watch that is cut sooner than this has mended nothing, whatever it has brought.
 const BRIEF: Duration = Duration::from_secs(1);
+/// So many cuts in a row are no failure. The first retry may take a connection that is about to be cut too.
+const MOST_MENDED: u8 = 2;
 
 impl Machine {
     /// Takes the outcome of the current step. `demand` is the one that the step was chosen for.
@@ -73,7 +75,7 @@ impl Machine {
                 self.liveness.got_through();
                 self.liveness.cursors_renewed();
                 self.recovery.succeed(Attempt::Watch);
-                (self.trouble, self.lag, self.is_mending) = (None, Lag::default(), false);
+                (self.trouble, self.lag, self.mended) = (None, Lag::default(), 0);
             }
             // Nothing is wrong with the server or the cursors, so the same step is taken again.
             Outcome::Failed(failure) if failure == Failure::NEEDS_JSON => {}
@@ -171,7 +173,7 @@ impl Machine {
         if let Some(open) = self.open.take() {
             self.liveness.closed(now);
             if now - open.opened_at >= STEADY {
-                self.is_mending = false;
+                self.mended = 0;
                 self.backoff.reset();
             }
         }
@@ -211,7 +213,9 @@ impl Machine {
             // A server ends a watch that has fallen behind in a burst. Waiting would make that worse.
             let was_of_use =
                 has_brought_news && (lasted >= BRIEF || failure == Failure::ENDED_EARLY);
-            self.is_mending &= !(was_of_use || has_learnt);
+            if was_of_use || has_learnt {
+                self.mended = 0;
+            }
             if !self.mends(Rung::Probe, now) {
                 return self.fail(Attempt::Watch, failure, now);
             }
@@ -222,11 +226,12 @@ impl Machine {
         None
     }
 
-    /// Goes on from `rung` at once, and reports no failure, unless the last watch has broken off too.
+    /// Goes on from `rung` at once, and reports no failure, unless that has not helped.
     fn mends(&mut self, rung: Rung, now: Instant) -> bool {
-        if std::mem::replace(&mut self.is_mending, true) {
+        if self.mended >= MOST_MENDED {
             return false;
         }
+        self.mended += 1;
         (self.wait, self.shares_probes_after) = (Some(Duration::ZERO), Some(now));
         self.recovery.climb(rung);
         true
@@ -235,11 +240,12 @@ impl Machine {
     /// The cursor of a quiet kind that gets no bookmarks expires at each compaction, though nothing
     /// has been missed.
     fn mends_expiry(&mut self, failure: &Failure, now: Instant) -> bool {
-        failure.code() == Some(410) && self.mends(Rung::Relist, now)
+        failure.code() == Some(410) && self.mended == 0 && self.mends(Rung::Relist, now)
     }
 
     fn step_failed(&mut self, failure: Failure, now: Instant) -> Option<Notice> {
         let met_time_limit = failure.may_be_time_limit() && now - self.step_began >= STEADY;
+        let is_cut = matches!(failure, Failure::Connection(_));
         match self.step.clone() {
             Step::List(ListForm::Streamed(_))
                 if let Some(verdict) = StreamVerdict::of(&failure) =>
@@ -262,13 +268,14 @@ impl Machine {
             Step::Probe { .. } if self.is_watching() => {
                 self.silent_since = Some(self.liveness.confirmed_at())
             }
+            Step::Probe { .. } if self.mended > 0 && is_cut && self.mends(Rung::Probe, now) => {
+                return None;
+            }
             Step::Watch(_) => {
                 if met_time_limit {
                     self.liveness.was_unanswered();
                 }
-                let was_cut =
-                    matches!(failure, Failure::Connection(_)) && now - self.step_began >= BRIEF;
-                if was_cut && self.mends(Rung::Probe, now) || self.mends_expiry(&failure, now) {
+                if is_cut && self.mends(Rung::Probe, now) || self.mends_expiry(&failure, now) {
                     return None;
                 }
             }
@@ -287,7 +294,11 @@ impl Machine {
             self.recovery.climb(Rung::Relist);
         }
         (self.stream_failed, self.shares_probes_after) = (None, None);
-        self.has_just_failed = true;
+        (self.has_just_failed, self.mended) = (true, MOST_MENDED);
+        // The server is back, and a restart has only made it forget the cursor.
+        if attempt == Attempt::Watch && failure.code() == Some(410) && self.last_failure.is_some() {
+            self.backoff.reset();
+        }
         self.wait = Some(self.backoff.next(&failure, &mut self.rng));
         self.last_failure = Some(failure.clone());
         let since = (self.silent_since.take().or(self.lag.stale_since())).unwrap_or(now);

@@ -96,7 +96,7 @@ async fn back_off_grows_to_under_30_seconds_and_starts_over_after_a_steady_watch
 
     server.allow_kind("configmaps");
     pass(40).await;
-    server.intercept_next(1, Fault::unreachable(), |_| true);
+    server.intercept_next(2, Fault::unreachable(), |_| true);
     server.disconnect();
     settle().await;
     assert_eq!(branch(&cache, None).state, State::Stale);

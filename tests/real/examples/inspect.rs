@@ -209,6 +209,42 @@ async fn generated_rights_apply_with_kubectl_and_are_enough() {
 }
 
 #[tokio::test]
+async fn each_grantee_and_namespace_of_leases_gets_a_flow_schema_of_its_own() {
+    let server = RealServer::shared().await;
+    let inspect = Inspect::new(server, &server.user(), "kinds: [nodes]");
+    let (file, mut names) = (
+        tempfile::NamedTempFile::new().unwrap(),
+        std::collections::BTreeSet::new(),
+    );
+    let long = format!("--user {}", "Ж".repeat(120));
+    for (grantee, namespace) in [
+        ("--service-account team-a/op", "default"),
+        ("--service-account team/a-op", "default"),
+        ("--service-account team/a-op", "kube-public"),
+        (&long, "default"),
+    ] {
+        let rbac = inspect
+            .run(&format!(
+                "rbac {grantee} --leader-elect {namespace}/lock --flow-schema"
+            ))
+            .await;
+        std::fs::write(&file, rbac.stdout.split("---\n").nth(1).unwrap()).unwrap();
+        let mut create = server.kubectl();
+        let created = create
+            .args(["create", "--dry-run=server", "-o", "name", "-f"])
+            .arg(file.path())
+            .output()
+            .unwrap();
+        assert!(created.stdout.starts_with(b"flowschema"), "{created:?}");
+        assert!(names.insert(created.stdout));
+    }
+    inspect
+        .run("rbac --user a --flow-schema")
+        .await
+        .fails(2, "--leader-elect");
+}
+
+#[tokio::test]
 async fn watch_prints_events_and_follows_signals() {
     let server = RealServer::shared().await;
     let (a, b) = (server.namespace("a").await, server.namespace("b").await);
