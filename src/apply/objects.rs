@@ -109,9 +109,8 @@ impl Objects {
         if let Some(reader) = self.reader(name) {
             track(|tracker| tracker.read(reader.informer(), namespace, Read::Get(own_name)));
             let labels = labels.as_object().into_iter().flatten();
-            let labels = labels.fold(LabelSelector::default(), |all, (key, value)| {
-                all.with_label(key, true, value.as_str().unwrap_or_default())
-            });
+            let labels = labels.map(|(key, value)| (&**key, value.as_str().unwrap_or_default()));
+            let labels = LabelSelector::of_labels(labels);
             let fields = FieldSelector::default().with_term("metadata.name", true, own_name);
             let covered = (reader.informer())
                 .read(|state| Extent::new(state, Span::of(namespace)).list(&labels, &fields));

@@ -10,11 +10,11 @@ use kube::core::ApiResource;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::{Cache, supervisor::opened::Held};
+use super::Cache;
 use crate::{
     config::{Kind, KindConfig, Purpose, Rule},
     error::Failure,
-    informer::{Extent, Informer, InformerState, branches, first_list},
+    informer::{Extent, Held, Informer, InformerState, branches, first_list},
     read::tracking::{Selection, Wanted},
     store::Sweeps,
     syntax::{

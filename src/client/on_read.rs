@@ -8,8 +8,8 @@ use super::{
 };
 use crate::{
     cache::hooks::{
-        Informer,
-        tracking::{Followed, Selection, Wanted, follow},
+        Held, Informer,
+        tracking::{Selection, Wanted, follow},
     },
     syntax::kind::ServedKind,
 };
@@ -27,7 +27,7 @@ impl Service {
     }
 
     /// The watch for just what a tracked read asks for.
-    pub(super) async fn follow(&self, address: &Address<'_>) -> Option<Followed> {
+    pub(super) async fn follow(&self, address: &Address<'_>) -> Option<Held> {
         let selection = match (address.key().1, address.selectors()) {
             (Some(name), _) => Selection::Name(name.to_owned()),
             (

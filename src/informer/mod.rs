@@ -66,6 +66,9 @@ use crate::{
 /// of the memory limit.
 const BACKLOG_BYTES: usize = 16 << 20;
 
+/// An informer, which runs for as long as its hold lives.
+pub(crate) type Held = (Arc<Informer>, Hold);
+
 pub(crate) struct Informer {
     lock: Lock,
     pub(crate) views: Views,

@@ -14,7 +14,7 @@ use futures::future::BoxFuture;
 use crate::{
     error::Error,
     feed::Context,
-    informer::{Extent, Hold, Informer, InformerState, Shortfall, writes::Authorship},
+    informer::{Extent, Held, Informer, InformerState, Shortfall, writes::Authorship},
     store::{Entry, Extractor},
     syntax::{
         key::Span,
@@ -94,9 +94,6 @@ pub(crate) enum Selection {
     Matching(LabelSelector, FieldSelector),
 }
 
-/// A watch that was opened for a read. Once the read is noted on it, the record holds it too.
-pub(crate) type Followed = (Arc<Informer>, Hold);
-
 /// What a reconcile is to run again after, where no event would say that its read is outdated.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Until {
@@ -125,7 +122,7 @@ pub(crate) trait Observer: Send + Sync {
     /// No event may come when what was read changes, and that is no news to the user.
     fn unwatched(&self);
     /// Opens a watch in the cache that has this context.
-    fn follow(&self, context: &Context, wanted: Wanted) -> BoxFuture<'static, Option<Followed>>;
+    fn follow(&self, context: &Context, wanted: Wanted) -> BoxFuture<'static, Option<Held>>;
     fn has_read(&self, kind: &Arc<Informer>) -> bool;
     fn authorship(&self) -> &Authorship;
 }
@@ -159,8 +156,9 @@ pub(crate) fn is_tracked() -> bool {
     is_tracked
 }
 
-/// The watch that a tracked read needs, if it can have one.
-pub(crate) async fn follow(context: &Context, wanted: Wanted) -> Option<Followed> {
+/// The watch that a tracked read needs, if it can have one. Once the read is noted on it, the record
+/// holds it too.
+pub(crate) async fn follow(context: &Context, wanted: Wanted) -> Option<Held> {
     let mut opening = None;
     track(|tracker| opening = Some(tracker.0.follow(context, wanted)));
     opening?.await

@@ -12,6 +12,7 @@ use http_body::Frame;
 use http_body_util::{BodyExt, StreamBody};
 use kube::Client;
 use serde_json::Value;
+use tokio::time::{Instant, timeout_at};
 
 pub type Pieces = BoxStream<'static, io::Result<Bytes>>;
 
@@ -54,23 +55,23 @@ pub fn editing(upstream: Client, edit: impl Fn(&mut Value) + Send + Sync + 'stat
 
 /// Breaks each connection on which nothing has come for `limit`, as a load balancer does.
 pub fn cutting_idle(upstream: Client, limit: Duration) -> Client {
-    changing_bodies(upstream, move |_, pieces| {
-        let next = move |mut pieces: Pieces| async move {
-            match tokio::time::timeout(limit, pieces.try_next()).await {
-                Ok(piece) => Ok(piece?.map(|piece| (piece, pieces))),
-                Err(_) => Err(io::ErrorKind::ConnectionReset.into()),
-            }
-        };
-        futures::stream::try_unfold(pieces, next).boxed()
-    })
+    cutting(upstream, move |_| Instant::now() + limit)
 }
 
 /// Breaks each answer off once it has lasted for `limit`, as some proxies do.
 pub fn cutting_after(upstream: Client, limit: Duration) -> Client {
+    cutting(upstream, move |began| began + limit)
+}
+
+/// `deadline` says by when the next piece must come, given when its answer began.
+fn cutting(
+    upstream: Client,
+    deadline: impl Fn(Instant) -> Instant + Copy + Send + Sync + 'static,
+) -> Client {
     changing_bodies(upstream, move |_, pieces| {
-        let deadline = tokio::time::Instant::now() + limit;
+        let began = Instant::now();
         let next = move |mut pieces: Pieces| async move {
-            match tokio::time::timeout_at(deadline, pieces.try_next()).await {
+            match timeout_at(deadline(began), pieces.try_next()).await {
                 Ok(piece) => Ok(piece?.map(|piece| (piece, pieces))),
                 Err(_) => Err(io::ErrorKind::ConnectionReset.into()),
             }

@@ -15,8 +15,8 @@ pub(crate) use crate::{
     config::{Group, Members, Share},
     feed::{Context, ListPermits},
     informer::{
-        Availability, Extent, Guard, Handout, Hold, Informer, InformerState, Repeat, Shortfall,
-        Verb, bodies, failures, first_list, has_masks,
+        Availability, Extent, Guard, Handout, Held, Hold, Informer, InformerState, Repeat,
+        Shortfall, Verb, bodies, failures, first_list, has_masks,
         membership::{Goal, Membership, Permit, Permits, Status},
         refresh, writes,
     },

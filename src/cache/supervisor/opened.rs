@@ -7,13 +7,10 @@ use crate::{
     cache::kinds::informer_for,
     config::{KindConfig, Opened, Purpose},
     error::{Error, Result},
-    informer::{Hold, Informer, follow_plan},
+    informer::{Held, Informer, follow_plan},
     plan::Planner,
     syntax::kind::ServedKind,
 };
-
-/// An informer, which runs for as long as its hold lives.
-pub(crate) type Held = (Arc<Informer>, Hold);
 
 impl Inputs {
     /// Each kind that was opened at run time, with its informer.

@@ -20,8 +20,8 @@ use super::{
 use crate::{
     Cache,
     cache::hooks::{
-        Context, Extent, Informer,
-        tracking::{Followed, Observer, Read, TaskContext, Until, UpdateTest, Wanted},
+        Context, Extent, Held, Informer,
+        tracking::{Observer, Read, TaskContext, Until, UpdateTest, Wanted},
         writes::{Author, Authorship, Writings},
     },
     controller::{
@@ -163,7 +163,7 @@ impl Observer for Run {
         }
     }
 
-    fn follow(&self, context: &Context, wanted: Wanted) -> BoxFuture<'static, Option<Followed>> {
+    fn follow(&self, context: &Context, wanted: Wanted) -> BoxFuture<'static, Option<Held>> {
         let cache = Cache::with_context(context);
         Box::pin(async move { cache?.watch_for_read(&wanted).await })
     }

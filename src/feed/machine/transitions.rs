@@ -204,6 +204,7 @@ impl Machine {
             }
             // The quiet watches of a kind are given up within a tenth of that time.
             self.shares_probes_after = now.checked_sub(self.watch_silence / 8);
+            self.recovery.climb(Rung::Probe);
         } else if matches!(failure, Failure::Connection(_)) || failure == Failure::HELD_EVENT {
             if has_brought_news || lasted >= STEADY {
                 self.backoff.reset();
@@ -222,7 +223,6 @@ impl Machine {
         } else if has_brought_news || !self.mends_expiry(&failure, now) {
             return self.fail(Attempt::Watch, failure, now);
         }
-        self.recovery.climb(Rung::Probe);
         None
     }
 

@@ -77,7 +77,7 @@ impl ReadAhead {
 impl Burst {
     fn new(first: &Entry) -> Self {
         let labels = first.labels().filter(|(key, value)| {
-            let selector = LabelSelector::default().with_label(key, true, value);
+            let selector = LabelSelector::of_labels([(*key, *value)]);
             selector
                 .to_string()
                 .parse()
@@ -192,9 +192,7 @@ impl Ahead {
         let (items, missing) = self.count().await;
         let mut filters = ListFilter::all_of(&self.feed.key.spec, &[]);
         let common = self.burst.labels.iter();
-        let common = common.fold(LabelSelector::default(), |all, (key, value)| {
-            all.with_label(key, true, value)
-        });
+        let common = LabelSelector::of_labels(common.map(|(key, value)| (&**key, &**value)));
         filters
             .iter_mut()
             .for_each(|filter| filter.labels = filter.labels.and(&common));

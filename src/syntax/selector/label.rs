@@ -61,6 +61,13 @@ impl LabelSelector {
         Self::new(self.0)
     }
 
+    /// Selects the objects that have all these labels. Like [`with_label`](Self::with_label), it checks
+    /// nothing.
+    pub(crate) fn of_labels<'a>(labels: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
+        let add = |all: Self, (key, value)| all.with_label(key, true, value);
+        labels.into_iter().fold(Self::default(), add)
+    }
+
     /// Whether an object with these labels is selected.
     pub fn matches(&self, labels: &BTreeMap<String, String>) -> bool {
         self.matches_with(|key| labels.get(key).map(String::as_str))
