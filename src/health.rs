@@ -11,7 +11,7 @@ use crate::error::{BranchHealth, Error, Failure, State};
 #[non_exhaustive]
 pub struct Health {
     /// Every branch, in order of kind and then of namespace. A kind's cluster-wide branch comes
-    /// last, and those that were opened at run time follow the configured kinds.
+    /// last. The named kinds come first, then those of patterns, and then those opened at run time.
     pub branches: Vec<BranchHealth>,
     /// The counters of each kind, in the same order.
     pub kinds: Vec<KindHealth>,
@@ -23,6 +23,8 @@ pub struct Health {
     pub replica: Option<ReplicaHealth>,
     /// Whether the cache has been [serving](Self::is_serving) at some time.
     pub(crate) has_served: bool,
+    /// Whether the kinds that patterns have matched at the start are still making their first try.
+    pub(crate) is_starting: bool,
 }
 
 /// What all the branches of a kind share.
@@ -38,6 +40,9 @@ pub struct KindHealth {
     pub bodies: usize,
     /// The size of those, which is a part of its branches' `bytes`.
     pub body_bytes: usize,
+    /// How many deleted objects it keeps; see [`Rule::keep_deleted`](crate::Rule::keep_deleted). They are
+    /// a part of its branches' `bytes`, but not of their `objects`.
+    pub deleted: usize,
     /// How many events its watches have received. A watch that branches share counts once, and
     /// one that has been replaced still counts.
     pub events: u64,
@@ -152,19 +157,22 @@ impl Health {
     /// The answer for a readiness probe: whether every branch can be read, or waits for an
     /// optional kind. A stale branch can be read, unless it is past
     /// [`Limits::staleness`](crate::Limits::staleness). It is `false` once the cache's runtime has shut down,
-    /// and for a replica that may not use its Lease.
+    /// and for a replica that may not use its Lease. The kinds of a pattern count only at the start,
+    /// until each has synced, failed or turned out to be slow.
     #[doc(alias = "readyz")]
     pub fn is_ready(&self) -> bool {
-        self.may_use_lease() && !self.configured().iter().any(BranchHealth::is_unready)
+        self.has_started() && !self.named().iter().any(BranchHealth::is_unready)
     }
 
     /// The branches that count for readiness.
-    pub(crate) fn configured(&self) -> &[BranchHealth] {
-        &self.branches[..self.branches.partition_point(|branch| !branch.opened)]
+    pub(crate) fn named(&self) -> &[BranchHealth] {
+        &self.branches[..self
+            .branches
+            .partition_point(|branch| !(branch.opened || branch.matched))]
     }
 
-    fn may_use_lease(&self) -> bool {
-        self.replica.as_ref().is_none_or(|replica| replica.is_ready)
+    fn has_started(&self) -> bool {
+        !self.is_starting && self.replica.as_ref().is_none_or(|replica| replica.is_ready)
     }
 
     /// The answer for the readiness probe of a controller with many tenants, where one namespace
@@ -191,12 +199,9 @@ impl Health {
         };
         let is_broken =
             |branch: &BranchHealth| branch.is_unready() && branch.state != State::Syncing;
-        let mut kinds = self.configured().chunk_by(|a, b| a.kind == b.kind);
-        let mut unready = self
-            .configured()
-            .iter()
-            .filter(|branch| branch.is_unready());
-        self.may_use_lease()
+        let mut kinds = self.named().chunk_by(|a, b| a.kind == b.kind);
+        let mut unready = self.named().iter().filter(|branch| branch.is_unready());
+        self.has_started()
             && unready.all(is_excused)
             && (self.has_served || !kinds.any(|kind| kind.iter().all(is_broken)))
     }

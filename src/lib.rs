@@ -115,7 +115,7 @@ mod store;
 mod syntax;
 mod transport;
 
-pub use cache::{Builder, Cache};
+pub use cache::{Builder, Cache, Owned};
 pub use config::{Config, Kind, Limits, Namespaces, Rule, Storage, Transform};
 #[cfg(feature = "config")]
 pub use config_file::read_manifests;

@@ -10,6 +10,7 @@ use kube::api::{WatchEvent, WatchParams};
 use kube::{Api, Client};
 use serde_json::{Value, json};
 
+use crate::every_kind;
 use crate::in_use::PODS_PER_WIDGET;
 use crate::operator;
 use crate::protocol::numbered_group;
@@ -30,6 +31,8 @@ pub enum Load {
     PodsAndLargeWidgets,
     /// Kinds of Widgets, each in an API group of its own, with [`OBJECTS_PER_KIND`] small objects.
     Kinds,
+    /// Many kinds of Widgets, and a Deployment with its Pods.
+    EveryKind,
     /// Namespaces that hold one tiny ConfigMap each.
     Namespaces,
     /// Namespaces alone.
@@ -67,6 +70,7 @@ pub async fn start(load: Load, size: usize, streaming: bool) -> Result<RealServe
     }
     let names = namespaces(match load {
         Load::Namespaces => size,
+        Load::EveryKind => every_kind::NAMESPACES,
         _ => size.div_ceil(PER_NAMESPACE),
     });
     let named = |name| json!({"metadata": {"name": name}});
@@ -103,6 +107,7 @@ pub async fn start(load: Load, size: usize, streaming: bool) -> Result<RealServe
             };
             kinds.try_for_each_concurrent(16, each).await?;
         }
+        Load::EveryKind => every_kind::load(&server, size).await?,
         Load::Nothing => {}
         Load::Operator => operator::load(&client, size, operator::READ_ONE_IN, 1).await?,
         Load::Children => operator::load_children(&client, size).await?,
@@ -115,7 +120,7 @@ pub async fn start(load: Load, size: usize, streaming: bool) -> Result<RealServe
 }
 
 /// Defines Widgets in an API group, and creates these.
-async fn install(
+pub async fn install(
     server: &RealServer,
     group: &str,
     widgets: impl Iterator<Item = Value>,

@@ -12,6 +12,7 @@ mod workload;
 mod cached_client;
 mod chart;
 mod contender;
+mod every_kind;
 mod feed;
 mod heap;
 mod held;

@@ -110,6 +110,10 @@ pub struct Job {
     /// Set in the section `client`.
     pub client: Option<ClientJob>,
     pub on_demand: bool,
+    /// Whom its client impersonates.
+    pub user: Option<String>,
+    /// Adds the figure `requests` to each answer: those that its client has sent since the last.
+    pub counts_requests: bool,
     /// Runs a Rust contender as a program that links none of the others.
     pub alone: bool,
     /// Set in the sections `operator` and `children`.
@@ -211,6 +215,12 @@ pub enum Command {
     Health,
     /// Starts a cache of the Widgets of this many API groups, and waits until it is ready.
     SyncKinds(usize),
+    /// Starts a cache of the metadata of every kind that discovery finds, and waits until it is ready.
+    SyncEveryKind,
+    /// Times the tree under [`TREE_TOP`].
+    TimeTree,
+    /// As [`Command::Sync`], and says after how long the first object could be shown.
+    SyncShowingRows,
     /// Drops the cache and keeps the client, to see what its connections take.
     Drop,
     /// Waits until reads show an object at a version.
@@ -230,6 +240,10 @@ pub enum Command {
     /// Times gets while the server streams updates.
     TimeBusyGets(usize),
 }
+
+/// The Deployment whose tree is timed, and how many Pods that has.
+pub const TREE_TOP: &str = "shop";
+pub const TREE_PODS: usize = 10;
 
 /// The API group of one of many kinds of Widgets.
 pub fn numbered_group(number: usize) -> String {

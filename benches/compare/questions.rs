@@ -125,6 +125,19 @@ pub const TABLES: &[(&str, Table)] = &[
         ["100 kinds of three objects: connections", "kinds", "rest.connections"],
         ["… heap", "kinds", "rest.heap"],
     ])),
+    ("every-kind", Contenders(TUNED, &[
+        ["heap", "every-kind", "sync.heap"],
+        ["time to ready", "every-kind", "sync.wall"],
+        ["requests in an idle hour", "idle", "hour.requests"],
+    ])),
+    ("trees", Alone(
+        &[["the first tree", "tree.first"], ["a repeated one", "tree.repeated"], ["heap before", "sync.heap"], ["heap while they repeat", "tree.heap"]],
+        &[["10,000 objects", "tree-few"], ["100,000 objects", "tree-many"]],
+    )),
+    ("first-row", Contenders(RUST, &[
+        ["the first of 10,000 Pods", "first-row", "sync.first_row"],
+        ["all of them", "first-row", "sync.wall"],
+    ])),
     ("layouts", Alone(
         &[["time to ready", "sync.wall"], ["connections", "sync.connections"], ["heap for a namespace", "sync.heap"]],
         &[["a watch for each", "each-many"], ["a single watch", "single-many"], ["a watch for each of 10 kinds in each, under `ulimit -n 256`", "ten-kinds"]],

@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use futures::future::OptionFuture;
+use futures::future::{OptionFuture, try_join_all};
 use kube::config::Kubeconfig;
 
 use crate::Arguments;
+use crate::every_kind;
 use crate::feed::Feed;
 use crate::in_use;
 use crate::load;
@@ -160,7 +161,18 @@ impl<'a> Runner<'a> {
         let mut results = Vec::new();
         for (case, mut contenders) in cases {
             let mut result = CaseResult::new(&case, kubeconfig.is_some());
-            for round in 1..=self.arguments.rounds {
+            if case.is_side_by_side {
+                eprintln!("{}: all contenders side by side", case.name);
+                let runs = contenders
+                    .iter()
+                    .map(|who| self.run(&case, *who, kubeconfig.as_deref()));
+                let runs = try_join_all(runs)
+                    .await?
+                    .into_iter()
+                    .map(|figures| vec![figures]);
+                result.rounds.extend(contenders.iter().copied().zip(runs));
+            }
+            for round in (1..=self.arguments.rounds).filter(|_| !case.is_side_by_side) {
                 for &contender in &contenders {
                     let run = format!("{}, round {round}: {}", case.name, contender.title());
                     eprintln!("{run}");
@@ -317,6 +329,10 @@ impl<'a> Runner<'a> {
                 }
                 Step::Refer(refers) => {
                     operator::refer(real()?, refers).await?;
+                    continue;
+                }
+                Step::DeadApi(is_there) => {
+                    every_kind::set_dead_api(&real()?.client, is_there).await?;
                     continue;
                 }
                 Step::AwaitWatches(count) => {

@@ -28,6 +28,9 @@ pub struct Case {
     pub job: Job,
     /// Whether its loopback server has a namespace for each object, and not the generator's Pods.
     pub has_tenants: bool,
+    /// Whether all contenders run at once, and only once. That is for a case that takes long, and
+    /// times nothing.
+    pub is_side_by_side: bool,
     /// Who runs unless others are asked for.
     pub contenders: &'static [Contender],
     /// Who can run.
@@ -64,6 +67,8 @@ pub enum Step {
     Refer(bool),
     /// Waits until the server has this many watches of single Secrets.
     AwaitWatches(usize),
+    /// Registers an APIService that does not answer, or takes it away, and goes on.
+    DeadApi(bool),
     Wait(Duration),
     /// Syncs a second process of the same contender.
     Fresh,
@@ -86,7 +91,7 @@ const IN_USE: &[Contender] = &[
     KubeRuntimeTuned,
     ControllerRuntimeTuned,
 ];
-const TUNED: &[Contender] = &[KubeCache, KubeRuntimeTuned, ControllerRuntimeTuned];
+pub const TUNED: &[Contender] = &[KubeCache, KubeRuntimeTuned, ControllerRuntimeTuned];
 const OURS: &[Contender] = &[KubeCache, KubeCacheDecoded];
 
 /// How many Widgets are cached beside the Pods, for the mapper to scan.
@@ -112,6 +117,7 @@ impl Case {
             objects,
             job: Job::default(),
             has_tenants: false,
+            is_side_by_side: false,
             contenders: ALL,
             able: ALL,
             steps,
@@ -262,6 +268,37 @@ pub const SECTIONS: &[Section] = &[
         size: 100,
         load: Some(Load::Kinds),
         cases: many_kinds,
+    },
+    Section {
+        name: "every-kind",
+        size: 100_000,
+        load: Some(Load::EveryKind),
+        cases: crate::every_kind::cases,
+    },
+    Section {
+        name: "tree",
+        size: 10_000,
+        load: Some(Load::EveryKind),
+        cases: crate::every_kind::tree_cases,
+    },
+    Section {
+        name: "idle",
+        size: 10_000,
+        load: Some(Load::EveryKind),
+        cases: crate::every_kind::idle_cases,
+    },
+    Section {
+        name: "first-row",
+        size: 10_000,
+        load: Some(Load::Pods),
+        cases: |size| {
+            let case = Case::new("first-row", "Pods, shown as they arrive", size);
+            let steps = vec![("sync", Step::Ask(Command::SyncShowingRows))];
+            vec![Case {
+                steps,
+                ..case.only(&[KubeCache, KubeRuntimeTuned])
+            }]
+        },
     },
     Section {
         name: "namespaces",

@@ -70,6 +70,17 @@ const RETURNED: &[Row] = &[
     Row("peak RSS", "full.peak_rss", Bytes, Per::Run),
     Row("anonymous RSS two minutes after", "later.anonymous", Bytes, Per::Run),
 ];
+#[rustfmt::skip]
+const EVERY_KIND: &[Row] = &[
+    Row("heap at rest", "sync.heap", Bytes, Per::Run),
+    Row("time to the first row", "sync.first_row", Seconds, Per::Run),
+    Row("time to ready", "sync.wall", Seconds, Per::Run),
+    SERVER_CPU,
+    Row("the first tree", "tree.first", Seconds, Per::Run),
+    Row("a repeated tree", "tree.repeated", Seconds, Per::Run),
+    Row("heap while trees repeat", "tree.heap", Bytes, Per::Run),
+    Row("requests in an idle hour", "hour.requests", Count, Per::Run),
+];
 const LATER: &[Row] = &[
     Row(
         "heap after reading everything",
@@ -309,6 +320,9 @@ fn rows(case: &str) -> impl Iterator<Item = &'static Row> {
         "reads" => &[READS],
         "rescan-pods" | "rescan-widgets" | "steady" => &[IN_USE],
         "kinds" => &[KINDS],
+        "every-kind" | "every-kind-broken" | "tree-few" | "tree-many" | "idle" | "first-row" => {
+            &[EVERY_KIND]
+        }
         "shards" => &[SHARDS],
         "operator" | "by-name" | "children" => &[OPERATOR],
         _ if case.starts_with("flood-") || case.starts_with("lists-") => &[RETURNED],

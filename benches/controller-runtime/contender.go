@@ -4,8 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"os"
 	"runtime"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -18,14 +20,15 @@ import (
 
 // job is the part of the benchmark's Job (compare/protocol.rs) that this contender needs.
 type job struct {
-	Contender  string
-	Kubeconfig string
-	Kind       string
-	Namespaces []string
-	Elsewhere  *string
-	Widgets    bool
-	Queue      *queueJob
-	Operator   *operatorJob
+	Contender      string
+	Kubeconfig     string
+	Kind           string
+	Namespaces     []string
+	Elsewhere      *string
+	Widgets        bool
+	Queue          *queueJob
+	Operator       *operatorJob
+	CountsRequests bool `json:"counts_requests"`
 }
 
 func (j job) isTuned() bool {
@@ -73,6 +76,8 @@ func contend(argument string) error {
 	if err != nil {
 		return err
 	}
+	var requests atomic.Int64
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return counting{next, &requests} })
 	s := session{ctx: context.Background(), job: j}
 	nothing := func(json.RawMessage) error { return nil }
 	commands := map[string]func(json.RawMessage) error{
@@ -90,6 +95,12 @@ func contend(argument string) error {
 			s.held, err = startWith(s.ctx, config, options, numberedKinds(count))
 			return err
 		}),
+		"sync_every_kind": func(json.RawMessage) (err error) {
+			if s.everyKind, err = everyKind(config); err == nil {
+				s.held, err = startWith(s.ctx, config, options, s.everyKind)
+			}
+			return err
+		},
 		"count":          func(json.RawMessage) error { return s.count() },
 		"scan":           func(json.RawMessage) error { return s.held.List(s.ctx, kinds[j.Kind].list()) },
 		"read":           func(json.RawMessage) error { return s.readEach() },
@@ -116,6 +127,9 @@ func contend(argument string) error {
 		if name != "rescan" && name != "second" {
 			s.figures["heap"] = liveHeap() - baseline
 		}
+		if j.CountsRequests {
+			s.figures["requests"] = float64(requests.Swap(0))
+		}
 		s.figures["tasks"] = float64(runtime.NumGoroutine())
 		// Read after liveHeap, whose forced collections are not the cache's cost.
 		cpu = cpuSeconds()
@@ -125,11 +139,12 @@ func contend(argument string) error {
 
 // session is a cache, and the figures of the command that is being carried out.
 type session struct {
-	ctx     context.Context
-	job     job
-	held    cache.Cache
-	kinds   int
-	figures figures
+	ctx       context.Context
+	job       job
+	held      cache.Cache
+	kinds     int
+	everyKind []client.Object
+	figures   figures
 }
 
 // splitCommand reads a command, which is its name or an object with that as its only key.
@@ -165,6 +180,9 @@ func numberedKinds(count int) (objects []client.Object) {
 }
 
 func (s *session) count() error {
+	if s.everyKind != nil {
+		return s.countEveryKind()
+	}
 	if s.kinds == 0 {
 		return each(s.ctx, s.held, s.job.Kind, func(object client.Object) error {
 			if object.GetNamespace() != "kube-system" {

@@ -13,6 +13,7 @@ mod read;
 mod replicas;
 mod setup;
 mod stats;
+mod tree;
 mod watch;
 
 use std::{io::IsTerminal, process::ExitCode};
@@ -42,6 +43,8 @@ enum Command {
     List(read::List),
     /// One object, or null
     Get(read::Get),
+    /// An object and all that it owns, at any depth
+    Tree(tree::Tree),
     /// Objects and bytes by branch
     Stats,
     /// One JSON line an event. SIGHUP reads the config again, and SIGUSR1 relists
@@ -73,6 +76,7 @@ async fn run(setup: &Setup, command: Command) -> Result<(), Exit> {
         Command::Rbac(rbac) => rbac.run(setup).await,
         Command::List(list) => list.run(setup).await,
         Command::Get(get) => get.run(setup).await,
+        Command::Tree(tree) => tree.run(setup).await,
         Command::Stats => stats::run(setup).await,
         Command::Watch(watch) => watch.run(setup).await,
         Command::Apply(apply) => apply.run(setup).await,

@@ -189,6 +189,15 @@ impl Builder {
         /// ```
         exclude_namespaces(names: impl IntoIterator<Item = impl AsRef<str>>);
 
+        /// Takes these kinds out of what a [pattern](Kind#patterns) matches. Each may be a pattern
+        /// itself. A kind that is given by name stays. Calls add up.
+        ///
+        /// ```
+        /// # use kube_cache::{Cache, Kind};
+        /// let builder = Cache::builder().kind(Kind::named("*")).exclude_kinds(["events", "*.batch"]);
+        /// ```
+        exclude_kinds(names: impl IntoIterator<Item = impl Into<KindName>>);
+
         /// Limits the cache to these namespaces wherever it would otherwise watch all namespaces, a
         /// catch-all or a selection. No namespaced kind is then watched cluster-wide, so one
         /// program can be installed with or without cluster-wide rights to its kinds.

@@ -11,7 +11,7 @@ use crate::{
     informer::{Informer, membership::Membership},
     plan::Planner,
     syntax::kind::{KindName, ServedKind},
-    transport::{Origins, discover},
+    transport::{Origins, Survey, discover},
 };
 
 /// Asks the server about the kinds of `config`, and checks the config against the answers. Kinds
@@ -58,8 +58,15 @@ pub(super) async fn planner_for(
             }
         });
     }
+    let mut inventory = running.and_then(Planner::inventory).cloned();
     let planner = Planner::new(config, &served);
     planner.check(running)?;
+    if inventory.is_none() && !planner.config().patterns.is_empty() {
+        let found = Survey::default().take(client, limits, true).await;
+        let action = "discover the server's kinds".to_owned();
+        inventory = Some(found.map_err(|failure| Error::Request { action, failure })?);
+    }
+    let planner = planner.with_inventory(inventory.as_ref());
     for place in origins.one_shot_places() {
         planner.check_source(place, |kind| {
             (origins.find(kind, place)).is_some_and(|(_, origin)| origin.is_one_shot())
@@ -107,7 +114,9 @@ impl Informers {
                     && informer.read(|state| kind.opened.is_some() || state.is_for(name, served))
             });
             let new = || informer_for(context, membership, kind, served);
-            known.map_or_else(new, |at| spare.remove(at))
+            let informer = known.map_or_else(new, |at| spare.remove(at));
+            informer.feeds.matched.set(kind.pattern.is_some());
+            informer
         };
         let current = planner
             .kinds()
@@ -130,15 +139,18 @@ impl Informers {
 }
 
 /// Returns the position in the config of the kind with this name. If two kinds have the name, it
-/// prefers the one in the core group, as kubectl does.
+/// prefers one that is named to one that a pattern has matched, and then the one in the core group,
+/// as kubectl does.
 pub(super) fn position(planner: &Planner, name: &KindName) -> Option<usize> {
     let answering = planner
         .configured()
         .enumerate()
         .filter(|(_, (own, served))| own.is_same(*served, name));
-    let rank = |(_, (own, served)): &(usize, (&KindName, Option<&ServedKind>))| {
+    let named = planner.config().named().len();
+    let rank = |(at, (own, served)): &(usize, (&KindName, Option<&ServedKind>))| {
         (
             *own != name,
+            *at >= named,
             served.is_none_or(|kind| !kind.resource.group.is_empty()),
         )
     };

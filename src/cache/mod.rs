@@ -2,10 +2,12 @@
 
 mod builder;
 pub(crate) mod hooks;
+mod kind_list;
 mod kinds;
 mod namespace_list;
 mod offline;
 mod open;
+mod ownership;
 mod read_watches;
 mod rust_type;
 mod supervisor;
@@ -20,14 +22,14 @@ use kube::{
 };
 use serde::de::DeserializeOwned;
 
-pub use self::builder::Builder;
 pub(crate) use self::supervisor::Supervisor;
+pub use self::{builder::Builder, ownership::Owned};
 use crate::{
     config::{Config, Kind, Rule},
     error::{Error, Result},
     health::Health,
     informer::{Availability, InformerState, ready, refresh},
-    plan::Plan,
+    plan::{Plan, Planner},
     read::Reader,
     syntax::kind::KindName,
 };
@@ -139,7 +141,8 @@ impl Cache {
     }
 
     /// Waits until every branch has synced, except those of optional kinds that are not installed,
-    /// and those that were [opened](Self::open).
+    /// and those that were [opened](Self::open). A kind that a [pattern](Kind#patterns) has matched is
+    /// waited for only until it fails or turns out to be slow, and is no error.
     ///
     /// ```
     /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
@@ -165,7 +168,12 @@ impl Cache {
     #[doc(alias("WaitForCacheSync", "wait_until_ready"))]
     pub async fn ready(&self) -> Result<()> {
         let supervisor = self.supervisor();
-        ready(&supervisor.context, || Ok(supervisor.configured())).await?;
+        ready(&supervisor.context, || Ok(supervisor.named())).await?;
+        let mut changes = supervisor.context.health_changed.subscribe();
+        while supervisor.awaits_matched() {
+            // The context holds the sender, so the channel is never closed.
+            drop(changes.changed().await);
+        }
         let Some(membership) = &supervisor.membership else {
             return Ok(());
         };
@@ -208,7 +216,7 @@ impl Cache {
     }
 
     /// Lists every kind from the server again, and returns when reads show the result. Optional
-    /// kinds that are not installed are passed over.
+    /// kinds that are not installed are passed over, and so are a pattern's kinds that have not synced.
     ///
     /// # Errors
     ///
@@ -217,6 +225,7 @@ impl Cache {
         let informers = self.supervisor().informers();
         let installed = (informers.iter()).filter(|kind| {
             kind.read(InformerState::availability_of_kind) != Availability::NotInstalled
+                && (!kind.feeds.matched.is_so() || kind.read(InformerState::has_synced))
         });
         let each = installed.map(|kind| {
             refresh(kind, None).map(move |outcome| match outcome {
@@ -296,7 +305,7 @@ impl Cache {
         self.supervisor().set_namespace(name, None).await
     }
 
-    /// Starts to cache a kind. If it is cached already, by whatever name, this changes nothing and
+    /// Starts to cache a kind or a pattern. If it was given already, by whatever name, this changes nothing and
     /// returns `false`, so a reconciler may call it on every pass. [`Reader::ready`] waits for it.
     /// [`open`](Self::open) caches a kind once more, under other rules.
     ///
@@ -320,15 +329,15 @@ impl Cache {
         K: Resource + DeserializeOwned + Send + Sync + 'static,
     {
         let (supervisor, name) = (self.supervisor(), kind.0.name.clone());
-        let is_new = || supervisor.position(&name).is_none();
+        let is_new = || !supervisor.names(&name);
         Ok(is_new()
             && supervisor
-                .change(|config| is_new().then(|| config.kind(kind)))
+                .change(|planner| is_new().then(|| planner.config().clone().kind(kind)))
                 .await?)
     }
 
-    /// Stops caching a kind, and returns `false` if it was not cached. Its readers fail with
-    /// [`Error::KindNotCached`] until it is added again.
+    /// Stops caching a kind or a pattern, and returns `false` if it was not cached. Its readers fail with
+    /// [`Error::KindNotCached`] until it is added again. No pattern brings a removed kind back.
     ///
     /// # Errors
     ///
@@ -336,8 +345,14 @@ impl Cache {
     #[doc(alias = "RemoveInformer")]
     pub async fn remove_kind(&self, kind: impl Into<KindName>) -> Result<bool> {
         let (supervisor, name) = (self.supervisor(), kind.into());
-        let edit = |mut config: Config| {
-            config.remove_kind(supervisor.position(&name)?);
+        let edit = |planner: &Planner| {
+            let mut config = planner.config().clone();
+            if let Some(at) = config.patterns.iter().position(|own| own.name == name) {
+                config.patterns.remove(at);
+            } else {
+                let at = kinds::position(planner, &name)?;
+                config.remove_kind(at, planner.kinds().nth(at)?.1);
+            }
             Some(config)
         };
         supervisor.change(edit).await

@@ -27,7 +27,7 @@ impl Builder {
     /// not given to [`kind`](Self::kind) as a Rust type. Only a server knows such a kind's scope.
     pub fn plan_offline(&self) -> Result<Plan> {
         let (mut served, mut mistakes) = (Vec::new(), Vec::new());
-        for kind in &self.config.kinds {
+        for kind in self.config.kinds.iter().chain(&self.config.patterns) {
             let (name, kind) = (&kind.name, kind.rust_type.declared.as_ref());
             if kind.is_none() {
                 let problem = Problem::WrongValue {

@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use super::{Cache, rust_type::typed_reader};
 use crate::{
     config::{Config, Kind, Purpose},
-    error::{Error, Result, State},
+    error::{ConfigError, Error, Problem, Result, State},
     read::Reader,
     syntax::kind::{KindName, ServedKind},
     transport::discover,
@@ -44,7 +44,13 @@ impl Cache {
     {
         let mut config = Config::new().kind(kind);
         config.check()?;
-        let kind = config.kinds.remove(0);
+        let Some(kind) = config.kinds.pop() else {
+            let problem = Problem::WrongValue {
+                expected: "one kind to open",
+                found: "a pattern".to_owned(),
+            };
+            return Err(ConfigError::from(config.patterns[0].mistake(problem)).into());
+        };
         let served = self.find_kind(&kind.name, kind.optional).await?;
         let opened = self
             .supervisor()

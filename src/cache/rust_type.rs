@@ -19,7 +19,7 @@ use crate::{
 };
 
 impl Config {
-    /// Caches a kind.
+    /// Caches a kind, or the kinds of a pattern.
     #[must_use]
     pub fn kind<K>(mut self, Kind(mut kind, _): Kind<K>) -> Self
     where
@@ -29,7 +29,10 @@ impl Config {
             declared: declared::<K>(&kind.name),
             prefer: Some(prefer::<K>),
         };
-        self.kinds.push(kind);
+        match kind.name.is_pattern() {
+            true => self.patterns.push(kind),
+            false => self.kinds.push(kind),
+        }
         self
     }
 }

@@ -39,6 +39,26 @@ use crate::{
 /// # use kube_cache::{Kind, Rule};
 /// Kind::<Node>::new().namespace("my-system", Rule::new());
 /// ```
+///
+/// # Patterns
+///
+/// `Kind::named("*")` stands for every kind that can be watched, and `"*.apps"` for those of exactly
+/// that group; `"*."` is the core group. Each is cached in its preferred version, and Events only
+/// once. Kinds come and go with their CRDs and APIServices: within about 6 s if the cache has those
+/// two kinds, and else within 30 s. [`Cache::kinds`](crate::Cache::kinds) lists them.
+///
+/// - They are [on demand](Rule::on_demand) unless the pattern's rule says otherwise.
+/// - A kind that is also named goes by its own entry, and a group's pattern beats `"*"`.
+///   [`exclude_kinds`](crate::Builder::exclude_kinds) takes kinds out.
+/// - A field selector's term applies only to the built-in kinds that have the field, and the others
+///   are cached without it. To select by a field that a CRD declares, name its kind.
+/// - One that fails or is slow is shown in health and fails its own reads, but
+///   [`Cache::ready`](crate::Cache::ready) goes on without it. Slow means that its list has brought
+///   under ten objects a second for five seconds. If it has never synced and nobody has made a reader
+///   of it, the pause between its tries grows to five minutes.
+/// - To keep hundreds of idle kinds cheap, their watches last 10 to 15 minutes, and they share their
+///   probes of the server. Over HTTP/2, whose pings find a dead connection,
+///   [`Limits::watch_silence`](crate::Limits::watch_silence) counts only from the end of that time.
 #[doc(alias = "ByObject")]
 pub struct Kind<K = DynamicObject>(pub(crate) KindConfig, pub(crate) PhantomData<fn() -> K>);
 
@@ -46,6 +66,8 @@ pub struct Kind<K = DynamicObject>(pub(crate) KindConfig, pub(crate) PhantomData
 pub(crate) struct KindConfig {
     /// It is set if the kind was opened at run time, and is not one of the user's config.
     pub(crate) opened: Option<Opened>,
+    /// The pattern that has matched it, unless the user has named it.
+    pub(crate) pattern: Option<KindName>,
     pub(crate) name: KindName,
     pub(crate) rule: Rule,
     pub(crate) level: Level,
@@ -108,6 +130,11 @@ impl KindConfig {
         self.level.report(format_args!("kinds.{}.", self.name), all);
     }
 
+    /// Whether the user has given it by its own name.
+    pub(crate) fn is_named(&self) -> bool {
+        self.opened.is_none() && self.pattern.is_none()
+    }
+
     pub(crate) fn mistake(&self, problem: Problem) -> Mistake {
         Mistake::new(format_args!("kinds.{}", self.name), problem)
     }
@@ -128,10 +155,11 @@ impl<K: Resource<DynamicType = ()>> Kind<K> {
 impl Kind {
     /// Describes a kind by a name that kubectl would take, such as `deployments.apps`, or by an
     /// `ApiResource`. The cache asks the server which kind that is. Read it with
-    /// [`Cache::dynamic`](crate::Cache::dynamic).
+    /// [`Cache::dynamic`](crate::Cache::dynamic). The name may be a [pattern](Kind#patterns).
     pub fn named(name: impl Into<KindName>) -> Self {
         let config = KindConfig {
             opened: None,
+            pattern: None,
             name: name.into(),
             rule: Rule::new(),
             level: Level::default(),

@@ -118,7 +118,8 @@ impl Limits {
     /// each branch has. Default: no limit.
     ///
     /// At the limit, the cache first gives up what it can do without: decoded objects, the bodies
-    /// and indexes that it keeps on demand, and compressors. A subscriber that is behind gets its events merged. If the
+    /// and indexes that it keeps on demand, compressors, and deleted objects.
+    /// A subscriber that is behind gets its events merged. If the
     /// objects and the indexes that you added still do not fit, a branch that would grow fails with
     /// [`Failure::MemoryLimit`](crate::Failure::MemoryLimit), and tries again later.
     ///

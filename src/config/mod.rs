@@ -16,7 +16,11 @@ use std::{
 
 use crate::{
     error::{ConfigError, Mistake, Problem},
-    syntax::{kind::KindName, period::Period, selector::IntoLabelSelector},
+    syntax::{
+        kind::{KindName, ServedKind},
+        period::Period,
+        selector::{IntoLabelSelector, syntax::excerpt},
+    },
 };
 
 pub use self::{
@@ -63,7 +67,11 @@ pub struct Config {
     pub(crate) cluster_scoped: Rule,
     pub(crate) level: Level,
     pub(crate) narrow_to: Option<BTreeSet<Arc<str>>>,
+    /// First those that the user has named. In a planner, those that patterns have matched follow, and
+    /// then those that were opened at run time.
     pub(crate) kinds: Vec<KindConfig>,
+    pub(crate) patterns: Vec<KindConfig>,
+    pub(crate) excluded_kinds: Vec<KindName>,
     budget: Option<usize>,
     /// The default resync period. It is kept apart from `defaults`, so that it wins whichever of
     /// the two is set first.
@@ -138,6 +146,14 @@ impl Config {
         self
     }
 
+    /// Takes these kinds, or the kinds of these patterns, out of what a pattern matches.
+    #[must_use]
+    pub fn exclude_kinds(mut self, names: impl IntoIterator<Item = impl Into<KindName>>) -> Self {
+        self.excluded_kinds
+            .extend(names.into_iter().map(Into::into));
+        self
+    }
+
     /// Limits every catch-all, every selection and "all namespaces" to these namespaces, so that no
     /// namespaced kind is watched cluster-wide. Namespaces that are covered by name stay, and none
     /// is added. A second call replaces the first.
@@ -182,7 +198,7 @@ impl Config {
     /// The config with what it takes over from the `running` one that it replaces.
     pub(crate) fn replacing(mut self, running: &Self) -> Self {
         (self.group, self.tenants) = (running.group.clone(), running.tenants.clone());
-        self.kinds.retain(|kind| kind.opened.is_none());
+        self.kinds.retain(KindConfig::is_named);
         // A config that has read the variables itself may have overridden them since.
         match running.uses_env && !self.uses_env {
             true => self.with_env(),
@@ -230,11 +246,25 @@ impl Config {
             all.extend(problems.map(|problem| Mistake::new("narrowTo", problem)));
         }
         let mut seen = HashSet::new();
-        for kind in self.configured() {
+        for kind in self.named().iter().chain(&self.patterns) {
             let name = kind.name.to_string();
             kind.report(&mut all);
             if !seen.insert(name.clone()) {
                 all.push(kind.mistake(Problem::KindTwice(name)));
+            }
+        }
+        let patterns = self.patterns.iter().map(|pattern| ("kinds", &pattern.name));
+        let excluded = self
+            .excluded_kinds
+            .iter()
+            .map(|name| ("excludeKinds", name));
+        for (place, name) in patterns.chain(excluded) {
+            if name.is_pattern() && name.as_pattern().is_none() {
+                let problem = Problem::WrongValue {
+                    expected: "a kind, \"*\", or \"*.\" and a whole API group",
+                    found: format!("{:?}", excerpt(&name.to_string())),
+                };
+                all.push(Mistake::new(place, problem));
             }
         }
         all
@@ -257,7 +287,7 @@ impl Config {
     /// Whether a name that the server lacks stands for a kind that may come later, and so is not
     /// misspelt: it is that of a Rust type, or of an optional kind.
     pub(crate) fn expects_kind(&self, name: &KindName) -> bool {
-        let mut optional = self.configured().iter().filter(|kind| kind.optional);
+        let mut optional = self.named().iter().filter(|kind| kind.optional);
         // The groups without a dot are those of Kubernetes' first kinds, which every server has.
         name.api_version()
             .is_some_and(|version| version.contains('.'))
@@ -287,12 +317,14 @@ impl Config {
 
     /// Whether the plan goes by the labels of Namespaces.
     pub(crate) fn selects_namespaces(&self) -> bool {
-        let mut levels = self
-            .kinds
-            .iter()
-            .map(|kind| &kind.level)
-            .chain([&self.level]);
-        levels.any(|level| !level.selected.is_empty())
+        self.levels().any(|level| !level.selected.is_empty())
+    }
+
+    /// That of the cache, and that of each kind and pattern.
+    fn levels(&self) -> impl Iterator<Item = &Level> {
+        let own = self.kinds.iter().filter(|kind| kind.pattern.is_none());
+        let own = own.chain(&self.patterns).map(|kind| &kind.level);
+        own.chain([&self.level])
     }
 
     /// Names a namespace in a running cache, or with `None` stops naming it, and returns the rule
@@ -317,11 +349,7 @@ impl Config {
     /// Counts the namespaces that the config names, excludes or narrows to, as a measure of how
     /// much work planning is.
     pub(crate) fn named_namespaces(&self) -> usize {
-        let levels = self
-            .kinds
-            .iter()
-            .map(|kind| &kind.level)
-            .chain([&self.level]);
+        let levels = self.levels();
         let narrowed = self.narrow_to.as_ref().map_or(0, BTreeSet::len);
         narrowed
             + levels
@@ -333,21 +361,36 @@ impl Config {
         self.level.named.contains_key(name)
     }
 
-    /// Removes the kind at this index of [`kind_names`](Self::kind_names).
-    pub(crate) fn remove_kind(&mut self, index: usize) {
-        self.kinds.remove(index);
+    /// Removes the kind at this index of [`kind_names`](Self::kind_names), for good: no pattern
+    /// brings it back.
+    pub(crate) fn remove_kind(&mut self, index: usize, served: Option<&ServedKind>) {
+        let name = self.kinds.remove(index).name;
+        let name = served.map_or(name, |served| (&served.resource).into());
+        if !self.patterns.is_empty() && !self.excluded_kinds.contains(&name) {
+            self.excluded_kinds.push(name);
+        }
+    }
+
+    /// The most specific pattern that takes in a group, unless the whole group is excluded.
+    pub(crate) fn pattern_for(&self, group: &str) -> Option<&KindConfig> {
+        let is_excluded = (self.excluded_kinds.iter()).any(|name| name.matches_group(group));
+        let matching = (self.patterns.iter()).filter(|pattern| pattern.name.matches_group(group));
+        matching
+            .max_by_key(|pattern| pattern.name.as_pattern())
+            .filter(|_| !is_excluded)
     }
 
     /// Whether the cache or any kind names this namespace.
     pub(crate) fn any_level_names(&self, name: &str) -> bool {
-        self.names_namespace(name)
-            || self
-                .kinds
-                .iter()
-                .any(|kind| kind.level.named.contains_key(name))
+        self.levels().any(|level| level.named.contains_key(name))
     }
 
-    /// The kinds that the user has given. Those that were opened at run time follow them.
+    /// The kinds that the user has given by name.
+    pub(crate) fn named(&self) -> &[KindConfig] {
+        &self.kinds[..self.kinds.partition_point(KindConfig::is_named)]
+    }
+
+    /// The named kinds, and those that patterns have matched.
     pub(crate) fn configured(&self) -> &[KindConfig] {
         &self.kinds[..self.kinds.partition_point(|kind| kind.opened.is_none())]
     }

@@ -76,6 +76,7 @@ pub(crate) struct Values {
     pub(crate) on_demand: Option<bool>,
     pub(crate) storage: Option<Storage>,
     pub(crate) resync: Option<Period>,
+    pub(crate) keep_deleted: Option<Period>,
     pub(crate) every_replica: Option<bool>,
     pub(crate) mistakes: Vec<Mistake>,
 }
@@ -299,6 +300,17 @@ impl Rule {
     #[must_use]
     pub fn resync(self, period: impl Into<Period>) -> Self {
         self.edit(|rule| rule.resync = Some(period.into()))
+    }
+
+    /// Keeps each deleted object for this [`Period`] or `Duration`, as reads last showed it. Only a
+    /// query [`with_deleted`](crate::Query::with_deleted) finds it. Default: off.
+    ///
+    /// An object that stops matching the rule's selectors counts as deleted, as it does for a watch.
+    /// Kept objects go early if their namespace leaves the scope or gets other selectors or transforms,
+    /// and the oldest give way under [`Limits::memory`](crate::Limits::memory).
+    #[must_use]
+    pub fn keep_deleted(self, period: impl Into<Period>) -> Self {
+        self.edit(|rule| rule.keep_deleted = Some(period.into()))
     }
 
     /// In a sharded group of replicas, makes every replica cache these objects, and not only the

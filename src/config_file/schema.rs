@@ -23,6 +23,7 @@ const TOP: &[&str] = &[
     "clusterScoped",
     "narrowTo",
     "decodedBudget",
+    "excludeKinds",
     "kinds",
 ];
 const LEVEL: &[&str] = &[
@@ -46,6 +47,7 @@ const RULE: &[&str] = &[
     "onDemand",
     "storage",
     "resync",
+    "keepDeleted",
     "everyReplica",
 ];
 const STRUCTURED: &[&str] = &["matchLabels", "matchExpressions"];
@@ -65,6 +67,11 @@ pub(super) fn read(document: &Node) -> Result<Config, ConfigError> {
             "defaults" => config.defaults(rule(&value)),
             "clusterScoped" => config.cluster_scoped(rule(&value)),
             "narrowTo" => set(config, value.texts(NAMES), Config::narrow_to),
+            "excludeKinds" => set(
+                config,
+                value.texts("a list of kinds"),
+                Config::exclude_kinds,
+            ),
             "decodedBudget" => set(
                 config,
                 value.scalar("a size such as 16Mi or 1G", size),
@@ -224,15 +231,14 @@ fn rule_key(rule: Rule, (key, value): (&str, Located<'_>)) -> Rule {
             value.scalar("packed or decoded", storage),
             Rule::storage,
         ),
-        _ => {
-            let text = value.scalar("a period such as 10m, or 0 for off", Some);
-            set(
-                rule,
-                text.and_then(|text| value.checked(text.parse::<Period>())),
-                Rule::resync,
-            )
-        }
+        "keepDeleted" => set(rule, period(&value), Rule::keep_deleted),
+        _ => set(rule, period(&value), Rule::resync),
     }
+}
+
+fn period(place: &Located<'_>) -> Option<Period> {
+    let text = place.scalar("a period such as 10m, or 0 for off", Some)?;
+    place.checked(text.parse::<Period>())
 }
 
 fn storage(text: &str) -> Option<Storage> {

@@ -21,6 +21,9 @@ pub struct BranchHealth {
     /// Whether it was opened at run time, by [`Cache::open`](crate::Cache::open) or for a read. Such a
     /// branch ends when it is no longer used, and does not count for readiness.
     pub opened: bool,
+    /// Whether a [pattern](crate::Kind#patterns) has matched its kind. If such a branch fails, that does
+    /// not count for readiness. An API group that cannot tell its kinds has one, named as in `*.apps`.
+    pub matched: bool,
     /// Whether it is past [`Limits::staleness`](crate::Limits::staleness), or has failed to catch
     /// up since this replica took work over, so that reads fail.
     pub too_stale: bool,
@@ -80,6 +83,28 @@ pub enum State {
 }
 
 impl BranchHealth {
+    /// One that holds nothing.
+    pub(crate) fn empty(kind: String, scope: Scope, state: State, since: SystemTime) -> Self {
+        Self {
+            kind,
+            scope,
+            state,
+            since,
+            failure: None,
+            opened: false,
+            matched: false,
+            too_stale: false,
+            stood_in_for: false,
+            objects: 0,
+            bytes: 0,
+            json_bytes: 0,
+            listed: 0,
+            unidentified: 0,
+            relists: 0,
+            events: 0,
+        }
+    }
+
     pub(crate) fn is_unready(&self) -> bool {
         self.too_stale
             || self.failure == Some(Failure::Stopped)

@@ -6,6 +6,8 @@ mod mistake;
 
 use std::fmt;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+
 use crate::syntax::{path::PathError, selector::SelectorError};
 
 pub use self::{
@@ -103,6 +105,36 @@ pub enum Error {
         /// The key of the rule that the query contradicts, such as `labels`.
         setting: &'static str,
     },
+    /// A walk along owners has gone through a kind of which a rule, a list of namespaces or this
+    /// replica's share leaves some objects out.
+    #[error("the cache has only some of the {kind}")]
+    #[non_exhaustive]
+    PartlyCached {
+        /// The kind.
+        kind: String,
+    },
+
+    /// An object names an owner that the cache does not have.
+    #[error("the owner of {object}, {} {:?}, {}", owner.kind, owner.name, WhyMissing(cause))]
+    #[non_exhaustive]
+    MissingOwner {
+        /// The object.
+        object: ObjectName,
+        /// Its reference to the owner.
+        owner: Box<OwnerReference>,
+        /// Why the cache cannot tell whether the owner exists. With `None` it does not, as far as the
+        /// cache has heard from the server. Kinds are not in step, so a new owner may be a moment late.
+        cause: Option<Box<Error>>,
+    },
+
+    /// The owners of an object lead back to one of them, so there is no root.
+    #[error("{object} is among its own owners")]
+    #[non_exhaustive]
+    OwnerCycle {
+        /// An object in the cycle.
+        object: ObjectName,
+    },
+
     /// An object of a namespaced kind was asked for without a namespace.
     #[error("{kind} is namespaced, so the call needs a namespace")]
     #[non_exhaustive]
@@ -262,6 +294,17 @@ impl<T: fmt::Display> fmt::Display for Listed<'_, T> {
             0 => f.write_str("none"),
             len if len > SHOWN => write!(f, " and {} more", len - SHOWN),
             _ => Ok(()),
+        }
+    }
+}
+
+struct WhyMissing<'a>(&'a Option<Box<Error>>);
+
+impl fmt::Display for WhyMissing<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            Some(cause) => write!(f, "is not known: {cause}"),
+            None => f.write_str("is gone"),
         }
     }
 }

@@ -13,6 +13,7 @@ use super::{
     catch_up::Moment,
     findings::{KindFindings, Probe},
     machine::PermitFor,
+    matched::Matched,
     permits::ListPermit,
     rediscovery::Rediscovery,
     wakeups::Wakeups,
@@ -25,6 +26,7 @@ use crate::{
 pub(crate) struct FeedGroup {
     pub(crate) context: Arc<Context>,
     pub(crate) wakeups: Wakeups,
+    pub(crate) matched: Matched,
     /// This counter and the next two are totals over all the feeds that the kind has had.
     pub(super) events: AtomicU64,
     pub(super) relists: AtomicU64,
@@ -35,6 +37,8 @@ pub(crate) struct FeedGroup {
     /// Permits for the probes of failing feeds, and for their lists. They get at most 3/4 of those in
     /// flight, so that a kind whose API hangs does not starve the others.
     retries: [Arc<Semaphore>; 2],
+    /// A kind that a pattern has matched gets at most a quarter of the lists, from its first try on.
+    matched_lists: Arc<Semaphore>,
     pub(super) findings: Arc<KindFindings>,
     pub(crate) negotiation: Arc<Negotiation>,
     /// The bytes in the longest list of a feed of one namespace, plus one; 0 before the first.
@@ -51,11 +55,13 @@ impl FeedGroup {
         Self {
             context: context.clone(),
             wakeups: Wakeups::default(),
+            matched: Matched::default(),
             events: AtomicU64::new(0),
             signs_of_life: AtomicU64::new(0),
             relists: AtomicU64::new(0),
             untrusted: AtomicUsize::new(0),
             retries: [(); 2].map(|()| Arc::new(Semaphore::new(retries))),
+            matched_lists: Arc::new(Semaphore::new((context.limits.lists_in_flight / 4).max(1))),
             findings: context.findings.of(kind),
             negotiation: Arc::default(),
             longest_list: AtomicU64::new(0),
@@ -84,6 +90,7 @@ impl FeedGroup {
     }
 
     pub(super) fn note_sign_of_life(&self) {
+        self.matched.note_progress();
         self.signs_of_life.fetch_add(1, Ordering::Relaxed);
     }
 
@@ -108,12 +115,14 @@ impl FeedGroup {
     }
 
     pub(super) fn permit(&self, purpose: PermitFor) -> impl Future<Output = ListPermit> + use<> {
+        let is_matched_list = purpose.is_list && self.matched.is_so();
         let (retries, permits) = match purpose.is_list {
+            true if is_matched_list => (self.matched_lists.clone(), self.context.lists.clone()),
             true => (self.retries[1].clone(), self.context.lists.clone()),
             false => (self.retries[0].clone(), self.context.probes.clone()),
         };
         async move {
-            let retry = match purpose.is_retry {
+            let retry = match purpose.is_retry || is_matched_list {
                 true => retries.acquire_owned().await.ok(),
                 false => None,
             };
@@ -170,6 +179,10 @@ impl FeedGroup {
         let mut known = self.rediscovery.lock();
         *known = (*known).max(Some(rediscovery));
         self.context.rediscovery_asked.notify_one();
+    }
+
+    pub(crate) fn wants_rediscovery(&self) -> bool {
+        self.rediscovery.lock().is_some()
     }
 
     pub(crate) fn take_rediscovery(&self) -> Option<Rediscovery> {

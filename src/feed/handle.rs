@@ -322,10 +322,18 @@ impl Feed {
                 self.wake.notified().await;
             }
         };
+        let waited = async {
+            self.group.context.back_off(wait).await;
+            let trouble =
+                self.status(|status| status.trouble.clone().filter(|_| status.lists == 0));
+            if let Some(trouble) = trouble {
+                self.group.matched.rest(&trouble).await;
+            }
+        };
         tokio::select! {
             biased;
             () = refresh_asked => {}
-            () = self.group.context.back_off(wait) => {}
+            () = waited => {}
         }
     }
 

@@ -13,6 +13,7 @@ mod floors;
 mod group;
 mod handle;
 mod machine;
+mod matched;
 mod pace;
 mod permits;
 mod progress;

@@ -23,6 +23,8 @@ struct State {
     issued: u64,
     waiting: BTreeMap<u64, watch::Sender<bool>>,
     granted: BTreeMap<u64, watch::Sender<bool>>,
+    /// They go on, and take no place.
+    aside: BTreeMap<u64, watch::Sender<bool>>,
 }
 
 /// A place among the lists in flight.
@@ -70,6 +72,7 @@ impl ListPermits {
     /// always goes on, so all are done in the end.
     pub(crate) fn give_way(&self) {
         self.change(|state| {
+            state.aside.clear();
             if !state.granted.is_empty() {
                 state.limit = (state.granted.len() / 4).max(1);
             }
@@ -98,6 +101,15 @@ impl ListPermits {
 }
 
 impl ListPermit {
+    /// Lets another list have its place, unless places have been taken back.
+    pub(super) fn step_aside(&self) {
+        self.permits.change(|state| {
+            if state.limit == self.permits.most {
+                state.aside.extend(state.granted.remove_entry(&self.number));
+            }
+        });
+    }
+
     /// Makes the requests of a list, or fails with [`Failure::GAVE_WAY`] once the permit is taken back.
     pub(crate) async fn run<T>(
         &self,
@@ -117,6 +129,7 @@ impl Drop for ListPermit {
         self.permits.change(|state| {
             state.waiting.remove(&self.number);
             state.granted.remove(&self.number);
+            state.aside.remove(&self.number);
         });
     }
 }

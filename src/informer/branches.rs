@@ -1,6 +1,6 @@
 //! Describes the branches of a kind, for health and for errors.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use tokio::time::Instant;
 
@@ -12,21 +12,9 @@ use crate::{
 
 pub(super) fn blank(state: &InformerState, scope: Scope, status: State) -> BranchHealth {
     BranchHealth {
-        kind: state.label(),
-        scope,
-        state: status,
-        since: state.since,
-        failure: None,
         opened: state.is_opened,
-        too_stale: false,
-        stood_in_for: false,
-        objects: 0,
-        bytes: 0,
-        json_bytes: 0,
-        listed: 0,
-        unidentified: 0,
-        relists: 0,
-        events: 0,
+        matched: state.group.matched.is_so(),
+        ..BranchHealth::empty(state.label(), scope, status, state.since)
     }
 }
 
@@ -155,6 +143,21 @@ pub(super) fn hopeless_from(state: &InformerState) -> Vec<Option<Instant>> {
         _ => state.awaits_share().then_some(None),
     };
     routes.chain(undecided).collect()
+}
+
+/// Whether a kind that a pattern has matched is about to sync, as far as anything shows. A server
+/// turns the first requests for a custom resource away while it fills its watch cache.
+pub(crate) fn is_about_to_sync(state: &InformerState) -> bool {
+    let is_brief = |trouble: &Trouble| {
+        trouble.failure.code() == Some(429)
+            && trouble.failure.retry_after() <= Some(Duration::from_secs(2))
+            && trouble.attempts < 4
+    };
+    let is_hopeful = |(_, _, route)| {
+        (state.feed(route)).status(|status| status.trouble_of_branch(false).is_none_or(is_brief))
+    };
+    undecided(state).is_some_and(|branch| branch.state == State::Syncing)
+        || !state.group.matched.is_slow() && awaited_routes(state).any(is_hopeful)
 }
 
 /// A sharded catch-all caches a namespace only once it has seen the Namespace. This is a

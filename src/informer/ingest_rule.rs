@@ -90,8 +90,8 @@ impl IngestRule {
         }
     }
 
-    /// Whether this rule stores the same as one made from these arguments would. The resync period
-    /// does not matter.
+    /// Whether this rule stores the same as one made from these arguments would. The periods do
+    /// not matter.
     pub(super) fn is(
         &self,
         kind: &Arc<KindInfo>,
@@ -105,7 +105,7 @@ impl IngestRule {
             metadata_only,
             on_demand,
             storage,
-            resync: _,
+            periods: _,
         } = &*self.settings;
         Arc::ptr_eq(&self.kind, kind)
             && (

@@ -1,12 +1,11 @@
 //! Collects a list beside the table, and commits the difference at once.
 
-use std::{
-    collections::BTreeSet,
-    sync::{Arc, atomic::Ordering::Relaxed},
-};
+use std::{collections::BTreeSet, sync::Arc};
+
+use parking_lot::Mutex;
 
 use super::{
-    Informer,
+    Informer, InformerState,
     allowance::Allowance,
     ingest_rule::IngestRule,
     lock::Turn,
@@ -20,6 +19,8 @@ use crate::{
     transport::Raw,
 };
 
+pub(super) type Items = Arc<Mutex<Vec<Arc<Entry>>>>;
+
 /// A list under way. An object that has not changed costs it one pointer.
 pub(crate) struct PendingList {
     informer: Arc<Informer>,
@@ -29,12 +30,43 @@ pub(crate) struct PendingList {
     is_full: bool,
     /// The feed's share of the namespaces when a full list began.
     share: Vec<Arc<str>>,
-    entries: Vec<Arc<Entry>>,
+    entries: Items,
     items: usize,
     /// Items that lack a name, and those that have or lack a namespace against the kind's scope.
     nameless: usize,
     misplaced: usize,
     allowance: Allowance,
+}
+
+/// Of two with one name the later counts: the sort is stable, and `dedup` keeps the first.
+fn in_order(mut entries: Vec<Arc<Entry>>) -> Vec<Arc<Entry>> {
+    entries.reverse();
+    entries.sort_by(|a, b| a.order().cmp(&b.order()));
+    entries.dedup_by(|a, b| a.order() == b.order());
+    entries
+}
+
+impl Informer {
+    /// What the lists under way have brought so far, in order, unless the kind has synced.
+    pub(crate) fn listed_so_far(&self) -> Vec<Arc<Entry>> {
+        let mut entries = Vec::new();
+        if !self.read(InformerState::has_synced) {
+            let lists = self.lists_under_way.lock();
+            lists
+                .iter()
+                .for_each(|list| entries.extend_from_slice(&list.lock()));
+        }
+        in_order(entries)
+    }
+}
+
+impl InformerState {
+    /// Whether an item of a list is one that its namespace is waiting for.
+    pub(crate) fn awaits(&self, item: &Entry) -> bool {
+        let slot = self.routing.slot(item.namespace());
+        let mut rules = slot.wanted.iter().map(|route| &*route.rule.provenance);
+        slot.served.is_none() && rules.any(|own| std::ptr::eq(own, item.provenance()))
+    }
 }
 
 impl PendingList {
@@ -54,14 +86,15 @@ impl PendingList {
             let share = only.is_none().then(|| state.share_of(feed.id));
             (assignment, allowance, share.unwrap_or_default())
         });
-        informer.lists_under_way.fetch_add(1, Relaxed);
+        let entries = Items::default();
+        informer.lists_under_way.lock().push(entries.clone());
         Self {
             informer: informer.clone(),
             feed: feed.clone(),
             assignment,
             is_full: only.is_none(),
             share,
-            entries: Vec::new(),
+            entries,
             items: 0,
             nameless: 0,
             misplaced: 0,
@@ -83,12 +116,12 @@ impl PendingList {
         self.nameless + self.misplaced
     }
 
-    async fn commit_in(mut self, turn: Turn, version: String, watches: usize) {
-        let mut entries = std::mem::take(&mut self.entries);
-        // Of two with one name the later counts: the sort is stable, and `dedup` keeps the first.
-        entries.reverse();
-        entries.sort_by(|a, b| a.order().cmp(&b.order()));
-        entries.dedup_by(|a, b| a.order() == b.order());
+    async fn commit_in(self, turn: Turn, version: String, watches: usize) {
+        // The items of a first list can be asked for until the table has them.
+        let entries = in_order(match self.informer.read(InformerState::has_synced) {
+            true => std::mem::take(&mut self.entries.lock()),
+            false => self.entries.lock().clone(),
+        });
         let number = Version::parse(&version);
         let edits = self.difference(entries, number);
 
@@ -210,7 +243,7 @@ impl Listing for PendingList {
         let grows = self
             .allowance
             .add(&entry, address == Some(Arc::as_ptr(&entry)));
-        self.entries.push(entry);
+        self.entries.lock().push(entry);
         if grows {
             check_memory(&self.informer, 0)
         } else {
@@ -221,7 +254,7 @@ impl Listing for PendingList {
     fn remove(&mut self, raw: &Raw) {
         if let Some(header) = self.header(raw) {
             let key = (&*header.namespace, header.name.as_bytes());
-            self.entries.retain(|entry| entry.order() != key);
+            self.entries.lock().retain(|entry| entry.order() != key);
         }
     }
 
@@ -234,7 +267,7 @@ impl Listing for PendingList {
             Some(namespace) => state.table.objects().count_in(namespace),
             None => state.table.objects().len().max(state.routing.len()),
         });
-        let size = held + self.entries.len();
+        let size = held + self.entries.lock().len();
         turn.run(size, move |turn| self.commit_in(turn, version, watches))
             .await
     }
@@ -243,11 +276,15 @@ impl Listing for PendingList {
 impl Drop for PendingList {
     fn drop(&mut self) {
         self.feed.set_listed(0);
-        if self.informer.lists_under_way.fetch_sub(1, Relaxed) == 1 {
+        let mut lists = self.informer.lists_under_way.lock();
+        lists.retain(|own| !Arc::ptr_eq(own, &self.entries));
+        let was_last = lists.is_empty();
+        drop(lists);
+        if was_last {
             self.informer.packer.rest();
             self.informer.context().memory.scratch.clear();
         }
-        let entries = std::mem::take(&mut self.entries);
+        let entries = std::mem::take(&mut *self.entries.lock());
         // The entries are dropped before the allowance, or they would count in full against the
         // memory limit for a moment.
         let allowance = std::mem::take(&mut self.allowance);

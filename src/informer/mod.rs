@@ -28,13 +28,14 @@ mod state;
 mod users;
 pub(crate) mod writes;
 
-use std::sync::{Arc, OnceLock, atomic::AtomicUsize};
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use parking_lot::Mutex;
 
 pub(crate) use self::{
     availability::Availability,
+    branches::is_about_to_sync,
     cost::note_cost,
     extent::{Extent, Shortfall},
     failures::{Repeat, failures},
@@ -85,7 +86,8 @@ pub(crate) struct Informer {
     last_objects: OnceLock<Objects>,
     warnings: CostWarnings,
     demand: Demand,
-    lists_under_way: AtomicUsize,
+    /// What each list under way has brought so far.
+    lists_under_way: Mutex<Vec<listing::Items>>,
     packer: Packer,
     gauge: Arc<Gauge>,
     started: tokio::time::Instant,
@@ -118,7 +120,7 @@ impl Informer {
             last_objects: OnceLock::new(),
             warnings: CostWarnings::default(),
             demand: Demand::default(),
-            lists_under_way: AtomicUsize::new(0),
+            lists_under_way: Mutex::default(),
             packer: Packer::new(gauge.clone()),
             gauge,
             started: tokio::time::Instant::now(),
@@ -283,6 +285,8 @@ impl Informer {
         writes::sweep(self);
         self.views.sweep_stand_ins();
         self.packer.rest();
+        let (deleted, informer) = (self.read(|state| state.table.deleted().len()), self.clone());
+        self.in_background_if_many(deleted, move || informer.sweep_deleted(0));
         if self.read(|state| state.table.age_indexes(IDLE_TICKS)) {
             self.drop_indexes_on_demand(|index| index.idle_ticks() > IDLE_TICKS);
         }

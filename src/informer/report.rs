@@ -92,6 +92,7 @@ pub(crate) fn kind_health(informer: &Informer) -> KindHealth {
         opened: informer.users.is_some(),
         bodies,
         body_bytes,
+        deleted: informer.read(|state| state.table.deleted().len()),
         events: informer.feeds.events(),
         relists: informer.feeds.relists(),
         format: informer.feeds.negotiation.format(),

@@ -106,7 +106,7 @@ impl Router<'_> {
                 origin: number,
             },
             rule,
-            resync: branch.settings.resync,
+            periods: branch.settings.periods,
         }
     }
 }
@@ -162,14 +162,21 @@ pub(crate) async fn follow_namespace(
 pub(crate) async fn remove_kind(
     informer: &Arc<Informer>,
     instead: Arc<[String]>,
+    vanished: Option<Vanished>,
 ) -> Result<(), Failure> {
     let turn = informer.turn().await;
+    let exit = exit_of(informer, vanished);
     let presence = Presence::Removed(instead);
-    let clear = async move |turn: Turn| {
-        turn.clear(Exit::Dropped, |state| state.set_presence(presence))
-            .await
-    };
+    let clear =
+        async move |turn: Turn| turn.clear(exit, |state| state.set_presence(presence)).await;
     turn.run(informer.read(size), clear).await
+}
+
+fn exit_of(informer: &Informer, vanished: Option<Vanished>) -> Exit {
+    match vanished {
+        Some(Vanished(signs)) if signs == informer.feeds.signs_of_life() => Exit::Deleted(None),
+        _ => Exit::Dropped,
+    }
 }
 
 fn size(state: &InformerState) -> usize {
@@ -187,10 +194,7 @@ impl Turn {
         let (known, mut routing) =
             informer.read(|state| (state.kind.clone(), state.routing.clone()));
         informer.masks.retire_all(&routing);
-        let exit = match vanished {
-            Some(Vanished(signs)) if signs == informer.feeds.signs_of_life() => Exit::Deleted(None),
-            _ => Exit::Dropped,
-        };
+        let exit = exit_of(informer, vanished);
         let same_scope = |kind: &Arc<KindInfo>| {
             plan.served
                 .as_ref()

@@ -38,7 +38,8 @@ async fn resync(informer: Arc<Informer>, period: Duration) {
         let replay = turn.run(objects, async move |turn| {
             let (due, queues) = turn.informer.read(|state| {
                 let all = state.table.objects().namespaces();
-                let due = all.filter(|(name, _)| state.routing.slot(name).resync == Some(period));
+                let due =
+                    all.filter(|(name, _)| state.routing.slot(name).periods.resync == Some(period));
                 let due: Vec<_> = due.map(|(_, objects)| objects.clone()).collect();
                 (due, state.table.queues())
             });

@@ -199,6 +199,7 @@ impl<'a> BranchMaker<'a> {
         }
         let mut settings = rules.settings(self.resource);
         settings.on_demand &= !self.coverage.kind.is_whole;
+        self.coverage.fit(&mut settings.filter.fields);
         let settings = self.shared_settings(settings);
         let selects = settings
             .filter

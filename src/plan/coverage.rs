@@ -5,10 +5,13 @@ use std::{
     sync::{Arc, LazyLock},
 };
 
-use super::settings::Rules;
+use super::{field::is_selectable, settings::Rules};
 use crate::{
     config::{Config, KindConfig, Labels, Purpose, Rule, RuleChoice},
-    syntax::kind::{KindName, ServedKind},
+    syntax::{
+        kind::{KindName, ServedKind},
+        selector::FieldSelector,
+    },
 };
 
 /// Answers where one kind is cached under one config, and under which rules.
@@ -66,6 +69,13 @@ impl<'a> Coverage<'a> {
 
     pub(super) fn single_watch(&self) -> bool {
         self.namespaced && self.kind.single_watch && self.config.narrow_to.is_none()
+    }
+
+    /// Takes out the terms that the server would refuse, if a pattern has matched the kind.
+    pub(super) fn fit(&self, fields: &mut FieldSelector) {
+        if let Some(served) = self.served.filter(|_| self.kind.pattern.is_some()) {
+            fields.retain(|field| is_selectable(served, field));
+        }
     }
 
     pub(super) fn has_selections(&self) -> bool {

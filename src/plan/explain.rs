@@ -46,7 +46,7 @@ pub(super) fn warnings(config: &Config, kinds: &[KindPlan]) -> Vec<String> {
             None => warnings.push(format!(
                 "{name} is not installed; name it as plural.group to have its rights listed"
             )),
-            Some(served) if !served.namespaced => {}
+            Some(served) if !served.namespaced || kind.pattern.is_some() => {}
             Some(_)
                 if plan.branches().next().is_none()
                     && coverage.all_possible_scopes().next().is_none() =>
@@ -74,7 +74,11 @@ impl Display for Plan {
             } else {
                 ""
             };
-            let opened = coverage.kind.opened.map_or("", |_| ", opened at run time");
+            let opened = match (&coverage.kind.pattern, coverage.kind.opened) {
+                (Some(pattern), _) => format!(", matched by {pattern}"),
+                (_, Some(_)) => ", opened at run time".to_owned(),
+                _ => String::new(),
+            };
             writeln!(
                 f,
                 "{} ({} {}{single}{opened})",
@@ -119,6 +123,17 @@ impl Display for Plan {
                     "  shared out: each replica of {group} has branches for the namespaces that it holds"
                 )?;
             }
+        }
+        for pattern in &self.config.patterns {
+            let kinds = self.config.kinds.iter();
+            let count = kinds
+                .filter(|kind| kind.pattern.as_ref() == Some(&pattern.name))
+                .count();
+            writeln!(
+                f,
+                "{} comes to {count} kinds now; one that is installed later needs rights of its own",
+                pattern.name
+            )?;
         }
         self.warnings
             .iter()
@@ -228,17 +243,12 @@ fn write_settings(
     table.setting("metadataOnly", |r| &r.metadata_only, bool::to_string);
     table.setting("onDemand", |r| &r.on_demand, bool::to_string);
     table.setting("storage", |r| &r.storage, ToString::to_string);
-    table.setting(
-        "resync",
-        |r| &r.resync,
-        |&p| {
-            if p == Period::OFF {
-                "off".into()
-            } else {
-                p.to_string()
-            }
-        },
-    );
+    let period = |period: &Period| match *period {
+        Period::OFF => "off".into(),
+        period => period.to_string(),
+    };
+    table.setting("resync", |r| &r.resync, period);
+    table.setting("keepDeleted", |r| &r.keep_deleted, period);
     if coverage.config.is_sharded() {
         table.setting("everyReplica", |r| &r.every_replica, bool::to_string);
     }

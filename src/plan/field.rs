@@ -1,9 +1,12 @@
-//! Where an object has the value of any field that a selector names.
+//! The fields that a selector names: where an object has each, and which a server takes.
 
 use kube::core::ApiResource;
 
 use super::local_field;
-use crate::syntax::path::{Field, Path};
+use crate::syntax::{
+    kind::ServedKind,
+    path::{Field, Path},
+};
 
 /// Says how to read a field from an object of this kind. A field that is not known is taken as a
 /// path with dots, which is right for every field that a custom resource declares.
@@ -25,4 +28,17 @@ pub(crate) fn field_of(resource: &ApiResource, field: &str) -> Field {
         _ => (vec![dotted(field)], ""),
     };
     Field { paths, missing }
+}
+
+/// Whether the server is known to select objects of the kind by this field.
+pub(super) fn is_selectable(kind: &ServedKind, field: &str) -> bool {
+    match (&*kind.resource.group, &*kind.resource.plural, field) {
+        (_, _, "metadata.namespace") => kind.namespaced,
+        ("", "nodes", "spec.unschedulable")
+        | ("", "namespaces", "status.phase")
+        | ("", "events", "source")
+        | ("certificates.k8s.io", "certificatesigningrequests", "spec.signerName")
+        | ("resource.k8s.io", "resourceslices", "spec.nodeName" | "spec.driver") => true,
+        _ => local_field(&kind.resource, field).is_some(),
+    }
 }

@@ -7,6 +7,7 @@ mod explain;
 mod field;
 mod flow_schema;
 mod local_field;
+mod patterns;
 mod planner;
 mod rbac;
 mod rights;
@@ -22,8 +23,9 @@ pub(crate) use self::{
     branches::{Branch, KindPlan, NamespacePlan},
     field::field_of,
     local_field::local_field,
+    patterns::{Inventory, UnavailableGroup},
     planner::Planner,
-    settings::{Filter, Settings},
+    settings::{Filter, Periods, Settings},
     watch::WatchSpec,
 };
 pub use self::{

@@ -422,7 +422,7 @@ impl Resolved {
             (self.metadata_only, self.storage)
         );
         assert_eq!(
-            settings.resync,
+            settings.periods.resync,
             Some(self.resync).filter(|period| !period.is_zero())
         );
 

@@ -3,7 +3,7 @@
 use std::{collections::HashMap, sync::Arc};
 
 use super::{
-    KindPlan, NamespaceLabels, NamespacePlan, Plan,
+    Inventory, KindPlan, NamespaceLabels, NamespacePlan, Plan,
     branches::BranchMaker,
     cover, explain,
     watch::{Asks, SingleWatch},
@@ -20,6 +20,8 @@ pub(crate) struct Planner {
     config: Config,
     /// What is known of each kind, in the order of the config.
     kinds: Vec<FoundKind>,
+    /// It is set if the config has patterns.
+    inventory: Option<Arc<Inventory>>,
 }
 
 #[derive(Clone)]
@@ -82,7 +84,7 @@ impl Planner {
         for (index, kind) in config.kinds.iter().enumerate() {
             let served = served.get(index).and_then(Option::as_ref);
             let mut found = FoundKind::new(&config, kind, served);
-            if let Some(ServedKind { resource, .. }) = served.filter(|_| kind.opened.is_none()) {
+            if let Some(ServedKind { resource, .. }) = served.filter(|_| kind.is_named()) {
                 let name = kind.name.to_string();
                 let first = first_names.entry((&resource.group, &resource.plural));
                 let first = first.or_insert_with(|| name.clone());
@@ -92,7 +94,41 @@ impl Planner {
             }
             kinds.push(found);
         }
-        Self { config, kinds }
+        Self {
+            config,
+            kinds,
+            inventory: None,
+        }
+    }
+
+    pub(crate) fn inventory(&self) -> Option<&Arc<Inventory>> {
+        self.inventory.as_ref()
+    }
+
+    /// Replaces the kinds that patterns have matched by those that they match in `inventory`.
+    #[must_use]
+    pub(crate) fn with_inventory(mut self, inventory: Option<&Arc<Inventory>>) -> Self {
+        let Some(inventory) = inventory.filter(|_| !self.config.patterns.is_empty()) else {
+            return self;
+        };
+        let place = self.config.named().len()..self.config.configured().len();
+        let whole = self.config.kinds[place.clone()]
+            .iter()
+            .filter(|kind| kind.is_whole);
+        let whole: Vec<_> = whole.map(|kind| &kind.name).collect();
+        let named = self.named().map(|(name, served)| {
+            served.map_or_else(|| name.clone(), |served| (&served.resource).into())
+        });
+        let entry = |(mut kind, served): (KindConfig, _)| {
+            kind.is_whole = whole.contains(&&kind.name);
+            (FoundKind::new(&self.config, &kind, Some(served)), kind)
+        };
+        let matches = inventory.matches(&self.config, named).into_iter();
+        let (found, kinds): (Vec<_>, Vec<_>) = matches.map(entry).unzip();
+        self.config.kinds.splice(place.clone(), kinds);
+        self.kinds.splice(place, found);
+        self.inventory = Some(inventory.clone());
+        self
     }
 
     /// Adds a kind that is opened at run time, unless it has mistakes, and gives its position.
@@ -146,7 +182,14 @@ impl Planner {
     /// cannot be watched, and a problem that the kind already has under the `running` config.
     pub(crate) fn check(&self, running: Option<&Self>) -> Result<(), ConfigError> {
         let mut mistakes = self.config.mistakes();
-        for (kind, found) in self.config.kinds.iter().zip(&self.kinds) {
+        for pattern in &self.config.patterns {
+            let problems = FoundKind::new(&self.config, pattern, None).problems;
+            let problem = problems
+                .into_iter()
+                .find(|own| *own == Problem::TooManyWatches);
+            mistakes.extend(problem.map(|problem| pattern.mistake(problem)));
+        }
+        for (kind, found) in self.config.named().iter().zip(&self.kinds) {
             let is_known = running.is_some_and(|running| {
                 let mut kinds = running.config.kinds.iter().zip(&running.kinds);
                 kinds.any(|(old, was)| old == kind && was.problems == found.problems)
@@ -209,7 +252,7 @@ impl Planner {
             .cloned()
         });
         let served: Vec<_> = served.collect();
-        Self::new(self.config, &served)
+        Self::new(self.config, &served).with_inventory(self.inventory.as_ref())
     }
 
     pub(crate) fn config(&self) -> &Config {
@@ -225,6 +268,11 @@ impl Planner {
     /// As [`kinds`](Self::kinds), without those that were opened at run time.
     pub(crate) fn configured(&self) -> impl Iterator<Item = (&KindName, Option<&ServedKind>)> {
         self.kinds().take(self.config.configured().len())
+    }
+
+    /// As [`configured`](Self::configured), without those that patterns have matched.
+    pub(crate) fn named(&self) -> impl Iterator<Item = (&KindName, Option<&ServedKind>)> {
+        self.kinds().take(self.config.named().len())
     }
 
     /// Whether the server has the kind, and the config fits it.
@@ -280,9 +328,15 @@ impl Planner {
     pub(crate) fn plan(&self, namespaces: Option<&NamespaceLabels>) -> Plan {
         let kinds = (0..self.kinds.len()).map(|kind| self.plan_kind(kind, namespaces));
         let kinds: Vec<_> = kinds.collect();
+        let mut warnings = explain::warnings(&self.config, &kinds);
+        warnings.extend(
+            self.inventory
+                .iter()
+                .flat_map(|all| all.warnings(&self.config)),
+        );
         Plan {
             config: self.config.clone(),
-            warnings: explain::warnings(&self.config, &kinds),
+            warnings,
             kinds,
             watches_namespaces: self.watches_namespaces(),
         }

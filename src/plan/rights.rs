@@ -132,7 +132,8 @@ impl Plan {
     /// come first, and the rest by namespace.
     ///
     /// They hold however Namespaces are labelled later, so a selection needs cluster-wide rights
-    /// unless the config is narrowed. Optional kinds that are not installed yet are included.
+    /// unless the config is narrowed. Optional kinds that are not installed yet are included. A
+    /// pattern has the rights of the kinds that it matches now, and no wildcard.
     pub fn rights(&self) -> Vec<Right> {
         let mut needed = BTreeMap::<(Option<&str>, String, String), Names>::new();
         let mut need = |namespace, group: &str, resource: &str, names: Names| {

@@ -24,7 +24,14 @@ pub(crate) struct Settings {
     /// It is never set together with `metadata_only`.
     pub(crate) on_demand: bool,
     pub(crate) storage: Storage,
+    pub(crate) periods: Periods,
+}
+
+/// The settings that can change without a new list.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub(crate) struct Periods {
     pub(crate) resync: Option<Duration>,
+    pub(crate) keep_deleted: Option<Duration>,
 }
 
 /// All that an object must satisfy to be in a branch, whichever side evaluates it.
@@ -149,7 +156,10 @@ impl<'a> Rules<'a> {
             metadata_only: self.metadata_only(),
             on_demand: self.on_demand(),
             storage: self.value(|rule| &rule.storage).unwrap_or_default(),
-            resync: self.value(|rule| &rule.resync).and_then(Period::duration),
+            periods: Periods {
+                resync: self.value(|rule| &rule.resync).and_then(Period::duration),
+                keep_deleted: (self.value(|rule| &rule.keep_deleted)).and_then(Period::duration),
+            },
         }
     }
 

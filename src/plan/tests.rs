@@ -127,7 +127,7 @@ fn live_edits_change_only_their_namespace() {
     );
     config.set_namespace("b", Some(Rule::new()));
     assert_eq!(scopes(&config), ["b"]);
-    config.remove_kind(0);
+    config.remove_kind(0, None);
     assert!(config.kind_names().is_empty());
 }
 
@@ -153,6 +153,7 @@ fn the_environment_narrows_and_sets_the_resync() {
             .unwrap()
             .1
             .settings
+            .periods
             .resync
     };
     let (minute, hour) = (Duration::from_secs(60), Duration::from_secs(3600));

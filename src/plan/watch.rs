@@ -36,7 +36,8 @@ pub(super) struct SingleWatch {
 impl WatchSpec {
     pub(super) fn new(coverage: &Coverage<'_>, scope: BranchScope<'_>, cluster_wide: bool) -> Self {
         let rules = coverage.rules(scope);
-        let (filter, metadata_only) = (rules.filter(), rules.metadata_only());
+        let (mut filter, metadata_only) = (rules.filter(), rules.metadata_only());
+        coverage.fit(&mut filter.fields);
         let lists_stubs = rules.on_demand() && !coverage.kind.is_whole && !rules.may_drop();
         let rest = filter.exclude.as_ref().and_then(LabelSelector::negated);
         Self {

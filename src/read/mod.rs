@@ -92,6 +92,16 @@ pub enum Lookup<K> {
     Unknown,
 }
 
+impl<K> Lookup<K> {
+    /// The object, if it is cached.
+    pub fn found(self) -> Option<Object<K>> {
+        match self {
+            Self::Found(object) => Some(object),
+            Self::Absent | Self::Unknown => None,
+        }
+    }
+}
+
 impl<K> Clone for Reader<K> {
     fn clone(&self) -> Self {
         Self {
@@ -126,6 +136,7 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Reader<K> {
     }
 
     fn with_key(informer: Arc<Informer>, key: ViewKey) -> Self {
+        informer.feeds.matched.note_reader();
         Self {
             view: informer.views.view(key),
             hold: informer.hold(),
@@ -474,6 +485,7 @@ impl<K> Reader<K> {
         Object {
             reader: self.clone(),
             entry,
+            sees_deleted: false,
         }
     }
 
@@ -483,7 +495,7 @@ impl<K> Reader<K> {
 }
 
 impl Unreadable {
-    fn about(self, object: crate::error::ObjectName) -> Error {
+    pub(crate) fn about(self, object: crate::error::ObjectName) -> Error {
         match self {
             Self::MetadataOnly => Error::MetadataOnly { object },
             Self::Misfit(misfit) => Error::Decode {

@@ -2,7 +2,7 @@
 
 use std::{fmt, sync::Arc};
 
-use kube::Resource;
+use kube::{Resource, core::ApiResource};
 use kube_runtime::reflector::ObjectRef;
 use serde::de::DeserializeOwned;
 
@@ -32,8 +32,10 @@ use crate::{
 /// # Ok(()) });
 /// ```
 pub struct Object<K> {
-    pub(super) reader: Reader<K>,
-    pub(super) entry: Arc<Entry>,
+    pub(crate) reader: Reader<K>,
+    pub(crate) entry: Arc<Entry>,
+    /// Its owners and what it owns are also looked for among the deleted objects.
+    pub(crate) sees_deleted: bool,
 }
 
 impl<K> Object<K> {
@@ -45,6 +47,28 @@ impl<K> Object<K> {
     /// Its namespace, unless it is cluster-scoped.
     pub fn namespace(&self) -> Option<&str> {
         Some(self.entry.namespace()).filter(|namespace| !namespace.is_empty())
+    }
+
+    /// Its kind as in a manifest, such as `Deployment`.
+    pub fn kind(&self) -> String {
+        self.resource().kind
+    }
+
+    /// Its kind's group, version and names, as [`Cache::dynamic`](crate::Cache::dynamic) takes them.
+    pub fn resource(&self) -> ApiResource {
+        (self.reader.resource()).expect("a kind that has had an object is known")
+    }
+
+    /// Whether the cache has seen the object deleted, with this as its last version.
+    pub fn is_deleted(&self) -> bool {
+        self.entry.is_deleted()
+    }
+
+    pub(crate) fn seeing_deleted(self, sees_deleted: bool) -> Self {
+        Self {
+            sees_deleted,
+            ..self
+        }
     }
 
     /// Its resource version.
@@ -149,7 +173,7 @@ impl<K: DeserializeOwned + Send + Sync + 'static> Object<K> {
 
 impl<K> Clone for Object<K> {
     fn clone(&self) -> Self {
-        self.reader.object(self.entry.clone())
+        (self.reader.object(self.entry.clone())).seeing_deleted(self.sees_deleted)
     }
 }
 

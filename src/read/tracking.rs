@@ -123,6 +123,10 @@ pub(crate) trait Observer: Send + Sync {
     fn unwatched(&self);
     /// Opens a watch in the cache that has this context.
     fn follow(&self, context: &Context, wanted: Wanted) -> BoxFuture<'static, Option<Held>>;
+    /// A change of any object that has one of these owners counts, in the kinds that are followed. An
+    /// empty uid stands for a change in which kinds the cache of `kind` has.
+    fn owned_by(&self, kind: &Arc<Informer>, namespace: &str, uids: &[&str]);
+    fn follow_kinds(&self, kinds: &[Arc<Informer>]);
     fn has_read(&self, kind: &Arc<Informer>) -> bool;
     fn authorship(&self) -> &Authorship;
 }
@@ -239,6 +243,21 @@ impl Tracker<'_> {
         if self.0.has_read(kind) {
             self.wait(kind, namespace, until);
         }
+    }
+
+    /// The read depends on which kinds there are in the cache of `kind`.
+    pub(crate) fn kinds(&self, kind: &Arc<Informer>) {
+        self.0.owned_by(kind, "", &[""]);
+    }
+
+    /// Call it for the kinds that a walk will go through, before [`owned_by`](Self::owned_by).
+    pub(crate) fn follow_kinds(&self, kinds: &[Arc<Informer>]) {
+        self.0.follow_kinds(kinds);
+    }
+
+    /// The read is of all objects that have one of these owners, on a walk from an object of `kind`.
+    pub(crate) fn owned_by(&self, kind: &Arc<Informer>, namespace: &str, uids: &[&str]) {
+        self.0.owned_by(kind, namespace, uids);
     }
 
     pub(crate) fn unwatched(&self) {

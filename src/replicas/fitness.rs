@@ -29,7 +29,7 @@ impl Fitness {
         let is_any_kind = |test: &dyn Fn(&BranchHealth) -> bool| {
             let counts = |branch: &BranchHealth| !branch.stood_in_for && test(branch);
             let is_wide = |branch: &&BranchHealth| branch.scope.namespace().is_none();
-            let mut kinds = health.configured().chunk_by(|a, b| a.kind == b.kind);
+            let mut kinds = health.named().chunk_by(|a, b| a.kind == b.kind);
             kinds.any(|kind| kind.iter().all(counts) || kind.iter().filter(is_wide).any(counts))
         };
         let fails = |branch: &BranchHealth| {

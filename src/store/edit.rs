@@ -51,6 +51,14 @@ impl Edit {
         }
     }
 
+    /// The entry that leaves because its object was deleted.
+    pub(crate) fn deleting(&self) -> Option<&Arc<Entry>> {
+        match self {
+            Self::Put { old, new } => old.as_ref().filter(|old| old.uid() != new.uid()),
+            Self::Remove { old, exit } => matches!(exit, Exit::Deleted(_)).then_some(old),
+        }
+    }
+
     /// The state in which the server deleted the object. It goes to subscribers, not to the table.
     pub(crate) fn last_state(&self) -> Option<&Arc<Entry>> {
         match self {

@@ -58,6 +58,8 @@ const CHARGED: u8 = 4;
 const METADATA_CHANGED: u8 = 8;
 /// A transform has changed something.
 const CHANGED: u8 = 16;
+/// It is the last version of an object that was deleted.
+const DELETED: u8 = 32;
 
 /// A hash stands in for a uid, since uids are only ever compared between objects of one name.
 pub(crate) fn uid_hash(uid: &str) -> u64 {
@@ -235,7 +237,20 @@ impl Entry {
 
     pub(crate) fn enlist(&self) {
         self.set_charged(true);
-        self.flags.fetch_and(!RETIRED, Ordering::SeqCst);
+        self.flags.fetch_and(!(RETIRED | DELETED), Ordering::SeqCst);
+    }
+
+    #[inline]
+    pub(super) fn is_retired(&self) -> bool {
+        self.flags.load(Ordering::Relaxed) & RETIRED != 0
+    }
+
+    pub(crate) fn mark_deleted(&self) {
+        self.flags.fetch_or(DELETED, Ordering::SeqCst);
+    }
+
+    pub(crate) fn is_deleted(&self) -> bool {
+        self.flags.load(Ordering::SeqCst) & DELETED != 0
     }
 
     /// Sets whether the entry counts against the memory limit. The calls cannot race: only the

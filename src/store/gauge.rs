@@ -56,6 +56,11 @@ impl Memory {
             .map_or(0, |limit| self.held.get().saturating_sub(limit))
     }
 
+    /// How much must be freed for the limit to have a sixteenth to spare.
+    pub(crate) fn lacking(&self) -> usize {
+        (self.limit.unwrap_or(0) / 16).saturating_sub(self.room()) + self.overshoot()
+    }
+
     /// What the limit leaves for decoded objects.
     pub(crate) fn room(&self) -> usize {
         let used = || self.held.get() + self.scratch.bytes();

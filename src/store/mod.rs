@@ -3,6 +3,7 @@
 //! Nothing here does I/O or knows where an object came from.
 
 pub(crate) mod decoded;
+mod deleted;
 mod edit;
 mod entry;
 mod gauge;
@@ -27,6 +28,7 @@ mod tests;
 mod unreadable;
 mod version;
 
+pub(crate) use deleted::Deleted;
 pub(crate) use edit::{Delta, Edit, Exit};
 pub(crate) use entry::{Entry, Packer, uid_hash};
 pub(crate) use gauge::{Gauge, Memory, arc_size};

@@ -40,7 +40,7 @@ impl Entry {
         Ok(references.to_vec().into())
     }
 
-    pub(super) fn owner_uids(&self) -> Values {
+    pub(crate) fn owner_uids(&self) -> Values {
         let references = self.owner_references()?;
         let uid = |reference: json::Member<'_>| {
             Some(json::scalar(json::member(reference.value, "uid")?)?.into_owned())

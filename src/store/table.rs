@@ -6,7 +6,7 @@ use std::sync::{Arc, Weak, atomic::Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
-use super::{Edit, Entry, Extractor, Gauge, IndexId, IndexTable, Objects, Queue, Values};
+use super::{Deleted, Edit, Entry, Extractor, Gauge, IndexId, IndexTable, Objects, Queue, Values};
 
 /// Queries make indexes on demand, so their number needs a bound.
 const MAX_ON_DEMAND: usize = 16;
@@ -14,6 +14,8 @@ const MAX_ON_DEMAND: usize = 16;
 #[derive(Default)]
 pub(crate) struct Table {
     objects: Objects,
+    /// They are in the indexes too.
+    deleted: Deleted,
     indexes: Vec<IndexTable>,
     next_index_id: IndexId,
     /// A large commit is under way, so the indexes also have entries that `objects` has not got
@@ -32,7 +34,35 @@ impl Table {
     /// Whether an entry that an index has is one that readers may see.
     #[inline]
     pub(crate) fn is_visible(&self, indexed: &Arc<Entry>) -> bool {
-        !self.in_transition || self.objects.holds(indexed)
+        !(self.in_transition || indexed.is_retired()) || self.objects.holds(indexed)
+    }
+
+    pub(crate) fn deleted(&self) -> &Deleted {
+        &self.deleted
+    }
+
+    /// Whether the entry is among the objects or the deleted ones, and so belongs in the indexes.
+    pub(crate) fn has(&self, entry: &Arc<Entry>) -> bool {
+        self.objects.holds(entry) || self.deleted.time_of(entry).is_some()
+    }
+
+    /// Keeps an entry that is about to be removed. It gives one that this replaces, so that the caller
+    /// frees it outside its lock.
+    pub(crate) fn keep_deleted(
+        &mut self,
+        entry: &Arc<Entry>,
+        gauge: &Arc<Gauge>,
+    ) -> Option<Arc<Entry>> {
+        let earlier = self.deleted.insert(entry, gauge)?;
+        self.remove_from_indexes(&earlier);
+        Some(earlier)
+    }
+
+    pub(crate) fn forget_deleted(&mut self, entry: &Arc<Entry>) {
+        if self.deleted.remove(entry) && !self.objects.holds(entry) {
+            self.remove_from_indexes(entry);
+            self.removed += 1;
+        }
     }
 
     pub(crate) fn set_in_transition(&mut self, in_transition: bool) {
@@ -171,7 +201,11 @@ impl Table {
         }
     }
 
+    /// An entry that is kept as deleted stays.
     pub(crate) fn remove_from_indexes(&mut self, entry: &Arc<Entry>) {
+        if self.deleted.time_of(entry).is_some() {
+            return;
+        }
         for index in &mut self.indexes {
             index.remove(entry);
         }

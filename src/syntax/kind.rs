@@ -10,7 +10,8 @@ use kube::{
 /// A kind as a user names it.
 ///
 /// A text is read as kubectl reads it: `configmaps`, `ConfigMap`, `cm`, `deployments.apps` or
-/// `deployments.v1.apps`. A type or an [`ApiResource`] fixes the version too.
+/// `deployments.v1.apps`. A type or an [`ApiResource`] fixes the version too. In a config, `*` and
+/// `*.apps` are [patterns](crate::Kind#patterns).
 ///
 /// ```
 /// # use k8s_openapi::api::apps::v1::Deployment;
@@ -55,6 +56,26 @@ impl KindName {
     /// The kind of a Rust type.
     pub fn of<K: Resource<DynamicType = ()>>() -> Self {
         Self(Naming::Exact(ApiResource::erase::<K>(&())))
+    }
+
+    /// Whether it is meant as a pattern, though it may not be a valid one.
+    pub(crate) fn is_pattern(&self) -> bool {
+        matches!(&self.0, Naming::Text(text) if text.contains('*'))
+    }
+
+    /// The group of a valid pattern, which is `None` for all groups.
+    pub(crate) fn as_pattern(&self) -> Option<Option<&str>> {
+        match &self.0 {
+            Naming::Text(text) if text == "*" => Some(None),
+            Naming::Text(text) => Some(Some(text.strip_prefix("*.").filter(|g| !g.contains('*'))?)),
+            Naming::Exact(_) => None,
+        }
+    }
+
+    /// Whether it is a pattern that takes in the kinds of this group.
+    pub(crate) fn matches_group(&self, group: &str) -> bool {
+        self.as_pattern()
+            .is_some_and(|own| own.is_none_or(|own| own == group))
     }
 
     pub(crate) fn api_version(&self) -> Option<&str> {

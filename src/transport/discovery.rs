@@ -13,7 +13,7 @@ use crate::{
 
 /// How many names are searched for at once, and how many groups are searched at once for a name that
 /// gives none.
-const SIDE_BY_SIDE: usize = 16;
+pub(super) const SIDE_BY_SIDE: usize = 16;
 
 /// For each name its kind, or `None` if the server has none. Each name comes with whether the kind
 /// is optional.

@@ -58,7 +58,7 @@ pub(super) struct Get<'a> {
 pub(super) struct Response {
     status: StatusCode,
     /// The response has a connection to itself, and is read straight from the socket.
-    is_http1: bool,
+    pub(super) is_http1: bool,
     retry_after: Option<u64>,
     pub(super) etag: Option<HeaderValue>,
     pub(super) is_protobuf: bool,

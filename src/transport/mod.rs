@@ -18,6 +18,7 @@ mod shared_get;
 mod split;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod split_checks;
+mod survey;
 mod target;
 mod watch;
 
@@ -37,6 +38,7 @@ pub(crate) use retry::{Pacer, Retries, Trouble, persist};
 pub(crate) use shard::ShardSelector;
 pub(crate) use shared_get::SharedGets;
 pub(crate) use split::Raw;
+pub(crate) use survey::Survey;
 pub use target::Target;
 pub(crate) use target::{Origin, Origins};
 pub(crate) use watch::Watch;

@@ -73,6 +73,14 @@ impl Watch {
         self.response.was_long()
     }
 
+    /// For how long it may yet be silent with no harm, if its connection's pings vouch for it.
+    pub(crate) fn time_under_pings(&self) -> Duration {
+        match self.response.is_http1 {
+            true => Duration::ZERO,
+            false => self.due_to_end.saturating_duration_since(Instant::now()),
+        }
+    }
+
     /// Whether it has been read for `grace` since its timeout. Its events are then older than that,
     /// since a proxy or a slow link holds them back, and there is no telling how much older.
     pub(crate) fn is_overdue(&mut self, grace: Duration) -> bool {

@@ -3,6 +3,7 @@
 mod additions;
 mod cached_client;
 mod client;
+mod every_kind;
 mod holds;
 mod in_use;
 mod kinds;
@@ -15,7 +16,7 @@ mod reads;
 use std::hint::black_box;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use k8s_openapi::api::core::v1::{ConfigMap, Pod, Secret};
@@ -25,6 +26,7 @@ use tokio::runtime::{Builder, Runtime};
 use crate::held::{Cached, Held, Object, Stores};
 use crate::protocol::{Command, Contender, Figures, Job, Kind};
 use crate::widget::Widget;
+use every_kind::EveryKind;
 use holds::Holds;
 use kinds::Kinds;
 use meter::Meter;
@@ -74,6 +76,7 @@ fn converse<K: Object, H: Held<K>>(job: &Job) -> Result<()> {
         held: None,
         widgets: None,
         kinds: None,
+        every_kind: None,
     };
     let lines = std::io::stdin().lines();
     let mut meter = Meter::new(!job.uncounted);
@@ -86,6 +89,11 @@ fn converse<K: Object, H: Held<K>>(job: &Job) -> Result<()> {
         let mut figures = meter.measure(!is_busy, || session.carry_out(command))?;
         figures.extend(holds.iter().flat_map(Holds::take));
         figures.insert("tasks".into(), runtime.metrics().num_alive_tasks() as f64);
+        let requests = client::REQUESTS.swap(0, Ordering::Relaxed);
+        figures.extend(
+            job.counts_requests
+                .then(|| ("requests".into(), requests as f64)),
+        );
         figures.insert("pid".into(), std::process::id().into());
         println!("{}", serde_json::to_string(&figures)?);
     }
@@ -100,6 +108,7 @@ struct Session<'a, K: Object, H: Held<K>> {
     held: Option<H>,
     widgets: Option<H::Widgets>,
     kinds: Option<Kinds>,
+    every_kind: Option<EveryKind>,
 }
 
 impl<K: Object, H: Held<K>> Session<'_, K, H> {
@@ -127,8 +136,9 @@ impl<K: Object, H: Held<K>> Session<'_, K, H> {
                 wait_until(|| reconciled.load(Ordering::Relaxed) >= objects);
             }
             Command::Count => {
-                if let Some(kinds) = &self.kinds {
-                    return Ok([("objects".into(), kinds.count() as f64)].into());
+                let of_all = self.every_kind.as_ref().map(EveryKind::count);
+                if let Some(count) = self.kinds.as_ref().map(Kinds::count).or(of_all) {
+                    return Ok([("objects".into(), count as f64)].into());
                 }
                 return Ok([("objects".into(), self.held()?.loaded() as f64)].into());
             }
@@ -165,6 +175,16 @@ impl<K: Object, H: Held<K>> Session<'_, K, H> {
             }
             Command::SyncKinds(count) => {
                 self.kinds = Some(self.runtime.block_on(Kinds::sync(client, job, count))?);
+            }
+            Command::SyncEveryKind => {
+                self.every_kind = Some(self.runtime.block_on(EveryKind::sync(client, job))?);
+            }
+            Command::TimeTree => return self.every_kind.as_ref().context("no cache")?.time_tree(),
+            Command::SyncShowingRows => {
+                let began = Instant::now();
+                let (held, shown) = self.runtime.block_on(H::sync_showing_rows(client, job))?;
+                self.held = Some(held);
+                return Ok([("first_row".into(), (shown - began).as_secs_f64())].into());
             }
             Command::Drop => {
                 let _runtime = self.runtime.enter();

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use futures::StreamExt;
@@ -103,6 +104,24 @@ impl<K: Object> Held<K> for Cached<K> {
         let widgets = job.widgets.then(|| Cached::new(&cache, job)).transpose()?;
         cache.ready().await?;
         Ok((held, widgets))
+    }
+
+    async fn sync_showing_rows(client: Client, job: &Job) -> Result<(Self, Instant)> {
+        let held = Self::new(&Builder::from(Self::config(job)).start(client).await?, job)?;
+        while held
+            .reader
+            .query()
+            .with_incomplete()
+            .iter_partial()?
+            .flatten()
+            .next()
+            .is_none()
+        {
+            tokio::time::sleep(Duration::from_millis(2)).await;
+        }
+        let shown = Instant::now();
+        held.cache.ready().await?;
+        Ok((held, shown))
     }
 
     async fn control(client: Client, job: &Job, reconciled: Arc<AtomicUsize>) -> Result<Self> {

@@ -8,7 +8,7 @@ use std::fmt::Debug;
 use std::hint::black_box;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use k8s_openapi::NamespaceResourceScope;
@@ -53,6 +53,8 @@ pub trait Held<K: Object>: Sized {
 
     /// Returns once the cache is ready. It has Widgets too if the job asks for them.
     async fn sync(client: Client, job: &Job) -> Result<(Self, Option<Self::Widgets>)>;
+    /// As [`sync`](Self::sync). It also tells when the first object was there to be shown.
+    async fn sync_showing_rows(client: Client, job: &Job) -> Result<(Self, Instant)>;
     /// Starts a controller that runs [`reconcile`], with its cache.
     async fn control(client: Client, job: &Job, reconciled: Arc<AtomicUsize>) -> Result<Self>;
     /// Changes the scope to the job's, and returns once that is ready.

@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
+use std::time::Instant;
 
 use anyhow::{Result, bail};
 use futures::{Stream, StreamExt};
@@ -98,6 +99,18 @@ impl<K: Object> Held<K> for Stores<K> {
             None
         };
         Ok((Self::start(&client, job).await?, widgets))
+    }
+
+    async fn sync_showing_rows(client: Client, job: &Job) -> Result<(Self, Instant)> {
+        let (store, writer) = store();
+        let mut objects = reflect(Api::all(client), config(job), job, writer)
+            .applied_objects()
+            .boxed();
+        objects.next().await.transpose()?;
+        let shown = Instant::now();
+        tokio::spawn(objects.count());
+        store.wait_until_ready().await?;
+        Ok((Self(vec![store]), shown))
     }
 
     async fn control(client: Client, job: &Job, reconciled: Arc<AtomicUsize>) -> Result<Self> {

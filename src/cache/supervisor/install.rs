@@ -11,15 +11,15 @@ use tokio::sync::OwnedMutexGuard;
 
 use super::{
     Inputs, Supervisor,
+    finding::Finding,
     namespace_watch::{NamespaceWatch, Snapshot},
-    search::Finding,
 };
 use crate::{
     cache::kinds::planner_for,
     config::{Config, Rule},
     error::{Error, Failure, Result},
-    informer::{InformerState, follow_namespace, follow_plan, ready, remove_kind},
-    plan::Planner,
+    informer::{Informer, InformerState, follow_namespace, follow_plan, ready, remove_kind},
+    plan::{Inventory, Planner},
 };
 
 type Editing = OwnedMutexGuard<()>;
@@ -39,14 +39,14 @@ impl Supervisor {
         self.install(planner, namespaces, all, &[]).await
     }
 
-    /// Switches to the config that `edit` makes of the current one. Returns `false`, and changes
+    /// Switches to the config that `edit` makes of the current planner's. Returns `false`, and changes
     /// nothing, if `edit` gives `None`.
     pub(in crate::cache) async fn change(
         self: &Arc<Self>,
-        edit: impl FnOnce(Config) -> Option<Config>,
+        edit: impl FnOnce(&Planner) -> Option<Config>,
     ) -> Result<bool> {
         let editing = self.editing.clone().lock_owned().await;
-        let Some(config) = edit(self.planner().config().clone()) else {
+        let Some(config) = edit(&self.planner()) else {
             return Ok(false);
         };
         self.follow_config(editing, config).await.map(|()| true)
@@ -129,13 +129,14 @@ impl Supervisor {
             let (_editing, _installing) = (editing, this.installing.lock().await);
             let running = this.planner();
             // While this waited, the background search may have seen a kind come, go or change.
-            let kinds = asked.configured().zip(running.configured());
+            let kinds = asked.named().zip(running.named());
             for ((name, was), (_, is)) in kinds.filter(|(was, is)| was != is) {
-                let position = planner.configured().position(|(own, _)| own == name);
+                let position = planner.named().position(|(own, _)| own == name);
                 if let Some(position) = position {
                     planner = planner.with_kind(position, was, is);
                 }
             }
+            planner = planner.with_inventory(running.inventory());
             planner.set_share(running.config().share().clone());
             planner.inherit(&running);
             let mut changed = planner.changed_since(&running);
@@ -206,6 +207,25 @@ impl Supervisor {
         );
     }
 
+    /// Caches the kinds that patterns have come to match, and drops those that the server has lost.
+    pub(super) async fn follow_inventory(
+        self: &Arc<Self>,
+        inventory: &Arc<Inventory>,
+        gone: &[Finding],
+    ) {
+        let (_installing, running) = (self.installing.lock().await, self.planner());
+        let planner = Planner::clone(&running).with_inventory(Some(inventory));
+        let changed = planner.changed_since(&running);
+        // These fail only when the cache is shutting down, so there is nobody to tell.
+        if let Ok(namespaces) = self.watch_for(&planner).await {
+            drop(
+                self.install(Arc::new(planner), namespaces, changed, gone)
+                    .await,
+            );
+        }
+        self.context.health_changed.send_replace(());
+    }
+
     /// Caches what this replica has come to hold, and drops what it no longer does.
     pub(crate) async fn follow_share(&self, share: Arc<crate::config::Share>) {
         let _installing = self.installing.lock().await;
@@ -265,6 +285,12 @@ impl Supervisor {
             .informers
             .arranged_for(&planner, &self.context, &self.membership);
         let got_labels = snapshot.is_some() && !inputs.has_labels;
+        let vanished = |informer: &Arc<Informer>| {
+            let mut findings = findings.iter();
+            findings
+                .find(|own| Arc::ptr_eq(&own.informer, informer))?
+                .vanished
+        };
         let mut jobs = Vec::<Job>::new();
         for (kind, (informer, _)) in informers.current.iter().zip(planner.kinds()).enumerate() {
             let selects = planner.selects_namespaces(kind);
@@ -279,10 +305,7 @@ impl Supervisor {
                 informer.clone(),
                 namespaces.as_ref().map(|watch| watch.informer.clone()),
             );
-            let vanished = findings
-                .iter()
-                .find(|finding| Arc::ptr_eq(&finding.informer, &informer))
-                .and_then(|finding| finding.vanished);
+            let vanished = vanished(&informer);
             jobs.push(
                 async move { follow_plan(&informer, plan, size, selection, vanished).await }
                     .boxed(),
@@ -293,8 +316,8 @@ impl Supervisor {
             .map(|(name, _)| name.to_string())
             .collect();
         for informer in informers.removed() {
-            let instead = instead.clone();
-            jobs.push(async move { remove_kind(&informer, instead).await }.boxed());
+            let (instead, vanished) = (instead.clone(), vanished(&informer));
+            jobs.push(async move { remove_kind(&informer, instead, vanished).await }.boxed());
         }
 
         let budget = planner.config().budget();

@@ -4,9 +4,11 @@
 //! This file reads that state, and [`install`](super::install) changes it.
 
 pub(super) mod departure;
+mod finding;
 pub(super) mod install;
 pub(super) mod namespace_watch;
 pub(super) mod opened;
+mod patterns;
 pub(super) mod search;
 pub(super) mod upkeep;
 
@@ -49,6 +51,8 @@ pub(crate) struct Supervisor {
     /// This lock is never held for long, and never while a user's function runs.
     pub(super) inputs: Mutex<Inputs>,
     has_served: AtomicBool,
+    /// Whether there has been a moment at which no kind of a pattern was waited for.
+    has_started: AtomicBool,
     /// What the features keep for each cache, by type.
     pub(super) extensions: Mutex<http::Extensions>,
 }
@@ -69,13 +73,22 @@ pub(super) struct Inputs {
 }
 
 impl Inputs {
-    fn configured(&self) -> impl Iterator<Item = &Arc<Informer>> {
+    fn named(&self) -> impl Iterator<Item = &Arc<Informer>> {
         let kinds = self
             .informers
             .current
             .iter()
-            .take_while(|kind| kind.users.is_none());
+            .take(self.planner.config().named().len());
         kinds.chain(self.namespaces.as_ref().map(|watch| &watch.informer))
+    }
+
+    fn matched(&self) -> &[Arc<Informer>] {
+        let config = self.planner.config();
+        &self.informers.current[config.named().len()..config.configured().len()]
+    }
+
+    fn configured(&self) -> impl Iterator<Item = &Arc<Informer>> {
+        self.named().chain(self.matched())
     }
 
     /// Records that the inputs have changed. Returns the outdated plan, so that the caller can free
@@ -107,6 +120,7 @@ impl Supervisor {
             context,
             membership,
             has_served: AtomicBool::new(false),
+            has_started: AtomicBool::new(false),
             extensions: Mutex::default(),
             editing: Arc::default(),
             installing: tokio::sync::Mutex::new(()),
@@ -191,7 +205,12 @@ impl Supervisor {
         plan
     }
 
-    /// Returns the informers of the config's kinds, and that of Namespaces if they are watched.
+    /// Returns the informers of the named kinds, and that of Namespaces if they are watched.
+    pub(super) fn named(&self) -> Vec<Arc<Informer>> {
+        self.inputs.lock().named().cloned().collect()
+    }
+
+    /// As [`named`](Self::named), followed by those that patterns have matched.
     pub(super) fn configured(&self) -> Vec<Arc<Informer>> {
         self.inputs.lock().configured().cloned().collect()
     }
@@ -222,6 +241,7 @@ impl Supervisor {
             planner, informers, ..
         } = &*self.inputs.lock();
         let all = planner.kinds().zip(&informers.current).enumerate();
+        let all = all.filter(|(kind, _)| planner.config().kinds[*kind].pattern.is_none());
         let sought = all.filter_map(|(kind, ((name, served), informer))| {
             let rediscovery = informer.feeds.take_rediscovery();
             let is_core = served.is_some_and(|served| served.resource.group.is_empty());
@@ -236,8 +256,12 @@ impl Supervisor {
         sought.collect()
     }
 
-    pub(super) fn position(&self, name: &KindName) -> Option<usize> {
-        kinds::position(&self.inputs.lock().planner, name)
+    /// Whether the config has this kind or this pattern by name.
+    pub(super) fn names(&self, name: &KindName) -> bool {
+        let planner = &self.inputs.lock().planner;
+        let config = planner.config();
+        config.patterns.iter().any(|pattern| pattern.name == *name)
+            || kinds::position(planner, name).is_some_and(|at| config.kinds[at].is_named())
     }
 
     fn position_of(&self, informer: &Arc<Informer>) -> Option<usize> {
@@ -280,9 +304,14 @@ impl Supervisor {
 
     pub(crate) fn health(&self) -> Health {
         let informers = self.informers();
-        let branches: Vec<_> = informers.iter().flat_map(|kind| branches(kind)).collect();
+        let is_starting = !self.has_started.load(Relaxed) && self.awaits_matched();
+        self.has_started.fetch_or(!is_starting, Relaxed);
+        let mut branches: Vec<_> = informers.iter().flat_map(|kind| branches(kind)).collect();
+        branches.extend(self.unavailable_groups());
+        branches.sort_by_key(|branch| (branch.opened, branch.matched));
         let health = Health {
             has_served: self.has_served.load(Relaxed),
+            is_starting,
             replica: self.replica_health(&branches),
             branches,
             kinds: informers
@@ -303,13 +332,16 @@ impl Supervisor {
         let is_listing = |state: &InformerState| Extent::new(state, Span::All).is_listing();
         loop {
             let kinds = self.configured();
-            if !kinds.iter().any(|kind| kind.read(is_listing)) && self.health().is_serving() {
+            let is_due = !self.named().iter().any(|kind| kind.read(is_listing))
+                && (self.has_started.load(Relaxed) || !self.awaits_matched());
+            if is_due && self.health().is_serving() {
                 return;
             }
             if kinds
                 .iter()
                 .map(|kind| kind.read(InformerState::slots))
                 .sum::<usize>()
+                .max(kinds.len())
                 > 16
             {
                 tokio::time::sleep(PAUSE).await;

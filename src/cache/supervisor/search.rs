@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 
 use tokio::time::{Instant, sleep_until, timeout_at};
 
-use super::Supervisor;
+use super::{Supervisor, finding::Finding, patterns::PatternSearch};
 use crate::{
     error::Failure,
     feed::Rediscovery,
@@ -30,23 +30,14 @@ pub(in crate::cache) struct Sought {
     pub(in crate::cache) rediscovery: Option<Rediscovery>,
 }
 
-/// A kind that the server now serves differently from what the plan assumes.
-pub(in crate::cache) struct Finding {
-    /// Others of the same kind go by what their own feeds see.
-    pub(in crate::cache) informer: Arc<Informer>,
-    /// The kind as the plan had it when the server was asked.
-    pub(in crate::cache) was: Option<ServedKind>,
-    pub(in crate::cache) is: Option<ServedKind>,
-    pub(in crate::cache) vanished: Option<Vanished>,
-}
-
 pub(in crate::cache) async fn run(supervisor: Arc<Supervisor>) {
     let context = &supervisor.context;
-    let mut search = Search::default();
+    let (mut search, mut patterns) = (Search::default(), PatternSearch::new());
     let mut due = Instant::now() + interval();
     loop {
         drop(timeout_at(due, context.rediscovery_asked.notified()).await);
         due = Instant::now() + interval();
+        patterns.look(&supervisor).await;
         let sought = supervisor.sought();
         if sought.is_empty() {
             continue;

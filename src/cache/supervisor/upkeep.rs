@@ -27,6 +27,12 @@ pub(in crate::cache) async fn run(supervisor: Arc<Supervisor>) {
             for informer in supervisor.informers() {
                 informer.make_room();
             }
+            // Deleted objects go last, since they cannot be fetched again.
+            if context.memory.room() == 0 {
+                for informer in supervisor.informers() {
+                    informer.sweep_deleted(context.memory.lacking());
+                }
+            }
             sleep(PAUSE_AFTER_MAKING_ROOM).await;
         }
         context.memory.scratch.clear();

@@ -99,7 +99,7 @@ impl fmt::Debug for Tracking {
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub struct Dependency {
-    /// The kind, as kubectl names it.
+    /// The kind, as kubectl names it, or `*` for a [`tree`](crate::Object::tree).
     pub kind: String,
     /// `None` for a cluster-scoped kind, and for a query across namespaces.
     pub namespace: Option<String>,

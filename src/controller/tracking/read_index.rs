@@ -38,6 +38,8 @@ pub(super) enum Anchor<'a> {
     /// The name in a plain get, which needs no further test.
     Get(&'a str),
     Wait(Until),
+    /// The uid of an owner. It is the same for all kinds and namespaces.
+    Owner(&'a str),
     Name(&'a str),
     Label(&'a str, &'a str),
     /// One of the values of the extractor at this place.
@@ -151,7 +153,10 @@ impl ReadIndex {
     }
 
     pub(super) fn anchor(&self, kind: KindId, namespace: &str, anchor: Anchor<'_>) -> u64 {
-        self.hasher.hash_one((kind, namespace, anchor))
+        match anchor {
+            Anchor::Owner(_) => self.hasher.hash_one(anchor),
+            _ => self.hasher.hash_one((kind, namespace, anchor)),
+        }
     }
 
     fn owners(&self, anchor: u64) -> impl Iterator<Item = u64> {
@@ -164,9 +169,14 @@ impl ReadIndex {
     }
 
     /// The objects whose records have a note under this anchor.
-    pub(super) fn dependents(&self, anchor: u64) -> impl Iterator<Item = Key> {
+    pub(super) fn dependents(&self, anchor: u64) -> impl Iterator<Item = Key> + use<'_> {
         let records = self.owners(anchor).flat_map(|owner| self.records_of(owner));
         records.map(|record| record.key.clone())
+    }
+
+    /// As [`dependents`](Self::dependents), for a note of [`What::OwnedBy`].
+    pub(super) fn dependents_of_owner(&self, uid: &str) -> impl Iterator<Item = Key> + use<'_> {
+        self.dependents(self.anchor(0, "", Anchor::Owner(uid)))
     }
 
     /// Whether an object has a note under an anchor.
@@ -275,6 +285,10 @@ impl ReadIndex {
                     let anchor = self.anchor(note.kind, note.namespace, Anchor::Get(name));
                     self.index.remove(&(anchor, owner));
                 }
+                What::OwnedBy(uid) if !paces => {
+                    self.index
+                        .remove(&(self.anchor(0, "", Anchor::Owner(uid)), owner));
+                }
                 What::Filter(filter) if !paces || filter.name.is_empty() => {
                     for anchor in filter.anchors {
                         self.index.remove(&(anchor, owner));
@@ -313,7 +327,7 @@ impl ReadIndex {
         let (record, _) = found.ok()?.remove();
         for note in record.notes() {
             match &note.what {
-                What::Get(_) => {}
+                What::Get(_) | What::OwnedBy(_) => {}
                 What::Filter(filter) => self.kinds[note.kind].release(filter),
                 What::Wait(until) => {
                     let anchor = self.anchor(note.kind, note.namespace, Anchor::Wait(*until));
@@ -362,6 +376,20 @@ impl ReadIndex {
             let _ = kind.recheck.unbounded_send(wait.clone());
             stamp
         });
+    }
+
+    pub(super) fn add_owner(
+        &mut self,
+        run: (&Key, u64),
+        (kind, namespace): (KindId, &str),
+        uid: &str,
+    ) {
+        let note = Note {
+            kind,
+            namespace,
+            what: What::OwnedBy(uid),
+        };
+        self.add_plain(run, &note, Anchor::Owner(uid));
     }
 
     pub(super) fn add(
@@ -456,7 +484,17 @@ impl ReadIndex {
         let some = |text: &str| (!text.is_empty()).then(|| text.to_owned());
         let describe = |note: Note<'_>| {
             let filter = match note.what {
-                What::Wait(_) => return None,
+                What::Wait(_) | What::OwnedBy("") => return None,
+                What::OwnedBy(_) => {
+                    return Some(Dependency {
+                        kind: "*".to_owned(),
+                        namespace: some(note.namespace),
+                        name: None,
+                        labels: String::new(),
+                        fields: String::new(),
+                        has_other_filters: true,
+                    });
+                }
                 What::Filter(filter) => filter,
                 What::Get(name) => Filter {
                     name,

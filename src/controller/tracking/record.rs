@@ -43,6 +43,9 @@ pub(super) enum What<'a> {
     /// holds.
     Wait(Until),
     Filter(Filter<'a>),
+    /// Any change of an object that has the owner with this uid counts, whatever its kind. The note has
+    /// the kind at which the walk began. An empty uid stands for the cache's list of kinds.
+    OwnedBy(&'a str),
 }
 
 /// A query, or a get with a predicate. Selectors are text, which is a fraction of their parsed size.
@@ -68,6 +71,7 @@ const MAX_TESTS: usize = 1024;
 const GET: usize = 0;
 const WAIT: usize = 1;
 const FILTER: usize = 2;
+const OWNED_BY: usize = 3;
 /// Added to a note's tag if its namespace is that of the record's own object. The namespace is then
 /// not stored.
 const AT_HOME: usize = 4;
@@ -131,13 +135,14 @@ impl Record {
             What::Get(_) => GET,
             What::Wait(_) => WAIT,
             What::Filter(_) => FILTER,
+            What::OwnedBy(_) => OWNED_BY,
         };
         out.number(note.kind << 3 | sort | if is_at_home { AT_HOME } else { 0 });
         if !is_at_home {
             out.text(note.namespace);
         }
         match &note.what {
-            What::Get(name) => out.text(name),
+            What::Get(text) | What::OwnedBy(text) => out.text(text),
             What::Wait(until) => out.number(*until as usize),
             What::Filter(filter) => out.filter(filter),
         }
@@ -238,6 +243,7 @@ impl<'a> Reader<'a> {
             what: match head & 3 {
                 GET => What::Get(self.text()),
                 WAIT => What::Wait([Until::Readable, Until::InTouch, Until::Listed][self.number()]),
+                OWNED_BY => What::OwnedBy(self.text()),
                 _ => What::Filter(self.filter()),
             },
         }

@@ -168,6 +168,25 @@ impl Observer for Run {
         Box::pin(async move { cache?.watch_for_read(&wanted).await })
     }
 
+    fn owned_by(&self, kind: &Arc<Informer>, namespace: &str, uids: &[&str]) {
+        self.note(kind, |read_index, run, id| {
+            uids.iter()
+                .for_each(|uid| read_index.add_owner(run, (id, namespace), uid));
+        });
+        if let Some((dependencies, _)) = self.dependencies() {
+            dependencies.follow_kind_changes(kind);
+        }
+    }
+
+    fn follow_kinds(&self, kinds: &[Arc<Informer>]) {
+        if let Some((dependencies, _)) = self.dependencies() {
+            let mut read_index = dependencies.read_index.lock();
+            for kind in kinds {
+                dependencies.kind_id(&mut read_index, kind);
+            }
+        }
+    }
+
     fn has_read(&self, kind: &Arc<Informer>) -> bool {
         (self.dependencies()).is_some_and(|(all, _)| all.read_index.lock().kind_id(kind).is_some())
     }

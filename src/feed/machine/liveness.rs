@@ -10,6 +10,7 @@ use crate::transport::Cooldown;
 /// The range of timeouts that a watch asks the server for. The spread keeps branches from all
 /// coming back together.
 const WATCH_SECONDS: Range<u64> = 240..290;
+const MATCHED_WATCH_SECONDS: Range<u64> = 600..900;
 /// How long watches may be open without bringing anything before one is opened just for a bookmark.
 /// If the kind has changed, a server sends a bookmark a minute into a watch, and 2 s before its end.
 /// Watches that are closed sooner bring none, and leave a cursor that the server will forget.
@@ -47,6 +48,8 @@ struct Quiet {
 }
 
 pub(super) struct Liveness {
+    /// Whether a pattern has matched the kind.
+    pub(super) is_matched: bool,
     silence: Duration,
     proof: Proof,
     watches: Vec<Quiet>,
@@ -72,6 +75,7 @@ impl Liveness {
         // overflow.
         let silence = silence.min(Duration::from_secs(1 << 30));
         Self {
+            is_matched: false,
             silence,
             proof: Proof::Bookmarks,
             watches: Vec::new(),
@@ -84,12 +88,16 @@ impl Liveness {
         }
     }
 
-    pub(super) fn full_seconds(rng: &mut Rng) -> u64 {
-        rng.u64(WATCH_SECONDS)
+    pub(super) fn full_seconds(&self, rng: &mut Rng) -> u64 {
+        rng.u64(if self.is_matched {
+            MATCHED_WATCH_SECONDS
+        } else {
+            WATCH_SECONDS
+        })
     }
 
     pub(super) fn next_seconds(&self, now: Instant, rng: &mut Rng) -> u64 {
-        let mut seconds = Self::full_seconds(rng);
+        let mut seconds = self.full_seconds(rng);
         let mut end_within = |limit: Duration| {
             let most = limit.mul_f64(0.75).as_secs().max(1);
             seconds = seconds.min(rng.u64(most - most / 4..=most));

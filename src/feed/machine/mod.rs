@@ -153,7 +153,8 @@ impl Machine {
     }
 
     pub(super) fn next(&mut self, demand: &Demand, now: Instant) -> Step {
-        demand.probed_at.inspect(|at| self.liveness.confirm(*at));
+        (demand.probed_at.max(demand.confirmed_at)).inspect(|at| self.liveness.confirm(*at));
+        self.liveness.is_matched = demand.is_matched;
         if (self
             .shares_probes_after
             .take_if(|after| demand.probed_at > Some(*after)))
@@ -257,7 +258,7 @@ impl Machine {
             && self.stream_failed.is_none()
             && self.has_version != Some(false)
         {
-            ListForm::Streamed(Liveness::full_seconds(&mut self.rng))
+            ListForm::Streamed(self.liveness.full_seconds(&mut self.rng))
         } else {
             ListForm::Paged
         }

@@ -31,6 +31,10 @@ pub(in crate::feed) struct Demand {
     /// When a feed of the kind last probed the same server, unless it found a version that this one
     /// has passed.
     pub(in crate::feed) probed_at: Option<Instant>,
+    /// Whether a pattern has matched the kind, so that the feed is to send few requests.
+    pub(in crate::feed) is_matched: bool,
+    /// For such a kind, when a probe of another one last showed that the server has its storage.
+    pub(in crate::feed) confirmed_at: Option<Instant>,
 }
 
 impl Demand {

@@ -36,6 +36,8 @@ impl<D: Destination> Shell<D> {
         };
         let version = Version::parse(&version);
         (feed.group).note_probe(feed.key.origin, Probe { asked_at, version });
+        let findings = &feed.group.context.findings;
+        findings.confirm(feed.key.origin, &feed.kind.resource.group, asked_at);
         Ok(Outcome::Done)
     }
 

@@ -169,6 +169,13 @@ impl<D: Destination> Shell<D> {
             has_unidentified: feed.status(|status| status.unidentified > 0),
             exclusions_changed: due.exclusions_version != self.exclusions_version,
             deletes_due_at: None,
+            is_matched: group.matched.is_so(),
+            confirmed_at: (group.matched.is_so())
+                .then(|| {
+                    (group.context.findings)
+                        .confirmed_at(feed.key.origin, &feed.kind.resource.group)
+                })
+                .flatten(),
             may_stream: group.context.limits.streaming_lists
                 && has_one_watch
                 && is_cheap_to_stream
@@ -276,8 +283,15 @@ async fn in_time<T>(
         let listed = timeout(feed.group.context.limits.list_timeout, list).await;
         listed.unwrap_or(Err(Failure::timeout("a whole list")))
     });
-    match permit {
-        Some(permit) => permit.run(list).await,
-        None => list.await,
+    let Some(permit) = permit else {
+        return list.await;
+    };
+    let (group, listed) = (&feed.group, || feed.status(|status| status.listed));
+    tokio::select! {
+        biased;
+        outcome = permit.run(list) => outcome,
+        () = group.matched.watch_pace(&group.context, permit, listed), if group.matched.is_so() => {
+            unreachable!("it never ends")
+        }
     }
 }

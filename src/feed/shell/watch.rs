@@ -46,6 +46,8 @@ pub(super) struct Watches {
     lines: Option<FuturesUnordered<BoxFuture<'static, (Numbered, Watch)>>>,
     count: usize,
     patience: Duration,
+    /// Silence counts only from their timeout on, if their connection has pings.
+    relies_on_pings: bool,
     /// Whether new watches could resume from these ones' cursors, with no list.
     are_resumable: bool,
     /// If they were opened to catch up: what the feed lacked, and which of them have sent nothing.
@@ -57,7 +59,7 @@ pub(super) struct Watches {
 impl Watches {
     fn new(
         watches: Vec<Watch>,
-        patience: Duration,
+        (patience, relies_on_pings): (Duration, bool),
         are_resumable: bool,
         lack: Option<Lack>,
     ) -> Self {
@@ -65,6 +67,7 @@ impl Watches {
             lines: Some(FuturesUnordered::new()),
             count: watches.len(),
             patience,
+            relies_on_pings,
             are_resumable,
             catch_up: lack.map(|lack| (lack, vec![true; watches.len()])),
             end_at: None,
@@ -78,7 +81,11 @@ impl Watches {
     fn read(&mut self, number: usize, mut watch: Watch) {
         let sheds_buffer = self.are_resumable && watch.is_bloated() && QUIET < self.patience;
         let patience = Patience {
-            between_events: if sheds_buffer { QUIET } else { self.patience },
+            between_events: match (sheds_buffer, self.relies_on_pings) {
+                (true, _) => QUIET,
+                (_, true) => self.patience.saturating_add(watch.time_under_pings()),
+                _ => self.patience,
+            },
             mid_event: MID_EVENT,
         };
         let is_overdue = watch.is_overdue(self.patience / 3);
@@ -149,7 +156,12 @@ impl<D: Destination> Shell<D> {
         let patience = patience - (patience / 10).mul_f64(fastrand::f64());
         let are_resumable = self.feed.progress(|progress| progress.is_resumable())
             && self.feed.status(|status| status.unidentified == 0);
-        self.watches = Watches::new(watches, patience, are_resumable, lack);
+        self.watches = Watches::new(
+            watches,
+            (patience, self.demand.is_matched),
+            are_resumable,
+            lack,
+        );
     }
 
     /// Takes the end of the watches, which may show that the feed has caught up.

@@ -137,9 +137,7 @@ pub(in crate::informer) fn forget(informer: &Informer) {
 
 /// Frees bodies, until the memory limit has a sixteenth to spare.
 pub(in crate::informer) fn shed(informer: &Informer) {
-    let memory = &informer.context().memory;
-    let lacking =
-        (memory.limit.unwrap_or(0) / 16).saturating_sub(memory.room()) + memory.overshoot();
+    let lacking = informer.context().memory.lacking();
     if lacking > 0 {
         let gone = informer.bodies.held.lock().shed(lacking);
         drop(gone);

@@ -49,6 +49,7 @@ impl Turn {
             }
         }
 
+        informer.note_deletions(&edits);
         let (mut values, mut next_index, mut also) = (IndexValues::new(), 0, Some(also));
         let committed = loop {
             for (id, extractor) in self.further_indexes(&mut next_index) {

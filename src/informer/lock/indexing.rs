@@ -6,6 +6,7 @@ use super::BATCH;
 use crate::{
     informer::Informer,
     store::{Extractor, IndexId, IndexTable},
+    syntax::key::Span,
 };
 
 /// The estimated bytes for each object in an index where no two objects have the same value.
@@ -44,12 +45,25 @@ impl Informer {
     /// Commits keep the index up to date from the start, so all that is left is to add the objects
     /// that were there before it, unless they have gone meanwhile.
     fn fill_index(&self, id: IndexId, extractor: &Extractor, fits: impl Fn() -> bool) -> bool {
-        let entries: Vec<_> = self.read(|state| state.table.objects().iter().cloned().collect());
+        let entries: Vec<_> = self.read(|state| {
+            let deleted = state
+                .table
+                .deleted()
+                .within(Span::All, None)
+                .map(|(entry, _)| entry);
+            state
+                .table
+                .objects()
+                .iter()
+                .chain(deleted)
+                .cloned()
+                .collect()
+        });
         for batch in entries.chunks(BATCH) {
             let values: Vec<_> = batch.iter().map(|entry| extractor.values(entry)).collect();
             let written = self.write(|state| {
                 for (entry, values) in batch.iter().zip(values) {
-                    if state.table.objects().holds(entry) {
+                    if state.table.has(entry) {
                         state.table.add_to_index(id, entry, values);
                     }
                 }

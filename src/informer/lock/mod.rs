@@ -5,6 +5,7 @@
 //! move a bounded number of pointers, so whoever needs it never waits for a commit.
 
 mod commit;
+mod deleted;
 mod feeds;
 mod indexing;
 mod leftovers;

@@ -16,13 +16,16 @@ pub(crate) use self::{
     assignment::Assignment,
     slot::{Route, Slot},
 };
-use crate::feed::{Due, FeedId, FeedKey};
+use crate::{
+    feed::{Due, FeedId, FeedKey},
+    plan::Periods,
+};
 
 /// What the plan wants for one branch.
 pub(crate) struct Want<R> {
     pub(crate) key: FeedKey,
     pub(crate) rule: Arc<R>,
-    pub(crate) resync: Option<Duration>,
+    pub(crate) periods: Periods,
 }
 
 #[derive(Debug, PartialEq)]
@@ -90,7 +93,7 @@ impl<R> Routing<R> {
         };
         match (&slot.wanted, want) {
             (Some(route), Some(want)) => {
-                (self.key(route.feed), slot.resync) == (Some(&want.key), want.resync)
+                (self.key(route.feed), slot.periods) == (Some(&want.key), want.periods)
                     && Arc::ptr_eq(&route.rule, &want.rule)
             }
             (route, want) => route.is_none() && want.is_none(),
@@ -198,7 +201,7 @@ impl<R> Routing<R> {
     pub(crate) fn unname(&mut self, namespace: &Arc<str>) {
         if self.named.contains_key(namespace) {
             self.clock += 1;
-            let other = (self.other.wanted.clone(), self.other.resync);
+            let other = (self.other.wanted.clone(), self.other.periods);
             self.want(Some(namespace), other, false);
             self.prune(namespace);
         }
@@ -270,29 +273,29 @@ impl<R> Routing<R> {
         });
     }
 
-    fn route(&mut self, want: Option<Want<R>>) -> (Option<Route<R>>, Option<Duration>) {
-        let Some(Want { key, rule, resync }) = want else {
-            return (None, None);
+    fn route(&mut self, want: Option<Want<R>>) -> (Option<Route<R>>, Periods) {
+        let Some(Want { key, rule, periods }) = want else {
+            return (None, Periods::default());
         };
         let feed = self.tally.feed_for(key);
-        (Some(Route { feed, rule }), resync)
+        (Some(Route { feed, rule }), periods)
     }
 
     fn want(
         &mut self,
         namespace: Option<&Arc<str>>,
-        (route, resync): (Option<Route<R>>, Option<Duration>),
+        (route, periods): (Option<Route<R>>, Periods),
         planned: bool,
     ) {
         let own = namespace.map_or(Some(&self.other), |name| self.named.get(name));
         let is_so = |slot: &Slot<R>| {
-            (&slot.wanted, slot.resync, slot.planned) == (&route, resync, planned)
+            (&slot.wanted, slot.periods, slot.planned) == (&route, periods, planned)
                 && slot.former.is_none()
         };
         if !own.is_some_and(is_so) {
             let now = self.clock;
             self.edit(namespace, |slot| {
-                slot.want(route, resync, now);
+                slot.want(route, periods, now);
                 slot.planned = planned;
             });
         }

@@ -1,8 +1,8 @@
 //! Which feed writes one namespace, now and as the plan wants it.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
-use crate::feed::FeedId;
+use crate::{feed::FeedId, plan::Periods};
 
 /// A feed, and the rule `R` under which it writes a namespace.
 pub(crate) struct Route<R> {
@@ -27,7 +27,7 @@ pub(crate) struct Slot<R> {
     /// The plan names this namespace. If not, the slot stays only until it is like that of all
     /// other namespaces again.
     pub(crate) planned: bool,
-    pub(crate) resync: Option<Duration>,
+    pub(crate) periods: Periods,
     /// A list that began before this tick of the routing's clock may be older than the table, so it
     /// cannot take the namespace over.
     pub(super) open_since: u64,
@@ -71,7 +71,7 @@ impl<R> Slot<R> {
 
     /// Sets the route that a new plan wants. The serving route stays as it is, unless the namespace
     /// has left the scope.
-    pub(super) fn want(&mut self, route: Option<Route<R>>, resync: Option<Duration>, now: u64) {
+    pub(super) fn want(&mut self, route: Option<Route<R>>, periods: Periods, now: u64) {
         let feed = |route: &Option<Route<R>>| route.as_ref().map(|route| route.feed);
         if feed(&self.wanted) != feed(&route) {
             self.open_since = now;
@@ -79,7 +79,7 @@ impl<R> Slot<R> {
         if route.is_none() {
             (self.served, self.former, self.lapsed) = (None, None, false);
         }
-        (self.wanted, self.resync) = (route, resync);
+        (self.wanted, self.periods) = (route, periods);
     }
 }
 
@@ -91,7 +91,7 @@ impl<R> Default for Slot<R> {
             former: None,
             lapsed: false,
             planned: false,
-            resync: None,
+            periods: Periods::default(),
             open_since: 0,
         }
     }

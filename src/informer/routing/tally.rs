@@ -104,7 +104,7 @@ impl Tally {
         add(&mut self.suspended, slot.former.is_some());
         note(&mut self.unsettled, !slot.is_settled());
         note(&mut self.unplanned, !slot.planned);
-        if let Some(period) = slot.resync {
+        if let Some(period) = slot.periods.resync {
             add(self.resyncs.entry(period).or_default(), true);
             if self.resyncs[&period] == 0 {
                 self.resyncs.remove(&period);

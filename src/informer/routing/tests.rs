@@ -30,7 +30,7 @@ fn want(feed: Option<&str>, rule: &Arc<Rule>) -> Option<Want<Rule>> {
     Some(Want {
         key: key(feed),
         rule: rule.clone(),
-        resync: None,
+        periods: Default::default(),
     })
 }
 

@@ -13,7 +13,7 @@ use crate::{
     store::{Entry, Extractor},
     syntax::{
         key::Span,
-        path::IntoPath,
+        path::{IntoPath, Path},
         selector::{FieldSelector, IntoFieldSelector, IntoLabelSelector, LabelSelector},
     },
 };
@@ -62,11 +62,14 @@ pub struct Query<'a, K> {
     is_of_share: bool,
     /// It is a [`StoreView`](super::StoreView)'s, which takes an old state rather than none.
     is_for_store: bool,
+    with_deleted: bool,
+    with_incomplete: bool,
     /// The first mistake in the filters.
     mistake: Option<Error>,
 }
 
-/// The answer of a `_partial` method of [`Query`]: what could be read, and why the rest could not.
+/// The answer of a `_partial` method of [`Query`], or of a walk along [owners](Object::owners): what
+/// could be read, and why the rest could not.
 #[non_exhaustive]
 pub struct Partial<T> {
     /// The results from the branches and objects that could be read.
@@ -76,6 +79,10 @@ pub struct Partial<T> {
 }
 
 impl<T> Partial<T> {
+    pub(crate) fn new(items: Vec<T>, missing: Vec<Error>) -> Self {
+        Self { items, missing }
+    }
+
     pub(super) fn whole(self) -> Result<Vec<T>> {
         self.missing.into_iter().next().map_or(Ok(self.items), Err)
     }
@@ -103,6 +110,8 @@ impl<'a, K> Query<'a, K> {
             terms: Vec::new(),
             is_of_share: false,
             is_for_store: false,
+            with_deleted: false,
+            with_incomplete: false,
             mistake: None,
         }
     }
@@ -128,6 +137,55 @@ impl<'a, K> Query<'a, K> {
     pub fn own_share(mut self) -> Self {
         self.is_of_share = true;
         self
+    }
+
+    /// Also finds the deleted objects that [`Rule::keep_deleted`](crate::Rule::keep_deleted) still keeps.
+    /// They follow all living ones, and the one that was deleted last comes first. End with
+    /// [`objects`](Self::objects) to tell them apart by [`Object::is_deleted`].
+    ///
+    /// ```
+    /// # use k8s_openapi::api::core::v1::Pod;
+    /// # fn find(pods: kube_cache::Reader<Pod>) -> kube_cache::Result<()> {
+    /// let found = pods.query().with_deleted().at("/status/podIP", "10.0.0.7").objects()?;
+    /// if let Some(pod) = found.first() {
+    ///     println!("{}, deleted: {}", pod.name(), pod.is_deleted());
+    /// }
+    /// # Ok(())
+    /// # }
+    /// ```
+    pub fn with_deleted(mut self) -> Self {
+        self.with_deleted = true;
+        self
+    }
+
+    /// Has the `_partial` endings also give what a branch's first list has brought so far. The answer is
+    /// incomplete for as long as [`Partial::missing`] has [`Error::NotSynced`], and the other endings
+    /// fail with that as usual. If the list fails, its objects go until the next try brings them.
+    ///
+    /// ```
+    /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
+    /// # use example::*; run(async |server, cache| {
+    /// # let pods = cache.reader::<Pod>()?;
+    /// let rows = pods.query().with_incomplete().objects_partial()?;
+    /// let more = if rows.missing.is_empty() { "" } else { " so far" };
+    /// println!("{} Pods{more}", rows.items.len());
+    /// # Ok(()) });
+    /// ```
+    pub fn with_incomplete(mut self) -> Self {
+        self.with_incomplete = true;
+        self
+    }
+
+    /// Keeps only the objects with this name.
+    pub fn name(mut self, name: impl Into<String>) -> Self {
+        self.fields = self.fields.with_term(pick::NAME, true, name);
+        self
+    }
+
+    /// Keeps only the object with this uid.
+    pub fn uid(self, uid: impl Into<String>) -> Self {
+        let path = Path::of_keys(["metadata", "uid"].into_iter());
+        self.having(Extractor::Path(path), uid.into())
     }
 
     /// Keeps only the objects in this namespace. A second call replaces the first, and a
@@ -302,7 +360,7 @@ impl<'a, K> Query<'a, K> {
 
     /// As [`objects`](Self::objects), but it leaves out what cannot be read, and says which that is.
     pub fn objects_partial(&self) -> Result<Partial<Object<K>>> {
-        self.each(|entry| self.reader.object(entry))
+        self.each(|entry| self.reader.object(entry).seeing_deleted(self.with_deleted))
     }
 
     fn each<T>(&self, item: impl FnMut(Arc<Entry>) -> T) -> Result<Partial<T>> {

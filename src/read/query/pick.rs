@@ -1,6 +1,6 @@
 //! Finds the entries that pass a query's filters.
 
-use std::{borrow::Cow, sync::Arc};
+use std::{borrow::Cow, cmp::Reverse, sync::Arc};
 
 use kube::core::ApiResource;
 
@@ -36,6 +36,18 @@ impl Term {
         Ok(self.extractor.values(entry)?.contains(&self.value) == self.is_wanted)
     }
 
+    /// Keeps the entries that pass, and notes those that cannot be tested.
+    fn apply(
+        &self,
+        entries: &mut Vec<Arc<Entry>>,
+        unreadables: &mut Vec<(Arc<Entry>, Unreadable)>,
+    ) {
+        entries.retain(|entry| {
+            let passes = self.test(entry);
+            (passes.map_err(|why| unreadables.push((entry.clone(), why)))).unwrap_or(false)
+        });
+    }
+
     /// Tests the entry by the index. It is `None` if the index could not be computed for the entry.
     fn look_up(&self, index: &IndexTable, entry: &Arc<Entry>) -> Option<bool> {
         index
@@ -49,6 +61,10 @@ impl Term {
 /// without unpacking any object.
 struct Shortlist<'t> {
     picked: Picked,
+    /// The one that was deleted last comes first.
+    deleted: Vec<Arc<Entry>>,
+    /// The items of first lists, to which no term has been applied.
+    incomplete: Vec<Arc<Entry>>,
     missing: Vec<Error>,
     /// The entries of which it cannot be told whether they pass.
     unreadables: Vec<(Arc<Entry>, Unreadable)>,
@@ -90,6 +106,7 @@ impl<K> Query<'_, K> {
             && self.labels.is_empty()
             && self.fields.is_empty()
             && self.terms.is_empty()
+            && !self.with_deleted
             && self.mistake.is_none()
     }
 
@@ -147,12 +164,17 @@ impl<K> Query<'_, K> {
             };
             return Ok((picked, Vec::new()));
         }
-        let mut list = informer.read(|state| self.shortlist(state, &terms))?;
+        // These are taken first, since a list lets go of its items once the table has them.
+        let listed = (self.with_incomplete).then(|| informer.listed_so_far());
+        let listed = listed.unwrap_or_default();
+        let mut list = informer.read(|state| self.shortlist(state, &terms, &listed))?;
         if self.makes_an_index(&list) {
-            list = informer.read(|state| self.shortlist(state, &terms))?;
+            list = informer.read(|state| self.shortlist(state, &terms, &listed))?;
         }
         let Shortlist {
             mut picked,
+            mut deleted,
+            mut incomplete,
             mut missing,
             mut unreadables,
             unindexed,
@@ -160,11 +182,15 @@ impl<K> Query<'_, K> {
         } = list;
         for term in unindexed {
             unreadables.retain(|(entry, _)| term.test(entry).unwrap_or(true));
-            picked.entries.retain(|entry| {
-                let passes = term.test(entry);
-                (passes.map_err(|why| unreadables.push((entry.clone(), why)))).unwrap_or(false)
-            });
+            term.apply(&mut picked.entries, &mut unreadables);
+            term.apply(&mut deleted, &mut unreadables);
         }
+        if !incomplete.is_empty() {
+            (terms.iter()).for_each(|term| term.apply(&mut incomplete, &mut unreadables));
+            picked.entries.append(&mut incomplete);
+            picked.entries.sort_by(|a, b| a.order().cmp(&b.order()));
+        }
+        picked.entries.append(&mut deleted);
         unreadables.sort_by(|a, b| a.0.order().cmp(&b.0.order()));
         unreadables.dedup_by(|a, b| Arc::ptr_eq(&a.0, &b.0));
         let unreadable = |(entry, why): (Arc<Entry>, _)| self.reader.unreadable(&entry, why);
@@ -203,7 +229,12 @@ impl<K> Query<'_, K> {
                 || self.allows(NAME, entry.name()) && self.allows(NAMESPACE, entry.namespace()))
     }
 
-    fn shortlist<'t>(&self, state: &InformerState, terms: &'t [Term]) -> Result<Shortlist<'t>> {
+    fn shortlist<'t>(
+        &self,
+        state: &InformerState,
+        terms: &'t [Term],
+        listed: &[Arc<Entry>],
+    ) -> Result<Shortlist<'t>> {
         self.reader.check_kind(state)?;
         let table = state.table();
         let namespace = self.span().filter(|_| state.is_namespaced());
@@ -249,22 +280,34 @@ impl<K> Query<'_, K> {
             }
         }
         // `if_unknown` stands in for the verdict of an index that failed on the entry.
-        let passes = |entry: &Arc<Entry>, if_unknown: bool| {
+        let is_spanned = |entry: &Entry| {
             namespace.is_none_or(|namespace| namespace == entry.namespace())
                 && self.passes_outline(entry)
+        };
+        let passes = |entry: &Arc<Entry>, if_unknown: bool| {
+            is_spanned(entry)
                 && (!has_gaps || may_serve(entry.namespace()))
-                && table.is_visible(entry)
+                && (table.is_visible(entry)
+                    || self.with_deleted && state.deleted_at(entry).is_some())
                 && (indexed.iter()).all(|(index, t)| t.look_up(index, entry).unwrap_or(if_unknown))
         };
         let (total, is_all) = (table.objects().len(), self.is_unfiltered());
         let (mut entries, mut looked_at) = (Vec::with_capacity(if is_all { total } else { 0 }), 0);
+        let mut deleted = Vec::new();
         self.candidates(state, namespace, &indexed)
             .for_each(|entry| {
                 looked_at += 1;
-                if passes(entry, false) {
+                if !passes(entry, false) {
+                } else if let Some(at) =
+                    self.with_deleted.then(|| state.deleted_at(entry)).flatten()
+                {
+                    deleted.push((Reverse(at), entry.clone()));
+                } else {
                     entries.push(entry.clone());
                 }
             });
+        deleted.sort_by_key(|(at, _)| *at);
+        let incomplete = (listed.iter()).filter(|entry| is_spanned(entry) && state.awaits(entry));
         let mut unreadables = Vec::new();
         for (index, _) in indexed.iter().filter(|(index, _)| index.failed().len() > 0) {
             // An index may have failed on most of a kind, as an index of the spec does where only
@@ -272,7 +315,7 @@ impl<K> Query<'_, K> {
             let few =
                 namespace.filter(|name| table.objects().count_in(name) < index.failed().len());
             let suspects: Entries<'_> = match few {
-                Some(namespace) => Box::new(table.objects().in_namespace(namespace)),
+                Some(namespace) => self.unindexed(state, Some(namespace)),
                 None => Box::new(index.failed()),
             };
             let failed = |entry: &Arc<Entry>| Some((entry.clone(), index.failure(entry)?.clone()));
@@ -283,6 +326,8 @@ impl<K> Query<'_, K> {
             );
         }
         Ok(Shortlist {
+            deleted: deleted.into_iter().map(|(_, entry)| entry).collect(),
+            incomplete: incomplete.cloned().collect(),
             unreadables,
             picked: Picked {
                 entries,
@@ -298,9 +343,12 @@ impl<K> Query<'_, K> {
     /// Reports how much work the query did for want of an index. Returns `true` if the informer has
     /// made an index because of that.
     fn makes_an_index(&self, list: &Shortlist<'_>) -> bool {
-        let (informer, found) = (&self.reader.informer, list.picked.entries.len());
-        let is_due =
-            |extractor: &_, objects| informer.index_if_due(extractor, objects, list.picked.total);
+        let (informer, found) = (
+            &self.reader.informer,
+            list.picked.entries.len() + list.deleted.len(),
+        );
+        let total = list.picked.total.max(list.looked_at);
+        let is_due = |extractor: &_, objects| informer.index_if_due(extractor, objects, total);
         // Nothing tells which label narrows a query most, so each may get an index.
         let mut labels = self.labels.equalities().filter(|_| list.looked_at > found);
         labels.any(|(key, _)| is_due(&Extractor::Label(key.to_owned()), list.looked_at))
@@ -330,11 +378,16 @@ impl<K> Query<'_, K> {
         let size = |(index, values): &(&IndexTable, Vec<&str>)| {
             values.iter().map(|v| index.count(v)).sum::<usize>()
         };
-        let unindexed = namespace.map_or(objects.len(), |namespace| objects.count_in(namespace));
+        let unindexed = match (namespace, self.only_name()) {
+            (Some(_), Some(_)) => 1,
+            (Some(namespace), None) => objects.count_in(namespace),
+            (None, _) => objects.len(),
+        };
+        let deleted = usize::from(self.with_deleted) * state.table().deleted().len();
         match (
             choices
                 .min_by_key(size)
-                .filter(|choice| size(choice) < unindexed),
+                .filter(|choice| size(choice) < unindexed + deleted),
             namespace,
         ) {
             (Some((index, values)), _) if values.len() == 1 => Box::new(index.get(values[0])),
@@ -343,8 +396,33 @@ impl<K> Query<'_, K> {
                 all.sort_by(|a, b| a.order().cmp(&b.order()));
                 Box::new(all.into_iter())
             }
-            (None, Some(namespace)) => Box::new(objects.in_namespace(namespace)),
-            (None, None) => Box::new(objects.iter()),
+            (None, _) => self.unindexed(state, namespace),
+        }
+    }
+
+    /// The one name that the results can have, if there is one.
+    fn only_name(&self) -> Option<&str> {
+        let mut terms = self.fields.terms();
+        Some(
+            terms
+                .find(|&(field, is_wanted, _)| field == NAME && is_wanted)?
+                .2,
+        )
+    }
+
+    /// The entries of a namespace or of the whole kind, and after them the deleted ones if they count.
+    fn unindexed<'s>(&self, state: &'s InformerState, namespace: Option<&str>) -> Entries<'s> {
+        let (objects, name) = (state.table().objects(), self.only_name());
+        let living: Entries<'s> = match (namespace, name) {
+            (Some(namespace), Some(name)) => Box::new(objects.get(namespace, name).into_iter()),
+            (Some(namespace), None) => Box::new(objects.in_namespace(namespace)),
+            (None, _) => Box::new(objects.iter()),
+        };
+        match self.with_deleted {
+            true => Box::new(
+                living.chain(state.deleted_in(Span::of(namespace.unwrap_or_default()), name)),
+            ),
+            false => living,
         }
     }
 }

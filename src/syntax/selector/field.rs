@@ -86,6 +86,11 @@ impl FieldSelector {
         )
     }
 
+    /// Keeps only the terms on those fields for which `stays` holds.
+    pub(crate) fn retain(&mut self, stays: impl Fn(&str) -> bool) {
+        self.0.retain(|term| stays(&term.field));
+    }
+
     /// The terms that `other` lacks.
     pub(crate) fn without(&self, other: &Self) -> Self {
         Self(

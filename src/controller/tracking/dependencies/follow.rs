@@ -126,7 +126,13 @@ fn readers_of(dependencies: &Dependencies, kind: KindId, entries: &[&Arc<Entry>]
     let (namespace, name) = (entries[0].namespace(), entries[0].name());
     // Extractors and predicates may be a user's functions, so they run outside the lock. A query
     // that brings a new extractor meanwhile has seen this change.
-    let extractors = read_index.lock().kinds[kind].extractors.clone();
+    let (extractors, has_walks) = {
+        let read_index = read_index.lock();
+        let has_walks = read_index.dependents_of_owner("").next().is_some();
+        (read_index.kinds[kind].extractors.clone(), has_walks)
+    };
+    let walked = entries.iter().filter(|_| has_walks);
+    let owners = Vec::from_iter(walked.flat_map(|entry| entry.owner_uids().unwrap_or_default()));
     let versions = Vec::from_iter(
         entries
             .iter()
@@ -157,8 +163,9 @@ fn readers_of(dependencies: &Dependencies, kind: KindId, entries: &[&Arc<Entry>]
     let crowd = read_index.crowd(&anchors);
     let got = read_index.anchor(kind, namespace, Anchor::Get(name));
     let mut near: Vec<_> = read_index.dependents(got).collect();
+    let owners = owners.iter().filter(|uid| !uid.is_empty());
+    near.extend(owners.flat_map(|uid| read_index.dependents_of_owner(uid)));
     drop(read_index);
-
     let mut far = Vec::new();
     for candidate in candidates.into_iter().filter(|c| c.is_concerned(&versions)) {
         match candidate.name.is_empty() && candidate.key.namespace() != Some(namespace) {
@@ -207,8 +214,10 @@ impl Follower {
         let (entries, change) = match &notice {
             Notice::Change(Delta::Resync(_) | Delta::Synced) => return None,
             Notice::Lost => {
-                let objects =
-                    (self.dependencies.read_index.lock()).dependents_in(self.kind, |_| true);
+                let read_index = self.dependencies.read_index.lock();
+                let mut objects = read_index.dependents_in(self.kind, |_| true);
+                objects.extend(read_index.dependents_of_owner(""));
+                drop(read_index);
                 return self.signal(objects.into(), None, Priority::Low, None);
             }
             Notice::Change(delta @ Delta::Updated(old, new)) => {

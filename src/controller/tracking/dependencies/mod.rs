@@ -7,7 +7,7 @@ use std::{
     sync::Arc,
 };
 
-use futures::channel::mpsc;
+use futures::{StreamExt, channel::mpsc};
 use parking_lot::Mutex;
 
 use super::{
@@ -16,10 +16,12 @@ use super::{
     record::KindId,
 };
 use crate::{
+    Cache,
     cache::hooks::Informer,
     controller::{
         gate::{StaleRead, health_changes},
-        signal::Signals,
+        queue::{Cause, Priority},
+        signal::{Signal, Signals, Triggers},
     },
     syntax::key::Key,
 };
@@ -31,6 +33,8 @@ pub(in crate::controller) struct Dependencies {
     /// The kinds whose reads have been reported as untracked, each with whether that was for a get
     /// that found nothing.
     pub(super) reported: Mutex<HashSet<(String, bool)>>,
+    /// The address of each cache whose list of kinds is followed.
+    walked: Mutex<HashSet<usize>>,
     /// Leads to the controller's intake. Sending fails once that has ended.
     pub(super) intake: mpsc::UnboundedSender<Signals>,
 }
@@ -40,6 +44,7 @@ impl Dependencies {
         Arc::new(Self {
             read_index: Mutex::default(),
             reported: Mutex::default(),
+            walked: Mutex::default(),
             intake,
         })
     }
@@ -68,6 +73,22 @@ impl Dependencies {
 
     pub(in crate::controller) fn of(&self, key: &Key) -> Vec<Dependency> {
         self.read_index.lock().describe(key)
+    }
+
+    /// From now on, each change in which kinds the cache has triggers the objects that have walked along
+    /// owners, so that they follow the new kinds too.
+    pub(super) fn follow_kind_changes(self: &Arc<Self>, of: &Informer) {
+        let (mut walked, this) = (self.walked.lock(), self.clone());
+        if walked.insert(Arc::as_ptr(of.context()).addr())
+            && let Some(cache) = Cache::of(of)
+        {
+            let signals = cache.kind_changes_since(Some(cache.kinds())).map(move |_| {
+                let objects = this.read_index.lock().dependents_of_owner("").collect();
+                let cause = Cause::Related("the cache's kinds".into());
+                Signal::Reconcile(Triggers::new(objects, cause, Priority::Low))
+            });
+            let _ = self.intake.unbounded_send(signals.boxed());
+        }
     }
 
     /// The kind's number in the index. The first read of a kind adds it, and subscribes to its
