@@ -26,6 +26,7 @@ pages! {
     controller_runtime "docs/controller-runtime.md"
     controllers "docs/controllers.md"
     design "DESIGN.md"
+    every_kind "docs/every-kind.md"
     memory "docs/memory.md"
     metrics "docs/metrics.md"
     operating "docs/operating.md"
@@ -54,6 +55,7 @@ pub mod files {
 
     files! {
         examples_copier "rust" "examples/copier.rs"
+        examples_enrich "rust" "examples/enrich.rs"
         examples_operator_app "rust" "examples/operator/app.rs"
         examples_operator_children "rust" "examples/operator/children.rs"
         examples_operator_deployment_yaml "yaml" "examples/operator/deployment.yaml"

@@ -68,8 +68,8 @@ impl Matched {
             }
             permit.step_aside();
             idle_seconds += 1;
-            if idle_seconds == SLOW_AFTER {
-                self.is_slow.store(true, Relaxed);
+            // The progress of another feed of the kind may have cleared the mark.
+            if idle_seconds >= SLOW_AFTER && !self.is_slow.swap(true, Relaxed) {
                 context.health_changed.send_replace(());
             }
         }

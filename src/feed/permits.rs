@@ -10,6 +10,8 @@ use tokio::sync::{OwnedSemaphorePermit, watch};
 
 use crate::error::Failure;
 
+const ASIDE_FOR_EACH_PLACE: usize = 3;
+
 pub(crate) struct ListPermits {
     most: usize,
     state: Mutex<State>,
@@ -101,10 +103,13 @@ impl ListPermits {
 }
 
 impl ListPermit {
-    /// Lets another list have its place, unless places have been taken back.
+    /// Lets another list have its place, unless places have been taken back, or so many lists idle that
+    /// the whole server must be slow.
     pub(super) fn step_aside(&self) {
         self.permits.change(|state| {
-            if state.limit == self.permits.most {
+            let most = self.permits.most;
+            if state.limit == most && state.aside.len() < most.saturating_mul(ASIDE_FOR_EACH_PLACE)
+            {
                 state.aside.extend(state.granted.remove_entry(&self.number));
             }
         });

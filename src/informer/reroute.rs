@@ -169,7 +169,10 @@ pub(crate) async fn remove_kind(
     let presence = Presence::Removed(instead);
     let clear =
         async move |turn: Turn| turn.clear(exit, |state| state.set_presence(presence)).await;
-    turn.run(informer.read(size), clear).await
+    turn.run(informer.read(size), clear).await?;
+    // No tick comes to a kind that was removed.
+    informer.sweep_deleted(0);
+    Ok(())
 }
 
 fn exit_of(informer: &Informer, vanished: Option<Vanished>) -> Exit {

@@ -140,13 +140,7 @@ impl InformerState {
 
     /// Whether a kind of a config is this informer's, in whatever version.
     pub(crate) fn is_for(&self, name: &KindName, served: Option<&ServedKind>) -> bool {
-        match (self.served(), served) {
-            (Some(ServedKind { resource: a, .. }), Some(ServedKind { resource: b, .. })) => {
-                (&a.group, &a.plural) == (&b.group, &b.plural)
-            }
-            (None, served) => name.is_same(served, &self.name),
-            (served, None) => self.name.is_same(served, name),
-        }
+        self.name.is_one_kind_with(self.served(), (name, served))
     }
 
     pub(super) fn is_closed(&self) -> bool {

@@ -105,6 +105,43 @@ impl Planner {
         self.inventory.as_ref()
     }
 
+    /// Names for all the kinds that the server has and the cache lacks: `*` unless the config has that
+    /// pattern, or else the exclusions, and the kinds that are named in a version that is not served.
+    pub(crate) fn left_out(&self) -> Vec<KindName> {
+        let all = KindName::from("*");
+        let has_all = self.config.patterns.iter().any(|own| own.name == all);
+        let Some(inventory) = self.inventory.as_ref().filter(|_| has_all) else {
+            return vec![all];
+        };
+        let cached = self.named().filter_map(|(_, served)| served);
+        let cached = Vec::from_iter(cached.map(|served| KindName::from(&served.resource)));
+        let leaves_out = |name: &&KindName| {
+            let mut kinds = inventory
+                .kinds
+                .iter()
+                .filter(|kind| name.names_objects_of(kind));
+            kinds.any(|kind| !cached.iter().any(|own| own.names_objects_of(kind)))
+        };
+        let unserved = self
+            .named()
+            .filter_map(|(name, served)| served.is_none().then_some(name));
+        let is_group = |name: &&KindName| {
+            inventory
+                .kinds
+                .iter()
+                .any(|kind| name.matches_group(&kind.resource.group))
+        };
+        let excluded = self
+            .config
+            .excluded_kinds
+            .iter()
+            .filter(|name| is_group(name) || leaves_out(name));
+        excluded
+            .chain(unserved.filter(leaves_out))
+            .cloned()
+            .collect()
+    }
+
     /// Replaces the kinds that patterns have matched by those that they match in `inventory`.
     #[must_use]
     pub(crate) fn with_inventory(mut self, inventory: Option<&Arc<Inventory>>) -> Self {
@@ -170,7 +207,7 @@ impl Planner {
             } else if kind.is_whole {
                 let same = self
                     .configured()
-                    .position(|(name, _)| kind.name.is_same(served, name));
+                    .position(|(name, own)| kind.name.is_one_kind_with(served, (name, own)));
                 same.into_iter().for_each(|same| self.make_whole(same));
             }
         }

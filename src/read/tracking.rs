@@ -126,7 +126,7 @@ pub(crate) trait Observer: Send + Sync {
     /// A change of any object that has one of these owners counts, in the kinds that are followed. An
     /// empty uid stands for a change in which kinds the cache of `kind` has.
     fn owned_by(&self, kind: &Arc<Informer>, namespace: &str, uids: &[&str]);
-    fn follow_kinds(&self, kinds: &[Arc<Informer>]);
+    fn follow_kinds(&self, kinds: &[Arc<Informer>], namespace: &str);
     fn has_read(&self, kind: &Arc<Informer>) -> bool;
     fn authorship(&self) -> &Authorship;
 }
@@ -251,8 +251,8 @@ impl Tracker<'_> {
     }
 
     /// Call it for the kinds that a walk will go through, before [`owned_by`](Self::owned_by).
-    pub(crate) fn follow_kinds(&self, kinds: &[Arc<Informer>]) {
-        self.0.follow_kinds(kinds);
+    pub(crate) fn follow_kinds(&self, kinds: &[Arc<Informer>], namespace: &str) {
+        self.0.follow_kinds(kinds, namespace);
     }
 
     /// The read is of all objects that have one of these owners, on a walk from an object of `kind`.

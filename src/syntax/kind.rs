@@ -115,6 +115,21 @@ impl KindName {
         }
     }
 
+    /// Whether two names, each with what the server has for it, are of one kind in whatever version.
+    pub(crate) fn is_one_kind_with(
+        &self,
+        own: Option<&ServedKind>,
+        (name, served): (&Self, Option<&ServedKind>),
+    ) -> bool {
+        match (own, served) {
+            (Some(ServedKind { resource: a, .. }), Some(ServedKind { resource: b, .. })) => {
+                (&a.group, &a.plural) == (&b.group, &b.plural)
+            }
+            (None, served) => name.is_same(served, self),
+            (served, None) => self.is_same(served, name),
+        }
+    }
+
     /// Whether this is a name of the objects of `kind`, in whatever API version they are asked for.
     /// The two groups of Events have the same objects.
     pub(crate) fn names_objects_of(&self, kind: &ServedKind) -> bool {

@@ -52,7 +52,10 @@ impl Survey {
         for (GroupVersion { group, .. }, answer) in versions.into_iter().zip(answers) {
             match answer {
                 Ok(kinds) => inventory.kinds.extend_from_slice(&kinds),
-                Err(failure) if failure.is_about_access() => return Err(failure),
+                // One API may be throttled by itself.
+                Err(failure) if failure.is_about_access() && failure.code() != Some(429) => {
+                    return Err(failure);
+                }
                 Err(failure) => inventory.unavailable.push(UnavailableGroup {
                     group,
                     failure,

@@ -119,3 +119,16 @@ pub fn without_aggregated_discovery(upstream: Client) -> Client {
     };
     Client::new(tower::service_fn(relay), "default")
 }
+
+/// Has every answer claim to have come over HTTP/2.
+pub fn as_http2(upstream: Client) -> Client {
+    let relay = move |request: Request<kube::client::Body>| {
+        let upstream = upstream.clone();
+        async move {
+            let mut response = upstream.send(request).await?;
+            *response.version_mut() = http::Version::HTTP_2;
+            Ok::<_, kube::Error>(response)
+        }
+    };
+    Client::new(tower::service_fn(relay), "default")
+}

@@ -10,6 +10,7 @@ mod example;
 pub mod inspect;
 mod log;
 pub mod objects;
+pub mod owned;
 mod process;
 mod real_server;
 pub mod replica;

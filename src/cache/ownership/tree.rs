@@ -14,7 +14,7 @@ use crate::{
     informer::{Availability, Extent, Informer, InformerState, Shortfall},
     read::{
         Object, Partial,
-        tracking::{Until, track},
+        tracking::{Read, Until, track},
     },
     store::{Entry, Extractor, Unreadable},
     syntax::{key::Span, path::Path},
@@ -66,8 +66,8 @@ impl<K> Object<K> {
     /// also has an owner outside the tree.
     ///
     /// `missing` says where there may be more: the errors of each kind that cannot be read,
-    /// [`Error::PartlyCached`] for one that is filtered, and [`Error::KindNotCached`] for each excluded
-    /// kind, or for `*` unless the config has that pattern.
+    /// [`Error::PartlyCached`] for one that is filtered, and [`Error::KindNotCached`] for each name
+    /// that leaves kinds out, or for `*` unless the config has that pattern.
     ///
     /// A first call goes through the object's namespace. Once such calls have paid for an index of owners,
     /// the cost depends only on the size of the tree and on the number of kinds.
@@ -92,7 +92,7 @@ impl<K> Object<K> {
         track(|tracker| tracker.kinds(own));
         let span = Span::of(self.entry.namespace());
         let (informers, missing) = cache.kinds_for_tree(span);
-        track(|tracker| tracker.follow_kinds(&informers));
+        track(|tracker| tracker.follow_kinds(&informers, span.as_str()));
         let mut kinds = Vec::from_iter(informers.into_iter().map(|informer| Searched {
             informer,
             has_gap: false,
@@ -140,14 +140,12 @@ impl Cache {
         let planner = inputs.planner.clone();
         drop(inputs);
 
-        let (config, all) = (planner.config(), ["*".into()]);
-        let has_all = config.patterns.iter().any(|own| own.name == all[0]);
-        let uncached = if has_all {
-            &config.excluded_kinds[..]
-        } else {
-            &all
-        };
-        let mut missing = Vec::from_iter(uncached.iter().map(|name| not_cached(&planner, name)));
+        let mut missing = Vec::from_iter(
+            planner
+                .left_out()
+                .iter()
+                .map(|name| not_cached(&planner, name)),
+        );
         let branches = self.supervisor().unavailable_groups();
         missing.extend((!branches.is_empty()).then_some(Error::NotSynced { branches }));
         (informers, missing)
@@ -157,7 +155,7 @@ impl Cache {
 impl Walk<'_> {
     /// Adds the objects of one kind that those of `level` own.
     fn search(&mut self, kind: &mut Searched, level: &Level) {
-        let informer = &kind.informer;
+        let (informer, start) = (&kind.informer, self.nodes.len());
         let (candidates, gaps) = informer.read(|state| {
             let gaps = (!kind.has_gap).then(|| self.gaps(state));
             (self.candidates(state, level), gaps.unwrap_or_default())
@@ -181,6 +179,13 @@ impl Walk<'_> {
                 ),
                 Err(why) => self.note_unreadable(informer, &entry, why),
             }
+        }
+        // This holds a reconcile back while the kind is stale, which the kinds that have no part in the
+        // tree must not do.
+        if let Some((child, _)) = self.nodes.get(start) {
+            track(|tracker| {
+                tracker.read(informer, child.entry.namespace(), Read::Get(child.name()))
+            });
         }
     }
 

@@ -55,7 +55,7 @@ pub(super) struct ReadIndex {
     pub(super) kinds: Vec<TrackedKind>,
     /// By the address of the informer.
     ids: HashMap<usize, KindId>,
-    /// The places of the opened kinds that have been closed, which no record is about.
+    /// The places of the kinds that have been closed or removed, which no record is about.
     vacant: Vec<KindId>,
     /// The address of each cache that has been read.
     pub(super) caches: HashSet<usize>,
@@ -109,6 +109,13 @@ pub(super) fn coverage_stamp(kind: &Informer, namespace: &str) -> u64 {
 }
 
 impl TrackedKind {
+    pub(super) fn note_coverage(&mut self, kind: &Informer, namespace: &str) {
+        if !self.coverage.contains_key(namespace) {
+            self.coverage
+                .insert(namespace.into(), coverage_stamp(kind, namespace));
+        }
+    }
+
     fn acquire(&mut self, extractor: &Extractor) -> usize {
         let slots = &mut self.extractors;
         let known =
@@ -184,14 +191,24 @@ impl ReadIndex {
         self.index.contains(&(anchor, self.hasher.hash_one(key)))
     }
 
-    /// The objects that have read a kind in a namespace that passes `test`.
+    pub(super) fn has_note_on(&self, kind: KindId) -> bool {
+        self.records
+            .iter()
+            .flat_map(Record::notes)
+            .any(|note| note.kind == kind)
+    }
+
+    /// The objects that have read a kind in a namespace that passes `test`. A tree reads every kind.
     pub(super) fn dependents_in(
         &self,
         kind: KindId,
         mut test: impl FnMut(&str) -> bool,
     ) -> Vec<Key> {
         let has_read = |record: &&Record| {
-            let notes = record.notes().filter(|note| note.kind == kind);
+            let notes = record.notes().filter(|note| match note.what {
+                What::OwnedBy(uid) => !uid.is_empty(),
+                _ => note.kind == kind,
+            });
             notes.filter(|note| test(note.namespace)).count() > 0
         };
         let records = self.records.iter().filter(has_read);
@@ -205,6 +222,7 @@ impl ReadIndex {
         let reads = record
             .into_iter()
             .flat_map(Record::notes)
+            .filter(|note| !matches!(note.what, What::OwnedBy("")))
             .filter_map(|note| {
                 let kind = self.kinds[note.kind]
                     .informer

@@ -11,12 +11,7 @@ use std::{
 
 use futures::{StreamExt, future::BoxFuture, stream};
 
-use super::{
-    Tracking,
-    dependencies::Dependencies,
-    read_index::{ReadIndex, coverage_stamp},
-    record::KindId,
-};
+use super::{Tracking, dependencies::Dependencies, read_index::ReadIndex, record::KindId};
 use crate::{
     Cache,
     cache::hooks::{
@@ -122,10 +117,7 @@ impl Observer for Run {
         // No object has an empty name.
         if !matches!(read, Read::Get("")) {
             self.note(kind, |read_index, run, id| {
-                let coverage = &mut read_index.kinds[id].coverage;
-                if !coverage.contains_key(namespace) {
-                    coverage.insert(namespace.into(), coverage_stamp(kind, namespace));
-                }
+                read_index.kinds[id].note_coverage(kind, namespace);
                 read_index.add(run, (id, namespace), read, test)
             });
         }
@@ -178,11 +170,12 @@ impl Observer for Run {
         }
     }
 
-    fn follow_kinds(&self, kinds: &[Arc<Informer>]) {
+    fn follow_kinds(&self, kinds: &[Arc<Informer>], namespace: &str) {
         if let Some((dependencies, _)) = self.dependencies() {
             let mut read_index = dependencies.read_index.lock();
             for kind in kinds {
-                dependencies.kind_id(&mut read_index, kind);
+                let id = dependencies.kind_id(&mut read_index, kind);
+                read_index.kinds[id].note_coverage(kind, namespace);
             }
         }
     }

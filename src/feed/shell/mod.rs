@@ -158,8 +158,11 @@ impl<D: Destination> Shell<D> {
         // Several watches must be listed at one version, which only paged lists can.
         let has_one_watch = spec.labels.len() == 1 && spec.names.iter().all(|all| all.len() == 1);
         // For a streaming list of one namespace, a server goes through the kind's objects in all
-        // namespaces. It does not for a page, or for a watch of one name.
-        let is_cheap_to_stream = feed.key.namespace.is_none() || spec.names.is_some();
+        // namespaces. It does not for a page, or for a watch of one name. And it takes twice the CPU to
+        // stream metadata, which decides how soon a pattern's hundreds of kinds are ready.
+        let has_many_stubs = group.matched.is_so() && (spec.metadata_only || spec.lists_metadata);
+        let is_cheap_to_stream =
+            feed.key.namespace.is_none() && !has_many_stubs || spec.names.is_some();
         self.demand = Demand {
             all: due.all || asked().any(Option::is_none) || lack.is_some() && !is_versioned,
             lack,

@@ -16,6 +16,7 @@ mod slices;
 mod stats;
 mod tracking;
 mod transforms;
+mod trees;
 mod triggers;
 
 use crate::rig::{Rig, seconds};

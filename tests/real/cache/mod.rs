@@ -5,6 +5,8 @@ mod lists;
 mod nested_config;
 mod offline_plan;
 mod own_writes;
+mod ownership;
+mod patterns;
 mod rights;
 mod scopes;
 mod shapes;

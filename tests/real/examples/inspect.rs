@@ -362,3 +362,39 @@ async fn watch_reports_health_and_goes_on() {
     server.remove_crd(&widgets).await;
     while watching.line().await["state"] != "waiting" {}
 }
+
+#[tokio::test]
+async fn tree_prints_what_an_object_owns_and_says_where_there_may_be_more() {
+    let server = RealServer::shared().await;
+    let (user, namespace) = (server.user(), server.namespace("tree").await);
+    crate::support::owned::create_workload(&server.admin(), &namespace, "web").await;
+    server
+        .grant_watch(
+            &user,
+            Some(&namespace),
+            &["pods", "deployments.apps", "replicasets.apps"],
+        )
+        .await;
+    let tree = async |kinds: &str, name: &str| {
+        let inspect = Inspect::new(
+            server,
+            &user,
+            &format!("{{kinds: {kinds}, namespaces: [{namespace}]}}"),
+        );
+        inspect
+            .run(&format!("tree deploy {name} -n {namespace}"))
+            .await
+    };
+    let run = tree("['*.apps', pods]", "web").await;
+    assert_eq!(
+        (run.status, &*run.stdout),
+        (0, "Deployment web\n  ReplicaSet web-1\n    Pod web-1-x\n")
+    );
+    assert!(
+        run.stderr
+            .contains("there may be more: not synced: statefulsets.apps"),
+        "{run:?}"
+    );
+    tree("['*.apps']", "missing").await.fails(1, "absent");
+    tree("[deploy, secrets]", "web").await.fails(1, "secrets");
+}

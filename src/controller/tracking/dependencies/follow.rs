@@ -14,8 +14,8 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 use crate::{
     FieldSelector, LabelSelector,
     cache::hooks::{
-        Delta, Entry, Extent, Extractor, Informer, InformerState, Notice, Sweeps, bodies::Keeper,
-        tracking::Until, writes::Change,
+        Availability, Delta, Entry, Extent, Extractor, Informer, InformerState, Notice, Sweeps,
+        bodies::Keeper, tracking::Until, writes::Change,
     },
     controller::{
         gate::health_changes,
@@ -64,7 +64,7 @@ struct Follower {
 }
 
 /// Turns a kind's changes into signals. It subscribes at once, so that it hears of every change
-/// from here on. The stream ends with the informer.
+/// from here on. The stream ends with the informer, or once the kind is removed and in no record.
 pub(in crate::controller::tracking) fn signals(
     dependencies: Arc<Dependencies>,
     informer: &Arc<Informer>,
@@ -88,12 +88,19 @@ pub(in crate::controller::tracking) fn signals(
         kind,
         sweeps: Sweeps::default(),
     };
+    let mut has_left = false;
     let poll = move |context: &mut Context<'_>| {
-        loop {
+        while !has_left {
             // Events that concern nobody must not keep the task from yielding.
             let budget = ready!(coop::poll_proceed(context));
             let signal = match rechecks.poll_next_unpin(context) {
-                Poll::Ready(Some(wait)) => follower.end_waits(wait),
+                Poll::Ready(Some(wait)) => match follower.leave() {
+                    Some(walkers) => {
+                        has_left = true;
+                        follower.signal(walkers.into(), None, Priority::Low, None)
+                    }
+                    None => follower.end_waits(wait),
+                },
                 _ => match ready!(queue.poll_notice(context)) {
                     Some(notice) => follower.signal_for(notice),
                     None => {
@@ -107,6 +114,7 @@ pub(in crate::controller::tracking) fn signals(
                 return Poll::Ready(signal);
             }
         }
+        Poll::Ready(None)
     };
     stream::poll_fn(poll).boxed()
 }
@@ -207,6 +215,19 @@ impl Follower {
         if (self.informer.users.as_ref()).is_some_and(|users| users.has_expired()) {
             self.dependencies.read_index.lock().remove_kind(self.kind);
         }
+    }
+
+    /// Frees the place of a removed kind that is in no record. It gives the objects that have walked along
+    /// owners, which must run again in case the kind is back at once.
+    fn leave(&self) -> Option<Vec<Key>> {
+        let mut read_index = self.dependencies.read_index.lock();
+        let availability = self.informer.read(InformerState::availability_of_kind);
+        (availability == Availability::KindNotCached && !read_index.has_note_on(self.kind)).then(
+            || {
+                read_index.remove_kind(self.kind);
+                read_index.dependents_of_owner("").collect()
+            },
+        )
     }
 
     /// The signal for a change, if that concerns anybody.
