@@ -217,11 +217,13 @@ impl Cache {
 
     /// Lists every kind from the server again, and returns when reads show the result. Optional
     /// kinds that are not installed are passed over, and so are a pattern's kinds that have not synced.
+    /// With a pattern, it first asks the server which kinds there are.
     ///
     /// # Errors
     ///
-    /// [`Error::Request`] if a list fails, as for [`Reader::refresh`].
+    /// [`Error::Request`] if that fails or a list does, as for [`Reader::refresh`].
     pub async fn refresh(&self) -> Result<()> {
+        self.supervisor().look_for_kinds().await?;
         let informers = self.supervisor().informers();
         let installed = (informers.iter()).filter(|kind| {
             kind.read(InformerState::availability_of_kind) != Availability::NotInstalled

@@ -175,8 +175,8 @@ pub enum Error {
     /// Only the object's metadata is cached, or under [`on_demand`](crate::Rule::on_demand) only its
     /// stub, and the read needs more.
     #[error(
-        "only the metadata of {object} is cached; read it as PartialObjectMeta, or whole with \
-         get_live or a cached client"
+        "only the metadata of {object} is cached, or on demand its name, labels and owners; read that \
+         as PartialObjectMeta, or the whole with get_live or a cached client"
     )]
     #[non_exhaustive]
     MetadataOnly {

@@ -81,10 +81,21 @@ impl Inventory {
         let unknown = unknown.map(|(key, name)| {
             format!("{key} has {name}, which matches nothing that the server can watch")
         });
+        let is_void = |pattern: &&KindConfig| {
+            let mut kinds = self
+                .kinds
+                .iter()
+                .filter(|kind| pattern.name.matches_group(&kind.resource.group))
+                .peekable();
+            kinds.peek().is_some()
+                && kinds.all(|kind| config.pattern_for(&kind.resource.group).is_none())
+        };
+        let void = config.patterns.iter().filter(is_void);
+        let void = void.map(|pattern| format!("excludeKinds leaves nothing of {}", pattern.name));
         let unavailable = self
             .unavailable_to(config)
             .map(|own| format!("the kinds of {} are not known: {}", own.group, own.failure));
-        unknown.chain(unavailable).collect()
+        unknown.chain(void).chain(unavailable).collect()
     }
 }
 

@@ -126,3 +126,30 @@ fn the_guide_has_every_page_and_its_links_work_in_rustdoc() {
         "src/guide/links.md is out of date: run `UPDATE_LINKS=1 cargo test --test architecture`"
     );
 }
+
+/// Rustdoc has the definitions of all pages, so only a git host would show such a link as broken.
+#[test]
+fn each_page_defines_the_references_that_it_uses() {
+    let mut undefined = Vec::new();
+    for page in pages() {
+        let lines = prose(&page);
+        let is_defined = |label: &str| {
+            lines
+                .iter()
+                .any(|line| line.starts_with(&format!("[{label}]: ")))
+        };
+        for line in &lines {
+            let outside_code: String = line.split('`').step_by(2).collect();
+            let labels = outside_code
+                .split("][")
+                .skip(1)
+                .filter_map(|rest| rest.split(']').next());
+            undefined.extend(
+                labels
+                    .filter(|label| !is_defined(label))
+                    .map(|label| (page.clone(), label.to_owned())),
+            );
+        }
+    }
+    assert_eq!(undefined, []);
+}

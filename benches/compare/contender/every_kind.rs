@@ -89,7 +89,7 @@ impl EveryKind {
         };
         let found = cache
             .dynamic("deployments.apps")?
-            .lookup(&namespace_of(0), TREE_TOP)?;
+            .lookup(namespace_of(0), TREE_TOP)?;
         let (top, mut times) = (found.found().context("no Deployment")?, Vec::new());
         for _ in 0..WARM_UP + TIMED {
             let began = Instant::now();

@@ -6,7 +6,7 @@ use tokio::time::Instant;
 
 use super::{Supervisor, finding::Finding};
 use crate::{
-    error::{BranchHealth, Scope, State},
+    error::{BranchHealth, Error, Failure, Scope, State},
     feed::Rediscovery,
     informer::{Informer, Vanished, is_about_to_sync},
     plan::{Inventory, UnavailableGroup},
@@ -53,17 +53,27 @@ impl PatternSearch {
     }
 
     /// Asks the server if that is due, and has the cache follow the answer.
-    pub(super) async fn look(&mut self, supervisor: &Arc<Supervisor>) {
-        let Some(known) = supervisor.planner().inventory().cloned() else {
-            return *self = Self::new();
-        };
-        let (matched, definitions) = (supervisor.matched(), supervisor.events_of_definitions());
-        let is_suggested = definitions != self.definitions[0]
-            || matched.iter().any(|kind| kind.feeds.wants_rediscovery());
-        if self.asked_at.elapsed() < if is_suggested { SPACING } else { INTERVAL } {
-            return;
+    pub(super) async fn look_if_due(&mut self, supervisor: &Arc<Supervisor>) {
+        let is_suggested = supervisor.events_of_definitions() != self.definitions[0]
+            || supervisor
+                .matched()
+                .iter()
+                .any(|kind| kind.feeds.wants_rediscovery());
+        if self.asked_at.elapsed() >= if is_suggested { SPACING } else { INTERVAL }
+            && let Err(failure) = self.look(supervisor).await
+        {
+            tracing::debug!(%failure, "cannot discover the server's kinds; will try again");
+            self.asked_at += failure.retry_after().unwrap_or_default().min(INTERVAL);
         }
-        let running = matched.into_iter().filter_map(|informer| {
+    }
+
+    async fn look(&mut self, supervisor: &Arc<Supervisor>) -> Result<(), Failure> {
+        let Some(known) = supervisor.planner().inventory().cloned() else {
+            *self = Self::new();
+            return Ok(());
+        };
+        let definitions = supervisor.events_of_definitions();
+        let running = supervisor.matched().into_iter().filter_map(|informer| {
             let name = informer.read(|state| Some(state.served()?.to_string()))?;
             let kind = Running {
                 rediscovery: informer.feeds.take_rediscovery(),
@@ -76,20 +86,13 @@ impl PatternSearch {
         let found = (self.survey.take(&context.client, &context.limits, false)).await;
         self.definitions = [self.definitions[1], definitions];
         self.asked_at = Instant::now();
-        match found {
-            Ok(found) => {
-                let (inventory, gone) = self.merge(&known, &found, running);
-                if inventory != *known {
-                    supervisor
-                        .follow_inventory(&Arc::new(inventory), &gone)
-                        .await;
-                }
-            }
-            Err(failure) => {
-                tracing::debug!(%failure, "cannot discover the server's kinds; will try again");
-                self.asked_at += failure.retry_after().unwrap_or_default().min(INTERVAL);
-            }
+        let (inventory, gone) = self.merge(&known, &*found?, running);
+        if inventory != *known {
+            supervisor
+                .follow_inventory(&Arc::new(inventory), &gone)
+                .await;
         }
+        Ok(())
     }
 
     /// What was `found`, with the running kinds that it lacks but that may still be there. It also gives
@@ -153,6 +156,24 @@ impl Running {
 }
 
 impl Supervisor {
+    /// Asks the server now which kinds it has, if the config has a pattern.
+    pub(in crate::cache) async fn look_for_kinds(self: &Arc<Self>) -> Result<(), Error> {
+        if self.planner().inventory().is_none() {
+            return Ok(());
+        }
+        // A caller that gives up must not leave the informers half changed.
+        let this = self.clone();
+        let look = async move { this.patterns.lock().await.look(&this).await };
+        let looked = self
+            .context
+            .runtime
+            .spawn(look)
+            .await
+            .map_err(|_| Error::Closed)?;
+        let action = "discover the server's kinds".to_owned();
+        looked.map_err(|failure| Error::Request { action, failure })
+    }
+
     /// The informers of the kinds that patterns have matched.
     fn matched(&self) -> Vec<Arc<Informer>> {
         self.inputs.lock().matched().to_vec()

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 
 use tokio::time::{Instant, sleep_until, timeout_at};
 
-use super::{Supervisor, finding::Finding, patterns::PatternSearch};
+use super::{Supervisor, finding::Finding};
 use crate::{
     error::Failure,
     feed::Rediscovery,
@@ -32,12 +32,14 @@ pub(in crate::cache) struct Sought {
 
 pub(in crate::cache) async fn run(supervisor: Arc<Supervisor>) {
     let context = &supervisor.context;
-    let (mut search, mut patterns) = (Search::default(), PatternSearch::new());
+    let mut search = Search::default();
     let mut due = Instant::now() + interval();
     loop {
         drop(timeout_at(due, context.rediscovery_asked.notified()).await);
         due = Instant::now() + interval();
-        patterns.look(&supervisor).await;
+        (supervisor.patterns.lock().await)
+            .look_if_due(&supervisor)
+            .await;
         let sought = supervisor.sought();
         if sought.is_empty() {
             continue;

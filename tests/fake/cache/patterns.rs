@@ -575,3 +575,24 @@ async fn the_deleted_objects_of_a_kind_that_left_take_no_room_from_others() {
         80
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_refresh_finds_a_new_kind_at_once_or_says_why_not() {
+    let server = ApiServer::new();
+    let cache = synced(builder("kinds: ['*.example.com']"), server.client()).await;
+    server.put(&crd("example.com", "Widget", true));
+    cache.refresh().await.unwrap();
+    assert_eq!(names(&cache), [WIDGETS]);
+    server.intercept(|request| request.resource().is_empty().then(|| Fault::status(500)));
+    assert_is!(cache.refresh().await, Err(Error::Request { .. }));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_pattern_that_is_excluded_altogether_is_warned_of() {
+    let yaml = "{kinds: ['*.apps'], excludeKinds: ['*']}";
+    let cache = synced(builder(yaml), ApiServer::new().client()).await;
+    assert_eq!(
+        cache.plan().warnings(),
+        ["excludeKinds leaves nothing of *.apps"]
+    );
+}
