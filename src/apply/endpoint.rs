@@ -16,11 +16,14 @@ use super::{Error, compare::Part};
 use crate::{
     Cache, Failure, FieldSelector, KindName, ObjectName,
     cache::hooks,
-    syntax::key::{Key, is_name},
+    syntax::key::{Key, is_name, path_segment},
 };
 
 /// The number of objects in a page of a list.
 const PAGE: u32 = 250;
+/// What kube is given for a name or a namespace, since 4.2 puts those into a URL as they are, and 5
+/// encodes them.
+const STAND_IN: &str = "_";
 
 /// One object of the kind.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -94,10 +97,25 @@ impl Endpoint {
     }
 
     fn request(&self, name: &Name) -> Request {
-        Request::new(DynamicObject::url_path(
-            &self.resource,
-            name.key.namespace(),
-        ))
+        let path = DynamicObject::url_path(&self.resource, name.key.namespace().map(|_| STAND_IN));
+        let [from, to] = [STAND_IN, &path_segment(name.key.parts().0)]
+            .map(|text| format!("/namespaces/{text}/"));
+        Request::new(path.replacen(&from, &to, 1))
+    }
+
+    /// A request about one object, whose name `build` must take from its second argument.
+    fn request_about(
+        &self,
+        name: &Name,
+        build: impl FnOnce(&Request, &str) -> Result<http::Request<Vec<u8>>, request::Error>,
+    ) -> Result<http::Request<Vec<u8>>, request::Error> {
+        let urls = self.request(name);
+        let mut request = build(&urls, STAND_IN)?;
+        let [from, to] = [STAND_IN, &path_segment(name.key.name())]
+            .map(|text| format!("{}/{text}", urls.url_path));
+        let uri = http::Uri::try_from(request.uri().to_string().replacen(&from, &to, 1));
+        *request.uri_mut() = uri.map_err(|error| request::Error::BuildRequest(error.into()))?;
+        Ok(request)
     }
 
     pub(super) async fn get(
@@ -105,12 +123,10 @@ impl Endpoint {
         name: &Name,
         metadata_only: bool,
     ) -> Result<Option<Value>, Error> {
-        let (request, params) = (self.request(name), GetParams::default());
-        let request = if metadata_only {
-            request.get_metadata(name.key.name(), &params)
-        } else {
-            request.get(name.key.name(), &params)
-        };
+        let request = self.request_about(name, |urls, name| match metadata_only {
+            true => urls.get_metadata(name, &GetParams::default()),
+            false => urls.get(name, &GetParams::default()),
+        });
         found(self.send(name, request).await)
     }
 
@@ -165,11 +181,10 @@ impl Endpoint {
         params: &PatchParams,
         patch: &Patch<impl Serialize>,
     ) -> Result<http::Request<Vec<u8>>, request::Error> {
-        let request = self.request(name);
-        match part {
-            Part::Object => request.patch(name.key.name(), params, patch),
-            Part::Status => request.patch_subresource("status", name.key.name(), params, patch),
-        }
+        self.request_about(name, |urls, name| match part {
+            Part::Object => urls.patch(name, params, patch),
+            Part::Status => urls.patch_subresource("status", name, params, patch),
+        })
     }
 
     /// Sends an apply, and returns whether it created the object, and the object. `in_doubt` is set
@@ -218,7 +233,7 @@ impl Endpoint {
             uid: text("uid"),
             resource_version: text("resourceVersion"),
         });
-        let request = self.request(name).delete(name.key.name(), &params);
+        let request = self.request_about(name, |urls, name| urls.delete(name, &params));
         Ok((false, self.exchange(name, request, in_doubt).await?.1))
     }
 

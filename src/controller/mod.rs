@@ -79,7 +79,7 @@ use self::{
 use crate::{Cache, Reader, cache::hooks::Informer};
 
 #[doc(no_inline)]
-pub use kube_runtime::{controller::Action, reflector::ObjectRef};
+pub use kube::runtime::{controller::Action, reflector::ObjectRef};
 
 pub use self::{
     backoff::Backoff,

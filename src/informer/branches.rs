@@ -135,11 +135,11 @@ pub(super) fn hopeless_from(state: &InformerState) -> Vec<Option<Instant>> {
                 .lasting_from()
         })
     });
-    let undecided = match (&state.presence, &state.undecided) {
-        (Presence::Misconfigured(trouble), _) => Some(trouble.lasting_from()),
-        (Presence::Starting, _) => Some(None),
-        _ if let Some(trouble) = lease_trouble(state) => Some(trouble.lasting_from()),
-        (_, Some(namespaces)) => Some(namespaces.read(hopeless_from).pop().flatten()),
+    let undecided = match (&state.presence, lease_trouble(state), &state.undecided) {
+        (Presence::Misconfigured(trouble), ..) => Some(trouble.lasting_from()),
+        (Presence::Starting, ..) => Some(None),
+        (_, Some(trouble), _) => Some(trouble.lasting_from()),
+        (.., Some(namespaces)) => Some(namespaces.read(hopeless_from).pop().flatten()),
         _ => state.awaits_share().then_some(None),
     };
     routes.chain(undecided).collect()

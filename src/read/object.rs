@@ -2,8 +2,8 @@
 
 use std::{fmt, sync::Arc};
 
+use kube::runtime::reflector::ObjectRef;
 use kube::{Resource, core::ApiResource};
-use kube_runtime::reflector::ObjectRef;
 use serde::de::DeserializeOwned;
 
 use super::Reader;

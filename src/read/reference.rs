@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use kube::runtime::reflector::ObjectRef;
 use kube::{Resource, core::ApiResource};
-use kube_runtime::reflector::ObjectRef;
 use serde::de::DeserializeOwned;
 
 use super::{Partial, Query, Reader};
@@ -67,7 +67,7 @@ impl<K: Resource<DynamicType: FromApiResource>> Query<'_, K> {
     ///
     /// ```
     /// # use k8s_openapi::api::core::v1::Pod;
-    /// # use kube_runtime::reflector::ObjectRef;
+    /// # use kube::runtime::reflector::ObjectRef;
     /// # fn users(pods: kube_cache::Reader<Pod>) -> kube_cache::Result<Vec<ObjectRef<Pod>>> {
     /// let mounting = pods.query().at("/spec/volumes/*/secret/secretName", "tls");
     /// mounting.namespace("team-a").refs()

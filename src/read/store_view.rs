@@ -2,11 +2,11 @@
 
 use std::{fmt, sync::Arc};
 
+use kube::runtime::reflector::ObjectRef;
 use kube::{
     Resource, ResourceExt,
     core::{Selector, SelectorExt},
 };
-use kube_runtime::reflector::ObjectRef;
 use serde::de::DeserializeOwned;
 
 use super::{Partial, Query, Reader};

@@ -10,7 +10,7 @@ use futures::{
     Stream, StreamExt,
     stream::{self, BoxStream},
 };
-use kube_runtime::watcher;
+use kube::runtime::watcher;
 use serde::de::DeserializeOwned;
 
 use super::Events;

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use kube::Resource;
-use kube_runtime::reflector::ObjectRef;
+use kube::runtime::reflector::ObjectRef;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 /// `namespace/name`, in one allocation that clones share. Keys sort as the server's lists do.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -44,6 +45,13 @@ impl<K: Resource> From<ObjectRef<K>> for Key {
 /// Whether an object can have this name. Any other text would name something else in a URL.
 pub(crate) fn is_name(text: &str) -> bool {
     !matches!(text, "" | "." | "..") && !text.contains(['/', '%'])
+}
+
+const PATH_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+
+/// A name or a namespace as it stands in the path of a URL.
+pub(crate) fn path_segment(name: &str) -> String {
+    utf8_percent_encode(name, PATH_SEGMENT).to_string()
 }
 
 /// The objects of a kind that a read goes through.

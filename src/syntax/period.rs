@@ -9,6 +9,9 @@ const UNITS: [(&str, u64); 4] = [("h", 3_600_000), ("m", 60_000), ("s", 1_000), 
 /// The longest period is a century, which can be added to any `Instant` without overflow.
 const MAX_MILLIS: u64 = 100 * 365 * 24 * UNITS[0].1;
 
+/// More hours than this may not fit a `Duration`, at which kube 4.2 panics.
+const MOST_UNITS: f64 = 5e15;
+
 /// A length of time such as `90s`, `10m`, `1h30m`, `1.5h` or `250ms`. `0`, the default, is off.
 ///
 /// It counts whole milliseconds, rounded up, and at most a century.
@@ -59,11 +62,21 @@ impl FromStr for Period {
             text: excerpt(text),
             reason,
         };
-        // kube also takes an empty text, and a sign.
-        let text = Some(text.trim())
-            .filter(|text| text.starts_with(|c: char| c.is_ascii_digit() || c == '.'));
-        let duration = text.and_then(|text| text.parse::<kube::core::Duration>().ok());
-        match duration.map(Duration::from) {
+        // kube also takes an empty text, and a sign. Version 4.2 panics at a minus further on.
+        let text = Some(text.trim()).filter(|text| {
+            text.starts_with(|c: char| c.is_ascii_digit() || c == '.') && !text.contains('-')
+        });
+        let duration = text.and_then(|text| {
+            let numbers = text.split(char::is_alphabetic).flat_map(str::parse::<f64>);
+            match numbers.sum::<f64>() > MOST_UNITS {
+                true => Some(Duration::MAX),
+                false => text
+                    .parse::<kube::core::Duration>()
+                    .ok()
+                    .map(Duration::from),
+            }
+        });
+        match duration {
             None => Err(refuse(
                 "write it like 90s, 10m or 1h30m (in h, m, s or ms), or 0 for off",
             )),
@@ -118,6 +131,13 @@ mod tests {
     fn refuses_what_is_unclear() {
         for text in [
             "", "10", "1h30", "-1s", "+1s", "s", ".s", "1d", "1M", "1 s", "1.2.3s", "1é", "876001h",
+        ] {
+            assert!(text.parse::<Period>().is_err(), "{text:?}");
+        }
+        for text in [
+            "1h-5m",
+            "99999999999999999999m",
+            &"4000000000000000h".repeat(2),
         ] {
             assert!(text.parse::<Period>().is_err(), "{text:?}");
         }

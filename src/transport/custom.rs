@@ -4,7 +4,7 @@ use std::{error::Error, fmt, sync::Arc};
 
 use futures::{Stream, StreamExt, stream::BoxStream};
 use kube::core::ApiResource;
-use kube_runtime::watcher;
+use kube::runtime::watcher;
 use parking_lot::Mutex;
 use serde::Serialize;
 

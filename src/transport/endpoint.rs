@@ -6,7 +6,6 @@ use kube::{
     Client, Resource,
     core::{ApiResource, DynamicObject},
 };
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::{
     ListFilter, Raw,
@@ -17,7 +16,7 @@ use crate::{
     config::Limits,
     error::Failure,
     health::WireFormat,
-    syntax::{json, kind::KindName},
+    syntax::{json, key::path_segment, kind::KindName},
 };
 
 // Asks for metadata only. A server that cannot do that sends whole objects, and the branch cuts
@@ -31,7 +30,6 @@ pub(super) const METADATA_LIST: Accept = Accept(
      application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json",
 );
 pub(super) const WHOLE: Accept = Accept("application/vnd.kubernetes.protobuf,application/json");
-const PATH_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
 /// The media types that a request takes, of which the first is protobuf.
 #[derive(Clone, Copy)]
@@ -90,7 +88,7 @@ impl Endpoint {
         namespace: Option<&str>,
         metadata_only: bool,
     ) -> Self {
-        let encoded = namespace.map(|name| utf8_percent_encode(name, PATH_SEGMENT).to_string());
+        let encoded = namespace.map(path_segment);
         Self {
             client: client.clone(),
             limits: limits.clone(),
@@ -203,7 +201,7 @@ impl Endpoint {
 
     pub(crate) async fn get(&self, name: &str) -> Result<Option<Raw>, Failure> {
         let get = Get {
-            url: format!("{}/{}", self.path, utf8_percent_encode(name, PATH_SEGMENT)),
+            url: format!("{}/{}", self.path, path_segment(name)),
             accept: JSON,
             is_watch: false,
             afterwards: Connection::Keep,

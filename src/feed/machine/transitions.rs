@@ -246,13 +246,13 @@ impl Machine {
     fn step_failed(&mut self, failure: Failure, now: Instant) -> Option<Notice> {
         let met_time_limit = failure.may_be_time_limit() && now - self.step_began >= STEADY;
         let is_cut = matches!(failure, Failure::Connection(_));
+        if matches!(self.step, Step::List(ListForm::Streamed(_)))
+            && let Some(verdict) = StreamVerdict::of(&failure)
+        {
+            self.stream_failed = Some(verdict);
+            return None;
+        }
         match self.step.clone() {
-            Step::List(ListForm::Streamed(_))
-                if let Some(verdict) = StreamVerdict::of(&failure) =>
-            {
-                self.stream_failed = Some(verdict);
-                return None;
-            }
             Step::List(_) | Step::Watch(_) if self.exclusions.give_way(&failure, now) => {
                 // The exclusions may also be why the streaming list was refused, so that failure is
                 // forgotten.

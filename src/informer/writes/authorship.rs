@@ -134,11 +134,10 @@ impl Authorship {
         for (subject, status) in outcomes {
             let (version, uid) = match status {
                 Status::Expected(Expected::Gone(uid)) => (None, *uid),
-                Status::Expected(Expected::Leaving(Some(first), uid))
-                    if let Expected::Version { version, .. } = &**first =>
-                {
-                    (Version::parse(version), *uid)
-                }
+                Status::Expected(Expected::Leaving(Some(first), uid)) => match &**first {
+                    Expected::Version { version, .. } => (Version::parse(version), *uid),
+                    _ => continue,
+                },
                 _ => continue,
             };
             let key = Key::new(namespace, subject.name());

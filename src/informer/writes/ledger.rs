@@ -253,6 +253,20 @@ impl Ledger {
         }
     }
 
+    /// As `BTreeMap::extract_if`, which needs a newer Rust than kube 4.2 does.
+    fn take_out(
+        &mut self,
+        range: Range,
+        mut goes: impl FnMut(&NoteKey, &mut (Status, Instant)) -> bool,
+    ) -> Vec<(Status, Instant)> {
+        let notes = self.notes.range_mut(range);
+        let keys =
+            Vec::from_iter(notes.filter_map(|(key, note)| goes(key, note).then(|| key.clone())));
+        keys.iter()
+            .filter_map(|key| self.notes.remove(key))
+            .collect()
+    }
+
     /// A subject has one doubt at most, and no two notes that expect the same.
     fn insert(&mut self, mut key: NoteKey, mut status: Status, now: Instant) {
         let siblings = notes_on(&key.0, &key.1);
@@ -260,8 +274,8 @@ impl Ledger {
             may_have_landed, ..
         } = &mut status
         {
-            let doubts = self.notes.extract_if(siblings, |_, note| note.0.is_doubt());
-            for (_, (doubt, since)) in doubts {
+            let doubts = self.take_out(siblings, |_, note| note.0.is_doubt());
+            for (doubt, since) in doubts {
                 *may_have_landed |= doubt.may_have_landed() && now < since + DOUBT_LIFE;
             }
             // A read that is already under way must not settle it.
@@ -401,9 +415,7 @@ impl Ledger {
         let (namespace, subject) = (key.parts().0, Subject::Named(key.name().into()));
         let is_settled =
             |key: &NoteKey, note: &mut (Status, _)| key.2 < horizon && note.0.is_doubt();
-        let settled = self
-            .notes
-            .extract_if(notes_on(namespace, &subject), is_settled);
+        let settled = self.take_out(notes_on(namespace, &subject), is_settled);
         let settled = settled.last().map(|_| FOUND);
         if let Some(status) = status {
             let id = settled.unwrap_or_else(|| self.new_id());
@@ -432,10 +444,7 @@ impl Ledger {
             }
             _ => false,
         };
-        (self
-            .notes
-            .extract_if(notes_on(namespace, &subject), is_settled))
-        .for_each(drop);
+        self.take_out(notes_on(namespace, &subject), is_settled);
         if let Some(uid) = held {
             let gone = Status::Expected(Expected::Gone(uid));
             (self.notes).insert((namespace.into(), subject, FOUND_GONE), (gone, now));

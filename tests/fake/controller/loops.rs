@@ -466,7 +466,7 @@ async fn a_script_that_edits_and_waits_for_the_status_is_not_slowed() {
         .put(&deployment("a/web", json!({"spec": {"replicas": 0}})));
     let api = Api::<Deployment>::namespaced(rig.cache.cached_client(), "a");
     let running = Running::with(rig.controller().track_reads(), move |object| {
-        let (api, replicas) = (api.clone(), object.spec.replicas);
+        let (api, replicas) = (api.clone(), crate::support::spec_of(&object).replicas);
         async move {
             if replicas == Some(0) {
                 let default = Patch::Merge(json!({"spec": {"minReadySeconds": 5}}));

@@ -75,7 +75,7 @@ async fn changes_during_a_reconcile_give_one_more_with_the_latest() {
     let replicas = Arc::new(Mutex::new(Vec::new()));
     let seen = replicas.clone();
     let running = Running::with(rig.controller(), move |object| {
-        seen.lock().push(object.spec.replicas);
+        seen.lock().push(crate::support::spec_of(&object).replicas);
         slow(object)
     });
     for replicas in 1..=3 {

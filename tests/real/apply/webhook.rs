@@ -86,7 +86,11 @@ fn inject(object: &mut Value) -> Result<(), String> {
 
 async fn images(applier: &Applier, desired: &Value) -> Vec<String> {
     let (_, deployment): (_, Deployment) = applier.apply_and_get(desired).await.unwrap();
-    let containers = deployment.spec.template.spec.unwrap().containers;
+    let containers = crate::support::spec_of(&deployment)
+        .template
+        .spec
+        .unwrap()
+        .containers;
     containers.into_iter().filter_map(|c| c.image).collect()
 }
 

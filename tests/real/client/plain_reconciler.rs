@@ -163,7 +163,7 @@ async fn a_write_to_the_scale_shows_in_its_object() {
     for replicas in [3, 5] {
         let patch = Patch::Merge(json!({"spec": {"replicas": replicas}}));
         (api.patch_scale("web", &Default::default(), &patch).await).unwrap();
-        let spec = api.get("web").await.unwrap().spec;
+        let spec = crate::support::spec_of(&api.get("web").await.unwrap());
         assert_eq!(spec.replicas, Some(replicas));
     }
 }

@@ -194,7 +194,7 @@ async fn an_operator_makes_its_children_settles_and_cleans_up(s: Subject) {
             .is_idle_after([Patched, Unchanged, Unchanged, Unchanged])
             .await;
         assert_eq!(
-            deployments.get("shop").await.unwrap().spec.replicas,
+            crate::support::spec_of(&deployments.get("shop").await.unwrap()).replicas,
             Some(3)
         );
 

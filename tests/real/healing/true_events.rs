@@ -51,7 +51,7 @@ async fn waiting_for_a_write_of_another_kind_removes_nothing() {
     let patience = Duration::from_secs(60);
     reader.wait_for_write(&scale, patience).await.unwrap();
     let scaled = reader.get(scene.namespace(), "web").unwrap().unwrap();
-    assert_eq!(scaled.spec.replicas, Some(3));
+    assert_eq!(crate::support::spec_of(&scaled).replicas, Some(3));
     let expected = scene.each(&["Updated $a/web"]);
     assert_eq!(sorted_events(&mut events, 1).await, expected);
 }
