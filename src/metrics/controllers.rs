@@ -77,6 +77,24 @@ impl Metrics {
     /// # }
     /// ```
     ///
+    /// # Series
+    ///
+    /// | series | type | other labels | field of `Stats` | value |
+    /// | --- | --- | --- | --- | --- |
+    /// | `kube_cache_controller_queued` | gauge | `priority` | `queued_high`, `queued_low` | objects that wait for their turn |
+    /// | `kube_cache_controller_delayed` | gauge | | `delayed` | objects with a requeue, retry, debounce or deferred trigger that is not due yet |
+    /// | `kube_cache_controller_looping` | gauge | | `looping` | objects that are slowed down because they seem to be in a loop |
+    /// | `kube_cache_controller_running` | gauge | | `running` | reconciles under way |
+    /// | `kube_cache_controller_longest_running_seconds` | gauge | | `longest_running` | for how long the oldest of them has run |
+    /// | `kube_cache_controller_held_back` | gauge | `reason` | `held_back` | objects that are not being reconciled: `not_synced`, `unreadable`, `final_error`, `other_replica` or `write_not_seen` |
+    /// | `kube_cache_controller_reconciles_total` | counter | `result` | `succeeded`, `failed`, `timed_out`, `panicked` | reconciles that ended in `success`, `error`, `timeout` or `panic` |
+    /// | `kube_cache_controller_retries_total` | counter | | `retries` | reconciles that started because the delay after a failure had passed |
+    /// | `kube_cache_controller_wait_seconds` | histogram | | `waited` | how long a reconcile waited for its turn once it was due |
+    /// | `kube_cache_controller_reconcile_seconds` | histogram | | `duration` | how long a reconcile ran |
+    ///
+    /// The controller counts durations in fixed buckets from 1 ms to 30 minutes. An exported
+    /// histogram has the exact count and sum, but is otherwise no more precise than those buckets.
+    ///
     /// # Errors
     ///
     /// [`LabelError::DuplicateController`] if another controller has that name.

@@ -128,6 +128,13 @@ fn counts(kind: &KindHealth) -> [u64; COUNTERS.len()] {
 /// Records the health of one cache. It does not keep the cache running.
 ///
 /// The gauges of a branch or a kind that is removed go to zero, and so do all when this is dropped.
+///
+/// Those gauges are not written again, but the `metrics` crate cannot remove a series.
+///
+/// Counters never go down, even when the config changes. A watch that several branches share counts
+/// once. Only `kube_cache_packed_bytes` takes in branches that were opened at run time.
+/// `kube_cache_stale_seconds` is 0 if no branch is stale. The counters of cached clients appear for
+/// each kind that one has been asked for, with reasons such as `write` or `kind_not_cached`.
 #[must_use = "it records nothing unless it is run"]
 pub struct Metrics {
     cache: WeakCache,
@@ -172,10 +179,19 @@ impl Metrics {
 
     /// As [`per_namespace`](Self::per_namespace), with another name for the label, such as `tenant`.
     ///
+    /// The label's value is the branch's namespace. It is `*` for a branch across namespaces, and
+    /// empty for a cluster-scoped kind or while the namespaces are not known yet. Counters do not
+    /// get the label, since the counts of a shared watch cannot be split.
+    ///
+    /// A controller's count of the objects that are held back gets the label too. Each reason but
+    /// `other_replica`, which only [replicas](crate::guide::replicas) have, always has a series in
+    /// which the label is empty, so that an alert has something to go by. That series counts
+    /// cluster-scoped objects, and is otherwise 0.
+    ///
     /// # Errors
     ///
     /// [`LabelError::Invalid`] if Prometheus does not take the name, and [`LabelError::Taken`] if
-    /// the series have such a label already.
+    /// the series have such a label already: `cache`, `controller`, `kind`, `reason` or `state`.
     pub fn per_namespace_as(mut self, label: impl Into<String>) -> Result<Self, LabelError> {
         self.namespace_label = Some(labels::check(label.into())?);
         Ok(self)

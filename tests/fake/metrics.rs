@@ -321,7 +321,7 @@ async fn a_controller_is_exported_as_the_manual_says() {
     recording.record(&mut metrics);
     assert_eq!(gauge("held_back", " reason=final_error tenant=b"), 0.0);
 
-    let page = include_str!("../../docs/controllers.md");
+    let page = include_str!("../../src/metrics/controllers.rs");
     let mut described = recording.described.lock();
     described.retain(|name, _| name.starts_with("kube_cache_controller_"));
     for (name, (sort, _)) in &*described {
