@@ -12,7 +12,7 @@ use crate::cache::hooks::Delays;
 ///
 /// A change does not wait for the delay. If the reconcile that it causes fails too, the delay stays
 /// as long as it was, so a burst of changes cannot put the next retry minutes away. A resync
-/// does wait for the delay.
+/// does wait for the delay, and so does a change that the object's own reconcile made.
 ///
 /// ```
 /// use std::time::Duration;

@@ -42,6 +42,10 @@ pub enum Error<E> {
     ///
     /// If the error is [`Closed`](crate::Error::Closed), a cache was dropped before the controller
     /// was given its reader. The controller shuts down if that was the cache of its primary kind.
+    ///
+    /// A primary object that does not decode gets its new try whatever the predicate says, and a
+    /// mapper is not called for such a version. A branch that has failed or is stale gives
+    /// `NotSynced` or `Request`, and the objects that need it wait.
     #[error(transparent)]
     Cache(crate::Error),
     /// The reconciler ran past the [time-out](super::Controller::timeout) and was stopped. The
@@ -97,6 +101,34 @@ pub enum Error<E> {
     /// An object's reconciles keep triggering each other, through their own writes or another
     /// process's answers. Such triggers now wait ever longer, up to five minutes. This comes once for
     /// each object whose changes keep a loop going.
+    ///
+    /// # When a loop is slowed
+    ///
+    /// This holds for every sort of trigger, with or without tracked reads:
+    ///
+    /// - Reconciles of one cache that trigger each other, in one controller or several, are slowed
+    ///   after eight writes in a row, of which each led to the next.
+    /// - If another process or replica keeps answering a reconcile's writes to an object, they are
+    ///   slowed after eight rounds. An answer changes the same fields, or others within ten
+    ///   seconds.
+    /// - If an object keeps changing within two seconds of its readers' reconciles, as when they
+    ///   write it through a plain client, they are slowed after 256 changes.
+    ///
+    /// Each further trigger then waits: for 1, 2, 4, 16, 64 and 256 seconds, and from then on for
+    /// five minutes. So a chain of 20 steps would take over half an hour. The loop is logged and
+    /// reported at the wait of 16 seconds, or of 64 if the other writer is not known.
+    /// [`Stats::looping`](super::Stats::looping) counts the objects that are slowed.
+    ///
+    /// An outside change gets through at once, and starts the count afresh. A new spec that follows
+    /// a status is always an outside change, and so is the first change of any field. An input that
+    /// is merely busy goes on changing while its readers wait, so they do not wait longer. After
+    /// 256 changes with no break of ten seconds, they run once a second. In a loop of the third
+    /// sort, an outside change cannot be told apart if it comes within two seconds of the loop's
+    /// own reconcile, and waits with it.
+    ///
+    /// Several loops that cross between processes, such as the members of a sharded group, may
+    /// never fall silent together. They can then pass for a busy input, go on at a few reconciles a
+    /// second, and go unreported.
     #[error(
         "{object} is reconciled in a loop, and is slowed down: {changed} keeps being changed by \
          {}; write only what differs, and no time of day",
@@ -115,6 +147,10 @@ pub enum Error<E> {
     /// An object has left the cache's scope or the controller's slice while it had finalizers. It is
     /// not reconciled again, so a finalizer of this controller's will hold up its deletion. After
     /// an outage, an object that was deleted under a selector looks the same.
+    ///
+    /// This is also logged. It does not come if a selector drops an object that is already
+    /// terminating. A namespace that is selected by label keeps its labels while it is being
+    /// deleted, so it stays in scope until it is gone.
     #[error(
         "{object} is no longer in scope, and last had the finalizers {finalizers:?}; if it still \
          exists and one is this controller's, bring it back into scope or remove that by hand"

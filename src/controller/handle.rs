@@ -39,6 +39,10 @@ use crate::{Cache, syntax::key::Key};
 /// assert_eq!(handle.stats().running, 0);
 /// # Ok(()) });
 /// ```
+///
+/// To watch a kind that is not cached yet, call [`Cache::add_kind`](crate::Cache::add_kind) first.
+/// A second `add_kind` of a kind changes nothing, even with other rules. For a selector that comes
+/// from an object's spec, use [`Cache::open`](crate::Cache::open).
 pub struct Handle<K>(Arc<Shared>, PhantomData<fn() -> K>);
 
 struct Shared {

@@ -34,8 +34,47 @@
 //! }
 //! ```
 //!
-//! The manual's page on [controllers](crate::guide::controllers) shows how to move over from
+//! The manual's page on [controllers](crate::guide::controllers) says what differs from
 //! kube-runtime.
+//!
+//! # Compared with controller-runtime
+//!
+//! These are the names in Go's controller-runtime 0.25:
+//!
+//! | controller-runtime | kube-cache |
+//! | --- | --- |
+//! | `For` | `Controller::new(reader)` |
+//! | `Owns` | `owns(reader)`, which reconciles every owner of the controller's kind, as with `builder.MatchEveryOwner` |
+//! | `Watches` with `EnqueueRequestsFromMapFunc` | `watches(reader, mapper)`; or `track_reads()`, which needs no mapper |
+//! | `WatchesRawSource` with `source.Channel` | `reconcile_on(stream)` |
+//! | `GenerationChangedPredicate`, `LabelChangedPredicate`, `AnnotationChangedPredicate` | `reader.when(..)` with `Predicate::generation()`, `labels()` or `annotations()` |
+//! | `LabelSelectorPredicate` | `reader.matching(selector)` |
+//! | `Result{}`, `Result{RequeueAfter: d}` | `Action::await_change()`, `Action::requeue(d)` |
+//!
+//! Both queues hold an object once, never reconcile it twice at the same time, and put changes
+//! before first lists and resyncs. They differ in this:
+//!
+//! | | kube-cache | controller-runtime |
+//! | --- | --- | --- |
+//! | reconciles at once | [16 by default](crate::guide::controllers), or `concurrency(n)` | 1 by default, or `MaxConcurrentReconciles` |
+//! | priorities | There are two, and the low one gets at least one start in eight. | Any number is a priority, and the highest always goes first. |
+//! | within a priority | Namespaces take turns. | Objects go in the order in which they came. |
+//! | after an error | Your error policy decides, or a `Backoff`, by default from 1 s to 5 minutes. | The `RateLimiter` decides, by default from 5 ms to 1,000 s. |
+//! | an error that no retry mends | With `Backoff::final_when`, it is not retried, and resyncs skip the object. | A `TerminalError` is not retried, but a resync reconciles the object. |
+//! | a time-out | `timeout` stops the reconcile at its current `await`. | `ReconciliationTimeout` cancels the reconcile's context. |
+//! | reconciles that trigger each other | They are slowed down, and reported. | They run at full speed. |
+//! | a panic | It is caught, and the object is retried. | The same, by default. |
+//! | a kind that does not sync | The objects that need it wait, for as long as it takes, and the controller yields errors. | The controller fails after `CacheSyncTimeout`, 2 minutes by default, which stops the manager. |
+//!
+//! There is nothing like `NewQueue`, `Result.Priority` or `TypedReconciler`. A controller's
+//! graceful shutdown has no `GracefulShutdownTimeout` of its own, so set a
+//! [`timeout`](Controller::timeout) to bound it. Among replicas, `drain_timeout` does that.
+//!
+//! The manual [compares the two caches](crate::guide::controller_runtime). A test runs both on one
+//! real server, and checks the three cases in which the same options cache other objects. It also
+//! runs 100 seeded random configs of namespaces, catch-alls, selectors and transforms that avoid
+//! those cases, over two namespaced kinds and a cluster-scoped one, and requires that both caches
+//! hold the same objects. It needs Go: `cargo test --test real controller_runtime -- --ignored`.
 
 mod action;
 mod backoff;
@@ -104,7 +143,8 @@ pub use self::{
 /// least one start in eight. Namespaces take turns, and the one with the fewest reconciles running
 /// goes first.
 ///
-/// The readers may be of different caches. The controller keeps those running until it ends.
+/// The readers may be of different caches, such as one with your labelled Secrets in full and one
+/// with all Secrets as metadata. The controller keeps those caches running until it ends.
 ///
 /// ```
 /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
@@ -121,6 +161,62 @@ pub use self::{
 /// assert_eq!(pod.name, "db");
 /// # Ok(()) });
 /// ```
+///
+/// # What an object waits for
+///
+/// The kinds that count are those given to `new`, `owns`, `watches`, `try_watches` and `reads`. The
+/// controller checks them before every reconcile. It can start at once, or later on a cache that
+/// has synced, which takes no request.
+///
+/// - If one of those kinds is cluster-scoped, every object waits for it.
+/// - An object also waits while a branch that it needs is stale, except that a cluster-scoped
+///   object does not wait for a single namespace's branch. Its reads in a branch that has failed
+///   give an error.
+/// - Under tracked reads, an object also waits while a branch that its last reconcile read is
+///   stale, until `Limits::staleness` has passed and the read fails.
+/// - A wait for a failing branch is logged once for each namespace.
+///
+/// An object also waits until the cache shows the writes to it through a cached client, an applier
+/// or a tracker, however late the watch is. After ten seconds one `get` checks that the server
+/// still has the write, and if the watch is five minutes late, the controller has the branch listed
+/// again. If a write met a conflict or got no clear answer, the controller sends one `get` to learn
+/// which version to wait for. The object waits for up to ten seconds for the other objects that its
+/// last reconcile wrote. Meanwhile it takes up no place among the running reconciles.
+///
+/// # Priorities
+///
+/// - High priority is for an object that appears or changes, a change of a secondary object, and
+///   `reconcile_on`.
+/// - Low priority is for the objects that already existed when the controller started, their branch
+///   first synced or this replica took them over. It is also for resyncs, paced scans and
+///   `reconcile_all_on`.
+///
+/// A requeue, a retry or the object's own write has high priority only if it is due within 30
+/// seconds of the object's last reconcile for a change. So a short wait after a change passes a
+/// backlog, and polling does not hold changes up. Within a namespace, the object that has waited
+/// longest goes first.
+///
+/// When an object is deleted, the controller forgets its place in the queue, its requeue and its
+/// back-off.
+///
+/// # Secondary objects and transforms
+///
+/// An object of a kind that the controller owns or watches also triggers when it is resynced, is
+/// deleted, or stops being cached because the config changed.
+///
+/// `owns`, the built-in predicates and the check for a new deletion timestamp use the metadata that
+/// the server sent, so a transform such as `keep: [/data]` turns none of them off. Mappers, your
+/// own predicates and the reconciler see the object after its transform, which never takes its
+/// finalizers or its deletion timestamp.
+///
+/// # Tracing
+///
+/// Each reconcile runs in the `tracing` span `reconciling object`. Its field `object.ref` names the
+/// object. Its field `object.reason` gives the trigger: `first list`, `object added`,
+/// `object updated`, `related object updated` with that object's name, `resync`, `outside trigger`,
+/// `bulk reconcile requested`, `taken over by this replica`, `deferred trigger`,
+/// `reconciler requested retry` or `error policy requested retry`. If there were several triggers,
+/// it names the first of those with the highest priority.
 ///
 /// # Errors
 ///
@@ -186,7 +282,8 @@ impl<K: Resource + 'static> Controller<K> {
 
     /// Reconciles the owners of each object of `children` that appears, changes or goes. That
     /// includes the owners that it had before a change. It decodes nothing, and goes by the owner
-    /// references that the server sent, whatever a transform did.
+    /// references that the server sent, whatever a transform did. An owner counts in any API version
+    /// of the primary kind, and a change of a child's owners triggers whatever the predicate says.
     ///
     /// ```
     /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
@@ -220,6 +317,14 @@ impl<K: Resource + 'static> Controller<K> {
     /// });
     /// # Ok(()) });
     /// ```
+    ///
+    /// A mapper of whole objects has its kind cached whole, and not [on
+    /// demand](crate::Rule::on_demand).
+    ///
+    /// A mapper is not called for a version that does not decode as its type, or whose rule is
+    /// `metadataOnly`. The controller reports `Error::Cache` for that version, and still maps the
+    /// versions before and after it. To map such objects too, watch the kind as
+    /// `PartialObjectMeta`.
     #[doc(alias(
         "watches_stream",
         "watches_shared_stream",
@@ -254,16 +359,37 @@ impl<K: Resource + 'static> Controller<K> {
     /// # Ok(()) });
     /// ```
     ///
+    /// A mapper's query of the primary kind is about the objects that the controller has. So it
+    /// does not fail because the kind is shared out among replicas, or because it contradicts a
+    /// rule's selector.
+    ///
     /// # Errors
     ///
-    /// Each error of the mapper is reported as [`Error::MapperFailed`], and the call is made again
-    /// with back-off. If a change is still unmapped after about seven seconds, all objects are
-    /// reconciled instead, unless one of the controller's kinds has yet to sync in the changed
-    /// object's own namespace. If that keeps happening, the other namespaces are reconciled ever
-    /// less often, down to every five minutes.
+    /// Each error of the mapper is reported as [`Error::MapperFailed`].
     ///
-    /// If the mapper fails because the primary kind is not cached in that namespace, that counts as
-    /// naming no objects.
+    /// A mapper that fails is called again after 1, 3 and 7 seconds, for each version of the object
+    /// that it failed on. If it still fails, the controller cannot tell which objects the change
+    /// concerns, so it reconciles them all. If the mapper failed only on a resync, those reconciles
+    /// count as a resync too, and skip the objects that have a final error.
+    ///
+    /// If the mapper keeps failing, the controller pauses between two such rounds over all objects,
+    /// for 30 seconds at first and then twice as long each time, up to five minutes. Objects in the
+    /// same namespace as the changed one are reconciled without that pause, and all others when it
+    /// ends.
+    ///
+    /// So that one tenant cannot make work for all the others, two kinds of failure do not
+    /// reconcile everything:
+    ///
+    /// - **One of the controller's kinds has not synced in the changed object's namespace.** The
+    ///   mapper is then called again with back-off until it has, whatever the error was. So if the
+    ///   mapper reads any other kind, name it with `reads`. Meanwhile the controller keeps up to 16
+    ///   versions of each object, and 4 MiB of earlier versions in all. If that is not enough, it
+    ///   reconciles everything once when the namespace syncs.
+    /// - **The primary kind is not cached in that namespace.** The controller has no objects there,
+    ///   so it takes the failure for an empty answer. It recognises this case by the mapper's last
+    ///   failed read having given `NamespaceNotCached` for that namespace, or by the watched kind
+    ///   having left the namespace too. If the primary kind is in fact still cached there, the
+    ///   failure counts like any other.
     pub fn try_watches<O, I, E>(
         self,
         others: impl Into<Trigger<O>>,
@@ -312,6 +438,52 @@ impl<K: Resource + 'static> Controller<K> {
     /// # Ok(())
     /// # }
     /// ```
+    ///
+    /// # Scans
+    ///
+    /// A reconcile that scans a whole store is triggered by every change of that kind. Query by
+    /// namespace, label or index instead, or leave tracking off.
+    ///
+    /// A query that reaches into other namespaces must not make every change everyone's. If a
+    /// change concerns more than 16 such queries, they are *paced*: they run at low priority,
+    /// spread over 60 ms for each, and over between 5 s and 5 minutes in all. Gets are never paced,
+    /// and neither are the objects in the namespace of the change.
+    ///
+    /// An event costs a look-up for each label of its object, and one for each path or index that
+    /// tracked queries of its kind go by. It does not visit objects that are due already, or that
+    /// it does not concern, with one exception: a query that asks for no particular value, such as
+    /// `tier!=web` alone, is tested on every event of its kind in its namespace.
+    ///
+    /// # What else triggers
+    ///
+    /// - A read of a subresource, such as `get_status`, counts as a read of the object.
+    /// - A read of a branch that was too stale triggers when the branch can be read.
+    /// - A read of a namespace that has since left the cache, or got other selectors, triggers at
+    ///   once.
+    /// - A read of something that nothing watches triggers after three to four minutes.
+    /// - A read that the server answered also triggers after the branch's next list, which may skip
+    ///   the version that was read. So a reconcile that makes such a read, and then calls
+    ///   `refresh()` on that kind, never rests.
+    ///
+    /// A change that comes between the read and the end of the reconcile counts. So may one that
+    /// came just before the read, which costs one needless reconcile. Each reconcile replaces its
+    /// object's record, also when it fails, and the record goes with the object.
+    ///
+    /// A change counts as the reconcile's own write only if the request accounts for all that
+    /// differs, so a default that the server fills in may cost one more reconcile.
+    ///
+    /// # Reads that the cache does not cover
+    ///
+    /// A read that a cached client passes on to the server is still tracked, as long as the cache
+    /// has what it read. If the kind or the namespace is not cached, or a rule may filter the
+    /// object out, the read [gets a watch of its own](crate::guide::memory). If it cannot have one,
+    /// or the branch reads a `Source`, no event may come, and the object is reconciled every few
+    /// minutes instead, even during a back-off or after a final error. The same goes for a list of
+    /// a built-in kind by a field that only the server can evaluate. The first such read of each
+    /// kind is logged, and reported as `Error::Untracked` among the controller's results. A get
+    /// that finds nothing under a selector is reported once too, apart from those. That one does no
+    /// harm if the object is a child that you create with the right labels. Reads through a plain
+    /// client are not seen at all.
     pub fn track_reads(mut self) -> Self {
         self.tracks_reads = true;
         self
@@ -367,7 +539,23 @@ impl<K: Resource + 'static> Controller<K> {
     /// 30 seconds does not count at all.
     ///
     /// A hard limit has no exceptions, so reconciles that hang can use it up. Set a
-    /// [`timeout`](Self::timeout) with it. A namespace that has half of the limit goes after all others.
+    /// [`timeout`](Self::timeout) with it.
+    ///
+    /// # Reconciles that hang
+    ///
+    /// By default, a namespace that is alone runs 16, and leaves room for eight of others. A
+    /// reconcile that has run for a second does not count against a cluster-scoped object either.
+    /// When reconciles hang in many namespaces at once, every 16 such namespaces delay a quiet one
+    /// by a second. Within a namespace, every 16 that hang delay its other objects by 30 seconds.
+    /// Hung reconciles pile up meanwhile, each with its object.
+    ///
+    /// Under a hard limit:
+    ///
+    /// - A namespace that has half of the places goes after all others, whatever their priority. It
+    ///   can still take the places that nobody else wants at that moment.
+    /// - Without a time-out, a reconcile that has run for 30 seconds may never end. A namespace
+    ///   that has only such reconciles therefore keeps its turn for one more, as long as it has
+    ///   less than half of the places, or only one.
     #[doc(alias("MaxConcurrentReconciles", "with_config"))]
     pub fn concurrency(mut self, limit: u16) -> Self {
         self.concurrency = Concurrency::AtMost(match limit {

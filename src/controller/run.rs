@@ -45,7 +45,8 @@ where
     /// Each is spawned on the current runtime, with the object as it is cached at that moment. A
     /// trigger or a requeue for an object that is not cached yields nothing.
     ///
-    /// After a failure, `error_policy` says when to try again.
+    /// After a failure, `error_policy` says when to try again. A change that the object's own
+    /// reconcile made waits for that delay too.
     ///
     /// ```
     /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
@@ -62,6 +63,15 @@ where
     /// assert!(matches!(first, Err(kube_cache::controller::Error::ReconcilerFailed(..))));
     /// # Ok(()) });
     /// ```
+    ///
+    /// # Falling behind
+    ///
+    /// A controller falls behind if you do not poll its stream. Past a thousand events, or fewer
+    /// large ones, the events that wait for one object are [merged into
+    /// one](crate::guide::reading). No trigger is lost by that, because `owns` and the mappers are
+    /// still given the versions in between. If those versions take more than 16 MiB compressed (or
+    /// an eighth of `Limits::memory`, if that is less), the controller reconciles every object
+    /// instead.
     ///
     /// # Errors
     ///

@@ -25,6 +25,9 @@ pub struct Stats {
     /// For how long the oldest of them has run; zero if there is none.
     pub longest_running: Duration,
     /// The objects that are not being reconciled, by namespace and then by reason.
+    ///
+    /// It counts only objects that are cached. So it does not show a namespace in which the primary
+    /// kind itself is forbidden, but the cache's [`Health`](crate::Health) does.
     pub held_back: Vec<HeldBack>,
     /// Reconciles that returned `Ok`.
     pub succeeded: u64,

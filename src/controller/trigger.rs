@@ -54,6 +54,10 @@ impl<K> Reader<K> {
     /// # }
     /// ```
     ///
+    /// That an object starts or stops matching counts whatever the predicate says. So a primary
+    /// object that leaves is not reconciled again, and a secondary object that leaves triggers once
+    /// more, with its last version that matched.
+    ///
     /// # Errors
     ///
     /// [`Error::Selector`](crate::Error::Selector) if the selector does not parse.

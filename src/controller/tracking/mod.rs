@@ -61,6 +61,9 @@ impl Tracking {
 
     /// For reads of `reader`'s kind, through any reader or a cached client, only the updates that
     /// pass `predicate` trigger. An object that enters or leaves the result always does.
+    ///
+    /// One reconcile can use 1,024 different predicates. Its reads with further ones trigger on
+    /// every update.
     pub fn when<K: Send + Sync + 'static>(
         mut self,
         reader: &Reader<K>,
