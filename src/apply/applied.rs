@@ -68,7 +68,7 @@ impl Applied {
 
     /// The lists and maps that differ from the desired ones and were left as they are, because they
     /// are *atomic* (the server replaces and owns each as a whole) and belong to another field
-    /// manager. Each is also logged as a warning.
+    /// manager. Each is also logged as a warning, once for each desired object.
     ///
     /// That is a manager named in [`Ignore::manager`](super::Ignore::manager), or the controller
     /// that writes the rules of an aggregated ClusterRole. The server does not record which part of

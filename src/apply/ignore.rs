@@ -20,6 +20,42 @@ use crate::{IntoPath, Path, PathError, syntax::path::Step};
 ///     .grow_only("/spec/template/spec/containers/*/resources/limits/memory");
 /// # Ok::<(), kube_cache::PathError>(())
 /// ```
+///
+/// So that it cannot put an outdated value back, such a write has the cached resource version as
+/// its precondition. On a conflict the applier reads the object and tries again, up to 8 times in
+/// all.
+///
+/// # Rules that match nothing
+///
+/// A path that does not parse fails the apply with `Error::Path`. An `if_absent` path that matches
+/// nothing in the desired or the live object fails the apply with `Error::Unmatched`. Other rules
+/// may well match nothing, as when an autoscaler has yet to set `replicas`. To help you find a
+/// misspelt path, `Applied::unmatched` lists them. A rule that matches nothing in the first object
+/// that it meets is also logged as a warning. A `manager` rule is not logged, since that manager
+/// may not have written yet. A `list_key` counts as matched even if its list is empty.
+///
+/// # Rules that reach into lists
+///
+/// A list element that you add or remove comes or goes as a whole: with `/spec/containers/*/image`
+/// ignored, a new container still gets its image.
+///
+/// An ignored value stays with its element when you insert, remove or reorder others. For that, the
+/// applier must know which live element each desired one stands for. In a keyed list, the key says
+/// so. In an atomic list, it pairs them by the first of these that leaves no doubt:
+///
+/// 1. the key from `list_key`, or from a step such as `[path=shop]`
+/// 2. their `name`
+/// 3. their content, apart from the ignored places and from fields that only one of them has
+/// 4. their position, if the rule names an index
+///
+/// A desired element that is still unpaired counts as new only if it is clearly none of the live
+/// elements that are left. That means that it differs from each of them in a field that both have,
+/// and has no value in common with it, not even at another position of an inner list.
+///
+/// Otherwise the applier cannot tell whether it is the same element. That is so if you changed one
+/// field and kept another, if the two have no field in common, or if two desired elements fit one
+/// live one. If an ignored value depends on the answer, the apply fails with
+/// `Error::AmbiguousElement` and writes nothing. [`list_key`](Self::list_key) settles it.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Ignore {
     rules: Vec<IgnoreRule>,
@@ -78,6 +114,7 @@ impl Ignore {
     /// one, it is ignored as with [`path`](Self::path), and stays even if you stop sending it.
     ///
     /// It suits a generated password: make a new one on every pass, and the first one stays.
+    /// A `path` rule differs in that it never adds the value to an object that exists.
     ///
     /// If `path` matches nothing in the desired or the live object, the apply fails with
     /// [`Error::Unmatched`](super::Error::Unmatched).

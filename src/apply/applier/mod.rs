@@ -28,8 +28,8 @@ use crate::{Cache, syntax::json};
 ///
 /// It compares what you want with the cached object and its `managedFields`. It also remembers its
 /// last writes, so make one at the start and share its clones. It keeps its cache running. The
-/// manual's page on [writes](crate::guide::writes) has the details, and [`apply`](Self::apply) says
-/// how a write fails.
+/// manual's page on [writes](crate::guide::writes) shows how to use it, and [`apply`](Self::apply)
+/// says how a write fails.
 ///
 /// ```
 /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
@@ -48,6 +48,84 @@ use crate::{Cache, syntax::json};
 /// assert!(server.requests().is_empty());
 /// # Ok(()) });
 /// ```
+///
+/// # What counts as a change
+///
+/// The comparison follows the server's rules for merging. The server merges a *keyed* list, such as
+/// `ports`, element by element. It replaces an *atomic* list or map as a whole, and one manager
+/// owns all of it.
+///
+/// | not a change | a change |
+/// | --- | --- |
+/// | defaults, and the fields of other managers | a value of ours that someone changed or removed |
+/// | the elements of others between ours, in a keyed list | another order of our elements, in any list |
+/// | `0.5` for `500m`, where a built-in kind has a quantity | another spelling anywhere else, custom resources included |
+/// | `stringData` that equals what is in `data` | an equal value that we do not own yet |
+/// | `""`, `false`, `0`, `[]` and `{}` where the server drops them | a field that we own and no longer send |
+/// | a default inside an atomic value: any in a custom resource's schema, and those in `fieldRef`, ports, `volumeClaimTemplates`, role subjects, webhook rules, device requests and more | any other field inside an atomic value that we did not send |
+/// | a `status` that you send with `apply`, for a built-in kind or a custom resource with a status subresource, since the server ignores it | a `status` on any other custom resource |
+/// | the `rules` of an aggregated ClusterRole, which its controller writes | the `rules` of any other role |
+///
+/// For a custom resource, the applier learns the defaults from the server's OpenAPI document of
+/// that group and version. It fetches that only when all the differences may be defaults, at most
+/// once a minute. Every authenticated user may read it.
+///
+/// # The requests that it sends
+///
+/// | the cache | nothing differs | something differs |
+/// | --- | --- | --- |
+/// | holds all that the comparison reads | none | PATCH |
+/// | knows that the object does not exist | | PATCH |
+/// | has it [on demand](crate::guide::memory), or lacks only some of its metadata, such as `managedFields` | a GET, once for each object | that GET, PATCH |
+/// | holds only its metadata, or a copy that a transform function changed, or one without a field that we send, own or ignore | a GET, once for each version of the object | GET, PATCH |
+/// | has filtered it out, does not cover it, or has lost touch with the server | GET | GET, PATCH |
+/// | has not yet seen our last write | none if the desired object is the same as last time; a GET if it differs, or after a create | GET, PATCH |
+///
+/// "Our last write" is any through an applier, a tracker or a cached client of this cache.
+///
+/// Without the right to `get`, an applier reads the object by a dry run of an empty patch. If you
+/// send a custom resource with a `status` that nobody has written, the applier asks the discovery
+/// API once whether the kind has a status subresource.
+///
+/// Appliers and trackers send each request with the client that the cache uses for the object's
+/// kind and namespace, so they follow [`client_for`](crate::guide::reading). That also holds for an
+/// object that is not cached.
+///
+/// They retry requests as the next table says. It holds for the [HTTP/2
+/// client](crate::guide::connections), and for kube's own with `default_retry = false`. By default
+/// kube's client repeats a request after a 429, 503 or 504 by itself, and the applier does not see
+/// those answers. If they go on, the call ends at the response time-out, with an error that has no
+/// code.
+///
+/// | a request meets | it is |
+/// | --- | --- |
+/// | no answer within `Limits::response_timeout`, 30 s by default | given up, though a write may have landed |
+/// | 429, or a server error with a `Retry-After` | sent again with back-off, for up to a minute |
+/// | a broken connection, 401, or a server error | sent again for up to 4 s |
+/// | a 500 that blames the request, as for a misspelt field or an object that is too large | an error at once |
+/// | any other refusal | an error at once |
+///
+/// If a write reached the server, or may have before the applier sent it again, the outcome is
+/// `Created` or `Patched`, and never `Unchanged`. If you set a `resourceVersion` yourself,
+/// repeating a write that had already succeeded fails with 409.
+///
+/// An applier remembers a name, a version and a few hashes for each object that it wrote or
+/// fetched. Whenever the number of those objects has doubled, it forgets the ones that the cache
+/// does not hold, except for the newest 4,096.
+///
+/// # Limits
+///
+/// - In a custom resource, the server may refuse with 422 an apply that empties a map, such as
+///   `spec`, by sending `{}`. Leave the map out instead; a later apply may send it as `{}`. For
+///   `status: {}` the applier takes these two steps itself.
+/// - No apply removes a field that has no owner. A key that was dropped from `stringData` in an
+///   apply without the applier is such a field, and so is all that was written while the object had
+///   no `managedFields`.
+/// - In `managedFields`, a map in a custom resource that we once sent as `{}` looks atomic. If we
+///   then send exactly the defaults that filled it, we do not come to own them until the next
+///   write.
+/// - The server's error messages quote the values that it refuses. So for a Secret, most errors
+///   give the code and the names of the fields, but not all of the message.
 #[doc(alias("CreateOrUpdate", "CreateOrPatch", "ServerSideApply"))]
 #[derive(Clone)]
 pub struct Applier {
@@ -140,6 +218,14 @@ impl Applier {
     /// }
     /// # Ok(()) }
     /// ```
+    ///
+    /// The server forgets a manager once others have changed every field that it sent. So that an
+    /// object which we made stays ours then, each apply of it also sends an empty
+    /// `metadata.generateName`. That shows in `managedFields`, and stores no value.
+    ///
+    /// When the other object goes and its name is free, `owns` does not trigger your reconcile,
+    /// since you do not own that object. The next retry takes the name, and [tracked
+    /// reads](crate::guide::controllers) do so at once.
     #[must_use]
     pub fn adopt(mut self, adopt: bool) -> Self {
         self.adopt = Some(adopt);
@@ -158,6 +244,9 @@ impl Applier {
     /// let secrets = Applier::new::<Secret>(&cache, "my-controller").take_over(TakeOver::OnFirstApply);
     /// # }
     /// ```
+    ///
+    /// A take-over costs one more PATCH. Taking over fields of a status needs the right to `patch`
+    /// the object itself. Without it, those fields stay and a warning is logged.
     #[must_use]
     pub fn take_over(mut self, take_over: TakeOver) -> Self {
         self.take_over = take_over;
@@ -173,6 +262,21 @@ impl Applier {
     /// What this manager applied before and does not send now is removed. What it wrote by a
     /// create, an update or a patch stays, unless you ask for a [`take_over`](Self::take_over).
     ///
+    /// A Secret's `stringData` is sent as `data`, so a key that you drop goes. That also holds for
+    /// the keys that the manager applied as `stringData` before.
+    ///
+    /// A `uid` or `resourceVersion` in the desired object is a precondition. If the live object has
+    /// another, the apply fails with 409 or 422, even if all else is equal. If the object does not
+    /// exist, it fails with `Error::Deleted`, whose code is 409.
+    ///
+    /// An apply of an object that came from a `Reader` fails with `Error::WouldWipe` if it would
+    /// remove or overwrite what a rule or `without` hid from that reader.
+    ///
+    /// Before it adds an owner to an object that exists, the applier asks the server for that
+    /// owner, which takes the right to `get` or `list` it. If the owner is gone or is being
+    /// deleted, the apply fails with `Error::OwnerDeleted`. So the children stay after
+    /// `kubectl delete --cascade=orphan`, even if a reconcile is still running.
+    ///
     /// # Errors
     ///
     /// - [`Error::InvalidObject`] if `desired` is not such an object.
@@ -187,6 +291,8 @@ impl Applier {
     }
 
     /// Like [`apply`](Self::apply), but applies the `status` of `desired` to the status subresource.
+    ///
+    /// If `desired` has no `status`, that removes the status fields that the manager owns.
     ///
     /// # Errors
     ///

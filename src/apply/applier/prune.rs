@@ -50,6 +50,7 @@ impl Applier {
     /// objects out, or the cache has lost touch or is over a second late with a write, each call
     /// also lists the metadata of what the cache may lack. For a cluster-scoped owner it
     /// searches the namespaces in which the kind is cached, and a name in `keep` counts in each.
+    /// Another instance of your program may be in charge of the other namespaces.
     ///
     /// An object that has changed since it was found is read and judged again. One that is already
     /// being deleted is passed over, and the call does not wait for finalizers.

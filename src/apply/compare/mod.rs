@@ -1,4 +1,32 @@
 //! Tells what a server-side apply would change, without asking the server.
+//!
+//! # How far the comparison is tested
+//!
+//! A wrong "unchanged" would leave an object unrepaired, so a seeded test checks the comparison
+//! against a real server. It takes nine kinds (a Deployment, StatefulSet, Service, Secret,
+//! ConfigMap, PersistentVolumeClaim, Role, NetworkPolicy and custom resource) through random
+//! desired objects and edits by others. After each comparison it sends a real apply, which shows
+//! whether a value or our ownership changes. Every other seed ignores a path, and some applies
+//! carry a uid or a resource version that may be out of date.
+//!
+//! ```sh
+//! APPLY_SEEDS=8 cargo test --test real unchanged_is_never_wrong -- --nocapture
+//! ```
+//!
+//! On kube-apiserver 1.34.3 that makes 6,693 applies, of which 3,889 change nothing. The comparison
+//! says "unchanged" for all of those, and for no other. These objects have only defaults that the
+//! applier knows; an unknown one would add a write each time that the process starts.
+//!
+//! Other tests in `cargo test --test real apply` reach what a single comparison does not:
+//!
+//! - `histories`: under `TakeOver::Always`, an object that our manager creates, patches and applies
+//!   at random ends equal to a twin that only got applies, and a restart writes nothing.
+//! - `elements`: under random insertions, removals and reorderings, each ignored value stays with
+//!   its element, or the apply asks for a key.
+//! - `openapi`: at every field of every built-in kind that the server serves, the known list types,
+//!   quantities and declared defaults agree with its OpenAPI document.
+//! - `webhook`: a mutating webhook that rewrites and adds values costs one write for each start,
+//!   and hides no change.
 
 mod aggregation;
 mod built_in;

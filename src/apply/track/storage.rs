@@ -10,6 +10,52 @@ use crate::apply::error::StoreError;
 ///
 /// A record is a line of ASCII. Do not keep it in a part of the object that the tracker compares,
 /// or storing it would count as a change.
+///
+/// This store uses a field of a custom resource's status:
+///
+/// ```no_run
+/// use kube::{Api, Client, CustomResource, ResourceExt, api::Patch};
+/// use kube_cache::{Cache, apply::{RecordStore, Records, StoreError, Tracker}};
+/// use schemars::JsonSchema;
+/// use serde::{Deserialize, Serialize};
+/// use serde_json::json;
+///
+/// #[derive(CustomResource, Clone, Debug, Serialize, Deserialize, JsonSchema)]
+/// #[kube(group = "example.com", version = "v1", kind = "Backup", namespaced, status = "BackupStatus")]
+/// struct BackupSpec {
+///     schedule: String,
+/// }
+///
+/// #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+/// struct BackupStatus {
+///     handled: Option<String>,
+/// }
+///
+/// struct InStatus(Client);
+///
+/// impl RecordStore<Backup> for InStatus {
+///     async fn fetch(&self, backup: &Backup) -> Result<Option<String>, StoreError> {
+///         Ok(backup.status.as_ref().and_then(|status| status.handled.clone()))
+///     }
+///
+///     async fn store(&self, backup: &Backup, record: &str) -> Result<(), StoreError> {
+///         let namespace = backup.namespace().ok_or("a Backup has a namespace")?;
+///         let patch = Patch::Merge(json!({"status": {"handled": record}}));
+///         Api::<Backup>::namespaced(self.0.clone(), &namespace)
+///             .patch_status(&backup.name_any(), &Default::default(), &patch)
+///             .await?;
+///         Ok(())
+///     }
+/// }
+///
+/// fn tracker(cache: &Cache, client: Client) -> Tracker<Backup> {
+///     Tracker::new(cache).storage(Records::custom(InStatus(client)))
+/// }
+/// ```
+///
+/// This store takes the record from the object that it is given. If the cache has not yet seen the
+/// last mark, that object has the older record, and the change is handled a second time. To rule
+/// that out, have `store` wait for the cache with [`wait_for_write`](crate::guide::reading).
 pub trait RecordStore<K>: Send + Sync + 'static {
     /// The record that was last stored for `object`, if any.
     fn fetch(&self, object: &K) -> impl Future<Output = Result<Option<String>, StoreError>> + Send;
@@ -80,7 +126,8 @@ impl<K> Records<K> {
 
     /// A compressed copy in the annotation with this key, which also gives the diff. A Secret gets
     /// the digest alone, and so does an object whose record would take more than an eighth of the
-    /// room that its other annotations leave, which is at most 32 KiB.
+    /// room that its other annotations leave, which is at most 32 KiB, or whose copy would unpack to
+    /// over 8 MiB.
     pub fn compressed(annotation: &str) -> Self {
         Self(Location::Annotation {
             key: annotation.into(),

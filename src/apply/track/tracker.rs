@@ -49,6 +49,39 @@ const MANAGER: &str = "kube-cache-tracker";
 /// assert_eq!(tracker.check(&*settings).await?.change(), Change::Unchanged);
 /// # Ok(()) });
 /// ```
+///
+/// kubectl's last-applied annotation does not count either. The tracker goes by the value that you
+/// pass to `check`, so what a transform or your type leaves out does not count.
+///
+/// # Records
+///
+/// A record names its format, and later releases will read it. If it is damaged or in a newer
+/// format, the object counts as changed, and `Check::problem` and a warning say why. A record is
+/// tied to the object's uid, so a copied or restored object counts as created.
+///
+/// A record can end up on another object, because Kubernetes copies a Deployment's annotations to
+/// its ReplicaSet, and some tools mirror objects. A tracker that finds another object's record in
+/// its annotation leaves it there. It writes its own to a second annotation whose name has the kind
+/// added, such as `example.com/last-handled.replicaset`, and it reads both. A ReplicaSet's record
+/// always goes into the second.
+///
+/// # With a controller
+///
+/// `mark_handled` writes to the object, which may trigger one more reconcile. The next check says
+/// `Unchanged` and writes nothing, even if the cache is behind. The controller's predicate decides
+/// whether that extra pass runs at all.
+///
+/// | the controller's predicate | after a mark in an annotation | after a mark in the status |
+/// | --- | --- | --- |
+/// | none | one more pass, which finds `Unchanged` | the same |
+/// | annotations | one more pass | no pass |
+/// | generation | no pass, except for Deployments, whose generation counts annotations | no pass |
+/// | labels | no pass | no pass |
+///
+/// Predicates save passes while the process runs, and the tracker saves work across restarts. A
+/// change that a predicate hides is found only on the next pass, so a generation predicate alone
+/// does not suit a controller that acts on labels. An object that is being deleted counts as
+/// changed.
 pub struct Tracker<K> {
     objects: Arc<Objects>,
     records: Arc<Records<K>>,
