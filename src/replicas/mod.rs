@@ -57,6 +57,50 @@ const LONGEST: Duration = Duration::from_secs(24 * 3600);
 ///
 /// No method fails. [`Builder::start`] reports a bad name or duration as [`Error::Config`], and
 /// [`Health::replica`](crate::Health::replica) shows a request for a Lease that fails.
+///
+/// # Names
+///
+/// The name of a Lease or a group is made of lower-case letters, digits, `-` and `.`. A Lease's
+/// name has up to 253 of them, and a group's up to 63. The namespace must exist.
+///
+/// # A new holder catches up first
+///
+/// A replica starts on a name only once its cache has all that the server had when it got that
+/// name. That takes two lists of at most one item for each kind. A branch that has not seen the
+/// version which they give opens a watch of three seconds. It has caught up when that brings the
+/// version, or ends with nothing to send.
+///
+/// A branch that fails at this, or is still behind ten seconds after the last other one has caught
+/// up, is not waited for. Its reads give `Error::TooStale` until it has caught up, and the objects
+/// that need it are held back.
+///
+/// # Requests for Leases
+///
+/// A standby reads the Lease once a second, and a member lists its group's Leases as often. That
+/// slows down by a second for each ten members, until it is as rare as the renewals. Each replica
+/// judges expiry by its own monotonic clock, from when it saw the Lease change, so wall clocks need
+/// not agree.
+///
+/// Renewals run in a task of their own. With `http2::client`, a renewal goes over the connections
+/// for writes, so it is never behind the bytes of a list. Reads of Leases share the connections of
+/// lists and watches, but wait for no free stream, and each list can be ahead of them by at most
+/// one window.
+///
+/// The server puts all requests of a service account into one queue, and a list keeps its place
+/// until the whole answer is written. So replicas that start over a slow link could hold up the
+/// leader's renewals.
+///
+/// A replica therefore gives way when one of its own requests for a Lease gets 429, or has taken a
+/// twelfth of the lease duration. It ends three in four of its lists, which start again later. The
+/// oldest always goes on. Each prompt answer lets one more list run. kube's own client hides a 429
+/// unless its [retries are off](crate::guide::connections).
+///
+/// # Health
+///
+/// A replica that may not use its Lease, or whose Lease has no namespace, is not ready, and
+/// [`Cache::ready`] fails with the cause. An outage after the start does not count. A controller's
+/// stats count the objects that it leaves to another replica as held back, with the reason
+/// `other_replica`.
 #[derive(Clone)]
 #[must_use]
 pub struct Replicas {
@@ -70,6 +114,44 @@ pub struct Replicas {
 impl Replicas {
     /// One replica leads and reconciles everything. The others keep their caches synced, and stand
     /// by. They contend for the Lease of this name, as client-go's leader election does.
+    ///
+    /// A standby is ready once its cache has synced and the server has let it write the Lease in a
+    /// dry run. Its controllers queue their objects without reconciling them. When it wins, they
+    /// start at low priority, with the objects that changed last. A leader that loses the Lease, or
+    /// cannot renew it in time, aborts its reconciles at the `await` where they are and becomes a
+    /// standby again. If it wins again, it reconciles every object, since another leader's requeues
+    /// and unfinished work may have been lost meanwhile.
+    ///
+    /// # When a replica gives way
+    ///
+    /// A leader whose renewals are stored, but never answered in time, cannot rely on its Lease.
+    /// Once the Lease has lapsed and two such renewals have been seen, it releases the Lease and
+    /// stays away for one lease duration, or for four while another does the work.
+    ///
+    /// A replica whose cache has not synced, or is stale, leaves a free Lease to the others for one
+    /// lease duration. Single namespaces do not count, unless they are all that a kind has. If
+    /// nobody takes the Lease, it leads and does what it can. While a kind keeps failing, it then
+    /// releases the Lease for three seconds from time to time, when no reconcile is running: after
+    /// one lease duration, and then after twice as long each time, up to 32. If reconciles never
+    /// stop, it does so after 32 lease durations all the same. So a replica that can list takes
+    /// over. If none does, it leads again, and reconciles every object as any new leader does.
+    ///
+    /// # Compared with controller-runtime
+    ///
+    /// These are the names in Go's controller-runtime 0.25, which has nothing like
+    /// [`shard`](Self::shard).
+    ///
+    /// | controller-runtime | kube-cache |
+    /// | --- | --- |
+    /// | `LeaderElectionNamespace`, `LeaderElectionID` | `Replicas::elect(namespace, name)`, given to the cache's builder |
+    /// | `LeaseDuration`, 15 s | `lease_duration`, 15 s |
+    /// | `RenewDeadline`, 10 s | always two thirds of the duration |
+    /// | `RetryPeriod`, 2 s | The leader renews every fifth of the duration, and a standby reads the Lease once a second. |
+    /// | `LeaderElectionConfig` | `Replicas::client` |
+    /// | `LeaderElectionReleaseOnCancel` | Call `cache.leave()` before you exit. |
+    /// | `EnableWarmup` | always so: a standby keeps its cache synced |
+    /// | `NeedLeaderElection: false` | The election holds for all controllers of a cache, so give such a controller a cache without `Replicas`. |
+    /// | A manager that loses the Lease stops with an error, and the process exits. | The replica aborts its reconciles, and goes on as a standby. |
     pub fn elect(namespace: impl Into<String>, lease: impl Into<String>) -> Self {
         Self {
             group: Group {
@@ -100,6 +182,123 @@ impl Replicas {
     ///     .kind(settings)
     ///     .replicas(Replicas::shard("my-system", "my-controller"));
     /// ```
+    ///
+    /// # How namespaces move
+    ///
+    /// When a replica joins, it takes an even part from each of the others. A restarted Pod is a
+    /// new member, and gets another share. A namespace moves in this order:
+    ///
+    /// 1. Its holder starts no more reconciles there, and waits for the running ones. They can
+    ///    still read the namespace.
+    /// 2. The holder drops the namespace from its cache, so subscribers get `Dropped` events. It
+    ///    then says in its Lease that it has let go.
+    /// 3. The new holder lists the namespace, and reconciles its objects. It also reconciles those
+    ///    that it had cached all along, such as cluster-scoped objects that move with it.
+    ///
+    /// A member keeps a namespace that is to move for one lease duration after a reconcile was
+    /// aborted there. The records of tracked reads leave with their namespace, and the new holder's
+    /// first reconcile makes its own.
+    ///
+    /// If the holder is dead or cut off, the others go on once its Lease has expired. By then it
+    /// has aborted its reconciles. It keeps its objects, as stale, until it can reach the server
+    /// again. If its Lease is still its own then, as after an outage of the server, it goes on with
+    /// no list, unless the server has restarted and forgotten where the watches were. Otherwise it
+    /// drops its share, and joins again. A member whose renewals are stored but not answered stops
+    /// its work too, and after two lease durations of that it releases its Lease until one is
+    /// answered. A shorter stall of the server moves no namespace.
+    ///
+    /// A member's Lease has the label `kube-cache/shard-group`. If the label is taken off, the
+    /// member stops its work, puts the label back and joins again. The other members delete a Lease
+    /// some time after it was released or has expired. A delete that fails is logged and tried
+    /// again once in a lease duration, and keeps no namespace from moving.
+    ///
+    /// # What each member caches
+    ///
+    /// - A named or selected namespace is watched only by its holder.
+    /// - For a catch-all, or all namespaces, each replica has one cluster-wide watch, and keeps
+    ///   only its own namespaces. It watches Namespaces too, and caches a namespace once it has
+    ///   seen the Namespace.
+    /// - A rule with `every_replica()`, or `everyReplica: true` in the file, is cached by every
+    ///   replica. Only the namespace's holder reconciles it.
+    /// - A cluster-scoped kind is cached by every replica. Each object is reconciled by one
+    ///   replica, which its name decides. A Namespace has the same holder as the objects in it.
+    ///
+    /// A kind that gives namespaces of its own is cached in those alone, so it must select the
+    /// shared-out ones again if it needs them. `all_labels()` lifts any label selector that the
+    /// defaults have.
+    ///
+    /// A `Source` that feeds shared-out namespaces is opened again whenever one arrives. So one
+    /// that cannot be, such as `WatcherSource::once`, is refused with `Error::Config` unless its
+    /// branches have `every_replica()`.
+    ///
+    /// # Reads
+    ///
+    /// A read of another replica's namespace fails with `Error::NamespaceNotCached`, in which
+    /// `other_replica` is true, and `get_live` asks the server instead. A `Reader`'s query across
+    /// the namespaces of a kind that is shared out fails with `Error::SharedOut`, however many
+    /// members the group has. With `query().own_share()` it gives this replica's share, or
+    /// `Error::NotSynced` while the replica does not have all of that. A mapper's search of its
+    /// controller's primary kind gives the share without being asked. Subscribers and `as_store()`
+    /// have the share too.
+    ///
+    /// A cached client sends a read of another replica's namespace to the server, and also every list
+    /// across namespaces of a kind that is shared out. Such a read needs the right to `get` or
+    /// `list`.
+    ///
+    /// A controller of a cluster-scoped kind other than Namespace reports `Error::SharedOut` once
+    /// for each shared-out kind that it owns, watches or `reads`.
+    ///
+    /// A reconcile waits only for its own object's namespace, so one that needs `my-system` in the
+    /// example fails and is retried while that cannot be read. To let the readiness probe fail then
+    /// too, add `reader.check("my-system").is_ok()` to it.
+    ///
+    /// # Health
+    ///
+    /// Each namespace in a member's share is a branch. While the member lists one that it has just
+    /// taken over, `is_serving()` stays true and `is_ready()` is false.
+    ///
+    /// A member keeps its share whether or not its cache is well, since the others might not have
+    /// the memory for it. If it lacks the right to list a kind, it is not ready, its controllers
+    /// yield errors, and those objects wait.
+    ///
+    /// # New namespaces in a catch-all
+    ///
+    /// A sharded catch-all is no fresher than its watch of Namespaces. Controllers hold an object
+    /// back until each of their kinds has seen its Namespace and listed it. An object whose
+    /// Namespace was removed by force, or is in another cluster, therefore waits for good; the
+    /// controller's stats show it as held back.
+    ///
+    /// | the watch of Namespaces | the kind's health | a read in a namespace that has not been seen | a list of the share |
+    /// | --- | --- | --- | --- |
+    /// | is in touch | a branch for each namespace | `Error::NamespaceNotCached` | the share |
+    /// | is stale | also a stale branch "across namespaces", with the cause | `Error::NotSynced` | the share, without the namespaces created since |
+    /// | is past `Limits::staleness` | that branch is too stale, and the cache is not ready | `Error::NotSynced` | `Error::TooStale` |
+    ///
+    /// # What it costs the API server
+    ///
+    /// Named and selected namespaces cost the same as with one replica. A cluster-wide watch is
+    /// made by every replica, and carries a `shardSelector` that names the replica's namespaces. A
+    /// server with the feature gate `ShardedListAndWatch` (alpha in 1.36, and off by default) then
+    /// sends only those. Any other server ignores the selector and sends everything. The selector
+    /// has up to 256 ranges, so a replica with more namespaces than that is sent some of the
+    /// others' too.
+    ///
+    /// The table works this out for a million Pods in 10,000 namespaces, on 50 replicas. It is
+    /// scaled up from a streaming list of 10,000 Pods on kube-apiserver 1.37, which took 60 MB and
+    /// 0.7 s of the server's CPU as protobuf. As JSON it takes 83 MB, and several times the CPU.
+    ///
+    /// | | without the gate | with the gate |
+    /// | --- | --- | --- |
+    /// | Pods that a replica holds | 20,000 | 20,000 |
+    /// | one replica's list | 6 GB, 70 s of CPU | 120 MB, 1.4 s of CPU |
+    /// | all 50 list, as they do when one of them leaves | 300 GB, an hour of CPU | 6 GB, 70 s of CPU |
+    /// | 1,000 changes a second | 300 MB a second | 6 MB a second |
+    /// | Leases | 17 writes and 17 lists a second | the same |
+    ///
+    /// With the gate, the server still tests every Pod against every replica's selector, and the
+    /// table leaves that out. Without the gate, a group of this size should not have a catch-all.
+    /// Select the namespaces by label instead: each is then listed and watched once, by its holder,
+    /// for the price of 10,000 watches.
     pub fn shard(namespace: impl Into<String>, group: impl Into<String>) -> Self {
         let mut replicas = Self::elect(namespace, group);
         replicas.group.is_sharded = true;
@@ -278,6 +477,16 @@ impl Cache {
     /// # Ok(())
     /// # }
     /// ```
+    ///
+    /// The streams of the cache's controllers stay open. The Lease belongs to the cache and not to
+    /// a controller, so call this also when your controllers have ended and the process goes on.
+    /// With several controllers, await them together with `tokio::join!`, and call it after that. A
+    /// cache that is dropped releases its Lease in the background, once its controllers have ended
+    /// too. Once a member of a group has left, [`ready`](Self::ready) fails with [`Failure::Left`]
+    /// as its cause.
+    ///
+    /// An abort stops neither blocking code nor spawned tasks. So if a reconcile was aborted or
+    /// timed out within the last lease duration, this lets the Lease expire.
     ///
     /// # Errors
     ///
