@@ -16,6 +16,90 @@
 //! # Ok(())
 //! # }
 //! ```
+//!
+//! # What it answers
+//!
+//! [`Reason`] lists why a request goes to the server, which it does through the client of its
+//! namespace. An answer from the cache needs no right of its own. A miss is the server's own 404 if
+//! the branch has no selector, and is asked of the server if it has one.
+//!
+//! The cache judges the fields `metadata.name` and `metadata.namespace`, the terms of the branch's
+//! own selector, and the fields that the server offers for Pods, Services, Secrets, Jobs,
+//! ReplicationControllers and Events, except an Event's `source`.
+//!
+//! In a tracked reconcile, a read waits for a first list until two seconds after its kind was
+//! started. A read that the config does not cover [gets a watch of its own](crate::guide::memory),
+//! and is answered from that.
+//!
+//! Where a rule hides only metadata, as by stripping `managedFields`, the first read of an object
+//! goes to the server. The cache keeps that answer as a [body](crate::guide::memory), and answers
+//! later reads with it. `managedFields` cost little once packed, so it is still best to leave them
+//! in. Where a rule hides more, each read of a changed object goes to the server, and the cache
+//! logs a warning once. `get_metadata` and `list_metadata` are answered wherever the metadata is
+//! unchanged.
+//!
+//! The resource version of an answered list is one that a watch can start from without missing a
+//! change. Such a watch may repeat changes that the list already shows. Once the client has passed
+//! on a watch of a kind, it passes on that kind's lists with a `limit` too, since kube's `watcher`
+//! relists that way and must not get the same old version twice.
+//!
+//! # Writes that would wipe hidden fields
+//!
+//! The client refuses to send back an object from a `Reader` if that would remove what `strip`,
+//! `keep`, a transform, `metadataOnly` or `without` hid of it.
+//!
+//! To judge a replace of a kind whose rule hides something, the client gets the stored object
+//! first, which takes the right to `get`. A request does not say where its object came from. So if
+//! a `Reader` has read the same version, a replace that removes a hidden value is sent only if you
+//! got that version from this client, and it keeps another hidden value of the same field. A merge
+//! patch replaces a whole list, so do not build one from a list whose elements are cut down.
+//!
+//! # Reading your own writes
+//!
+//! A read shows an earlier create, update, patch, write to a subresource, delete or delete of a
+//! collection. The exception is an Event that is written in one of its two API groups and read in
+//! the other. What a get of the object, or a list of its namespace, does depends on what became of
+//! the write:
+//!
+//! - If the write is under way, or succeeded, the read waits until the watch has brought it. From
+//!   one second after the write, it asks the server.
+//! - If it was a create that got 422, or 409 for an object that is cached, the read is not
+//!   affected.
+//! - If it otherwise got 409 or 422, a server error, or 404 for an object that is cached, the read
+//!   asks the server. So it does if the write timed out, its future was dropped, or it was an
+//!   eviction or a binding, whose answer does not say what it changed. Later reads wait until the
+//!   cache shows what that one found. A list with a selector first gets up to eight such objects.
+//! - If it was a dry run, or got another refusal, such as 400, 403, 429, or a 500 that blames the
+//!   request, the read is not affected.
+//!
+//! Sometimes the first read cannot tell what happened. A 404 after a write that timed out, for
+//! example, does not show that the write will not land. Reads of that object, and lists of its
+//! namespace, then go on asking the server until a minute after the write. A write is remembered
+//! for at most ten minutes.
+//!
+//! # Compared with controller-runtime
+//!
+//! The cached client reads from the cache and writes to the server, as the manager's client does in
+//! Go's controller-runtime 0.25. The main difference is that it asks the server whenever the cache
+//! might give another answer than the server would.
+//!
+//! | situation | the cached client | the manager's client |
+//! | --- | --- | --- |
+//! | The kind is not cached. | asks the server. With `cache_on_read(true)` it also starts a watch | by default starts a watch, and waits for it |
+//! | The namespace is not cached. | asks the server | gives an error |
+//! | The cache's selector filters the object out. | asks the server | says that it is not found |
+//! | A transform has changed the object. | asks the server | gives the changed object |
+//! | The watch has lost touch with the server. | asks the server | gives the last known state |
+//! | A list has a `limit`. | answers if the result fits, and else asks the server | cuts the cached list short, and cannot continue it |
+//! | You read what you have just written. | [shows the write](crate::guide::client) | may give the old state, unless you set the experimental `EnableReadYourWritesConsistency` |
+//!
+//! | controller-runtime | kube-cache |
+//! | --- | --- |
+//! | `CacheOptions.DisableFor` | `client::Options::bypass` |
+//! | `CacheOptions.Unstructured` | not needed: a `DynamicObject` is read from the same cache as any other type |
+//! | `controllerutil.CreateOrUpdate`, `CreateOrPatch` | an [`Applier`](crate::guide::writes), which is a server-side apply that is sent only if something would change |
+//! | `controllerutil.AddFinalizer`, `RemoveFinalizer` | kube's `finalizer` |
+//! | `mgr.GetEventRecorder` | kube's `Recorder` |
 
 mod across;
 mod answer;
@@ -78,6 +162,8 @@ impl Options {
     /// While the server has no kind of this name, every get and list of the client fails with the
     /// reason `UnknownBypass`. Give a kind that is installed later by its Rust type, or make it an
     /// [optional](crate::Kind::optional) kind of the cache.
+    ///
+    /// No read adds a bypassed kind to the cache.
     pub fn bypass(mut self, kind: impl Into<KindName>) -> Self {
         self.bypassed.push(kind.into());
         self
@@ -89,6 +175,12 @@ impl Options {
     ///
     /// That needs the rights to list and watch the kind wherever those rules reach. Without them the
     /// server goes on answering, and the cache stays ready.
+    ///
+    /// Only cached clients read such a kind. If the server lacks the kind, reads try again after a
+    /// minute, and those until then are not tracked. So name a CRD that may be installed later in
+    /// the config, as an [optional](crate::Kind::optional) kind. [`Cache::reader_or_add`] adds a
+    /// kind for good and whole, waits until it has synced, and gives its reader. That needs no
+    /// feature.
     pub fn cache_on_read(mut self, enabled: bool) -> Self {
         self.caches_on_read = enabled;
         self

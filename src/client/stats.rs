@@ -28,7 +28,7 @@ pub enum Reason {
     /// It reads or connects to a subresource, such as `status`, `log` or `exec`.
     Subresource,
     /// It has a resource version, a limit that its result does not fit in, or another parameter,
-    /// header or selector whose meaning only the server knows.
+    /// header or selector whose meaning only the server knows, such as `Impersonate-User`.
     Parameters,
     /// The kind has [opted out](crate::client::Options::bypass).
     Bypassed,
@@ -38,7 +38,8 @@ pub enum Reason {
     OtherVersion,
     /// The namespace is not cached, or the list spans one that is not.
     NamespaceNotCached,
-    /// A branch has not synced, has lost touch with its server, or is still catching up with it.
+    /// A branch has not synced, has lost touch with its server, or is still catching up with it,
+    /// as after a change of its rule.
     OutOfTouch,
     /// A selector or a transform of the branch may hide an object that was asked for.
     Filtered,
