@@ -78,6 +78,69 @@ pub struct KindHealth {
 /// }
 /// # }
 /// ```
+///
+/// # Which requests use protobuf
+///
+/// | request | format |
+/// | --- | --- |
+/// | lists, streaming lists and watches of a built-in kind in a stable or beta version | protobuf |
+/// | lists and watches under `metadataOnly`, of any kind, custom resources included | protobuf |
+/// | lists and watches of whole custom resources, aggregated APIs and alpha versions | JSON, without trying protobuf first |
+/// | all other requests, such as writes, `get_live` and those that a cached client passes on | JSON |
+///
+/// Every request also accepts JSON, so a server or a proxy that answers in JSON costs nothing
+/// extra.
+///
+/// # Going back to JSON
+///
+/// Protobuf carries numbers in place of the names of fields, so the cache has a table of the fields
+/// of Kubernetes 1.37. Where it cannot be sure what the server's JSON would be, it does not guess,
+/// and asks for that kind in JSON. That happens when:
+///
+/// - an object has a field that the table lacks, as one from a newer server may;
+/// - an answer is not encoded the way Kubernetes encodes protobuf, or is past a limit below;
+/// - the server refuses the request with 406;
+/// - the JSON depends on the server's version in a way that the cache cannot settle.
+///
+/// The cache keeps nothing of the object that it could not read. A list starts again in JSON, and a
+/// watch goes on in JSON after its last event. That happens at once, with no failure in the cache's
+/// health and no extra event. A log line at `info` gives the reason. After ten minutes, the kind's
+/// next list or watch asks for protobuf again.
+///
+/// # Older servers
+///
+/// A server leaves some empty fields out of its JSON and writes others, and protobuf does not show
+/// which it would do. For a few fields, that has changed between releases. When the cache meets
+/// such an empty field, it asks the server's `/version`, which every user may read by default. It
+/// reuses the answer for all responses of that kind that begin within ten seconds.
+///
+/// | empty field | what is cached |
+/// | --- | --- |
+/// | the `creationTimestamp` of a template, as in a Deployment | `null` from a server before 1.34, and nothing from a later one |
+/// | parts of a Job's `podFailurePolicy`, or an `ip` in a Pod, from a server before 1.31; a ResourceSlice's `devices` before 1.35; three fields of beta versions | the kind goes back to JSON |
+/// | any of these, if `/version` cannot be read | the kind goes back to JSON |
+///
+/// Three differences from the server's JSON can remain:
+///
+/// - A server that was built with Go 1.21 or older spells a backspace and a form feed as `\u0008`
+///   and `\u000c`. The cache has `\b` and `\f`, which mean the same.
+/// - A list that is empty, in a field that Kubernetes never leaves out, is cached as `null`. A
+///   server usually sends `null` there too. It can send `[]` if it stores the object as JSON in
+///   etcd, as it does for CustomResourceDefinitions, and for all kinds under
+///   `--storage-media-type=application/json`.
+/// - A server newer than the table may start or stop leaving out an empty field, and the cache
+///   cannot notice that.
+///
+/// # Limits on protobuf
+///
+/// | an object has | what happens |
+/// | --- | --- |
+/// | more JSON than `Limits::object_size` | Reads of that object fail, as they do when it comes as JSON. |
+/// | more protobuf than twice that size plus 4 KiB | Reads of it fail too, and the cache buffers no more of it than that. If its metadata alone is so long, the kind goes back to JSON. |
+/// | more protobuf than 8 times that size, and than 32 MiB | The kind goes back to JSON. |
+/// | over 100 levels of nested messages, as only a very deep schema in a CustomResourceDefinition has | The kind goes back to JSON. |
+///
+/// A list is read an item at a time as it arrives, and a watch holds no buffer between events.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum WireFormat {
@@ -149,6 +212,11 @@ impl fmt::Display for Role {
 
 impl Health {
     /// The estimated heap of the whole cache, apart from its connections.
+    ///
+    /// The process may hold more, since glibc keeps what a program has freed. So after the cache
+    /// has packed, decoded or freed a few megabytes, it calls `malloc_trim` every 30 seconds for
+    /// two minutes, on a blocking thread. A list that follows a huge one calls it first, on its own
+    /// thread, so that the two do not add up.
     pub fn bytes(&self) -> usize {
         let packed: usize = self.branches.iter().map(|branch| branch.bytes).sum();
         packed + self.decoded_bytes
@@ -159,6 +227,13 @@ impl Health {
     /// [`Limits::staleness`](crate::Limits::staleness). It is `false` once the cache's runtime has shut down,
     /// and for a replica that may not use its Lease. The kinds of a pattern count only at the start,
     /// until each has synced, failed or turned out to be slow.
+    ///
+    /// Branches that were [opened](BranchHealth::opened) at run time do not count.
+    ///
+    /// A change of config can replace branches with new ones, and the old ones answer reads until
+    /// the new ones have synced. If the old branches cover all the namespaces of a new one, this
+    /// stays `true` meanwhile. Otherwise it is `false`, and only the namespaces that they cover can
+    /// be read.
     #[doc(alias = "readyz")]
     pub fn is_ready(&self) -> bool {
         self.has_started() && !self.named().iter().any(BranchHealth::is_unready)

@@ -28,6 +28,42 @@
 //! It uses kube's HTTP/1.1 client if kube is built without rustls, if the config has a proxy or an
 //! `http://` address, or if the server does not offer HTTP/2. It also does for `exec`, `attach` and
 //! `portforward`.
+//!
+//! Without rustls, a warning in the log says so. If the server or something before it does not
+//! allow HTTP/2, a log line at `info` says so, and the client asks again after ten minutes. A
+//! single request also goes over HTTP/1.1 once the server has declined to take it four times, or if
+//! it has a very long URL and has failed.
+//!
+//! # What the client does
+//!
+//! - **When all connections have as many requests as the server allows,** it opens another, so no
+//!   request waits for a watch to end.
+//! - **When you write,** it uses connections that carry only writes, so a write never waits behind
+//!   a list.
+//! - **When an answer is not being read,** it holds at most 512 KiB of it, and all others go on.
+//! - **When a connection has been silent for 5 s,** it sends a ping, and closes the connection
+//!   after another 5 s of silence. The cache then brings its watches back spread out, and needs no
+//!   list.
+//! - **When a connection has had no request for 90 s,** it closes it.
+//! - **When the server winds a connection down, or refuses a stream,** it sends the requests that
+//!   the server did not take on another connection, and lets the open watches run to their end.
+//! - **When a request gets 429 or a server error, or its caller drops it after more than 5 s with
+//!   no answer,** it sends later requests on a new connection, which a load balancer may give to a
+//!   healthier server. It does not do so for a connection that is less than 30 s old.
+//! - **When a request gets 429, 503 or 504,** it retries it as kube's client does, unless
+//!   `default_retry` is off. It never retries the cache's lists, watches and Leases, or an
+//!   applier's writes, which back off by themselves and can then say what is wrong.
+//! - **When a request gets 401, and the client certificate is in a file or comes from a plugin,**
+//!   it loads the certificate again, at most once in 2 s, and repeats the request on a new
+//!   connection. It also loads it again after a connection has failed, at most once in 30 s.
+//! - **When a URL is over 8,000 bytes, as that of a replica with many namespaces is,** it uses
+//!   connections that carry only such requests, since a proxy may answer by closing the connection.
+//!
+//! # Time-outs
+//!
+//! `connect_timeout` and `read_timeout` of the `kube::Config` hold as well. Of the time to connect,
+//! the TLS and HTTP/2 handshake may take at most 10 s, since other requests wait for it. Leave
+//! `read_timeout` unset, or above 90 s, since a quiet watch runs into it.
 
 mod connection;
 mod gzip;
@@ -95,6 +131,8 @@ impl Builder {
 
     /// Whether to ask the server to compress its answers. A list of Pods shrinks to about a tenth,
     /// but both sides spend more CPU, so it pays only on a slow or metered link. Default: `false`.
+    ///
+    /// The server compresses lists above 128 KiB, and from 1.37 streaming lists.
     pub fn gzip(mut self, enabled: bool) -> Self {
         self.gzip = enabled;
         self
@@ -102,6 +140,9 @@ impl Builder {
 
     /// How long a connection may be silent before it is sent a ping. If it stays silent for as long
     /// again, it is closed and its requests fail. At least 10 ms. Default: 5 s.
+    ///
+    /// Raise it if the network may pause for longer. Pings cannot be turned off. The 30 s for which
+    /// a connection is kept in use after a failed request are six of these periods.
     pub fn keep_alive(mut self, silence: Duration) -> Self {
         self.settings.keep_alive = within_reason(silence);
         self
