@@ -23,7 +23,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 ///
 /// No error quotes the content of an object, and an error about one namespace names no other. What
 /// a server said of a watch that several namespaces share is therefore only in the cache's
-/// [health](crate::Cache::health) and in its log.
+/// [health](crate::Cache::health) and in its log. The error has the sort of the failure and its
+/// HTTP status.
 ///
 /// ```
 /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }

@@ -64,6 +64,14 @@ pub enum Event<K> {
 /// assert_eq!(pod.name(), "db");
 /// # Ok(()) });
 /// ```
+///
+/// # When the scope changes
+///
+/// An object that moves to another branch gives an event only if what is cached of it changed.
+///
+/// When a namespace that was selected by label is deleted, its objects are reported as `Deleted`.
+/// To be sure of that, the cache lists the namespace once more, or if it may not, checks that the
+/// Namespace is still gone. If neither works within 30 s, they are reported as `Dropped`.
 #[doc(alias("watcher", "ReflectHandle"))]
 #[must_use = "streams do nothing unless polled"]
 pub struct Events<K> {

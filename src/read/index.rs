@@ -34,6 +34,19 @@ use crate::{
 /// assert_eq!(pods.query().by(&by_node, "node-2").count()?, 2);
 /// # Ok(()) });
 /// ```
+///
+/// # What an index costs and saves
+///
+/// Without an index, a query's `at`, `fields` and `owned_by` must unpack each object that passes
+/// the other filters. An index takes up to about 300 bytes for each value of each object, and
+/// [`KindHealth::index_bytes`](crate::KindHealth::index_bytes) has the sum for each kind.
+///
+/// # Indexes that the cache makes
+///
+/// The cache makes an index for a path or a label once the queries for it have looked at one and a
+/// half times as many objects as the kind has, within a minute. That is usually on the second
+/// query. It makes none where there are too few objects to gain by it. It keeps up to 16 such
+/// indexes for a kind, and drops each after a minute without use.
 #[doc(alias("Indexer", "FieldIndexer"))]
 #[derive(Clone)]
 pub struct Index(pub(crate) Extractor);

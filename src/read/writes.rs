@@ -25,6 +25,10 @@ impl<K> Reader<K> {
     /// You may also pass the `Scale` that a write to the scale subresource returned. If that does not
     /// tell whether the branch selects the object, the call gets the object from the server.
     ///
+    /// When older versions are hidden, subscribers get [`Deleted`](crate::Event::Deleted). On a
+    /// branch that a [`Source`](crate::Source) feeds, the cache cannot tell which of two versions
+    /// is the newer, so the call hides nothing and waits for the source's event.
+    ///
     /// ```
     /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
     /// # use example::*; run(async |server, cache| {

@@ -15,6 +15,13 @@ use crate::{
 /// [`Builder::client_for`](crate::Builder::client_for) and
 /// [`Builder::source_for`](crate::Builder::source_for).
 ///
+/// A target that names an unknown kind or an invalid namespace fails the start.
+///
+/// Every request for a target's objects goes through its client, whether or not they are cached. A
+/// cached client's list across namespaces is put together from one list for each client. A source
+/// takes no requests, so those go to the client that its objects would have without it. Discovery
+/// of the cached kinds uses the cache's own client.
+///
 /// ```
 /// let target = kube_cache::Target::namespace("team-a").kind("secrets");
 /// ```
