@@ -19,7 +19,8 @@ use crate::{
 /// A kind to cache, with the rules that hold for it alone.
 ///
 /// By default a kind is cached in the namespaces that the cache as a whole covers. If it names or
-/// selects namespaces itself, or has a catch-all, it is cached in those instead.
+/// selects namespaces itself, or has a catch-all, it is cached in those instead. A kind
+/// that is left with no namespace lists as empty.
 ///
 /// ```
 /// # use k8s_openapi::api::core::v1::Secret;
@@ -59,6 +60,25 @@ use crate::{
 /// - To keep hundreds of idle kinds cheap, their watches last 10 to 15 minutes, and they share their
 ///   probes of the server. Over HTTP/2, whose pings find a dead connection,
 ///   [`Limits::watch_silence`](crate::Limits::watch_silence) counts only from the end of that time.
+///
+/// A reader or a subscription of a pattern's kind follows a change of version, during which reads
+/// fail with [`Error::NotSynced`](crate::Error::NotSynced), and it resumes if the kind returns. A
+/// pattern's namespaces apply to the kinds that have them.
+///
+/// # When a custom resource changes
+///
+/// The cache follows a CustomResourceDefinition (CRD) that is installed, changed or deleted while
+/// it runs. It asks the discovery API when a branch's requests fail in a way that suggests such a
+/// change, and about every 5 s while an optional kind is missing. It asks about all kinds together,
+/// and at most once in 2.5 s.
+///
+/// | the CRD | the kind | subscribers get |
+/// | --- | --- | --- |
+/// | is deleted | is waiting if it is optional, and otherwise stale | `Deleted` |
+/// | stops serving the cached version, and the config names the kind without a version | moves to the server's preferred version. Until that is listed, reads fail and `is_ready()` is false | `Updated`, and `Deleted` for what was deleted meanwhile |
+/// | stops serving the version that the config or the Rust type names | is waiting if it is optional, and otherwise stale | `Dropped` if it is optional |
+/// | comes back cluster-scoped after it was namespaced, or the reverse | is cached as it now is | `Deleted`, then `Added` |
+/// | no longer fits the config, or cannot be watched | fails with `Failure::Misconfigured` until that is mended. Other kinds go on | |
 #[doc(alias = "ByObject")]
 pub struct Kind<K = DynamicObject>(pub(crate) KindConfig, pub(crate) PhantomData<fn() -> K>);
 
@@ -185,6 +205,9 @@ impl<K> Kind<K> {
     /// cache picks the kind up once it is installed. Until then, reads fail with
     /// [`Error::NotInstalled`](crate::Error::NotInstalled).
     ///
+    /// If you give such a kind by name, write it as `plural.group`, so that its rights are known
+    /// before it is installed.
+    ///
     /// ```
     /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
     /// # use example::*; run(async |server, cache| {
@@ -243,6 +266,19 @@ impl<K: Resource<Scope: MayBeNamespaced>> Kind<K> {
     /// That saves connections, but needs cluster-wide rights. The server applies only the selectors
     /// that all the namespaces have in common, so it may send objects that the cache then discards.
     /// [`Config::narrow_to`](crate::Config::narrow_to) turns the single watch off.
+    ///
+    /// If all the namespaces have the same [`names`](Rule::names), there is one watch for each
+    /// name.
+    ///
+    /// Where their field selectors differ, the cache has to evaluate them itself. It can do so for
+    /// `metadata.name`, `metadata.namespace` and most selectable fields of Pods, Services, Secrets,
+    /// Events, Jobs and ReplicationControllers. A config that needs any other field is refused.
+    /// Examples are an Event's `source` and the fields that a custom resource declares.
+    ///
+    /// A single watch, like the catch-all of a sharded group, lists each new namespace by itself.
+    /// After 2 s of such lists it reads its watch before it goes on, so the other namespaces stay
+    /// up to date. It lists the whole kind instead only if over 32 namespaces are waiting, and its
+    /// earlier lists show that to be quicker.
     #[must_use]
     pub fn single_watch(mut self) -> Self {
         self.0.single_watch = true;

@@ -20,6 +20,44 @@ use crate::{
 };
 
 /// How a branch holds its objects.
+///
+/// # What stays decoded
+///
+/// Decoded objects are large, so under [`Packed`](Self::Packed) the cache keeps only those that are
+/// in use. A kept copy serves all reads until the object changes.
+///
+/// | how it is read | it stays decoded | up to |
+/// | --- | --- | --- |
+/// | once | until the next few objects have been read | 48 KiB, or one object of 128 KiB |
+/// | again within a minute, by a get, a small query or `iter` | while such reads go on | the decoded budget, which is 16 MiB for the whole cache |
+/// | again within a minute, in a long list | while such reads go on | the size of the kind's longest such list, for each type that it is read as |
+///
+/// A *long list* is a `list`, a `find` or a scan through [`as_store`](crate::Reader::as_store) that
+/// goes through the whole kind, or through over 8 MiB of decoded objects. So code that scans a kind
+/// on every event decodes all of it in each of the first two scans, and after that only what has
+/// changed. If that keeps over 16 MiB, the cache logs one warning with the kind and the size. Lists
+/// of a whole kind that run at the same time share their decoded objects.
+///
+/// An object that has not been read for a minute loses its decoded copy within the next ten
+/// seconds, even if the cache is idle. [`Health::decoded_bytes`](crate::Health::decoded_bytes) says
+/// how much is kept.
+///
+/// Once you set the [budget](crate::Builder::decoded_budget), long lists must fit into it too.
+/// [`Limits::memory`](crate::Limits::memory) bounds decoded objects in the same way. What does not
+/// fit is decoded on each read, and the cache logs one warning if that keeps happening. It also
+/// happens when a large kind is scanned one namespace at a time, since none of those lists is a
+/// long one. Add a filter to such queries, or raise the budget.
+///
+/// # The type that objects are decoded as
+///
+/// Under [`Decoded`](Self::Decoded), objects are decoded as the type of the [`Kind`](crate::Kind)
+/// that you gave, and are given up only at `Limits::memory`. Copies of other types, and for readers
+/// that leave parts out, are made on first read and then stay too.
+///
+/// A kind that is given by name, as in a config file, has no Rust type. It takes the type of the
+/// kind's first [`Cache::reader`](crate::Cache::reader), and then decodes what has arrived so far,
+/// in the background if that is much. So ask first for the type that you read most.
+/// [`Cache::dynamic`](crate::Cache::dynamic) does not count as asking.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Storage {
@@ -42,6 +80,14 @@ pub enum Storage {
 /// A second call of a method replaces the first, except that `and_` methods add up. No method
 /// fails: [`Builder::start`](crate::Builder::start) reports what does not parse, with all other
 /// mistakes.
+///
+/// The cache's rule for a namespace applies even to a kind that has namespaces of its own. An
+/// `and_` method counts if it is in the rule that the setting came from, or in a more specific one.
+/// If no rule has the setting, they all count.
+///
+/// Selectors see the labels that the server sent, even if the rule strips them. Likewise, the query
+/// [`owned_by`](crate::Query::owned_by), a controller's `owns` and its built-in predicates see the
+/// metadata that the server sent.
 ///
 /// ```
 /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
@@ -141,6 +187,9 @@ impl Rule {
     }
 
     /// Leaves out objects that match. An empty selector, the default, leaves out none.
+    ///
+    /// The server can evaluate it only if it is a single requirement, such as `tier=test`, that
+    /// uses neither `<` nor `>`. Otherwise it sends the excluded objects, and the cache drops them.
     #[must_use]
     pub fn exclude_labels(self, selector: impl IntoLabelSelector) -> Self {
         self.edit(|rule| {
@@ -277,6 +326,35 @@ impl Rule {
     /// assert!(matches!(maps.get("team-a", "settings"), Err(Error::MetadataOnly { .. })));
     /// # Ok(()) });
     /// ```
+    ///
+    /// # What a read needs
+    ///
+    /// The whole object is its *body*. Readers of one object share one request for it, and the
+    /// rights to `list` and `watch` are enough.
+    ///
+    /// | a read of | needs |
+    /// | --- | --- |
+    /// | an object that does not exist | nothing. If it is created while it is still wanted, its body is kept |
+    /// | `PartialObjectMeta` from a `Reader`; counts, keys, `labels` and `owned_by`; `owns` and `prune` | the stubs |
+    /// | the whole type from a `Reader`, or any path that a stub lacks | it fails with `MetadataOnly`, even if the body is there. Use `get_live` or the cached client |
+    /// | a get through the cached client, or `get_metadata` of any kind but Secrets | the body |
+    /// | a list through the cached client | the bodies of its result. A few that are missing are fetched. Otherwise the server answers, and the cache keeps that answer |
+    /// | a list by a field other than the name and the namespace | a [watch of its own](crate::Limits::read_watches) if it is tracked, and else the server |
+    /// | `list_metadata`, and `get_metadata` of a Secret, through the cached client | the server, since stubs have no annotations, unless the bodies are there. They fetch no body |
+    ///
+    /// # What is fetched and kept
+    ///
+    /// The first list has only metadata, but the watch brings whole objects. So a change takes as
+    /// much of the network as without this setting, and is dropped at once if nobody reads the
+    /// object.
+    ///
+    /// Once a few hundred bodies have been fetched one by one, and those gets have cost the server
+    /// more than a list would, the cache lists the objects that resemble those. What nobody reads
+    /// of that goes within a minute, and is never more than 32 MiB.
+    ///
+    /// A body is kept as the server sent it, and a transform applies to what `get_live` gives.
+    /// Under [`Limits::memory`](crate::Limits::memory), bodies go first.
+    /// [`KindHealth::bodies`](crate::KindHealth::bodies) counts them.
     #[must_use]
     pub fn on_demand(self) -> Self {
         self.edit(|rule| rule.on_demand = Some(true))
@@ -296,6 +374,8 @@ impl Rule {
 
     /// Announces every cached object again, as [`Event::Resync`](crate::Event::Resync), after each
     /// [`Period`] or `Duration`. This sends no request. Default: off.
+    ///
+    /// Each wait is up to a tenth longer than the period.
     #[doc(alias = "SyncPeriod")]
     #[must_use]
     pub fn resync(self, period: impl Into<Period>) -> Self {
@@ -308,6 +388,8 @@ impl Rule {
     /// An object that stops matching the rule's selectors counts as deleted, as it does for a watch.
     /// Kept objects go early if their namespace leaves the scope or gets other selectors or transforms,
     /// and the oldest give way under [`Limits::memory`](crate::Limits::memory).
+    ///
+    /// When a CRD is deleted, the kept objects of its kind go too.
     #[must_use]
     pub fn keep_deleted(self, period: impl Into<Period>) -> Self {
         self.edit(|rule| rule.keep_deleted = Some(period.into()))

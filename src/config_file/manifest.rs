@@ -21,6 +21,9 @@ const MAX_BYTES: usize = 64 << 20;
 /// exception is where Kubernetes allows only text: names, labels, annotations, selectors and the
 /// data of ConfigMaps and Secrets are taken as written.
 ///
+/// Anchors, aliases and merge keys work as in a [config file](crate::Config::from_slice), with the
+/// same limits on nesting and on what aliases expand to.
+///
 /// # Errors
 ///
 /// Fails if the file is empty, malformed, too large or too deeply nested, or if it has a duplicate

@@ -58,6 +58,54 @@ impl Config {
 
     /// Reads one YAML or JSON document of up to 4 MiB, in UTF-8 or, with a byte-order mark, UTF-16.
     ///
+    /// # Details of YAML
+    ///
+    /// | in the file | result |
+    /// | --- | --- |
+    /// | a byte-order mark, UTF-16 with such a mark, CRLF, comments, `---`, anchors and aliases (`&a`, `*a`), merge keys (`<<`) | accepted |
+    /// | an unquoted `1.10`, `123` or `no` as a name or label value | taken as the text that you wrote |
+    /// | nothing, or `null`, after a kind or a named namespace | the same as `{}`, a rule that inherits everything |
+    /// | nothing after any other key, or `null` for any other rule or a label selector | an error |
+    /// | an unknown or duplicate key, a second document, an empty file | an error |
+    /// | an unquoted selector that starts with `!`, or has a comma inside `{ }` | an error that says to quote it |
+    ///
+    /// For an unknown key, the error suggests the nearest known one.
+    ///
+    /// # Limits of a file
+    ///
+    /// A key may have at most 512 bytes, and lists and maps may nest 128 levels deep. All aliases
+    /// together may expand to 16 MiB, where each key and value counts as its text plus 32 bytes.
+    ///
+    /// # Inside your own config or custom resource
+    ///
+    /// `Config` implements `Deserialize`, so it can be a field of your own config. Names and label
+    /// values that look like numbers or booleans need quotes there, because the outer parser loses
+    /// their spelling.
+    ///
+    /// A field of a custom resource also needs `Serialize` and a schema, which `Config` does not
+    /// have. Hold the config as a `serde_json::Value`, tell the server to preserve its fields, and
+    /// convert it when you use it. A mistake in the config then fails only that conversion, and the
+    /// resource can still be read. Write `{}` after a kind or a namespace, since `kubectl apply`
+    /// drops keys that have nothing after them.
+    ///
+    /// ```rust
+    /// use kube::CustomResource;
+    /// use kube_cache::{Config, ConfigError};
+    /// use schemars::JsonSchema;
+    /// use serde::{Deserialize, Serialize};
+    ///
+    /// #[derive(CustomResource, Clone, Debug, Deserialize, Serialize, JsonSchema)]
+    /// #[kube(group = "example.com", version = "v1", kind = "Operator")]
+    /// struct OperatorSpec {
+    ///     #[schemars(extend("type" = "object", "x-kubernetes-preserve-unknown-fields" = true))]
+    ///     cache: serde_json::Value,
+    /// }
+    ///
+    /// fn cache_config(operator: &Operator) -> Result<Config, ConfigError> {
+    ///     Config::try_from(&operator.spec.cache)
+    /// }
+    /// ```
+    ///
     /// # Errors
     ///
     /// Fails at the first fault if the bytes are not one well-formed document within the limits of

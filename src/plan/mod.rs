@@ -44,6 +44,9 @@ pub(crate) type NamespaceLabels = BTreeMap<String, Labels>;
 ///
 /// Printing it shows each branch with its settings, and the rule that each setting came from.
 ///
+/// A branch that depends on labels of Namespaces which are not known yet, or on a replica's share,
+/// is printed with the word `possibly`.
+///
 /// ```
 /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
 /// # use example::*; run(async |server, cache| {
@@ -74,6 +77,8 @@ impl Plan {
 
     /// Returns a sentence for each thing in the config that is allowed but may not be meant, such
     /// as a kind that is cached in no namespace.
+    ///
+    /// It also warns if [`narrow_to`](Config::narrow_to) lists a namespace that nothing covers.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
     }

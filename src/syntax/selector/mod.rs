@@ -15,6 +15,8 @@ pub use label::LabelSelector;
 const MAX_BYTES: usize = 256 * 1024;
 
 /// Why a selector was refused.
+///
+/// A selector may have at most 256 KiB.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum SelectorError {
