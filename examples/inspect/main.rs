@@ -48,6 +48,8 @@ enum Command {
     /// Objects and bytes by branch
     Stats,
     /// One JSON line an event. SIGHUP reads the config again, and SIGUSR1 relists
+    ///
+    /// It prints Ready once. As one of several replicas, it says its role on standard error.
     Watch(watch::Watch),
     /// Applies each object of a file, unless that would change nothing. It forces conflicts
     Apply(apply::Apply),

@@ -12,6 +12,13 @@ use std::time::Duration;
 /// let limits = Limits::new().memory(256 << 20).staleness(Duration::from_secs(60));
 /// let builder = Cache::builder().limits(limits);
 /// ```
+///
+/// # Limits that cannot be changed
+///
+/// An object that nests deeper than 127 levels cannot be decoded. A listed item whose name,
+/// namespace or resource version has over 65,535 bytes counts as having no name. Its branch still
+/// gives the objects that it has, but lists of it, and gets that find nothing, fail with
+/// [`Error::Unidentified`](crate::Error::Unidentified) until a relist has no such item.
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct Limits {
@@ -76,6 +83,9 @@ impl Limits {
     }
 
     /// How many lists the whole cache runs at once, and how many probes; at least 1. Default: 16.
+    ///
+    /// A replica runs fewer while its Lease is slow. The failing branches of one kind may take only
+    /// three quarters of them.
     pub fn lists_in_flight(mut self, lists: usize) -> Self {
         self.lists_in_flight = lists.clamp(1, 1 << 20);
         self
@@ -90,6 +100,23 @@ impl Limits {
     /// Whether to try a streaming list, in which a watch first sends all objects, before a list in
     /// pages. The list of one namespace is paged either way, since that costs a server less.
     /// Default: `true`.
+    ///
+    /// A streaming list spares the server building the list in memory. It is used for a branch
+    /// across namespaces, a cluster-scoped kind, or one name. For one namespace, the server would
+    /// go through the kind's objects in all namespaces. A branch with several label selectors or
+    /// names is paged too, since they must all be listed at one version.
+    ///
+    /// A server offers streaming lists only if its version has them turned on and its etcd can
+    /// report progress, which etcd 3.4.31 and 3.5.13 are the first to do. Some proxies drop the
+    /// bookmark that ends such a list. The cache goes over to pages at the first change that comes
+    /// without it, within 2 s if objects are only being created, or after
+    /// [`response_timeout`](Self::response_timeout) of silence. The log says at `debug` what the
+    /// cache has found.
+    ///
+    /// For built-in kinds, a streaming list and pages cost the server about the same. For thousands
+    /// of custom resources, pages cost a 1.37 server clearly less. They are not the default,
+    /// because they take one more request for each kind, and because before 1.34 a server reads
+    /// every page after the first from etcd.
     pub fn streaming_lists(mut self, enabled: bool) -> Self {
         self.streaming_lists = enabled;
         self
@@ -109,6 +136,8 @@ impl Limits {
 
     /// The most bytes of JSON in one object. Reads of a larger one fail, and its branch goes on.
     /// Default: 16 MiB; etcd takes 1.5 MiB unless it is told otherwise.
+    ///
+    /// At 8 times the limit, and at least 32 MiB, the whole response is given up.
     pub fn object_size(mut self, bytes: usize) -> Self {
         self.object_size = bytes.min(1 << 30);
         self
@@ -125,6 +154,14 @@ impl Limits {
     ///
     /// Two things never stop a branch, and so can take the cache past the limit: the objects that a
     /// relist is about to replace, and old versions that only a subscriber or your own code holds.
+    ///
+    /// Such a subscriber's events begin to merge when its old versions take an eighth of the limit,
+    /// or 64 KiB once the limit is reached. From then on it keeps at most three versions of each
+    /// object.
+    ///
+    /// The limit counts the compressed objects with their old versions, the decoded objects, the
+    /// indexes and the compressors. Unlike [`Health::bytes`](crate::Health::bytes), it leaves out
+    /// what each branch needs for itself, and some tens of bytes for each object or waiting event.
     pub fn memory(mut self, bytes: usize) -> Self {
         self.memory = Some(bytes);
         self
@@ -133,6 +170,24 @@ impl Limits {
     /// How many watches tracked reads may open, for names and selectors that the config does not
     /// cover. A read beyond that is made again every few minutes instead. Over HTTP/1.1 each watch
     /// takes a connection. Default: 512.
+    ///
+    /// A tracked read opens a watch if its kind or namespace is not cached, or if a rule may filter
+    /// its object out. The cached client then answers from that watch. `get_live` and an applier go
+    /// on asking the server, but their reads are followed. The watch ends within half a minute once
+    /// no reconcile's record has its read. A reconcile that fails keeps the watches of the one
+    /// before.
+    ///
+    /// A get of an object that a list's watch has is answered from that watch. Two watches are not
+    /// in step, so if two of them have one object, as under overlapping selectors, a read can give
+    /// an earlier version than the one before it did. The reconcile then runs again, and its own
+    /// writes are always seen.
+    ///
+    /// A read also gets no watch in these cases:
+    ///
+    /// - The server refuses the list or the watch. It is tried again after ten minutes, and after
+    ///   16 refusals in a row none of that kind is tried with that client for as long.
+    /// - It is a list across namespaces, under [`narrow_to`](crate::Builder::narrow_to) or with
+    ///   several clients.
     pub fn read_watches(mut self, watches: usize) -> Self {
         self.read_watches = watches;
         self

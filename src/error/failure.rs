@@ -57,6 +57,8 @@ pub enum Failure {
     #[error("the client or the branch's task panicked")]
     Panicked,
     /// The tokio runtime that the cache was started on has shut down. Nothing tries again.
+    /// Every branch reports this, and [`Cache::ready`](crate::Cache::ready) fails. Branches that
+    /// had synced still give their last state.
     #[error("the runtime that the cache was started on has shut down")]
     Stopped,
     /// The replica has left its sharded group, and will never have a share again.

@@ -365,6 +365,12 @@ impl<K> Reader<K> {
     /// Waits until every branch of this kind has synced. An optional kind that is not installed is
     /// not waited for.
     ///
+    /// Like [`Cache::ready`](crate::Cache::ready), it gives up once a branch has tried twice and
+    /// has been failing for 4 s. It waits for a minute if the server answers 429 or sends
+    /// `Retry-After`, as a server that has just started does.
+    /// [`Builder::start`](crate::Builder::start) is as patient when it asks the server which kinds
+    /// it has.
+    ///
     /// # Errors
     ///
     /// [`Error::NotSynced`] if a branch keeps failing, as for

@@ -29,6 +29,8 @@ impl Plan {
     /// Those of [`rights`](Self::rights) that the client lacks in whole or in part. A right counts
     /// as there if it is granted just for the selectors that the plan uses, as a node's is for its
     /// own Pods. Any authenticated client may ask this.
+    ///
+    /// Such a right is enough, because every list and watch of a branch carries its selectors.
     pub async fn missing_rights(&self, client: &Client) -> Result<Vec<Right>> {
         let reviewer = Reviewer {
             client,

@@ -22,6 +22,9 @@ use crate::syntax::path::{IntoPath, Path, PathError, Step};
 /// No step can change an object's identity: its API version, kind, name, namespace, uid and
 /// resource version. Its finalizers and deletion timestamp always stay too. Selectors go by the labels that the server sent, whatever a step does to them.
 ///
+/// Functions cannot be compared. So for [`Cache::reconfigure`](crate::Cache::reconfigure), a
+/// transform with a function counts as changed unless it is a clone of the earlier one.
+///
 /// ```
 /// # use k8s_openapi::api::core::v1::Secret;
 /// # use kube_cache::Transform;
