@@ -65,6 +65,9 @@ use self::{launch::Running, process::Scratch};
 ///
 /// The programs end and their files go when this is dropped, or when the test process ends, even
 /// if it is killed. It belongs to no tokio runtime, so tests can share one in a `static`.
+///
+/// The API server listens on loopback. etcd's socket and all their files are in a temporary folder
+/// that only you can open.
 #[doc(alias("envtest", "Environment"))]
 pub struct RealServer {
     // Dropped in this order: the processes end before their folder goes.

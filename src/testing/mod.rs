@@ -29,13 +29,74 @@
 //! It has discovery, the common built-in kinds, custom resources with their schemas, selectors,
 //! paging, watches, every type of patch, server-side apply with `managedFields`, finalizers, the
 //! status subresource and Events. No controller runs, except
-//! [the garbage collector](ApiServer::set_garbage_collection) on request. The manual's page on
-//! testing lists where it differs from a real server.
+//! [the garbage collector](ApiServer::set_garbage_collection) on request.
 //!
 //! A test of code that only reads needs no server: see
 //! [`Reader::from_objects`](crate::Reader::from_objects).
 //!
 //! This module needs the feature `testing`.
+//!
+//! # Faults
+//!
+//! These methods of [`ApiServer`] inject faults. A [`Fault`] says what happens to an intercepted
+//! request.
+//!
+//! | to | call |
+//! | --- | --- |
+//! | withhold rights | `forbid_namespace`, `forbid_kind`; `allow_namespace`, `allow_kind` |
+//! | make chosen requests fail | `intercept`, with a closure that gives a request its `Fault`, or `intercept_next` for a number of requests. `clear_interceptors` ends that |
+//! | break every connection, or end the watches in good order | `disconnect`, `close_watches` |
+//! | hold events back, so that a cache falls behind | `pause_watches` |
+//! | forget old resource versions, so that a watch from one gets 410 | `compact` |
+//! | imitate a restore of etcd from a backup | `snapshot`, `restore` |
+//! | send any bytes on a watch, or a bookmark | `send_to_watches`, `send_bookmarks` |
+//! | refuse streaming lists | `set_streaming_lists(false)` |
+//! | answer lists and watches in protobuf. A JSON field that the kind does not have is sent as an unknown field | `set_protobuf(true)` |
+//!
+//! # What it has
+//!
+//! - **Kinds:** discovery (aggregated too), some thirty built-in kinds, custom resources, Events in
+//!   both of their groups, `SelfSubjectAccessReview`.
+//! - **Reads:** label and field selectors, paged and exact lists, metadata-only answers, watches
+//!   with time-outs, bookmarks once the kind has changed or every ten minutes, streaming lists.
+//! - **Writes:** server-side apply with conflicts, `managedFields` for every write, strategic
+//!   merge, merge and JSON patches, preconditions, dry runs, finalizers, the status subresource,
+//!   generations.
+//! - **Schemas:** For built-in kinds, the fields, types and merge rules of Kubernetes 1.37. For a
+//!   custom resource, the types, defaults, required fields, enums and list types of its definition.
+//!   An apply with an unknown field is refused, and other writes drop the field.
+//! - **Garbage collection:** After `set_garbage_collection(true)`, it carries out background,
+//!   foreground and orphaning deletes. It has finished by the time that the write which caused it
+//!   returns.
+//!
+//! # Where it differs from a real server
+//!
+//! Test what depends on these against a real server.
+//!
+//! - **Validation.** It checks the types of fields, owner references, the size of annotations,
+//!   Events, and that a name fits into a URL. It does not check how names, labels, annotation keys
+//!   or finalizers are spelt, so it accepts the name `Bad_Name`. No field of a built-in object is
+//!   required or immutable. A custom resource's patterns, bounds and CEL rules are not checked.
+//!   `fieldValidation` is ignored.
+//! - **Defaults.** Deployments, Services, Secrets and the pod spec of any kind get their usual
+//!   defaults. Other fields of built-in kinds get only those in their OpenAPI schemas. A Service
+//!   gets no cluster IP, node port or settings for session affinity, and a Pod gets no phase.
+//! - **Quantities.** They keep their spelling, so `1024Mi` does not become `1Gi`.
+//! - **Versions.** The versions of a custom resource differ only in `apiVersion` and schema, with
+//!   no conversion. Entries of `managedFields` are not converted between the two groups of Events.
+//! - **`managedFields`.** It keeps an entry for every manager, where a real server merges the
+//!   oldest once more than ten have made updates. It ignores kubectl's last-applied annotation.
+//! - **Subresources.** It has only `status`, and `finalize` for Namespaces. A write to the status
+//!   never changes or owns labels or annotations.
+//! - **Formats.** It speaks JSON, and protobuf only for lists and watches after
+//!   `set_protobuf(true)`. The body of an apply cannot be YAML, and an object may nest about 120
+//!   deep. It publishes no OpenAPI documents, and the wording of its errors is its own.
+//! - **Controllers.** Only the garbage collector runs, and while it is off `propagationPolicy` is
+//!   ignored. A Deployment makes no Pods. A Namespace deleted by a client stays `Terminating` until
+//!   it is finalized; `remove` deletes it with its contents.
+//! - **Kubelets.** A Pod is deleted at once, with no grace period.
+//! - **Users and webhooks.** All clients have the same rights, and a forbidden namespace does not
+//!   forbid a cluster-wide request. No webhook is called.
 
 mod collector;
 mod commit;
@@ -193,6 +254,10 @@ impl ApiServer {
     /// The resource version that it carries is ignored, and another uid makes it a new object. A
     /// missing namespace is created. Putting a `CustomResourceDefinition` installs its kind.
     /// Unlike a client's write, this fills in no defaults and records no `managedFields`.
+    ///
+    /// A client's updates and patches then change only what they name. The first server-side apply
+    /// to such an object fills in its defaults, and gives its fields to the field manager
+    /// `before-first-apply`, as a real server does.
     ///
     /// # Panics
     ///
