@@ -21,9 +21,7 @@ impl Cache {
     /// # Ok(()) });
     /// ```
     pub fn kinds(&self) -> Vec<ApiResource> {
-        let planner = self.supervisor().planner();
-        let served = planner.configured().filter_map(|(_, served)| served);
-        served.map(|kind| kind.resource.clone()).collect()
+        self.supervisor().planner().resources().cloned().collect()
     }
 
     /// Yields the [`kinds`](Self::kinds) now, and again whenever they change. Changes that come faster
@@ -53,8 +51,6 @@ impl Cache {
     }
 
     fn has_just(&self, kinds: &[ApiResource]) -> bool {
-        let planner = self.supervisor().planner();
-        let served = planner.configured().filter_map(|(_, served)| served);
-        served.map(|kind| &kind.resource).eq(kinds)
+        self.supervisor().planner().resources().eq(kinds)
     }
 }

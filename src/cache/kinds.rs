@@ -63,8 +63,7 @@ pub(super) async fn planner_for(
     planner.check(running)?;
     if inventory.is_none() && !planner.config().patterns.is_empty() {
         let found = Survey::default().take(client, limits, true).await;
-        let action = "discover the server's kinds".to_owned();
-        inventory = Some(found.map_err(|failure| Error::Request { action, failure })?);
+        inventory = Some(found.map_err(survey_failed)?);
     }
     let planner = planner.with_inventory(inventory.as_ref());
     for place in origins.one_shot_places() {
@@ -73,6 +72,11 @@ pub(super) async fn planner_for(
         })?;
     }
     Ok(planner)
+}
+
+pub(super) fn survey_failed(failure: Failure) -> Error {
+    let action = "discover the server's kinds".to_owned();
+    Error::Request { action, failure }
 }
 
 pub(super) fn informer_for(

@@ -253,12 +253,7 @@ impl Config {
                 all.push(kind.mistake(Problem::KindTwice(name)));
             }
         }
-        let patterns = self.patterns.iter().map(|pattern| ("kinds", &pattern.name));
-        let excluded = self
-            .excluded_kinds
-            .iter()
-            .map(|name| ("excludeKinds", name));
-        for (place, name) in patterns.chain(excluded) {
+        for (place, name) in self.patterns_and_exclusions() {
             if name.is_pattern() && name.as_pattern().is_none() {
                 let problem = Problem::WrongValue {
                     expected: "a kind, \"*\", or \"*.\" and a whole API group",
@@ -369,6 +364,14 @@ impl Config {
         if !self.patterns.is_empty() && !self.excluded_kinds.contains(&name) {
             self.excluded_kinds.push(name);
         }
+    }
+
+    /// Each with the key that it has in a file.
+    pub(crate) fn patterns_and_exclusions(
+        &self,
+    ) -> impl Iterator<Item = (&'static str, &KindName)> {
+        let patterns = self.patterns.iter().map(|pattern| ("kinds", &pattern.name));
+        patterns.chain((self.excluded_kinds.iter()).map(|name| ("excludeKinds", name)))
     }
 
     /// The most specific pattern that takes in a group, unless the whole group is excluded.

@@ -69,15 +69,7 @@ impl Inventory {
                     .iter()
                     .any(|own| name.matches_group(&own.group))
         };
-        let patterns = config
-            .patterns
-            .iter()
-            .map(|pattern| ("kinds", &pattern.name));
-        let excluded = config
-            .excluded_kinds
-            .iter()
-            .map(|name| ("excludeKinds", name));
-        let unknown = patterns.chain(excluded).filter(|(_, name)| !is_known(name));
+        let unknown = (config.patterns_and_exclusions()).filter(|(_, name)| !is_known(name));
         let unknown = unknown.map(|(key, name)| {
             format!("{key} has {name}, which matches nothing that the server can watch")
         });

@@ -105,6 +105,11 @@ impl Planner {
         self.inventory.as_ref()
     }
 
+    /// The named and matched kinds that the server has.
+    pub(crate) fn resources(&self) -> impl Iterator<Item = &kube::core::ApiResource> {
+        (self.configured()).filter_map(|(_, served)| Some(&served?.resource))
+    }
+
     /// Names for all the kinds that the server has and the cache lacks: `*` unless the config has that
     /// pattern, or else the exclusions, and the kinds that are named in a version that is not served.
     pub(crate) fn left_out(&self) -> Vec<KindName> {

@@ -23,6 +23,9 @@ use crate::{
     },
 };
 
+/// In place of an owner's uid, this stands for the cache's list of kinds, on which every walk depends.
+pub(crate) const KIND_LIST: &str = "";
+
 tokio::task_local! {
     pub(crate) static TASK: TaskContext;
     static MAPPING: Mapping;
@@ -247,7 +250,7 @@ impl Tracker<'_> {
 
     /// The read depends on which kinds there are in the cache of `kind`.
     pub(crate) fn kinds(&self, kind: &Arc<Informer>) {
-        self.0.owned_by(kind, "", &[""]);
+        self.0.owned_by(kind, "", &[KIND_LIST]);
     }
 
     /// Call it for the kinds that a walk will go through, before [`owned_by`](Self::owned_by).

@@ -12,6 +12,8 @@ const MAX_STEPS: usize = 64;
 ///
 /// Inside a key, `/` is written `~1` and `~` is written `~0`.
 ///
+/// A path may have at most 64 steps.
+///
 /// ```
 /// # use kube_cache::Path;
 /// let image: Path = "/spec/containers/[name=web]/image".parse()?;
@@ -73,6 +75,10 @@ impl Path {
     pub(crate) fn of_keys<'a>(keys: impl Iterator<Item = &'a str>) -> Self {
         let keys = keys.take(MAX_STEPS);
         Self(keys.map(|key| Step::Key(key.to_owned())).collect())
+    }
+
+    pub(crate) fn of_uid() -> Self {
+        Self::of_keys(["metadata", "uid"].into_iter())
     }
 
     /// The text of each value that the path leads to.

@@ -17,7 +17,7 @@ use crate::{
     faults::proxy::{self, Proxy, is_watch},
     rig::Site,
     support::{
-        RealServer,
+        Options, RealServer,
         caches::{assert_is, synced},
         eventually,
         objects::{delete, value_of},
@@ -46,10 +46,9 @@ fn record(cache: &Cache) -> (Arc<Mutex<Vec<String>>>, JoinSet<usize>) {
 
 #[tokio::test]
 async fn a_standby_catches_up_with_probes_and_no_list() {
-    for server in [
-        RealServer::shared().await,
-        RealServer::shared_uncached().await,
-    ] {
+    // The shared server of this sort forgets history so soon that a list may be needed.
+    let uncached = RealServer::start(Options::default().without_watch_cache()).await;
+    for server in [RealServer::shared().await, &uncached] {
         let site = Site::on(server, server.superuser()).await;
         site.put("$a/x", "", "first").await;
         let leader = replica(&site, site.admin.clone()).await;

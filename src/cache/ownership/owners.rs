@@ -109,12 +109,8 @@ impl<K> Object<K> {
             (owner.api_version.split_once('/')).unwrap_or(("", &owner.api_version));
         let find = || {
             let inputs = cache.supervisor().inputs.lock();
-            let mut kinds = inputs.planner.configured().zip(&inputs.informers.current);
-            let found = kinds.find(|((_, served), _)| {
-                served.is_some_and(|own| {
-                    own.resource.kind == owner.kind && own.resource.group == group
-                })
-            });
+            let found = (inputs.served())
+                .find(|(own, _)| own.resource.kind == owner.kind && own.resource.group == group);
             found.map(|(_, informer)| informer.clone())
         };
         let again = || {

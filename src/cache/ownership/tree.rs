@@ -127,7 +127,7 @@ impl<K> Object<K> {
 }
 
 fn uid_of<K>(object: &Object<K>) -> Result<Option<String>> {
-    let uid = object.value_at::<String>(Path::of_keys(["metadata", "uid"].into_iter()))?;
+    let uid = object.value_at::<String>(Path::of_uid())?;
     Ok(uid.filter(|uid| !uid.is_empty()))
 }
 
@@ -135,10 +135,7 @@ impl Cache {
     /// The informers that may have objects in the span, and an error for the kinds that are not cached.
     fn kinds_for_tree(&self, span: Span<'_>) -> (Vec<Arc<Informer>>, Vec<Error>) {
         let inputs = self.supervisor().inputs.lock();
-        let kinds = inputs.planner.configured().zip(&inputs.informers.current);
-        let kinds = kinds.filter(|((_, served), _)| {
-            served.is_some_and(|kind| kind.namespaced || span == Span::All)
-        });
+        let kinds = (inputs.served()).filter(|(kind, _)| kind.namespaced || span == Span::All);
         let informers = kinds.map(|(_, informer)| informer.clone()).collect();
         let planner = inputs.planner.clone();
         drop(inputs);
@@ -249,8 +246,7 @@ impl Walk<'_> {
             let namespace = Span::of(entry.namespace());
             if (span == Span::All || span == namespace)
                 && (is_readable || state.availability(namespace).serves_objects())
-                && (table.is_visible(entry)
-                    || self.sees_deleted && state.deleted_at(entry).is_some())
+                && state.shows(entry, self.sees_deleted)
             {
                 found.entries.push(entry.clone());
             }

@@ -38,7 +38,10 @@ use crate::{
         membership::{Goal, Membership},
     },
     plan::{Plan, Planner},
-    syntax::{key::Span, kind::KindName},
+    syntax::{
+        key::Span,
+        kind::{KindName, ServedKind},
+    },
 };
 
 pub(crate) struct Supervisor {
@@ -90,6 +93,12 @@ impl Inputs {
 
     fn configured(&self) -> impl Iterator<Item = &Arc<Informer>> {
         self.named().chain(self.matched())
+    }
+
+    /// The named and matched kinds that the server has, each with its informer.
+    pub(super) fn served(&self) -> impl Iterator<Item = (&ServedKind, &Arc<Informer>)> {
+        let kinds = self.planner.configured().zip(&self.informers.current);
+        kinds.filter_map(|((_, served), informer)| Some((served?, informer)))
     }
 
     /// Records that the inputs have changed. Returns the outdated plan, so that the caller can free

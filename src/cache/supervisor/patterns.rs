@@ -6,6 +6,7 @@ use tokio::time::Instant;
 
 use super::{Supervisor, finding::Finding};
 use crate::{
+    cache::kinds::survey_failed,
     error::{BranchHealth, Error, Failure, Scope, State},
     feed::Rediscovery,
     informer::{Informer, Vanished, is_about_to_sync},
@@ -170,8 +171,7 @@ impl Supervisor {
             .spawn(look)
             .await
             .map_err(|_| Error::Closed)?;
-        let action = "discover the server's kinds".to_owned();
-        looked.map_err(|failure| Error::Request { action, failure })
+        looked.map_err(survey_failed)
     }
 
     /// The informers of the kinds that patterns have matched.
@@ -181,11 +181,8 @@ impl Supervisor {
 
     fn events_of_definitions(&self) -> u64 {
         let inputs = self.inputs.lock();
-        let kinds = inputs.planner.configured().zip(&inputs.informers.current);
-        let of_definitions = kinds.filter(|((_, served), _)| {
-            served.is_some_and(|kind| {
-                DEFINITIONS.contains(&(&kind.resource.group, &kind.resource.plural))
-            })
+        let of_definitions = (inputs.served()).filter(|(kind, _)| {
+            DEFINITIONS.contains(&(&kind.resource.group, &kind.resource.plural))
         });
         of_definitions
             .map(|(_, informer)| informer.feeds.events())

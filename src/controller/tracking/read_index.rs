@@ -19,6 +19,7 @@ use super::{
 };
 use crate::{
     FieldSelector, LabelSelector,
+    cache::hooks::tracking::KIND_LIST,
     cache::hooks::{
         Extent, Extractor, Informer, InformerState,
         bodies::Keeper,
@@ -186,6 +187,10 @@ impl ReadIndex {
         self.dependents(self.anchor(0, "", Anchor::Owner(uid)))
     }
 
+    pub(super) fn dependents_of_kind_list(&self) -> impl Iterator<Item = Key> + use<'_> {
+        self.dependents_of_owner(KIND_LIST)
+    }
+
     /// Whether an object has a note under an anchor.
     pub(super) fn has(&self, key: &Key, anchor: u64) -> bool {
         self.index.contains(&(anchor, self.hasher.hash_one(key)))
@@ -206,7 +211,7 @@ impl ReadIndex {
     ) -> Vec<Key> {
         let has_read = |record: &&Record| {
             let notes = record.notes().filter(|note| match note.what {
-                What::OwnedBy(uid) => !uid.is_empty(),
+                What::OwnedBy(uid) => uid != KIND_LIST,
                 _ => note.kind == kind,
             });
             notes.filter(|note| test(note.namespace)).count() > 0
@@ -222,7 +227,7 @@ impl ReadIndex {
         let reads = record
             .into_iter()
             .flat_map(Record::notes)
-            .filter(|note| !matches!(note.what, What::OwnedBy("")))
+            .filter(|note| !matches!(note.what, What::OwnedBy(KIND_LIST)))
             .filter_map(|note| {
                 let kind = self.kinds[note.kind]
                     .informer
@@ -502,7 +507,7 @@ impl ReadIndex {
         let some = |text: &str| (!text.is_empty()).then(|| text.to_owned());
         let describe = |note: Note<'_>| {
             let filter = match note.what {
-                What::Wait(_) | What::OwnedBy("") => return None,
+                What::Wait(_) | What::OwnedBy(KIND_LIST) => return None,
                 What::OwnedBy(_) => {
                     return Some(Dependency {
                         kind: "*".to_owned(),

@@ -44,7 +44,7 @@ pub(super) enum What<'a> {
     Wait(Until),
     Filter(Filter<'a>),
     /// Any change of an object that has the owner with this uid counts, whatever its kind. The note has
-    /// the kind at which the walk began. An empty uid stands for the cache's list of kinds.
+    /// the kind at which the walk began.
     OwnedBy(&'a str),
 }
 

@@ -29,6 +29,12 @@ impl InformerState {
         (self.keeps(entry, at) && living.is_none_or(|own| own.uid() != entry.uid())).then_some(at)
     }
 
+    /// Whether a query finds an entry of the table or of an index.
+    #[inline]
+    pub(crate) fn shows(&self, entry: &Arc<Entry>, with_deleted: bool) -> bool {
+        self.table.is_visible(entry) || with_deleted && self.deleted_at(entry).is_some()
+    }
+
     /// The deleted objects that a query may still find in the span, or with one name in its namespace.
     pub(crate) fn deleted_in(
         &self,
@@ -54,7 +60,10 @@ impl Informer {
         for batch in edits.chunks(BATCH) {
             let mut deleted: Vec<_> = batch.iter().filter_map(Edit::deleting).collect();
             deleted.iter().for_each(|old| old.mark_deleted());
-            deleted.retain(|old| self.read(|state| state.keeps(old, Instant::now())));
+            if !deleted.is_empty() {
+                let now = Instant::now();
+                self.read(|state| deleted.retain(|old| state.keeps(old, now)));
+            }
             if !deleted.is_empty() {
                 drop(self.write(|state| {
                     let keep = |old| state.table.keep_deleted(old, &self.gauge);

@@ -184,8 +184,7 @@ impl<'a, K> Query<'a, K> {
 
     /// Keeps only the object with this uid.
     pub fn uid(self, uid: impl Into<String>) -> Self {
-        let path = Path::of_keys(["metadata", "uid"].into_iter());
-        self.having(Extractor::Path(path), uid.into())
+        self.having(Extractor::Path(Path::of_uid()), uid.into())
     }
 
     /// Keeps only the objects in this namespace. A second call replaces the first, and a

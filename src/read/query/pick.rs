@@ -287,8 +287,7 @@ impl<K> Query<'_, K> {
         let passes = |entry: &Arc<Entry>, if_unknown: bool| {
             is_spanned(entry)
                 && (!has_gaps || may_serve(entry.namespace()))
-                && (table.is_visible(entry)
-                    || self.with_deleted && state.deleted_at(entry).is_some())
+                && state.shows(entry, self.with_deleted)
                 && (indexed.iter()).all(|(index, t)| t.look_up(index, entry).unwrap_or(if_unknown))
         };
         let (total, is_all) = (table.objects().len(), self.is_unfiltered());
@@ -297,13 +296,11 @@ impl<K> Query<'_, K> {
         self.candidates(state, namespace, &indexed)
             .for_each(|entry| {
                 looked_at += 1;
-                if !passes(entry, false) {
-                } else if let Some(at) =
-                    self.with_deleted.then(|| state.deleted_at(entry)).flatten()
-                {
-                    deleted.push((Reverse(at), entry.clone()));
-                } else {
-                    entries.push(entry.clone());
+                if passes(entry, false) {
+                    match self.with_deleted.then(|| state.deleted_at(entry)).flatten() {
+                        Some(at) => deleted.push((Reverse(at), entry.clone())),
+                        None => entries.push(entry.clone()),
+                    }
                 }
             });
         deleted.sort_by_key(|(at, _)| *at);

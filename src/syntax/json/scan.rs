@@ -27,7 +27,7 @@ impl Masks {
     fn of(block: &[u8; BLOCK]) -> Self {
         let mut masks = Self::default();
         for (lane, bytes) in block.as_chunks::<16>().0.iter().enumerate() {
-            let bytes = u8x16::new(*bytes);
+            let bytes = u8x16::from(*bytes);
             // A square bracket differs from its curly one in this bit alone.
             let curly = bytes | u8x16::splat(0x20);
             let find = |bytes: u8x16, byte: u8| {

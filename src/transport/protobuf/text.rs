@@ -22,7 +22,7 @@ fn unusual(bytes: u8x16, least: u8) -> u8x16 {
 /// A bit for each byte that cannot be copied into a string without a closer look.
 #[inline(always)]
 fn to_escape(bytes: [u8; LANES]) -> u32 {
-    let bytes = u8x16::new(bytes);
+    let bytes = u8x16::from(bytes);
     let quoting = bytes.simd_eq(u8x16::splat(b'"')) | bytes.simd_eq(u8x16::splat(b'\\'));
     (unusual(bytes, b' ') | quoting).to_bitmask()
 }
@@ -128,7 +128,7 @@ pub(super) fn field_set(out: &mut Vec<u8>, text: &[u8]) -> Result<(), Unfit> {
     let Some(last) = text.last_chunk::<LANES>().filter(|_| text[0] == b'{') else {
         return json(out, text);
     };
-    let look = |lanes: &[u8; LANES]| unusual(u8x16::new(*lanes), b' ' + 1);
+    let look = |lanes: &[u8; LANES]| unusual(u8x16::from(*lanes), b' ' + 1);
     let all = text.as_chunks().0.iter();
     let found = all.fold(look(last), |found, lanes| found | look(lanes));
     if found.to_bitmask() != 0 || Scanner::default().feed(text) != Some(text.len()) {

@@ -55,6 +55,13 @@ fn is_of_many(request: &Request) -> bool {
     request.uri().path().contains("/many.example.com/") && !request.resource().is_empty()
 }
 
+#[track_caller]
+fn assert_all_ready(cache: &Cache) {
+    let branches = cache.health().branches;
+    let are_ready = branches.iter().all(|branch| branch.state == State::Ready);
+    assert!(are_ready, "{branches:?}");
+}
+
 #[tokio::test(start_paused = true)]
 async fn the_most_specific_entry_decides_and_exclusions_take_kinds_out() {
     let server = with_widgets();
@@ -123,13 +130,7 @@ async fn fields_and_namespaces_apply_only_where_they_can() {
         (vec!["a/here".to_owned()], vec!["a/settings".to_owned()])
     );
     assert_eq!(held("nodes").len(), 1);
-    assert!(
-        cache
-            .health()
-            .branches
-            .iter()
-            .all(|branch| branch.state == State::Ready)
-    );
+    assert_all_ready(&cache);
 
     let rights = Vec::from_iter(cache.plan().rights().iter().map(ToString::to_string));
     assert!(rights.contains(&"list and watch nodes cluster-wide".to_owned()));
@@ -343,13 +344,7 @@ async fn forbidden_kinds_are_tried_seldom_until_somebody_reads_them() {
         (0, 0)
     );
     pass(300).await;
-    assert!(
-        cache
-            .health()
-            .branches
-            .iter()
-            .all(|branch| branch.state == State::Ready)
-    );
+    assert_all_ready(&cache);
 }
 
 #[tokio::test(start_paused = true)]
@@ -361,13 +356,7 @@ async fn idle_kinds_cost_few_requests_and_still_notice_a_server_without_storage(
     pass(3600).await;
     let (requests, kinds) = (server.take_requests().len(), cache.kinds().len());
     assert!(requests < 8 * kinds, "{requests} for {kinds} kinds");
-    assert!(
-        cache
-            .health()
-            .branches
-            .iter()
-            .all(|branch| branch.state == State::Ready)
-    );
+    assert_all_ready(&cache);
 
     server.intercept(|request| (request.verb() == "list").then(|| Fault::status(500)));
     pass(105).await;

@@ -282,6 +282,7 @@ async fn a_watch_that_is_cut_ends_as_with_kubes_client() {
     let namespace = filled(server, 3).await;
     let relay = Relay::start(server).await;
     relay.cut_new_connections_after(Some(150_000));
+    let mut outcomes = Vec::new();
     for client in [
         Client::try_from(relay.config.clone()),
         http2::client(relay.config.clone()),
@@ -292,8 +293,11 @@ async fn a_watch_that_is_cut_ends_as_with_kubes_client() {
             "the watch ends",
             watch.map(|event| event.is_ok()).collect::<Vec<_>>(),
         );
-        assert_eq!(events.await, [true]);
+        outcomes.push(events.await);
     }
+    // kube 5 ends quietly, and kube 4.2 with an error.
+    assert!(matches!(outcomes[0][..], [true] | [true, false]));
+    assert_eq!(outcomes[0], outcomes[1]);
 }
 
 #[tokio::test]

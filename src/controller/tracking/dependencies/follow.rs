@@ -136,7 +136,7 @@ fn readers_of(dependencies: &Dependencies, kind: KindId, entries: &[&Arc<Entry>]
     // that brings a new extractor meanwhile has seen this change.
     let (extractors, has_walks) = {
         let read_index = read_index.lock();
-        let has_walks = read_index.dependents_of_owner("").next().is_some();
+        let has_walks = read_index.dependents_of_kind_list().next().is_some();
         (read_index.kinds[kind].extractors.clone(), has_walks)
     };
     let walked = entries.iter().filter(|_| has_walks);
@@ -220,14 +220,14 @@ impl Follower {
     /// Frees the place of a removed kind that is in no record. It gives the objects that have walked along
     /// owners, which must run again in case the kind is back at once.
     fn leave(&self) -> Option<Vec<Key>> {
-        let mut read_index = self.dependencies.read_index.lock();
-        let availability = self.informer.read(InformerState::availability_of_kind);
-        (availability == Availability::KindNotCached && !read_index.has_note_on(self.kind)).then(
-            || {
-                read_index.remove_kind(self.kind);
-                read_index.dependents_of_owner("").collect()
-            },
-        )
+        let is_removed = || {
+            self.informer.read(InformerState::availability_of_kind) == Availability::KindNotCached
+        };
+        let mut read_index = is_removed().then(|| self.dependencies.read_index.lock())?;
+        (is_removed() && !read_index.has_note_on(self.kind)).then(|| {
+            read_index.remove_kind(self.kind);
+            read_index.dependents_of_kind_list().collect()
+        })
     }
 
     /// The signal for a change, if that concerns anybody.
@@ -237,7 +237,7 @@ impl Follower {
             Notice::Lost => {
                 let read_index = self.dependencies.read_index.lock();
                 let mut objects = read_index.dependents_in(self.kind, |_| true);
-                objects.extend(read_index.dependents_of_owner(""));
+                objects.extend(read_index.dependents_of_kind_list());
                 drop(read_index);
                 return self.signal(objects.into(), None, Priority::Low, None);
             }

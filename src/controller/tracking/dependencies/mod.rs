@@ -83,7 +83,7 @@ impl Dependencies {
             && let Some(cache) = Cache::of(of)
         {
             let signals = cache.kind_changes_since(Some(cache.kinds())).map(move |_| {
-                let objects = this.read_index.lock().dependents_of_owner("").collect();
+                let objects = this.read_index.lock().dependents_of_kind_list().collect();
                 let cause = Cause::Related("the cache's kinds".into());
                 Signal::Reconcile(Triggers::new(objects, cause, Priority::Low))
             });
