@@ -1,8 +1,8 @@
 //! The manual.
 //!
-//! Begin with the [`readme`], which shows how to add the crate to a project. [`rules`] says how to
-//! choose what is cached, [`reading`] how to read it, and [`controllers`] how to reconcile it. The
-//! other pages are for looking things up.
+//! Begin with the [`readme`], which shows how to add the crate to a project. [`moving`] takes a
+//! controller over step by step, and [`concepts`] defines the words. The other pages are for looking
+//! things up.
 
 // A page links to another by a reference, as in `[events][reading#events]`, and defines that
 // reference at its end as a relative path, which is what a git host needs. `guide/links.md` defines
@@ -30,6 +30,7 @@ pages! {
     every_kind "docs/every-kind.md"
     memory "docs/memory.md"
     metrics "docs/metrics.md"
+    moving "docs/moving.md"
     operating "docs/operating.md"
     operator "docs/operator.md"
     reading "docs/reading.md"
@@ -60,8 +61,6 @@ pub mod files {
         examples_operator_children "rust" "examples/operator/children.rs"
         examples_operator_deployment_yaml "yaml" "examples/operator/deployment.yaml"
         examples_operator_main "rust" "examples/operator/main.rs"
-        examples_operator_metrics "rust" "examples/operator/metrics.rs"
-        examples_operator_probes "rust" "examples/operator/probes.rs"
         examples_operator_reconcile "rust" "examples/operator/reconcile.rs"
         examples_operator_setup "rust" "examples/operator/setup.rs"
         examples_operator_tests "rust" "examples/operator/tests.rs"

@@ -25,6 +25,8 @@ pub struct Health {
     pub(crate) has_served: bool,
     /// Whether the kinds that patterns have matched at the start are still making their first try.
     pub(crate) is_starting: bool,
+    /// A manager has yet to add kinds.
+    pub(crate) awaits_setup: bool,
 }
 
 /// What all the branches of a kind share.
@@ -247,7 +249,8 @@ impl Health {
     }
 
     fn has_started(&self) -> bool {
-        !self.is_starting && self.replica.as_ref().is_none_or(|replica| replica.is_ready)
+        !(self.is_starting || self.awaits_setup)
+            && self.replica.as_ref().is_none_or(|replica| replica.is_ready)
     }
 
     /// The answer for the readiness probe of a controller with many tenants, where one namespace

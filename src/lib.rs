@@ -3,6 +3,7 @@
 //! A [`Cache`] lists and watches the objects that you choose in each namespace, and holds them
 //! compressed. When it cannot answer a read, it gives an error that says why, and never an empty
 //! list. The [`guide`] is the manual, and its [`readme`](guide::readme) is the place to start.
+//! [Concepts](guide::concepts) defines the words that are used here.
 //!
 //! ```
 //! use k8s_openapi::api::core::v1::ConfigMap;
@@ -43,6 +44,7 @@
 //!
 //! | feature | adds |
 //! | --- | --- |
+//! | `manager` | `manager::Manager`, which does what an operator's `main` does; it turns on `controller`, `client`, `http2`, `replicas` and `metrics` |
 //! | `controller` | `controller::Controller`, which runs your `reconcile` function on the cache |
 //! | `client` | the module `client`: a `kube::Client` that answers gets and lists from the cache |
 //! | `apply` | `apply::Applier`, a server-side apply that sends nothing when nothing changed |
@@ -52,18 +54,6 @@
 //! | `metrics` | `metrics::Metrics`, which exports the cache's health |
 //! | `testing` | `testing::ApiServer`, an API server inside your test process |
 //! | `real-server` | `real_server::RealServer`, a real kube-apiserver and etcd for your tests |
-//!
-//! # Words used here
-//!
-//! | word | meaning |
-//! | --- | --- |
-//! | branch | One kind in one namespace, in the catch-all, or in the cluster if the kind has no namespaces. Each branch syncs and fails by itself. |
-//! | catch-all | The branch for all namespaces that have no branch of their own. It needs cluster-wide rights. |
-//! | covered | A namespace is covered for a kind if the config says to cache the kind there. |
-//! | synced | A branch has synced once its first list is complete. It can be read from then on. |
-//! | stale | A branch is stale if it synced and then lost touch with the server. Reads give its last state. |
-//! | packed, decoded | An object is stored packed, as compressed JSON. A read decodes it into your Rust type. |
-//! | relist, resync | A relist fetches all objects from the server again. A resync only announces the cached objects again. |
 //!
 //! # About the examples
 //!
@@ -87,6 +77,7 @@
         feature = "client",
         feature = "config",
         feature = "controller",
+        feature = "manager",
         feature = "metrics",
         feature = "replicas",
         feature = "testing"
@@ -149,6 +140,8 @@ pub mod controller;
 pub mod guide;
 #[cfg(feature = "http2")]
 pub mod http2;
+#[cfg(feature = "manager")]
+pub mod manager;
 #[cfg(feature = "metrics")]
 pub mod metrics;
 #[cfg(all(feature = "real-server", unix))]

@@ -29,11 +29,6 @@ spec:
                 fieldRef: {fieldPath: metadata.namespace}
           ports:
             - {name: http, containerPort: 8080}
-          # The operator answers only after discovery, which it retries for up to a minute.
-          startupProbe:
-            httpGet: {path: /healthz, port: http}
-            periodSeconds: 2
-            failureThreshold: 45
           livenessProbe:
             httpGet: {path: /healthz, port: http}
           readinessProbe:

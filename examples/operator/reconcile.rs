@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use futures::StreamExt;
 use k8s_openapi::api::{
     apps::v1::Deployment,
     core::v1::{ConfigMap, Secret, Service},
@@ -12,12 +11,12 @@ use kube::{
     runtime::finalizer::{self, Event, finalizer},
 };
 use kube_cache::{
-    Cache,
     apply::{self, Applier, Ignore},
     controller::{Action, Backoff, Controller},
+    manager::Setup,
 };
 use serde_json::json;
-use tracing::{debug, info, warn};
+use tracing::info;
 
 use crate::{
     NAME,
@@ -59,24 +58,23 @@ struct Operator {
     secrets: Applier,
 }
 
-/// Reconciles Apps until the controller shuts down.
-pub async fn run(controller: Controller<App>, cache: &Cache) -> anyhow::Result<()> {
+/// Has the manager reconcile Apps.
+pub fn add(controller: Controller<App>, setup: &Setup) {
+    let cache = setup.cache();
     let set_once = Ignore::new().if_absent("/data/PASSWORD");
     let operator = Operator {
-        client: cache.cached_client(),
+        client: setup.client(),
         apps: Applier::new::<App>(cache, NAME),
         deployments: Applier::new::<Deployment>(cache, NAME),
         services: Applier::new::<Service>(cache, NAME),
         secrets: Applier::new::<Secret>(cache, NAME).ignore(set_once),
     };
-    controller
-        .run_with_backoff(reconcile, Backoff::default(), Arc::new(operator))
-        .for_each(async |result| match result {
-            Ok((app, _)) => debug!(%app, "reconciled"),
-            Err(error) => warn!(%error),
-        })
-        .await;
-    Ok(())
+    setup.add_with_backoff(
+        controller,
+        reconcile,
+        Backoff::default(),
+        Arc::new(operator),
+    );
 }
 
 async fn reconcile(

@@ -11,15 +11,17 @@ use kube::{
 use kube_cache::{
     Cache,
     controller::Handle,
+    manager::Manager,
     testing::{ApiServer, Fault},
 };
 use serde_json::{Value, json};
+use tokio::sync::oneshot;
 
 use crate::{
     NAME,
     app::App,
     children::{MANAGED_BY, SETTINGS_DIGEST},
-    probes, reconcile, setup,
+    reconcile, setup,
 };
 
 const CHILDREN: [&str; 3] = ["deployments", "services", "secrets"];
@@ -99,19 +101,24 @@ struct Replica {
 
 impl Replica {
     async fn start(server: &ApiServer) -> Self {
-        let cache = setup::cache("home").start(server.client()).await.unwrap();
-        let controller = setup::controller(&cache).unwrap();
-        let replica = Self {
-            cache: cache.clone(),
-            controller: controller.handle(),
-        };
-        tokio::spawn(async move { reconcile::run(controller, &cache).await.unwrap() });
+        let manager = Manager::new(setup::cache("home")).client(server.client());
+        let (started, replica) = oneshot::channel();
+        tokio::spawn(
+            manager
+                .shutdown_on(std::future::pending())
+                .run(async |setup| {
+                    let (cache, controller) =
+                        (setup.cache().clone(), setup::controller(setup.cache())?);
+                    drop(started.send(Self {
+                        cache,
+                        controller: controller.handle(),
+                    }));
+                    reconcile::add(controller, setup);
+                    Ok(())
+                }),
+        );
         settle().await;
-        replica
-    }
-
-    fn get(&self, path: &str) -> http::Response<String> {
-        probes::answer(path, &self.cache, &self.controller).unwrap()
+        replica.await.unwrap()
     }
 }
 
@@ -305,25 +312,12 @@ async fn an_orphaning_delete_leaves_the_children() {
 async fn a_standby_takes_over_with_only_the_probes_that_show_it_has_caught_up() {
     let (server, leader) = running().await;
     let standby = Replica::start(&server).await;
-    assert!(
-        standby
-            .get("/metrics")
-            .body()
-            .contains("app_operator_leader 0\n")
-    );
     assert_eq!(standby.controller.stats().succeeded, 0);
 
     take_requests(&server);
     leader.cache.leave().await.unwrap();
     settle().await;
-    let metrics = standby.get("/metrics").into_body();
-    for line in [
-        "app_operator_leader 1",
-        r#"app_operator_reconciles_total{result="success"} 1"#,
-        r#"app_operator_branches{kind="secrets",state="ready"} 1"#,
-    ] {
-        assert!(metrics.lines().any(|found| found == line), "{metrics}");
-    }
+    assert_eq!(standby.controller.stats().succeeded, 1);
     let mut requests = server.take_requests();
     requests.retain(|request| request.resource() != "leases" && request.verb() != "watch");
     assert_eq!(requests.len(), 2 * standby.cache.health().kinds.len());
@@ -341,11 +335,9 @@ async fn readiness_needs_the_namespaces_but_not_every_tenant() {
     server.forbid_namespace("blog");
     server.forbid_kind("namespaces");
     let replica = Replica::start(&server).await;
-    assert_eq!(replica.get("/healthz").status(), 200);
-    assert_eq!(replica.get("/readyz").status(), 503);
+    assert!(!replica.cache.health().is_serving());
 
     server.allow_kind("namespaces");
     tokio::time::sleep(Duration::from_secs(60)).await;
-    assert_eq!(replica.get("/readyz").status(), 200);
-    assert_eq!(replica.get("/other").status(), 404);
+    assert!(replica.cache.health().is_serving());
 }

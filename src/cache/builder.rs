@@ -13,7 +13,7 @@ use crate::{
     error::Result,
     feed::Context,
     informer::membership::Membership,
-    plan::Plan,
+    plan::{Plan, Planner},
     read::Index,
     syntax::{kind::KindName, period::Period, selector::IntoLabelSelector},
     transport::{ListFilter, Origin, Origins, Source, Target},
@@ -22,6 +22,12 @@ use crate::{
 /// Makes a cache one of several replicas. The function starts competing for the Lease, and is called
 /// once the cache has started.
 type Join = (Arc<Membership>, Box<dyn FnOnce(&Cache) + Send + Sync>);
+
+/// A config that has been checked against the server's kinds.
+pub(crate) struct Resolved {
+    planner: Planner,
+    origins: Origins,
+}
 
 /// Describes a [`Cache`], and starts it.
 ///
@@ -58,6 +64,8 @@ type Join = (Arc<Membership>, Box<dyn FnOnce(&Cache) + Send + Sync>);
 pub struct Builder {
     pub(crate) config: Config,
     pub(crate) join: Option<Join>,
+    /// More kinds are to come, and the cache is not ready until it has been told that they have.
+    pub(crate) awaits_setup: bool,
     pub(super) limits: Limits,
     pub(super) origins: Origins,
     indexes: Vec<(KindName, Index)>,
@@ -69,6 +77,7 @@ impl From<Config> for Builder {
         Self {
             config,
             join: None,
+            awaits_setup: false,
             limits,
             origins,
             indexes,
@@ -330,8 +339,7 @@ impl Builder {
     /// [`Error::Config`](crate::Error::Config) with every mistake in the config, or
     /// [`Error::Request`](crate::Error::Request) if the server cannot be asked for its kinds.
     pub async fn plan(&self, client: &Client) -> Result<Plan> {
-        let (config, origins) = self.resolve_targets(client).await?;
-        let planner = planner_for(client, &self.limits, &origins, config, None).await?;
+        let Resolved { planner, origins } = self.resolve(client).await?;
         if !planner.watches_namespaces() {
             return Ok(planner.plan(None));
         }
@@ -361,13 +369,25 @@ impl Builder {
     ///
     /// A missing right to list or watch is not an error here. [`Cache::ready`] reports it.
     pub async fn start(self, client: Client) -> Result<Cache> {
-        let (config, origins) = self.resolve_targets(&client).await?;
-        let planner = planner_for(&client, &self.limits, &origins, config, None).await?;
+        let resolved = self.resolve(&client).await?;
+        self.start_resolved(client, resolved).await
+    }
+
+    /// The part of a start that asks the server, and can be tried again.
+    pub(crate) async fn resolve(&self, client: &Client) -> Result<Resolved> {
+        let (config, origins) = self.resolve_targets(client).await?;
+        let planner = planner_for(client, &self.limits, &origins, config, None).await?;
+        Ok(Resolved { planner, origins })
+    }
+
+    pub(crate) async fn start_resolved(self, client: Client, resolved: Resolved) -> Result<Cache> {
+        let Resolved { planner, origins } = resolved;
         let context = Arc::new(Context::new(client, origins, self.limits));
         let (membership, contend) = self.join.unzip();
         let cache = Cache(Arc::new(Running(Supervisor::new(
             context, membership, planner,
         ))));
+        cache.supervisor().set_awaits_setup(self.awaits_setup);
         let owner = Arc::downgrade(&cache.0);
         cache.supervisor().context.owner.get_or_init(|| owner);
         for (kind, index) in self.indexes {

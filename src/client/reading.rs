@@ -188,8 +188,8 @@ impl<'a> Reading<'a> {
         let (informer, mut fetched_for) = (&self.informer, None);
         let response = match covered {
             Covered::Object(Some(entry)) => match answer::check(&entry, form) {
-                // Whoever asks for metadata does not want the rest to take memory.
-                Err(reason) if form == Form::Metadata => {
+                // Whoever asks for a Secret's metadata does not want its data in memory.
+                Err(reason) if form == Form::Metadata && self.address.kind() == ("", "secrets") => {
                     answer::object(&*bodies::held(informer, &entry).ok_or(reason)?, form)?
                 }
                 Err(reason) if entry.may_have_body() => {

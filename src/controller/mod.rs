@@ -120,6 +120,7 @@ use crate::{Cache, Reader, cache::hooks::Informer};
 #[doc(no_inline)]
 pub use kube::runtime::{controller::Action, reflector::ObjectRef};
 
+pub(crate) use self::shutdown::signals;
 pub use self::{
     backoff::Backoff,
     error::Error,
@@ -601,6 +602,10 @@ impl<K: Resource + 'static> Controller<K> {
     pub fn shutdown_on_signal(mut self) -> Self {
         self.shutdown.on_signal();
         self
+    }
+
+    pub(crate) fn primary_kind(&self) -> Arc<ApiResource> {
+        self.handle.primary().resource
     }
 
     /// Returns a [`Handle`], with which you can read the controller's [`Stats`] and add triggers

@@ -37,7 +37,7 @@ impl Shutdown {
 }
 
 #[cfg(unix)]
-fn signals() -> std::io::Result<impl Stream<Item = ()> + Unpin> {
+pub(crate) fn signals() -> std::io::Result<impl Stream<Item = ()> + Unpin> {
     use tokio::signal::unix::{SignalKind, signal};
     let listen = |kind| {
         signal(kind).map(|mut signal| stream::poll_fn(move |context| signal.poll_recv(context)))
@@ -49,7 +49,7 @@ fn signals() -> std::io::Result<impl Stream<Item = ()> + Unpin> {
 }
 
 #[cfg(windows)]
-fn signals() -> std::io::Result<impl Stream<Item = ()> + Unpin> {
+pub(crate) fn signals() -> std::io::Result<impl Stream<Item = ()> + Unpin> {
     let mut signal = tokio::signal::windows::ctrl_c()?;
     Ok(stream::poll_fn(move |context| signal.poll_recv(context)))
 }

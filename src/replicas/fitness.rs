@@ -20,7 +20,7 @@ const LONGEST_TERM: u32 = 32;
 pub(super) enum Fitness {
     Fit,
     Syncing,
-    /// Some kind cannot be followed, other than in single namespaces.
+    /// Some kind cannot be followed, other than in single namespaces, or has yet to be added.
     Broken,
 }
 
@@ -35,7 +35,7 @@ impl Fitness {
         let fails = |branch: &BranchHealth| {
             branch.too_stale || matches!(branch.state, State::Failed | State::Stale)
         };
-        if is_any_kind(&fails) {
+        if health.awaits_setup || is_any_kind(&fails) {
             Self::Broken
         } else if is_any_kind(&|branch| fails(branch) || branch.state == State::Syncing) {
             Self::Syncing

@@ -10,6 +10,7 @@ mod controller;
 mod environment;
 mod faults;
 mod healing;
+mod manager;
 mod metrics;
 mod middlebox;
 mod protobuf;

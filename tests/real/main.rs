@@ -15,6 +15,7 @@ mod faults;
 mod healing;
 mod http2;
 mod loops;
+mod manager;
 mod nginx;
 mod protobuf;
 mod replicas;

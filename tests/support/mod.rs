@@ -9,6 +9,7 @@ mod cluster;
 mod example;
 pub mod inspect;
 mod log;
+pub mod managers;
 pub mod objects;
 pub mod owned;
 mod process;

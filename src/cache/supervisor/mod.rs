@@ -16,7 +16,10 @@ use std::{
     collections::HashSet,
     sync::{
         Arc,
-        atomic::{AtomicBool, Ordering::Relaxed},
+        atomic::{
+            AtomicBool,
+            Ordering::{Acquire, Relaxed, Release},
+        },
     },
     time::Duration,
 };
@@ -57,6 +60,7 @@ pub(crate) struct Supervisor {
     has_served: AtomicBool,
     /// Whether there has been a moment at which no kind of a pattern was waited for.
     has_started: AtomicBool,
+    awaits_setup: AtomicBool,
     /// What the features keep for each cache, by type.
     pub(super) extensions: Mutex<http::Extensions>,
 }
@@ -132,6 +136,7 @@ impl Supervisor {
             patterns: patterns::PatternSearch::new().into(),
             has_served: AtomicBool::new(false),
             has_started: AtomicBool::new(false),
+            awaits_setup: AtomicBool::new(false),
             extensions: Mutex::default(),
             editing: Arc::default(),
             installing: tokio::sync::Mutex::new(()),
@@ -313,7 +318,15 @@ impl Supervisor {
         Some(membership.health(held))
     }
 
+    /// While more kinds are to come, the cache is not ready, and lets other replicas lead.
+    pub(crate) fn set_awaits_setup(&self, awaits: bool) {
+        self.awaits_setup.store(awaits, Release);
+        self.context.health_changed.send_replace(());
+    }
+
     pub(crate) fn health(&self) -> Health {
+        // This comes first, so that `false` goes with all the kinds.
+        let awaits_setup = self.awaits_setup.load(Acquire);
         let informers = self.informers();
         let is_starting = !self.has_started.load(Relaxed) && self.awaits_matched();
         self.has_started.fetch_or(!is_starting, Relaxed);
@@ -323,6 +336,7 @@ impl Supervisor {
         let health = Health {
             has_served: self.has_served.load(Relaxed),
             is_starting,
+            awaits_setup,
             replica: self.replica_health(&branches),
             branches,
             kinds: informers

@@ -507,8 +507,17 @@ async fn a_kind_that_reads_add_and_that_may_not_be_listed_leaves_the_cache_ready
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_read_of_metadata_keeps_no_body() {
-    let rig = Rig::of_config(ON_DEMAND).await;
-    assert_eq!(rig.route(rig.api.get_metadata("one")).await.1, FETCHED);
-    assert_eq!(rig.bodies(), 0);
+async fn a_get_of_metadata_keeps_the_body_unless_it_is_a_secrets() {
+    let rig = Rig::of_config("defaults: {onDemand: true}\nkinds: [configmaps, secrets]").await;
+    let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"namespace": "a", "name": "key"}});
+    rig.server.put(&secret);
+    settle().await;
+    rig.reads();
+    let secrets = Api::<Secret>::namespaced(rig.cache.cached_client(), "a");
+    for _ in 0..3 {
+        rig.api.get_metadata("one").await.unwrap();
+        secrets.get_metadata("key").await.unwrap();
+    }
+    assert_eq!(rig.reads().0, 1 + 3);
+    assert_eq!((rig.bodies(), rig.cache.health().kinds[1].bodies), (1, 0));
 }

@@ -227,9 +227,9 @@ impl Replica {
 
     /// Waits until it leads, and has reconciled each of so many Apps once.
     async fn takes_over(&self, apps: usize) {
-        self.comes_to_say("/metrics", "app_operator_leader 1\n")
+        self.comes_to_say("/metrics", "kube_cache_manager_leader 1\n")
             .await;
-        self.comes_to_say("/metrics", &format!("{{result=\"success\"}} {apps}\n"))
+        self.comes_to_say("/metrics", &format!(",result=\"success\"}} {apps}\n"))
             .await;
     }
 
@@ -306,7 +306,7 @@ async fn two_replicas_send_only_watches_and_leases_when_idle_and_after_a_failove
         second
             .get("/metrics")
             .await
-            .contains("app_operator_leader 0\n")
+            .contains("kube_cache_manager_leader 0\n")
     );
     let work = cluster.work();
     cluster.idle_for(8).await;
