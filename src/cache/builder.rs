@@ -384,6 +384,10 @@ impl Builder {
         let Resolved { planner, origins } = resolved;
         let context = Arc::new(Context::new(client, origins, self.limits));
         let (membership, contend) = self.join.unzip();
+        // A member with no controller yet would take namespaces from those that have one.
+        if self.awaits_setup && planner.config().is_sharded() {
+            membership.iter().for_each(|own| own.postpone());
+        }
         let cache = Cache(Arc::new(Running(Supervisor::new(
             context, membership, planner,
         ))));

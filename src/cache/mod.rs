@@ -5,6 +5,7 @@ pub(crate) mod hooks;
 mod kind_list;
 mod kinds;
 mod namespace_list;
+mod needs;
 mod offline;
 mod open;
 mod ownership;
@@ -168,6 +169,7 @@ impl Cache {
     #[doc(alias("WaitForCacheSync", "wait_until_ready"))]
     pub async fn ready(&self) -> Result<()> {
         let supervisor = self.supervisor();
+        supervisor.membership.iter().for_each(|own| own.admit());
         ready(&supervisor.context, || Ok(supervisor.named())).await?;
         let mut changes = supervisor.context.health_changed.subscribe();
         while supervisor.awaits_matched() {
@@ -248,7 +250,7 @@ impl Cache {
     /// the list of Namespaces.
     ///
     /// If an earlier config was made [`with_env`](Config::with_env), the variables apply to this one
-    /// too.
+    /// too. The kinds that a manager has added stay, under the new config's rules.
     ///
     /// ```
     /// # mod example { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/doc/example.rs")); }
@@ -267,7 +269,8 @@ impl Cache {
     /// [`Error::NotSynced`] if Namespaces are needed and cannot be listed.
     /// The cache then keeps its old config.
     pub async fn reconfigure(&self, config: Config) -> Result<()> {
-        self.supervisor().change(|_| Some(config)).await.map(drop)
+        let edit = |running: &Planner| Some(needs::carried_over(config, running));
+        self.supervisor().change(edit).await.map(drop)
     }
 
     /// Starts to cache a namespace under `rule`, or gives a namespace that is already named a new

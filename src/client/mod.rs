@@ -120,7 +120,10 @@ use kube::{Client, client::Body, core::ApiResource};
 
 pub use self::stats::{KindStats, Reason};
 use self::{bypass::Bypassed, request::Address, stats::RequestCounts};
-use crate::{Cache, KindName, cache::hooks::Handout};
+use crate::{
+    Cache, KindName,
+    cache::hooks::{Handout, without_plugin_output},
+};
 
 /// The settings of a cached client, for [`Cache::cached_client_with`].
 ///
@@ -227,7 +230,8 @@ impl Cache {
         // the work is in the future, where it can see which reconcile it is for.
         let service = tower::service_fn(move |request| {
             let service = service.clone();
-            async move { service.handle(request).await }
+            let hide = |error| without_plugin_output(&error).map_or(error, kube::Error::Auth);
+            async move { service.handle(request).await.map_err(hide) }
         });
         let _runtime = self.runtime().enter();
         Client::new(service, self.client().default_namespace())

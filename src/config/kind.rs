@@ -95,7 +95,17 @@ pub(crate) struct KindConfig {
     pub(crate) optional: bool,
     /// A controller reconciles or maps its whole objects, so no rule makes it on demand.
     pub(crate) is_whole: bool,
+    /// It is set if a manager has added the kind, and no config names it.
+    pub(crate) need: Option<Need>,
     pub(crate) rust_type: RustType,
+}
+
+/// How much of each object a manager's user has asked for. The readers of each serve those before it.
+#[derive(Debug, Clone, Copy, PartialEq, PartialOrd)]
+pub(crate) enum Need {
+    Stub,
+    Metadata,
+    Whole,
 }
 
 /// A kind that is cached beside the configured ones, for as long as it is used.
@@ -186,6 +196,7 @@ impl Kind {
             single_watch: false,
             optional: false,
             is_whole: false,
+            need: None,
             rust_type: RustType::default(),
         };
         Self(config, PhantomData)

@@ -31,7 +31,7 @@ pub use self::{
     transform::Transform,
 };
 pub(crate) use self::{
-    kind::{KindConfig, Opened, Purpose, RustType},
+    kind::{KindConfig, Need, Opened, Purpose, RustType},
     level::{Labels, Level, RuleChoice},
     namespaces::check_name,
     rule::Values,

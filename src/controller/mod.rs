@@ -231,6 +231,8 @@ pub struct Controller<K: Resource> {
     dynamic_type: K::DynamicType,
     /// The other kinds that must have synced.
     used: Vec<Arc<Informer>>,
+    /// Those of them that a mapper looks into.
+    pub(crate) mapped: Vec<Arc<Informer>>,
     caches: Vec<Cache>,
     /// Each of these subscribes to a trigger. They are called only when the controller starts,
     /// since a subscriber that is not read keeps old versions of objects alive.
@@ -270,6 +272,7 @@ impl<K: Resource + 'static> Controller<K> {
             primary,
             dynamic_type,
             used: Vec::new(),
+            mapped: Vec::new(),
             triggers: Vec::new(),
             handle,
             added,
@@ -392,7 +395,7 @@ impl<K: Resource + 'static> Controller<K> {
     ///   having left the namespace too. If the primary kind is in fact still cached there, the
     ///   failure counts like any other.
     pub fn try_watches<O, I, E>(
-        self,
+        mut self,
         others: impl Into<Trigger<O>>,
         mapper: impl Fn(Arc<O>) -> Result<I, E> + Send + 'static,
     ) -> Self
@@ -402,6 +405,7 @@ impl<K: Resource + 'static> Controller<K> {
         E: Into<BoxError>,
     {
         let (others, scope) = (others.into(), self.handle.kinds());
+        self.mapped.push(others.reader.informer().clone());
         self.reads(&others.reader)
             .follow(|| mapper::signals(others, scope, mapper))
     }

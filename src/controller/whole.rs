@@ -4,7 +4,10 @@ use std::{cell::Cell, sync::Arc};
 
 use tokio::task::JoinHandle;
 
-use crate::{Cache, cache::hooks::Informer};
+use crate::{
+    Cache,
+    cache::hooks::{Informer, InformerState},
+};
 
 #[derive(Default)]
 pub(super) struct WholeObjects(Cell<Option<JoinHandle<()>>>);
@@ -15,6 +18,10 @@ impl WholeObjects {
         let under_way = self.0.take().filter(|task| !task.is_finished());
         self.0.set(under_way.or_else(|| {
             let cache = Cache::of(kind)?;
+            tracing::info!(
+                kind = kind.read(InformerState::label),
+                "a controller reconciles or maps each object of this kind, so it is cached whole, and not on demand"
+            );
             let change = cache.supervisor().clone().make_whole(kind.clone());
             Some(cache.runtime().spawn(change))
         }));

@@ -2,6 +2,8 @@
 
 use std::{borrow::Cow, error::Error, time::Duration};
 
+use kube::client::AuthError;
+
 /// How many characters of a server's or a source's message are kept.
 const MAX_MESSAGE: usize = 500;
 
@@ -283,16 +285,28 @@ fn chain<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn 
     std::iter::successors(Some(error), |&error| error.source()).take(16)
 }
 
+/// What to give in place of an error that may quote a credential plugin's output, and so its token.
+pub(crate) fn without_plugin_output(error: &(dyn Error + 'static)) -> Option<AuthError> {
+    let words = chain(error).find_map(|cause| match cause.downcast_ref()? {
+        AuthError::AuthExecRun { .. } | AuthError::AuthExec(_) => {
+            Some("the credential plugin failed")
+        }
+        AuthError::AuthExecParse(_) => Some("the credential plugin's output does not parse"),
+        _ => None,
+    });
+    words.map(|words| AuthError::AuthExec(words.to_owned()))
+}
+
 /// Joins the messages of an error and its causes. If one of them may quote a Secret or a token, it
 /// gives a fixed text instead.
 fn describe(error: &(dyn Error + 'static)) -> String {
+    if let Some(AuthError::AuthExec(words)) = without_plugin_output(error) {
+        return words;
+    }
     let mut text = String::new();
     for cause in chain(error) {
         if cause.is::<serde_json::Error>() {
             return "something did not decode or encode as JSON".to_owned();
-        }
-        if let Some(kube::client::AuthError::AuthExecRun { .. }) = cause.downcast_ref() {
-            return "the credential plugin failed".to_owned();
         }
         let cause = cause.to_string();
         if !text.contains(&cause) {

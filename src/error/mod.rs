@@ -10,6 +10,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 
 use crate::syntax::{path::PathError, selector::SelectorError};
 
+pub(crate) use self::failure::without_plugin_output;
 pub use self::{
     branch::{BranchHealth, Scope, State},
     failure::{Detail, Failure},

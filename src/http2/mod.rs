@@ -76,10 +76,15 @@ mod tls;
 
 use std::{fmt, sync::Arc, time::Duration};
 
-use kube::{Client, Config, client::ConfigExt};
+use kube::{
+    Client, Config,
+    client::{AuthError, ConfigExt},
+};
+use secrecy::ExposeSecret;
 use tower::{BoxError, ServiceBuilder};
 
 use self::{connection::Settings, renewal::Renewing, retry::Retries};
+use crate::error::without_plugin_output;
 
 /// Makes a client with the default settings of a [`Builder`].
 ///
@@ -169,13 +174,25 @@ impl Builder {
     ///
     /// Those of `kube::Client::try_from`: a certificate or a key cannot be loaded, a credential plugin
     /// fails, or the config has a proxy and kube's feature for it is off. It also fails if the server's
-    /// address lacks a scheme such as `https://`.
+    /// address lacks a scheme such as `https://`, or the token has a control character. No error of the
+    /// client quotes what a credential plugin has printed.
     ///
     /// # Panics
     ///
     /// Outside a tokio runtime, as every `kube::Client` does.
     pub fn build(self) -> kube::Result<Client> {
+        (self.assemble())
+            .map_err(|error| without_plugin_output(&error).map_or(error, kube::Error::Auth))
+    }
+
+    fn assemble(self) -> kube::Result<Client> {
         let mut config = self.config;
+        if let Some(token) = &mut config.auth_info.token {
+            // A YAML block ends in a line break, and kube panics on a token that is no header's value.
+            *token = token.expose_secret().trim().into();
+            let checked = http::HeaderValue::from_str(token.expose_secret());
+            checked.map_err(|error| kube::Error::Auth(AuthError::InvalidBearerToken(error)))?;
+        }
         if config.cluster_url.scheme().is_none() {
             let mistake = "the server's address lacks a scheme, such as https://";
             return Err(kube::Error::Service(mistake.into()));
@@ -192,6 +209,7 @@ impl Builder {
         let valid_until = router.valid_until();
         let gzip = self.gzip;
         let service = ServiceBuilder::new()
+            .map_err(|error: BoxError| without_plugin_output(&*error).map_or(error, BoxError::from))
             .option_layer(retries)
             .map_err(BoxError::from)
             .option_layer(authorization)

@@ -21,6 +21,7 @@ const FOR_THE_REST: Duration = Duration::from_secs(3);
 const LOOK_AGAIN: Duration = Duration::from_millis(5);
 
 pub(crate) async fn kind_ready(informer: &Arc<Informer>) -> Result<()> {
+    informer.membership().inspect(|own| own.admit());
     let informers = || {
         informer.read(|state| match state.availability_of_kind() {
             Availability::KindNotCached | Availability::Closed => state.check_kind(),

@@ -60,8 +60,8 @@ use crate::{Builder, Cache, controller::signals};
 
 /// Runs an operator: its client, its cache, its controllers, and a server for probes and metrics.
 ///
-/// The cache's [`Builder`] needs to name only the kinds that have a rule of their own. The
-/// [`Setup`] adds the others as they are asked for.
+/// The cache's [`Builder`] needs to name only the kinds that have a rule or an index of their own.
+/// The [`Setup`] adds the others as they are asked for.
 #[doc(alias = "NewManager")]
 #[must_use = "a manager does nothing until it is run"]
 pub struct Manager {
@@ -141,13 +141,19 @@ impl Manager {
 
     /// Starts the cache, calls `set_up`, and runs the controllers that it adds until SIGINT or SIGTERM.
     ///
+    /// `set_up` is an async closure. It returns a boxed error, so call a function of yours as
+    /// `async |setup| Ok(set_up(setup).await?)`.
+    ///
     /// It waits for a server that cannot be reached, for kinds that it lacks, and for the right to
-    /// list each kind somewhere, for however long that takes. Meanwhile it is not ready, logs a warning
-    /// every 30 s, and tries again at least every 5 s. A replica in an election lets the others lead.
-    /// The controllers start together, once every branch has synced or keeps failing.
+    /// list each kind somewhere, for however long that takes. Meanwhile it is not ready, and logs a
+    /// warning every 30 s. It asks for a missing kind at least every 5 s. A replica in an election leads
+    /// only if no other will. The controllers start together, once every branch has synced or keeps
+    /// failing.
     ///
     /// On a signal it starts no more reconciles, waits for those that run, and then releases the
-    /// Lease. A second signal ends the wait.
+    /// Lease. A second signal ends the wait, and so does a replica's
+    /// [`drain_timeout`](crate::Replicas::drain_timeout). After a reconcile was aborted, the Lease is
+    /// left to expire, which is an error as for [`Cache::leave`].
     ///
     /// # Errors
     ///
@@ -166,7 +172,10 @@ impl Manager {
         }
         let cache = tokio::select! {
             biased;
-            _ = stops.next() => return Ok(()),
+            _ = stops.next() => {
+                tracing::info!("shutting down before the cache has started");
+                return Ok(());
+            }
             cache = start(self.builder, self.client) => cache?,
         };
         status.follow(&cache);
@@ -175,6 +184,7 @@ impl Manager {
         let work = async {
             let setup = Setup::new(cache.clone());
             set_up(&setup).await.map_err(Error::Setup)?;
+            setup.finish().await?;
             cache.supervisor().set_awaits_setup(false);
             until_serving(&cache).await?;
             setup.start(&mut controllers, &status);
@@ -188,7 +198,7 @@ impl Manager {
         };
 
         status.enter(Phase::Stopping);
-        tracing::info!("shutting down; a further signal aborts the running reconciles");
+        tracing::info!("shutting down once the running reconciles have ended");
         tokio::select! {
             () = controllers.drain() => {}
             _ = stops.next() => controllers.abort().await,

@@ -1,6 +1,6 @@
 //! Where an operator says which kinds it needs, and adds its controllers.
 
-use std::{collections::HashMap, fmt, sync::Arc};
+use std::{fmt, sync::Arc};
 
 use futures::{Stream, TryFuture};
 use kube::{
@@ -12,20 +12,11 @@ use serde::de::DeserializeOwned;
 
 use super::{controllers::Controllers, patience::patiently, status::Status};
 use crate::{
-    Cache, Kind, KindName, Reader, Result, Rule, StoreView,
-    cache::hooks::Extent,
+    Cache, KindName, Reader, Result, StoreView,
+    cache::hooks::{Informer, Need},
     client::Options,
     controller::{Action, Backoff, Controller, ObjectRef},
-    syntax::key::Span,
 };
-
-/// How much of each object of a kind is held. Each serves the needs of those before it.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
-enum Need {
-    Stub,
-    Metadata,
-    Whole,
-}
 
 /// Starts a controller that is to wait for these stores.
 type Start = Box<dyn FnOnce(&mut Controllers, &Status, &[Reader<DynamicObject>]) + Send>;
@@ -33,17 +24,21 @@ type Start = Box<dyn FnOnce(&mut Controllers, &Status, &[Reader<DynamicObject>])
 /// Gives an operator its readers and its client, and takes its controllers.
 ///
 /// A kind that the cache's [`Builder`](crate::Builder) names goes by its rules there. Any other is
-/// added under the cache's defaults, and holds the most that any call here asks of it. Each call waits
-/// for as long as the server lacks the kind, so name a kind that may never come, and make it
-/// [optional](Kind::optional). No call waits for objects: use [`Reader::ready`] to read them here.
+/// added under the cache's defaults, or the rules of a pattern that matches it, and holds the most that
+/// any call here asks of it. Each call waits for as long as the server lacks the kind, so name a kind
+/// that may never come, and make it [optional](crate::Kind::optional).
+///
+/// No call waits for objects, so before you read here, await [`Reader::ready`], or
+/// [`StoreView::wait_until_ready`], which also waits for missing rights. A replica joins its
+/// sharded group at the first such wait, or else once the setup is done.
 ///
 /// The methods take `&self`, so each controller can be set up by a function of its own.
 pub struct Setup {
     cache: Cache,
     client: Client,
-    /// The kinds that the builder did not name.
-    added: tokio::sync::Mutex<HashMap<KindName, Need>>,
     stores: Mutex<Vec<Reader<DynamicObject>>>,
+    /// The kinds that a mapper looks into.
+    mapped: Mutex<Vec<Arc<Informer>>>,
     controllers: Mutex<Vec<Start>>,
 }
 
@@ -52,8 +47,9 @@ impl Setup {
         Self {
             client: cache.cached_client_with(Options::new().cache_on_read(true)),
             cache,
-            added: Default::default(),
+
             stores: Mutex::default(),
+            mapped: Mutex::default(),
             controllers: Mutex::default(),
         }
     }
@@ -70,7 +66,8 @@ impl Setup {
     }
 
     /// A reader of a kind that is cached whole: a controller's primary kind, or one whose objects a
-    /// mapper looks into. If `K` is a `PartialObjectMeta`, only metadata is cached.
+    /// mapper looks into. If `K` is a `PartialObjectMeta`, only metadata is cached, and the
+    /// client's reads of whole objects go to the server, even if the kind is also [owned](Self::owned).
     ///
     /// # Errors
     ///
@@ -88,8 +85,11 @@ impl Setup {
         .await
     }
 
-    /// A reader for [`Controller::owns`], of a kind that is cached [on demand](Rule::on_demand). It has
+    /// A reader for [`Controller::owns`], of a kind that is cached [on demand](crate::Rule::on_demand). It has
     /// a stub of each object, and [`client`](Self::client) keeps the few that are read whole.
+    ///
+    /// A stub has no annotations. So if you give this reader to [`watches`](Controller::watches), the
+    /// kind holds metadata, as for [`reader`](Self::reader).
     ///
     /// # Errors
     ///
@@ -102,8 +102,12 @@ impl Setup {
         self.cache.reader()
     }
 
-    /// What takes the place of a `Store` of kube-runtime. Its reads cannot fail, so the kind is never on
-    /// demand, and every controller of the manager [waits](Controller::reads) for it.
+    /// What takes the place of a `Store` of kube-runtime. Its reads cannot fail, so no controller
+    /// starts until each of its branches has synced, and whole objects are never on demand. Later, an
+    /// object [waits](Controller::reads) while the branch of its own namespace is new or stale.
+    ///
+    /// In a sharded group it has only this replica's share, unless the kind's rule has
+    /// [`every_replica`](crate::Rule::every_replica).
     ///
     /// # Errors
     ///
@@ -113,9 +117,15 @@ impl Setup {
         K: Resource<DynamicType = ()> + DeserializeOwned + Send + Sync + 'static,
     {
         let reader = self.reader::<K>().await?;
-        let kind = reader.informer();
-        if kind.read(|state| Extent::new(state, Span::All).is_on_demand()) {
-            (self.cache.supervisor().clone().make_whole(kind.clone())).await;
+        if !K::metadata_api() {
+            let (supervisor, kind) = (self.cache.supervisor().clone(), reader.informer().clone());
+            // A caller that gives up must not leave the change half made.
+            drop(
+                self.cache
+                    .runtime()
+                    .spawn(supervisor.make_whole(kind))
+                    .await,
+            );
         }
         (self.stores.lock()).push(self.cache.dynamic(KindName::of::<K>())?);
         Ok(reader.as_store())
@@ -125,19 +135,7 @@ impl Setup {
     where
         K: Resource<DynamicType = ()> + DeserializeOwned + Send + Sync + 'static,
     {
-        let (name, mut added) = (KindName::of::<K>(), self.added.lock().await);
-        // The readers of a kind outlast its removal.
-        if added.get(&name).is_some_and(|has| *has < need) {
-            self.cache.remove_kind(name.clone()).await?;
-        }
-        let rule = match need {
-            Need::Stub => Rule::new().on_demand(),
-            Need::Metadata => Rule::new().metadata_only(),
-            Need::Whole => Rule::new(),
-        };
-        if patiently(|| self.cache.add_kind(Kind::<K>::new().rule(rule.clone()))).await? {
-            added.insert(name, need);
-        }
+        patiently(|| self.cache.need::<K>(need)).await?;
         self.cache.reader()
     }
 
@@ -185,6 +183,7 @@ impl Setup {
         S: Stream<Item = Result<(ObjectRef<K>, Action), E>> + Send + 'static,
         E: fmt::Display,
     {
+        self.mapped.lock().extend_from_slice(&controller.mapped);
         (self.controllers.lock()).push(Box::new(|running, status, stores| {
             let name = running.name_for(&controller.primary_kind().plural);
             status.add_controller(&name, &controller.handle());
@@ -192,6 +191,18 @@ impl Setup {
             let controller = controller.graceful_shutdown_on(running.stopping());
             running.spawn(name, run(controller));
         }));
+    }
+
+    /// Sees to it that no mapper and no store lacks anything in silence.
+    pub(super) async fn finish(&self) -> Result<()> {
+        let (mapped, stores) = (self.mapped.lock().clone(), self.stores.lock().clone());
+        for kind in &mapped {
+            patiently(|| self.cache.need_metadata(kind)).await?;
+        }
+        for store in &stores {
+            patiently(|| store.ready()).await?;
+        }
+        Ok(())
     }
 
     pub(super) fn start(self, running: &mut Controllers, status: &Status) {

@@ -409,14 +409,19 @@ impl Replicas {
                 elects.then_some(fitness),
             ));
             let urls = kube::core::Request::new(Lease::url_path(&(), Some(&group.namespace)));
-            (context.runtime).spawn(shell.run(Leases {
+            let mut goals = shell.membership.goal.subscribe();
+            let leases = Leases {
                 client,
                 urls,
                 group,
                 own: lease_name,
                 timing,
                 lists: context.lists.clone(),
-            }));
+            };
+            context.runtime.spawn(async move {
+                drop(goals.wait_for(|goal| *goal != Goal::Wait).await);
+                shell.run(leases).await;
+            });
         })
     }
 }

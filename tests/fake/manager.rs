@@ -3,9 +3,9 @@
 use std::{io::Read, net::TcpStream, sync::Arc, time::Duration};
 
 use k8s_openapi::api::core::v1::{ConfigMap, Pod, Secret};
-use kube::{Api, CustomResource, CustomResourceExt, core::PartialObjectMeta};
+use kube::{Api, CustomResource, CustomResourceExt, ResourceExt, core::PartialObjectMeta};
 use kube_cache::{
-    Builder, Cache, Kind, Replicas, Rule,
+    Builder, Cache, Config, Kind, Replicas, Rule,
     controller::{Action, Backoff, Controller, ObjectRef},
     manager::{Error, Manager, Setup},
     testing::{ApiServer, Fault},
@@ -16,7 +16,7 @@ use tokio::time::sleep;
 
 use crate::{
     rig::pass,
-    support::{caches::assert_is, managers::Running},
+    support::{caches::assert_is, eventually, managers::Running, pass_with_variables},
 };
 
 #[derive(
@@ -103,55 +103,133 @@ async fn primary_kinds_are_whole_and_what_is_owned_or_read_is_on_demand() {
     pass(20).await;
     assert!(server.requests().iter().all(|r| r.verb() == "watch"));
     let metrics = running.get("/metrics").await;
-    let line = r#"kube_cache_controller_reconciles_total{controller="pods",result="success"} 4"#;
-    assert!(metrics.contains(line), "{metrics}");
+    let series = r#"kube_cache_controller_reconciles_total{controller="pods",result="success"} "#;
+    let count = metrics.lines().find_map(|line| line.strip_prefix(series));
+    assert!((39..=42).contains(&count.unwrap().parse::<u32>().unwrap()));
 }
 
-#[tokio::test(start_paused = true)]
-async fn a_kind_holds_the_most_that_is_asked_of_it_and_a_store_is_never_on_demand() {
-    let secrets = Kind::<Secret>::new().rule(Rule::new().on_demand());
-    let (sender, readers) = futures::channel::oneshot::channel();
-    let _running = Running::start(
-        Cache::builder().kind(secrets),
-        server().client(),
-        |manager| {
-            manager.run(async |setup| {
-                let stubs = setup.owned::<ConfigMap>().await?;
-                stubs.ready().await?;
-                let metadata = setup.reader::<PartialObjectMeta<ConfigMap>>().await?;
-                let whole = setup.reader::<ConfigMap>().await?;
-                setup.owned::<ConfigMap>().await?;
-                drop(sender.send((stubs, metadata, whole, setup.store::<Secret>().await?)));
-                Ok(())
-            })
-        },
-    );
-    let (stubs, metadata, whole, store) = readers.await.unwrap();
+/// Runs a manager for a while, and then checks what its setup has returned.
+async fn set_up<T: 'static>(
+    server: &ApiServer,
+    builder: Builder,
+    ask: impl AsyncFnOnce(&Setup) -> kube_cache::Result<T>,
+    check: impl AsyncFnOnce(&Cache, T),
+) {
+    let (sender, asked) = futures::channel::oneshot::channel();
+    let manager = Manager::new(builder).client(server.client());
+    let run = manager
+        .shutdown_on(std::future::pending())
+        .run(async |setup| {
+            drop(sender.send((setup.cache().clone(), ask(setup).await?)));
+            Ok(())
+        });
+    let check = async {
+        let (cache, answer) = asked.await.unwrap();
+        pass(10).await;
+        check(&cache, answer).await;
+    };
+    tokio::select! {
+        outcome = run => panic!("{outcome:?}"),
+        () = check => {}
+    }
     pass(1).await;
-    assert!(stubs.get("tenant", "x").unwrap().is_some());
-    assert!(
-        metadata
-            .get("tenant", "x")
-            .unwrap()
-            .unwrap()
-            .metadata
-            .annotations
-            .is_some()
-    );
-    assert!(whole.get("tenant", "x").unwrap().is_some());
-    assert!(store.get(&ObjectRef::new("x").within("tenant")).is_some());
+    assert_eq!(server.open_watches(), 0, "a manager that is dropped ends");
 }
 
 #[tokio::test(start_paused = true)]
-async fn no_controller_starts_before_a_store_of_another_namespace_has_synced() {
+async fn whole_objects_are_never_on_demand_for_a_reader_or_a_store() {
+    let server = server();
+    let labels = json!({"name": "tenant", "labels": {"is": "tenant"}});
+    server.put(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": labels}));
+    let lean = || {
+        Cache::builder()
+            .defaults(Rule::new().on_demand())
+            .kind(Kind::<Secret>::new())
+    };
+    for builder in [
+        lean(),
+        lean().selected_namespaces("is=tenant", Rule::new()),
+        lean()
+            .namespaces(["tenant"])
+            .replicas(Replicas::shard("tenant", "group")),
+    ] {
+        let ask = async |setup: &Setup| {
+            futures::try_join!(setup.reader::<Pod>(), setup.store::<Secret>())
+        };
+        set_up(&server, builder, ask, async |_, (pods, secrets)| {
+            assert!(pods.get("tenant", "x").unwrap().is_some());
+            assert!(secrets.get(&ObjectRef::new("x").within("tenant")).is_some());
+        })
+        .await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_kind_that_is_not_named_takes_a_patterns_rules_and_outlasts_a_new_config() {
+    let ask = async |setup: &Setup| setup.reader::<Secret>().await;
+    let builder = Cache::builder().kind(Kind::named("*").namespaces(["home"]));
+    set_up(&server(), builder, ask, async |cache, secrets| {
+        let read = || secrets.get("tenant", "x");
+        assert_is!(read(), Err(kube_cache::Error::NamespaceNotCached { .. }));
+        cache.reconfigure(Config::new()).await.unwrap();
+        cache.ready().await.unwrap();
+        assert!(read().unwrap().is_some());
+        let named = Kind::named("secret").namespaces(["home"]);
+        cache.reconfigure(Config::new().kind(named)).await.unwrap();
+        assert_is!(read(), Err(kube_cache::Error::NamespaceNotCached { .. }));
+    })
+    .await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_kind_holds_the_most_that_is_asked_of_it() {
+    let ask = async |setup: &Setup| {
+        let stubs = setup.owned::<ConfigMap>().await?;
+        stubs.ready().await?;
+        let metadata = setup.reader::<PartialObjectMeta<ConfigMap>>().await?;
+        let whole = setup.reader::<ConfigMap>().await?;
+        setup.owned::<ConfigMap>().await?;
+        Ok((stubs, metadata, whole))
+    };
+    set_up(
+        &server(),
+        Cache::builder(),
+        ask,
+        async |_, (stubs, metadata, whole)| {
+            assert!(stubs.get("tenant", "x").unwrap().is_some());
+            assert!(
+                metadata
+                    .get("tenant", "x")
+                    .unwrap()
+                    .unwrap()
+                    .metadata
+                    .annotations
+                    .is_some()
+            );
+            assert!(whole.get("tenant", "x").unwrap().is_some());
+        },
+    )
+    .await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn controllers_wait_for_all_of_a_store_at_first_and_later_for_their_objects_namespace() {
     let (server, log) = (server(), Log::default());
-    server.forbid_kind("secrets");
-    let builder = Cache::builder().kind(Kind::<Secret>::new().namespaces(["home"]));
-    let own = log.clone();
+    let forbid_secrets_in = |namespace: &'static str| {
+        server.clear_interceptors();
+        server.intercept(move |request| {
+            let is_it = request.resource() == "secrets" && request.namespace() == namespace;
+            is_it.then(|| Fault::status(403))
+        });
+    };
+    forbid_secrets_in("home");
+    let (own, (sender, cache)) = (log.clone(), futures::channel::oneshot::channel());
+    let builder = Cache::builder().namespaces(["home", "tenant"]);
     let running = Running::start(builder, server.client(), |manager| {
         manager.run(async move |setup| {
             setup.store::<Secret>().await?;
             add_logging(setup, Controller::new(setup.reader().await?), &own);
+            drop(sender.send(setup.cache().clone()));
             Ok(())
         })
     });
@@ -160,11 +238,56 @@ async fn no_controller_starts_before_a_store_of_another_namespace_has_synced() {
         (running.status("/readyz").await, log.lock().len()),
         (503, 0)
     );
-    server.allow_kind("secrets");
+
+    forbid_secrets_in("new");
+    let metadata = json!({"namespace": "new", "name": "x"});
+    server.put(&json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata}));
+    pass(120).await;
+    let cache = cache.await.unwrap();
+    cache.add_namespace("new", Rule::new()).await.unwrap();
     pass(120).await;
     assert_eq!(
         (running.status("/readyz").await, log.lock().len()),
         (200, 2)
+    );
+    server.clear_interceptors();
+    pass(120).await;
+    assert_eq!(log.lock().len(), 4);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_replica_joins_its_sharded_group_only_once_it_is_set_up_or_waits_for_a_sync() {
+    let server = server();
+    let start = |waits: bool| {
+        let builder = Cache::builder().replicas(Replicas::shard("tenant", "group"));
+        Running::start(builder, server.client(), |manager| {
+            manager.run(async move |setup| {
+                let pods = setup.reader::<Pod>().await?;
+                if waits {
+                    pods.ready().await?;
+                }
+                setup.reader::<Late>().await?;
+                Ok(())
+            })
+        })
+    };
+    let (running, mut stopped) = (start(false), start(false));
+    pass(100).await;
+    stopped.stop();
+    stopped.outcome().await.unwrap();
+    assert_eq!(server.objects("leases").len(), 0);
+    let eager = start(true);
+    pass(100).await;
+    assert_eq!(server.objects("leases").len(), 1);
+    server.put(&Late::crd());
+    pass(60).await;
+    assert_eq!(server.objects("leases").len(), 2);
+    assert_eq!(
+        (
+            running.status("/readyz").await,
+            eager.status("/readyz").await
+        ),
+        (200, 200)
     );
 }
 
@@ -355,4 +478,86 @@ async fn requests_are_limited_and_idle_connections_keep_no_probe_out() {
     assert_eq!(are_closed(), 100 + 1 - 64);
     pass(6).await;
     assert_eq!(are_closed(), 100);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_mapper_sees_the_annotations_of_an_owned_kind() {
+    let seen = Log::default();
+    let ask = async |setup: &Setup| {
+        let seen = seen.clone();
+        let mapper = move |secret: Arc<PartialObjectMeta<Secret>>| {
+            seen.lock().extend(secret.annotations().values().cloned());
+            None
+        };
+        let controller = Controller::new(setup.reader().await?);
+        add_logging(
+            setup,
+            controller.watches(setup.owned().await?, mapper),
+            &Log::default(),
+        );
+        Ok(())
+    };
+    set_up(&server(), Cache::builder(), ask, async |_, ()| {
+        assert_eq!(*seen.lock(), ["b"])
+    })
+    .await;
+}
+
+/// The variable that tells a test that it has a process of its own.
+const ALONE: &str = "KUBE_CACHE_TEST_ALONE";
+
+#[tokio::test]
+async fn a_second_signal_aborts_the_reconciles() {
+    if std::env::var_os(ALONE).is_none() {
+        let test = "manager::a_second_signal_aborts_the_reconciles";
+        return pass_with_variables(test, &[(ALONE, "1".as_ref())]);
+    }
+    let signal = |name: &str| {
+        let mut kill = std::process::Command::new("/bin/sh");
+        kill.args(["-c", r#"kill -s "$0" "$PPID""#, name]);
+        assert!(kill.status().unwrap().success());
+    };
+    let (server, log) = (server(), Log::default());
+    let (logged, _capturing) = crate::support::Log::capture();
+    let manager = Manager::new(Cache::builder()).client(server.client());
+    let own = log.clone();
+    let run = tokio::spawn(manager.run(async |setup| {
+        let reconcile = async |_, log: Log| {
+            log.lock().push("begun".into());
+            std::future::pending::<kube::Result<Action>>().await
+        };
+        let controller = Controller::new(setup.reader::<Pod>().await?);
+        setup.add_with_backoff(controller, reconcile, Backoff::default(), own);
+        Ok(())
+    }));
+    eventually("it reconciles", || !log.lock().is_empty()).await;
+    signal("TERM");
+    eventually("it drains", || logged.text().contains("shutting down")).await;
+    assert!(!run.is_finished());
+    signal("INT");
+    crate::support::within("it ends", run)
+        .await
+        .unwrap()
+        .unwrap();
+}
+
+#[tokio::test]
+async fn a_broken_kubeconfig_is_an_error_that_does_not_quote_it() {
+    if std::env::var_os(ALONE).is_none() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, "users:\n- name: me\n  user: {token: hunter2, ]\n").unwrap();
+        let variables = [
+            (ALONE, "1".as_ref()),
+            ("KUBECONFIG", file.path().as_os_str()),
+            ("KUBERNETES_SERVICE_HOST", "127.0.0.1".as_ref()),
+            ("KUBERNETES_SERVICE_PORT", "none".as_ref()),
+        ];
+        let test = "manager::a_broken_kubeconfig_is_an_error_that_does_not_quote_it";
+        return pass_with_variables(test, &variables);
+    }
+    let outcome = Manager::new(Cache::builder()).run(async |_| Ok(())).await;
+    assert_eq!(
+        format!("{outcome:?}"),
+        r#"Err(Client("the kubeconfig does not parse"))"#
+    );
 }

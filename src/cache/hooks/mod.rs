@@ -12,7 +12,8 @@ pub(crate) use self::write::Write;
 pub(crate) use super::Supervisor;
 use super::{Cache, Running};
 pub(crate) use crate::{
-    config::{Group, Members, Share},
+    config::{Group, Members, Need, Share},
+    error::without_plugin_output,
     feed::{Context, ListPermits},
     informer::{
         Availability, Extent, Guard, Handout, Held, Hold, Informer, InformerState, Repeat,

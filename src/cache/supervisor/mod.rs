@@ -280,7 +280,7 @@ impl Supervisor {
             || kinds::position(planner, name).is_some_and(|at| config.kinds[at].is_named())
     }
 
-    fn position_of(&self, informer: &Arc<Informer>) -> Option<usize> {
+    pub(super) fn position_of(&self, informer: &Arc<Informer>) -> Option<usize> {
         let is_it = |own: &Arc<Informer>| Arc::ptr_eq(own, informer);
         self.inputs.lock().informers.current.iter().position(is_it)
     }

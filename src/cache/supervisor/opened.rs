@@ -147,8 +147,6 @@ impl Supervisor {
         let (_installing, running) = (self.installing.lock().await, self.planner());
         let position = self.position_of(&informer);
         if let Some(position) = position.filter(|at| !running.config().kinds[*at].is_whole) {
-            let kind = &running.config().kinds[position].name;
-            tracing::info!(%kind, "a controller reconciles or maps each object of this kind, so it is cached whole, and not on demand");
             let mut planner = Planner::clone(&running);
             planner.make_whole(position);
             drop(self.replan(Arc::new(planner), Some(position)).await);

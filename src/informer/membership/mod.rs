@@ -36,6 +36,8 @@ pub(crate) struct Membership {
 /// What the program wants of its replica. It only ever moves down this list.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Goal {
+    /// It is not to join yet.
+    Wait,
     Stay,
     /// Once the running work has ended.
     Leave,
@@ -92,7 +94,17 @@ impl Membership {
 
     pub(crate) fn ask(&self, goal: Goal) {
         self.goal
-            .send_modify(|earlier| *earlier = goal.max(*earlier));
+            .send_if_modified(|earlier| std::mem::replace(earlier, goal.max(*earlier)) < goal);
+    }
+
+    /// Keeps a replica that has yet to join from doing so, until it is [admitted](Self::admit).
+    pub(crate) fn postpone(&self) {
+        self.goal.send_replace(Goal::Wait);
+    }
+
+    /// Whoever waits for a sync calls this, since a member syncs only once it has its share.
+    pub(crate) fn admit(&self) {
+        self.ask(Goal::Stay);
     }
 
     /// Says whether it differs from the last.

@@ -88,3 +88,60 @@ async fn each_of_many_requests_with_an_expired_token_gets_the_401() {
         }
     }
 }
+
+fn config_with(server: &RealServer, user: serde_json::Value) -> kube::Config {
+    let mut config = server.config(&server.user());
+    config.auth_info = serde_json::from_value(user).unwrap();
+    config
+}
+
+#[tokio::test]
+async fn a_token_may_end_in_a_line_break_but_not_have_one_inside() {
+    let server = RealServer::shared().await;
+    let user = server.user();
+    let with = |token: String| http2::client(config_with(server, json!({"token": token})));
+    let client = with(format!("{}\n", user.token)).unwrap();
+    client.list_core_api_versions().await.unwrap();
+    assert!(matches!(with("a\nb".into()), Err(kube::Error::Auth(_))));
+}
+
+#[tokio::test]
+async fn no_error_quotes_what_a_credential_plugin_has_printed() {
+    let server = RealServer::shared().await;
+    let folder = tempfile::tempdir().unwrap();
+    let script = folder.path().join("plugin");
+    let exec = json!({"apiVersion": "client.authentication.k8s.io/v1", "command": "/bin/sh",
+        "args": [script], "interactiveMode": "Never"});
+    let config = config_with(server, json!({"exec": exec}));
+    let token = server.superuser().token;
+    let expired =
+        json!({"status": {"token": token, "expirationTimestamp": "2000-01-01T00:00:00Z"}});
+    for failing in [
+        "echo hunter2; exit 1",
+        r#"echo '{"status": {"token": "hunter2"'"#,
+    ] {
+        std::fs::write(&script, format!("echo '{expired}'")).unwrap();
+        let kubes = kube::Client::try_from(config.clone()).unwrap();
+        let cache = kube_cache::Cache::builder().start(kubes).await.unwrap();
+        let clients = [
+            http2::client(config.clone()).unwrap(),
+            cache.cached_client(),
+        ];
+
+        std::fs::write(&script, failing).unwrap();
+        let mut errors = vec![format!("{:?}", http2::client(config.clone()).err())];
+        for client in clients {
+            errors.push(format!("{:?}", client.apiserver_version().await));
+        }
+        errors.push(format!(
+            "{:?}",
+            cache.add_kind(kube_cache::Kind::named("pods")).await
+        ));
+        for error in errors {
+            assert!(
+                error.contains("credential plugin") && !error.contains("hunter2"),
+                "{error}"
+            );
+        }
+    }
+}

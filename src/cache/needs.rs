@@ -1,0 +1,83 @@
+//! The kinds that a manager adds because its user asks for them, with no rule of their own.
+
+use std::sync::Arc;
+
+use kube::Resource;
+use serde::de::DeserializeOwned;
+
+use super::{Cache, kinds::position};
+use crate::{
+    config::{Config, Kind, KindConfig, Level, Need, Rule},
+    error::Result,
+    informer::Informer,
+    plan::Planner,
+    syntax::kind::KindName,
+};
+
+impl Cache {
+    /// Has at least so much of a kind cached, unless the config names it.
+    pub(crate) async fn need<K>(&self, need: Need) -> Result<()>
+    where
+        K: Resource<DynamicType = ()> + DeserializeOwned + Send + Sync + 'static,
+    {
+        let edit = |running: &Planner| {
+            let mut config = running.config().clone();
+            if let Some(at) = position(running, &KindName::of::<K>()) {
+                let had = config.kinds.remove(at);
+                if had.is_named() && had.need.is_none_or(|had| had >= need) {
+                    return None;
+                }
+            }
+            let mut config = config.kind(Kind::<K>::new());
+            let kind = config.kinds.pop()?;
+            config.kinds.push(entry_for(kind, need, &config));
+            Some(config)
+        };
+        self.supervisor().change(edit).await.map(drop)
+    }
+
+    /// Has all of a kind's metadata cached, if it was added for no more than stubs.
+    pub(crate) async fn need_metadata(&self, kind: &Arc<Informer>) -> Result<()> {
+        let edit = |running: &Planner| {
+            let (mut config, at) = (
+                running.config().clone(),
+                self.supervisor().position_of(kind)?,
+            );
+            let had = config
+                .kinds
+                .get(at)
+                .filter(|had| had.need == Some(Need::Stub))?;
+            config.kinds[at] = entry_for(had.clone(), Need::Metadata, &config);
+            Some(config)
+        };
+        self.supervisor().change(edit).await.map(drop)
+    }
+}
+
+/// `config`, with the needed kinds of the `running` one that it does not name.
+pub(super) fn carried_over(mut config: Config, running: &Planner) -> Config {
+    for (kind, (_, served)) in running.config().kinds.iter().zip(running.kinds()) {
+        let is_it = |own: &KindConfig| kind.name.is_one_kind_with(served, (&own.name, None));
+        if let Some(need) = kind.need.filter(|_| !config.kinds.iter().any(is_it)) {
+            config.kinds.push(entry_for(kind.clone(), need, &config));
+        }
+    }
+    config
+}
+
+/// A pattern that takes the kind in lends it its rules.
+fn entry_for(mut kind: KindConfig, need: Need, config: &Config) -> KindConfig {
+    let declared = kind.rust_type.declared.as_ref();
+    let pattern = declared.and_then(|own| config.pattern_for(&own.resource.group));
+    let rule = pattern.map_or_else(Rule::new, |pattern| pattern.rule.clone());
+    let of_namespaces = pattern.filter(|_| declared.is_some_and(|own| own.namespaced));
+    kind.level = of_namespaces.map_or_else(Level::default, |pattern| pattern.level.clone());
+    kind.single_watch = pattern.is_some_and(|pattern| pattern.single_watch);
+    kind.rule = match need {
+        Need::Stub => rule.on_demand(),
+        Need::Metadata => rule.metadata_only(),
+        Need::Whole => rule,
+    };
+    (kind.need, kind.is_whole) = (Some(need), need == Need::Whole);
+    kind
+}
