@@ -230,7 +230,8 @@ impl Health {
     /// and for a replica that may not use its Lease. The kinds of a pattern count only at the start,
     /// until each has synced, failed or turned out to be slow.
     ///
-    /// Branches that were [opened](BranchHealth::opened) at run time do not count.
+    /// Branches that were [opened](BranchHealth::opened) at run time do not count. Under a manager it
+    /// is `false` until the setup is done, and so is [`is_serving`](Self::is_serving).
     ///
     /// A change of config can replace branches with new ones, and the old ones answer reads until
     /// the new ones have synced. If the old branches cover all the namespaces of a new one, this

@@ -83,7 +83,7 @@
 //! Go's controller-runtime 0.25. The main difference is that it asks the server whenever the cache
 //! might give another answer than the server would.
 //!
-//! | situation | the cached client | the manager's client |
+//! | situation | the cached client | controller-runtime's client |
 //! | --- | --- | --- |
 //! | The kind is not cached. | asks the server. With `cache_on_read(true)` it also starts a watch | by default starts a watch, and waits for it |
 //! | The namespace is not cached. | asks the server | gives an error |

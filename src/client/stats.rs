@@ -41,7 +41,8 @@ pub enum Reason {
     /// A branch has not synced, has lost touch with its server, or is still catching up with it,
     /// as after a change of its rule.
     OutOfTouch,
-    /// A selector or a transform of the branch may hide an object that was asked for.
+    /// A selector or a transform of the branch may hide an object that was asked for, as when a
+    /// list's selectors reach beyond the branch's.
     Filtered,
     /// Only metadata is cached, and the whole object was asked for.
     MetadataOnly,

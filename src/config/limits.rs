@@ -154,6 +154,7 @@ impl Limits {
     ///
     /// Two things never stop a branch, and so can take the cache past the limit: the objects that a
     /// relist is about to replace, and old versions that only a subscriber or your own code holds.
+    /// A branch that was stopped for them might never start again.
     ///
     /// Such a subscriber's events begin to merge when its old versions take an eighth of the limit,
     /// or 64 KiB once the limit is reached. From then on it keeps at most three versions of each

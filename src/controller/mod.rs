@@ -536,7 +536,8 @@ impl<K: Resource + 'static> Controller<K> {
     }
 
     /// Sets a hard limit on the reconciles that run at once, or no limit with 0. One object is
-    /// never reconciled twice at once. Each running reconcile holds its object decoded.
+    /// never reconciled twice at once. Each running reconcile holds its object decoded, and
+    /// readers share that copy while the cache [keeps it](crate::Storage#what-stays-decoded).
     ///
     /// By default 16 run at once, with three exceptions that keep slow ones from blocking the
     /// others. Only eight of a namespace's reconciles count towards the 16. One that has run for a

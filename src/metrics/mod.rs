@@ -2,7 +2,8 @@
 //! [`metrics`] crate.
 //!
 //! This module needs the feature `metrics`. The manual [lists the series](crate::guide::metrics).
-//! Install any recorder, such as `metrics-exporter-prometheus`, and then:
+//! A `Manager` serves them by itself. Without one, install any recorder,
+//! such as `metrics-exporter-prometheus`, and then:
 //!
 //! ```no_run
 //! # fn example(cache: &kube_cache::Cache) {

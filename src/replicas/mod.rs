@@ -148,10 +148,10 @@ impl Replicas {
     /// | `RenewDeadline`, 10 s | always two thirds of the duration |
     /// | `RetryPeriod`, 2 s | The leader renews every fifth of the duration, and a standby reads the Lease once a second. |
     /// | `LeaderElectionConfig` | `Replicas::client` |
-    /// | `LeaderElectionReleaseOnCancel` | Call `cache.leave()` before you exit. |
+    /// | `LeaderElectionReleaseOnCancel` | Our `Manager` calls `cache.leave()`. Without one, call it before you exit. |
     /// | `EnableWarmup` | always so: a standby keeps its cache synced |
     /// | `NeedLeaderElection: false` | The election holds for all controllers of a cache, so give such a controller a cache without `Replicas`. |
-    /// | A manager that loses the Lease stops with an error, and the process exits. | The replica aborts its reconciles, and goes on as a standby. |
+    /// | A Go manager that loses the Lease stops with an error, and the process exits. | The replica aborts its reconciles, and goes on as a standby. |
     pub fn elect(namespace: impl Into<String>, lease: impl Into<String>) -> Self {
         Self {
             group: Group {
@@ -250,7 +250,7 @@ impl Replicas {
     ///
     /// A reconcile waits only for its own object's namespace, so one that needs `my-system` in the
     /// example fails and is retried while that cannot be read. To let the readiness probe fail then
-    /// too, add `reader.check("my-system").is_ok()` to it.
+    /// too, serve one of your own that also asks `reader.check("my-system").is_ok()`.
     ///
     /// # Health
     ///

@@ -70,7 +70,7 @@ impl<K> Object<K> {
     /// that leaves kinds out, or for `*` unless the config has that pattern.
     ///
     /// It knows only the kinds that the cache has found, which for a pattern is [a little
-    /// behind](crate::guide::every_kind#kinds-by-pattern) the server.
+    /// behind](crate::Kind#patterns) the server.
     ///
     /// A first call goes through the object's namespace. Once such calls have paid for an index of owners,
     /// the cost depends only on the size of the tree and on the number of kinds.

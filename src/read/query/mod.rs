@@ -140,6 +140,7 @@ impl<'a, K> Query<'a, K> {
     }
 
     /// Also finds the deleted objects that [`Rule::keep_deleted`](crate::Rule::keep_deleted) still keeps.
+    /// Every filter applies to them.
     /// They follow all living ones, and the one that was deleted last comes first. End with
     /// [`objects`](Self::objects) to tell them apart by [`Object::is_deleted`].
     ///
