@@ -7,11 +7,11 @@ use serde::de::DeserializeOwned;
 
 use super::{Cache, kinds::position};
 use crate::{
-    config::{Config, Kind, KindConfig, Level, Need, Rule},
+    config::{Config, Kind, KindConfig, Need},
     error::Result,
     informer::Informer,
     plan::Planner,
-    syntax::kind::KindName,
+    syntax::kind::{KindName, ServedKind},
 };
 
 impl Cache {
@@ -66,18 +66,27 @@ pub(super) fn carried_over(mut config: Config, running: &Planner) -> Config {
 }
 
 /// A pattern that takes the kind in lends it its rules.
-fn entry_for(mut kind: KindConfig, need: Need, config: &Config) -> KindConfig {
-    let declared = kind.rust_type.declared.as_ref();
-    let pattern = declared.and_then(|own| config.pattern_for(&own.resource.group));
-    let rule = pattern.map_or_else(Rule::new, |pattern| pattern.rule.clone());
-    let of_namespaces = pattern.filter(|_| declared.is_some_and(|own| own.namespaced));
-    kind.level = of_namespaces.map_or_else(Level::default, |pattern| pattern.level.clone());
-    kind.single_watch = pattern.is_some_and(|pattern| pattern.single_watch);
-    kind.rule = match need {
-        Need::Stub => rule.on_demand(),
-        Need::Metadata => rule.metadata_only(),
-        Need::Whole => rule,
-    };
-    (kind.need, kind.is_whole) = (Some(need), need == Need::Whole);
-    kind
+fn entry_for(kind: KindConfig, need: Need, config: &Config) -> KindConfig {
+    let is_excluded =
+        |own: &&ServedKind| (config.excluded_kinds.iter()).any(|name| name.names_objects_of(own));
+    let declared = kind
+        .rust_type
+        .declared
+        .as_ref()
+        .filter(|own| !is_excluded(own));
+    let lent = declared.and_then(|own| Some(config.pattern_for(&own.resource.group)?.lent_to(own)));
+    let entry = lent.unwrap_or_else(|| Kind::named(kind.name.clone()).0);
+    KindConfig {
+        name: kind.name,
+        rust_type: kind.rust_type,
+        rule: match need {
+            Need::Stub => entry.rule.on_demand(),
+            Need::Metadata => entry.rule.metadata_only(),
+            Need::Whole => entry.rule.full_objects(),
+        },
+        optional: false,
+        is_whole: need == Need::Whole,
+        need: Some(need),
+        ..entry
+    }
 }

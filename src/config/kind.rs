@@ -144,6 +144,16 @@ impl PartialEq for RustType {
 }
 
 impl KindConfig {
+    /// This pattern's rules, as far as they apply to `kind`.
+    pub(crate) fn lent_to(&self, kind: &ServedKind) -> Self {
+        let mut entry = self.clone();
+        entry.name = kind.to_string().into();
+        if !kind.namespaced {
+            entry.level = Level::default();
+        }
+        entry
+    }
+
     pub(crate) fn purpose(&self) -> Option<Purpose> {
         Some(self.opened?.purpose)
     }

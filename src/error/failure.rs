@@ -288,8 +288,9 @@ fn chain<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn 
 /// What to give in place of an error that may quote a credential plugin's output, and so its token.
 pub(crate) fn without_plugin_output(error: &(dyn Error + 'static)) -> Option<AuthError> {
     let words = chain(error).find_map(|cause| match cause.downcast_ref()? {
-        AuthError::AuthExecRun { .. } | AuthError::AuthExec(_) => {
-            Some("the credential plugin failed")
+        AuthError::AuthExecRun { .. } => Some("the credential plugin failed"),
+        AuthError::AuthExec(words) if words.starts_with("Result is not a string") => {
+            Some("the credential plugin's output is not text")
         }
         AuthError::AuthExecParse(_) => Some("the credential plugin's output does not parse"),
         _ => None,

@@ -107,7 +107,8 @@ impl Setup {
     /// object [waits](Controller::reads) while the branch of its own namespace is new or stale.
     ///
     /// In a sharded group it has only this replica's share, unless the kind's rule has
-    /// [`every_replica`](crate::Rule::every_replica).
+    /// [`every_replica`](crate::Rule::every_replica), and a failing namespace holds up only its own
+    /// objects.
     ///
     /// # Errors
     ///
@@ -199,7 +200,9 @@ impl Setup {
         for kind in &mapped {
             patiently(|| self.cache.need_metadata(kind)).await?;
         }
-        for store in &stores {
+        // A member has only its share of a store anyway, and must not keep that from being reconciled.
+        let is_sharded = self.cache.is_sharded();
+        for store in stores.iter().filter(|_| !is_sharded) {
             patiently(|| store.ready()).await?;
         }
         Ok(())

@@ -71,9 +71,10 @@ impl<'a> Coverage<'a> {
         self.namespaced && self.kind.single_watch && self.config.narrow_to.is_none()
     }
 
-    /// Takes out the terms that the server would refuse, if a pattern has matched the kind.
+    /// Takes out the terms that the server would refuse, unless the user has named the kind.
     pub(super) fn fit(&self, fields: &mut FieldSelector) {
-        if let Some(served) = self.served.filter(|_| self.kind.pattern.is_some()) {
+        let is_unnamed = self.kind.pattern.is_some() || self.kind.need.is_some();
+        if let Some(served) = self.served.filter(|_| is_unnamed) {
             fields.retain(|field| is_selectable(served, field));
         }
     }

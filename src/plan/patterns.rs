@@ -3,7 +3,7 @@
 use std::time::SystemTime;
 
 use crate::{
-    config::{Config, KindConfig, Level},
+    config::{Config, KindConfig},
     error::Failure,
     syntax::kind::{KindName, ServedKind},
 };
@@ -94,15 +94,13 @@ impl Inventory {
 fn entry_for(kind: &ServedKind, pattern: &KindConfig) -> KindConfig {
     let mut entry = KindConfig {
         pattern: Some(pattern.name.clone()),
-        name: kind.to_string().into(),
+
         optional: true,
-        ..pattern.clone()
+        ..pattern.lent_to(kind)
     };
     if entry.rule.0.on_demand.is_none() {
         entry.rule = entry.rule.on_demand();
     }
-    if !kind.namespaced {
-        entry.level = Level::default();
-    }
+
     entry
 }

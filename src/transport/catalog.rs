@@ -35,6 +35,8 @@ pub(super) struct Catalog<'a> {
     limits: &'a Limits,
     pub(super) aggregates: bool,
     pub(super) retries: bool,
+    /// Whether a 429 says nothing of other requests, since each is for another API.
+    pub(super) throttles_apart: bool,
     /// The versions of all groups, in the server's order of preference.
     versions: OnceCell<Result<Vec<GroupVersion>, Failure>>,
     pub(super) findings: Mutex<Findings>,
@@ -147,6 +149,7 @@ impl<'a> Catalog<'a> {
             limits,
             aggregates: true,
             retries: true,
+            throttles_apart: false,
             versions: OnceCell::new(),
             findings: Mutex::default(),
         }
@@ -272,6 +275,7 @@ impl<'a> Catalog<'a> {
         };
         if let Err(failure) = &outcome
             && failure.is_about_access()
+            && !(self.throttles_apart && failure.code() == Some(429))
         {
             self.findings.lock().unreachable = Some(failure.clone());
         }

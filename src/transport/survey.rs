@@ -46,7 +46,7 @@ impl Survey {
             unavailable: Vec::new(),
         };
         // A broken API must not hold up the others.
-        catalog.retries = false;
+        (catalog.retries, catalog.throttles_apart) = (false, true);
         let answers = Vec::from_iter(versions.iter().map(|version| catalog.kinds(version)));
         let answers: Vec<_> = stream::iter(answers).buffered(SIDE_BY_SIDE).collect().await;
         for (GroupVersion { group, .. }, answer) in versions.into_iter().zip(answers) {

@@ -5,7 +5,7 @@ use std::{io::Read, net::TcpStream, sync::Arc, time::Duration};
 use k8s_openapi::api::core::v1::{ConfigMap, Pod, Secret};
 use kube::{Api, CustomResource, CustomResourceExt, ResourceExt, core::PartialObjectMeta};
 use kube_cache::{
-    Builder, Cache, Config, Kind, Replicas, Rule,
+    Builder, Cache, Config, Kind, Reader, Replicas, Rule,
     controller::{Action, Backoff, Controller, ObjectRef},
     manager::{Error, Manager, Setup},
     testing::{ApiServer, Fault},
@@ -167,8 +167,22 @@ async fn whole_objects_are_never_on_demand_for_a_reader_or_a_store() {
 #[tokio::test(start_paused = true)]
 async fn a_kind_that_is_not_named_takes_a_patterns_rules_and_outlasts_a_new_config() {
     let ask = async |setup: &Setup| setup.reader::<Secret>().await;
-    let builder = Cache::builder().kind(Kind::named("*").namespaces(["home"]));
-    set_up(&server(), builder, ask, async |cache, secrets| {
+    let lean = Rule::new().metadata_only().fields("spec.nodeName=n");
+    let builder =
+        || Cache::builder().kind(Kind::named("*").rule(lean.clone()).namespaces(["tenant"]));
+    let is_whole = async |_: &Cache, secrets: Reader<Secret>| {
+        assert!(secrets.get("tenant", "x").unwrap().is_some());
+    };
+    set_up(&server(), builder(), ask, is_whole).await;
+    let builder = || Cache::builder().kind(Kind::named("*").namespaces(["home"]));
+    set_up(
+        &server(),
+        builder().exclude_kinds(["secrets"]),
+        ask,
+        is_whole,
+    )
+    .await;
+    set_up(&server(), builder(), ask, async |cache, secrets| {
         let read = || secrets.get("tenant", "x");
         assert_is!(read(), Err(kube_cache::Error::NamespaceNotCached { .. }));
         cache.reconfigure(Config::new()).await.unwrap();
@@ -499,6 +513,24 @@ async fn a_mapper_sees_the_annotations_of_an_owned_kind() {
     };
     set_up(&server(), Cache::builder(), ask, async |_, ()| {
         assert_eq!(*seen.lock(), ["b"])
+    })
+    .await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_member_does_not_sit_on_its_share_for_one_namespace_of_a_store() {
+    let (server, log) = (server(), Log::default());
+    server.forbid_namespace("closed");
+    let builder = Cache::builder()
+        .namespaces(["tenant", "closed"])
+        .replicas(Replicas::shard("tenant", "group"));
+    let ask = async |setup: &Setup| {
+        add_logging(setup, Controller::new(setup.reader().await?), &log);
+        setup.store::<Secret>().await
+    };
+    set_up(&server, builder, ask, async |_, _| {
+        pass(60).await;
+        assert_eq!(*log.lock(), ["begun", "done"]);
     })
     .await;
 }

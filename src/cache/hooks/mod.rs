@@ -50,6 +50,10 @@ impl Cache {
         &self.supervisor().context
     }
 
+    pub(crate) fn is_sharded(&self) -> bool {
+        self.supervisor().planner().config().is_sharded()
+    }
+
     pub(crate) fn downgrade(&self) -> WeakCache {
         WeakCache(Arc::downgrade(&self.0))
     }

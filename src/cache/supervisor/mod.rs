@@ -56,7 +56,7 @@ pub(crate) struct Supervisor {
     pub(super) installing: tokio::sync::Mutex<()>,
     /// This lock is never held for long, and never while a user's function runs.
     pub(super) inputs: Mutex<Inputs>,
-    patterns: tokio::sync::Mutex<patterns::PatternSearch>,
+    patterns: Arc<tokio::sync::Mutex<patterns::PatternSearch>>,
     has_served: AtomicBool,
     /// Whether there has been a moment at which no kind of a pattern was waited for.
     has_started: AtomicBool,
@@ -133,7 +133,7 @@ impl Supervisor {
         let this = Arc::new(Self {
             context,
             membership,
-            patterns: patterns::PatternSearch::new().into(),
+            patterns: Arc::new(patterns::PatternSearch::new().into()),
             has_served: AtomicBool::new(false),
             has_started: AtomicBool::new(false),
             awaits_setup: AtomicBool::new(false),

@@ -163,8 +163,8 @@ impl Supervisor {
             return Ok(());
         }
         // A caller that gives up must not leave the informers half changed.
-        let this = self.clone();
-        let look = async move { this.patterns.lock().await.look(&this).await };
+        let (this, mut search) = (self.clone(), self.patterns.clone().lock_owned().await);
+        let look = async move { search.look(&this).await };
         let looked = self
             .context
             .runtime

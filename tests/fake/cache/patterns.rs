@@ -585,3 +585,41 @@ async fn a_pattern_that_is_excluded_altogether_is_warned_of() {
         ["excludeKinds leaves nothing of *.apps"]
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_kind_that_hangs_in_a_hundred_namespaces_holds_up_no_other() {
+    let server = with_widgets();
+    server.intercept(|request| (request.resource() == "widgets").then(Fault::hang));
+    let namespaces = (0..100).map(|number| format!("n{number}"));
+    let builder = Cache::builder().kind(Kind::named("*.example.com").namespaces(namespaces));
+    let cache = builder.start(server.client()).await.unwrap();
+    pass(10).await;
+    let began = Instant::now();
+    cache.reader_or_add::<Pod>().await.unwrap();
+    cache.ready().await.unwrap();
+    assert!(began.elapsed() < seconds(1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_throttled_api_hides_no_other_group_from_a_pattern() {
+    let server = ApiServer::new();
+    for number in 0..40 {
+        server.put(&crd(&format!("g{number:02}.example.com"), "Widget", true));
+    }
+    server.intercept(|request| {
+        request
+            .uri()
+            .path()
+            .contains("/g00.")
+            .then(|| Fault::status(429))
+    });
+    let cache = synced(
+        builder(EVERY),
+        without_aggregated_discovery(server.client()),
+    )
+    .await;
+    let widgets = names(&cache)
+        .into_iter()
+        .filter(|name| name.starts_with("widgets."));
+    assert_eq!(widgets.count(), 39);
+}

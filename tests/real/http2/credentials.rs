@@ -116,9 +116,9 @@ async fn no_error_quotes_what_a_credential_plugin_has_printed() {
     let token = server.superuser().token;
     let expired =
         json!({"status": {"token": token, "expirationTimestamp": "2000-01-01T00:00:00Z"}});
-    for failing in [
-        "echo hunter2; exit 1",
-        r#"echo '{"status": {"token": "hunter2"'"#,
+    for (failing, words) in [
+        ("echo hunter2; exit 1", "plugin failed"),
+        (r#"echo '{"status": {"token": "hunter2"'"#, "does not parse"),
     ] {
         std::fs::write(&script, format!("echo '{expired}'")).unwrap();
         let kubes = kube::Client::try_from(config.clone()).unwrap();
@@ -139,7 +139,7 @@ async fn no_error_quotes_what_a_credential_plugin_has_printed() {
         ));
         for error in errors {
             assert!(
-                error.contains("credential plugin") && !error.contains("hunter2"),
+                error.contains(words) && !error.contains("hunter2"),
                 "{error}"
             );
         }
