@@ -63,6 +63,13 @@ impl<K> Predicate<K> {
 
     /// Passes an update if `passes(old, new)` returns `true`. If the function panics, the update
     /// passes too.
+    ///
+    /// ```
+    /// # use k8s_openapi::api::core::v1::Service;
+    /// # use kube_cache::{Object, controller::Predicate};
+    /// let spec = |service: &Object<Service>| service.decode().ok().map(|own| own.spec.clone());
+    /// let spec_changed = Predicate::function(move |old, new| spec(old) != spec(new));
+    /// ```
     pub fn function(
         passes: impl Fn(&Object<K>, &Object<K>) -> bool + Send + Sync + 'static,
     ) -> Self {

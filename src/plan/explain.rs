@@ -40,6 +40,8 @@ pub(super) fn warnings(config: &Config, kinds: &[KindPlan]) -> Vec<String> {
             continue;
         }
         match &plan.served {
+            // Its Rust type says what the rights would otherwise assume.
+            None if (kind.rust_type.declared.as_ref()).is_some_and(|own| own.namespaced) => {}
             None if name.to_string().contains('.') => {
                 warnings.push(format!("{name} is not installed; its rights assume that this is the plural of a namespaced kind"));
             }

@@ -535,6 +535,40 @@ async fn a_member_does_not_sit_on_its_share_for_one_namespace_of_a_store() {
     .await;
 }
 
+#[tokio::test(start_paused = true)]
+async fn the_readmes_setup_and_an_optional_kind_draw_no_warning() {
+    let (logged, _capturing) = crate::support::Log::capture();
+    let config_maps = Kind::<ConfigMap>::new()
+        .namespace("tenant", Rule::new())
+        .other_namespaces(Rule::new().labels("managed-by=me"));
+    let builder = Cache::builder()
+        .kind(config_maps)
+        .kind(Kind::<Late>::new().optional());
+    let ask = async |setup: &Setup| {
+        let reconcile = async |_, client: Arc<kube::Client>| {
+            Api::<Secret>::namespaced((*client).clone(), "tenant")
+                .get_opt("token")
+                .await?;
+
+            Ok::<_, kube::Error>(Action::await_change())
+        };
+        let controller = Controller::new(setup.reader::<ConfigMap>().await?).track_reads();
+        setup.add_with_backoff(
+            controller,
+            reconcile,
+            Backoff::default(),
+            Arc::new(setup.client()),
+        );
+        Ok(())
+    };
+    set_up(&server(), builder, ask, async |_, ()| {}).await;
+    let text = logged.text();
+    assert!(
+        text.contains("reconciled") && !text.contains("WARN"),
+        "{text}"
+    );
+}
+
 /// The variable that tells a test that it has a process of its own.
 const ALONE: &str = "KUBE_CACHE_TEST_ALONE";
 
