@@ -33,11 +33,18 @@ pub(crate) fn field_of(resource: &ApiResource, field: &str) -> Field {
 /// Whether the server is known to select objects of the kind by this field.
 pub(super) fn is_selectable(kind: &ServedKind, field: &str) -> bool {
     match (&*kind.resource.group, &*kind.resource.plural, field) {
+        // It has namespaces, and yet the server refuses this field.
+        ("certificates.k8s.io", "podcertificaterequests", "metadata.namespace") => false,
         (_, _, "metadata.namespace") => kind.namespaced,
         ("", "nodes", "spec.unschedulable")
         | ("", "namespaces", "status.phase")
         | ("", "events", "source")
         | ("certificates.k8s.io", "certificatesigningrequests", "spec.signerName")
+        | (
+            "certificates.k8s.io",
+            "podcertificaterequests",
+            "spec.signerName" | "spec.podName" | "spec.nodeName",
+        )
         | ("resource.k8s.io", "resourceslices", "spec.nodeName" | "spec.driver") => true,
         _ => local_field(&kind.resource, field).is_some(),
     }

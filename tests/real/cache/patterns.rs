@@ -43,7 +43,8 @@ async fn every_kind_syncs_under_the_plans_rights_whatever_is_forbidden_or_dead()
         "spec.nodeName={namespace},metadata.namespace!=x,spec.unschedulable!=true,status.phase!=x,\
          source!=x,spec.signerName!=x,spec.driver!=x,type!=x"
     );
-    let yaml = &format!("kinds: {{'*': {{fields: '{fields}'}}}}");
+    let yaml =
+        &format!("{{excludeNamespaces: [left-out], kinds: {{'*': {{fields: '{fields}'}}}}}}");
     let plan = async || builder(yaml).plan(&admin).await.unwrap();
     eventually_async("the plan names the dead API", async || {
         plan().await.warnings().concat().contains("dead")
