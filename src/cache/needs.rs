@@ -11,7 +11,7 @@ use crate::{
     error::Result,
     informer::Informer,
     plan::Planner,
-    syntax::kind::{KindName, ServedKind},
+    syntax::kind::KindName,
 };
 
 impl Cache {
@@ -39,14 +39,10 @@ impl Cache {
     /// Has all of a kind's metadata cached, if it was added for no more than stubs.
     pub(crate) async fn need_metadata(&self, kind: &Arc<Informer>) -> Result<()> {
         let edit = |running: &Planner| {
-            let (mut config, at) = (
-                running.config().clone(),
-                self.supervisor().position_of(kind)?,
-            );
-            let had = config
-                .kinds
-                .get(at)
-                .filter(|had| had.need == Some(Need::Stub))?;
+            let at = self.supervisor().position_of(kind)?;
+            let had =
+                (running.config().kinds.get(at)).filter(|had| had.need == Some(Need::Stub))?;
+            let mut config = running.config().clone();
             config.kinds[at] = entry_for(had.clone(), Need::Metadata, &config);
             Some(config)
         };
@@ -67,13 +63,7 @@ pub(super) fn carried_over(mut config: Config, running: &Planner) -> Config {
 
 /// A pattern that takes the kind in lends it its rules.
 fn entry_for(kind: KindConfig, need: Need, config: &Config) -> KindConfig {
-    let is_excluded =
-        |own: &&ServedKind| (config.excluded_kinds.iter()).any(|name| name.names_objects_of(own));
-    let declared = kind
-        .rust_type
-        .declared
-        .as_ref()
-        .filter(|own| !is_excluded(own));
+    let declared = (kind.rust_type.declared.as_ref()).filter(|own| !config.excludes(own));
     let lent = declared.and_then(|own| Some(config.pattern_for(&own.resource.group)?.lent_to(own)));
     let entry = lent.unwrap_or_else(|| Kind::named(kind.name.clone()).0);
     KindConfig {

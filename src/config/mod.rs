@@ -374,6 +374,11 @@ impl Config {
         patterns.chain((self.excluded_kinds.iter()).map(|name| ("excludeKinds", name)))
     }
 
+    /// Whether an exclusion names the objects of this kind, and not just its group.
+    pub(crate) fn excludes(&self, kind: &ServedKind) -> bool {
+        (self.excluded_kinds.iter()).any(|name| name.names_objects_of(kind))
+    }
+
     /// The most specific pattern that takes in a group, unless the whole group is excluded.
     pub(crate) fn pattern_for(&self, group: &str) -> Option<&KindConfig> {
         let is_excluded = (self.excluded_kinds.iter()).any(|name| name.matches_group(group));

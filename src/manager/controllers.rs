@@ -47,12 +47,8 @@ impl Controllers {
             let mut results = pin!(results);
             while let Some(result) = results.next().await {
                 match result {
-                    Ok((
-                        ObjectRef {
-                            namespace, name, ..
-                        },
-                        _,
-                    )) => {
+                    Ok((object, _)) => {
+                        let (namespace, name) = (object.namespace, object.name);
                         tracing::debug!(controller, namespace, name, "reconciled");
                     }
                     Err(error) => tracing::warn!(controller, "{error}"),

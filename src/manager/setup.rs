@@ -120,11 +120,10 @@ impl Setup {
         let reader = self.reader::<K>().await?;
         if !K::metadata_api() {
             let (supervisor, kind) = (self.cache.supervisor().clone(), reader.informer().clone());
-            // A caller that gives up must not leave the change half made.
             drop(
                 self.cache
-                    .runtime()
-                    .spawn(supervisor.make_whole(kind))
+                    .context()
+                    .detach(supervisor.make_whole(kind))
                     .await,
             );
         }

@@ -33,12 +33,8 @@ impl Inventory {
     ) -> Vec<(KindConfig, &ServedKind)> {
         // An exact name also stands for the same objects in another group.
         let exact = |kind: &ServedKind| KindName::from(&kind.resource);
-        let is_excluded = |kind: &&ServedKind| {
-            (config.excluded_kinds.iter()).any(|name| name.names_objects_of(kind))
-        };
-        let mut taken: Vec<_> = named
-            .chain(self.kinds.iter().filter(is_excluded).map(exact))
-            .collect();
+        let excluded = self.kinds.iter().filter(|kind| config.excludes(kind));
+        let mut taken: Vec<_> = named.chain(excluded.map(exact)).collect();
         let mut matches = Vec::new();
         for kind in &self.kinds {
             if let Some(pattern) = config.pattern_for(&kind.resource.group)

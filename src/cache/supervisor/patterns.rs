@@ -165,12 +165,7 @@ impl Supervisor {
         // A caller that gives up must not leave the informers half changed.
         let (this, mut search) = (self.clone(), self.patterns.clone().lock_owned().await);
         let look = async move { search.look(&this).await };
-        let looked = self
-            .context
-            .runtime
-            .spawn(look)
-            .await
-            .map_err(|_| Error::Closed)?;
+        let looked = self.context.detach(look).await.map_err(|_| Error::Closed)?;
         looked.map_err(survey_failed)
     }
 

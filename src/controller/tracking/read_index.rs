@@ -19,11 +19,10 @@ use super::{
 };
 use crate::{
     FieldSelector, LabelSelector,
-    cache::hooks::tracking::KIND_LIST,
     cache::hooks::{
         Extent, Extractor, Informer, InformerState,
         bodies::Keeper,
-        tracking::{Read, Until, UpdateTest},
+        tracking::{KIND_LIST, Read, Until, UpdateTest},
     },
     syntax::key::{Key, Span},
 };
